@@ -1,0 +1,156 @@
+"use strict";
+
+// The words around the graph: header, legend, status line, result of a search and tooltip.
+
+const MARKER_NOTES = new Map([
+  ["[no Python frames]", "The thread was running no Python code: it was starting, ending, or is a native thread."],
+  ["[truncated]", "The stack was deeper than krait records, so frames are missing here."],
+  ["[torn]", "The stack was changing or unreadable when it was sampled, so frames are missing here."],
+  ["[greenlet]", "A greenlet's stack starts here. What switched to it is left out, so that greenlets merge."],
+  ["[GIL wait]", "The thread was ready to run Python code, and waited for another to release the GIL."],
+  ["[native stack incomplete]", "Some native frames could not be unwound. The Python frames are not affected."],
+]);
+
+/** From the pointer to the tooltip, and from the tooltip to the window's edge. */
+const TOOLTIP_OFFSET = 16;
+const TOOLTIP_MARGIN = 8;
+
+/** @param {Profile} profile */
+function showHeader(profile) {
+  document.title = byId("title").textContent = byId("title").title = profile.title;
+  byId("facts").replaceChildren(
+    ...profile.facts.map(([name, value]) => element("div", "", element("dt", "", name), element("dd", "", value))),
+  );
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Palette} palette
+ */
+function showLegend(profile, palette) {
+  /** @type {Map<Kind, number>} */
+  const selfByKind = new Map();
+  for (const { kind, self, total } of profile.functions) {
+    if (total > 0) selfByKind.set(kind, (selfByKind.get(kind) ?? 0) + self);
+  }
+  const items = [];
+  for (const [kind, { title }] of KINDS) {
+    const self = selfByKind.get(kind);
+    if (self === undefined) continue;
+    const item = element("li", "", palette.swatch(kind), title);
+    if (self > 0) {
+      item.append(" ", element("span", "share", profile.share(self)));
+      item.title = `Self time in frames of this kind: ${profile.time(self)}`;
+    }
+    items.push(item);
+  }
+  byId("legend").replaceChildren(...items);
+}
+
+/**
+ * Screen readers speak this line, so it is also how they follow the keyboard through the graph.
+ * @param {Profile} profile
+ * @param {Box} box
+ */
+function showStatus(profile, box) {
+  const name = element("strong", "", box.frame ? frameText(box.frame) : boxName(box));
+  const amounts = [profile.share(box.total), ...profile.amounts(box.total)];
+  byId("status").replaceChildren(name, ` \u00b7 ${amounts.join(" \u00b7 ")}`);
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Matches | null} matches
+ * @param {string} problem What is wrong with the query, or "".
+ */
+function showMatches(profile, matches, problem) {
+  const output = byId("matched");
+  if (matches?.count) {
+    const position = matches.current < 0 ? "" : `${formatCount(matches.current + 1)} of `;
+    const parts = [profile.time(matches.total), position + formatPlural(matches.count, "match", "matches")];
+    output.replaceChildren(element("strong", "", profile.share(matches.total)), ` \u00b7 ${parts.join(" \u00b7 ")}`);
+  } else {
+    output.textContent = matches ? "No matches" : problem;
+  }
+  output.classList.toggle("problem", problem !== "");
+  byId("search").ariaInvalid = String(problem !== "");
+  for (const id of ["previous-match", "next-match"]) enable(id, Boolean(matches?.count));
+}
+
+class Tooltip {
+  #element = byId("tooltip");
+  #profile;
+  /** @type {Box | null} */
+  #box = null;
+
+  /** @param {Profile} profile */
+  constructor(profile) {
+    this.#profile = profile;
+  }
+
+  hide() {
+    this.#element.hidden = true;
+    this.#box = null;
+  }
+
+  /**
+   * @param {Tree} tree
+   * @param {Box} box
+   * @param {Palette} palette
+   * @param {number} x
+   * @param {number} y
+   */
+  show(tree, box, palette, x, y) {
+    const tip = this.#element;
+    if (box !== this.#box) tip.replaceChildren(...this.#heading(box, palette), this.#figures(tree, box));
+    this.#box = box;
+    tip.hidden = false;
+    const left = Math.min(x + TOOLTIP_OFFSET, innerWidth - tip.offsetWidth - TOOLTIP_MARGIN);
+    const fitsBelow = y + TOOLTIP_OFFSET + tip.offsetHeight + TOOLTIP_MARGIN <= innerHeight;
+    const top = fitsBelow ? y + TOOLTIP_OFFSET : y - TOOLTIP_OFFSET - tip.offsetHeight;
+    tip.style.left = `${Math.max(left, TOOLTIP_MARGIN)}px`;
+    tip.style.top = `${Math.max(top, TOOLTIP_MARGIN)}px`;
+  }
+
+  /**
+   * @param {Box} box
+   * @param {Palette} palette
+   */
+  #heading(box, palette) {
+    const parts = [element("h2", "", boxName(box))];
+    if (box.frame) {
+      const { kind, name } = box.frame.func;
+      const origin = [KINDS.get(kind)?.title, frameSource(box.frame)].filter(Boolean).join(" \u00b7 ");
+      parts.push(element("p", "", palette.swatch(kind), origin));
+      const note = kind === "marker" && MARKER_NOTES.get(name);
+      if (note) parts.push(element("p", "note", note));
+    } else if (box.parent) {
+      parts.push(element("p", "", "Each is too narrow to draw. Zoom in, or search for one."));
+    }
+    return parts;
+  }
+
+  /**
+   * @param {Tree} tree
+   * @param {Box} box
+   */
+  #figures(tree, box) {
+    const func = box.frame?.func;
+    /** @type {[string, number][]} */
+    const figures = [];
+    if (!func) {
+      figures.push(["Total", box.total]);
+    } else if (tree.inverted) {
+      figures.push([box.depth === 1 ? "Self" : "Through this caller", box.total]);
+      figures.push(["Function's total", func.total]);
+    } else {
+      figures.push(["Total", box.total], ["Self", tree.self(box)]);
+      if (func.total > box.total) figures.push(["Function's total", func.total]);
+    }
+    const rows = figures.map(([name, value]) => {
+      const cells = [this.#profile.share(value), ...this.#profile.amounts(value)];
+      return element("tr", "", element("th", "", name), ...cells.map((cell) => element("td", "", cell)));
+    });
+    return element("table", "", ...rows);
+  }
+}

@@ -1,0 +1,140 @@
+"use strict";
+
+// Draws the rows of a layout that are in the window.
+
+const LABEL_PADDING = 5;
+const MIN_LABEL_WIDTH = 22;
+/** No glyph that matters is narrower, which bounds how much of a huge name is measured. */
+const MIN_GLYPH_WIDTH = 2.5;
+/** Narrower boxes get no gap and no round corners, which would leave nothing of them. */
+const MIN_SPACED_WIDTH = 4;
+const ANCESTOR_OPACITY = 0.5;
+
+/**
+ * @typedef {{start: number, total: number}} Span A stretch of the profile, in its unit.
+ *
+ * @typedef {object} Scene
+ * @property {Layout} layout
+ * @property {Span} span What fills the width: the layout's focus, except during a zoom.
+ * @property {number} scroll
+ * @property {Palette} palette
+ * @property {Matches | null} matches
+ * @property {Box | null} outlined
+ */
+
+class Painter {
+  #canvas;
+  #context;
+  #ratio = 1;
+  width = 0;
+  height = 0;
+
+  /** @param {HTMLCanvasElement} canvas */
+  constructor(canvas) {
+    this.#canvas = canvas;
+    this.#context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  }
+
+  /**
+   * @param {number} width In CSS pixels, like every other length.
+   * @param {number} height
+   */
+  resize(width, height) {
+    if (width === this.width && height === this.height && devicePixelRatio === this.#ratio) return;
+    this.width = width;
+    this.height = height;
+    this.#ratio = devicePixelRatio;
+    this.#canvas.width = Math.round(width * this.#ratio);
+    this.#canvas.height = Math.round(height * this.#ratio);
+    this.#canvas.style.height = `${height}px`;
+    this.#context.scale(this.#ratio, this.#ratio);
+  }
+
+  /** @param {Scene} scene */
+  paint(scene) {
+    this.#context.clearRect(0, 0, this.width + 1, this.height + 1);
+    this.#context.font = scene.palette.font;
+    const first = Math.max(0, Math.floor(scene.scroll / ROW_HEIGHT));
+    const end = Math.ceil((scene.scroll + this.height) / ROW_HEIGHT);
+    for (const row of scene.layout.rows.slice(first, end)) {
+      for (const box of row) this.#paintBox(box, scene);
+    }
+  }
+
+  /**
+   * Where a box is on the canvas. Its edges lie on device pixels, to be sharp.
+   * @param {Box} box
+   * @param {Span} span
+   * @param {number} scroll
+   */
+  place(box, span, scroll) {
+    const scale = this.width / span.total;
+    const x = this.#snap(Math.max(0, (box.start - span.start) * scale));
+    const right = this.#snap(Math.min(this.width, (box.start + box.total - span.start) * scale));
+    return { x, y: this.#snap(box.depth * ROW_HEIGHT - scroll), width: right - x };
+  }
+
+  /** @param {number} length */
+  #snap(length) {
+    return Math.round(length * this.#ratio) / this.#ratio;
+  }
+
+  /**
+   * @param {Box} box
+   * @param {Scene} scene
+   */
+  #paintBox(box, { layout, span, scroll, palette, matches, outlined }) {
+    const context = this.#context;
+    const { x, y, width } = this.place(box, span, scroll);
+    if (width <= 0) return;
+    const { frame } = box;
+    const dimmed = matches !== null && !(frame && matches.frames.has(frame));
+
+    context.fillStyle = dimmed ? palette.dimmed : frame ? palette.fill(frame.func) : palette.neutral;
+    context.globalAlpha = box.depth < layout.focus.depth && !matches ? ANCESTOR_OPACITY : 1;
+    if (width < MIN_SPACED_WIDTH) {
+      context.fillRect(x, y, width, ROW_HEIGHT - 1);
+    } else {
+      context.beginPath();
+      context.roundRect(x, y, width - 1, ROW_HEIGHT - 1, 2.5);
+      context.fill();
+    }
+    context.globalAlpha = 1;
+
+    if (box === outlined) {
+      context.strokeStyle = palette.text;
+      context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 1), ROW_HEIGHT - 2);
+    }
+
+    const room = width - 2 * LABEL_PADDING;
+    if (room < MIN_LABEL_WIDTH) return;
+    const baseline = y + 14;
+    context.fillStyle = dimmed ? palette.muted : palette.text;
+    const used = this.#paintText(boxName(box), x + LABEL_PADDING, baseline, room) + LABEL_PADDING + 2;
+    if (!frame?.func.file || room - used < 2 * MIN_LABEL_WIDTH) return;
+    context.globalAlpha = 0.7;
+    this.#paintText(frameSource(frame), x + LABEL_PADDING + used, baseline, room - used);
+    context.globalAlpha = 1;
+  }
+
+  /**
+   * Cuts the text to fit, and returns its width.
+   * @param {string} text
+   * @param {number} x
+   * @param {number} baseline
+   * @param {number} room
+   */
+  #paintText(text, x, baseline, room) {
+    let length = Math.min(text.length, Math.ceil(room / MIN_GLYPH_WIDTH));
+    while (length > 0) {
+      const shown = length < text.length ? `${text.slice(0, length)}\u2026` : text;
+      const { width } = this.#context.measureText(shown);
+      if (width <= room) {
+        this.#context.fillText(shown, x, baseline);
+        return width;
+      }
+      length = Math.min(length - 1, Math.floor((length * room) / width));
+    }
+    return 0;
+  }
+}

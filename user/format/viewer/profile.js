@@ -1,0 +1,168 @@
+"use strict";
+
+// The embedded profile and its sums. Stacks can be deeper than JavaScript's own, so nothing here recurses: a parent
+// comes before its children, which makes a forward loop top-down and a backward loop bottom-up.
+
+/**
+ * @typedef {"process" | "python" | "cython" | "native" | "kernel" | "marker"} Kind
+ *
+ * @typedef {object} ProfileData What krait writes into the page.
+ * @property {string} title
+ * @property {[string, string][]} facts
+ * @property {string} unit What the values count: "samples" or "microseconds".
+ * @property {number} unit_ns The time that one unit stands for.
+ * @property {[Kind, string, string][]} functions Kind, name, and file or module ("" for none).
+ * @property {[number, number][]} frames Function and line (0 for none).
+ * @property {{parent: number[], frame: number[], self: number[]}} nodes A prefix tree; a root's parent is -1.
+ *
+ * @typedef {object} Func
+ * @property {number} id
+ * @property {Kind} kind
+ * @property {string} name
+ * @property {string} file
+ * @property {number} self
+ * @property {number} total Counts a stack once, however often the function is in it.
+ *
+ * @typedef {{func: Func, line: number}} Frame
+ */
+
+/** @param {Frame} frame */
+function frameSource({ func, line }) {
+  return func.file && line ? `${func.file}:${line}` : func.file;
+}
+
+/**
+ * The text that the frame has in krait's other formats.
+ * @param {Frame} frame
+ */
+function frameText(frame) {
+  const { kind, name, file } = frame.func;
+  if (kind === "kernel") return `${name}_[k]`;
+  return file ? `${name} (${frameSource(frame)})` : name;
+}
+
+/** A prefix tree in flat arrays. Node 0 stands above the profile's roots and has no frame. */
+class Stacks {
+  /**
+   * @param {ProfileData["nodes"]} nodes
+   * @param {Frame[]} frames
+   * @param {(frame: number) => number} rename Gives an index into `frames`. Siblings that get the same one merge.
+   */
+  constructor(nodes, frames, rename) {
+    const capacity = nodes.parent.length + 1;
+    this.frames = frames;
+    this.size = 1;
+    this.parent = new Int32Array(capacity);
+    this.frame = new Int32Array(capacity);
+    this.self = new Float64Array(capacity);
+    this.#merge(nodes, rename);
+
+    this.total = this.self.slice();
+    /** 0 ends a list of children. Nodes without any time are in no list. */
+    this.firstChild = new Int32Array(this.size);
+    this.nextSibling = new Int32Array(this.size);
+    for (let node = this.size - 1; node > 0; node--) {
+      if (this.total[node] === 0) continue;
+      const parent = this.parent[node];
+      this.total[parent] += this.total[node];
+      this.nextSibling[node] = this.firstChild[parent];
+      this.firstChild[parent] = node;
+    }
+  }
+
+  /**
+   * @param {ProfileData["nodes"]} nodes
+   * @param {(frame: number) => number} rename
+   */
+  #merge(nodes, rename) {
+    const merged = new Int32Array(nodes.parent.length);
+    /** @type {Map<number, number>} */
+    const known = new Map();
+    for (let i = 0; i < merged.length; i++) {
+      const parent = nodes.parent[i] < 0 ? 0 : merged[nodes.parent[i]];
+      const frame = rename(nodes.frame[i]);
+      const key = parent * this.frames.length + frame;
+      let node = known.get(key);
+      if (node === undefined) {
+        node = this.size++;
+        known.set(key, node);
+        this.parent[node] = parent;
+        this.frame[node] = frame;
+      }
+      this.self[node] += nodes.self[i];
+      merged[i] = node;
+    }
+  }
+
+  /** @param {number} node */
+  frameAt(node) {
+    return this.frames[this.frame[node]];
+  }
+}
+
+class Profile {
+  #data;
+  #byLine;
+  /** @type {Stacks | undefined} */
+  #byFunction;
+
+  /** @param {ProfileData} data */
+  constructor(data) {
+    this.#data = data;
+    this.title = data.title;
+    this.facts = data.facts;
+    /** @type {Func[]} */
+    this.functions = data.functions.map(([kind, name, file], id) => ({ id, kind, name, file, self: 0, total: 0 }));
+    const frames = data.frames.map(([id, line]) => ({ func: this.functions[id], line }));
+    this.#byLine = new Stacks(data.nodes, frames, (frame) => frame);
+    this.total = this.#byLine.total[0];
+    this.#sumFunctions();
+  }
+
+  /** Walks depth first, so that only the outermost call of a recursion adds to the function's total. */
+  #sumFunctions() {
+    const stacks = this.#byLine;
+    const openCalls = new Int32Array(this.functions.length);
+    let node = stacks.firstChild[0];
+    while (node) {
+      const { func } = stacks.frameAt(node);
+      func.self += stacks.self[node];
+      if (openCalls[func.id]++ === 0) func.total += stacks.total[node];
+      let next = stacks.firstChild[node];
+      for (; !next && node; node = stacks.parent[node]) {
+        openCalls[stacks.frameAt(node).func.id]--;
+        next = stacks.nextSibling[node];
+      }
+      node = next;
+    }
+  }
+
+  /** @param {boolean} mergeLines */
+  stacks(mergeLines) {
+    if (!mergeLines) return this.#byLine;
+    return (this.#byFunction ??= new Stacks(
+      this.#data.nodes,
+      this.functions.map((func) => ({ func, line: 0 })),
+      (frame) => this.#data.frames[frame][0],
+    ));
+  }
+
+  /** @param {number} value */
+  share(value) {
+    return formatShare(value, this.total);
+  }
+
+  /** @param {number} value */
+  time(value) {
+    return formatTime(value * this.#data.unit_ns);
+  }
+
+  /**
+   * The time, then the samples if the profile counts them: any other unit would only repeat the time.
+   * @param {number} value
+   */
+  amounts(value) {
+    const time = this.time(value);
+    return this.#data.unit === "samples" ? [time, formatPlural(value, "sample", "samples")] : [time];
+  }
+}

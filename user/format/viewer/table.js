@@ -1,0 +1,126 @@
+"use strict";
+
+// The table of functions. It shows a page at a time, so the document stays small whatever the profile's size.
+
+const PAGE_ROWS = 100;
+const COLLATOR = new Intl.Collator("en");
+
+/** @type {Map<string, (a: Func, b: Func) => number>} Each column's order after one click. */
+const COLUMNS = new Map([
+  ["self", (a, b) => b.self - a.self || b.total - a.total],
+  ["total", (a, b) => b.total - a.total || b.self - a.self],
+  ["name", (a, b) => COLLATOR.compare(a.name, b.name) || b.self - a.self],
+  ["file", (a, b) => COLLATOR.compare(a.file, b.file) || b.self - a.self],
+]);
+
+class FunctionTable {
+  #filter = inputById("filter");
+  #profile;
+  #palette;
+  #open;
+  #column = "self";
+  #reversed = false;
+  /** @type {Func[] | null} Null until the table is first shown. */
+  #sorted = null;
+  /** @type {Func[]} */
+  #filtered = [];
+  #page = 0;
+
+  /**
+   * @param {Profile} profile
+   * @param {Palette} palette
+   * @param {(func: Func, view: View) => void} open Shows a function in one of the graphs.
+   */
+  constructor(profile, palette, open) {
+    this.#profile = profile;
+    this.#palette = palette;
+    this.#open = open;
+    for (const column of COLUMNS.keys()) {
+      byId(`sort-${column}`).addEventListener("click", () => {
+        this.#reversed = column === this.#column && !this.#reversed;
+        this.#column = column;
+        this.#sort();
+      });
+    }
+    this.#filter.addEventListener("input", () => this.#applyFilter());
+    byId("previous-page").addEventListener("click", () => this.#turnTo(this.#page - 1));
+    byId("next-page").addEventListener("click", () => this.#turnTo(this.#page + 1));
+  }
+
+  show() {
+    if (!this.#sorted) this.#sort();
+  }
+
+  clearFilter() {
+    this.#filter.value = "";
+    this.#applyFilter();
+  }
+
+  /** @param {Palette} palette */
+  setPalette(palette) {
+    this.#palette = palette;
+    if (this.#sorted) this.#render();
+  }
+
+  #sort() {
+    this.#sorted = this.#profile.functions.filter((func) => func.total > 0).sort(COLUMNS.get(this.#column));
+    if (this.#reversed) this.#sorted.reverse();
+    for (const column of COLUMNS.keys()) byId(`sort-${column}`).removeAttribute("aria-sort");
+    const header = byId(`sort-${this.#column}`);
+    const descending = header.classList.contains("amount") !== this.#reversed;
+    header.setAttribute("aria-sort", descending ? "descending" : "ascending");
+    this.#applyFilter();
+  }
+
+  #applyFilter() {
+    const sorted = this.#sorted ?? [];
+    const matcher = frameMatcher(this.#filter.value, false);
+    this.#filtered = this.#filter.value ? sorted.filter((func) => matcher({ func, line: 0 })) : sorted;
+    this.#turnTo(0);
+  }
+
+  /** @param {number} page */
+  #turnTo(page) {
+    this.#page = page;
+    this.#render();
+    byId("table").scrollTop = 0;
+  }
+
+  #render() {
+    const count = this.#filtered.length;
+    const first = this.#page * PAGE_ROWS;
+    const end = Math.min(first + PAGE_ROWS, count);
+    byId("rows").replaceChildren(...this.#filtered.slice(first, end).map((func) => this.#row(func)));
+    const range = count > PAGE_ROWS ? `${formatCount(first + 1)}\u2013${formatCount(end)} of ` : "";
+    byId("page").textContent = count ? range + formatPlural(count, "function", "functions") : "No matches";
+    enable("previous-page", first > 0);
+    enable("next-page", end < count);
+  }
+
+  /** @param {Func} func */
+  #row(func) {
+    const name = element("button", "name", func.name);
+    name.title = `Show ${func.name} in the flame graph`;
+    name.addEventListener("click", () => this.#open(func, "graph"));
+    const links = element("div", "", this.#palette.swatch(func.kind), name);
+    // Without self time, a function has no box in the inverted graph's top row.
+    if (func.self > 0) {
+      const callers = element("button", "callers", "Callers");
+      callers.ariaLabel = `Callers of ${func.name}`;
+      callers.addEventListener("click", () => this.#open(func, "inverted"));
+      links.append(callers);
+    }
+    const file = element("td", "file", func.file);
+    file.title = func.file;
+    return element("tr", "", this.#amount(func.self), this.#amount(func.total), element("td", "", links), file);
+  }
+
+  /** @param {number} value */
+  #amount(value) {
+    const profile = this.#profile;
+    const bar = element("div", "", element("span", "", profile.share(value)), element("span", "", profile.time(value)));
+    bar.style.setProperty("--share", `${(100 * value) / profile.total}%`);
+    bar.title = profile.amounts(value).join(", ");
+    return element("td", "amount", bar);
+  }
+}

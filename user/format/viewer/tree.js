@@ -1,0 +1,151 @@
+"use strict";
+
+// The boxes of a flame graph, made when they are first needed. The whole inverted tree has up to stacks x depth boxes,
+// which is hundreds of millions for a profile that is small the right way up.
+
+/**
+ * @typedef {object} Box
+ * @property {Frame | null} frame Null for the root, and for a box that stands for several narrow ones.
+ * @property {Box | null} parent
+ * @property {number} depth
+ * @property {number} start The left edge, in the profile's unit.
+ * @property {number} total The width.
+ * @property {number[]} nodes The nodes of the Stacks that it stands for.
+ * @property {number[]} weights How much of the width comes through each of them.
+ * @property {Box[] | null} children Null until asked for.
+ *
+ * @typedef {[func: number, line: number][]} Path Leads from the root to a box, and fits in the browser's history.
+ */
+
+/**
+ * @param {Frame | null} frame
+ * @param {Box | null} parent
+ * @returns {Box}
+ */
+function newBox(frame, parent) {
+  const depth = parent ? parent.depth + 1 : 0;
+  return { frame, parent, depth, start: 0, total: 0, nodes: [], weights: [], children: null };
+}
+
+/** @param {Box} box */
+function boxName(box) {
+  return box.frame?.func.name ?? (box.parent ? "narrow frames" : "all");
+}
+
+/** @param {Box} box */
+function pathTo(box) {
+  /** @type {Path} */
+  const path = [];
+  for (let at = box; at.frame && at.parent; at = at.parent) path.push([at.frame.func.id, at.frame.line]);
+  return path.reverse();
+}
+
+class Tree {
+  /** Scratch space, indexed by node and zero between calls. */
+  #weights;
+
+  /**
+   * @param {Stacks} stacks
+   * @param {boolean} inverted
+   */
+  constructor(stacks, inverted) {
+    this.stacks = stacks;
+    this.inverted = inverted;
+    this.root = newBox(null, null);
+    this.root.total = stacks.total[0];
+    this.root.nodes = [0];
+    /** Nodes visited so far, for callers that work to a budget. */
+    this.work = 0;
+    this.#weights = new Float64Array(stacks.size);
+  }
+
+  /**
+   * Widest first, so that those too narrow to draw are all at the end.
+   * @param {Box} box
+   */
+  children(box) {
+    if (box.children) return box.children;
+    const nodes = !this.inverted ? this.#callees(box) : box.parent ? this.#callers(box) : this.#innermost();
+    this.work += nodes.length;
+
+    /** @type {Map<number, Box>} */
+    const byFrame = new Map();
+    for (const node of nodes) {
+      const frame = this.stacks.frame[node];
+      let child = byFrame.get(frame);
+      if (!child) byFrame.set(frame, (child = newBox(this.stacks.frames[frame], box)));
+      child.total += this.#weights[node];
+      child.nodes.push(node);
+      child.weights.push(this.#weights[node]);
+      this.#weights[node] = 0;
+    }
+
+    box.children = [...byFrame.values()].sort((a, b) => b.total - a.total);
+    let start = box.start;
+    for (const child of box.children) {
+      child.start = start;
+      start += child.total;
+    }
+    // Kept for every row, these would add up to stacks x depth after all.
+    box.nodes.length = box.weights.length = 0;
+    return box.children;
+  }
+
+  // Each of the next three lists the nodes that make up the row below a box, and leaves their widths in #weights.
+
+  /** @param {Box} box */
+  #callees(box) {
+    const { firstChild, nextSibling, total } = this.stacks;
+    const nodes = [];
+    for (let node = firstChild[box.nodes[0]]; node; node = nextSibling[node]) {
+      nodes.push(node);
+      this.#weights[node] = total[node];
+    }
+    return nodes;
+  }
+
+  #innermost() {
+    const { size, self } = this.stacks;
+    const nodes = [];
+    for (let node = 1; node < size; node++) {
+      if (self[node] > 0) nodes.push(node);
+      this.#weights[node] = self[node];
+    }
+    return nodes;
+  }
+
+  /** @param {Box} box */
+  #callers(box) {
+    const nodes = [];
+    for (let i = 0; i < box.nodes.length; i++) {
+      const node = this.stacks.parent[box.nodes[i]];
+      if (!node) continue;
+      if (this.#weights[node] === 0) nodes.push(node);
+      this.#weights[node] += box.weights[i];
+    }
+    return nodes;
+  }
+
+  /**
+   * The part of a box that has nothing below it.
+   * @param {Box} box
+   */
+  self(box) {
+    return this.children(box).reduce((rest, child) => rest - child.total, box.total);
+  }
+
+  /**
+   * Follows a path as far as it goes. Another line of the same function will do, so that a zoom outlives the merging
+   * and splitting of lines.
+   * @param {Path} path
+   */
+  find(path) {
+    let box = this.root;
+    for (const [id, line] of path) {
+      const calls = this.children(box).filter((child) => child.frame?.func.id === id);
+      if (calls.length === 0) break;
+      box = calls.find((child) => child.frame?.line === line) ?? calls[0];
+    }
+    return box;
+  }
+}
