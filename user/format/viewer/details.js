@@ -125,7 +125,7 @@ class Tooltip {
       const note = kind === "marker" && MARKER_NOTES.get(name);
       if (note) parts.push(element("p", "note", note));
     } else if (box.parent) {
-      parts.push(element("p", "", "Each is too narrow to draw. Zoom in, or search for one."));
+      parts.push(element("p", "", "Each is too narrow to draw here. The search and the table reach them all."));
     }
     return parts;
   }

@@ -64,7 +64,9 @@ class Flame {
   show(tree, focus) {
     const from = this.#layout;
     const glide = tree === this.#tree && focus !== from.focus && !matchMedia("(prefers-reduced-motion)").matches;
+    // Scrolling up comes first, or a wide graph would be laid out down to where a narrow one was being read.
     if (tree !== this.#tree) this.#scroller.scrollTop = 0;
+    else if (focus.depth * ROW_HEIGHT < this.#scroller.scrollTop) this.#scrollTo(focus);
     this.#tree = tree;
     this.#layOut(focus);
     this.#motion = glide ? { from, began: performance.now() } : null;

@@ -107,6 +107,7 @@ class FunctionTable {
     if (func.self > 0) {
       const callers = element("button", "callers", "Callers");
       callers.ariaLabel = `Callers of ${func.name}`;
+      callers.title = "Split its self time by caller, in the inverted graph";
       callers.addEventListener("click", () => this.#open(func, "inverted"));
       links.append(callers);
     }
