@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Follows fork, exec and exit, so that nothing known of one process is ever applied to another. */
+#include "process.h"
+#include "thread.h"
+
+static __always_inline void inherit(struct task_struct *parent, struct task_struct *child)
+{
+	__u32 parent_pid = visible_pid(parent);
+	__u32 pid = visible_pid(child);
+	struct process_state *process;
+
+	if (!pid)
+		return;
+	process = bpf_map_lookup_elem(&processes, &parent_pid);
+	if (!process) {
+		/* User space may have listed an earlier owner of this pid just as that exited. */
+		bpf_map_delete_elem(&processes, &pid);
+		return;
+	}
+	if (bpf_map_update_elem(&processes, &pid, process, BPF_ANY)) {
+		count(COUNT_processes_untracked, 1);
+		return;
+	}
+	process = bpf_map_lookup_elem(&processes, &pid);
+	if (!process)
+		return;
+	process->mm = (__u64)BPF_CORE_READ(child, mm);
+	process->image = 0;
+	process->pending_ticks = 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64 *arguments)
+{
+	struct task_struct *child = (struct task_struct *)arguments[1];
+	__u64 began = bpf_ktime_get_ns();
+
+	if (child->pid == child->tgid)
+		inherit((struct task_struct *)arguments[0], child);
+	count(COUNT_bpf_ns, bpf_ktime_get_ns() - began);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 began = bpf_ktime_get_ns();
+	__u32 pid = visible_pid(task);
+	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+
+	/* Also for a process that has left the cgroup, since it may come back. */
+	if (process)
+		process__end(process, pid);
+	process = process__current(task, pid);
+	if (process)
+		process__recognise_executable(process, pid);
+	count(COUNT_bpf_ns, bpf_ktime_get_ns() - began);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_exit(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 began = bpf_ktime_get_ns();
+	__u32 pid = visible_pid(task);
+	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+
+	if (process && process->verdict == VERDICT_PYTHON && start_ns && current_is_in_cgroup_scope())
+		thread__count_cpu(bpf_task_storage_get(&threads, task, NULL, 0), task, 0);
+	if (process && !task->signal->live.counter) {
+		process__end(process, pid);
+		bpf_map_delete_elem(&processes, &pid);
+	}
+	count(COUNT_bpf_ns, bpf_ktime_get_ns() - began);
+	return 0;
+}

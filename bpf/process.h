@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The processes in scope, and which of them are Python.
+ *
+ * A process is Python if it maps a file that user space has found to be an interpreter. User space judges each file
+ * once; every further process that maps it is recognised here, on its first tick, with no round trip.
+ */
+#pragma once
+
+#include "mapping.h"
+#include "scope.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_PROCESSES);
+	__type(key, __u32);
+	__type(value, struct process_state);
+} processes SEC(".maps") __weak;
+
+extern const struct process_state unknown_process;
+
+/* A tick can interrupt a tracepoint's program, so each has working memory of its own. */
+enum context {
+	CONTEXT_TICK,
+	CONTEXT_TRACEPOINT,
+	CONTEXTS,
+};
+
+/* Returns the current process, or NULL if it is out of scope. */
+static __always_inline struct process_state *process__current(struct task_struct *task, __u32 pid)
+{
+	struct process_state *process;
+
+	if (!pid || !current_is_in_cgroup_scope())
+		return NULL;
+	process = bpf_map_lookup_elem(&processes, &pid);
+	/* An entry made after the exit event would never be removed. */
+	if (process || settings.scope == SCOPE_TREE || task->flags & PF_EXITING)
+		return process;
+	bpf_map_update_elem(&processes, &pid, &unknown_process, BPF_NOEXIST);
+	process = bpf_map_lookup_elem(&processes, &pid);
+	if (!process)
+		count(COUNT_processes_untracked, 1);
+	return process;
+}
+
+/* Brings the current process's verdict up to date, with a bounded amount of work, and returns it. */
+int process__recognise(struct process_state *process, __u32 pid);
+
+/* The same for a process that has just called execve(): only its executable is mapped yet. */
+int process__recognise_executable(struct process_state *process, __u32 pid);
+
+/* Forgets the interpreter, and returns false, if that is no longer mapped where it was. */
+int process__check_interpreter(struct process_state *process, __u32 pid);
+
+/* Tells user space of the current process unless it knows. Returns false if the ring is full. */
+int process__announce(struct process_state *process, __u32 pid);
+
+/* Tells user space that the image is gone, and forgets all about it. */
+int process__end(struct process_state *process, __u32 pid);

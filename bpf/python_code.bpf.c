@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Gives a code object an id, and copies its names and line table out on first sight, so that they outlive it.
+ *
+ * An address is no id: a loop that compiles, runs and frees functions gives them all the same one. From 3.12 each
+ * code object has a version number. Before that even the addresses of its names repeat, and only content helps.
+ */
+#include "arch.h"
+#include "python_walk.h"
+
+/* One read fetches a text object's header and, as a rule, its content. Of a longer one both ends are hashed. */
+#define TEXT_READ_BYTES 256
+#define HASHED_WORDS 22
+#define HASHED_BYTES (HASHED_WORDS * sizeof(__u64))
+
+struct code_set {
+	__u64 ids[CODE_WAYS];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, CODE_SETS);
+	__type(key, __u32);
+	__type(value, struct code_set);
+} known_codes SEC(".maps");
+
+struct code_buffer {
+	struct code_record record;
+	__u8 bytes[MAX_CODE_BYTES];
+};
+
+PER_CPU(code_buffers, struct code_buffer, 1);
+
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;
+	return hash ^ (hash >> 29);
+}
+
+/* Copies the start of the object into walk->text, and returns how much of it. */
+static __always_inline __u32 read_text_object(struct python_walk *walk, __u64 object)
+{
+	__u32 rest_of_page = PAGE_SIZE - object % PAGE_SIZE;
+
+	if (!read_object(&walk->text, TEXT_READ_BYTES, object))
+		return TEXT_READ_BYTES;
+	/* The object may be the last one before an unmapped page. */
+	if (rest_of_page < TEXT_READ_BYTES && rest_of_page >= walk->layout.bytes_data &&
+	    !read_object(&walk->text, rest_of_page, object))
+		return rest_of_page;
+	return 0;
+}
+
+static __always_inline struct python_text text_of(struct python_walk *walk, __u64 object, __u32 part)
+{
+	if (part == CODE_LINES)
+		return python_text__of_bytes(&walk->layout, &walk->text, object);
+	return python_text__of_string(&walk->layout, &walk->text, object);
+}
+
+/* Mixes `size` bytes of walk->text, from `start`, into the hash. Overwrites what follows them. */
+__noinline int python_code__hash_copy(struct python_walk *walk, __u64 *hash, __u32 start, __u32 size)
+{
+	__u64 result;
+	__u8 *bytes;
+
+	if (!walk || !hash)
+		return 0;
+	bytes = &walk->text.bytes[at_most(start, TEXT_READ_BYTES)];
+	*(__u64 *)&bytes[at_most(size, HASHED_BYTES)] = 0;
+	result = *hash;
+	for (__u32 i = 0; i < HASHED_BYTES && i < size; i += sizeof(__u64))
+		result = mix(result, *(__u64 *)&bytes[i]);
+	*hash = result;
+	return 0;
+}
+
+__noinline int python_code__hash_text(struct python_walk *walk, __u64 *hash, __u64 object, __u32 part)
+{
+	struct python_text text;
+	__u64 start, size, copied;
+
+	if (!walk || !hash)
+		return 0;
+	copied = read_text_object(walk, object);
+	if (!copied)
+		return 0;
+	text = text_of(walk, object, part);
+	*hash = mix(*hash, text.size);
+	size = text.size < HASHED_BYTES ? text.size : HASHED_BYTES;
+	start = text.address - object;
+	if (start > copied || start + size > copied) {
+		start = 0;
+		read_object(&walk->text, size, text.address);
+	}
+	python_code__hash_copy(walk, hash, start, size);
+
+	if (text.size > size && !read_object(&walk->text, size, text.address + text.size - size))
+		python_code__hash_copy(walk, hash, 0, size);
+	return 0;
+}
+
+static __always_inline __u64 part_object(const struct python_walk *walk, __u32 part)
+{
+	const struct python_layout *layout = &walk->layout;
+	__u16 offset = part == CODE_NAME ? layout->code_name : part == CODE_FILE ? layout->code_file : layout->code_lines;
+
+	return object__u64(&walk->code, offset);
+}
+
+static __always_inline __u64 id_of(struct python_walk *walk, __u64 address)
+{
+	const struct python_layout *layout = &walk->layout;
+	__u64 version = layout->code_version == ABSENT ? 0 : object__u32(&walk->code, layout->code_version);
+	__u64 id = mix(mix(settings.seed, walk->header.image), address);
+	__u64 file = part_object(walk, CODE_FILE);
+
+	id = mix(id, version << 32 | object__u32(&walk->code, layout->code_first_line));
+	id = mix(mix(mix(id, part_object(walk, CODE_NAME)), part_object(walk, CODE_LINES)), file);
+	/* An interpreter that has run out of version numbers gives 0 to all. */
+	if (version)
+		return mix(id, walk->interpreter_key) ?: 1;
+
+	if (file != walk->hashed_file) {
+		walk->hashed_file = file;
+		walk->file_hash = settings.seed;
+		python_code__hash_text(walk, &walk->file_hash, file, CODE_FILE);
+	}
+	id = mix(id, walk->file_hash);
+	python_code__hash_text(walk, &id, part_object(walk, CODE_NAME), CODE_NAME);
+	python_code__hash_text(walk, &id, part_object(walk, CODE_LINES), CODE_LINES);
+	return id ?: 1;
+}
+
+/* Returns how many bytes it put at `start`, which is at most `limit`. */
+static __always_inline __u64 copy_part(struct python_walk *walk, struct code_buffer *buffer, __u32 part, __u64 start,
+				       __u64 limit)
+{
+	struct code_part_copy *copy = &buffer->record.parts[part];
+	__u64 size;
+
+	*copy = (struct code_part_copy){.object = part_object(walk, part)};
+	if (read_text_object(walk, copy->object))
+		copy->text = text_of(walk, copy->object, part);
+	size = at_most(copy->text.size, limit);
+	if (!read_user(&buffer->bytes[start], size, copy->text.address))
+		copy->copied = size;
+	return at_most(copy->copied, limit);
+}
+
+/* Sends the code object in walk->code. Returns false if the ring is full. */
+__noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 id, __u32 slot)
+{
+	struct code_buffer *buffer = entry_of(&code_buffers, 0);
+	struct code_record *record;
+	bool whole = true;
+	__u64 size = 0;
+
+	if (!walk || !buffer)
+		return false;
+	record = &buffer->record;
+	record->header = walk->header;
+	record->header.type = RECORD_CODE;
+	record->id = id;
+	record->address = address;
+	record->slot = slot;
+	record->first_line = object__u32(&walk->code, walk->layout.code_first_line);
+	size += copy_part(walk, buffer, CODE_NAME, size, MAX_NAME_BYTES);
+	size += copy_part(walk, buffer, CODE_FILE, size, MAX_PATH_BYTES);
+	size += copy_part(walk, buffer, CODE_LINES, size, MAX_LINE_TABLE_BYTES);
+
+	/* User space can fetch what is missing, but only while the object lives. */
+	for (int part = 0; part < CODE_PARTS; part++)
+		whole &= record->parts[part].text.width && record->parts[part].copied == record->parts[part].text.size;
+	return !bpf_ringbuf_output(&ring, buffer, sizeof(*record) + size, whole ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline void send_if_new(struct python_walk *walk, __u64 address, __u64 id)
+{
+	struct code_set *set = entry_of(&known_codes, id % CODE_SETS);
+	__u64 way = CODE_WAYS;
+
+	if (!set)
+		return;
+	for (int i = 0; i < CODE_WAYS; i++) {
+		if (set->ids[i] == id)
+			return;
+	}
+	for (int i = 0; i < CODE_WAYS; i++) {
+		if (!set->ids[i])
+			way = i;
+	}
+	if (way == CODE_WAYS)
+		way = bpf_get_prandom_u32() % CODE_WAYS;
+	/* Marked only after it is in the ring, so that no other CPU's sample can overtake it. */
+	if (python_code__send(walk, address, id, id % CODE_SETS * CODE_WAYS + way))
+		set->ids[at_most(way, CODE_WAYS - 1)] = id;
+}
+
+/* The type's symbol can be absent, or stand for a copy that is not in use. Then the type is known by its name. */
+static __always_inline bool is_code_type(struct python_walk *walk, __u64 type)
+{
+	char name[sizeof("code")];
+	__u64 name_address;
+
+	if (type && type == walk->code_type)
+		return true;
+	if (read_pointer(&name_address, type + walk->layout.type_name) || read_user(name, sizeof(name), name_address) ||
+	    bpf_strncmp(name, sizeof(name), "code"))
+		return false;
+	walk->code_type = type;
+	return true;
+}
+
+__noinline int python_code__identify(struct python_walk *walk, __u64 address)
+{
+	const struct python_layout *layout;
+	struct code_memo *memo;
+
+	if (!walk)
+		return CHAIN_UNREADABLE;
+	layout = &walk->layout;
+	if (read_object(&walk->code, layout->code_bytes, address))
+		return address < PAGE_SIZE || address >= USER_ADDRESS_END ? CHAIN_BAD_FRAME : CHAIN_UNREADABLE;
+	if (!is_code_type(walk, object__u64(&walk->code, layout->object_type)))
+		return CHAIN_BAD_FRAME;
+
+	memo = python_code__memo(walk, address);
+	memo->walk = walk->serial;
+	memo->address = address;
+	memo->id = id_of(walk, address);
+	memo->bytecode_copies = object__u64(&walk->code, layout->code_bytecode_copies);
+	memo->bytecode_bytes = object__u64(&walk->code, layout->object_size) * CODE_UNIT_BYTES;
+	memo->first_traceable = (__s64)object__u32(&walk->code, layout->code_first_traceable) * CODE_UNIT_BYTES;
+	send_if_new(walk, address, memo->id);
+	return CHAIN_COMPLETE;
+}

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The Python walker: from a thread to its frames. It has three stages, a file each.
+ *
+ *   python_thread.bpf.c   finds the thread's state
+ *   python_frames.bpf.c   follows the chain of frames from there
+ *   python_code.bpf.c     gives each frame's code object an id, and copies out those that are new
+ *
+ * A read of the target's memory costs about the same whatever its size, so each stage makes as few as it can. All
+ * that is read is untrusted, and may be half written: the tick can come between any two instructions.
+ */
+#pragma once
+
+#include "common.h"
+
+/* Holds a stretch of the data stack, and at its end one frame that lies elsewhere. */
+#define WINDOW_BYTES 16384
+#define WINDOW_STRETCH_BYTES (WINDOW_BYTES - FRAME_BYTES)
+
+#define CODE_MEMOS 32
+#define CODE_UNIT_BYTES 2
+
+/* Spares the next tick of the same thread the search for its state. */
+struct thread_memo {
+	__u64 image;
+	__u64 state;
+	__u64 searched_serial; /* no other state up to this one is the thread's */
+	__u32 misses;          /* ticks in a row on which the thread ran no Python */
+};
+
+/* What frames need of a code object. Valid for one walk, in which it spares recursion a second read. */
+struct code_memo {
+	__u64 walk;
+	__u64 address;
+	__u64 id;
+	__u64 bytecode_copies;
+	__s64 bytecode_bytes;
+	__s64 first_traceable;
+};
+
+struct thread_search {
+	__u64 interpreter;      /* the one whose list is being followed */
+	__u64 next_interpreter;
+	__u64 next_state;
+	__u64 running;          /* the state that holds the GIL, where the layout tells */
+	__u64 stop_serial;
+	__u64 newest_serial;
+	__u64 best;
+	__u64 own_cframe;       /* the innermost among the thread's own states */
+	__u64 any_cframe;       /* the innermost among all, and its state */
+	__u64 any_state;
+	int best_rank;
+	__u32 own_states;
+	__u32 visited;
+	__u32 single_interpreter;
+	__u32 finished;
+};
+
+struct frame_chain {
+	__u64 frame;
+	__u64 cframe;
+	__u64 chunk;
+	__u64 chunk_end;
+	__u64 previous_chunk;
+	__u64 window_start;
+	__u64 window_end;
+	__u64 landmark; /* meeting this frame again means a cycle */
+	__u32 steps;
+	__u32 may_end;
+};
+
+struct python_walk {
+	__u64 serial;
+	struct record_header header; /* says whose thread this is */
+	__u64 runtime;
+	__u64 pthread;
+	__u64 stack_pointer;
+	__u64 code_type;
+	__u64 interpreter_key; /* tells apart the interpreters of one process */
+	__u64 hashed_file;     /* the file name that was hashed last, and the result */
+	__u64 file_hash;
+	__u32 runtime_is_indirect;
+	__u32 found_no_runtime;
+	struct python_layout layout;
+	struct thread_search search;
+	struct frame_chain chain;
+	struct object_copy thread;
+	struct object_copy code;
+	struct object_copy text;
+	struct code_memo codes[CODE_MEMOS];
+	__u8 window[WINDOW_BYTES + sizeof(__u64)] __attribute__((aligned(8)));
+};
+
+struct sample_buffer {
+	struct sample_record record;
+	__u8 frames[MAX_SAMPLE_FRAME_BYTES];
+};
+
+static __always_inline void python_walk__begin(struct python_walk *walk, const struct process_state *process,
+					       const struct record_header *header, __u64 pthread, __u64 stack_pointer)
+{
+	walk->serial++;
+	walk->header = *header;
+	walk->runtime = process->text + process->interpreter.runtime;
+	walk->runtime_is_indirect = process->interpreter.runtime_is_indirect;
+	walk->layout = process->interpreter.layout;
+	walk->code_type = process->code_type;
+	walk->pthread = pthread;
+	walk->stack_pointer = stack_pointer;
+	walk->hashed_file = 0;
+	walk->found_no_runtime = false;
+}
+
+/* Fills in the sample's Python frames, their number and how the chain ended. `memo` may be NULL. */
+int python_walk__run(struct python_walk *walk, struct thread_memo *memo, struct sample_buffer *sample);
+
+enum thread_result {
+	THREAD_RUNS_PYTHON, /* walk->thread is a copy of its state, and walk->chain.frame its innermost frame */
+	THREAD_RUNS_NO_PYTHON,
+	THREAD_UNKNOWN,
+};
+
+int python_thread__find(struct python_walk *walk, struct thread_memo *memo);
+
+static __always_inline struct code_memo *python_code__memo(struct python_walk *walk, __u64 address)
+{
+	return &walk->codes[((address >> 4) ^ (address >> 9)) % CODE_MEMOS];
+}
+
+/* Fills in the memo for this address. Returns CHAIN_COMPLETE, or what is wrong with the object. */
+int python_code__identify(struct python_walk *walk, __u64 address);

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Runs on every tick of every CPU's clock, in the task that the tick interrupted. */
+#include "arch.h"
+#include "process.h"
+#include "thread.h"
+
+PER_CPU(walks, struct python_walk, 1);
+PER_CPU(samples, struct sample_buffer, 1);
+
+/* The kernel's workers for a process, such as io_uring's, keep the thread pointer of the thread that made them. */
+static __always_inline bool runs_user_code(struct task_struct *task)
+{
+	return task->mm && !(task->flags & (PF_IO_WORKER | PF_USER_WORKER));
+}
+
+static __always_inline void send(struct sample_buffer *sample)
+{
+	__u64 depth = at_most(sample->record.python_depth, MAX_PYTHON_FRAMES);
+	__u64 size = sizeof(sample->record) + depth * sizeof(struct python_frame);
+	bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;
+
+	/* A wake-up costs more than the whole sample, so user space normally comes by on a timer. */
+	if (bpf_ringbuf_output(&ring, sample, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		count(COUNT_lost_ring_full, 1);
+}
+
+static __always_inline void take_sample(struct task_struct *task, struct process_state *process, __u32 pid, __u64 now)
+{
+	struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct sample_buffer *sample = entry_of(&samples, 0);
+	struct python_walk *walk = entry_of(&walks, 0);
+
+	if (!sample || !walk)
+		return;
+	thread__count_cpu(thread, task, settings.period_ns);
+	sample->record.header = current_header(RECORD_SAMPLE, pid, process->image);
+	sample->record.time_ns = now;
+	sample->record.python_end = CHAIN_COMPLETE;
+	sample->record.python_depth = 0;
+	__builtin_memcpy(sample->record.thread_name, task->comm, THREAD_NAME_BYTES);
+
+	if (runs_user_code(task)) {
+		python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task), arch_user_stack(task));
+		python_walk__run(walk, thread ? &thread->memo : NULL, sample);
+		process->code_type = walk->code_type;
+		/* One library can replace another without changing the number of executable pages. */
+		if (walk->found_no_runtime && !process__check_interpreter(process, pid)) {
+			count(COUNT_lost_unrecognised, 1);
+			return;
+		}
+	}
+	send(sample);
+}
+
+static __always_inline void tick(__u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 pid = visible_pid(task);
+	struct process_state *process = process__current(task, pid);
+	int verdict;
+
+	if (!process)
+		return;
+	verdict = process__recognise(process, pid);
+	if (verdict == VERDICT_PENDING)
+		process->pending_ticks++;
+	if (verdict != VERDICT_PYTHON && verdict != VERDICT_UNSUPPORTED)
+		return;
+
+	if (process->pending_ticks) {
+		__u32 missed = __sync_lock_test_and_set(&process->pending_ticks, 0);
+
+		count(COUNT_ticks_on_targets, missed);
+		count(COUNT_lost_unrecognised, missed);
+	}
+	count(COUNT_ticks_on_targets, 1);
+	if (!process__announce(process, pid))
+		count(COUNT_lost_ring_full, 1);
+	else if (verdict == VERDICT_UNSUPPORTED)
+		count(COUNT_lost_unsupported, 1);
+	else
+		take_sample(task, process, pid, now);
+}
+
+SEC("perf_event")
+int on_tick(void *context)
+{
+	__u64 now = bpf_ktime_get_ns();
+
+	count(COUNT_ticks, 1);
+	tick(now);
+	count(COUNT_bpf_ns, bpf_ktime_get_ns() - now);
+	return 0;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Every limit that the kernel side and user space must agree on. docs/limits.md says what happens past each. */
+#pragma once
+
+#define MAX_PYTHON_FRAMES 1024
+#define MAX_NATIVE_FRAMES 512
+#define MAX_KERNEL_FRAMES 127
+
+#define MAX_THREAD_STATES 16384 /* and interpreters, in one process */
+#define MAX_PROCESSES 32768
+#define MAX_FILES 8192
+
+/* What BPF copies of a code object. User space fetches a longer line table, and cuts a longer name. */
+#define MAX_NAME_BYTES 2048
+#define MAX_PATH_BYTES 4096
+#define MAX_LINE_TABLE_BYTES 16384
+
+#define MAX_ARGUMENT_BYTES 2048
+#define MAX_FILE_NAME_BYTES 256
+#define THREAD_NAME_BYTES 16
+
+/* The code objects that user space has been told of: a set-associative cache of ids, which user space mirrors. */
+#define CODE_SETS 32768
+#define CODE_WAYS 4

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What user space tells the BPF programs, and the state that both keep in maps. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "python_layout.h"
+
+enum scope {
+	SCOPE_NAMESPACE, /* every process in krait's pid namespace and those nested in it */
+	SCOPE_TREE,      /* those that user space put into the process map, and their descendants */
+	SCOPE_CGROUP,
+};
+
+/* Fixed before loading. */
+struct settings {
+	__u64 period_ns;
+	__u64 ring_wake_bytes; /* samples wake user space only when this much is waiting */
+	__u64 seed;            /* of code ids, so that a target cannot choose another's */
+	__u32 scope;
+};
+
+/* A file's content, as far as the kernel can tell it without reading. Only BPF makes these: stat() shows other
+ * numbers on overlayfs and btrfs. */
+struct file_key {
+	__u64 inode;
+	__u64 size;
+	__u64 modified_ns;
+	__u32 device;
+	__u32 generation;
+};
+
+/* What a file is, and thereby a process that maps it. */
+enum verdict {
+	VERDICT_PENDING,
+	VERDICT_NOT_PYTHON,
+	VERDICT_PYTHON,
+	VERDICT_UNSUPPORTED,
+};
+
+/* Addresses are distances from the start of the file's executable mapping. */
+struct interpreter_descriptor {
+	__u64 text_offset; /* the file offset of that mapping */
+	__s64 runtime;     /* _PyRuntime */
+	__s64 code_type;   /* PyCode_Type; 0 if the file does not say */
+	__u32 id;          /* user space's name for this interpreter */
+	/* `runtime` is the slot in the global offset table instead. Another file may hold the copy that is in use. */
+	__u32 runtime_is_indirect;
+	struct python_layout layout;
+};
+
+struct file_descriptor {
+	__u32 verdict;
+	struct interpreter_descriptor interpreter;
+};
+
+/* One process in scope, keyed by its pid in krait's namespace. All zero is a process that nothing is known of. */
+struct process_state {
+	__u64 image; /* unique for this process running this interpreter; 0 until user space has been told */
+	__u64 mm;    /* the address space that the rest describes */
+	__u64 executable_pages; /* when its mappings were last looked at */
+	__u64 scan_address;     /* where the search for an interpreter goes on; 0 for the top */
+	__u64 text;             /* where the interpreter's executable mapping starts */
+	__u64 code_type;        /* the address of the type `code` */
+	__u32 verdict;
+	__u32 scan_is_partial; /* the search passed a file that user space has yet to examine */
+	__u32 pending_ticks;
+	struct file_key file;
+	struct interpreter_descriptor interpreter;
+};

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the BPF programs send through the ring buffer. A record always comes after those it refers to. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "bounds.h"
+#include "descriptors.h"
+#include "python_text.h"
+
+enum record_type {
+	RECORD_FILE,
+	RECORD_PROCESS,
+	RECORD_PROCESS_END,
+	RECORD_CODE,
+	RECORD_SAMPLE,
+};
+
+struct record_header {
+	__u32 type;
+	__u32 pid; /* in krait's namespace, like the thread's id */
+	__u32 tid;
+	__u32 padding;
+	__u64 image; /* see struct process_state; 0 in a file record */
+};
+
+/* Asks user space what this mapped file is. */
+struct file_record {
+	struct record_header header;
+	struct file_key key;
+	__u64 start;
+	__u64 end;
+};
+
+/* A Python process, on its first tick. A record that is only a header of type RECORD_PROCESS_END ends it. */
+struct process_record {
+	struct record_header header;
+	__u32 interpreter;
+	__u32 mount_namespace;
+	__u32 argument_bytes;
+	char executable[MAX_FILE_NAME_BYTES]; /* the file's name, without its folder */
+	char exec_path[MAX_PATH_BYTES];       /* as given to execve(); it survives a change of the process title */
+	char arguments[MAX_ARGUMENT_BYTES];
+};
+
+enum code_part {
+	CODE_NAME,
+	CODE_FILE,
+	CODE_LINES,
+	CODE_PARTS,
+};
+
+struct code_part_copy {
+	__u64 object;
+	struct python_text text; /* all zero if the object could not be read */
+	__u32 copied;
+};
+
+/* A code object, on first sight. It displaces the one in `slot`. What was copied of each part follows, in order. */
+struct code_record {
+	struct record_header header;
+	__u64 id;
+	__u64 address;
+	__u32 slot;
+	__s32 first_line;
+	struct code_part_copy parts[CODE_PARTS];
+};
+
+#define MAX_CODE_BYTES (MAX_NAME_BYTES + MAX_PATH_BYTES + MAX_LINE_TABLE_BYTES)
+
+struct python_frame {
+	__u64 code;   /* the id of a code record */
+	__s32 offset; /* of the instruction, in bytes; negative before the first */
+	/*
+	 * For the outermost frame of a call of the eval loop, the low half of an address in that call's native frame,
+	 * with bit 0 set. It is what places the frame among native frames. 0 for others, and before 3.11.
+	 */
+	__u32 anchor;
+};
+
+struct native_frame {
+	__u64 address;       /* within the file */
+	__u32 file;
+	__u32 stack_pointer; /* its low half */
+};
+
+enum chain_end {
+	CHAIN_COMPLETE,
+	CHAIN_TRUNCATED,
+	CHAIN_CYCLE,
+	CHAIN_CUT,
+	CHAIN_BAD_FRAME,
+	CHAIN_UNREADABLE,
+	CHAIN_THREAD_LIST,
+};
+
+/* The Python frames follow, then the native frames, then kernel addresses; each innermost first. */
+struct sample_record {
+	struct record_header header;
+	__u64 time_ns;
+	__u16 python_end;
+	__u16 python_depth;
+	__u16 native_depth;
+	__u16 kernel_depth;
+	char thread_name[THREAD_NAME_BYTES];
+};
+
+#define MAX_SAMPLE_FRAME_BYTES                                                                                         \
+	(MAX_PYTHON_FRAMES * sizeof(struct python_frame) + MAX_NATIVE_FRAMES * sizeof(struct native_frame) +           \
+	 MAX_KERNEL_FRAMES * sizeof(__u64))

@@ -1,0 +1,58 @@
+#!/usr/bin/env python3
+"""Prints user/python/layouts.inc from the headers of the given interpreters.
+
+usage: tools/layouts.py PYTHON... > user/python/layouts.inc
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+HEADING = "/* Made by tools/layouts.py from CPython's headers. A field that a row leaves out is absent. */\n"
+
+Values = dict[str, int]
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def probe(python: str) -> dict[str, Values]:
+    """Compiles and runs layout_probe.c against one interpreter's headers."""
+    headers = output_of(python, "-c", "import sysconfig; print(sysconfig.get_path('include'))").strip()
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "probe"
+        includes = ["-isystem", headers, "-isystem", f"{headers}/internal", "-isystem", f"{headers}/internal/mimalloc"]
+        compiler = os.environ.get("CC", "cc")
+        source = ROOT / "tools" / "layout_probe.c"
+        output_of(compiler, "-Wall", "-Wextra", "-Werror", *includes, f"-I{ROOT}/include", source, "-o", program)
+        lines = [line.split() for line in output_of(program).splitlines()]
+    return {title: {name: int(value) for name, value in (p.split("=") for p in pairs)} for title, *pairs in lines}
+
+
+def fields(macro: str, values: Values) -> str:
+    text = " ".join(f"{macro}({name},{value})" for name, value in values.items())
+    return "".join(f"\t{line.replace(',', ', ')}\n" for line in textwrap.wrap(text, 104))
+
+
+def row(probed: dict[str, Values]) -> str:
+    version = probed["version"]
+    heading = f"\nROW({version['minor']}, {version['free_threaded']})\n"
+    return heading + fields("AT", probed["layout"]) + fields("PUBLISHED", probed["published"])
+
+
+def main() -> None:
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    probed = sorted((probe(python) for python in sys.argv[1:]), key=lambda p: tuple(p["version"].values()))
+    sys.stdout.write(HEADING + "".join(row(p) for p in probed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: MIT */
+#include "capture/capture.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "capture/host.h"
+#include "capture/ticks.h"
+#include "util/clock.h"
+#include "util/descriptor.h"
+#include "util/message.h"
+
+#include "krait.skel.h"
+
+/* The ring holds a second of typical samples from every CPU, within these bounds. */
+#define TYPICAL_SAMPLE_BYTES 1024
+#define MIN_RING_BYTES (4u << 20)
+#define MAX_RING_BYTES (64u << 20)
+
+/* So that signals and deadlines are seen even if records come faster than they are handled. */
+#define MAX_RECORDS_PER_DRAIN 20000
+
+struct capture {
+	struct krait_bpf *bpf;
+	struct ring_buffer *ring;
+	struct ticks *ticks;
+	uint64_t period_ns;
+
+	record_handler *handler;
+	void *context;
+	unsigned records_left;
+};
+
+static int on_record(void *context, void *record, size_t size)
+{
+	struct capture *capture = context;
+
+	capture->handler(capture->context, record, size);
+	return --capture->records_left ? 0 : -EAGAIN;
+}
+
+G_GNUC_PRINTF(2, 0) static int print_from_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	(void)level;
+	return vfprintf(stderr, format, arguments);
+}
+
+static uint32_t ring_bytes(uint64_t period_ns)
+{
+	uint64_t wanted = libbpf_num_possible_cpus() * (NS_PER_SECOND / period_ns) * TYPICAL_SAMPLE_BYTES;
+	uint32_t bytes = MIN_RING_BYTES;
+
+	while (bytes < wanted && bytes < MAX_RING_BYTES)
+		bytes *= 2;
+	return bytes;
+}
+
+/* Also teaches the programs which pid namespace is krait's, and proves that they can read this kernel's mappings. */
+static int identify_self(struct capture *capture)
+{
+	auto_close int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	struct file_key key;
+
+	return fd < 0 ? -errno : capture__identify(capture, fd, &key);
+}
+
+/* Returns NULL, or the step that failed with errno set. */
+static const char *set_up(struct capture *capture, const struct capture_options *options)
+{
+	uint32_t size = ring_bytes(options->period_ns), first = 0;
+	struct krait_bpf *bpf = capture->bpf = krait_bpf__open();
+
+	if (!bpf)
+		return "open the BPF programs";
+	bpf->rodata->settings = (struct settings){
+		.period_ns = options->period_ns,
+		.ring_wake_bytes = size / 4,
+		.seed = (uint64_t)g_random_int() << 32 | g_random_int(),
+		.scope = options->scope,
+	};
+	if (bpf_map__set_max_entries(bpf->maps.ring, size) || krait_bpf__load(bpf))
+		return "load the BPF programs";
+	if ((errno = -identify_self(capture)))
+		return "find a mapping through the kernel's tree of them";
+	if (options->scope == SCOPE_CGROUP &&
+	    bpf_map_update_elem(bpf_map__fd(bpf->maps.scope_cgroup), &first, &options->cgroup_fd, BPF_ANY))
+		return "limit the BPF programs to the cgroup";
+	capture->ring = ring_buffer__new(bpf_map__fd(bpf->maps.ring), on_record, capture, NULL);
+	if (!capture->ring)
+		return "map the ring buffer";
+	/* Exit first, so that no process is entered whose exit is then missed. */
+	if (!(bpf->links.on_exit = bpf_program__attach(bpf->progs.on_exit)) ||
+	    !(bpf->links.on_exec = bpf_program__attach(bpf->progs.on_exec)) ||
+	    !(bpf->links.on_fork = bpf_program__attach(bpf->progs.on_fork)))
+		return "attach to the scheduler's tracepoints";
+	return NULL;
+}
+
+static int explain(const char *failed_step, int error)
+{
+	if (host__check(CHECK_TO_EXPLAIN))
+		return -1;
+	return fail("see `krait doctor`; set KRAIT_DEBUG=1 for libbpf's log", "cannot %s: %s", failed_step, strerror(error));
+}
+
+struct capture *capture__open(const struct capture_options *options)
+{
+	struct capture *capture;
+	const char *failed_step;
+
+	if (host__check(CHECK_BEFORE_LOADING) || (!options->allow_unsafe_kernel && host__check(CHECK_UNLESS_OVERRIDDEN)))
+		return NULL;
+	libbpf_set_print(g_getenv("KRAIT_DEBUG") ? print_from_libbpf : NULL);
+	capture = g_new0(struct capture, 1);
+	capture->period_ns = options->period_ns;
+	failed_step = set_up(capture, options);
+	if (failed_step) {
+		explain(failed_step, errno);
+		g_clear_pointer(&capture, capture__close);
+	}
+	return capture;
+}
+
+void capture__close(struct capture *capture)
+{
+	if (!capture)
+		return;
+	ticks__stop(capture->ticks);
+	ring_buffer__free(capture->ring);
+	krait_bpf__destroy(capture->bpf);
+	g_free(capture);
+}
+
+int capture__start(struct capture *capture)
+{
+	capture->bpf->bss->start_ns = clock_ns(CLOCK_MONOTONIC);
+	capture->ticks = ticks__start(bpf_program__fd(capture->bpf->progs.on_tick), capture->period_ns);
+	return capture->ticks ? 0 : explain("start the CPU clocks", errno);
+}
+
+void capture__stop(struct capture *capture)
+{
+	g_clear_pointer(&capture->ticks, ticks__stop);
+	krait_bpf__detach(capture->bpf);
+}
+
+void capture__maintain(struct capture *capture)
+{
+	ticks__cover_new_cpus(capture->ticks);
+}
+
+int capture__fd(const struct capture *capture)
+{
+	return bpf_map__fd(capture->bpf->maps.ring);
+}
+
+bool capture__drain(struct capture *capture, record_handler *handler, void *context)
+{
+	capture->handler = handler;
+	capture->context = context;
+	capture->records_left = MAX_RECORDS_PER_DRAIN;
+	return ring_buffer__consume(capture->ring) != -EAGAIN;
+}
+
+void capture__add_counters(const struct capture *capture, struct counters *counters)
+{
+	int cpus = libbpf_num_possible_cpus();
+	g_autofree struct counters *by_cpu = g_new0(struct counters, cpus);
+	uint32_t first = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.counters), &first, by_cpu);
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		for (int i = 0; i < COUNTER_COUNT; i++)
+			counters->of[i] += by_cpu[cpu].of[i];
+	}
+}
+
+int capture__add_process(struct capture *capture, pid_t pid)
+{
+	static const struct process_state unknown;
+
+	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.processes), &pid, &unknown, BPF_NOEXIST);
+}
+
+int capture__identify(struct capture *capture, int fd, struct file_key *key)
+{
+	void *mapped = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	uint64_t address = (uint64_t)mapped;
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+	int result;
+
+	if (mapped == MAP_FAILED)
+		return -errno;
+	result = bpf_prog_test_run_opts(bpf_program__fd(capture->bpf->progs.identify), &run);
+	munmap(mapped, 1);
+	*key = capture->bpf->bss->identified;
+	return result ? result : run.retval ? -ENOTSUP : 0;
+}
+
+int capture__describe_file(struct capture *capture, const struct file_key *key, const struct file_descriptor *file)
+{
+	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.files), key, file, BPF_ANY);
+}
+
+void capture__forget_file(struct capture *capture, const struct file_key *key)
+{
+	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.files), key);
+}

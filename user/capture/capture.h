@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* The BPF programs in the kernel, and the ring of records from them. Nothing of it outlives krait. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "counters.h"
+#include "records.h"
+
+struct capture;
+
+struct capture_options {
+	enum scope scope;
+	int cgroup_fd; /* for SCOPE_CGROUP */
+	uint64_t period_ns;
+	bool allow_unsafe_kernel;
+};
+
+typedef void record_handler(void *context, const struct record_header *record, size_t size);
+
+/* Checks the host, loads the programs and begins to follow processes. Returns NULL after saying why it could not. */
+struct capture *capture__open(const struct capture_options *options);
+void capture__close(struct capture *capture);
+
+/* Starts sampling. Returns -1 after saying why it could not. */
+int capture__start(struct capture *capture);
+
+/* No record or count is added after this. */
+void capture__stop(struct capture *capture);
+
+/* Call it about once a second. */
+void capture__maintain(struct capture *capture);
+
+/* Becomes readable when records should not wait. Samples can, and are there only when asked for. */
+int capture__fd(const struct capture *capture);
+
+/* Hands over waiting records in order, but not without end. Returns false if it left some. */
+bool capture__drain(struct capture *capture, record_handler *handler, void *context);
+
+/* The kernel's share of the counters, added to those given. */
+void capture__add_counters(const struct capture *capture, struct counters *counters);
+
+/* These return 0 or a negative errno. */
+
+/* For SCOPE_TREE. Its future descendants follow by themselves. Returns -EEXIST if it was in scope. */
+int capture__add_process(struct capture *capture, pid_t pid);
+
+/* The key under which the BPF programs know an open file. */
+int capture__identify(struct capture *capture, int fd, struct file_key *key);
+
+int capture__describe_file(struct capture *capture, const struct file_key *key, const struct file_descriptor *file);
+
+/* Makes the BPF programs ask again when they next meet the file. */
+void capture__forget_file(struct capture *capture, const struct file_key *key);

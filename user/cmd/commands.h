@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+/* Each takes the arguments from the command's name on, and returns the exit status. */
+#pragma once
+
+int cmd_record(int argc, char **argv);
+int cmd_ps(int argc, char **argv);
+int cmd_doctor(int argc, char **argv);

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: MIT */
+#include "cmd/destinations.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "format/format.h"
+#include "format/output.h"
+#include "util/message.h"
+#include "util/text.h"
+
+struct destination {
+	char *path;
+	const struct format *format;
+	struct output *output;
+	const struct profile *profile;
+};
+
+struct destinations {
+	unsigned count;
+	struct destination all[];
+};
+
+static char *choices(const char *lead, bool endings)
+{
+	GString *text = g_string_new(lead);
+
+	for (const struct format *format = formats; format->name; format++)
+		g_string_append_printf(text, "%s%s", format == formats ? " " : format[1].name ? ", " : " or ",
+				       endings ? format->ending : format->name);
+	return g_string_free(text, FALSE);
+}
+
+/* Two recordings in one second do not overwrite each other. */
+static char *default_path(const struct format *format)
+{
+	g_autoptr(GDateTime) now = g_date_time_new_now_local();
+	g_autofree char *stem = g_date_time_format(now, "krait-%Y%m%d-%H%M%S");
+	char *path = g_strconcat(stem, format->ending, NULL);
+
+	for (int attempt = 2; access(path, F_OK) == 0; attempt++) {
+		g_free(path);
+		path = g_strdup_printf("%s-%d%s", stem, attempt, format->ending);
+	}
+	return path;
+}
+
+static int choose(struct destination *destination, const char *path, const struct format *forced)
+{
+	g_autofree char *remedy = choices("use -f FORMAT, or end the name in", true);
+
+	if (!path) {
+		destination->format = forced ? forced : &formats[0];
+		destination->path = default_path(destination->format);
+		return 0;
+	}
+	destination->path = g_strdup(path);
+	if (!*path)
+		return fail("name a file, or - for stdout", "-o was given an empty name");
+	if (forced)
+		destination->format = forced;
+	else
+		destination->format = strcmp(path, "-") == 0 ? format__by_name("folded") : format__by_ending(path);
+	return destination->format ? 0 : fail(remedy, "cannot tell the format of '%s' from its ending", path);
+}
+
+static int open_all(struct destinations *destinations, const GPtrArray *paths, const char *format_name)
+{
+	const struct format *forced = format_name ? format__by_name(format_name) : NULL;
+	g_autofree char *remedy = choices("use", false);
+
+	if (format_name && !forced) {
+		fail(remedy, "unknown format '%s'", format_name);
+		return EXIT_WRONG_CALL;
+	}
+	for (unsigned i = 0; i < destinations->count; i++) {
+		if (choose(&destinations->all[i], paths->len ? paths->pdata[i] : NULL, forced))
+			return EXIT_WRONG_CALL;
+	}
+	for (struct destination *next = destinations->all; next < destinations->all + destinations->count; next++) {
+		next->output = output__open(next->path);
+		if (!next->output)
+			return EXIT_FAILED;
+		if (next->format->is_binary && output__is_terminal(next->output)) {
+			fail("redirect it, or name a file", "will not write %s, which is binary, to a terminal", next->format->name);
+			return EXIT_WRONG_CALL;
+		}
+	}
+	return EXIT_OK;
+}
+
+struct destinations *destinations__open(const GPtrArray *paths, const char *format_name, int *status)
+{
+	unsigned count = MAX(paths->len, 1);
+	struct destinations *destinations = g_malloc0(sizeof(*destinations) + count * sizeof(struct destination));
+
+	destinations->count = count;
+	*status = open_all(destinations, paths, format_name);
+	if (*status != EXIT_OK)
+		g_clear_pointer(&destinations, destinations__free);
+	return destinations;
+}
+
+void destinations__free(struct destinations *destinations)
+{
+	for (unsigned i = 0; destinations && i < destinations->count; i++) {
+		output__free(destinations->all[i].output);
+		g_free(destinations->all[i].path);
+	}
+	g_free(destinations);
+}
+
+bool destinations__use_stdout(const struct destinations *destinations)
+{
+	for (unsigned i = 0; i < destinations->count; i++) {
+		if (output__is_stdout(destinations->all[i].output))
+			return true;
+	}
+	return false;
+}
+
+static int write_profile(const void *content, FILE *stream)
+{
+	const struct destination *destination = content;
+
+	return destination->format->write(destination->profile, stream);
+}
+
+int destinations__write(struct destinations *destinations, const struct profile *profile)
+{
+	int result = 0;
+
+	for (struct destination *next = destinations->all; next < destinations->all + destinations->count; next++) {
+		g_autofree char *name = text__from_string(next->path);
+
+		next->profile = profile;
+		if (output__write(next->output, write_profile, next))
+			result = -1;
+		else if (!output__is_stdout(next->output))
+			fprintf(stderr, "wrote   %s\n", name);
+	}
+	return result;
+}
+
+void destinations__print_formats(void)
+{
+	for (const struct format *format = formats; format->name; format++)
+		printf("  %-8s %-9s %s\n", format->name, format->ending, format->description);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The files that -o and -f name, each with its format. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "profile/profile.h"
+
+struct destinations;
+
+/*
+ * `paths` may be empty, and `format_name` NULL. Returns NULL after saying what is wrong, with the exit status for
+ * that in `status`. Nothing is written yet.
+ */
+struct destinations *destinations__open(const GPtrArray *paths, const char *format_name, int *status);
+void destinations__free(struct destinations *destinations);
+
+bool destinations__use_stdout(const struct destinations *destinations);
+
+/* Writes to all that it can, and says so. Returns -1 if one failed. */
+int destinations__write(struct destinations *destinations, const struct profile *profile);
+
+/* The list of formats, for --help. */
+void destinations__print_formats(void);

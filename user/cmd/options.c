@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+#include "cmd/options.h"
+
+#include <string.h>
+
+#include "capture/ticks.h"
+#include "recording/recorder.h"
+#include "util/clock.h"
+#include "util/message.h"
+
+#define MAX_DURATION_NS (NS_PER_SECOND * 3600 * 24 * 365)
+
+static char *help_remedy(char **argv)
+{
+	return g_strdup_printf("`krait %s --help` lists the options", argv[0]);
+}
+
+int options__next(int argc, char **argv, const char *short_options, const struct option *long_options)
+{
+	g_autofree char *quiet_options = g_strconcat("+:", short_options, NULL);
+	g_autofree char *remedy = help_remedy(argv);
+	const char *argument = argv[optind];
+	int option = getopt_long(argc, argv, quiet_options, long_options, NULL);
+
+	if (option == ':')
+		fail(remedy, "the option %s needs a value", argument);
+	else if (option == '?' && optopt && g_str_has_prefix(argument, "--"))
+		fail(remedy, "the option %.*s takes no value", (int)strcspn(argument, "="), argument);
+	else if (option == '?')
+		fail(remedy, "unknown option %s", argument);
+	return option == ':' ? OPTION_WRONG : option;
+}
+
+int options__refuse_rest(int argc, char **argv)
+{
+	g_autofree char *remedy = help_remedy(argv);
+
+	return optind < argc ? fail(remedy, "unexpected argument '%s'", argv[optind]) : 0;
+}
+
+int options__parse_duration(const char *option, const char *text, uint64_t *ns)
+{
+	static const struct {
+		const char *name;
+		uint64_t ns;
+	} units[] = {{"", NS_PER_SECOND}, {"s", NS_PER_SECOND}, {"ms", NS_PER_MS}, {"m", 60 * NS_PER_SECOND}, {"h", 3600 * NS_PER_SECOND}};
+	g_autofree char *number = g_strndup(text, strspn(text, "0123456789."));
+	char *end;
+	double value = g_ascii_strtod(number, &end);
+
+	for (size_t i = 0; *number && !*end && i < G_N_ELEMENTS(units); i++) {
+		double total = value * (double)units[i].ns;
+
+		if (strcmp(text + strlen(number), units[i].name) != 0)
+			continue;
+		if (total < NS_PER_MS || total > (double)MAX_DURATION_NS)
+			return fail("give a time from 1ms to a year", "%s %s is out of range", option, text);
+		*ns = (uint64_t)total;
+		return 0;
+	}
+	return fail("give a time such as 10, 1.5s, 500ms or 2m", "%s '%s' is not a time", option, text);
+}
+
+int options__parse_rate(const char *text, unsigned *hz)
+{
+	unsigned limit = ticks__max_rate();
+	g_autofree char *remedy = g_strdup_printf("give a whole number of samples per second, from 1 to %u%s", limit,
+						  limit < MAX_RATE_HZ ? " (kernel.perf_event_max_sample_rate)" : "");
+	guint64 value;
+
+	if (!g_ascii_string_to_unsigned(text, 10, 1, limit, &value, NULL))
+		return fail(remedy, "-F '%s' is not a rate that krait can sample at", text);
+	*hz = value;
+	return 0;
+}
+
+int options__parse_pids(const char *text, GArray *pids)
+{
+	g_auto(GStrv) words = g_strsplit_set(*text ? text : ",", ", \n", -1);
+
+	for (char **word = words; *word; word++) {
+		guint64 value;
+		pid_t pid;
+
+		if (!g_ascii_string_to_unsigned(*word, 10, 1, G_MAXINT, &value, NULL))
+			return fail("give a process id; `krait ps` lists the Python processes", "-p '%s' is not a pid", text);
+		pid = (pid_t)value;
+		g_array_append_val(pids, pid);
+	}
+	return 0;
+}
+
+int options__parse_grouping(const char *text, unsigned *grouping)
+{
+	g_auto(GStrv) words = g_strsplit(*text ? text : ",", ",", -1);
+
+	for (char **word = words; *word; word++) {
+		if (strcmp(*word, "pid") == 0)
+			*grouping |= BY_PID;
+		else if (strcmp(*word, "thread") == 0)
+			*grouping |= BY_THREAD;
+		else if (strcmp(*word, "container") == 0)
+			*grouping |= BY_CONTAINER;
+		else
+			return fail("give any of pid, thread and container, with commas between", "cannot group --by '%s'", *word);
+	}
+	return 0;
+}

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: MIT */
+#include <pwd.h>
+#include <stdio.h>
+
+#include "cmd/commands.h"
+#include "cmd/options.h"
+#include "process/procfs.h"
+#include "python/catalog.h"
+#include "python/command_line.h"
+#include "util/descriptor.h"
+#include "util/message.h"
+#include "util/text.h"
+
+#define ROW "%-10s %-17s %-23s %s\n"
+
+static const char usage[] = "usage: krait ps [-p PID]...\n"
+			    "\n"
+			    "Lists the Python processes: each one's version, what krait can give for it, and why not more.\n"
+			    "Without sudo it sees only your own.\n"
+			    "\n"
+			    "Options:\n"
+			    "  -p, --pid PID   only this process and its descendants; repeatable\n"
+			    "\n"
+			    "Examples:\n"
+			    "  sudo krait ps\n"
+			    "  krait ps -p 1234\n";
+
+static const struct option long_options[] = {
+	{"pid", required_argument, NULL, 'p'},
+	{"help", no_argument, NULL, 'h'},
+	{0},
+};
+
+static char *label_of(pid_t pid)
+{
+	pid_t thread = procfs__live_thread(pid);
+	size_t size = 0;
+	g_autofree char *executable = procfs__executable_name(thread);
+	g_autofree char *exec_path = procfs__exec_path(thread);
+	g_autofree char *arguments = procfs__read(thread, "cmdline", &size);
+	struct command_line line = command_line__parse(executable, exec_path, arguments, size);
+	char *label = g_steal_pointer(&line.label);
+
+	command_line__clear(&line);
+	return label;
+}
+
+static char *user_of(pid_t pid)
+{
+	long uid = procfs__status(pid, "Uid");
+	const struct passwd *user = uid < 0 ? NULL : getpwuid(uid);
+
+	return user ? text__from_string(user->pw_name) : g_strdup_printf("%ld", uid);
+}
+
+static void print_process(pid_t pid, const struct interpreter *interpreter)
+{
+	g_autofree char *label = label_of(pid);
+	g_autofree char *user = user_of(pid);
+	const char *gives = "qualified names, lines";
+	const char *why_not_more = NULL;
+
+	if (!interpreter__is_supported(interpreter)) {
+		gives = "nothing";
+		why_not_more = interpreter->unsupported;
+	} else if (!interpreter->has_qualified_names) {
+		gives = "names, lines";
+		why_not_more = "before 3.11, a function's code does not know its class";
+	}
+	printf("%7d " ROW, pid, user, interpreter->name, gives, label);
+	if (why_not_more)
+		printf("%7s (%s)\n", "", why_not_more);
+}
+
+static void list(const GArray *pids)
+{
+	struct catalog *catalog = catalog__new();
+	unsigned found = 0, closed = 0;
+
+	for (unsigned i = 0; i < pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
+		const struct interpreter *interpreter;
+		auto_close int fd = catalog__find_in_process(catalog, pid, &interpreter);
+
+		closed += fd == -EPERM || fd == -EACCES;
+		if (fd < 0)
+			continue;
+		if (!found++)
+			printf("%7s " ROW, "PID", "USER", "PYTHON", "KRAIT GIVES", "PROCESS");
+		print_process(pid, interpreter);
+	}
+	fflush(stdout);
+	if (!found)
+		message("no Python process was found");
+	if (closed)
+		message("%u process%s could not be looked into; run with sudo to see all", closed, closed == 1 ? "" : "es");
+	catalog__free(catalog);
+}
+
+int cmd_ps(int argc, char **argv)
+{
+	g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	g_autoptr(GArray) pids = NULL;
+	int option;
+
+	while ((option = options__next(argc, argv, "p:h", long_options)) != -1) {
+		if (option == 'h') {
+			fputs(usage, stdout);
+			return EXIT_OK;
+		}
+		if (option != 'p' || options__parse_pids(optarg, roots))
+			return EXIT_WRONG_CALL;
+	}
+	if (options__refuse_rest(argc, argv))
+		return EXIT_WRONG_CALL;
+	for (unsigned i = 0; i < roots->len; i++) {
+		if (procfs__status(g_array_index(roots, pid_t, i), "Tgid") < 0) {
+			fail("leave out -p to list all", "no such process: pid %d", g_array_index(roots, pid_t, i));
+			return EXIT_FAILED;
+		}
+	}
+	pids = roots->len ? procfs__family((const pid_t *)roots->data, roots->len) : procfs__pids();
+	list(pids);
+	return EXIT_OK;
+}

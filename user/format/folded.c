@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* A line per stack: "process;outermost;...;innermost COUNT". */
+#include <inttypes.h>
+
+#include "format/format.h"
+
+static char *frame_text(const struct profile *profile, uint32_t index)
+{
+	const struct frame *frame = profile__frame(profile, index);
+	g_autofree char *plain = function__text(profile__function(profile, frame->function), frame->line);
+	GString *text = g_string_new(plain);
+
+	g_string_replace(text, ";", "\\x3b", 0);
+	return g_string_free(text, FALSE);
+}
+
+int folded__write(const struct profile *profile, FILE *stream)
+{
+	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) stack = g_ptr_array_new();
+
+	for (uint32_t i = 0; i < profile->frames->len; i++)
+		g_ptr_array_add(texts, frame_text(profile, i));
+	for (uint32_t leaf = 0; leaf < profile->nodes->len; leaf++) {
+		if (!profile__node(profile, leaf)->self)
+			continue;
+		g_ptr_array_set_size(stack, 0);
+		for (uint32_t node = leaf; node != NO_NODE; node = profile__node(profile, node)->parent)
+			g_ptr_array_add(stack, texts->pdata[profile__node(profile, node)->frame]);
+		for (unsigned i = stack->len; i-- > 0;) {
+			fputs_unlocked(stack->pdata[i], stream);
+			fputc_unlocked(i ? ';' : ' ', stream);
+		}
+		fprintf(stream, "%" PRIu64 "\n", profile__node(profile, leaf)->self);
+	}
+	return 0;
+}

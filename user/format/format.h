@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* The output formats. Each is a function of a profile. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+/* Returns 0, or a negative errno. Errors of the stream itself are left for the caller to find. */
+typedef int format_writer(const struct profile *profile, FILE *stream);
+
+struct format {
+	const char *name; /* for -f */
+	const char *ending;
+	const char *description;
+	format_writer *write;
+	gboolean is_binary;
+};
+
+/* The first is the default. The last has no name. */
+extern const struct format formats[];
+
+/* These return NULL if there is none. An ending, with or without its dot, passes for a name. */
+const struct format *format__by_name(const char *name);
+const struct format *format__by_ending(const char *path);
+
+format_writer html__write, folded__write, pprof__write, table__write;
+
+/* The head of the text table, without the lines above it. */
+void table__write_top(const struct profile *profile, FILE *stream, unsigned rows);

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/* The flame graph: the viewer's files and the profile as JSON, in one page. */
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+
+#include "format/format.h"
+#include "util/clock.h"
+
+/* The Makefile gives the assembler the folders that these files are in. */
+#define EMBED(symbol, file)                                                                                            \
+	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" file "\"\n.byte 0\n.popsection");                      \
+	extern const char(symbol)[] __attribute__((visibility("hidden")))
+
+EMBED(viewer_page, "page.html");
+EMBED(viewer_style, "viewer.css");
+EMBED(viewer_script, "viewer.js");
+
+static json_t *facts_of(const struct profile *profile)
+{
+	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc((gint64)(profile->start_ns / NS_PER_SECOND));
+	g_autofree char *recorded = g_date_time_format(start, "%F %T UTC");
+	g_autofree char *duration = g_strdup_printf("%.1f s", seconds_of(profile->duration_ns));
+	g_autofree char *rate = g_strdup_printf("%.0f Hz", 1 / seconds_of(profile->period_ns));
+
+	return json_pack("[[ss][ss][ss][ss]]", "Host", profile->host, "Recorded", recorded, "Duration", duration, "Rate", rate);
+}
+
+static json_t *functions_of(const struct profile *profile)
+{
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < profile->functions->len; i++) {
+		const struct function *function = profile__function(profile, i);
+
+		json_array_append_new(list, json_pack("[sss]", frame_kind__name(function->kind), function->name, function->file));
+	}
+	return list;
+}
+
+static json_t *frames_of(const struct profile *profile)
+{
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < profile->frames->len; i++) {
+		const struct frame *frame = profile__frame(profile, i);
+
+		json_array_append_new(list, json_pack("[Ii]", (json_int_t)frame->function, frame->line));
+	}
+	return list;
+}
+
+static json_t *nodes_of(const struct profile *profile)
+{
+	json_t *parents = json_array(), *frames = json_array(), *values = json_array();
+
+	for (uint32_t i = 0; i < profile->nodes->len; i++) {
+		const struct node *node = profile__node(profile, i);
+
+		json_array_append_new(parents, json_integer(node->parent == NO_NODE ? -1 : (json_int_t)node->parent));
+		json_array_append_new(frames, json_integer(node->frame));
+		json_array_append_new(values, json_integer((json_int_t)node->self));
+	}
+	return json_pack("{so so so}", "parent", parents, "frame", frames, "self", values);
+}
+
+/* Inside a script element, "</script" and "<!--" are markup even within a JSON string. */
+static int write_escaped(const char *json, size_t size, void *stream)
+{
+	for (size_t i = 0; i < size; i++) {
+		if (json[i] == '<')
+			fputs_unlocked("\\u003c", stream);
+		else
+			fputc_unlocked(json[i], stream);
+	}
+	return 0;
+}
+
+/* Writes the page up to a placeholder, and returns what follows that. */
+static const char *write_up_to(const char *page, const char *placeholder, FILE *stream)
+{
+	const char *found = strstr(page, placeholder);
+
+	g_assert(found);
+	fwrite(page, 1, found - page, stream);
+	return found + strlen(placeholder);
+}
+
+int html__write(const struct profile *profile, FILE *stream)
+{
+	json_t *data = json_pack("{ss so ss sI so so so}", "title", profile->title, "facts", facts_of(profile), "unit",
+				 "samples", "unit_ns", (json_int_t)profile->period_ns, "functions", functions_of(profile),
+				 "frames", frames_of(profile), "nodes", nodes_of(profile));
+	const char *page = viewer_page;
+	int failed;
+
+	if (!data)
+		return -ENOMEM;
+	page = write_up_to(page, "@STYLE@", stream);
+	fputs(viewer_style, stream);
+	page = write_up_to(page, "@DATA@", stream);
+	failed = json_dump_callback(data, write_escaped, stream, JSON_COMPACT);
+	json_decref(data);
+	page = write_up_to(page, "@SCRIPT@", stream);
+	fputs(viewer_script, stream);
+	fputs(page, stream);
+	return failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: MIT */
+#include "format/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "process/invoker.h"
+#include "util/descriptor.h"
+#include "util/message.h"
+
+struct output {
+	char *path;
+	int in_place; /* or else: */
+	int folder;
+	char *name;
+	bool is_stdout;
+};
+
+/* The descriptor that a path stands for, or -1. */
+static int descriptor_named(const char *path)
+{
+	static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+	guint64 number;
+
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+		return STDOUT_FILENO;
+	if (strcmp(path, "/dev/stderr") == 0)
+		return STDERR_FILENO;
+	for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+		if (g_str_has_prefix(path, folders[i]) &&
+		    g_ascii_string_to_unsigned(path + strlen(folders[i]), 10, 0, INT_MAX, &number, NULL))
+			return (int)number;
+	}
+	return -1;
+}
+
+static int create(int folder, const char *name, mode_t mode)
+{
+	int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	struct invoker invoker;
+
+	if (fd < 0)
+		return -errno;
+	/* Some file systems have no owners. The profile is worth having all the same. */
+	if (invoker__find(&invoker) && fchown(fd, invoker.uid, invoker.gid))
+		errno = 0;
+	return fd;
+}
+
+static char *temporary_name(void)
+{
+	return g_strdup_printf(".krait-%08x%08x", g_random_int(), g_random_int());
+}
+
+/* One byte, because an empty file fits on a full disk. */
+static int try_creating(int folder)
+{
+	g_autofree char *name = temporary_name();
+	auto_close int fd = create(folder, name, 0600);
+	int result;
+
+	if (fd < 0)
+		return fd;
+	result = write(fd, "", 1) < 0 ? -errno : 0;
+	unlinkat(folder, name, 0);
+	return result;
+}
+
+static int open_descriptor(struct output *output, int descriptor)
+{
+	output->is_stdout = descriptor == STDOUT_FILENO;
+	output->in_place = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (output->in_place < 0)
+		return -errno;
+	return (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY ? -EBADF : 0;
+}
+
+static int open_path(struct output *output)
+{
+	g_autofree char *folder = g_path_get_dirname(output->path);
+	struct stat status;
+
+	if (g_str_has_suffix(output->path, "/"))
+		return -EISDIR;
+	output->name = g_path_get_basename(output->path);
+	output->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (output->folder < 0)
+		return -errno;
+	if (fstatat(output->folder, output->name, &status, AT_SYMLINK_NOFOLLOW))
+		return errno == ENOENT ? try_creating(output->folder) : -errno;
+	/* A symbolic link is replaced, not followed: someone else may have put it there. */
+	if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))
+		return try_creating(output->folder);
+	if (S_ISBLK(status.st_mode))
+		return -ENOTSUP;
+	output->in_place = openat(output->folder, output->name, O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+	return output->in_place < 0 ? -errno : 0;
+}
+
+static const char *remedy_for(int error)
+{
+	switch (error) {
+	case ENOENT:
+		return "create its folder first, or name another file";
+	case ENOSPC:
+	case EDQUOT:
+		return "free some space, or name a file on another disk";
+	default:
+		return "name a file in a folder that you can write to";
+	}
+}
+
+struct output *output__open(const char *path)
+{
+	struct output *output = g_new(struct output, 1);
+	int descriptor = descriptor_named(path);
+	int result;
+
+	*output = (struct output){.path = g_strdup(path), .in_place = -1, .folder = -1};
+	result = descriptor >= 0 ? open_descriptor(output, descriptor) : open_path(output);
+	if (result) {
+		fail(remedy_for(-result), "cannot write %s: %s", path, strerror(-result));
+		g_clear_pointer(&output, output__free);
+	}
+	return output;
+}
+
+void output__free(struct output *output)
+{
+	if (!output)
+		return;
+	close_if_open(&output->in_place);
+	close_if_open(&output->folder);
+	g_free(output->path);
+	g_free(output->name);
+	g_free(output);
+}
+
+bool output__is_stdout(const struct output *output)
+{
+	return output->is_stdout;
+}
+
+bool output__is_terminal(const struct output *output)
+{
+	return output->in_place >= 0 && isatty(output->in_place);
+}
+
+/* Closes `fd`. */
+static int write_and_close(int fd, output_writer *write, const void *content)
+{
+	FILE *stream = fdopen(fd, "w");
+	int result;
+
+	if (!stream) {
+		close_if_open(&fd);
+		return -errno;
+	}
+	result = write(content, stream);
+	/* Pipes and terminals cannot be synced. */
+	if (!result && (fflush(stream) || ferror(stream) || (fsync(fd) && errno != EINVAL)))
+		result = errno ? -errno : -EIO;
+	if (fclose(stream) && !result)
+		result = -errno;
+	return result;
+}
+
+static int write_whole(int folder, const char *name, mode_t mode, output_writer *write, const void *content)
+{
+	g_autofree char *temporary = temporary_name();
+	int result = create(folder, temporary, mode);
+
+	if (result < 0)
+		return result;
+	result = write_and_close(result, write, content);
+	if (!result && renameat(folder, temporary, folder, name))
+		result = -errno;
+	if (result)
+		unlinkat(folder, temporary, 0);
+	return result;
+}
+
+static char *rescue(const struct output *output, output_writer *write, const void *content)
+{
+	g_autofree char *name = g_strdup_printf("krait-%08x-%s", g_random_int(), output->name);
+	auto_close int folder = open(g_get_tmp_dir(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (folder < 0 || write_whole(folder, name, 0600, write, content))
+		return NULL;
+	return g_strdup_printf("it was saved as %s/%s instead", g_get_tmp_dir(), name);
+}
+
+int output__write(struct output *output, output_writer *write, const void *content)
+{
+	g_autofree char *rescued = NULL;
+	int result;
+
+	if (output->in_place >= 0) {
+		result = write_and_close(output->in_place, write, content);
+		output->in_place = -1;
+		/* A reader such as `head` has all it wanted. */
+		if (result == -EPIPE)
+			return 0;
+	} else {
+		result = write_whole(output->folder, output->name, 0666, write, content);
+		rescued = result ? rescue(output, write, content) : NULL;
+	}
+	if (result)
+		return fail(rescued ? rescued : remedy_for(-result), "cannot write %s: %s", output->path, strerror(-result));
+	return 0;
+}

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * pprof: a gzipped protocol buffer. Messages that follow each other read as one, with their lists joined, so each
+ * sample, location and function is packed on its own and the whole is never in memory.
+ */
+#include <errno.h>
+#include <zlib.h>
+
+#include "format/format.h"
+#include "pprof.pb-c.h"
+
+#define GZIP_WINDOW_BITS (15 + 16)
+#define GZIP_MEMORY_LEVEL 8
+
+/* Says that its locations are named already, so that no reader looks for a binary to name them from. */
+#define MAPPING_ID 1
+
+struct writer {
+	ProtobufCBuffer buffer; /* first, so that the callback can get from it to the rest */
+	z_stream gzip;
+	FILE *stream;
+	GHashTable *string_indexes;
+	GPtrArray *strings;
+};
+
+static void compress_bytes(struct writer *writer, const uint8_t *bytes, size_t size, int flush)
+{
+	uint8_t compressed[BUFSIZ];
+
+	writer->gzip.next_in = (uint8_t *)bytes;
+	writer->gzip.avail_in = size;
+	do {
+		writer->gzip.next_out = compressed;
+		writer->gzip.avail_out = sizeof(compressed);
+		deflate(&writer->gzip, flush);
+		fwrite(compressed, 1, sizeof(compressed) - writer->gzip.avail_out, writer->stream);
+	} while (!writer->gzip.avail_out);
+}
+
+static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
+{
+	compress_bytes((struct writer *)buffer, bytes, size, Z_NO_FLUSH);
+}
+
+static int64_t string_index(struct writer *writer, const char *text)
+{
+	void *index;
+
+	if (!g_hash_table_lookup_extended(writer->string_indexes, text, NULL, &index)) {
+		index = GUINT_TO_POINTER(writer->strings->len);
+		g_ptr_array_add(writer->strings, g_strdup(text));
+		g_hash_table_insert(writer->string_indexes, writer->strings->pdata[writer->strings->len - 1], index);
+	}
+	return GPOINTER_TO_UINT(index);
+}
+
+/* Packs a profile that holds just this one element of one list. */
+#define WRITE_ELEMENT(writer, list, element)                                                                           \
+	do {                                                                                                           \
+		Pprof__Profile part = PPROF__PROFILE__INIT;                                                            \
+		__typeof__(element) elements[] = {element};                                                            \
+		part.n_##list = 1;                                                                                     \
+		part.list = elements;                                                                                  \
+		pprof__profile__pack_to_buffer(&part, &(writer)->buffer);                                              \
+	} while (0)
+
+static void write_samples(struct writer *writer, const struct profile *profile)
+{
+	g_autoptr(GArray) locations = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+	for (uint32_t leaf = 0; leaf < profile->nodes->len; leaf++) {
+		uint64_t count = profile__node(profile, leaf)->self;
+		int64_t values[] = {(int64_t)count, (int64_t)(count * profile->period_ns)};
+		Pprof__Sample sample = PPROF__SAMPLE__INIT;
+
+		if (!count)
+			continue;
+		g_array_set_size(locations, 0);
+		for (uint32_t node = leaf; node != NO_NODE; node = profile__node(profile, node)->parent) {
+			uint64_t id = profile__node(profile, node)->frame + 1;
+
+			g_array_append_val(locations, id);
+		}
+		sample.n_locations = locations->len;
+		sample.locations = (uint64_t *)locations->data;
+		sample.n_values = G_N_ELEMENTS(values);
+		sample.values = values;
+		WRITE_ELEMENT(writer, samples, &sample);
+	}
+}
+
+static void write_locations(struct writer *writer, const struct profile *profile)
+{
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+
+	mapping.id = MAPPING_ID;
+	mapping.file = string_index(writer, "python");
+	mapping.has_functions = mapping.has_files = mapping.has_lines = TRUE;
+	WRITE_ELEMENT(writer, mappings, &mapping);
+
+	for (uint32_t i = 0; i < profile->frames->len; i++) {
+		Pprof__Location location = PPROF__LOCATION__INIT;
+		Pprof__Line line = PPROF__LINE__INIT, *lines = &line;
+
+		line.function = profile__frame(profile, i)->function + 1;
+		line.line = profile__frame(profile, i)->line;
+		location.id = i + 1;
+		location.mapping = MAPPING_ID;
+		location.n_lines = 1;
+		location.lines = &lines;
+		WRITE_ELEMENT(writer, locations, &location);
+	}
+}
+
+/* A function has no system name: with one, pprof would demangle it, and take <module> for a C++ template. */
+static void write_functions(struct writer *writer, const struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->functions->len; i++) {
+		Pprof__Function function = PPROF__FUNCTION__INIT;
+
+		function.id = i + 1;
+		function.name = string_index(writer, profile__function(profile, i)->name);
+		function.file = string_index(writer, profile__function(profile, i)->file);
+		WRITE_ELEMENT(writer, functions, &function);
+	}
+}
+
+static Pprof__ValueType value_type(struct writer *writer, const char *type, const char *unit)
+{
+	Pprof__ValueType value = PPROF__VALUE_TYPE__INIT;
+
+	value.type = string_index(writer, type);
+	value.unit = string_index(writer, unit);
+	return value;
+}
+
+static void write_rest(struct writer *writer, const struct profile *profile)
+{
+	Pprof__ValueType samples = value_type(writer, "samples", "count");
+	Pprof__ValueType cpu = value_type(writer, "cpu", "nanoseconds");
+	Pprof__ValueType *types[] = {&samples, &cpu};
+	Pprof__Profile rest = PPROF__PROFILE__INIT;
+
+	rest.n_sample_types = G_N_ELEMENTS(types);
+	rest.sample_types = types;
+	rest.period_type = &cpu;
+	rest.period = (int64_t)profile->period_ns;
+	rest.time_ns = (int64_t)profile->start_ns;
+	rest.duration_ns = (int64_t)profile->duration_ns;
+	rest.n_strings = writer->strings->len;
+	rest.strings = (char **)writer->strings->pdata;
+	pprof__profile__pack_to_buffer(&rest, &writer->buffer);
+}
+
+int pprof__write(const struct profile *profile, FILE *stream)
+{
+	g_autoptr(GHashTable) string_indexes = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
+	struct writer writer = {.buffer.append = append, .stream = stream, .string_indexes = string_indexes, .strings = strings};
+
+	if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return -ENOMEM;
+	string_index(&writer, "");
+	write_samples(&writer, profile);
+	write_locations(&writer, profile);
+	write_functions(&writer, profile);
+	write_rest(&writer, profile);
+	compress_bytes(&writer, NULL, 0, Z_FINISH);
+	deflateEnd(&writer.gzip);
+	return 0;
+}

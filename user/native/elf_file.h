@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An ELF file that a target maps. It is untrusted, so it is read and not mapped (it may be truncated meanwhile), and
+ * a section of more than MAX_SECTION_BYTES counts as absent. Addresses are those that the file was linked at.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MAX_SECTION_BYTES (64u << 20)
+
+struct elf_file;
+
+/* Returns NULL if it is not an executable or a shared library. The descriptor stays the caller's, and must stay open. */
+struct elf_file *elf_file__open(int fd);
+void elf_file__close(struct elf_file *file);
+
+bool elf_file__is_64_bit(const struct elf_file *file);
+
+/* The first executable segment, as the loader maps it: rounded down to a page. */
+bool elf_file__text(const struct elf_file *file, uint64_t *file_offset, uint64_t *address);
+
+/* The address of a symbol that this file defines, exported or not. Returns 0 if there is none. */
+uint64_t elf_file__symbol(const struct elf_file *file, const char *name);
+
+/* The address of the slot in the global offset table through which this file reaches a variable, or 0. */
+uint64_t elf_file__got_slot(const struct elf_file *file, const char *name);
+
+/* Returns 0 if there is no such section. */
+uint64_t elf_file__section_address(const struct elf_file *file, const char *name);
+
+/* Returns NULL if there is no such section. The bytes belong to the file. */
+const void *elf_file__section_bytes(const struct elf_file *file, const char *name, size_t *size);
+
+/* Copies the initial content of memory at an address. */
+bool elf_file__read(const struct elf_file *file, uint64_t address, void *copy, size_t size);

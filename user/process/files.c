@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: MIT */
+#include "process/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "util/descriptor.h"
+
+/* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". */
+static bool parse_code_mapping(char *line, struct code_mapping *mapping)
+{
+	char *rest;
+
+	mapping->start = strtoull(line, &rest, 16);
+	if (*rest != '-')
+		return false;
+	mapping->end = strtoull(rest + 1, &rest, 16);
+	if (strlen(rest) < strlen(" rwxp ") || rest[strlen(" rw")] != 'x')
+		return false;
+	mapping->file_offset = strtoull(rest + strlen(" rwxp "), &rest, 16);
+	return strchr(rest, '/') != NULL;
+}
+
+int files__code_mappings(pid_t pid, GArray *mappings)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid);
+	FILE *maps = fopen(path, "re");
+	char *line = NULL;
+	size_t capacity = 0;
+
+	if (!maps)
+		return -errno;
+	while (getline(&line, &capacity, maps) > 0) {
+		struct code_mapping mapping;
+
+		if (parse_code_mapping(line, &mapping))
+			g_array_append_val(mappings, mapping);
+	}
+	free(line);
+	fclose(maps);
+	return 0;
+}
+
+static int locate(const char *path)
+{
+	int fd = open(path, O_PATH | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int locate_in_root(int root, const char *path)
+{
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+	int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+	return fd < 0 ? -errno : fd;
+}
+
+static bool is_regular(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+int files__open_root(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/root", pid);
+
+	return locate(path);
+}
+
+bool files__exists(int root, const char *path)
+{
+	auto_close int fd = locate_in_root(root, path);
+
+	return fd >= 0 && is_regular(fd);
+}
+
+/* Following a link in map_files takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. Reading it does not. */
+static int locate_by_name(pid_t pid, const char *link)
+{
+	g_autofree char *executable_link = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *executable = g_file_read_link(executable_link, NULL);
+	g_autofree char *path = g_file_read_link(link, NULL);
+	auto_close int root = files__open_root(pid);
+	int fd;
+
+	if (!path)
+		return -EPERM;
+	if (g_strcmp0(path, executable) == 0)
+		return locate(executable_link);
+	fd = root < 0 ? root : locate_in_root(root, path);
+	return fd == -ENOENT ? -EPERM : fd;
+}
+
+int files__open_mapped(pid_t pid, uint64_t start, uint64_t end)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+	g_autofree char *again = NULL;
+	auto_close int located = locate(link);
+	int fd;
+
+	if (located == -EPERM)
+		located = locate_by_name(pid, link);
+	if (located < 0)
+		return located;
+	/* Merely opening a device can have effects, so the type is checked first. */
+	if (!is_regular(located))
+		return -ENODEV;
+	again = g_strdup_printf("/proc/self/fd/%d", located);
+	fd = open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}

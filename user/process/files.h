@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Files as a target sees them: through its mappings and inside its root. Errors are negative errno values. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct code_mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t file_offset;
+};
+
+/* Appends the process's executable file mappings to an array of struct code_mapping, in order of address. */
+int files__code_mappings(pid_t pid, GArray *mappings);
+
+/* Opens the file that is mapped at exactly this range, even if it was since replaced or deleted. Only regular files. */
+int files__open_mapped(pid_t pid, uint64_t start, uint64_t end);
+
+/* The process's root folder, as an O_PATH descriptor. */
+int files__open_root(pid_t pid);
+
+/* Whether a path names a regular file, with every symbolic link and ".." kept inside `root`. */
+bool files__exists(int root, const char *path);

@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: MIT */
+#include "process/procfs.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "util/text.h"
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+#define STAT_AFTER_NAME 3
+#define STAT_PARENT 4
+#define STAT_MEMORY_SIZE 23
+#define STAT_ENVIRONMENT_END 51
+
+#define DELETED_SUFFIX " (deleted)"
+
+bool procfs__is_ours(void)
+{
+	g_autofree char *status = NULL;
+	g_autofree char *only_ours = g_strdup_printf("\nNSpid:\t%d\n", getpid());
+
+	return g_file_get_contents("/proc/self/status", &status, NULL, NULL) &&
+	       (strstr(status, only_ours) || !strstr(status, "\nNSpid:"));
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+	return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+static GArray *numbered_entries(const char *path)
+{
+	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	const char *name;
+
+	while (folder && (name = g_dir_read_name(folder))) {
+		pid_t pid = (pid_t)strtol(name, NULL, 10);
+
+		if (pid > 0)
+			g_array_append_val(pids, pid);
+	}
+	g_array_sort(pids, compare_pids);
+	return pids;
+}
+
+GArray *procfs__pids(void)
+{
+	return numbered_entries("/proc");
+}
+
+char *procfs__read(pid_t pid, const char *name, size_t *size)
+{
+	char path[PATH_MAX];
+	char *content;
+
+	g_snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return g_file_get_contents(path, &content, size, NULL) ? content : NULL;
+}
+
+static uint64_t stat_field(pid_t pid, int number)
+{
+	g_autofree char *stat = procfs__read(pid, "stat", NULL);
+	/* The command name comes before the fields, in parentheses, and can hold anything. */
+	const char *field = stat ? strrchr(stat, ')') : NULL;
+
+	for (int i = STAT_AFTER_NAME; field && i <= number; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+GArray *procfs__family(const pid_t *roots, size_t count)
+{
+	g_autoptr(GHashTable) members = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) pids = procfs__pids();
+	g_autofree pid_t *parents = g_new(pid_t, pids->len);
+	GArray *family = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	unsigned before;
+
+	for (size_t i = 0; i < count; i++) {
+		if (g_hash_table_add(members, GINT_TO_POINTER(roots[i])))
+			g_array_append_val(family, roots[i]);
+	}
+	for (unsigned i = 0; i < pids->len; i++)
+		parents[i] = (pid_t)stat_field(g_array_index(pids, pid_t, i), STAT_PARENT);
+	/* More than one round is needed only where pids have wrapped around. */
+	do {
+		before = family->len;
+		for (unsigned i = 0; i < pids->len; i++) {
+			pid_t pid = g_array_index(pids, pid_t, i);
+
+			if (g_hash_table_contains(members, GINT_TO_POINTER(parents[i])) &&
+			    g_hash_table_add(members, GINT_TO_POINTER(pid)))
+				g_array_append_val(family, pid);
+		}
+	} while (family->len != before);
+	return family;
+}
+
+long procfs__status(pid_t pid, const char *field)
+{
+	g_autofree char *status = procfs__read(pid, "status", NULL);
+	g_autofree char *label = g_strdup_printf("\n%s:", field);
+	const char *line = status ? strstr(status, label) : NULL;
+
+	return line ? strtol(line + strlen(label), NULL, 10) : -ESRCH;
+}
+
+pid_t procfs__live_thread(pid_t pid)
+{
+	g_autofree char *path = NULL;
+	g_autoptr(GArray) threads = NULL;
+
+	if (stat_field(pid, STAT_MEMORY_SIZE))
+		return pid;
+	path = g_strdup_printf("/proc/%d/task", pid);
+	threads = numbered_entries(path);
+	for (unsigned i = 0; i < threads->len; i++) {
+		if (g_array_index(threads, pid_t, i) != pid)
+			return g_array_index(threads, pid_t, i);
+	}
+	return pid;
+}
+
+bool procfs__is_alive(pid_t pid)
+{
+	return stat_field(procfs__live_thread(pid), STAT_MEMORY_SIZE) != 0;
+}
+
+char *procfs__executable_name(pid_t pid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *path = g_file_read_link(link, NULL);
+	char *name;
+
+	if (!path) {
+		name = procfs__read(pid, "comm", NULL);
+		return name ? g_strchomp(name) : g_strdup("?");
+	}
+	if (g_str_has_suffix(path, DELETED_SUFFIX))
+		path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+	return g_strdup(text__base_name(path));
+}
+
+static ssize_t read_memory(pid_t pid, uint64_t address, void *copy, size_t size)
+{
+	struct iovec local = {.iov_base = copy, .iov_len = size};
+	struct iovec remote = {.iov_base = (void *)address, .iov_len = size};
+
+	return process_vm_readv(pid, &local, 1, &remote, 1, 0);
+}
+
+char *procfs__exec_path(pid_t pid)
+{
+	char path[PATH_MAX];
+	ssize_t size = read_memory(pid, stat_field(pid, STAT_ENVIRONMENT_END), path, sizeof(path));
+
+	return size > 0 ? g_strndup(path, size) : NULL;
+}
+
+uint32_t procfs__mount_namespace(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/ns/mnt", pid);
+	struct stat status;
+
+	return stat(path, &status) ? 0 : status.st_ino;
+}
+
+bool procfs__read_memory(pid_t pid, uint64_t address, void *copy, size_t size)
+{
+	return read_memory(pid, address, copy, size) == (ssize_t)size;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Processes as /proc shows them. Any of them can vanish at any moment. Errors are negative errno values. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Whether /proc was mounted for this pid namespace. If not, its pids mean other processes. */
+bool procfs__is_ours(void);
+
+/* All processes, as an array of pid_t in ascending order. */
+GArray *procfs__pids(void);
+
+/* The given processes and all their descendants. */
+GArray *procfs__family(const pid_t *roots, size_t count);
+
+/* The content of /proc/PID/NAME with a NUL after it, or NULL. `size` may be NULL. */
+char *procfs__read(pid_t pid, const char *name, size_t *size);
+
+/* A numeric field of /proc/PID/status, such as "Tgid". */
+long procfs__status(pid_t pid, const char *field);
+
+/* A thread of the process that still has its memory: the first, unless that one has exited. */
+pid_t procfs__live_thread(pid_t pid);
+
+/* False for a zombie and for a kernel thread too. */
+bool procfs__is_alive(pid_t pid);
+
+/* The executable's file name without its folder, or else the command name. Never NULL. */
+char *procfs__executable_name(pid_t pid);
+
+/* The path that was given to execve(), or NULL. */
+char *procfs__exec_path(pid_t pid);
+
+/* The inode number of the process's mount namespace, or 0. */
+uint32_t procfs__mount_namespace(pid_t pid);
+
+/* Never stops the process. */
+bool procfs__read_memory(pid_t pid, uint64_t address, void *copy, size_t size);

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/profile.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* The values are indexes plus one, since NULL means absent. */
+struct profile_indexes {
+	GHashTable *functions;
+	GHashTable *frames; /* keyed by a pair of 32-bit numbers, held in the pointer itself */
+	GHashTable *nodes;  /* likewise */
+	GStringChunk *strings;
+};
+
+G_STATIC_ASSERT(sizeof(void *) == sizeof(uint64_t));
+
+static void *pair(uint32_t high, uint32_t low)
+{
+	return (void *)((uint64_t)high << 32 | low);
+}
+
+static guint hash_pair(const void *key)
+{
+	return ((uint64_t)key * 0x9e3779b97f4a7c15) >> 32;
+}
+
+static guint hash_function(const void *key)
+{
+	const struct function *function = key;
+
+	return g_str_hash(function->name) * 31 + g_str_hash(function->file);
+}
+
+static gboolean equal_functions(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	return a->kind == b->kind && strcmp(a->name, b->name) == 0 && strcmp(a->file, b->file) == 0;
+}
+
+struct profile *profile__new(void)
+{
+	struct profile *profile = g_new0(struct profile, 1);
+
+	profile->functions = g_ptr_array_new_with_free_func(g_free);
+	profile->frames = g_array_new(FALSE, FALSE, sizeof(struct frame));
+	profile->nodes = g_array_new(FALSE, FALSE, sizeof(struct node));
+	profile->indexes = g_new(struct profile_indexes, 1);
+	*profile->indexes = (struct profile_indexes){
+		.functions = g_hash_table_new(hash_function, equal_functions),
+		.frames = g_hash_table_new(hash_pair, NULL),
+		.nodes = g_hash_table_new(hash_pair, NULL),
+		.strings = g_string_chunk_new(BUFSIZ),
+	};
+	return profile;
+}
+
+void profile__free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	g_hash_table_unref(profile->indexes->functions);
+	g_hash_table_unref(profile->indexes->frames);
+	g_hash_table_unref(profile->indexes->nodes);
+	g_string_chunk_free(profile->indexes->strings);
+	g_free(profile->indexes);
+	g_ptr_array_unref(profile->functions);
+	g_array_unref(profile->frames);
+	g_array_unref(profile->nodes);
+	g_free(profile->title);
+	g_free(profile->host);
+	g_free(profile);
+}
+
+uint32_t profile__intern_function(struct profile *profile, enum frame_kind kind, const char *name, const char *file)
+{
+	struct profile_indexes *indexes = profile->indexes;
+	struct function wanted = {.kind = kind, .name = name, .file = file};
+	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(indexes->functions, &wanted));
+	struct function *added;
+
+	if (found)
+		return found - 1;
+	wanted.name = g_string_chunk_insert(indexes->strings, name);
+	wanted.file = g_string_chunk_insert_const(indexes->strings, file);
+	added = g_memdup2(&wanted, sizeof(wanted));
+	g_ptr_array_add(profile->functions, added);
+	g_hash_table_insert(indexes->functions, added, GUINT_TO_POINTER(profile->functions->len));
+	return profile->functions->len - 1;
+}
+
+static uint32_t intern_by_pair(GHashTable *index, void *key, GArray *array, const void *element)
+{
+	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(index, key));
+
+	if (found)
+		return found - 1;
+	g_array_append_vals(array, element, 1);
+	g_hash_table_insert(index, key, GUINT_TO_POINTER(array->len));
+	return array->len - 1;
+}
+
+uint32_t profile__intern_frame(struct profile *profile, uint32_t function, int32_t line)
+{
+	struct frame frame = {.function = function, .line = line};
+
+	return intern_by_pair(profile->indexes->frames, pair(function, line), profile->frames, &frame);
+}
+
+uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+	struct node node = {.parent = parent, .frame = frame};
+
+	return intern_by_pair(profile->indexes->nodes, pair(parent, frame), profile->nodes, &node);
+}
+
+void profile__add(struct profile *profile, uint32_t node, uint64_t value)
+{
+	g_array_index(profile->nodes, struct node, node).self += value;
+	profile->total += value;
+}
+
+const char *frame_kind__name(enum frame_kind kind)
+{
+	static const char *const names[] = {
+#define X(kind, name) [kind] = (name),
+		FRAME_KINDS(X)
+#undef X
+	};
+
+	return names[kind];
+}
+
+char *function__text(const struct function *function, int32_t line)
+{
+	if (function->kind == KIND_KERNEL)
+		return g_strdup_printf("%s_[k]", function->name);
+	if (!*function->file)
+		return g_strdup(function->name);
+	if (!line)
+		return g_strdup_printf("%s (%s)", function->name, function->file);
+	return g_strdup_printf("%s (%s:%d)", function->name, function->file, line);
+}

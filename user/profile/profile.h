@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A profile: a tree of stacks in which equal functions, frames and prefixes are stored once, and named by index.
+ * All its text is harmless (util/text.h). Read the arrays freely; change them only through these functions.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#define FRAME_KINDS(X)                                                                                                 \
+	X(KIND_PROCESS, "process")                                                                                     \
+	X(KIND_PYTHON, "python")                                                                                       \
+	X(KIND_CYTHON, "cython")                                                                                       \
+	X(KIND_NATIVE, "native")                                                                                       \
+	X(KIND_KERNEL, "kernel")                                                                                       \
+	X(KIND_MARKER, "marker")
+
+enum frame_kind {
+#define X(kind, name) kind,
+	FRAME_KINDS(X)
+#undef X
+};
+
+/* The parent of a root. */
+#define NO_NODE UINT32_MAX
+
+struct function {
+	enum frame_kind kind;
+	const char *name;
+	const char *file; /* or module; empty if there is none */
+};
+
+struct frame {
+	uint32_t function;
+	int32_t line; /* 0 if there is none */
+};
+
+/* A stack: its innermost frame, and the stack without that. A parent's index is lower than its child's. */
+struct node {
+	uint32_t parent;
+	uint32_t frame;
+	uint64_t self;
+};
+
+struct profile {
+	char *title;
+	char *host;
+	uint64_t start_ns; /* since 1970 */
+	uint64_t duration_ns;
+	uint64_t period_ns; /* the CPU time that one sample stands for */
+	uint64_t total;
+
+	GPtrArray *functions;
+	GArray *frames;
+	GArray *nodes;
+	struct profile_indexes *indexes;
+};
+
+struct profile *profile__new(void);
+void profile__free(struct profile *profile);
+
+/* Each of these finds or adds. The strings are copied. */
+uint32_t profile__intern_function(struct profile *profile, enum frame_kind kind, const char *name, const char *file);
+uint32_t profile__intern_frame(struct profile *profile, uint32_t function, int32_t line);
+uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t frame);
+
+void profile__add(struct profile *profile, uint32_t node, uint64_t value);
+
+static inline const struct function *profile__function(const struct profile *profile, uint32_t index)
+{
+	return profile->functions->pdata[index];
+}
+
+static inline const struct frame *profile__frame(const struct profile *profile, uint32_t index)
+{
+	return &g_array_index(profile->frames, struct frame, index);
+}
+
+static inline const struct node *profile__node(const struct profile *profile, uint32_t index)
+{
+	return &g_array_index(profile->nodes, struct node, index);
+}
+
+const char *frame_kind__name(enum frame_kind kind);
+
+/* As "Book.balance (shop/ledger.py:42)". Free it with g_free(). */
+char *function__text(const struct function *function, int32_t line);

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/totals.h"
+
+#include <string.h>
+
+static void add_stack(const struct profile *profile, uint32_t leaf, struct function_total *rows, uint32_t *counted_in)
+{
+	uint64_t value = profile__node(profile, leaf)->self;
+
+	for (uint32_t node = leaf; node != NO_NODE; node = profile__node(profile, node)->parent) {
+		uint32_t function = profile__frame(profile, profile__node(profile, node)->frame)->function;
+
+		if (counted_in[function] != leaf + 1)
+			rows[function].total += value;
+		counted_in[function] = leaf + 1;
+	}
+}
+
+static void add_self_times(const struct profile *profile, const uint64_t *by_frame, struct function_total *rows)
+{
+	g_autofree uint64_t *hottest = g_new0(uint64_t, profile->functions->len);
+
+	for (uint32_t i = 0; i < profile->frames->len; i++) {
+		const struct frame *frame = profile__frame(profile, i);
+
+		rows[frame->function].self += by_frame[i];
+		if (by_frame[i] > hottest[frame->function]) {
+			hottest[frame->function] = by_frame[i];
+			rows[frame->function].hottest_line = frame->line;
+		}
+	}
+}
+
+static int compare_rows(const void *left, const void *right, void *profile)
+{
+	const struct function_total *a = left, *b = right;
+
+	if (a->self != b->self)
+		return a->self > b->self ? -1 : 1;
+	if (a->total != b->total)
+		return a->total > b->total ? -1 : 1;
+	return strcmp(profile__function(profile, a->function)->name, profile__function(profile, b->function)->name);
+}
+
+GArray *totals__by_function(const struct profile *profile)
+{
+	g_autofree struct function_total *rows = g_new0(struct function_total, profile->functions->len);
+	g_autofree uint32_t *counted_in = g_new0(uint32_t, profile->functions->len);
+	g_autofree uint64_t *by_frame = g_new0(uint64_t, profile->frames->len);
+	GArray *totals = g_array_new(FALSE, FALSE, sizeof(struct function_total));
+
+	for (uint32_t i = 0; i < profile->nodes->len; i++) {
+		const struct node *node = profile__node(profile, i);
+
+		by_frame[node->frame] += node->self;
+		if (node->self)
+			add_stack(profile, i, rows, counted_in);
+	}
+	add_self_times(profile, by_frame, rows);
+	for (uint32_t i = 0; i < profile->functions->len; i++) {
+		rows[i].function = i;
+		if (rows[i].total && profile__function(profile, i)->kind != KIND_PROCESS)
+			g_array_append_val(totals, rows[i]);
+	}
+	g_array_sort_with_data(totals, compare_rows, (void *)profile);
+	return totals;
+}

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+#include "python/catalog.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "bounds.h"
+#include "process/files.h"
+#include "process/procfs.h"
+
+struct catalog {
+	GPtrArray *interpreters;
+	GHashTable *by_file; /* a file's identity, as text, to its interpreter or NULL */
+	uint64_t files_examined;
+};
+
+struct catalog *catalog__new(void)
+{
+	struct catalog *catalog = g_new0(struct catalog, 1);
+
+	catalog->interpreters = g_ptr_array_new_with_free_func(g_free);
+	catalog->by_file = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	return catalog;
+}
+
+void catalog__free(struct catalog *catalog)
+{
+	if (!catalog)
+		return;
+	g_ptr_array_unref(catalog->interpreters);
+	g_hash_table_unref(catalog->by_file);
+	g_free(catalog);
+}
+
+static struct interpreter *intern(struct catalog *catalog, struct interpreter *interpreter)
+{
+	GPtrArray *all = catalog->interpreters;
+
+	for (unsigned id = 0; id < all->len; id++) {
+		interpreter->descriptor.id = id;
+		if (memcmp(all->pdata[id], (const void *)interpreter, sizeof(*interpreter)) == 0)
+			return all->pdata[id];
+	}
+	interpreter->descriptor.id = all->len;
+	g_ptr_array_add(all, g_memdup2(interpreter, sizeof(*interpreter)));
+	return all->pdata[all->len - 1];
+}
+
+const struct interpreter *catalog__examine(struct catalog *catalog, int fd)
+{
+	g_autofree char *identity = NULL;
+	struct interpreter examined;
+	struct stat status;
+	void *interpreter;
+
+	if (fstat(fd, &status))
+		return NULL;
+	identity = g_strdup_printf("%lx %lx %lx %lx.%lx", status.st_dev, status.st_ino, status.st_size,
+				   status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+	if (g_hash_table_lookup_extended(catalog->by_file, identity, NULL, &interpreter))
+		return interpreter;
+
+	catalog->files_examined++;
+	interpreter = interpreter__examine(fd, &examined) ? intern(catalog, &examined) : NULL;
+	if (g_hash_table_size(catalog->by_file) >= MAX_FILES)
+		g_hash_table_remove_all(catalog->by_file);
+	g_hash_table_insert(catalog->by_file, g_steal_pointer(&identity), interpreter);
+	return interpreter;
+}
+
+const struct interpreter *catalog__by_id(const struct catalog *catalog, uint32_t id)
+{
+	return id < catalog->interpreters->len ? catalog->interpreters->pdata[id] : NULL;
+}
+
+uint64_t catalog__files_examined(const struct catalog *catalog)
+{
+	return catalog->files_examined;
+}
+
+int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct interpreter **interpreter)
+{
+	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
+	pid_t thread = procfs__live_thread(pid);
+	int result = files__code_mappings(thread, mappings);
+
+	if (result)
+		return result;
+	result = -ENOEXEC;
+	/* In the order of the search in the kernel: the executable, which is lowest, then from the top down. */
+	for (unsigned i = 0; i < mappings->len; i++) {
+		const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i ? mappings->len - i : 0);
+		int fd = files__open_mapped(thread, mapping->start, mapping->end);
+
+		if (fd == -EPERM || fd == -EACCES)
+			result = fd;
+		if (fd < 0)
+			continue;
+		*interpreter = catalog__examine(catalog, fd);
+		if (*interpreter && (*interpreter)->descriptor.text_offset == mapping->file_offset)
+			return fd;
+		close(fd);
+	}
+	return result;
+}

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: MIT */
+#include "python/code.h"
+
+#include <glib.h>
+#include <string.h>
+
+#include "process/procfs.h"
+#include "python/import_root.h"
+#include "util/text.h"
+
+#define CUT_MARK "..."
+
+static const uint32_t size_limits[CODE_PARTS] = {
+	[CODE_NAME] = MAX_NAME_BYTES,
+	[CODE_FILE] = MAX_PATH_BYTES,
+	[CODE_LINES] = MAX_FETCHED_LINE_TABLE_BYTES,
+};
+
+struct part {
+	const uint8_t *bytes; /* NULL if it is not to be had */
+	uint32_t size;
+	uint32_t width;
+	bool is_cut;
+	uint8_t *fetched;
+};
+
+static bool is_still_there(const struct code_record *record, const struct python_layout *layout)
+{
+	struct object_copy code;
+
+	return procfs__read_memory((pid_t)record->header.tid, record->address, code.bytes, layout->code_bytes) &&
+	       object__u64(&code, layout->code_name) == record->parts[CODE_NAME].object &&
+	       object__u64(&code, layout->code_file) == record->parts[CODE_FILE].object &&
+	       object__u64(&code, layout->code_lines) == record->parts[CODE_LINES].object &&
+	       (int32_t)object__u32(&code, layout->code_first_line) == record->first_line;
+}
+
+static struct part fetch_part(const struct code_record *record, const struct python_layout *layout, enum code_part which)
+{
+	uint64_t object = record->parts[which].object;
+	pid_t thread = (pid_t)record->header.tid;
+	struct python_text text = record->parts[which].text;
+	struct part part = {0};
+	struct object_copy header = {0};
+
+	if (!text.width) {
+		/* A short string can end, and with it the mapping, before a subclass's pointer would. */
+		if (!procfs__read_memory(thread, object, header.bytes, layout->string_data_pointer + sizeof(uint64_t)) &&
+		    !procfs__read_memory(thread, object, header.bytes, layout->bytes_data + sizeof(uint64_t)))
+			return part;
+		text = which == CODE_LINES ? python_text__of_bytes(layout, &header, object) :
+					     python_text__of_string(layout, &header, object);
+	}
+	part.size = MIN(text.size, size_limits[which]);
+	part.width = text.width;
+	part.is_cut = part.size < text.size;
+	if (!text.width || (part.is_cut && which == CODE_LINES))
+		return part;
+	part.fetched = g_malloc(part.size + 1);
+	if (procfs__read_memory(thread, text.address, part.fetched, part.size) && is_still_there(record, layout))
+		part.bytes = part.fetched;
+	return part;
+}
+
+static char *text_of(const struct part *part)
+{
+	g_autofree char *text = text__from_code_points(part->bytes, part->size, part->width);
+
+	return g_strconcat(text, part->is_cut ? CUT_MARK : "", NULL);
+}
+
+/* Interned, because every worker of a service sends the same names. */
+static char *name_of(const struct part *part)
+{
+	g_autofree char *name = part->bytes ? text_of(part) : NULL;
+
+	return name ? g_ref_string_new_intern(name) : NULL;
+}
+
+static char *file_of(const struct part *part, const struct code_origin *origin)
+{
+	g_autofree char *path = part->bytes ? text_of(part) : g_strdup("?");
+
+	return g_ref_string_new_intern(import_root__shorten(path, origin->root, origin->home));
+}
+
+bool code__decode(struct code *code, const struct code_record *record, size_t size, const struct code_origin *origin)
+{
+	const uint8_t *next = (const uint8_t *)(record + 1);
+	size_t rest = size - sizeof(*record);
+	struct part parts[CODE_PARTS];
+	bool fetched = false;
+
+	for (int which = 0; which < CODE_PARTS; which++) {
+		const struct code_part_copy *copy = &record->parts[which];
+		uint32_t copied = MIN(copy->copied, rest);
+
+		if (copy->text.width && copied == MIN(copy->text.size, size_limits[which])) {
+			parts[which] = (struct part){
+				.bytes = next,
+				.size = copied,
+				.width = copy->text.width,
+				.is_cut = copied < copy->text.size,
+			};
+		} else {
+			parts[which] = fetch_part(record, &origin->interpreter->descriptor.layout, which);
+			fetched |= parts[which].bytes != NULL;
+		}
+		next += copied;
+		rest -= copied;
+	}
+
+	*code = (struct code){.name = name_of(&parts[CODE_NAME]), .file = file_of(&parts[CODE_FILE], origin)};
+	if (parts[CODE_LINES].bytes)
+		code->lines = line_table__parse(origin->interpreter->line_format, parts[CODE_LINES].bytes,
+						parts[CODE_LINES].size, record->first_line);
+	for (int which = 0; which < CODE_PARTS; which++)
+		g_free(parts[which].fetched);
+	return fetched;
+}
+
+void code__clear(struct code *code)
+{
+	g_clear_pointer(&code->name, g_ref_string_release);
+	g_clear_pointer(&code->file, g_ref_string_release);
+	g_clear_pointer(&code->lines, line_table__free);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* What krait keeps of a code object: enough to name a frame after the object and its process are gone. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "python/interpreter.h"
+#include "python/line_table.h"
+#include "records.h"
+
+/* A longer line table is not read. */
+#define MAX_FETCHED_LINE_TABLE_BYTES (4u << 20)
+
+struct code {
+	char *name;               /* harmless text, like `file`; NULL if it could not be read */
+	char *file;               /* shortened to its import root */
+	struct line_table *lines; /* NULL if it could not be read */
+};
+
+/* Where the code object lives. */
+struct code_origin {
+	const struct interpreter *interpreter;
+	int root;
+	const char *home; /* for these two, see import_root.h */
+};
+
+/*
+ * Decodes a record of `size` bytes. What BPF could not copy, because it was long or paged out, is read from the
+ * process if the object is still there. Returns whether that was done.
+ */
+bool code__decode(struct code *code, const struct code_record *record, size_t size, const struct code_origin *origin);
+void code__clear(struct code *code);

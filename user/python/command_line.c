@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: MIT */
+#include "python/command_line.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "util/text.h"
+
+/* CPython's options that take no value. */
+#define FLAGS "bBdEhiIOPqRsStuvVx3"
+
+struct program {
+	char option; /* 'm', 'c', or 0 for a script */
+	const char *name;
+};
+
+/* Only whole arguments: one that was cut short could be the start of anything. */
+static GPtrArray *split(const char *arguments, size_t size)
+{
+	GPtrArray *list = g_ptr_array_new();
+	const char *end;
+
+	for (; size && (end = memchr(arguments, '\0', size)); size -= end + 1 - arguments, arguments = end + 1)
+		g_ptr_array_add(list, (char *)arguments);
+	return list;
+}
+
+static const char *argument(const GPtrArray *list, unsigned index)
+{
+	return index < list->len ? list->pdata[index] : "";
+}
+
+/* Follows CPython's own parsing. At anything that CPython would not accept, it gives up. */
+static struct program find_program(const GPtrArray *list)
+{
+	for (unsigned i = 1; i < list->len; i++) {
+		const char *text = argument(list, i);
+		const char *option;
+
+		if (text[0] != '-')
+			return (struct program){.name = text};
+		if (strcmp(text, "--") == 0)
+			return (struct program){.name = argument(list, i + 1)};
+		if (strcmp(text, "--check-hash-based-pycs") == 0) {
+			i++;
+			continue;
+		}
+		option = text + 1 + strspn(text + 1, FLAGS);
+		if (*option == 'c')
+			return (struct program){.option = 'c', .name = ""};
+		if (*option == 'm')
+			return (struct program){.option = 'm', .name = option[1] ? option + 1 : argument(list, i + 1)};
+		if (*option == 'W' || *option == 'X')
+			i += !option[1];
+		else if (*option || !text[1])
+			break;
+	}
+	return (struct program){.name = ""};
+}
+
+/* A name decides nothing but whether the arguments are Python's. A program that embeds Python has its own. */
+static bool is_named_like_python(const char *path)
+{
+	return strstr(text__base_name(path), "python") || strstr(text__base_name(path), "pypy");
+}
+
+static bool is_python_file(const char *path)
+{
+	return g_str_has_suffix(path, ".py") || g_str_has_suffix(path, ".pyc") || g_str_has_suffix(path, ".pyz");
+}
+
+/* A title such as "gunicorn: worker" overwrites the arguments, and can leave a piece of any of them behind. */
+static bool was_retitled(const char *executable, const char *exec_path, const char *first_argument)
+{
+	const char *name = text__base_name(first_argument);
+
+	if (strcmp(name, executable) == 0 || (exec_path && strcmp(name, text__base_name(exec_path)) == 0))
+		return false;
+	return !is_named_like_python(name) || strpbrk(name, " :");
+}
+
+/* A script that was started through its #! line is still known when the arguments are gone. */
+static bool is_script(const char *exec_path)
+{
+	return exec_path && !is_named_like_python(exec_path) && !g_str_has_prefix(exec_path, "/proc/") &&
+	       !g_str_has_prefix(exec_path, "/dev/fd/");
+}
+
+static struct program choose_program(const char *executable, const char *exec_path, const GPtrArray *list)
+{
+	struct program program;
+
+	if (was_retitled(executable, exec_path, argument(list, 0)))
+		program = (struct program){.name = is_script(exec_path) ? exec_path : ""};
+	else
+		program = find_program(list);
+	if (!is_named_like_python(executable) && (program.option || !is_python_file(program.name)))
+		return (struct program){.name = ""};
+	return program;
+}
+
+struct command_line command_line__parse(const char *executable, const char *exec_path, const char *arguments, size_t size)
+{
+	g_autoptr(GPtrArray) list = split(arguments, size);
+	g_autoptr(GString) label = g_string_new(executable);
+	struct program program = choose_program(executable, exec_path, list);
+	g_autofree char *name = *program.name ? g_path_get_basename(program.name) : NULL;
+
+	if (program.option)
+		g_string_append_printf(label, " -%c", program.option);
+	if (name)
+		g_string_append_printf(label, " %s", name);
+	return (struct command_line){
+		.label = text__from_string(label->str),
+		.script = name && !program.option ? g_strdup(program.name) : NULL,
+	};
+}
+
+void command_line__clear(struct command_line *line)
+{
+	g_clear_pointer(&line->label, g_free);
+	g_clear_pointer(&line->script, g_free);
+}

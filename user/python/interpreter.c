@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: MIT */
+#include "python/interpreter.h"
+
+#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "native/elf_file.h"
+#include "python/layouts.h"
+
+#define RUNTIME_SECTION ".PyRuntime"
+#define FIRST_MINOR_WITH_DEBUG_OFFSETS 13
+#define UNKNOWN (-1)
+
+/* The start of _PyRuntime from 3.13. What comes after these three changes with each minor version. */
+union debug_offsets {
+	struct {
+		char cookie[8];
+		uint64_t version;
+		uint64_t free_threaded;
+	};
+	char bytes[DEBUG_OFFSETS_BYTES];
+};
+
+struct version {
+	int major, minor, micro;
+	bool free_threaded;
+};
+
+/* Before 3.11 no symbol holds the version. Each of these came with the version beside it, or went after it. */
+static const struct {
+	const char *symbol;
+	int major, minor;
+} landmarks[] = {
+	{"PyIter_Send", 3, 10},	 {"PyFrame_GetCode", 3, 9},	 {"PyCode_NewWithPosOnlyArgs", 3, 8},
+	{"PyContext_New", 3, 7}, {"PyOS_FSPath", 3, 6},		 {"PyString_FromString", 2, 7},
+};
+
+static struct version from_hex(uint64_t hex)
+{
+	return (struct version){.major = (uint8_t)(hex >> 24), .minor = (uint8_t)(hex >> 16), .micro = (uint8_t)(hex >> 8)};
+}
+
+/* The version is also a string constant, as "3.9.18". */
+static int find_micro(const struct elf_file *file, int major, int minor)
+{
+	g_autofree char *prefix = g_strdup_printf("%d.%d.", major, minor);
+	size_t length = strlen(prefix), size;
+	const char *constants = elf_file__section_bytes(file, ".rodata", &size);
+
+	for (const char *at = constants; at && (at = memmem(at, constants + size - at, prefix, length)); at++) {
+		size_t rest = constants + size - at - length;
+		const char *digits = at + length;
+
+		if (at > constants && !at[-1] && memchr(digits, '\0', MIN(rest, sizeof("99rc9+"))) && g_ascii_isdigit(*digits))
+			return (int)strtol(digits, NULL, 10);
+	}
+	return UNKNOWN;
+}
+
+static struct version find_version(const struct elf_file *file, const union debug_offsets *published)
+{
+	uint64_t address = elf_file__symbol(file, "Py_Version"), hex = 0;
+	struct version version = {.major = UNKNOWN};
+
+	if (published) {
+		version = from_hex(published->version);
+		version.free_threaded = published->free_threaded;
+		return version;
+	}
+	if (address && elf_file__read(file, address, &hex, sizeof(uint32_t)))
+		return from_hex(hex);
+	for (size_t i = 0; i < G_N_ELEMENTS(landmarks); i++) {
+		if (elf_file__symbol(file, landmarks[i].symbol)) {
+			version.major = landmarks[i].major;
+			version.minor = landmarks[i].minor;
+			version.micro = find_micro(file, version.major, version.minor);
+			break;
+		}
+	}
+	return version;
+}
+
+static void set_name(struct interpreter *interpreter, const struct version *version)
+{
+	g_autoptr(GString) name = g_string_new("CPython");
+
+	if (version->major != UNKNOWN) {
+		g_string_append_printf(name, " %d.%d", version->major, version->minor);
+		if (version->micro != UNKNOWN)
+			g_string_append_printf(name, ".%d", version->micro);
+		if (version->free_threaded)
+			g_string_append_c(name, 't');
+	}
+	g_strlcpy(interpreter->name, name->str, sizeof(interpreter->name));
+}
+
+#define refuse(interpreter, ...) g_snprintf((interpreter)->unsupported, sizeof((interpreter)->unsupported), __VA_ARGS__)
+
+/* Returns NULL, and says why in the interpreter, if there is no layout that is sure to fit. */
+static const struct known_layout *choose_layout(struct interpreter *interpreter, const struct version *version,
+						const union debug_offsets *published)
+{
+	const struct known_layout *known = version->major == 3 ? layouts__find(version->minor, version->free_threaded) : NULL;
+	const char *difference = known && published ? layouts__first_difference(known, published->bytes) : NULL;
+
+	if (version->major == UNKNOWN)
+		refuse(interpreter, "it is very old, or was stripped of the symbols that tell its version");
+	else if (!known && version->free_threaded && layouts__find(version->minor, false))
+		refuse(interpreter, "this krait does not know the free-threaded build of this version");
+	else if (!known)
+		refuse(interpreter, "this krait reads CPython 3.%u to 3.%u", layouts__oldest_minor(), layouts__newest_minor());
+	else if (version->minor >= FIRST_MINOR_WITH_DEBUG_OFFSETS && !published)
+		refuse(interpreter, "its _Py_DebugOffsets are missing");
+	else if (difference)
+		refuse(interpreter, "its _Py_DebugOffsets differ from the released version's (%s)", difference);
+	return interpreter__is_supported(interpreter) ? known : NULL;
+}
+
+static void describe_cpython(struct interpreter *interpreter, const struct elf_file *file, uint64_t runtime, uint64_t text)
+{
+	struct interpreter_descriptor *descriptor = &interpreter->descriptor;
+	const union debug_offsets *published = NULL;
+	const struct known_layout *known;
+	union debug_offsets start;
+	struct version version;
+	uint64_t slot, code_type;
+
+	if (runtime && elf_file__read(file, runtime, &start, sizeof(start)) &&
+	    memcmp(start.cookie, "xdebugpy", sizeof(start.cookie)) == 0)
+		published = &start;
+	version = find_version(file, published);
+	set_name(interpreter, &version);
+	if (!elf_file__is_64_bit(file)) {
+		refuse(interpreter, "it is a 32-bit program");
+		return;
+	}
+	known = choose_layout(interpreter, &version, published);
+	if (!known)
+		return;
+	if (!runtime) {
+		refuse(interpreter, "it was stripped of the symbol _PyRuntime");
+		return;
+	}
+	/* That option, where it has its own symbol, moves every field of every object. */
+	if (elf_file__symbol(file, "PyModule_Create2TraceRefs")) {
+		refuse(interpreter, "it was built with --with-trace-refs");
+		return;
+	}
+
+	slot = elf_file__got_slot(file, "_PyRuntime");
+	code_type = elf_file__symbol(file, "PyCode_Type");
+	descriptor->runtime = (int64_t)((slot ? slot : runtime) - text);
+	descriptor->runtime_is_indirect = slot != 0;
+	descriptor->code_type = code_type ? (int64_t)(code_type - text) : 0;
+	descriptor->layout = known->layout;
+	interpreter->has_qualified_names = version.minor >= 11;
+	interpreter->line_format = version.minor >= 11 ? LINES_LOCATIONS : version.minor == 10 ? LINES_RANGES : LINES_LNOTAB;
+}
+
+static bool examine(const struct elf_file *file, struct interpreter *interpreter)
+{
+	uint64_t section = elf_file__section_address(file, RUNTIME_SECTION);
+	uint64_t text_offset, text;
+
+	if (!elf_file__text(file, &text_offset, &text))
+		return false;
+	interpreter->descriptor.text_offset = text_offset;
+	/* A function, because a program that merely uses libpython can hold copies of its variables. */
+	if (section || elf_file__symbol(file, "Py_GetVersion")) {
+		uint64_t runtime = elf_file__symbol(file, "_PyRuntime");
+
+		describe_cpython(interpreter, file, runtime ? runtime : section, text);
+		return true;
+	}
+	if (elf_file__symbol(file, "pypy_main_startup")) {
+		g_strlcpy(interpreter->name, "PyPy", sizeof(interpreter->name));
+		refuse(interpreter, "krait reads CPython only");
+		return true;
+	}
+	return false;
+}
+
+bool interpreter__examine(int fd, struct interpreter *interpreter)
+{
+	struct elf_file *file = elf_file__open(fd);
+	bool found;
+
+	memset(interpreter, 0, sizeof(*interpreter));
+	found = file && examine(file, interpreter);
+	elf_file__close(file);
+	return found;
+}

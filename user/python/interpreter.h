@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Recognises a Python interpreter by what its ELF file holds, never by its name. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "descriptors.h"
+#include "python/line_table.h"
+
+/* Plain data without pointers, so two are the same interpreter if their bytes are. */
+struct interpreter {
+	char name[48];         /* as "CPython 3.14.2t" */
+	char unsupported[160]; /* why krait cannot read it; empty if it can */
+	bool has_qualified_names;
+	enum line_format line_format;
+	struct interpreter_descriptor descriptor;
+};
+
+/* Returns false if the file is no interpreter. Leaves descriptor.id at 0. */
+bool interpreter__examine(int fd, struct interpreter *interpreter);
+
+static inline bool interpreter__is_supported(const struct interpreter *interpreter)
+{
+	return !interpreter->unsupported[0];
+}

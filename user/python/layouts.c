@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+#include "python/layouts.h"
+
+#include <glib.h>
+#include <stdint.h>
+#include <string.h>
+
+static GArray *table;
+
+static struct known_layout *add_row(unsigned minor, bool free_threaded)
+{
+	struct known_layout row = {.minor = minor, .free_threaded = free_threaded};
+
+#define X(field) row.layout.field = row.published.field = ABSENT;
+	PYTHON_LAYOUT_FIELDS(X)
+#undef X
+	g_array_append_val(table, row);
+	return &g_array_index(table, struct known_layout, table->len - 1);
+}
+
+static const struct known_layout *rows(void)
+{
+	struct known_layout *row;
+
+	if (!table) {
+		table = g_array_new(FALSE, FALSE, sizeof(*row));
+#define ROW(minor, free_threaded) row = add_row(minor, free_threaded);
+#define AT(field, value) row->layout.field = (value);
+#define PUBLISHED(field, value) row->published.field = (value);
+#include "python/layouts.inc"
+	}
+	return &g_array_index(table, struct known_layout, 0);
+}
+
+const struct known_layout *layouts__find(unsigned minor, bool free_threaded)
+{
+	const struct known_layout *all = rows();
+
+	for (unsigned i = 0; i < table->len; i++) {
+		if (all[i].minor == minor && all[i].free_threaded == free_threaded)
+			return &all[i];
+	}
+	return NULL;
+}
+
+unsigned layouts__oldest_minor(void)
+{
+	return rows()[0].minor;
+}
+
+unsigned layouts__newest_minor(void)
+{
+	const struct known_layout *all = rows();
+
+	return all[table->len - 1].minor;
+}
+
+static bool differs(const char *debug_offsets, uint16_t position, uint16_t expected)
+{
+	uint64_t value;
+
+	if (position == ABSENT)
+		return false;
+	g_assert(position + sizeof(value) <= DEBUG_OFFSETS_BYTES);
+	memcpy(&value, debug_offsets + position, sizeof(value));
+	return value != expected;
+}
+
+const char *layouts__first_difference(const struct known_layout *known, const void *debug_offsets)
+{
+#define X(field)                                                                                                       \
+	if (differs(debug_offsets, known->published.field, known->layout.field))                                       \
+		name = name ? name : #field;
+	const char *name = NULL;
+
+	PYTHON_LAYOUT_FIELDS(X)
+#undef X
+	return name;
+}

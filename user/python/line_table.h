@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Maps bytecode offsets of one code object to source lines. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum line_format {
+	LINES_LNOTAB,    /* up to 3.9: where each line starts */
+	LINES_RANGES,    /* 3.10: how long each line is */
+	LINES_LOCATIONS, /* from 3.11: lines and columns of every instruction */
+};
+
+struct line_table;
+
+/* Keeps nothing of `bytes`. Returns NULL if they are malformed. */
+struct line_table *line_table__parse(enum line_format format, const uint8_t *bytes, size_t size, int first_line);
+void line_table__free(struct line_table *table);
+
+/* The memory that it takes. */
+size_t line_table__size(const struct line_table *table);
+
+/* Returns 0 for an instruction that has no line. Before the first instruction, it is the definition's line. */
+int line_table__lookup(const struct line_table *table, int32_t offset);

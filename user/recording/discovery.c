@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+#include "recording/discovery.h"
+
+#include <glib.h>
+#include <string.h>
+
+#include "process/files.h"
+#include "util/descriptor.h"
+
+struct discovery {
+	struct capture *capture;
+	struct catalog *catalog;
+	struct counters *counters;
+	GArray *unanswered;
+};
+
+struct discovery *discovery__new(struct capture *capture, struct catalog *catalog, struct counters *counters)
+{
+	struct discovery *discovery = g_new(struct discovery, 1);
+
+	*discovery = (struct discovery){
+		.capture = capture,
+		.catalog = catalog,
+		.counters = counters,
+		.unanswered = g_array_new(FALSE, FALSE, sizeof(struct file_key)),
+	};
+	return discovery;
+}
+
+void discovery__free(struct discovery *discovery)
+{
+	if (discovery)
+		g_array_unref(discovery->unanswered);
+	g_free(discovery);
+}
+
+/* The verdict goes under the key of the file that was really read, so no process can get another file misjudged. */
+static bool describe(struct discovery *discovery, int fd, struct file_key *key)
+{
+	struct file_descriptor file = {.verdict = VERDICT_NOT_PYTHON};
+	const struct interpreter *interpreter;
+
+	if (capture__identify(discovery->capture, fd, key))
+		return false;
+	interpreter = catalog__examine(discovery->catalog, fd);
+	discovery->counters->of[COUNT_files_examined] = catalog__files_examined(discovery->catalog);
+	if (interpreter) {
+		file.verdict = interpreter__is_supported(interpreter) ? VERDICT_PYTHON : VERDICT_UNSUPPORTED;
+		file.interpreter = interpreter->descriptor;
+	}
+	return capture__describe_file(discovery->capture, key, &file) == 0;
+}
+
+void discovery__answer(struct discovery *discovery, const struct file_record *question)
+{
+	auto_close int fd = files__open_mapped((pid_t)question->header.tid, question->start, question->end);
+	struct file_key key;
+
+	if (fd >= 0 && describe(discovery, fd, &key) && memcmp(&key, &question->key, sizeof(key)) == 0)
+		return;
+	/* The process or the mapping is gone. The next process that maps the file may live longer. */
+	if (fd == -ENOENT || fd == -ESRCH) {
+		capture__forget_file(discovery->capture, &question->key);
+		return;
+	}
+	discovery->counters->of[COUNT_files_unreadable]++;
+	g_array_append_val(discovery->unanswered, question->key);
+}
+
+const struct interpreter *discovery__look_into(struct discovery *discovery, pid_t pid)
+{
+	const struct interpreter *interpreter;
+	auto_close int fd = catalog__find_in_process(discovery->catalog, pid, &interpreter);
+	struct file_key key;
+
+	if (fd < 0) {
+		errno = -fd;
+		return NULL;
+	}
+	describe(discovery, fd, &key);
+	return interpreter;
+}
+
+void discovery__maintain(struct discovery *discovery)
+{
+	for (unsigned i = 0; i < discovery->unanswered->len; i++)
+		capture__forget_file(discovery->capture, &g_array_index(discovery->unanswered, struct file_key, i));
+	g_array_set_size(discovery->unanswered, 0);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Tells the BPF programs which files are interpreters: when they ask, and ahead of that for running processes. */
+#pragma once
+
+#include "capture/capture.h"
+#include "python/catalog.h"
+
+struct discovery;
+
+/* Borrows all three. */
+struct discovery *discovery__new(struct capture *capture, struct catalog *catalog, struct counters *counters);
+void discovery__free(struct discovery *discovery);
+
+void discovery__answer(struct discovery *discovery, const struct file_record *question);
+
+/* Returns the interpreter of a running process, or NULL with errno set as by catalog__find_in_process(). */
+const struct interpreter *discovery__look_into(struct discovery *discovery, pid_t pid);
+
+/* Lets the BPF programs ask again about files that could not be opened. Call it about once a second. */
+void discovery__maintain(struct discovery *discovery);

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+#include "recording/images.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+
+#include "process/container.h"
+#include "process/files.h"
+#include "process/procfs.h"
+#include "python/command_line.h"
+#include "util/descriptor.h"
+
+struct images {
+	GHashTable *by_id;
+	struct code_cache *codes;
+	bool find_containers;
+	uint32_t own_mount_namespace;
+};
+
+struct images *images__new(struct code_cache *codes, bool find_containers)
+{
+	struct images *images = g_new(struct images, 1);
+
+	*images = (struct images){
+		.by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
+		.codes = codes,
+		.find_containers = find_containers,
+		.own_mount_namespace = procfs__mount_namespace(getpid()),
+	};
+	return images;
+}
+
+static gboolean free_image(void *id, void *value, void *context)
+{
+	struct images *images = context;
+	struct image *image = value;
+
+	(void)id;
+	code_cache__drop(images->codes, &image->codes);
+	close_if_open(&image->origin.root);
+	g_free((char *)image->origin.home);
+	g_free(image->label);
+	g_free(image->container);
+	g_free(image);
+	return TRUE;
+}
+
+void images__free(struct images *images)
+{
+	if (!images)
+		return;
+	g_hash_table_foreach_remove(images->by_id, free_image, images);
+	g_hash_table_unref(images->by_id);
+	g_free(images);
+}
+
+/* Held open, because code objects may be decoded after the process is gone. */
+static int open_root(const struct images *images, const struct process_record *record)
+{
+	int root = files__open_root((pid_t)record->header.tid);
+
+	if (root < 0 && record->mount_namespace == images->own_mount_namespace)
+		root = open("/", O_PATH | O_CLOEXEC);
+	return root;
+}
+
+/* The script's folder, or without a script the working folder. */
+static char *home_of(pid_t thread, const char *script)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/cwd", thread);
+	g_autofree char *folder = script ? g_path_get_dirname(script) : g_strdup(".");
+	g_autofree char *working = g_path_is_absolute(folder) ? g_strdup("/") : g_file_read_link(link, NULL);
+
+	return working && g_path_is_absolute(working) ? g_canonicalize_filename(folder, working) : NULL;
+}
+
+static char *container_of(pid_t thread)
+{
+	g_autofree char *cgroups = procfs__read(thread, "cgroup", NULL);
+
+	return cgroups ? container__id(cgroups) : NULL;
+}
+
+const struct image *images__begin(struct images *images, const struct process_record *record, const struct interpreter *interpreter)
+{
+	g_autofree char *executable = g_strndup(record->executable, sizeof(record->executable));
+	g_autofree char *exec_path = g_strndup(record->exec_path, sizeof(record->exec_path));
+	struct command_line line = command_line__parse(executable, exec_path, record->arguments,
+						       MIN(record->argument_bytes, sizeof(record->arguments)));
+	pid_t thread = (pid_t)record->header.tid;
+	struct image *image = g_new(struct image, 1);
+
+	*image = (struct image){
+		.id = record->header.image,
+		.pid = (pid_t)record->header.pid,
+		.label = g_steal_pointer(&line.label),
+		.container = images->find_containers ? container_of(thread) : NULL,
+		.origin = {.interpreter = interpreter, .root = open_root(images, record), .home = home_of(thread, line.script)},
+	};
+	command_line__clear(&line);
+	g_hash_table_insert(images->by_id, &image->id, image);
+	return image;
+}
+
+void images__end(struct images *images, uint64_t id)
+{
+	struct image *image = images__find(images, id);
+
+	if (image) {
+		g_hash_table_remove(images->by_id, &id);
+		free_image(NULL, image, images);
+	}
+}
+
+struct image *images__find(const struct images *images, uint64_t id)
+{
+	return g_hash_table_lookup(images->by_id, &id);
+}
+
+/* It takes two rounds, since the process's last samples may have come after the ring was drained. */
+static gboolean free_if_gone(void *id, void *value, void *context)
+{
+	struct image *image = value;
+
+	if (image->seemed_gone)
+		return free_image(id, value, context);
+	image->seemed_gone = kill(image->pid, 0) && errno == ESRCH;
+	return FALSE;
+}
+
+void images__sweep(struct images *images)
+{
+	g_hash_table_foreach_remove(images->by_id, free_if_gone, images);
+}

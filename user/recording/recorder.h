@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Builds a profile from the records of a capture. */
+#pragma once
+
+#include "capture/capture.h"
+#include "profile/profile.h"
+#include "recording/discovery.h"
+
+/* Root frames under the process's, in this order. */
+enum grouping {
+	BY_CONTAINER = 1 << 0,
+	BY_PID = 1 << 1,
+	BY_THREAD = 1 << 2,
+};
+
+struct recorder_options {
+	unsigned grouping;
+	bool no_lines;
+};
+
+/* The processes that used CPU in one interpreter that krait cannot read, and the first of them. */
+struct skipped_process {
+	const struct interpreter *interpreter;
+	char *label;
+	pid_t first_pid;
+	unsigned count;
+};
+
+struct recorder;
+
+/* Borrows the capture and the profile. */
+struct recorder *recorder__new(struct capture *capture, struct profile *profile, const struct recorder_options *options);
+void recorder__free(struct recorder *recorder);
+
+struct discovery *recorder__discovery(const struct recorder *recorder);
+
+/* Handles waiting records. Returns false if it left some. */
+bool recorder__drain(struct recorder *recorder);
+
+/* Call it about once a second, with the ring drained. */
+void recorder__maintain(struct recorder *recorder);
+
+/* The kernel's and its own. They add up once the capture is stopped and drained. */
+struct counters recorder__counters(const struct recorder *recorder);
+
+/* An array of struct skipped_process. */
+const GArray *recorder__skipped(const struct recorder *recorder);

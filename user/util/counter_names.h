@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* The names and meanings of the counters in include/counters.h. */
+#pragma once
+
+#include <stdint.h>
+
+#include "counters.h"
+
+const char *counter__name(enum counter counter);
+const char *counter__meaning(enum counter counter);
+
+/* Ticks on targets that did not become samples. */
+uint64_t counters__lost(const struct counters *counters);

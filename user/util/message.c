@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+#include "util/message.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "util/text.h"
+
+#define ERASE_LINE "\r\033[K"
+
+static bool progress_is_shown;
+
+static void print_line(const char *prefix, const char *raw)
+{
+	g_autofree char *text = text__from_string(raw);
+
+	progress__clear();
+	fprintf(stderr, "%s%s\n", prefix, text);
+}
+
+G_GNUC_PRINTF(1, 0) static void print_message(const char *format, va_list arguments)
+{
+	g_autofree char *raw = g_strdup_vprintf(format, arguments);
+
+	print_line("krait: ", raw);
+}
+
+void message(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_message(format, arguments);
+	va_end(arguments);
+}
+
+int fail(const char *remedy, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_message(format, arguments);
+	va_end(arguments);
+	if (remedy)
+		print_line("       ", remedy);
+	return -1;
+}
+
+static bool terminal_is_ours(void)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	return isatty(STDERR_FILENO) && (foreground < 0 || foreground == getpgrp()) &&
+	       g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+void progress(const char *format, ...)
+{
+	g_autofree char *text = NULL;
+	va_list arguments;
+
+	if (!terminal_is_ours())
+		return;
+	va_start(arguments, format);
+	text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	/* The cursor goes back, so that a launched command's output starts at the margin. */
+	fprintf(stderr, ERASE_LINE "%s\r", text);
+	progress_is_shown = true;
+}
+
+void progress__clear(void)
+{
+	if (progress_is_shown)
+		fputs(ERASE_LINE, stderr);
+	progress_is_shown = false;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Everything that krait says goes through here, to stderr, as harmless text. */
+#pragma once
+
+#include <glib.h>
+
+enum exit_status {
+	EXIT_OK = 0,
+	EXIT_FAILED = 1,
+	EXIT_WRONG_CALL = 2,
+};
+
+void message(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Says what failed and why, then the remedy, if there is one, on a line of its own. Returns -1. */
+int fail(const char *remedy, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* One line that each call replaces, and that the next message erases. Shown on a terminal only. */
+void progress(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void progress__clear(void);

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+#include "util/text.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <string.h>
+
+static bool is_direction_control(gunichar c)
+{
+	return (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069) || c == 0x200e || c == 0x200f || c == 0x061c;
+}
+
+static bool is_harmless(gunichar c)
+{
+	if (!g_unichar_validate(c) || is_direction_control(c))
+		return false;
+	switch (g_unichar_type(c)) {
+	case G_UNICODE_CONTROL:
+	case G_UNICODE_LINE_SEPARATOR:
+	case G_UNICODE_PARAGRAPH_SEPARATOR:
+		return false;
+	default:
+		return true;
+	}
+}
+
+static void append(GString *text, gunichar c)
+{
+	if (is_harmless(c))
+		g_string_append_unichar(text, c);
+	else if (c <= 0xff)
+		g_string_append_printf(text, "\\x%02x", c);
+	else if (c <= 0xffff)
+		g_string_append_printf(text, "\\u%04x", c);
+	else
+		g_string_append_printf(text, "\\U%08x", c);
+}
+
+char *text__from_bytes(const void *bytes, size_t size)
+{
+	GString *text = g_string_sized_new(size);
+	const char *next = bytes;
+	const char *end = next + size;
+
+	while (next < end) {
+		gunichar c = g_utf8_get_char_validated(next, end - next);
+
+		if (g_unichar_validate(c)) {
+			append(text, c);
+			next = g_utf8_next_char(next);
+		} else {
+			g_string_append_printf(text, "\\x%02x", (unsigned char)*next++);
+		}
+	}
+	return g_string_free(text, FALSE);
+}
+
+char *text__from_string(const char *string)
+{
+	return text__from_bytes(string, strlen(string));
+}
+
+char *text__from_code_points(const void *units, size_t size, unsigned width)
+{
+	GString *text = g_string_sized_new(size);
+
+	for (size_t at = 0; width && at + width <= size; at += width) {
+		gunichar c = 0;
+
+		memcpy(&c, (const char *)units + at, MIN(width, sizeof(c)));
+		append(text, GUINT32_FROM_LE(c));
+	}
+	return g_string_free(text, FALSE);
+}
+
+const char *text__base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
