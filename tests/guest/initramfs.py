@@ -1,0 +1,104 @@
+"""The guest's whole file system."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from needs import CACHE, KRAIT, Unavailable, program
+
+INSIDE = Path(__file__).resolve().parent / "inside"
+
+# Path in the guest: file or folder on the host. Programs and libraries bring the libraries that they link to.
+FILES = {
+    "/init": INSIDE / "init",
+    "/inside": INSIDE,
+    "/usr/bin/krait": KRAIT,
+}
+
+# The first runs the checks. Each is /pythons/NAME in the guest, and a target of the checks that take a `python`.
+PYTHONS = {
+    "debian": Path("/usr/bin/python3"),
+    "3.15": CACHE / "pythons" / "3.15" / "bin" / "python",
+}
+
+# The large parts of the standard library, and those with large dependencies: the emulated kernel has to unpack it all.
+UNNEEDED = shutil.ignore_patterns(
+    *("site-packages", "sitecustomize*", "config-*", "test", "_test*", "*.opt-?.pyc", "idlelib", "*tkinter*"),
+    *("ensurepip", "lib2to3", "distutils", "pydoc*", "profiling", "_pyrepl", "email", "xml", "unittest"),
+    *("_ssl.*", "_hashlib.*", "_sqlite3.*", "_curses*", "readline.*", "_codecs_*", "_decimal.*", "_dbm.*", "nis.*"),
+)
+
+
+def libraries_of(path: Path) -> list[Path]:
+    with path.open("rb") as file:
+        if file.read(4) != b"\x7fELF":
+            return []
+    # ldd fails on a static program, which needs nothing.
+    listing = subprocess.run(["ldd", path], capture_output=True, text=True, check=False).stdout
+    return [Path(name) for name in re.findall(r"(/.*) \(0x", listing)]
+
+
+class Tree:
+    """A folder that becomes the guest's root."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def place(self, guest: str | Path) -> Path:
+        path = self.root / Path(guest).relative_to("/")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def add(self, guest: str | Path, source: Path) -> None:
+        if source.is_dir():
+            for path in source.iterdir():
+                self.add(Path(guest, path.name), path)
+            return
+        # With the modification time, or Python would compile its library again.
+        shutil.copy2(source, self.place(guest))
+        for library in libraries_of(source):
+            if not self.place(library).exists():
+                shutil.copy2(library, self.place(library))
+
+    def add_standard_library(self, folder: Path) -> None:
+        names = [path.name for path in folder.iterdir()]
+        for name in set(names) - UNNEEDED(folder, names):
+            path = folder / name
+            if path.is_dir():
+                self.add_standard_library(path)
+            else:
+                self.add(path, path)
+
+    def add_python(self, name: str, python: Path) -> None:
+        """At its path on the host, from which it finds its standard library and its shared libraries."""
+        python = python.resolve()
+        question = "import sysconfig; print(sysconfig.get_path('stdlib'))"
+        self.add(python, python)
+        self.add_standard_library(Path(subprocess.check_output([python, "-ISc", question], text=True).strip()))
+        self.place(f"/pythons/{name}").symlink_to(python)
+
+    def pack(self, archive: Path) -> None:
+        names = b"".join(bytes(path.relative_to(self.root)) + b"\0" for path in sorted(self.root.rglob("*")))
+        command = [str(program("cpio", "cpio")), "--create", "--null", "--format=newc", "--owner=0:0", "--quiet"]
+        with archive.open("wb") as output:
+            subprocess.run(command, input=names, stdout=output, cwd=self.root, check=True)
+
+
+def missing_pythons() -> list[Path]:
+    return [python for python in PYTHONS.values() if not python.exists()]
+
+
+def build(archive: Path) -> None:
+    if not PYTHONS["debian"].exists():
+        raise Unavailable(f"{PYTHONS['debian']} is missing (Debian package python3)")
+    with tempfile.TemporaryDirectory() as folder:
+        tree = Tree(Path(folder))
+        tree.add("/bin/busybox", program("busybox", "busybox-static"))
+        for guest, source in FILES.items():
+            tree.add(guest, source)
+        for name, python in PYTHONS.items():
+            if python.exists():
+                tree.add_python(name, python)
+        tree.pack(archive)

@@ -1,0 +1,1 @@
+"""What runs in the guest. The checks change CPUs and lock the kernel down, so never run them on a host."""

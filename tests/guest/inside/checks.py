@@ -1,0 +1,136 @@
+"""Every check_* function is a check, and they run in this order.
+
+One that takes `python` runs for each interpreter. What it returns is printed beside its name.
+"""
+
+import os
+import signal
+from pathlib import Path
+
+from inside.harness import DEBIAN, Profile, Recording, Work, Workload, krait, set_online
+
+OPTIONS = ("--no-native", "-F", "199")
+
+# While the host runs something else, the guest's clock goes on and its thread is charged, but its ticks merge into one.
+# Samples therefore fall short on a busy host. Nothing but rounding makes them too many.
+LEAST_SHARE = 0.6
+MOST_SHARE = 1.1
+
+LONGEST_BLIND_SECONDS = 2.5
+
+
+def expect_seen(profile: Profile, *works: Work) -> str:
+    shares = [profile.seconds(work) / work.cpu_seconds for work in works]
+    for work, share in zip(works, shares, strict=True):
+        assert LEAST_SHARE <= share <= MOST_SHARE, (
+            f"sampled {share:.0%} of {work.cpu_seconds:.2f} s in {work.stack[-4:]}"
+        )
+    return f"sampled {', '.join(f'{share:.0%}' for share in shares)} of the CPU used"
+
+
+def pinned_workload(cpu: int) -> Workload:
+    workload = Workload.start()
+    os.sched_setaffinity(workload.process.pid, {cpu})
+    return workload
+
+
+def check_doctor() -> str:
+    result = krait("doctor")
+    if result.returncode:
+        # For the verifier's log in the report.
+        krait("doctor", KRAIT_DEBUG="1")
+    assert result.returncode == 0
+    assert "This host is fit" in result.stdout
+    return f"Linux {os.uname().release}"
+
+
+def check_functions_lines_and_cpu(python: Path) -> str:
+    recording = Recording(*OPTIONS, "--", *Workload.command(python))
+    workload = Workload(recording.process)
+    long, short = workload.do("audit", 1), workload.do("plain", 0.5)
+    profile = recording.finish()
+    assert [frame.split()[0] for frame in long.stack] == ["<module>", "audit", "Ledger.balance", "burn"]
+    return expect_seen(profile.under(f"{python.resolve().name} workload.py"), long, short)
+
+
+def check_900_frames_are_whole(python: Path) -> str:
+    workload = Workload.start(python)
+    recording = Recording("--no-native", "-F", "49", "-p", str(workload.process.pid))
+    work = workload.do("deep", 1)
+    profile = recording.interrupt()
+    assert len(work.stack) == 900
+    assert profile.stats["samples_truncated"] == 0
+    return expect_seen(profile, work)
+
+
+def check_no_target_sees_old_and_new(python: Path) -> str:
+    old = Workload.start(python)
+    recording = Recording(*OPTIONS)
+    works = old.do("plain", 0.5), Workload.start(python).do("other", 0.5)
+    return expect_seen(recording.interrupt(), *works)
+
+
+def check_cgroup_is_its_subtree_only() -> str:
+    group = Path("/sys/fs/cgroup/service")
+    (group / "worker").mkdir(parents=True)
+    member, nested, outsider = Workload.start(), Workload.start(), Workload.start()
+    (group / "cgroup.procs").write_text(str(member.process.pid))
+    (group / "worker" / "cgroup.procs").write_text(str(nested.process.pid))
+    recording = Recording(*OPTIONS, "--cgroup", group)
+    works = member.do("plain", 0.5), nested.do("audit", 0.5)
+    unseen = outsider.do("other", 0.3)
+    profile = recording.interrupt()
+    assert profile.seconds(unseen) == 0
+    assert profile.stats["processes"] == 2
+    return expect_seen(profile, *works)
+
+
+def check_ticks_add_up_when_the_ring_fills() -> str:
+    """Recording.finish checks the sum for every recording. This one makes sure that it has losses in it."""
+    workload = Workload.start()
+    recording = Recording("--no-native", "-F", "299", "-p", str(workload.process.pid))
+    recording.process.send_signal(signal.SIGSTOP)
+    # The ring holds about 300 samples of this depth.
+    workload.do("deep", 2.5)
+    recording.process.send_signal(signal.SIGCONT)
+    stats = recording.interrupt().stats
+    assert stats["samples"] > 0
+    assert stats["lost_ring_full"] > 0
+    return f"{stats['ticks_on_targets']} ticks, {stats['samples']} samples, {stats['lost_ring_full']} lost to the ring"
+
+
+def expect_cpu_1_covered(recording: Recording, workload: Workload, before: Work) -> str:
+    os.sched_setaffinity(workload.process.pid, {1})
+    meanwhile, after = workload.do("other", LONGEST_BLIND_SECONDS), workload.do("audit", 0.5)
+    profile = recording.interrupt()
+    blind = meanwhile.cpu_seconds - profile.seconds(meanwhile)
+    return f"{expect_seen(profile, before, after)}; blind for {blind:.1f} s"
+
+
+def check_cpu_offline_then_online() -> str:
+    set_online(1, False)
+    workload = Workload.start()
+    recording = Recording(*OPTIONS, "-p", str(workload.process.pid))
+    before = workload.do("plain", 0.5)
+    set_online(1, True)
+    return expect_cpu_1_covered(recording, workload, before)
+
+
+def check_cpu_off_and_on_again() -> str:
+    workload = pinned_workload(1)
+    recording = Recording(*OPTIONS, "-p", str(workload.process.pid))
+    before = workload.do("plain", 0.5)
+    set_online(1, False)
+    set_online(1, True)
+    return expect_cpu_1_covered(recording, workload, before)
+
+
+# Lockdown cannot be lifted: keep this check last.
+def check_lockdown_is_named_as_the_cause() -> None:
+    Path("/sys/kernel/security/lockdown").write_text("confidentiality")
+    record = krait("record", "-o", "-", "--", DEBIAN, "-Sc", "sum(range(10**6))")
+    assert record.returncode == 1
+    assert "lockdown (confidentiality)" in record.stdout
+    doctor = krait("doctor")
+    assert doctor.returncode == 1
+    assert [line.split()[1] for line in doctor.stdout.splitlines() if line.startswith("FAILED")] == ["lockdown"]

@@ -1,0 +1,149 @@
+"""What the checks are written with: workloads to command, and recordings to question."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+DEBIAN = Path("/pythons/debian")
+WORKLOAD = Path(__file__).with_name("workload.py")
+# A verifier's log runs to megabytes, and its end has the reason.
+TRANSCRIPT_LINES = 80
+
+Process = subprocess.Popen[str]
+Stack = tuple[str, ...]
+
+_started: list[Process] = []
+_transcript: list[str] = []
+
+
+def start(*command: str | Path, stderr: int | None = None) -> Process:
+    process = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, text=True, bufsize=1, process_group=0
+    )
+    _started.append(process)
+    return process
+
+
+def krait(*arguments: str | Path, **environment: str) -> subprocess.CompletedProcess[str]:
+    """Runs krait to its end. Its stderr is merged into stdout."""
+    result = subprocess.run(
+        ["krait", *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+        env=os.environ | environment,
+    )
+    _transcript.extend(result.stdout.splitlines(keepends=True)[-TRANSCRIPT_LINES:])
+    return result
+
+
+def set_online(cpu: int, online: bool) -> None:
+    Path(f"/sys/devices/system/cpu/cpu{cpu}/online").write_text(str(int(online)))
+
+
+def clean_up() -> str:
+    """Undoes what a check left behind, and returns what krait said during it."""
+    for process in _started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+    set_online(1, True)
+    said = "".join(_transcript)
+    _started.clear()
+    _transcript.clear()
+    return f"krait said:\n{said}" if said else ""
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a workload measured of itself."""
+
+    cpu_seconds: float
+    stack: Stack
+
+
+class Workload:
+    """A workload.py that is ready for jobs."""
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        assert self.answer() == "ready"
+
+    @staticmethod
+    def command(python: Path) -> list[str | Path]:
+        return [python.resolve(), "-S", WORKLOAD]
+
+    @classmethod
+    def start(cls, python: Path = DEBIAN) -> "Workload":
+        return cls(start(*cls.command(python)))
+
+    def answer(self) -> str:
+        assert self.process.stdout
+        return self.process.stdout.readline().strip()
+
+    def do(self, job: str, cpu_seconds: float) -> Work:
+        print(job, cpu_seconds, file=self.process.stdin)
+        used, *frames = self.answer().split(";")
+        return Work(float(used), tuple(frames))
+
+
+@dataclass(frozen=True)
+class Profile:
+    stacks: Counter[Stack]
+    stats: dict[str, int]
+
+    def seconds(self, work: Work) -> float:
+        """The CPU time sampled with exactly the work's functions, lines and order, under any roots."""
+        samples = sum(count for stack, count in self.stacks.items() if from_module(stack) == work.stack)
+        return samples * self.stats["period_ns"] / 1e9
+
+    def under(self, root: str) -> "Profile":
+        return Profile(Counter({stack: count for stack, count in self.stacks.items() if root in stack}), self.stats)
+
+
+def from_module(stack: Stack) -> Stack:
+    """Drops the root frames, such as the process's."""
+    first = next((index for index, frame in enumerate(stack) if frame.startswith("<module> ")), 0)
+    return stack[first:]
+
+
+class Recording:
+    """A `krait record` that has begun to sample. A command that it launches shares its stdin and stdout."""
+
+    def __init__(self, *arguments: str | Path) -> None:
+        folder = Path(tempfile.mkdtemp())
+        self.folded, self.stats = folder / "profile.folded", folder / "stats.json"
+        self.process = start(
+            "krait", "record", "-o", self.folded, "--stats", self.stats, *arguments, stderr=subprocess.PIPE
+        )
+        assert self.process.stderr
+        for line in self.process.stderr:
+            _transcript.append(line)
+            if line.startswith("krait: sampling "):
+                return
+        raise AssertionError("krait did not begin to sample")
+
+    def interrupt(self) -> Profile:
+        self.process.send_signal(signal.SIGINT)
+        return self.finish()
+
+    def finish(self) -> Profile:
+        """Closes a launched workload's input, and waits. Every recording has to account for every tick."""
+        _transcript.append(self.process.communicate()[1])
+        assert self.process.returncode == 0, f"krait's exit status is {self.process.returncode}"
+        stacks: Counter[Stack] = Counter()
+        for line in self.folded.read_text().splitlines():
+            frames, _, count = line.rpartition(" ")
+            stacks[tuple(frames.split(";"))] += int(count)
+        _transcript.extend(f"{count:6} {';'.join(stack)[:400]}\n" for stack, count in stacks.most_common(8))
+        stats: dict[str, int] = json.loads(self.stats.read_text())
+        lost = sum(count for name, count in stats.items() if name.startswith("lost_"))
+        assert stats["ticks_on_targets"] == stats["samples"] + lost, stats
+        assert stats["samples"] == stacks.total(), stats
+        return Profile(stacks, stats)

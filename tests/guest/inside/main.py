@@ -1,0 +1,60 @@
+"""Runs every check in the order of its definition, and reports each as a line of JSON on a serial port."""
+
+import inspect
+import json
+import os
+import sys
+import termios
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from inside import checks
+from inside.harness import clean_up
+
+Check = Callable[[], str | None]
+
+
+def all_checks() -> Iterator[tuple[str, Check]]:
+    for name, function in vars(checks).items():
+        if not name.startswith("check_"):
+            continue
+        name = name.removeprefix("check_")
+        if "python" in inspect.signature(function).parameters:
+            for python in sorted(Path("/pythons").iterdir()):
+                yield f"{name}[{python.name}]", partial(function, python)
+        else:
+            yield name, function
+
+
+def outcome(check: Check) -> tuple[bool, str]:
+    began = time.monotonic()
+    try:
+        remark = check()
+    except Exception:  # noqa: BLE001 - Whatever goes wrong fails only this check.
+        return False, f"\n{traceback.format_exc()}{clean_up()}"
+    clean_up()
+    return True, f"{time.monotonic() - began:4.1f} s  {remark or ''}"
+
+
+def main() -> None:
+    if os.getppid() != 1 or "SELECTION" not in os.environ:
+        sys.exit("these checks are for a guest: use tests/guest/run")
+    selection = os.environ["SELECTION"]
+    selected = [(name, check) for name, check in all_checks() if selection in name]
+    with open(sys.argv[1], "w", buffering=1) as port:
+
+        def report(name: str, passed: bool, detail: str) -> None:
+            print(json.dumps({"name": name, "passed": passed, "detail": detail}), file=port)
+
+        if not selected:
+            report("selection", False, f"no check has '{selection}' in its name")
+        for name, check in selected:
+            report(name, *outcome(check))
+        print("finished", file=port)
+        termios.tcdrain(port)
+
+
+main()

@@ -1,0 +1,60 @@
+"""Burns CPU on request, and tells what a profiler should have seen.
+
+Each line of input is `JOB SECONDS`. Each answer is a line with the CPU time used and the frames that used it,
+according to the interpreter itself. Imports are few because they are slow under emulation.
+"""
+
+import sys
+import time
+
+DEEP_FRAMES = 900
+
+
+def stack() -> list[str]:
+    """The caller's frames, outermost first, as krait prints them."""
+    frames = []
+    frame = sys._getframe().f_back
+    while frame:
+        frames.append(f"{frame.f_code.co_qualname} (workload.py:{frame.f_lineno})")
+        frame = frame.f_back
+    return frames[::-1]
+
+
+def burn(seconds: float) -> None:
+    frames: list[str] = []
+    began = time.thread_time()
+    while time.thread_time() - began < seconds:
+        # One line, so that the stack is taken on the line that does the work.
+        frames, _ = frames or stack(), sum(range(50_000))
+    print(time.thread_time() - began, *frames, sep=";", flush=True)
+
+
+class Ledger:
+    def balance(self, seconds: float) -> None:
+        # By way of C, which starts a second eval loop.
+        list(map(burn, [seconds]))
+
+
+def audit(seconds: float) -> None:
+    Ledger().balance(seconds)
+
+
+def plain(seconds: float) -> None:
+    burn(seconds)
+
+
+def other(seconds: float) -> None:
+    burn(seconds)
+
+
+def deep(seconds: float, frames: int = 2) -> None:
+    if frames + 1 < DEEP_FRAMES:
+        deep(seconds, frames + 1)
+    else:
+        burn(seconds)
+
+
+print("ready", flush=True)
+for request in sys.stdin:
+    job, duration = request.split()
+    globals()[job](float(duration))

@@ -1,0 +1,51 @@
+"""Debian's kernels, unpacked into the cache and never installed."""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from needs import CACHE, Unavailable, program
+
+METAPACKAGES = {
+    "6.1": "linux-image-cloud-amd64",
+    "6.12": "linux-image-6.12-cloud-amd64",
+}
+KERNELS = CACHE / "kernels"
+
+
+def current_package(series: str) -> str | None:
+    """Other releases of Debian have the same metapackage for another series, which would test the wrong kernel."""
+    command = [str(program("apt-cache", "apt")), "depends", METAPACKAGES[series]]
+    listing = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    found = re.search(rf" (linux-image-{re.escape(series)}\.\d\S*)$", listing, re.MULTILINE)
+    return found[1] if found else None
+
+
+def fetch(package: str) -> None:
+    try:
+        KERNELS.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(dir=KERNELS, prefix=".")
+    except OSError as error:
+        raise Unavailable(f"cannot write to {KERNELS}: {error.strerror}; set KRAIT_CACHE") from error
+    with scratch as folder:
+        download = subprocess.run(
+            ["apt-get", "download", package], cwd=folder, capture_output=True, text=True, check=False
+        )
+        if download.returncode:
+            raise Unavailable(f"cannot download {package}; try `apt-get update`: {download.stderr.strip()}")
+        (archive,) = Path(folder).glob("*.deb")
+        subprocess.run(["dpkg", "-x", archive, folder], check=True)
+        # The guest loads no modules. The rename keeps an interrupted download out of the cache.
+        (Path(folder) / "boot").rename(KERNELS / package)
+
+
+def image(series: str) -> Path:
+    package = current_package(series)
+    if package and not (KERNELS / package).exists():
+        fetch(package)
+    # Without apt's lists, a cached kernel of the series will do.
+    images = list(KERNELS.glob(f"{package or f'linux-image-{series}.*'}/vmlinuz-*"))
+    if not images:
+        raise Unavailable(f"apt knows no {METAPACKAGES[series]} with Linux {series}, as Debian 12 has")
+    return max(images, key=lambda path: path.stat().st_mtime)

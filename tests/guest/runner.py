@@ -1,0 +1,78 @@
+"""Runs krait against real interpreters under Debian's kernels in QEMU, since each kernel's BPF verifier differs."""
+
+import argparse
+import os
+import re
+import sys
+import tempfile
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import initramfs
+import kernels
+import machine
+from machine import Result
+from needs import KRAIT, Unavailable
+
+
+@dataclass
+class Tally:
+    passed: int = 0
+    failed: int = 0
+
+    def add(self, series: str, result: Result) -> None:
+        self.passed += result.passed
+        self.failed += not result.passed
+        headline, _, rest = result.detail.partition("\n")
+        print(f"{'ok' if result.passed else 'FAILED':8}{series:6}{result.name:46} {headline}".rstrip(), flush=True)
+        if rest:
+            print(textwrap.indent(rest.rstrip(), " " * 8), flush=True)
+
+    def lack(self, series: str, reason: str) -> None:
+        if os.environ.get("CI"):
+            self.add(series, Result("required under CI", False, reason))
+        else:
+            print(f"{'skipped':8}{series:6}{reason}", flush=True)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tests/guest/run", description=__doc__)
+    parser.add_argument("series", nargs="*", metavar="|".join(kernels.METAPACKAGES), help="default: all")
+    parser.add_argument("-k", dest="selection", metavar="WORD", default="", help="only checks with WORD in their name")
+    parser.add_argument("--limit", metavar="SECONDS", type=float, default=400, help="for each guest (default: 400)")
+    arguments = parser.parse_args()
+    for series in arguments.series:
+        if series not in kernels.METAPACKAGES:
+            parser.error(f"no kernel '{series}'; choose from {', '.join(kernels.METAPACKAGES)}")
+    if not re.fullmatch(r"[\w.]*", arguments.selection):
+        parser.error("-k takes letters, digits, _ and .")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if not KRAIT.is_file():
+        sys.exit(f"{KRAIT} is missing: run `make`, or set KRAIT")
+    tally = Tally()
+    for python in initramfs.missing_pythons():
+        tally.lack("", f"{python} is missing")
+    with tempfile.TemporaryDirectory() as folder:
+        archive = Path(folder) / "initramfs"
+        for series in arguments.series or kernels.METAPACKAGES:
+            try:
+                machine.emulator()
+                kernel = kernels.image(series)
+                if not archive.exists():
+                    initramfs.build(archive)
+            except Unavailable as reason:
+                tally.lack(series, str(reason))
+                continue
+            for result in machine.run(kernel, archive, arguments.selection, arguments.limit):
+                tally.add(series, result)
+    print(f"{tally.passed} passed, {tally.failed} failed")
+    return 1 if tally.failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
