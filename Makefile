@@ -18,7 +18,7 @@ SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRAR
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES))
-BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Wno-unused-parameter -Iinclude -Ivmlinux \
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
@@ -30,7 +30,7 @@ UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 GENERATED := $(BUILD)/generated/krait.skel.h $(BUILD)/generated/pprof.pb-c.h
 VIEWER := user/format/viewer
 
-.PHONY: all clean
+.PHONY: all clean demo test bench lint programs run-lint
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/krait
@@ -69,6 +69,45 @@ $(BUILD)/user/capture/capture.o: $(BUILD)/generated/krait.skel.h
 $(BUILD)/user/format/pprof.o: $(BUILD)/generated/pprof.pb-c.h
 $(BUILD)/user/format/html.o: $(VIEWER)/page.html $(VIEWER)/viewer.css $(BUILD)/generated/viewer.js
 $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
+
+programs: $(BUILD)/krait $(BUILD)/unit-tests
+
+# These build in a second make, which sees the packages just installed. Under sudo, what it made stays the user's.
+KRAIT_CACHE ?= /var/cache/krait
+export KRAIT_CACHE
+export KRAIT := $(abspath $(BUILD)/krait)
+export PYTHONDONTWRITEBYTECODE := 1
+TOOLS := $(KRAIT_CACHE)/venv/bin
+define build_with_packages
+	@packaging/install-packages build $(1)
+	+@$(MAKE) --no-print-directory --silent -j$$(nproc) $(2)
+	@[ -z "$$SUDO_UID" ] || chown -R "$$SUDO_UID:$$SUDO_GID" $(BUILD)
+endef
+
+demo:
+	$(call build_with_packages,demo,all)
+	$(BUILD)/krait record -F 499 -o krait-demo.html -- /usr/bin/python3 -B demo/shop.py
+	@echo "Open $(CURDIR)/krait-demo.html in a browser."
+
+test:
+	$(call build_with_packages,test,programs)
+	tests/setup all
+	$(BUILD)/unit-tests
+	tests/guest/run
+	$(TOOLS)/pytest -q
+
+bench:
+	$(call build_with_packages,bench,all)
+	tests/setup 3.15
+	$(TOOLS)/python tests/bench/bench.py
+
+lint:
+	$(call build_with_packages,lint,programs)
+	tests/setup
+	+@$(MAKE) --no-print-directory --silent run-lint
+
+run-lint:
+	USER_FLAGS='$(USER_FLAGS)' BPF_FLAGS='$(BPF_FLAGS)' tools/lint
 
 clean:
 	rm -rf $(BUILD)

@@ -18,6 +18,8 @@
 #include "counters.h"
 #include "records.h"
 
+#define UNUSED __attribute__((unused))
+
 /* Results of a bpf_loop() callback. */
 #define LOOP_ON 0
 #define LOOP_STOP 1
@@ -39,12 +41,12 @@ struct {
 } counters SEC(".maps") __weak;
 
 /* Working memory that is too large for the 512 bytes of BPF stack. */
-#define PER_CPU(name, value_type, entries)                                                                             \
-	struct {                                                                                                       \
-		__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);                                                               \
-		__uint(max_entries, entries);                                                                          \
-		__type(key, __u32);                                                                                    \
-		__type(value, value_type);                                                                             \
+#define PER_CPU(name, value_type, entries)               \
+	struct {                                         \
+		__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY); \
+		__uint(max_entries, entries);            \
+		__type(key, __u32);                      \
+		__type(value, value_type);               \
 	} name SEC(".maps")
 
 static __always_inline void *entry_of(void *array, __u32 index)

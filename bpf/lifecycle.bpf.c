@@ -42,7 +42,7 @@ int on_fork(__u64 *arguments)
 }
 
 SEC("tp_btf/sched_process_exec")
-int on_exec(__u64 *arguments)
+int on_exec(UNUSED __u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 began = bpf_ktime_get_ns();
@@ -60,7 +60,7 @@ int on_exec(__u64 *arguments)
 }
 
 SEC("tp_btf/sched_process_exit")
-int on_exit(__u64 *arguments)
+int on_exit(UNUSED __u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 began = bpf_ktime_get_ns();

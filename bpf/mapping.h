@@ -27,5 +27,13 @@ struct mapping {
 	__u64 node[MAPLE_NODE_WORDS];
 };
 
+/* The key is copied because 6.1 does not take a global function's argument for a map key. */
+static __always_inline void *mapping__look_up(const struct mapping *mapping, void *map)
+{
+	struct file_key key = mapping->key;
+
+	return bpf_map_lookup_elem(map, &key);
+}
+
 /* Returns an enum mapping_kind. */
 int mapping__find(struct mapping *mapping, __u64 mm, __u64 address);

@@ -28,10 +28,10 @@ static __always_inline void ask_about_file(const struct mapping *mapping, __u32 
 		.end = mapping->end,
 	};
 
-	if (bpf_map_update_elem(&files, &mapping->key, &pending_file, BPF_NOEXIST))
+	if (bpf_map_update_elem(&files, &record.key, &pending_file, BPF_NOEXIST))
 		return;
 	if (bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP))
-		bpf_map_delete_elem(&files, &mapping->key);
+		bpf_map_delete_elem(&files, &record.key);
 }
 
 /* Adopts the file at `address` as the process's interpreter if it is one. Returns the verdict on that address. */
@@ -49,7 +49,7 @@ __noinline int process__try_address(struct process_state *process, struct mappin
 	}
 	if (kind != MAPPING_CODE)
 		return VERDICT_NOT_PYTHON;
-	file = bpf_map_lookup_elem(&files, &mapping->key);
+	file = mapping__look_up(mapping, &files);
 	if (!file) {
 		ask_about_file(mapping, pid);
 		return VERDICT_PENDING;
@@ -81,7 +81,7 @@ struct scan {
 };
 
 /* Goes down from the top, where the libraries that were loaded first are. */
-static long scan_step(__u64 index, struct scan *scan)
+static long scan_step(UNUSED __u64 index, struct scan *scan)
 {
 	struct process_state *process = scan->process;
 	__u64 below = process->scan_address ?: USER_ADDRESS_END;

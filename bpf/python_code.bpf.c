@@ -103,7 +103,9 @@ __noinline int python_code__hash_text(struct python_walk *walk, __u64 *hash, __u
 static __always_inline __u64 part_object(const struct python_walk *walk, __u32 part)
 {
 	const struct python_layout *layout = &walk->layout;
-	__u16 offset = part == CODE_NAME ? layout->code_name : part == CODE_FILE ? layout->code_file : layout->code_lines;
+	__u16 offset = part == CODE_NAME   ? layout->code_name
+		       : part == CODE_FILE ? layout->code_file
+					   : layout->code_lines;
 
 	return object__u64(&walk->code, offset);
 }
@@ -164,7 +166,7 @@ __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 
 	record->id = id;
 	record->address = address;
 	record->slot = slot;
-	record->first_line = object__u32(&walk->code, walk->layout.code_first_line);
+	record->first_line = (__s32)object__u32(&walk->code, walk->layout.code_first_line);
 	size += copy_part(walk, buffer, CODE_NAME, size, MAX_NAME_BYTES);
 	size += copy_part(walk, buffer, CODE_FILE, size, MAX_PATH_BYTES);
 	size += copy_part(walk, buffer, CODE_LINES, size, MAX_LINE_TABLE_BYTES);
@@ -172,7 +174,8 @@ __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 
 	/* User space can fetch what is missing, but only while the object lives. */
 	for (int part = 0; part < CODE_PARTS; part++)
 		whole &= record->parts[part].text.width && record->parts[part].copied == record->parts[part].text.size;
-	return !bpf_ringbuf_output(&ring, buffer, sizeof(*record) + size, whole ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
+	return !bpf_ringbuf_output(&ring, buffer, sizeof(*record) + size,
+				   whole ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline void send_if_new(struct python_walk *walk, __u64 address, __u64 id)
@@ -230,7 +233,7 @@ __noinline int python_code__identify(struct python_walk *walk, __u64 address)
 	memo->address = address;
 	memo->id = id_of(walk, address);
 	memo->bytecode_copies = object__u64(&walk->code, layout->code_bytecode_copies);
-	memo->bytecode_bytes = object__u64(&walk->code, layout->object_size) * CODE_UNIT_BYTES;
+	memo->bytecode_bytes = (__s64)object__u64(&walk->code, layout->object_size) * CODE_UNIT_BYTES;
 	memo->first_traceable = (__s64)object__u32(&walk->code, layout->code_first_traceable) * CODE_UNIT_BYTES;
 	send_if_new(walk, address, memo->id);
 	return CHAIN_COMPLETE;

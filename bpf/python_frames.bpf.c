@@ -53,7 +53,7 @@ __noinline int python_frames__fetch(struct python_walk *walk)
 	chain = &walk->chain;
 	end = chain->frame + walk->layout.frame_bytes;
 	if (chain->frame >= chain->window_start && chain->frame < end && end <= chain->window_end)
-		return chain->frame - chain->window_start;
+		return (int)(chain->frame - chain->window_start);
 
 	/* Once a chunk has been read down to its start, further frames of the data stack are in the one before it. */
 	if (chain->chunk && chain->window_start == chain->chunk)
@@ -63,12 +63,13 @@ __noinline int python_frames__fetch(struct python_walk *walk)
 		if (!read_user(walk->window, at_most(end - start, WINDOW_STRETCH_BYTES), start)) {
 			chain->window_start = start;
 			chain->window_end = end;
-			return chain->frame - start;
+			return (int)(chain->frame - start);
 		}
 		/* A page in between is not in memory. The frames themselves may still be. */
 		chain->chunk = chain->chunk_end = chain->window_start = chain->window_end = 0;
 	}
-	if (read_user(&walk->window[WINDOW_STRETCH_BYTES], at_most(walk->layout.frame_bytes, FRAME_BYTES), chain->frame))
+	if (read_user(&walk->window[WINDOW_STRETCH_BYTES], at_most(walk->layout.frame_bytes, FRAME_BYTES),
+		      chain->frame))
 		return -1;
 	return WINDOW_STRETCH_BYTES;
 }
@@ -117,9 +118,10 @@ __noinline int python_frames__append(struct python_walk *walk, struct sample_buf
 		bytecode = address + layout->code_bytecode;
 		if (layout->frame_bytecode_copy != ABSENT)
 			copy = *(__u32 *)in_window(walk, frame, layout->frame_bytecode_copy);
-		if (copy && read_pointer(&bytecode, code->bytecode_copies + layout->copies_entries + copy * sizeof(__u64)))
+		if (copy &&
+		    read_pointer(&bytecode, code->bytecode_copies + layout->copies_entries + copy * sizeof(__u64)))
 			return CHAIN_UNREADABLE;
-		offset = *(__u64 *)in_window(walk, frame, layout->frame_instruction) - bytecode;
+		offset = (__s64)(*(__u64 *)in_window(walk, frame, layout->frame_instruction) - bytecode);
 		if (offset < -CODE_UNIT_BYTES || offset >= code->bytecode_bytes)
 			return CHAIN_BAD_FRAME;
 		/* A call that is still being set up, or the phantom frame that 3.13 puts under __init__. */
@@ -130,7 +132,8 @@ __noinline int python_frames__append(struct python_walk *walk, struct sample_buf
 
 	if (sample->record.python_depth >= MAX_PYTHON_FRAMES)
 		return CHAIN_TRUNCATED;
-	*frame_at(sample, sample->record.python_depth++) = (struct python_frame){.code = code->id, .offset = offset};
+	*frame_at(sample, sample->record.python_depth++) =
+		(struct python_frame){.code = code->id, .offset = (__s32)offset};
 	return CHAIN_GOES_ON;
 }
 
@@ -209,7 +212,7 @@ struct loop {
 	struct sample_buffer *sample;
 };
 
-static long step(__u64 index, struct loop *loop)
+static long step(UNUSED __u64 index, struct loop *loop)
 {
 	int end = python_frames__step(loop->walk, loop->sample);
 

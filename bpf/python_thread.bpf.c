@@ -56,7 +56,8 @@ __noinline int python_thread__rank(struct python_walk *walk)
 	walk->chain.frame = frame;
 	if (!frame)
 		return RANK_IDLE;
-	if (knows_current(walk) && (object__u32(&walk->thread, layout->thread_status) >> layout->status_current_bit) & 1)
+	if (knows_current(walk) &&
+	    (object__u32(&walk->thread, layout->thread_status) >> layout->status_current_bit) & 1)
 		return RANK_CURRENT;
 	return RANK_HAS_FRAMES;
 }
@@ -80,7 +81,7 @@ static __always_inline void note_cframe(struct python_walk *walk, __u64 state)
 		search->own_cframe = cframe;
 }
 
-static __always_inline long enter_next_interpreter(struct python_walk *walk)
+static __always_inline int enter_next_interpreter(struct python_walk *walk)
 {
 	struct thread_search *search = &walk->search;
 
@@ -127,7 +128,8 @@ __noinline int python_thread__search_step(struct python_walk *walk)
 
 	search->own_states++;
 	rank = python_thread__rank(walk);
-	if (rank == RANK_HAS_FRAMES && (state == search->running || (search->single_interpreter && !knows_current(walk))))
+	if (rank == RANK_HAS_FRAMES &&
+	    (state == search->running || (search->single_interpreter && !knows_current(walk))))
 		rank = RANK_CURRENT;
 	if (rank > search->best_rank) {
 		search->best_rank = rank;
@@ -137,7 +139,7 @@ __noinline int python_thread__search_step(struct python_walk *walk)
 	return search->finished ? LOOP_STOP : LOOP_ON;
 }
 
-static long search_step(__u64 index, struct python_walk **walk)
+static long search_step(UNUSED __u64 index, struct python_walk **walk)
 {
 	return python_thread__search_step(*walk) ? LOOP_STOP : LOOP_ON;
 }

@@ -39,15 +39,15 @@ struct code_memo {
 };
 
 struct thread_search {
-	__u64 interpreter;      /* the one whose list is being followed */
+	__u64 interpreter; /* the one whose list is being followed */
 	__u64 next_interpreter;
 	__u64 next_state;
-	__u64 running;          /* the state that holds the GIL, where the layout tells */
+	__u64 running; /* the state that holds the GIL, where the layout tells */
 	__u64 stop_serial;
 	__u64 newest_serial;
 	__u64 best;
-	__u64 own_cframe;       /* the innermost among the thread's own states */
-	__u64 any_cframe;       /* the innermost among all, and its state */
+	__u64 own_cframe; /* the innermost among the thread's own states */
+	__u64 any_cframe; /* the innermost among all, and its state */
 	__u64 any_state;
 	int best_rank;
 	__u32 own_states;

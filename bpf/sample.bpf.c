@@ -40,7 +40,8 @@ static __always_inline void take_sample(struct task_struct *task, struct process
 	__builtin_memcpy(sample->record.thread_name, task->comm, THREAD_NAME_BYTES);
 
 	if (runs_user_code(task)) {
-		python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task), arch_user_stack(task));
+		python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task),
+				   arch_user_stack(task));
 		python_walk__run(walk, thread ? &thread->memo : NULL, sample);
 		process->code_type = walk->code_type;
 		/* One library can replace another without changing the number of executable pages. */
@@ -83,7 +84,7 @@ static __always_inline void tick(__u64 now)
 }
 
 SEC("perf_event")
-int on_tick(void *context)
+int on_tick(UNUSED void *context)
 {
 	__u64 now = bpf_ktime_get_ns();
 

@@ -18,7 +18,8 @@ struct {
 /* A task has one number in its own pid namespace, and one in each that contains it. */
 static __always_inline struct upid *number_at(struct pid *pid, __u32 level)
 {
-	return (void *)pid + bpf_core_field_offset(struct pid, numbers) + (__u64)level * bpf_core_type_size(struct upid);
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       (__u64)level * bpf_core_type_size(struct upid);
 }
 
 /* The thread id as krait sees it, or 0 for a task outside krait's pid namespace. */
@@ -42,7 +43,8 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
 
 static __always_inline struct record_header current_header(enum record_type type, __u32 pid, __u64 image)
 {
-	return (struct record_header){.type = type, .pid = pid, .tid = visible_id(bpf_get_current_task_btf()), .image = image};
+	return (struct record_header){
+		.type = type, .pid = pid, .tid = visible_id(bpf_get_current_task_btf()), .image = image};
 }
 
 /* Asked on every tick, since tasks move between cgroups. */

@@ -3,39 +3,39 @@
 #pragma once
 
 /* ticks_on_targets = samples + these. */
-#define LOSS_COUNTERS(X)                                                                                               \
-	X(lost_ring_full, "the ring buffer was full")                                                                  \
-	X(lost_unrecognised, "before the interpreter was recognised")                                                  \
-	X(lost_unsupported, "in an unsupported interpreter")                                                           \
+#define LOSS_COUNTERS(X)                                              \
+	X(lost_ring_full, "the ring buffer was full")                 \
+	X(lost_unrecognised, "before the interpreter was recognised") \
+	X(lost_unsupported, "in an unsupported interpreter")          \
 	X(lost_process_unknown, "after the process was reported gone")
 
 /* samples_torn = these. */
-#define TEAR_COUNTERS(X)                                                                                               \
-	X(torn_cycle, "the frame chain had a cycle")                                                                   \
-	X(torn_cut, "the frame chain ended too early")                                                                 \
-	X(torn_bad_frame, "a frame held no valid code object or instruction")                                          \
-	X(torn_unreadable, "a frame or code object was not in memory")                                                 \
+#define TEAR_COUNTERS(X)                                                      \
+	X(torn_cycle, "the frame chain had a cycle")                          \
+	X(torn_cut, "the frame chain ended too early")                        \
+	X(torn_bad_frame, "a frame held no valid code object or instruction") \
+	X(torn_unreadable, "a frame or code object was not in memory")        \
 	X(torn_thread_list, "the list of thread states was changing, unreadable or too long")
 
-#define COUNTERS(X)                                                                                                    \
-	X(ticks, "clock ticks on any task")                                                                            \
-	X(ticks_on_targets, "ticks on Python processes in scope")                                                      \
-	X(samples, "samples written")                                                                                  \
-	LOSS_COUNTERS(X)                                                                                               \
-	X(samples_no_python, "samples of a thread that ran no Python code")                                            \
-	X(samples_truncated, "samples deeper than the limit")                                                          \
-	X(samples_torn, "samples taken while the frame chain was changing")                                            \
-	TEAR_COUNTERS(X)                                                                                               \
-	X(samples_unnamed, "samples with a frame whose name could not be read")                                        \
-	X(codes_copied, "code objects copied out by BPF")                                                              \
-	X(codes_fetched, "code objects completed by reading the process from user space")                              \
-	X(codes_without_lines, "code objects whose line table was unreadable, malformed or too long")                  \
-	X(processes, "Python processes sampled")                                                                       \
-	X(processes_untracked, "times that a process could not be followed, for a full table or lack of memory")       \
-	X(files_examined, "executable files checked for an interpreter")                                               \
-	X(files_unreadable, "executable files that could not be opened")                                               \
-	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                                 \
-	X(bpf_ns, "run time of krait's BPF programs")                                                                  \
+#define COUNTERS(X)                                                                                              \
+	X(ticks, "clock ticks on any task")                                                                      \
+	X(ticks_on_targets, "ticks on Python processes in scope")                                                \
+	X(samples, "samples written")                                                                            \
+	LOSS_COUNTERS(X)                                                                                         \
+	X(samples_no_python, "samples of a thread that ran no Python code")                                      \
+	X(samples_truncated, "samples deeper than the limit")                                                    \
+	X(samples_torn, "samples taken while the frame chain was changing")                                      \
+	TEAR_COUNTERS(X)                                                                                         \
+	X(samples_unnamed, "samples with a frame whose name could not be read")                                  \
+	X(codes_copied, "code objects copied out by BPF")                                                        \
+	X(codes_fetched, "code objects completed by reading the process from user space")                        \
+	X(codes_without_lines, "code objects whose line table was unreadable, malformed or too long")            \
+	X(processes, "Python processes sampled")                                                                 \
+	X(processes_untracked, "times that a process could not be followed, for a full table or lack of memory") \
+	X(files_examined, "executable files checked for an interpreter")                                         \
+	X(files_unreadable, "executable files that could not be opened")                                         \
+	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                           \
+	X(bpf_ns, "run time of krait's BPF programs")                                                            \
 	X(user_ns, "CPU time of krait's own process while sampling")
 
 enum counter {

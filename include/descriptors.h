@@ -50,19 +50,19 @@ struct interpreter_descriptor {
 };
 
 struct file_descriptor {
-	__u32 verdict;
+	int verdict;
 	struct interpreter_descriptor interpreter;
 };
 
 /* One process in scope, keyed by its pid in krait's namespace. All zero is a process that nothing is known of. */
 struct process_state {
-	__u64 image; /* unique for this process running this interpreter; 0 until user space has been told */
-	__u64 mm;    /* the address space that the rest describes */
+	__u64 image;            /* unique for this process running this interpreter; 0 until user space has been told */
+	__u64 mm;               /* the address space that the rest describes */
 	__u64 executable_pages; /* when its mappings were last looked at */
 	__u64 scan_address;     /* where the search for an interpreter goes on; 0 for the top */
 	__u64 text;             /* where the interpreter's executable mapping starts */
 	__u64 code_type;        /* the address of the type `code` */
-	__u32 verdict;
+	int verdict;
 	__u32 scan_is_partial; /* the search passed a file that user space has yet to examine */
 	__u32 pending_ticks;
 	struct file_key file;

@@ -79,7 +79,7 @@ struct python_frame {
 };
 
 struct native_frame {
-	__u64 address;       /* within the file */
+	__u64 address; /* within the file */
 	__u32 file;
 	__u32 stack_pointer; /* its low half */
 };
@@ -105,6 +105,6 @@ struct sample_record {
 	char thread_name[THREAD_NAME_BYTES];
 };
 
-#define MAX_SAMPLE_FRAME_BYTES                                                                                         \
-	(MAX_PYTHON_FRAMES * sizeof(struct python_frame) + MAX_NATIVE_FRAMES * sizeof(struct native_frame) +           \
+#define MAX_SAMPLE_FRAME_BYTES                                                                               \
+	(MAX_PYTHON_FRAMES * sizeof(struct python_frame) + MAX_NATIVE_FRAMES * sizeof(struct native_frame) + \
 	 MAX_KERNEL_FRAMES * sizeof(__u64))

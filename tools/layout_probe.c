@@ -36,14 +36,14 @@ static struct python_layout published; /* where in _Py_DebugOffsets each value c
 #define AT(field, type, member) (layout.field = offsetof(type, member))
 
 /* For a struct that is read in one piece: also extends the size of that piece. */
-#define IN(size, field, type, member)                                                                                  \
-	extend(&layout.size, AT(field, type, member) + sizeof(((type *)0)->member))
+#define IN(size, field, type, member) \
+	extend(&layout.size, AT(field, type, member) + sizeof(__typeof__(((type *)0)->member)))
 
-#define BIT(field, type, word, member)                                                                                 \
-	do {                                                                                                           \
-		type probe = {0};                                                                                      \
-		probe.word.member = 1;                                                                                 \
-		layout.field = lowest_bit(&probe.word);                                                                \
+#define BIT(field, type, word, member)                  \
+	do {                                            \
+		type probe = {0};                       \
+		probe.word.member = 1;                  \
+		layout.field = lowest_bit(&probe.word); \
 	} while (0)
 
 static void extend(__u16 *size, size_t end)

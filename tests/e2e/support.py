@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 KRAIT = Path(os.environ.get("KRAIT", ROOT / "build" / "krait"))
 WORKLOADS = ROOT / "tests" / "workloads"
+CACHE = Path(os.environ.get("KRAIT_CACHE", "/var/cache/krait"))
+TIMEOUT = 180
 
 
 def unavailable(what):
@@ -20,3 +23,15 @@ def unavailable(what):
 
 def tool(name):
     return shutil.which(name) or unavailable(name)
+
+
+def run(*command, **options):
+    """Runs a helper that must succeed, and returns its output."""
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=TIMEOUT, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def compile_c(source, output, *flags):
+    run(tool("cc"), "-O2", "-D_GNU_SOURCE", WORKLOADS / source, "-o", output, *flags)
+    return output

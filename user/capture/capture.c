@@ -104,7 +104,8 @@ static int explain(const char *failed_step, int error)
 {
 	if (host__check(CHECK_TO_EXPLAIN))
 		return -1;
-	return fail("see `krait doctor`; set KRAIT_DEBUG=1 for libbpf's log", "cannot %s: %s", failed_step, strerror(error));
+	return fail("see `krait doctor`; set KRAIT_DEBUG=1 for libbpf's log", "cannot %s: %s", failed_step,
+		    strerror(error));
 }
 
 struct capture *capture__open(const struct capture_options *options)
@@ -112,7 +113,8 @@ struct capture *capture__open(const struct capture_options *options)
 	struct capture *capture;
 	const char *failed_step;
 
-	if (host__check(CHECK_BEFORE_LOADING) || (!options->allow_unsafe_kernel && host__check(CHECK_UNLESS_OVERRIDDEN)))
+	if (host__check(CHECK_BEFORE_LOADING) ||
+	    (!options->allow_unsafe_kernel && host__check(CHECK_UNLESS_OVERRIDDEN)))
 		return NULL;
 	libbpf_set_print(g_getenv("KRAIT_DEBUG") ? print_from_libbpf : NULL);
 	capture = g_new0(struct capture, 1);

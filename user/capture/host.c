@@ -59,12 +59,16 @@ static struct finding check_privileges(void)
 
 	if (!bpf || !perfmon)
 		return finding("run with sudo, or see `krait doctor`", "cannot load BPF programs: missing %s",
-			       bpf ? "CAP_PERFMON" : perfmon ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON");
+			       bpf       ? "CAP_PERFMON"
+			       : perfmon ? "CAP_BPF"
+					 : "CAP_BPF and CAP_PERFMON");
 	if (is_in_user_namespace())
 		return finding("run krait as the host's root, outside any rootless container",
 			       "cannot load BPF programs: capabilities inside a user namespace do not allow it");
 	return finding(NULL, "may load BPF programs and open perf events%s",
-		       has_capability(CAP_SYS_PTRACE) ? "" : "; without CAP_SYS_PTRACE, only this user's interpreters are recognised");
+		       has_capability(CAP_SYS_PTRACE)
+			       ? ""
+			       : "; without CAP_SYS_PTRACE, only this user's interpreters are recognised");
 }
 
 static struct finding check_kernel(void)
@@ -79,7 +83,8 @@ static struct finding check_kernel(void)
 			       "--allow-unsafe-kernel",
 			       "Linux %u.%u.%u can freeze when a BPF program reads a process's memory", version.major,
 			       version.minor, version.patch);
-	return finding(NULL, "Linux %u.%u.%u is not one that is known to freeze", version.major, version.minor, version.patch);
+	return finding(NULL, "Linux %u.%u.%u is not one that is known to freeze", version.major, version.minor,
+		       version.patch);
 }
 
 static struct finding check_btf(void)
@@ -94,8 +99,9 @@ static struct finding check_bpf(void)
 {
 	/* A command that no kernel has: any other error shows that the call itself got through. */
 	if (syscall(SYS_bpf, -1, NULL, 0, NULL, 0) < 0 && (errno == ENOSYS || errno == EPERM || errno == EACCES))
-		return finding("use a kernel with CONFIG_BPF_SYSCALL=y; in a container, allow bpf in its seccomp profile",
-			       "the bpf() system call is not available: %s", strerror(errno));
+		return finding(
+			"use a kernel with CONFIG_BPF_SYSCALL=y; in a container, allow bpf in its seccomp profile",
+			"the bpf() system call is not available: %s", strerror(errno));
 	return finding(NULL, "the bpf() system call is available");
 }
 
@@ -151,9 +157,10 @@ static struct finding check_perf_events(void)
 	int result = ticks__probe();
 
 	if (result)
-		return finding("use a kernel with CONFIG_PERF_EVENTS=y; in a container, allow perf_event_open in its seccomp "
-			       "profile; with Debian's kernel.perf_event_paranoid=3, add CAP_SYS_ADMIN",
-			       "cannot open a CPU clock with perf_event_open(): %s", strerror(-result));
+		return finding(
+			"use a kernel with CONFIG_PERF_EVENTS=y; in a container, allow perf_event_open in its seccomp "
+			"profile; with Debian's kernel.perf_event_paranoid=3, add CAP_SYS_ADMIN",
+			"cannot open a CPU clock with perf_event_open(): %s", strerror(-result));
 	return finding(NULL, "CPU clocks can be sampled, at up to %u Hz", ticks__max_rate());
 }
 

@@ -26,7 +26,10 @@ static char *choices(const char *lead, bool endings)
 	GString *text = g_string_new(lead);
 
 	for (const struct format *format = formats; format->name; format++)
-		g_string_append_printf(text, "%s%s", format == formats ? " " : format[1].name ? ", " : " or ",
+		g_string_append_printf(text, "%s%s",
+				       format == formats ? " "
+				       : format[1].name  ? ", "
+							 : " or ",
 				       endings ? format->ending : format->name);
 	return g_string_free(text, FALSE);
 }
@@ -82,7 +85,8 @@ static int open_all(struct destinations *destinations, const GPtrArray *paths, c
 		if (!next->output)
 			return EXIT_FAILED;
 		if (next->format->is_binary && output__is_terminal(next->output)) {
-			fail("redirect it, or name a file", "will not write %s, which is binary, to a terminal", next->format->name);
+			fail("redirect it, or name a file", "will not write %s, which is binary, to a terminal",
+			     next->format->name);
 			return EXIT_WRONG_CALL;
 		}
 	}

@@ -49,11 +49,13 @@ static bool run_checks(void)
 /* With a tree of no processes for its scope. */
 static bool try_programs(void)
 {
-	struct capture *capture = capture__open(&(struct capture_options){.scope = SCOPE_TREE, .period_ns = NS_PER_SECOND});
+	struct capture *capture =
+		capture__open(&(struct capture_options){.scope = SCOPE_TREE, .period_ns = NS_PER_SECOND});
 	bool works = capture && capture__start(capture) == 0;
 
 	capture__close(capture);
-	printf(ROW, works ? "ok" : "FAILED", "programs", works ? "krait's BPF programs load and attach" : "see the message above");
+	printf(ROW, works ? "ok" : "FAILED", "programs",
+	       works ? "krait's BPF programs load and attach" : "see the message above");
 	return works;
 }
 

@@ -43,7 +43,11 @@ int options__parse_duration(const char *option, const char *text, uint64_t *ns)
 	static const struct {
 		const char *name;
 		uint64_t ns;
-	} units[] = {{"", NS_PER_SECOND}, {"s", NS_PER_SECOND}, {"ms", NS_PER_MS}, {"m", 60 * NS_PER_SECOND}, {"h", 3600 * NS_PER_SECOND}};
+	} units[] = {{"", NS_PER_SECOND},
+		     {"s", NS_PER_SECOND},
+		     {"ms", NS_PER_MS},
+		     {"m", 60 * NS_PER_SECOND},
+		     {"h", 3600 * NS_PER_SECOND}};
 	g_autofree char *number = g_strndup(text, strspn(text, "0123456789."));
 	char *end;
 	double value = g_ascii_strtod(number, &end);
@@ -83,7 +87,8 @@ int options__parse_pids(const char *text, GArray *pids)
 		pid_t pid;
 
 		if (!g_ascii_string_to_unsigned(*word, 10, 1, G_MAXINT, &value, NULL))
-			return fail("give a process id; `krait ps` lists the Python processes", "-p '%s' is not a pid", text);
+			return fail("give a process id; `krait ps` lists the Python processes", "-p '%s' is not a pid",
+				    text);
 		pid = (pid_t)value;
 		g_array_append_val(pids, pid);
 	}
@@ -102,7 +107,8 @@ int options__parse_grouping(const char *text, unsigned *grouping)
 		else if (strcmp(*word, "container") == 0)
 			*grouping |= BY_CONTAINER;
 		else
-			return fail("give any of pid, thread and container, with commas between", "cannot group --by '%s'", *word);
+			return fail("give any of pid, thread and container, with commas between",
+				    "cannot group --by '%s'", *word);
 	}
 	return 0;
 }

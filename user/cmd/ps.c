@@ -13,17 +13,18 @@
 
 #define ROW "%-10s %-17s %-23s %s\n"
 
-static const char usage[] = "usage: krait ps [-p PID]...\n"
-			    "\n"
-			    "Lists the Python processes: each one's version, what krait can give for it, and why not more.\n"
-			    "Without sudo it sees only your own.\n"
-			    "\n"
-			    "Options:\n"
-			    "  -p, --pid PID   only this process and its descendants; repeatable\n"
-			    "\n"
-			    "Examples:\n"
-			    "  sudo krait ps\n"
-			    "  krait ps -p 1234\n";
+static const char usage[] =
+	"usage: krait ps [-p PID]...\n"
+	"\n"
+	"Lists the Python processes: each one's version, what krait can give for it, and why not more.\n"
+	"Without sudo it sees only your own.\n"
+	"\n"
+	"Options:\n"
+	"  -p, --pid PID   only this process and its descendants; repeatable\n"
+	"\n"
+	"Examples:\n"
+	"  sudo krait ps\n"
+	"  krait ps -p 1234\n";
 
 static const struct option long_options[] = {
 	{"pid", required_argument, NULL, 'p'},
@@ -93,7 +94,8 @@ static void list(const GArray *pids)
 	if (!found)
 		message("no Python process was found");
 	if (closed)
-		message("%u process%s could not be looked into; run with sudo to see all", closed, closed == 1 ? "" : "es");
+		message("%u process%s could not be looked into; run with sudo to see all", closed,
+			closed == 1 ? "" : "es");
 	catalog__free(catalog);
 }
 

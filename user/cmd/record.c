@@ -35,12 +35,13 @@ static const char usage[] =
 	"\n"
 	"Formats:\n";
 
-static const char examples[] = "\n"
-			       "Examples:\n"
-			       "  sudo krait record -d 10                       the whole host, as a flame graph\n"
-			       "  sudo krait record -p 1234 -d 30s -o app.pb.gz one service and its workers, for pprof\n"
-			       "  sudo krait record -F 999 -- python3 job.py    a program from start to end\n"
-			       "  sudo krait record -d 5 -o - -f text | head    the top functions\n";
+static const char examples[] =
+	"\n"
+	"Examples:\n"
+	"  sudo krait record -d 10                       the whole host, as a flame graph\n"
+	"  sudo krait record -p 1234 -d 30s -o app.pb.gz one service and its workers, for pprof\n"
+	"  sudo krait record -F 999 -- python3 job.py    a program from start to end\n"
+	"  sudo krait record -d 5 -o - -f text | head    the top functions\n";
 
 enum {
 	OPTION_CGROUP = 256,
@@ -168,7 +169,8 @@ static int run(const struct request *request)
 	status = EXIT_FAILED;
 	if (request->stats && !(stats = output__open(request->stats)))
 		goto out;
-	target = target__open(&request->target, destinations__use_stdout(destinations) || (stats && output__is_stdout(stats)));
+	target = target__open(&request->target,
+			      destinations__use_stdout(destinations) || (stats && output__is_stdout(stats)));
 	if (!target || !(session = session__run(target, &request->session)))
 		goto out;
 	status = write_results(session, destinations, stats);

@@ -9,8 +9,8 @@
 #include "util/clock.h"
 
 /* The Makefile gives the assembler the folders that these files are in. */
-#define EMBED(symbol, file)                                                                                            \
-	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" file "\"\n.byte 0\n.popsection");                      \
+#define EMBED(symbol, file)                                                                       \
+	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
 	extern const char(symbol)[] __attribute__((visibility("hidden")))
 
 EMBED(viewer_page, "page.html");
@@ -24,7 +24,8 @@ static json_t *facts_of(const struct profile *profile)
 	g_autofree char *duration = g_strdup_printf("%.1f s", seconds_of(profile->duration_ns));
 	g_autofree char *rate = g_strdup_printf("%.0f Hz", 1 / seconds_of(profile->period_ns));
 
-	return json_pack("[[ss][ss][ss][ss]]", "Host", profile->host, "Recorded", recorded, "Duration", duration, "Rate", rate);
+	return json_pack("[[ss][ss][ss][ss]]", "Host", profile->host, "Recorded", recorded, "Duration", duration,
+			 "Rate", rate);
 }
 
 static json_t *functions_of(const struct profile *profile)
@@ -34,7 +35,8 @@ static json_t *functions_of(const struct profile *profile)
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
 		const struct function *function = profile__function(profile, i);
 
-		json_array_append_new(list, json_pack("[sss]", frame_kind__name(function->kind), function->name, function->file));
+		json_array_append_new(
+			list, json_pack("[sss]", frame_kind__name(function->kind), function->name, function->file));
 	}
 	return list;
 }
@@ -90,8 +92,8 @@ static const char *write_up_to(const char *page, const char *placeholder, FILE *
 int html__write(const struct profile *profile, FILE *stream)
 {
 	json_t *data = json_pack("{ss so ss sI so so so}", "title", profile->title, "facts", facts_of(profile), "unit",
-				 "samples", "unit_ns", (json_int_t)profile->period_ns, "functions", functions_of(profile),
-				 "frames", frames_of(profile), "nodes", nodes_of(profile));
+				 "samples", "unit_ns", (json_int_t)profile->period_ns, "functions",
+				 functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
 	const char *page = viewer_page;
 	int failed;
 

@@ -210,6 +210,7 @@ int output__write(struct output *output, output_writer *write, const void *conte
 		rescued = result ? rescue(output, write, content) : NULL;
 	}
 	if (result)
-		return fail(rescued ? rescued : remedy_for(-result), "cannot write %s: %s", output->path, strerror(-result));
+		return fail(rescued ? rescued : remedy_for(-result), "cannot write %s: %s", output->path,
+			    strerror(-result));
 	return 0;
 }

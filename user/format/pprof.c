@@ -55,13 +55,13 @@ static int64_t string_index(struct writer *writer, const char *text)
 }
 
 /* Packs a profile that holds just this one element of one list. */
-#define WRITE_ELEMENT(writer, list, element)                                                                           \
-	do {                                                                                                           \
-		Pprof__Profile part = PPROF__PROFILE__INIT;                                                            \
-		__typeof__(element) elements[] = {element};                                                            \
-		part.n_##list = 1;                                                                                     \
-		part.list = elements;                                                                                  \
-		pprof__profile__pack_to_buffer(&part, &(writer)->buffer);                                              \
+#define WRITE_ELEMENT(writer, list, element)                              \
+	do {                                                              \
+		Pprof__Profile part = PPROF__PROFILE__INIT;               \
+		__typeof__(element) elements[] = {element};               \
+		part.n_##list = 1;                                        \
+		part.list = elements;                                     \
+		pprof__profile__pack_to_buffer(&part, &(writer)->buffer); \
 	} while (0)
 
 static void write_samples(struct writer *writer, const struct profile *profile)
@@ -156,7 +156,8 @@ int pprof__write(const struct profile *profile, FILE *stream)
 {
 	g_autoptr(GHashTable) string_indexes = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
-	struct writer writer = {.buffer.append = append, .stream = stream, .string_indexes = string_indexes, .strings = strings};
+	struct writer writer = {
+		.buffer.append = append, .stream = stream, .string_indexes = string_indexes, .strings = strings};
 
 	if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)

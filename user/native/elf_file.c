@@ -21,7 +21,8 @@ static bool has_plain_counts(int fd)
 		Elf64_Ehdr wide;
 	} header;
 
-	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) || memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
+	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
 		return false;
 	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
 		return header.narrow.e_phnum != PN_XNUM && (header.narrow.e_shnum || !header.narrow.e_shoff);

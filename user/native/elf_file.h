@@ -13,7 +13,8 @@
 
 struct elf_file;
 
-/* Returns NULL if it is not an executable or a shared library. The descriptor stays the caller's, and must stay open. */
+/* Returns NULL if it is not an executable or a shared library. The descriptor stays the caller's, and must stay open.
+ */
 struct elf_file *elf_file__open(int fd);
 void elf_file__close(struct elf_file *file);
 

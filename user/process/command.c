@@ -85,8 +85,8 @@ int command__release(struct command *command)
 	if (send(command->channel, "", 1, MSG_NOSIGNAL) < 0 || read(command->channel, &error, sizeof(error)) < 0)
 		error = errno;
 	if (error == ENOENT)
-		return fail("check the name, or give a full path: sudo replaces PATH", "cannot run %s: %s", command->name,
-			    strerror(error));
+		return fail("check the name, or give a full path: sudo replaces PATH", "cannot run %s: %s",
+			    command->name, strerror(error));
 	if (error)
 		return fail("it must be a program that the invoking user can run", "cannot run %s: %s", command->name,
 			    strerror(error));

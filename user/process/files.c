@@ -101,21 +101,31 @@ static int locate_by_name(pid_t pid, const char *link)
 	return fd == -ENOENT ? -EPERM : fd;
 }
 
+/* Closes `located`, and passes it on if it is an error. */
+static int open_located(int located)
+{
+	g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", located);
+	auto_close int owned = located;
+	int fd;
+
+	if (owned < 0)
+		return owned;
+	/* Merely opening a device can have effects, so the type is checked first. */
+	if (!is_regular(owned))
+		return -ENODEV;
+	fd = open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+int files__open_regular(const char *path)
+{
+	return open_located(locate(path));
+}
+
 int files__open_mapped(pid_t pid, uint64_t start, uint64_t end)
 {
 	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
-	g_autofree char *again = NULL;
-	auto_close int located = locate(link);
-	int fd;
+	int located = locate(link);
 
-	if (located == -EPERM)
-		located = locate_by_name(pid, link);
-	if (located < 0)
-		return located;
-	/* Merely opening a device can have effects, so the type is checked first. */
-	if (!is_regular(located))
-		return -ENODEV;
-	again = g_strdup_printf("/proc/self/fd/%d", located);
-	fd = open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	return open_located(located == -EPERM ? locate_by_name(pid, link) : located);
 }

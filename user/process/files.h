@@ -19,6 +19,9 @@ int files__code_mappings(pid_t pid, GArray *mappings);
 /* Opens the file that is mapped at exactly this range, even if it was since replaced or deleted. Only regular files. */
 int files__open_mapped(pid_t pid, uint64_t start, uint64_t end);
 
+/* Opens a path in krait's own root for reading, if it is a regular file. */
+int files__open_regular(const char *path);
+
 /* The process's root folder, as an O_PATH descriptor. */
 int files__open_root(pid_t pid);
 

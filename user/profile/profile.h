@@ -8,12 +8,12 @@
 #include <glib.h>
 #include <stdint.h>
 
-#define FRAME_KINDS(X)                                                                                                 \
-	X(KIND_PROCESS, "process")                                                                                     \
-	X(KIND_PYTHON, "python")                                                                                       \
-	X(KIND_CYTHON, "cython")                                                                                       \
-	X(KIND_NATIVE, "native")                                                                                       \
-	X(KIND_KERNEL, "kernel")                                                                                       \
+#define FRAME_KINDS(X)             \
+	X(KIND_PROCESS, "process") \
+	X(KIND_PYTHON, "python")   \
+	X(KIND_CYTHON, "cython")   \
+	X(KIND_NATIVE, "native")   \
+	X(KIND_KERNEL, "kernel")   \
 	X(KIND_MARKER, "marker")
 
 enum frame_kind {

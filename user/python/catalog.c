@@ -92,7 +92,8 @@ int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct in
 	result = -ENOEXEC;
 	/* In the order of the search in the kernel: the executable, which is lowest, then from the top down. */
 	for (unsigned i = 0; i < mappings->len; i++) {
-		const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i ? mappings->len - i : 0);
+		const struct code_mapping *mapping =
+			&g_array_index(mappings, struct code_mapping, i ? mappings->len - i : 0);
 		int fd = files__open_mapped(thread, mapping->start, mapping->end);
 
 		if (fd == -EPERM || fd == -EACCES)

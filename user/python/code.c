@@ -35,7 +35,8 @@ static bool is_still_there(const struct code_record *record, const struct python
 	       (int32_t)object__u32(&code, layout->code_first_line) == record->first_line;
 }
 
-static struct part fetch_part(const struct code_record *record, const struct python_layout *layout, enum code_part which)
+static struct part fetch_part(const struct code_record *record, const struct python_layout *layout,
+			      enum code_part which)
 {
 	uint64_t object = record->parts[which].object;
 	pid_t thread = (pid_t)record->header.tid;
@@ -45,11 +46,12 @@ static struct part fetch_part(const struct code_record *record, const struct pyt
 
 	if (!text.width) {
 		/* A short string can end, and with it the mapping, before a subclass's pointer would. */
-		if (!procfs__read_memory(thread, object, header.bytes, layout->string_data_pointer + sizeof(uint64_t)) &&
+		if (!procfs__read_memory(thread, object, header.bytes,
+					 layout->string_data_pointer + sizeof(uint64_t)) &&
 		    !procfs__read_memory(thread, object, header.bytes, layout->bytes_data + sizeof(uint64_t)))
 			return part;
-		text = which == CODE_LINES ? python_text__of_bytes(layout, &header, object) :
-					     python_text__of_string(layout, &header, object);
+		text = which == CODE_LINES ? python_text__of_bytes(layout, &header, object)
+					   : python_text__of_string(layout, &header, object);
 	}
 	part.size = MIN(text.size, size_limits[which]);
 	part.width = text.width;

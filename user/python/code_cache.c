@@ -48,7 +48,8 @@ void code_cache__free(struct code_cache *cache)
 	g_free(cache);
 }
 
-const struct code *code_cache__put(struct code_cache *cache, uint32_t slot_number, uint64_t id, struct code *code, GQueue *owner)
+const struct code *code_cache__put(struct code_cache *cache, uint32_t slot_number, uint64_t id, struct code *code,
+				   GQueue *owner)
 {
 	struct slot *slot = &cache->slots[slot_number % SLOTS];
 	struct entry *entry = g_new(struct entry, 1);
@@ -62,7 +63,8 @@ const struct code *code_cache__put(struct code_cache *cache, uint32_t slot_numbe
 	if (code->lines)
 		cache->line_bytes += line_table__size(code->lines);
 
-	*entry = (struct entry){.id = id, .slot = slot_number % SLOTS, .code = *code, .owner = owner, .link.data = entry};
+	*entry = (struct entry){
+		.id = id, .slot = slot_number % SLOTS, .code = *code, .owner = owner, .link.data = entry};
 	*code = (struct code){0};
 	g_queue_push_tail_link(owner, &entry->link);
 	slot->current = entry;

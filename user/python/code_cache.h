@@ -22,7 +22,8 @@ struct code_cache *code_cache__new(void);
 void code_cache__free(struct code_cache *cache);
 
 /* Takes over the code's members, and returns where they are now. `owner` is the list of one process's codes. */
-const struct code *code_cache__put(struct code_cache *cache, uint32_t slot, uint64_t id, struct code *code, GQueue *owner);
+const struct code *code_cache__put(struct code_cache *cache, uint32_t slot, uint64_t id, struct code *code,
+				   GQueue *owner);
 
 /* Returns NULL if it is not there. */
 const struct code *code_cache__get(const struct code_cache *cache, uint64_t id);

@@ -71,12 +71,15 @@ static bool is_python_file(const char *path)
 }
 
 /* A title such as "gunicorn: worker" overwrites the arguments, and can leave a piece of any of them behind. */
-static bool was_retitled(const char *executable, const char *exec_path, const char *first_argument)
+static bool was_retitled(const char *executable, const char *exec_path, const GPtrArray *list)
 {
-	const char *name = text__base_name(first_argument);
+	const char *name = text__base_name(argument(list, 0));
 
-	if (strcmp(name, executable) == 0 || (exec_path && strcmp(name, text__base_name(exec_path)) == 0))
+	if (strcmp(name, executable) == 0)
 		return false;
+	/* A link to Python under another name; or a script that took its own name for a title, with no .py after it. */
+	if (exec_path && strcmp(name, text__base_name(exec_path)) == 0 && !is_named_like_python(name))
+		return !is_python_file(find_program(list).name);
 	return !is_named_like_python(name) || strpbrk(name, " :");
 }
 
@@ -91,7 +94,7 @@ static struct program choose_program(const char *executable, const char *exec_pa
 {
 	struct program program;
 
-	if (was_retitled(executable, exec_path, argument(list, 0)))
+	if (was_retitled(executable, exec_path, list))
 		program = (struct program){.name = is_script(exec_path) ? exec_path : ""};
 	else
 		program = find_program(list);
@@ -100,7 +103,8 @@ static struct program choose_program(const char *executable, const char *exec_pa
 	return program;
 }
 
-struct command_line command_line__parse(const char *executable, const char *exec_path, const char *arguments, size_t size)
+struct command_line command_line__parse(const char *executable, const char *exec_path, const char *arguments,
+					size_t size)
 {
 	g_autoptr(GPtrArray) list = split(arguments, size);
 	g_autoptr(GString) label = g_string_new(executable);

@@ -10,5 +10,6 @@ struct command_line {
 };
 
 /* `arguments` are as in /proc/PID/cmdline, and may be cut short. `exec_path` is what execve() was given, or NULL. */
-struct command_line command_line__parse(const char *executable, const char *exec_path, const char *arguments, size_t size);
+struct command_line command_line__parse(const char *executable, const char *exec_path, const char *arguments,
+					size_t size);
 void command_line__clear(struct command_line *line);

@@ -29,12 +29,12 @@ static const char *in_standard_library(const char *path)
 	return *end == '/' ? end + 1 : NULL;
 }
 
-/* Takes in each enclosing folder for as long as that is a package. */
-static const char *with_packages(const char *path, int root)
+/* Takes in each enclosing folder for as long as that is a package. `in_home` is the part of the path below home. */
+static const char *with_packages(const char *path, int root, const char *in_home)
 {
 	const char *start = text__base_name(path);
 
-	for (int depth = 0; root >= 0 && depth < MAX_PACKAGE_DEPTH && start - path > 1; depth++) {
+	for (int depth = 0; root >= 0 && depth < MAX_PACKAGE_DEPTH && start - path > 1 && start != in_home; depth++) {
 		g_autofree char *marker = g_strdup_printf("%.*s__init__.py", (int)(start - path), path);
 
 		if (!files__exists(root, marker))
@@ -46,6 +46,8 @@ static const char *with_packages(const char *path, int root)
 
 const char *import_root__shorten(const char *path, int root, const char *home)
 {
+	const char *in_home =
+		home && g_str_has_prefix(path, home) && path[strlen(home)] == '/' ? path + strlen(home) + 1 : NULL;
 	const char *found;
 
 	/* <string>, <frozen os>, or a path that is relative already. */
@@ -55,10 +57,10 @@ const char *import_root__shorten(const char *path, int root, const char *home)
 	    (found = in_standard_library(path)))
 		return *found ? found : path;
 
-	found = with_packages(path, root);
+	found = with_packages(path, root, in_home);
 	/* A namespace package has no __init__.py. */
-	if (found == text__base_name(path) && home && g_str_has_prefix(path, home) && path[strlen(home)] == '/')
-		found = path + strlen(home) + 1;
+	if (found == text__base_name(path) && in_home)
+		found = in_home;
 	if (g_str_has_prefix(found, "./"))
 		found += strlen("./");
 	return *found ? found : path;

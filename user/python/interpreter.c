@@ -32,13 +32,14 @@ static const struct {
 	const char *symbol;
 	int major, minor;
 } landmarks[] = {
-	{"PyIter_Send", 3, 10},	 {"PyFrame_GetCode", 3, 9},	 {"PyCode_NewWithPosOnlyArgs", 3, 8},
-	{"PyContext_New", 3, 7}, {"PyOS_FSPath", 3, 6},		 {"PyString_FromString", 2, 7},
+	{"PyIter_Send", 3, 10},  {"PyFrame_GetCode", 3, 9}, {"PyCode_NewWithPosOnlyArgs", 3, 8},
+	{"PyContext_New", 3, 7}, {"PyOS_FSPath", 3, 6},     {"PyString_FromString", 2, 7},
 };
 
 static struct version from_hex(uint64_t hex)
 {
-	return (struct version){.major = (uint8_t)(hex >> 24), .minor = (uint8_t)(hex >> 16), .micro = (uint8_t)(hex >> 8)};
+	return (struct version){
+		.major = (uint8_t)(hex >> 24), .minor = (uint8_t)(hex >> 16), .micro = (uint8_t)(hex >> 8)};
 }
 
 /* The version is also a string constant, as "3.9.18". */
@@ -52,7 +53,8 @@ static int find_micro(const struct elf_file *file, int major, int minor)
 		size_t rest = constants + size - at - length;
 		const char *digits = at + length;
 
-		if (at > constants && !at[-1] && memchr(digits, '\0', MIN(rest, sizeof("99rc9+"))) && g_ascii_isdigit(*digits))
+		if (at > constants && !at[-1] && memchr(digits, '\0', MIN(rest, sizeof("99rc9+"))) &&
+		    g_ascii_isdigit(*digits))
 			return (int)strtol(digits, NULL, 10);
 	}
 	return UNKNOWN;
@@ -101,7 +103,8 @@ static void set_name(struct interpreter *interpreter, const struct version *vers
 static const struct known_layout *choose_layout(struct interpreter *interpreter, const struct version *version,
 						const union debug_offsets *published)
 {
-	const struct known_layout *known = version->major == 3 ? layouts__find(version->minor, version->free_threaded) : NULL;
+	const struct known_layout *known =
+		version->major == 3 ? layouts__find(version->minor, version->free_threaded) : NULL;
 	const char *difference = known && published ? layouts__first_difference(known, published->bytes) : NULL;
 
 	if (version->major == UNKNOWN)
@@ -109,7 +112,8 @@ static const struct known_layout *choose_layout(struct interpreter *interpreter,
 	else if (!known && version->free_threaded && layouts__find(version->minor, false))
 		refuse(interpreter, "this krait does not know the free-threaded build of this version");
 	else if (!known)
-		refuse(interpreter, "this krait reads CPython 3.%u to 3.%u", layouts__oldest_minor(), layouts__newest_minor());
+		refuse(interpreter, "this krait reads CPython 3.%u to 3.%u", layouts__oldest_minor(),
+		       layouts__newest_minor());
 	else if (version->minor >= FIRST_MINOR_WITH_DEBUG_OFFSETS && !published)
 		refuse(interpreter, "its _Py_DebugOffsets are missing");
 	else if (difference)
@@ -117,7 +121,8 @@ static const struct known_layout *choose_layout(struct interpreter *interpreter,
 	return interpreter__is_supported(interpreter) ? known : NULL;
 }
 
-static void describe_cpython(struct interpreter *interpreter, const struct elf_file *file, uint64_t runtime, uint64_t text)
+static void describe_cpython(struct interpreter *interpreter, const struct elf_file *file, uint64_t runtime,
+			     uint64_t text)
 {
 	struct interpreter_descriptor *descriptor = &interpreter->descriptor;
 	const union debug_offsets *published = NULL;
@@ -155,7 +160,9 @@ static void describe_cpython(struct interpreter *interpreter, const struct elf_f
 	descriptor->code_type = code_type ? (int64_t)(code_type - text) : 0;
 	descriptor->layout = known->layout;
 	interpreter->has_qualified_names = version.minor >= 11;
-	interpreter->line_format = version.minor >= 11 ? LINES_LOCATIONS : version.minor == 10 ? LINES_RANGES : LINES_LNOTAB;
+	interpreter->line_format = version.minor >= 11   ? LINES_LOCATIONS
+				   : version.minor == 10 ? LINES_RANGES
+							 : LINES_LNOTAB;
 }
 
 static bool examine(const struct elf_file *file, struct interpreter *interpreter)

@@ -68,8 +68,8 @@ static bool differs(const char *debug_offsets, uint16_t position, uint16_t expec
 
 const char *layouts__first_difference(const struct known_layout *known, const void *debug_offsets)
 {
-#define X(field)                                                                                                       \
-	if (differs(debug_offsets, known->published.field, known->layout.field))                                       \
+#define X(field)                                                                 \
+	if (differs(debug_offsets, known->published.field, known->layout.field)) \
 		name = name ? name : #field;
 	const char *name = NULL;
 

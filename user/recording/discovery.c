@@ -81,6 +81,16 @@ const struct interpreter *discovery__look_into(struct discovery *discovery, pid_
 	return interpreter;
 }
 
+void discovery__look_at_program(struct discovery *discovery, const char *name)
+{
+	g_autofree char *path = g_find_program_in_path(name);
+	auto_close int fd = path ? files__open_regular(path) : -1;
+	struct file_key key;
+
+	if (fd >= 0)
+		describe(discovery, fd, &key);
+}
+
 void discovery__maintain(struct discovery *discovery)
 {
 	for (unsigned i = 0; i < discovery->unanswered->len; i++)

@@ -16,5 +16,8 @@ void discovery__answer(struct discovery *discovery, const struct file_record *qu
 /* Returns the interpreter of a running process, or NULL with errno set as by catalog__find_in_process(). */
 const struct interpreter *discovery__look_into(struct discovery *discovery, pid_t pid);
 
+/* The same for a program that is about to run, if it is the interpreter itself. */
+void discovery__look_at_program(struct discovery *discovery, const char *name);
+
 /* Lets the BPF programs ask again about files that could not be opened. Call it about once a second. */
 void discovery__maintain(struct discovery *discovery);

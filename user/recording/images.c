@@ -82,7 +82,8 @@ static char *container_of(pid_t thread)
 	return cgroups ? container__id(cgroups) : NULL;
 }
 
-const struct image *images__begin(struct images *images, const struct process_record *record, const struct interpreter *interpreter)
+const struct image *images__begin(struct images *images, const struct process_record *record,
+				  const struct interpreter *interpreter)
 {
 	g_autofree char *executable = g_strndup(record->executable, sizeof(record->executable));
 	g_autofree char *exec_path = g_strndup(record->exec_path, sizeof(record->exec_path));
@@ -96,7 +97,9 @@ const struct image *images__begin(struct images *images, const struct process_re
 		.pid = (pid_t)record->header.pid,
 		.label = g_steal_pointer(&line.label),
 		.container = images->find_containers ? container_of(thread) : NULL,
-		.origin = {.interpreter = interpreter, .root = open_root(images, record), .home = home_of(thread, line.script)},
+		.origin = {.interpreter = interpreter,
+			   .root = open_root(images, record),
+			   .home = home_of(thread, line.script)},
 	};
 	command_line__clear(&line);
 	g_hash_table_insert(images->by_id, &image->id, image);

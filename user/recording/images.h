@@ -27,7 +27,8 @@ struct images;
 struct images *images__new(struct code_cache *codes, bool find_containers);
 void images__free(struct images *images);
 
-const struct image *images__begin(struct images *images, const struct process_record *record, const struct interpreter *interpreter);
+const struct image *images__begin(struct images *images, const struct process_record *record,
+				  const struct interpreter *interpreter);
 void images__end(struct images *images, uint64_t id);
 
 /* Returns NULL if it has ended. */

@@ -143,12 +143,14 @@ static uint32_t root_of(struct recorder *recorder, const struct image *image, co
 
 	if (grouping & BY_CONTAINER)
 		node = descend_to_group(recorder, node,
-					image->container ? g_strdup_printf("container %.*s", SHORT_CONTAINER_ID_DIGITS, image->container) :
-							   g_strdup("no container"));
+					image->container ? g_strdup_printf("container %.*s", SHORT_CONTAINER_ID_DIGITS,
+									   image->container)
+							 : g_strdup("no container"));
 	if (grouping & BY_PID)
 		node = descend_to_group(recorder, node, g_strdup_printf("pid %d", image->pid));
 	if (grouping & BY_THREAD) {
-		g_autofree char *name = text__from_bytes(sample->thread_name, strnlen(sample->thread_name, THREAD_NAME_BYTES));
+		g_autofree char *name =
+			text__from_bytes(sample->thread_name, strnlen(sample->thread_name, THREAD_NAME_BYTES));
 
 		node = descend_to_group(recorder, node, g_strdup_printf("thread %u (%s)", sample->header.tid, name));
 	}
@@ -164,7 +166,8 @@ static XXH128_hash_t hash_sample(const struct recorder *recorder, const struct s
 		head.header.tid = sample->header.tid;
 		memcpy(head.thread_name, sample->thread_name, sizeof(head.thread_name));
 	}
-	return XXH3_128bits_withSeed(sample + 1, size - sizeof(*sample), XXH3_64bits_withSeed(&head, sizeof(head), recorder->seed));
+	return XXH3_128bits_withSeed(sample + 1, size - sizeof(*sample),
+				     XXH3_64bits_withSeed(&head, sizeof(head), recorder->seed));
 }
 
 /* Returns NO_NODE if the sample's process is not known. */

@@ -29,7 +29,8 @@ struct skipped_process {
 struct recorder;
 
 /* Borrows the capture and the profile. */
-struct recorder *recorder__new(struct capture *capture, struct profile *profile, const struct recorder_options *options);
+struct recorder *recorder__new(struct capture *capture, struct profile *profile,
+			       const struct recorder_options *options);
 void recorder__free(struct recorder *recorder);
 
 struct discovery *recorder__discovery(const struct recorder *recorder);

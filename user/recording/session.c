@@ -63,8 +63,8 @@ static void show_progress(const struct session *session, uint64_t elapsed_ns)
 	struct counters counters = recorder__counters(session->recorder);
 
 	progress("%.0f s: %llu samples of %llu Python process%s, %" G_GUINT64_FORMAT " lost", seconds_of(elapsed_ns),
-		 counters.of[COUNT_samples], counters.of[COUNT_processes], counters.of[COUNT_processes] == 1 ? "" : "es",
-		 counters__lost(&counters));
+		 counters.of[COUNT_samples], counters.of[COUNT_processes],
+		 counters.of[COUNT_processes] == 1 ? "" : "es", counters__lost(&counters));
 }
 
 static void sample_until_the_end(struct session *session, int signals, uint64_t began, uint64_t duration_ns)
@@ -94,7 +94,8 @@ static void sample_until_the_end(struct session *session, int signals, uint64_t 
 
 static int record(struct session *session, const struct session_options *options)
 {
-	struct capture_options capture = {.period_ns = session->profile->period_ns, .allow_unsafe_kernel = options->allow_unsafe_kernel};
+	struct capture_options capture = {.period_ns = session->profile->period_ns,
+					  .allow_unsafe_kernel = options->allow_unsafe_kernel};
 	auto_close int signals = take_over_signals();
 	uint64_t began, cpu_before;
 
@@ -113,7 +114,8 @@ static int record(struct session *session, const struct session_options *options
 	began = clock_ns(CLOCK_MONOTONIC);
 	cpu_before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	session->profile->start_ns = clock_ns(CLOCK_REALTIME);
-	message("sampling %s at %u Hz; Ctrl-C stops and writes the profile", target__description(session->target), options->rate_hz);
+	message("sampling %s at %u Hz; Ctrl-C stops and writes the profile", target__description(session->target),
+		options->rate_hz);
 	if (target__release(session->target))
 		return -1;
 	sample_until_the_end(session, signals, began, options->duration_ns);

@@ -40,7 +40,8 @@ static void print_nonzero(const struct counters *counters, const char *heading, 
 {
 	for (size_t i = 0; i < count; i++) {
 		if (counters->of[list[i]])
-			fprintf(stderr, HEADING "%llu: %s\n", heading, counters->of[list[i]], counter__meaning(list[i]));
+			fprintf(stderr, HEADING "%llu: %s\n", heading, counters->of[list[i]],
+				counter__meaning(list[i]));
 	}
 }
 
@@ -52,10 +53,11 @@ static void print_problems(const struct session *session)
 	print_nonzero(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
 	for (unsigned i = 0; i < skipped->len; i++) {
 		const struct skipped_process *process = &g_array_index(skipped, struct skipped_process, i);
-		g_autofree char *others = process->count > 1 ? g_strdup_printf(" and %u more", process->count - 1) : g_strdup("");
+		g_autofree char *others =
+			process->count > 1 ? g_strdup_printf(" and %u more", process->count - 1) : g_strdup("");
 
-		fprintf(stderr, HEADING "%s in pid %d (%s)%s: %s\n", "skipped", process->interpreter->name, process->first_pid,
-			process->label, others, process->interpreter->unsupported);
+		fprintf(stderr, HEADING "%s in pid %d (%s)%s: %s\n", "skipped", process->interpreter->name,
+			process->first_pid, process->label, others, process->interpreter->unsupported);
 	}
 }
 
@@ -80,8 +82,9 @@ void summary__print(const struct session *session)
 	if (!counters__lost(&session->counters))
 		fprintf(stderr, HEADING "none\n", "lost");
 	print_problems(session);
-	fprintf(stderr, HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF)\n", "cost", (double)cost_ns / NS_PER_MS,
-		percent(cost_ns, profile->duration_ns), (double)count[COUNT_bpf_ns] / NS_PER_MS);
+	fprintf(stderr, HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF)\n", "cost",
+		(double)cost_ns / NS_PER_MS, percent(cost_ns, profile->duration_ns),
+		(double)count[COUNT_bpf_ns] / NS_PER_MS);
 }
 
 void summary__explain_empty(const struct session *session)
@@ -91,15 +94,18 @@ void summary__explain_empty(const struct session *session)
 
 	print_problems(session);
 	if (count[COUNT_lost_unsupported])
-		fail("`krait ps` lists the processes that can be profiled", "no samples: the only Python that ran is not supported");
+		fail("`krait ps` lists the processes that can be profiled",
+		     "no samples: the only Python that ran is not supported");
 	else if (count[COUNT_ticks_on_targets] || count[COUNT_cpu_used_ns])
-		fail("give it more work, or raise the rate with -F", "no samples: Python ran too briefly to be sampled");
+		fail("give it more work, or raise the rate with -F",
+		     "no samples: Python ran too briefly to be sampled");
 	else if (pythons)
 		fail("krait samples only running code: record for longer, or while there is work",
 		     "no samples: the %u Python process%s idle for %.1f s", pythons, pythons == 1 ? " was" : "es were",
 		     seconds_of(session->profile->duration_ns));
 	else if (count[COUNT_files_unreadable])
-		fail("run with sudo, or add CAP_SYS_PTRACE", "no samples: no process that could be looked into is Python");
+		fail("run with sudo, or add CAP_SYS_PTRACE",
+		     "no samples: no process that could be looked into is Python");
 	else
 		fail("`krait ps` lists the Python processes; for a very short one, raise the rate with -F",
 		     "no samples: no Python process was found running");
@@ -113,9 +119,10 @@ int summary__write_stats(const void *content, FILE *stream)
 	int failed = 0;
 
 	for (int i = 0; i < COUNTER_COUNT; i++)
-		failed |= json_object_set_new(stats, counter__name(i), json_integer((json_int_t)session->counters.of[i]));
-	if (!failed && json_dumpf(stats, stream, JSON_INDENT(2)) == 0)
-		fputc('\n', stream);
+		failed |=
+			json_object_set_new(stats, counter__name(i), json_integer((json_int_t)session->counters.of[i]));
+	json_dumpf(stats, stream, JSON_INDENT(2));
+	fputc('\n', stream);
 	json_decref(stats);
 	return failed ? -ENOMEM : 0;
 }

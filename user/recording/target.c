@@ -24,7 +24,7 @@ struct target {
 	char *description;
 	struct command *command;
 	int cgroup;
-	int exits;       /* an epoll set of the pidfds that have not signalled */
+	int exits; /* an epoll set of the pidfds that have not signalled */
 	GArray *pidfds;
 	unsigned running;
 	unsigned pythons_at_start;
@@ -46,12 +46,14 @@ static int watch(struct target *target, pid_t pid)
 	}
 	process = procfs__status(pid, "Tgid");
 	if (process > 0 && process != pid) {
-		g_autofree char *remedy = g_strdup_printf("use -p %ld, and --by thread to tell its threads apart", process);
+		g_autofree char *remedy =
+			g_strdup_printf("use -p %ld, and --by thread to tell its threads apart", process);
 
 		return fail(remedy, "%d is a thread of process %ld, not a process", pid, process);
 	}
 	if (error == ESRCH)
-		return fail("`krait ps` lists the Python processes, with their pids in this pid namespace", "no such process: pid %d", pid);
+		return fail("`krait ps` lists the Python processes, with their pids in this pid namespace",
+			    "no such process: pid %d", pid);
 	return fail("see `krait doctor`", "cannot watch pid %d: %s", pid, strerror(error));
 }
 
@@ -153,7 +155,8 @@ static int add_family(struct capture *capture, const pid_t *roots, size_t count)
 			int result = capture__add_process(capture, pid);
 
 			if (result && result != -EEXIST)
-				return fail("name fewer processes, or use --cgroup", "cannot follow pid %d: %s", pid, strerror(-result));
+				return fail("name fewer processes, or use --cgroup", "cannot follow pid %d: %s", pid,
+					    strerror(-result));
 			/* One that has exited is taken out again, and would count as new for ever. */
 			added |= !result && procfs__is_alive(pid);
 		}
@@ -189,14 +192,17 @@ static void explain_census(pid_t pid, const struct census *census)
 	g_autofree char *name = procfs__executable_name(pid);
 
 	if (census->unsupported)
-		fail("`krait ps` lists the processes that can be profiled", "pid %d (%s) runs %s, which is not supported: %s", pid,
-		     name, census->unsupported->name, census->unsupported->unsupported);
+		fail("`krait ps` lists the processes that can be profiled",
+		     "pid %d (%s) runs %s, which is not supported: %s", pid, name, census->unsupported->name,
+		     census->unsupported->unsupported);
 	else if (census->error)
-		fail("run with sudo, or add CAP_SYS_PTRACE", "cannot look into pid %d (%s): %s", pid, name, strerror(census->error));
+		fail("run with sudo, or add CAP_SYS_PTRACE", "cannot look into pid %d (%s): %s", pid, name,
+		     strerror(census->error));
 	else if (!procfs__is_alive(pid))
 		fail("to profile a short program, launch it: krait record -- COMMAND", "pid %d has exited", pid);
 	else
-		fail("`krait ps` lists the Python processes", "pid %d (%s) is not Python, and no descendant of it is", pid, name);
+		fail("`krait ps` lists the Python processes", "pid %d (%s) is not Python, and no descendant of it is",
+		     pid, name);
 }
 
 /* One pid that cannot be profiled does not stop the others. */
@@ -231,6 +237,7 @@ int target__enter(struct target *target, struct capture *capture, struct discove
 	if (target->command) {
 		int result = capture__add_process(capture, command__pid(target->command));
 
+		discovery__look_at_program(discovery, target->spec->command[0]);
 		return result ? fail("see `krait doctor`", "cannot follow the command: %s", strerror(-result)) : 0;
 	}
 	if (target->pidfds->len)

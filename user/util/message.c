@@ -36,7 +36,7 @@ void message(const char *format, ...)
 	va_end(arguments);
 }
 
-int fail(const char *remedy, const char *format, ...)
+void message__with_remedy(const char *remedy, const char *format, ...)
 {
 	va_list arguments;
 
@@ -45,7 +45,6 @@ int fail(const char *remedy, const char *format, ...)
 	va_end(arguments);
 	if (remedy)
 		print_line("       ", remedy);
-	return -1;
 }
 
 static bool terminal_is_ours(void)

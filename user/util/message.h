@@ -13,7 +13,15 @@ enum exit_status {
 void message(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Says what failed and why, then the remedy, if there is one, on a line of its own. Returns -1. */
-int fail(const char *remedy, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define fail(remedy, ...) (message__with_remedy(remedy, __VA_ARGS__), message__failure())
+
+void message__with_remedy(const char *remedy, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* In the header so that static analysis knows the value; a function so that it may be left unused. */
+static inline int message__failure(void)
+{
+	return -1;
+}
 
 /* One line that each call replaces, and that the next message erases. Shown on a terminal only. */
 void progress(const char *format, ...) G_GNUC_PRINTF(1, 2);

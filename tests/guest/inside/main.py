@@ -33,7 +33,7 @@ def outcome(check: Check) -> tuple[bool, str]:
     began = time.monotonic()
     try:
         remark = check()
-    except Exception:  # noqa: BLE001 - Whatever goes wrong fails only this check.
+    except Exception:
         return False, f"\n{traceback.format_exc()}{clean_up()}"
     clean_up()
     return True, f"{time.monotonic() - began:4.1f} s  {remark or ''}"

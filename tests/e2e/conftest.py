@@ -1,0 +1,31 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("profiles", "harness", "support")
+
+import pythons  # noqa: E402
+from harness import Harness  # noqa: E402
+from support import unavailable  # noqa: E402
+
+
+@pytest.fixture
+def python(request):
+    """The system's, unless the test is marked with pythons.on()."""
+    return pythons.find(getattr(request, "param", pythons.SYSTEM))
+
+
+@pytest.fixture
+def harness():
+    if os.geteuid() != 0:
+        unavailable("root")
+    # Not tmp_path, since other users must be able to reach it.
+    folder = Path(tempfile.mkdtemp(prefix="krait-test-"))
+    folder.chmod(0o755)
+    instance = Harness(folder)
+    yield instance
+    instance.close()
+    shutil.rmtree(folder)

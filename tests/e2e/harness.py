@@ -1,0 +1,137 @@
+"""Starts workloads and krait, and sees to it that none outlives its test."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+from profiles import Profile
+from support import KRAIT, TIMEOUT, WORKLOADS
+
+# Tests decide for themselves whether krait runs under sudo.
+ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith(("SUDO_", "PYTHON"))}
+ENVIRONMENT |= {"PYTHONPATH": str(WORKLOADS), "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def parse_truth(output):
+    return dict(json.loads(line) for line in output.splitlines() if line.startswith('["'))
+
+
+def only_child(pid):
+    (child,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return int(child)
+
+
+class Child(subprocess.Popen):
+    def __init__(self, command, env=None, **options):
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+        command = [word if isinstance(word, bytes) else str(word) for word in command]
+        super().__init__(command, env=ENVIRONMENT | (env or {}), start_new_session=True, **streams | options)
+        self.watchdog = threading.Timer(TIMEOUT, self.kill_group)
+        self.watchdog.start()
+
+    def kill_group(self):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+    def end(self):
+        self.watchdog.cancel()
+        self.kill_group()
+        self.__exit__(None, None, None)
+
+    def wait_until_ready(self):
+        """Returns the pid that the workload knows itself by."""
+        return parse_truth(self.stdout.readline())["ready"]
+
+    def go(self):
+        self.stdin.write("\n")
+        self.stdin.flush()
+
+    def truth(self):
+        output = self.stdout.read()
+        assert self.wait() == 0
+        return parse_truth(output)
+
+
+class Recording:
+    """A `krait record` that has begun to sample."""
+
+    def __init__(self, harness, options, wrapper=(), **popen):
+        self.folded = harness.new_path(".folded")
+        self.stats = harness.new_path(".json")
+        self.is_wrapped = "nsenter" in wrapper
+        command = [*wrapper, KRAIT, "record", "-F", 999, "-o", self.folded, "--stats", self.stats, *options]
+        self.child = harness.start(*command, stderr=subprocess.PIPE, **popen)
+        self.stderr = ""
+        while "krait: sampling" not in self.stderr:
+            line = self.child.stderr.readline()
+            assert line, self.stderr
+            self.stderr += line
+
+    def signal(self, number):
+        os.kill(only_child(self.child.pid) if self.is_wrapped else self.child.pid, number)
+
+    def stop(self, truth=None, status=0):
+        self.signal(signal.SIGINT)
+        return self.wait(truth, status)
+
+    def wait(self, truth=None, status=0):
+        output = self.child.stdout.read()
+        self.stderr += self.child.stderr.read()
+        assert self.child.wait() == status, self.stderr
+        folded = self.folded.read_bytes().decode() if self.folded.exists() else ""
+        profile = Profile(folded, json.loads(self.stats.read_text()), parse_truth(output) | (truth or {}))
+        profile.stderr = self.stderr
+        profile.check_counters()
+        return profile
+
+
+class Harness:
+    def __init__(self, folder):
+        self.folder = folder
+        self.children = []
+        self.paths = 0
+
+    def new_path(self, ending):
+        self.paths += 1
+        return self.folder / f"out{self.paths}{ending}"
+
+    def start(self, *command, **options):
+        self.children.append(Child(command, **{"cwd": self.folder} | options))
+        return self.children[-1]
+
+    def ready(self, *command, **options):
+        child = self.start(*command, **options)
+        child.own_pid = child.wait_until_ready()
+        return child
+
+    def attach(self, *options, **popen):
+        return Recording(self, options, **popen)
+
+    def record(self, *command, options=(), status=0, **popen):
+        return Recording(self, [*options, "--", *command], **popen).wait(status=status)
+
+    def record_when_ready(self, child, *options):
+        """Attaches to a workload that waits for its go, and records it to its end."""
+        recording = self.attach("-p", child.pid, *options)
+        child.go()
+        return recording.wait(child.truth())
+
+    def krait(self, *arguments, wrapper=(), **options):
+        """Runs krait to its end."""
+        child = self.start(*wrapper, KRAIT, *arguments, stderr=subprocess.PIPE, **options)
+        stdout, stderr = child.communicate()
+        return subprocess.CompletedProcess(arguments, child.returncode, stdout, stderr)
+
+    def namespace(self):
+        """Makes a pid namespace, and returns the words that run a command in it."""
+        script = """echo '["ready", 1]'; read line"""
+        holder = self.ready("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
+        return ["nsenter", "--target", str(only_child(holder.pid)), "--pid", "--mount", f"--wd={self.folder}"]
+
+    def close(self):
+        for child in reversed(self.children):
+            child.end()

@@ -1,0 +1,209 @@
+"""An interpreter is recognised by what is mapped, however it was built, named or loaded."""
+
+import os
+import shutil
+import struct
+import sys
+
+import pytest
+from pythons import MATRIX, find, on
+from support import ROOT, WORKLOADS, compile_c, run, tool
+
+# conda-forge has no shared library of 3.15.
+WITH_LIBRARY = [name for name in MATRIX if name != "3.15"]
+BUSY = WORKLOADS / "busy.py"
+
+
+def home(python):
+    return {"PYTHONHOME": str(python.prefix), "LD_LIBRARY_PATH": str(python.library_folder)}
+
+
+def copy_of(python, path):
+    shutil.copy(python.path, path)
+    return path
+
+
+def shared_build(harness, python, *flags):
+    library = shutil.copy(python.library, harness.folder)
+    run(tool("strip"), library)
+    path = f"-Wl,--disable-new-dtags,-rpath,{harness.folder}"
+    return compile_c("launcher.c", harness.folder / "python", library, path, "-s", *flags)
+
+
+@on(*WITH_LIBRARY)
+def test_a_stripped_shared_library(harness, python):
+    profile = harness.record(shared_build(harness, python), WORKLOADS / "calls.py", env=home(python))
+    assert profile.truth
+    for key in profile.truth:
+        profile.check_spin(key, "python calls.py")
+
+
+@on("3.9", "3.13")
+def test_a_program_that_holds_copies_of_the_librarys_variables(harness, python):
+    program = shared_build(harness, python, "-DCOPY_VARIABLES", "-no-pie", "-fno-pie")
+    assert "R_X86_64_COPY" in run(tool("readelf"), "-r", program)
+    harness.record(program, BUSY, "work", env=home(python)).check_spin("work")
+
+
+@on(*MATRIX)
+def test_a_stripped_executable_under_another_versions_name(harness, python):
+    program = copy_of(python, harness.folder / "python2.7")
+    run(tool("strip"), program)
+    harness.record(program, BUSY, "work", 0.15, env=home(python)).check_spin("work", "python2.7 busy.py")
+
+
+def test_a_name_that_says_nothing_of_python(harness, python):
+    program = copy_of(python, harness.folder / "server")
+    harness.record(program, BUSY, "work", env=home(python)).check_spin("work", "server busy.py")
+
+
+@on("3.11")
+@pytest.mark.parametrize("fate", ["deleted", "replaced"])
+@pytest.mark.parametrize("build", ["static", "shared"])
+def test_the_mapped_file_is_read_and_not_what_is_on_disk(harness, python, build, fate):
+    program = shared_build(harness, python) if build == "shared" else copy_of(python, harness.folder / "python")
+    interpreter = harness.folder / python.library.name if build == "shared" else program
+    child = harness.ready(program, BUSY, "work", 0.2, "wait", env=home(python))
+    interpreter.unlink()
+    if fate == "replaced":
+        shutil.copy(find("3.13").library if build == "shared" else find("3.13").path, interpreter)
+    assert "CPython 3.11." in harness.krait("ps", "-p", child.pid).stdout
+    harness.record_when_ready(child).check_spin("work", "python busy.py")
+
+
+def test_a_retitled_process_keeps_its_script_and_shows_no_arguments(harness):
+    script = harness.folder / "serve"
+    script.write_text(
+        f"#!{sys.executable}\nimport setproctitle, truth\nsetproctitle.setproctitle('serve: worker [hunter2]')\n"
+        "truth.wait_for_go()\ntruth.spin('work', 0.2)\n"
+    )
+    script.chmod(0o755)
+    child = harness.ready(script, "--password", "hunter2")
+    label = f"{os.path.basename(os.path.realpath(sys.executable))} serve"
+    assert harness.krait("ps", "-p", child.pid).stdout.splitlines()[1].endswith(f" {label}")
+    harness.record_when_ready(child).check_spin("work", label)
+
+
+def test_embedded_in_uwsgi(harness):
+    profile = harness.record(tool("uwsgi_python3"), "--pyrun", BUSY, "--pyargv", "hunter2 0.3", stdin=None)
+    profile.check_spin("hunter2", "uwsgi-core")
+
+
+def test_frozen_by_pyinstaller_without_its_sources(harness):
+    for name in ("busy.py", "truth.py"):
+        shutil.copy(WORKLOADS / name, harness.folder)
+    run(sys.executable, "-m", "PyInstaller", "--onefile", "busy.py", cwd=harness.folder)
+    for name in ("busy.py", "truth.py"):
+        (harness.folder / name).unlink()
+    harness.record(harness.folder / "dist/busy", "work").check_spin("work", "busy")
+
+
+def test_loaded_late_then_unloaded_and_replaced_by_another_version(harness):
+    embedder = compile_c("embedder.c", harness.folder / "embedder", "-ldl")
+    arguments = []
+    for name in ("3.10", "3.13"):
+        python, function = find(name), f"in_{name[2:]}"
+        # Without imports, since an extension module would keep the library loaded.
+        source = (
+            f"import time\ndef {function}():\n start = time.thread_time()\n"
+            " while time.thread_time() - start < 0.3: pass\n"
+            f" print('[\"{function}\", %f]' % (time.thread_time() - start))\n{function}()"
+        )
+        arguments += [python.library, python.prefix, source]
+    profile = harness.record(embedder, *arguments)
+    assert profile.processes == {"embedder"}
+    for function in ("in_10", "in_13"):
+        assert profile.cpu_seconds(function) == profile.about(profile.truth[function])
+
+
+def test_nothing_carries_over_an_exec(harness):
+    first, second = find("3.11"), find("3.13")
+    source = f"import os, truth; truth.spin('first', 0.2); os.execv('{second}', ['python', '{BUSY}', 'second'])"
+    shell = 'i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done; exec "$@"'
+    profile = harness.record("sh", "-c", shell, "sh", first, "-c", source, options=["--by", "pid"])
+    profile.check_spin("first", "python3.11 -c")
+    profile.check_spin("second", "python3.13 busy.py")
+    assert profile.processes == {"python3.11 -c", "python3.13 busy.py"}
+    assert len({stack.groups for stack in profile.stacks}) == 1
+
+
+def test_an_exec_from_a_second_thread_stays_in_scope(harness, python):
+    source = (
+        f"import os, threading; threading.Thread(target=os.execv, args=('{python}', ['python', '{BUSY}', 'w'])).start()"
+    )
+    harness.record(python, "-c", source).check_spin("w")
+
+
+def test_nothing_carries_over_the_reuse_of_a_pid(harness, python):
+    inside = harness.namespace()
+    recording = harness.attach("--by", "pid", wrapper=inside)
+    truth = {}
+    for name in ("3.9", "3.14"):
+        truth |= harness.start(*inside, python, WORKLOADS / "reused_pid.py", 777, find(name), BUSY, name).truth()
+    profile = recording.stop(truth)
+    for name in ("3.9", "3.14"):
+        profile.check_spin(name, f"python{name} busy.py")
+    assert {stack.groups for stack in profile.containing("burn")} == {("pid 777",)}
+
+
+def future_python(harness):
+    """3.14, except that it says 3.99 wherever it holds its version."""
+    python = find("3.14")
+    version = 3 << 24 | 14 << 16 | python.version[2] << 8 | 0xF0
+    image = python.path.read_bytes().replace(struct.pack("<8sQ", b"xdebugpy", version), b"xdebugpy\xf0\0\x63\3\0\0\0\0")
+    return patched(harness, python, image)
+
+
+def rearranged_python(harness):
+    """3.13, except that its _Py_DebugOffsets put a frame's caller elsewhere."""
+    python = find("3.13")
+    image = bytearray(python.path.read_bytes())
+    frame_previous = image.index(struct.pack("<8sB", b"xdebugpy", 0xF0)) + 232
+    assert image[frame_previous] == 8
+    image[frame_previous] = 16
+    return patched(harness, python, image)
+
+
+def patched(harness, python, image):
+    path = harness.folder / "python"
+    path.write_bytes(image)
+    path.chmod(0o755)
+    return ["env", *(f"{key}={value}" for key, value in home(python).items()), path]
+
+
+def python_32_bit(harness):
+    """A 32-bit program with an interpreter's symbols, since conda-forge has no such build."""
+    flags = ["-m32", "-nostdlib", "-static", "-ffreestanding", "-fno-stack-protector"]
+    return [compile_c("python32.c", harness.folder / "python32", *flags)]
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "reason"),
+    [
+        (lambda _: [find("2.7")], "CPython 2.7.", "reads CPython 3.8 to 3.15"),
+        (lambda _: [tool("pypy3")], "PyPy", "reads CPython only"),
+        (future_python, "CPython 3.99.0", "reads CPython 3.8 to 3.15"),
+        (rearranged_python, "CPython 3.13.", "_Py_DebugOffsets differ from the released version's (frame_previous)"),
+        (python_32_bit, "CPython 3.11.2", "32-bit"),
+    ],
+    ids=["2.7", "pypy", "future", "rearranged", "32-bit"],
+)
+def test_an_unsupported_interpreter_is_named_and_costs_only_itself(harness, python, command, name, reason):
+    odd = harness.ready(*command(harness), WORKLOADS / "forever.py")
+    listing = harness.krait("ps", "-p", odd.pid).stdout
+    alone = harness.krait("record", "-p", odd.pid, "-d", 1)
+    assert alone.returncode == 1
+
+    profile = harness.record_when_ready(harness.ready(python, BUSY, "work", 0.3, "wait"), "-p", odd.pid, "-d", 1.5)
+    profile.check_spin("work")
+    assert profile.processes == {f"{python.path.name} busy.py"}
+    assert profile.stats["lost_unsupported"] > 100
+    summary = next(line for line in profile.stderr.splitlines() if line.startswith("skipped"))
+    for text in (listing, alone.stderr, summary):
+        assert name in text
+        assert reason in text
+
+
+def test_the_layout_table_is_what_the_headers_give():
+    generated = run(sys.executable, ROOT / "tools/layouts.py", *map(find, MATRIX))
+    assert generated == (ROOT / "user/python/layouts.inc").read_text()

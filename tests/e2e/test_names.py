@@ -1,0 +1,129 @@
+"""Names and files: whatever they hold, and however briefly their code objects live."""
+
+import re
+
+import pytest
+from pythons import on, on_all
+from support import WORKLOADS
+
+CALLERS = 16
+
+ODD_NAMES = {
+    "latin-1": ("café", "größe.py"),
+    "two bytes": ("函数", "模块.py"),
+    "four bytes": ("snake_🐍", "𐍈.py"),
+    "surrogates": (r"lone_\ud800", r"byte_\udcff.py"),
+    "separators": (r"a\x3bb c\x0ad\x0de", r"f\x3bg.py"),
+    "markup": ("</script><img src=x onerror=alert(1)>\"'@SCRIPT@", "<!--<script>.py"),
+    "terminal": (r"\x1b[2J\x1b]0\x3bx\x07\x9b\x00\u202e", r"\x1b[31m.py"),
+    "subclass": ("sub_name", "sub_file.py"),
+    "long": ("n" * 2048 + "...", "long.py"),
+}
+
+
+@on_all
+def test_odd_names_come_out_as_text(harness, python):
+    profile = harness.record(python, WORKLOADS / "odd_names.py", env={"LC_ALL": "C"})
+    for key, (name, file) in ODD_NAMES.items():
+        line = profile.truth[key]["stack"][-1][2]
+        stacks = [stack for stack in profile.containing("burn") if stack.python[1:2] == ((name, file, line),)]
+        assert profile.seconds(stacks) == profile.about(profile.truth[key]["cpu"]), key
+
+
+def share_with_the_right_number(profile, number_in):
+    right = wrong = 0
+    for stack in profile.stacks:
+        if len(stack.names) == 3 and stack.names[1].startswith("caller_"):
+            if number_in(stack.python[2]) % CALLERS == int(stack.names[1].removeprefix("caller_")):
+                right += stack.samples
+            else:
+                wrong += stack.samples
+    assert right > 500
+    assert profile.truth["addresses"] < profile.truth["functions"] / 10
+    assert profile.stats["samples_unnamed"] == 0
+    return right / (right + wrong)
+
+
+@on_all
+def test_names_survive_the_reuse_of_an_address(harness, python):
+    profile = harness.record(python, WORKLOADS / "recycled.py", "name")
+    assert share_with_the_right_number(profile, lambda frame: int(frame.name[-6:])) >= 0.995
+
+
+@on("3.8", "3.10", "3.11", "3.13")
+@pytest.mark.parametrize(
+    ("difference", "number_in"), [("file", lambda f: int(f.file[-7:-1])), ("line", lambda f: f.line - 2)]
+)
+def test_files_and_lines_survive_it_too(harness, python, difference, number_in):
+    profile = harness.record(python, WORKLOADS / "recycled.py", difference)
+    assert share_with_the_right_number(profile, number_in) >= 0.995
+
+
+@on("3.13")
+def test_more_code_objects_than_the_cache_holds_are_all_named(harness, python):
+    profile = harness.record(python, WORKLOADS / "many_codes.py")
+    assert profile.stats["codes_copied"] > 2 * 131072
+    assert profile.stats["samples_unnamed"] == 0
+    for stack in profile.containing("burn"):
+        number = stack.names[2].rpartition("_")[2]
+        assert stack.names[2:-1] == tuple(f"link_{i}_{number}" for i in range(800))
+
+
+@on("3.9", "3.10", "3.14")
+def test_a_line_table_too_long_for_the_kernel_is_fetched(harness, python):
+    script = harness.folder / "long.py"
+    script.write_text("from truth import spin\nx = 0\n" + "x += 1\n" * 20000 + "spin('last')\n")
+    profile = harness.record(python, script)
+    assert profile.truth["last"]["stack"][0][2] == 20003
+    profile.check_spin("last")
+    assert profile.stats["codes_fetched"] >= 1
+
+
+def test_paths_are_shortened_to_their_import_root(harness, python):
+    files = {
+        "src/shop/books/ledger.py": "shop/books/ledger.py",
+        "venv/lib/python3.11/site-packages/vendor/api.py": "vendor/api.py",
+        "app/plugins/extra.py": "plugins/extra.py",
+        "elsewhere/single.py": "single.py",
+    }
+    for path in files:
+        (harness.folder / path).parent.mkdir(parents=True)
+        (harness.folder / path).write_text("from truth import burn\nburn(0.05)\n")
+    # The script's own folder is an import root even if it looks like a package.
+    for package in ("src/shop", "src/shop/books", "app"):
+        (harness.folder / package / "__init__.py").touch()
+    roots = [str(harness.folder / root) for root in ("src", "venv/lib/python3.11/site-packages", "elsewhere")]
+    (harness.folder / "app/main.py").write_text(
+        f"import sys; sys.path += {roots!r}\nimport shop.books.ledger, vendor.api, plugins.extra, single\n"
+        "import json, truth; json.dumps(truth, default=lambda _: truth.burn(0.05))\n"
+    )
+    profile = harness.record(python, "app/main.py")
+    callers = {stack.python[-2].file for stack in profile.containing("burn")}
+    assert callers == {*files.values(), "main.py"}
+    assert "json/encoder.py" in {frame.file for stack in profile.containing("burn") for frame in stack.python}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "label"),
+    [
+        (["-u", "-X", "utf8", "-Wignore", WORKLOADS / "busy.py", "hunter2", "0.05"], "busy.py"),
+        (["-Bm", "busy", "hunter2", "0.05"], "-m busy"),
+        (["-c", "import truth; truth.burn(0.05)  # hunter2", "hunter2"], "-c"),
+    ],
+)
+def test_a_process_is_named_without_its_arguments(harness, python, arguments, label):
+    profile = harness.record(python, *arguments, options=["-o", "p.html"])
+    assert profile.processes == {f"{python.path.name} {label}"}
+    assert "hunter2" not in profile.folded + profile.stderr + (harness.folder / "p.html").read_text()
+
+
+def test_nothing_from_a_target_controls_the_terminal(harness, python):
+    script = bytes(harness.folder) + b"/odd\xff;\x1b[2J\n.py"
+    with open(script, "wb") as file:
+        file.write((WORKLOADS / "odd_names.py").read_bytes())
+    profile = harness.record(python, script, options=["--by", "thread", "-o", "p.txt"], env={"LC_ALL": "C"})
+    assert profile.processes == {python.path.name + r" odd\xff\x3b\x1b[2J\x0a.py"}
+    assert {stack.groups[0].partition(" (")[2] for stack in profile.containing("burn")} == {r"t\xff\x3b\x1b[m\x0a)"}
+    table = (harness.folder / "p.txt").read_bytes().decode()
+    assert r"\x1b[2J\x1b]0;x\x07" in table
+    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", table + profile.stderr + profile.folded)

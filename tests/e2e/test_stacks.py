@@ -1,0 +1,90 @@
+"""Functions, lines, call order and CPU time, against what CPython itself reports."""
+
+import pytest
+from pythons import on, on_all
+from support import WORKLOADS
+
+WAYS_TO_CALL = 14
+MAX_FRAMES = 1024
+
+
+@on_all
+def test_every_kind_of_call_has_its_true_stack_and_cpu(harness, python):
+    profile = harness.record(python, WORKLOADS / "calls.py")
+    assert len(profile.truth) == WAYS_TO_CALL
+    for key in profile.truth:
+        profile.check_spin(key, f"{python.path.name} calls.py")
+    true_stacks = {stack for key in profile.truth for stack in profile.under_spin(key)}
+    assert {stack.names[0] for stack in set(profile.containing("burn")) - true_stacks} <= {"[torn]"}
+    assert profile.lost == 0
+    assert profile.stats["samples"] * profile.period == profile.about(profile.stats["cpu_used_ns"] / 1e9)
+
+
+@on_all
+def test_the_innermost_frame_has_its_true_line(harness, python):
+    profile = harness.record(python, WORKLOADS / "lines.py")
+    for line, used in profile.truth["lines"]:
+        stacks = [stack for stack in profile.stacks if stack.python[-1] == ("work", "lines.py", line)]
+        assert profile.seconds(stacks) == profile.about(used)
+
+
+@on_all
+def test_900_frames_are_whole(harness, python):
+    profile = harness.record(python, WORKLOADS / "deep.py", 900)
+    profile.check_spin("deep")
+    assert len(profile.under_spin("deep")[0].python) == 900
+
+
+@on("3.10", "3.11", "3.12", "3.15")
+@pytest.mark.parametrize("kind", ["functions", "generators"])
+def test_the_limit_counts_python_frames_only(harness, python, kind):
+    profile = harness.record(python, WORKLOADS / "deep.py", MAX_FRAMES, kind)
+    profile.check_spin("deep")
+    assert len(profile.under_spin("deep")[0].python) == MAX_FRAMES
+
+
+@on("3.8", "3.11", "3.13", "3.15")
+@pytest.mark.parametrize("depth", [MAX_FRAMES + 1, 5000])
+def test_beyond_the_limit_the_innermost_frames_stay_under_a_marker(harness, python, depth):
+    profile = harness.record(python, WORKLOADS / "deep.py", depth)
+    true_names = [name for name, _, _ in profile.truth["deep"]["stack"]] + ["spin", "burn"]
+    assert {stack.names for stack in profile.containing("burn")} == {("[truncated]", *true_names[-MAX_FRAMES:])}
+    assert profile.cpu_seconds("burn") == profile.about(profile.truth["deep"]["cpu"])
+    assert "[truncated]" in profile.stderr
+
+
+@on_all
+def test_a_chain_that_is_being_changed_is_right_or_marked(harness, python):
+    profile = harness.record(python, WORKLOADS / "switching.py", options=["-F", 5000])
+    callers = {"produce": "consume", "key": "consume", "other_key": "order"}
+    for leaf, caller in callers.items():
+        whole = {stack.names for stack in profile.containing(leaf) if stack.names[0] != "[torn]"}
+        assert whole == {("<module>", "main", caller, leaf)}
+    assert profile.stats["samples_torn"] < 0.1 * profile.stats["samples"]
+    if python.name == "3.12":
+        assert profile.stats["samples_torn"] > 0
+
+
+@on("3.13")
+@pytest.mark.parametrize(
+    ("damage", "kept"),
+    [
+        ("cycle", ("damage",)),
+        ("cut", ("caller", "damage")),
+        ("unreadable", ("caller", "damage")),
+        ("bad_frame", ("damage",)),
+    ],
+)
+def test_each_kind_of_torn_chain_is_marked_and_counted(harness, python, damage, kept):
+    profile = harness.record(python, WORKLOADS / "broken_chain.py", damage)
+    torn = [stack for stack in profile.stacks if stack.names == ("[torn]", *kept)]
+    assert profile.seconds(torn) == profile.about(profile.truth["cpu"])
+    assert profile.stats[f"torn_{damage}"] * profile.period == profile.about(profile.truth["cpu"])
+    assert "[torn]" in profile.stderr
+
+
+def test_no_lines_merges_the_lines_of_a_function(harness, python):
+    profile = harness.record(python, WORKLOADS / "lines.py", options=["--no-lines", "--no-native"])
+    (stack,) = [stack for stack in profile.stacks if stack.names[-1] == "work"]
+    assert stack.frames == (("<module>", "lines.py", 0), ("work", "lines.py", 0))
+    assert profile.seconds([stack]) == profile.about(sum(used for _, used in profile.truth["lines"]))

@@ -1,0 +1,44 @@
+"""usage: recycled.py name|file|line
+
+Compiles, runs and frees functions that differ in one respect only. Function N is called by caller_{N % CALLERS}, so
+a sample shows by itself whether its name is stale.
+"""
+
+import gc
+import sys
+import time
+
+from truth import tell
+
+CALLERS = 16
+BODY = "    for _ in range(20000): pass\n"
+
+
+def compiled(number):
+    name, file, gap = "work", "<same>", 0
+    if sys.argv[1] == "name":
+        name = f"work_{number:06d}"
+    elif sys.argv[1] == "file":
+        file = f"<{'long/' * 60}{number:06d}>"
+    else:
+        gap = number % CALLERS
+    scope = {}
+    exec(compile(f"def {name}():\n" + "\n" * gap + BODY, file, "exec"), scope)
+    return scope.pop(name)
+
+
+callers = {}
+exec("".join(f"def caller_{i}(function): function()\n" for i in range(CALLERS)), callers)
+gc.freeze()
+addresses = set()
+count = 0
+while time.thread_time() < 1:
+    function = compiled(count)
+    addresses.add(id(function.__code__))
+    callers[f"caller_{count % CALLERS}"](function)
+    del function
+    # A free-threaded build frees functions only in the collector.
+    gc.collect()
+    count += 1
+tell("functions", count)
+tell("addresses", len(addresses))

@@ -1,0 +1,40 @@
+"""Lets a workload say what it really did: each figure is a line of JSON on stdout."""
+
+import json
+import os
+import sys
+import threading
+import time
+
+
+def tell(key, value):
+    os.write(1, (json.dumps([key, value]) + "\n").encode())
+
+
+def wait_for_go():
+    """Says that the workload is ready, and waits for a line on stdin."""
+    tell("ready", os.getpid())
+    sys.stdin.readline()
+
+
+def stack_of(frame):
+    frames = []
+    while frame:
+        code = frame.f_code
+        frames.append([getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno])
+        frame = frame.f_back
+    return frames[::-1]
+
+
+def burn(seconds):
+    start = time.thread_time()
+    while time.thread_time() - start < seconds:
+        for _ in range(2000):
+            pass
+    return time.thread_time() - start
+
+
+def spin(key, seconds=0.1):
+    """Uses CPU, and tells how much, on which thread and under which callers."""
+    used = burn(seconds)
+    tell(key, {"cpu": used, "stack": stack_of(sys._getframe(1)), "tid": threading.get_native_id(), "pid": os.getpid()})
