@@ -13,11 +13,11 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 
-LIBRARIES := libbpf libelf zlib glib-2.0 jansson libprotobuf-c
+LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libprotobuf-c
 SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-LDLIBS = $(shell pkg-config --libs $(LIBRARIES))
+LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
@@ -27,7 +27,7 @@ UNIT_SOURCES := $(wildcard tests/unit/*.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
-GENERATED := $(BUILD)/generated/krait.skel.h $(BUILD)/generated/pprof.pb-c.h
+PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/probes/*.c))
 VIEWER := user/format/viewer
 
 .PHONY: all clean demo test bench lint programs run-lint
@@ -40,6 +40,9 @@ $(BUILD)/krait: $(USER_OBJECTS)
 
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out %/main.o,$(USER_OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+
+$(PROBES): %: %.o $(filter-out %/main.o,$(USER_OBJECTS))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(BUILD)/bpf/%.o: bpf/%.c
 	@mkdir -p $(@D)
@@ -70,7 +73,7 @@ $(BUILD)/user/format/pprof.o: $(BUILD)/generated/pprof.pb-c.h
 $(BUILD)/user/format/html.o: $(VIEWER)/page.html $(VIEWER)/viewer.css $(BUILD)/generated/viewer.js
 $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
 
-programs: $(BUILD)/krait $(BUILD)/unit-tests
+programs: $(BUILD)/krait $(BUILD)/unit-tests $(PROBES)
 
 # These build in a second make, which sees the packages just installed. Under sudo, what it made stays the user's.
 KRAIT_CACHE ?= /var/cache/krait
@@ -112,4 +115,4 @@ run-lint:
 clean:
 	rm -rf $(BUILD)
 
--include $(BPF_OBJECTS:.o=.d) $(USER_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d)
+-include $(BPF_OBJECTS:.o=.d) $(USER_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d) $(PROBES:=.d)

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 KRAIT = Path(os.environ.get("KRAIT", ROOT / "build" / "krait"))
 WORKLOADS = ROOT / "tests" / "workloads"
 CACHE = Path(os.environ.get("KRAIT_CACHE", "/var/cache/krait"))
+PROBES = KRAIT.parent / "tests" / "probes"
 TIMEOUT = 180
 
 

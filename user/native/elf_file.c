@@ -55,6 +55,11 @@ void elf_file__close(struct elf_file *file)
 	g_free(file);
 }
 
+Elf *elf_file__handle(const struct elf_file *file)
+{
+	return file->elf;
+}
+
 bool elf_file__is_64_bit(const struct elf_file *file)
 {
 	return gelf_getclass(file->elf) == ELFCLASS64;
@@ -88,7 +93,7 @@ bool elf_file__read(const struct elf_file *file, uint64_t address, void *copy, s
 	return false;
 }
 
-static Elf_Data *data_of(Elf_Scn *section)
+Elf_Data *elf_file__data(Elf_Scn *section)
 {
 	GElf_Shdr header;
 	Elf_Data *data;
@@ -107,7 +112,7 @@ static bool string_is(const Elf_Data *strings, size_t offset, const char *name)
 	       memcmp((const char *)strings->d_buf + offset, name, size) == 0;
 }
 
-static Elf_Scn *section_of_type(const struct elf_file *file, GElf_Word type, GElf_Shdr *header)
+Elf_Scn *elf_file__section_of_type(const struct elf_file *file, GElf_Word type, GElf_Shdr *header)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		if (gelf_getshdr(section, header) && header->sh_type == type)
@@ -116,12 +121,12 @@ static Elf_Scn *section_of_type(const struct elf_file *file, GElf_Word type, GEl
 	return NULL;
 }
 
-static Elf_Scn *section_named(const struct elf_file *file, const char *name, GElf_Shdr *header)
+Elf_Scn *elf_file__section_named(const struct elf_file *file, const char *name, GElf_Shdr *header)
 {
 	Elf_Data *names;
 	size_t index;
 
-	if (elf_getshdrstrndx(file->elf, &index) || !(names = data_of(elf_getscn(file->elf, index))))
+	if (elf_getshdrstrndx(file->elf, &index) || !(names = elf_file__data(elf_getscn(file->elf, index))))
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		if (gelf_getshdr(section, header) && string_is(names, header->sh_name, name))
@@ -134,12 +139,13 @@ static Elf_Scn *section_named(const struct elf_file *file, const char *name, GEl
 static int find_symbol(const struct elf_file *file, GElf_Word table_type, const char *name, GElf_Sym *symbol)
 {
 	GElf_Shdr header;
-	Elf_Scn *table = section_of_type(file, table_type, &header);
-	Elf_Data *names = table ? data_of(elf_getscn(file->elf, header.sh_link)) : NULL;
+	Elf_Scn *table = elf_file__section_of_type(file, table_type, &header);
+	Elf_Data *names = table ? elf_file__data(elf_getscn(file->elf, header.sh_link)) : NULL;
 	Elf_Data *symbols;
 
 	/* Most files do not have the name at all, and then their symbols need not be read. */
-	if (!names || !memmem(names->d_buf, names->d_size, name, strlen(name) + 1) || !(symbols = data_of(table)))
+	if (!names || !memmem(names->d_buf, names->d_size, name, strlen(name) + 1) ||
+	    !(symbols = elf_file__data(table)))
 		return 0;
 	for (int i = 1; gelf_getsym(symbols, i, symbol); i++) {
 		if (symbol->st_shndx != SHN_UNDEF && string_is(names, symbol->st_name, name))
@@ -163,7 +169,7 @@ uint64_t elf_file__got_slot(const struct elf_file *file, const char *name)
 	GElf_Sym symbol;
 	GElf_Rela relocation;
 	uint64_t index = find_symbol(file, SHT_DYNSYM, name, &symbol);
-	Elf_Data *relocations = index ? data_of(section_named(file, ".rela.dyn", &header)) : NULL;
+	Elf_Data *relocations = index ? elf_file__data(elf_file__section_named(file, ".rela.dyn", &header)) : NULL;
 
 	for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
 		if (GELF_R_SYM(relocation.r_info) == index && GELF_R_TYPE(relocation.r_info) == ARCH_RELOCATION_GOT)
@@ -176,13 +182,13 @@ uint64_t elf_file__section_address(const struct elf_file *file, const char *name
 {
 	GElf_Shdr header;
 
-	return section_named(file, name, &header) ? header.sh_addr : 0;
+	return elf_file__section_named(file, name, &header) ? header.sh_addr : 0;
 }
 
 const void *elf_file__section_bytes(const struct elf_file *file, const char *name, size_t *size)
 {
 	GElf_Shdr header;
-	Elf_Data *data = data_of(section_named(file, name, &header));
+	Elf_Data *data = elf_file__data(elf_file__section_named(file, name, &header));
 
 	*size = data ? data->d_size : 0;
 	return data ? data->d_buf : NULL;

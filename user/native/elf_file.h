@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <gelf.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -17,6 +18,14 @@ struct elf_file;
  */
 struct elf_file *elf_file__open(int fd);
 void elf_file__close(struct elf_file *file);
+
+/* For what this header does not offer. Get a section's content with elf_file__data(), which keeps to the limit. */
+Elf *elf_file__handle(const struct elf_file *file);
+Elf_Data *elf_file__data(Elf_Scn *section);
+
+/* These return NULL if there is no such section. */
+Elf_Scn *elf_file__section_named(const struct elf_file *file, const char *name, GElf_Shdr *header);
+Elf_Scn *elf_file__section_of_type(const struct elf_file *file, GElf_Word type, GElf_Shdr *header);
 
 bool elf_file__is_64_bit(const struct elf_file *file);
 

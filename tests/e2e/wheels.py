@@ -1,0 +1,34 @@
+"""Packages from PyPI for an interpreter under test, installed once into the cache."""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+
+from support import CACHE, unavailable
+
+# For the tests that need real extension modules. They run on Python 3.13.
+REAL_WORLD = (
+    "gevent==26.9.0",
+    "gunicorn==27.0.1",
+    "lxml==6.2.1",
+    "numpy==2.4.6",
+    "pandas==3.1.2",
+    "pydantic-core==2.50.5",
+    "uvloop==0.24.0",
+)
+
+
+def site(python, *requirements):
+    """Returns a folder for PYTHONPATH."""
+    key = hashlib.sha256(repr((str(python.path), requirements)).encode()).hexdigest()[:12]
+    folder = CACHE / "wheels" / f"{python.name}-{key}"
+    if not folder.exists():
+        partial = folder.with_name(folder.name + ".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        pip = [sys.executable, "-m", "pip", "--python", python.path, "install", "--quiet", "--only-binary=:all:"]
+        result = subprocess.run([*pip, "--target", partial, *requirements], capture_output=True, text=True)
+        if result.returncode:
+            unavailable(f"{' '.join(requirements)} for Python {python.name} ({result.stderr.strip()[-300:]})")
+        partial.rename(folder)
+    return folder

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* Names the functions of a module that Cython made, from its symbols or, if it is stripped, from its strings. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#include "native/elf_file.h"
+
+enum cython_role {
+	CYTHON_NOT,     /* plain C, or nothing certain is known */
+	CYTHON_HELPER,  /* Cython's own support code */
+	CYTHON_WRAPPER, /* unpacks Python arguments, and calls the body or has it inlined */
+	CYTHON_BODY,
+	CYTHON_EITHER, /* a wrapper or a body */
+};
+
+/* The strings are raw bytes from the file, and live as long as the module. */
+struct cython_function {
+	enum cython_role role;
+	const char *name;   /* as "shop.ledger.Book.balance"; NULL unless it is a wrapper or body */
+	const char *source; /* as "ledger.pyx"; NULL unless it is certain */
+};
+
+struct cython_module;
+
+/* Borrows the file, and its ranges from eh_frame__ranges(). Returns NULL, quickly, if Cython did not make it. */
+struct cython_module *cython_module__open(const struct elf_file *file, const GArray *ranges);
+void cython_module__close(struct cython_module *module);
+
+/*
+ * `symbol` is as in the symbol table or in DWARF, or NULL if there is none. `start` is the address of the function,
+ * or 0 if it was inlined.
+ */
+struct cython_function cython_module__function(struct cython_module *module, uint64_t start, const char *symbol);
