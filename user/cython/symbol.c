@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: MIT */
+#include "cython/symbol.h"
+
+#include <string.h>
+
+#include "cython/punycode.h"
+
+#define MAX_SCOPES 32
+
+static bool skip(const char **text, const char *prefix)
+{
+	if (!g_str_has_prefix(*text, prefix))
+		return false;
+	*text += strlen(prefix);
+	return true;
+}
+
+/* Returns 0 if there is none. A large one comes out as some number over MAX_NAME_BYTES. */
+static size_t read_number(const char **text)
+{
+	size_t number = 0;
+
+	for (; g_ascii_isdigit(**text); (*text)++)
+		number = MIN(number, MAX_NAME_BYTES) * 10 + g_ascii_digit_value(**text);
+	return number;
+}
+
+/* As in "__pyx_fuse_0_1", which has an index for each fused type. */
+static bool skip_fused_mark(const char **text)
+{
+	if (!skip(text, "__pyx_fuse_"))
+		return false;
+	read_number(text);
+	while ((*text)[0] == '_' && g_ascii_isdigit((*text)[1])) {
+		(*text)++;
+		read_number(text);
+	}
+	return true;
+}
+
+/* Appends the scope and a dot. The text is valid UTF-8, and the length counts characters. */
+static bool read_scope(const char **text, GString *scopes)
+{
+	const char *start = *text, *end;
+	size_t length = read_number(&start);
+
+	if (!length)
+		return false;
+	for (end = start; length && *end; length--)
+		end = g_utf8_next_char(end);
+	if (end[0] != '_' || !end[1])
+		return false;
+	g_string_append_len(scopes, start, end - start);
+	g_string_append_c(scopes, '.');
+	*text = end + 1;
+	return true;
+}
+
+/* Some parts of a name are themselves C names: of a lambda's body, or of a fused cpdef function. */
+static void append_plain(GString *name, const char *part)
+{
+	g_autoptr(GString) ignored = g_string_new(NULL);
+	bool is_fused = skip_fused_mark(&part);
+
+	if (((is_fused && skip(&part, "__pyx_f_")) || skip(&part, "__pyx_lambda_funcdef_")) &&
+	    g_utf8_validate(part, -1, NULL)) {
+		while (read_scope(&part, ignored))
+			;
+	}
+	g_string_append(name, part);
+}
+
+char *cython_name__plain(const char *name)
+{
+	g_auto(GStrv) parts = NULL;
+	GString *plain;
+
+	if (!strstr(name, "__pyx_"))
+		return g_strdup(name);
+	parts = g_strsplit(name, ".", MAX_SCOPES);
+	plain = g_string_new(NULL);
+	for (char **part = parts; *part; part++) {
+		if (part != parts)
+			g_string_append_c(plain, '.');
+		append_plain(plain, *part);
+	}
+	return g_string_free(plain, FALSE);
+}
+
+const char *cython_name__last(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	return dot ? dot + 1 : name;
+}
+
+bool cython_name__is_valid(const char *name)
+{
+	bool at_start = true;
+
+	for (; *name; name++) {
+		bool is_letter = g_ascii_isalpha(*name) || *name == '_' || *name & 0x80;
+
+		if (!is_letter && (at_start || (*name != '.' && !g_ascii_isdigit(*name))))
+			return false;
+		at_start = *name == '.';
+	}
+	return !at_start;
+}
+
+bool cython_name__is_special(const char *name)
+{
+	name = cython_name__last(name);
+	return skip(&name, "__") && g_str_has_suffix(name, "__");
+}
+
+/* A wrapper always has a counter, a cdef function never, and a body unless it is the first in its scope. */
+static void add_readings(const char *text, enum symbol_kind kind, GPtrArray *readings)
+{
+	g_autoptr(GString) scopes = g_string_new(NULL);
+
+	for (int depth = 0; depth < MAX_SCOPES && read_scope(&text, scopes); depth++) {
+		const char *name = text;
+		bool has_counter = read_number(&name);
+		g_autofree char *reading = g_strconcat(scopes->str, name, NULL);
+
+		if ((kind == SYMBOL_BODY || has_counter == (kind == SYMBOL_WRAPPER)) && cython_name__is_valid(reading))
+			g_ptr_array_add(readings, cython_name__plain(reading));
+	}
+}
+
+/* Without C++'s mangling, and without a compiler's suffix such as ".isra.0" or ".cold". */
+static char *c_name(const char *symbol)
+{
+	size_t length;
+
+	if (skip(&symbol, "_Z")) {
+		skip(&symbol, "N12_GLOBAL__N_1");
+		skip(&symbol, "L");
+		length = read_number(&symbol);
+		if (strnlen(symbol, length) < length)
+			return NULL;
+	} else {
+		for (length = 0; length <= MAX_NAME_BYTES && symbol[length] && symbol[length] != '.';)
+			length++;
+	}
+	return length <= MAX_NAME_BYTES ? g_strndup(symbol, length) : NULL;
+}
+
+/* Takes what follows "__pyx_". */
+static enum symbol_kind read_kind(const char **text)
+{
+	static const struct {
+		const char *prefix;
+		enum symbol_kind kind;
+	} kinds[] = {
+		{"pw_", SYMBOL_WRAPPER},
+		{"pf_", SYMBOL_BODY},
+		{"f_", SYMBOL_CDEF},
+		{"gb_", SYMBOL_GENERATOR},
+		{"tp_", SYMBOL_SHIM},
+		{"lambda_funcdef_", SYMBOL_LAMBDA},
+		{"pymod_exec_", SYMBOL_MODULE},
+		{"getprop_", SYMBOL_SHIM},
+		{"setprop_", SYMBOL_SHIM},
+		{"sq_", SYMBOL_SHIM},
+		{"mp_", SYMBOL_SHIM},
+		{"nb_", SYMBOL_SHIM},
+		{"specialmethod_", SYMBOL_SHIM},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+		if (skip(text, kinds[i].prefix))
+			return kinds[i].kind;
+	}
+	return SYMBOL_HELPER;
+}
+
+/* Takes a name that begins with "__pyx_". */
+static enum symbol_kind parse_name(const char *name, GPtrArray *readings)
+{
+	const char *text = name + strlen("__pyx_");
+	enum symbol_kind kind = read_kind(&text);
+
+	if (kind == SYMBOL_LAMBDA)
+		g_ptr_array_add(readings, cython_name__plain(name));
+	if (kind != SYMBOL_WRAPPER && kind != SYMBOL_BODY && kind != SYMBOL_CDEF)
+		return kind;
+	/* Memory views, which Cython writes in Cython, and adapters for a method whose override has more arguments. */
+	if (skip(&text, "__pyx_") || skip(&text, "15View_dot_MemoryView_") || strstr(text, "__pyx_wrap_"))
+		return SYMBOL_HELPER;
+	add_readings(text, kind, readings);
+	return readings->len ? kind : SYMBOL_FOREIGN;
+}
+
+enum symbol_kind cython_symbol__parse(const char *symbol, GPtrArray *readings)
+{
+	g_autofree char *whole = c_name(symbol), *encoded = NULL, *decoded = NULL;
+	const char *name = whole;
+
+	if (!name || !g_str_is_ascii(name))
+		return SYMBOL_FOREIGN;
+	skip_fused_mark(&name);
+	if (skip(&name, "__Pyx"))
+		return SYMBOL_HELPER;
+	if (!skip(&name, "__pyx_U"))
+		return g_str_has_prefix(name, "__pyx_") ? parse_name(name, readings) : SYMBOL_FOREIGN;
+	encoded = g_strconcat("__pyx_", name, NULL);
+	decoded = punycode__decode(encoded);
+	return decoded && g_str_has_prefix(decoded, "__pyx_") ? parse_name(decoded, readings) : SYMBOL_FOREIGN;
+}
