@@ -24,10 +24,14 @@
 #define LOOP_ON 0
 #define LOOP_STOP 1
 
-extern const volatile struct settings settings;
+/* The verifier takes a global function's result for any number. A compiler that knows better would drop this. */
+static __always_inline long loop_result(int stop)
+{
+	barrier_var(stop);
+	return stop ? LOOP_STOP : LOOP_ON;
+}
 
-/* When sampling began, on the clock of task->start_time. */
-extern __u64 start_ns;
+extern const volatile struct settings settings;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -4,4 +4,3 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct settings settings = {};
-__u64 start_ns = 0;

@@ -25,6 +25,7 @@ static __always_inline void inherit(struct task_struct *parent, struct task_stru
 	if (!process)
 		return;
 	process->mm = (__u64)BPF_CORE_READ(child, mm);
+	process->parent_image = process->image ?: process->parent_image;
 	process->image = 0;
 	process->pending_ticks = 0;
 }
@@ -67,8 +68,13 @@ int on_exit(UNUSED __u64 *arguments)
 	__u32 pid = visible_pid(task);
 	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
 
-	if (process && process->verdict == VERDICT_PYTHON && start_ns && current_is_in_cgroup_scope())
-		thread__count_cpu(bpf_task_storage_get(&threads, task, NULL, 0), task, 0);
+	if (process && process->verdict == VERDICT_PYTHON && current_is_in_cgroup_scope()) {
+		struct thread_state *thread = thread__of(task);
+
+		thread__count_cpu(thread, task);
+		if (thread)
+			thread->exited_as_python = true;
+	}
 	if (process && !task->signal->live.counter) {
 		process__end(process, pid);
 		bpf_map_delete_elem(&processes, &pid);

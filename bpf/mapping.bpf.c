@@ -77,9 +77,10 @@ static __always_inline int describe(struct mapping *mapping, struct vm_area_stru
 		return MAPPING_OTHER;
 	file = BPF_CORE_READ(vma, vm_file);
 	if (!file)
-		return MAPPING_OTHER;
+		return MAPPING_ANONYMOUS_CODE;
 
 	inode = BPF_CORE_READ(file, f_inode);
+	mapping->file = (__u64)file;
 	mapping->file_offset = BPF_CORE_READ(vma, vm_pgoff) << PAGE_SHIFT;
 	mapping->key.inode = BPF_CORE_READ(inode, i_ino);
 	mapping->key.size = BPF_CORE_READ(inode, i_size);
@@ -93,16 +94,16 @@ __noinline int mapping__find(struct mapping *mapping, __u64 mm, __u64 address)
 {
 	struct mm_struct *space = (struct mm_struct *)mm;
 	__u64 entry = (__u64)BPF_CORE_READ(space, mm_mt.ma_root);
-	int step = STEP_TO_NODE;
+	int step = STEP_TO_NODE, kind = MAPPING_UNSURE;
 
 	if (!mapping)
 		return MAPPING_UNSURE;
 	mapping->start = 0;
 	for (int level = 0; level < MAPLE_MAX_HEIGHT && step == STEP_TO_NODE; level++)
 		step = mapping__descend(mapping, &entry, address);
-	if (step != STEP_TO_LEAF)
-		return MAPPING_UNSURE;
-	if (!entry)
-		return MAPPING_NONE;
-	return describe(mapping, (struct vm_area_struct *)entry, mm, address);
+	if (step == STEP_TO_LEAF)
+		kind = entry ? describe(mapping, (struct vm_area_struct *)entry, mm, address) : MAPPING_NONE;
+	if (kind == MAPPING_UNSURE)
+		mapping->start = address & ~(PAGE_SIZE - 1);
+	return kind;
 }

@@ -3,9 +3,6 @@
 
 #include "arch.h"
 
-/* How many mappings and gaps one tick looks at. The next tick goes on from there. */
-#define SCAN_STEPS 128
-
 const struct process_state unknown_process = {};
 static const struct file_descriptor pending_file = {};
 static __u64 last_image;
@@ -43,10 +40,8 @@ __noinline int process__try_address(struct process_state *process, struct mappin
 	if (!process || !mapping)
 		return VERDICT_PENDING;
 	kind = mapping__find(mapping, process->mm, address);
-	if (kind == MAPPING_UNSURE) {
-		mapping->start = address & ~(PAGE_SIZE - 1);
+	if (kind == MAPPING_UNSURE)
 		return VERDICT_PENDING;
-	}
 	if (kind != MAPPING_CODE)
 		return VERDICT_NOT_PYTHON;
 	file = mapping__look_up(mapping, &files);
@@ -189,10 +184,12 @@ __noinline int process__announce(struct process_state *process, __u32 pid)
 	}
 
 	record->header = current_header(RECORD_PROCESS, pid, image);
+	record->parent_image = process->parent_image;
 	record->interpreter = process->interpreter.id;
 	record->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
-	bpf_probe_read_kernel_str(record->executable, sizeof(record->executable),
-				  BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name));
+	/* A process can be first seen as it exits, when its memory is gone. */
+	if (bpf_probe_read_kernel_str(record->executable, sizeof(record->executable), BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name)) < 0)
+		bpf_get_current_comm(record->executable, THREAD_NAME_BYTES);
 	bpf_probe_read_user_str(record->exec_path, sizeof(record->exec_path), (void *)mm->env_end);
 	size = at_most(mm->arg_end - mm->arg_start, sizeof(record->arguments));
 	record->argument_bytes = read_user(record->arguments, size, mm->arg_start) ? 0 : size;

@@ -74,18 +74,13 @@ __noinline int python_frames__fetch(struct python_walk *walk)
 	return WINDOW_STRETCH_BYTES;
 }
 
-static __always_inline struct python_frame *frame_at(struct sample_buffer *sample, __u64 index)
-{
-	return &((struct python_frame *)sample->frames)[at_most(index, MAX_PYTHON_FRAMES - 1)];
-}
-
 static __always_inline void anchor_last_frame(struct sample_buffer *sample, __u64 address)
 {
 	struct python_frame *last;
 
 	if (!sample->record.python_depth)
 		return;
-	last = frame_at(sample, sample->record.python_depth - 1);
+	last = sample__python_frame(sample, sample->record.python_depth - 1);
 	if (!last->anchor)
 		last->anchor = address | 1;
 }
@@ -132,21 +127,24 @@ __noinline int python_frames__append(struct python_walk *walk, struct sample_buf
 
 	if (sample->record.python_depth >= MAX_PYTHON_FRAMES)
 		return CHAIN_TRUNCATED;
-	*frame_at(sample, sample->record.python_depth++) =
-		(struct python_frame){.code = code->id, .offset = (__s32)offset};
+	*sample__python_frame(sample, sample->record.python_depth++) =
+		(struct python_frame){.code = code->id, .offset = (__s32)offset, .anchor = layout->frame_owner == ABSENT ? ANCHOR_BY_COUNT : 0};
 	return CHAIN_GOES_ON;
 }
 
 /*
  * 3.11 has no entry frames. It flags the first frame of each call of the eval loop instead, and keeps a second chain
- * of those calls on the C stack. Returns whether the two agree on the caller.
+ * of those calls on the C stack. Moves on along that if the two agree on the caller.
  */
 static __always_inline bool leave_cframe(struct python_walk *walk, __u64 caller)
 {
-	__u64 expected;
+	__u64 outer, expected;
 
-	return !read_pointer(&walk->chain.cframe, walk->chain.cframe + walk->layout.cframe_previous) &&
-	       !read_pointer(&expected, walk->chain.cframe + walk->layout.cframe_frame) && expected == caller;
+	if (read_pointer(&outer, walk->chain.cframe + walk->layout.cframe_previous) ||
+	    read_pointer(&expected, outer + walk->layout.cframe_frame) || expected != caller)
+		return false;
+	walk->chain.cframe = outer;
+	return true;
 }
 
 /* Brent's method: the landmark moves on after 1, 2, 4... steps, so it lands in any cycle and is met again. */
@@ -198,10 +196,14 @@ __noinline int python_frames__step(struct python_walk *walk, struct sample_buffe
 	/* A yield clears the generator's link to its caller before the thread's state moves off the generator. */
 	chain->may_end = layout->frame_owner == ABSENT;
 	if (layout->frame_is_entry != ABSENT && *(__u8 *)in_window(walk, frame, layout->frame_is_entry)) {
-		anchor_last_frame(sample, chain->cframe);
-		if (!leave_cframe(walk, caller))
+		__u64 cframe = chain->cframe;
+
+		chain->may_end = leave_cframe(walk, caller);
+		if (chain->may_end)
+			anchor_last_frame(sample, cframe);
+		/* throw() links in the generators that it passes through, flag and all, without running them. */
+		else if (owner != layout->owner_generator)
 			return CHAIN_CUT;
-		chain->may_end = true;
 	}
 	chain->frame = caller;
 	return CHAIN_GOES_ON;

@@ -141,7 +141,7 @@ __noinline int python_thread__search_step(struct python_walk *walk)
 
 static long search_step(UNUSED __u64 index, struct python_walk **walk)
 {
-	return python_thread__search_step(*walk) ? LOOP_STOP : LOOP_ON;
+	return loop_result(python_thread__search_step(*walk));
 }
 
 /* Returns false if the runtime has no interpreter: before Py_Initialize(), or after Py_Finalize(). */

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "common.h"
+#include "sample.h"
 
 /* Holds a stretch of the data stack, and at its end one frame that lies elsewhere. */
 #define WINDOW_BYTES 16384
@@ -89,11 +89,6 @@ struct python_walk {
 	struct object_copy text;
 	struct code_memo codes[CODE_MEMOS];
 	__u8 window[WINDOW_BYTES + sizeof(__u64)] __attribute__((aligned(8)));
-};
-
-struct sample_buffer {
-	struct sample_record record;
-	__u8 frames[MAX_SAMPLE_FRAME_BYTES];
 };
 
 static __always_inline void python_walk__begin(struct python_walk *walk, const struct process_state *process,

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Runs on every tick of every CPU's clock, in the task that the tick interrupted. */
 #include "arch.h"
+#include "native_unwind.h"
 #include "process.h"
 #include "thread.h"
 
 PER_CPU(walks, struct python_walk, 1);
+PER_CPU(unwinders, struct native_unwinder, 1);
 PER_CPU(samples, struct sample_buffer, 1);
 
 /* The kernel's workers for a process, such as io_uring's, keep the thread pointer of the thread that made them. */
@@ -15,8 +17,7 @@ static __always_inline bool runs_user_code(struct task_struct *task)
 
 static __always_inline void send(struct sample_buffer *sample)
 {
-	__u64 depth = at_most(sample->record.python_depth, MAX_PYTHON_FRAMES);
-	__u64 size = sizeof(sample->record) + depth * sizeof(struct python_frame);
+	__u64 size = sample__size(sample);
 	bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;
 
 	/* A wake-up costs more than the whole sample, so user space normally comes by on a timer. */
@@ -24,19 +25,35 @@ static __always_inline void send(struct sample_buffer *sample)
 		count(COUNT_lost_ring_full, 1);
 }
 
-static __always_inline void take_sample(struct task_struct *task, struct process_state *process, __u32 pid, __u64 now)
+static __always_inline void add_native_frames(void *context, struct task_struct *task, struct process_state *process, struct sample_buffer *sample)
 {
-	struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct native_unwinder *unwinder = entry_of(&unwinders, 0);
+	/* Nothing, if the tick came in user space. */
+	long bytes = bpf_get_stack(context, sample__kernel_frames(sample), MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+
+	sample->record.kernel_depth = bytes > 0 ? bytes / sizeof(__u64) : 0;
+	sample->record.native_end = NATIVE_COMPLETE;
+	if (!unwinder || !runs_user_code(task))
+		return;
+	native_unwinder__begin(unwinder, task, sample->record.header.pid);
+	native_unwinder__run(unwinder, sample);
+	native_files__list(&unwinder->mapping, process, sample->record.header.pid);
+}
+
+static __always_inline void take_sample(void *context, struct task_struct *task, struct process_state *process, __u32 pid, __u64 now)
+{
+	struct thread_state *thread = thread__of(task);
 	struct sample_buffer *sample = entry_of(&samples, 0);
 	struct python_walk *walk = entry_of(&walks, 0);
 
 	if (!sample || !walk)
 		return;
-	thread__count_cpu(thread, task, settings.period_ns);
+	thread__count_cpu(thread, task);
 	sample->record.header = current_header(RECORD_SAMPLE, pid, process->image);
 	sample->record.time_ns = now;
 	sample->record.python_end = CHAIN_COMPLETE;
-	sample->record.python_depth = 0;
+	sample->record.native_end = NATIVE_OFF;
+	sample->record.python_depth = sample->record.kernel_depth = sample->record.native_depth = 0;
 	__builtin_memcpy(sample->record.thread_name, task->comm, THREAD_NAME_BYTES);
 
 	if (runs_user_code(task)) {
@@ -50,10 +67,12 @@ static __always_inline void take_sample(struct task_struct *task, struct process
 			return;
 		}
 	}
+	if (settings.native)
+		add_native_frames(context, task, process, sample);
 	send(sample);
 }
 
-static __always_inline void tick(__u64 now)
+static __always_inline void tick(void *context, __u64 now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 pid = visible_pid(task);
@@ -80,16 +99,16 @@ static __always_inline void tick(__u64 now)
 	else if (verdict == VERDICT_UNSUPPORTED)
 		count(COUNT_lost_unsupported, 1);
 	else
-		take_sample(task, process, pid, now);
+		take_sample(context, task, process, pid, now);
 }
 
 SEC("perf_event")
-int on_tick(UNUSED void *context)
+int on_tick(void *context)
 {
 	__u64 now = bpf_ktime_get_ns();
 
 	count(COUNT_ticks, 1);
-	tick(now);
+	tick(context, now);
 	count(COUNT_bpf_ns, bpf_ktime_get_ns() - now);
 	return 0;
 }

@@ -5,7 +5,8 @@
 #include "python_walk.h"
 
 struct thread_state {
-	__u64 runtime_ns; /* how much of the thread's CPU time is counted; 0 before any */
+	__u64 runtime_ns; /* how much of the thread's CPU time is counted, or was used before the recording */
+	__u64 exited_as_python;
 	struct thread_memo memo;
 };
 
@@ -16,18 +17,19 @@ struct {
 	__type(value, struct thread_state);
 } threads SEC(".maps") __weak;
 
-/*
- * Counts the CPU time that the scheduler has charged to the task since the last call: the figure that the samples
- * should add up to. Of a task that is older than the recording and has not been seen, `assumed_ns` is counted.
- */
-static __always_inline void thread__count_cpu(struct thread_state *thread, struct task_struct *task, __u64 assumed_ns)
+/* Returns NULL if memory is short. */
+static __always_inline struct thread_state *thread__of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+/* Counts the CPU time that the scheduler has charged to the task since the last call. See cpu_used.bpf.c. */
+static __always_inline void thread__count_cpu(struct thread_state *thread, struct task_struct *task)
 {
 	__u64 runtime = task->se.sum_exec_runtime;
 
-	if (thread && thread->runtime_ns)
-		count(COUNT_cpu_used_ns, runtime - thread->runtime_ns);
-	else
-		count(COUNT_cpu_used_ns, task->start_time >= start_ns ? runtime : assumed_ns);
-	if (thread)
-		thread->runtime_ns = runtime;
+	if (!thread)
+		return;
+	count(COUNT_cpu_used_ns, runtime - thread->runtime_ns);
+	thread->runtime_ns = runtime;
 }

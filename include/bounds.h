@@ -3,17 +3,19 @@
 #pragma once
 
 #define MAX_PYTHON_FRAMES 1024
-#define MAX_NATIVE_FRAMES 512
+#define MAX_NATIVE_FRAMES 1024
 #define MAX_KERNEL_FRAMES 127
 
 #define MAX_THREAD_STATES 16384 /* and interpreters, in one process */
 #define MAX_PROCESSES 32768
 #define MAX_FILES 8192
+#define MAX_NATIVE_FILES 16384 /* of Python processes */
+#define MAX_UNWIND_PAGES 65536 /* of 4 KiB */
 
 /* What BPF copies of a code object. User space fetches a longer line table, and cuts a longer name. */
 #define MAX_NAME_BYTES 2048
 #define MAX_PATH_BYTES 4096
-#define MAX_LINE_TABLE_BYTES 16384
+#define MAX_LINE_TABLE_BYTES 24576
 
 #define MAX_ARGUMENT_BYTES 2048
 #define MAX_FILE_NAME_BYTES 256

@@ -18,6 +18,7 @@ struct settings {
 	__u64 ring_wake_bytes; /* samples wake user space only when this much is waiting */
 	__u64 seed;            /* of code ids, so that a target cannot choose another's */
 	__u32 scope;
+	__u32 native; /* whether samples have native and kernel frames */
 };
 
 /* A file's content, as far as the kernel can tell it without reading. Only BPF makes these: stat() shows other
@@ -54,14 +55,32 @@ struct file_descriptor {
 	struct interpreter_descriptor interpreter;
 };
 
+/* The ids by which native frames name their files. */
+enum {
+	FILE_UNKNOWN,   /* there was no room for another file */
+	FILE_ANONYMOUS, /* code in memory that belongs to no file */
+	FILE_VDSO,
+	FIRST_KERNEL_GIVEN_FILE,
+	FIRST_USER_GIVEN_FILE = 1 << 29,
+};
+
+/* A file that a Python process maps as code. */
+struct native_file {
+	__u32 id;
+	__u32 is_needed; /* it has been in a stack */
+};
+
 /* One process in scope, keyed by its pid in krait's namespace. All zero is a process that nothing is known of. */
 struct process_state {
 	__u64 image;            /* unique for this process running this interpreter; 0 until user space has been told */
+	__u64 parent_image; /* of the nearest announced process that this one is a fork of, or 0 */
 	__u64 mm;               /* the address space that the rest describes */
 	__u64 executable_pages; /* when its mappings were last looked at */
 	__u64 scan_address;     /* where the search for an interpreter goes on; 0 for the top */
 	__u64 text;             /* where the interpreter's executable mapping starts */
 	__u64 code_type;        /* the address of the type `code` */
+	__u64 listed_pages; /* executable pages when its files were last listed for user space */
+	__u64 list_address; /* as scan_address, for that */
 	int verdict;
 	__u32 scan_is_partial; /* the search passed a file that user space has yet to examine */
 	__u32 pending_ticks;

@@ -10,6 +10,7 @@
 
 enum record_type {
 	RECORD_FILE,
+	RECORD_NATIVE_FILE,
 	RECORD_PROCESS,
 	RECORD_PROCESS_END,
 	RECORD_CODE,
@@ -32,9 +33,17 @@ struct file_record {
 	__u64 end;
 };
 
+/* Asks for a file's unwind table: when a Python process has mapped it, and again when it is first in a stack. */
+struct native_file_record {
+	struct file_record mapped;
+	struct native_file file;
+	char name[MAX_FILE_NAME_BYTES];
+};
+
 /* A Python process, on its first tick. A record that is only a header of type RECORD_PROCESS_END ends it. */
 struct process_record {
 	struct record_header header;
+	__u64 parent_image;
 	__u32 interpreter;
 	__u32 mount_namespace;
 	__u32 argument_bytes;
@@ -68,20 +77,34 @@ struct code_record {
 
 #define MAX_CODE_BYTES (MAX_NAME_BYTES + MAX_PATH_BYTES + MAX_LINE_TABLE_BYTES)
 
+/* Before 3.11 every Python frame has a call of the eval loop to itself, and no address in it is known. */
+#define ANCHOR_BY_COUNT 2
+
 struct python_frame {
 	__u64 code;   /* the id of a code record */
 	__s32 offset; /* of the instruction, in bytes; negative before the first */
 	/*
-	 * For the outermost frame of a call of the eval loop, the low half of an address in that call's native frame,
-	 * with bit 0 set. It is what places the frame among native frames. 0 for others, and before 3.11.
+	 * Places the frame among native frames. For the outermost frame of a call of the eval loop, it is the low half
+	 * of an address in that call's native frame, with bit 0 set; or ANCHOR_BY_COUNT. It is 0 for the others.
 	 */
 	__u32 anchor;
 };
 
 struct native_frame {
-	__u64 address; /* within the file */
-	__u32 file;
+	__u32 offset;        /* in the file; for a caller, of the last byte of its call instruction */
 	__u32 stack_pointer; /* its low half */
+	__u32 file : 30;
+	__u32 is_signal : 1;    /* the next frame was interrupted, and may be on another stack */
+	__u32 caller_by_rbp : 1; /* there was no rule, so the next frame was found by the frame pointer */
+};
+
+enum native_end {
+	NATIVE_OFF,
+	NATIVE_COMPLETE,
+	NATIVE_TOO_DEEP,
+	NATIVE_NO_TABLE,
+	NATIVE_NO_ENTRY,
+	NATIVE_FAILED,
 };
 
 enum chain_end {
@@ -94,11 +117,12 @@ enum chain_end {
 	CHAIN_THREAD_LIST,
 };
 
-/* The Python frames follow, then the native frames, then kernel addresses; each innermost first. */
+/* The Python frames follow, then the kernel's addresses, then the native frames; each innermost first. */
 struct sample_record {
 	struct record_header header;
 	__u64 time_ns;
-	__u16 python_end;
+	__u8 python_end;
+	__u8 native_end;
 	__u16 python_depth;
 	__u16 native_depth;
 	__u16 kernel_depth;

@@ -92,6 +92,7 @@ struct mm_struct {
 	unsigned long arg_end;
 	unsigned long env_end;
 	struct file *exe_file;
+	mm_context_t context;
 };
 
 struct vm_area_struct {
@@ -139,7 +140,6 @@ struct task_struct {
 	unsigned int flags;
 	int pid;
 	int tgid;
-	__u64 start_time;
 	char comm[16];
 	struct sched_entity se;
 	struct mm_struct *mm;
@@ -148,6 +148,10 @@ struct task_struct {
 	struct nsproxy *nsproxy;
 	struct signal_struct *signal;
 	struct thread_struct thread;
+};
+
+struct bpf_iter__task {
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop

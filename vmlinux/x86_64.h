@@ -5,12 +5,15 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs {
-	unsigned long ip;
-	unsigned long sp;
+	unsigned long ax, dx, cx, bx, si, di, bp, sp, r8, r9, r10, r11, r12, r13, r14, r15, ip;
 };
 
 struct thread_struct {
 	unsigned long fsbase;
 };
+
+typedef struct {
+	void *vdso;
+} mm_context_t;
 
 #pragma clang attribute pop

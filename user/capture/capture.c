@@ -13,6 +13,7 @@
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/message.h"
+#include "util/text.h"
 
 #include "krait.skel.h"
 
@@ -24,11 +25,15 @@
 /* So that signals and deadlines are seen even if records come faster than they are handled. */
 #define MAX_RECORDS_PER_DRAIN 20000
 
+#define ALLOCATION_ATTEMPTS 10
+#define ALLOCATION_PAUSE_US 1000
+
 struct capture {
 	struct krait_bpf *bpf;
 	struct ring_buffer *ring;
 	struct ticks *ticks;
 	uint64_t period_ns;
+	GHashTable *kernel_symbols; /* by address */
 
 	record_handler *handler;
 	void *context;
@@ -81,6 +86,7 @@ static const char *set_up(struct capture *capture, const struct capture_options 
 		.ring_wake_bytes = size / 4,
 		.seed = (uint64_t)g_random_int() << 32 | g_random_int(),
 		.scope = options->scope,
+		.native = options->native,
 	};
 	if (bpf_map__set_max_entries(bpf->maps.ring, size) || krait_bpf__load(bpf))
 		return "load the BPF programs";
@@ -95,7 +101,8 @@ static const char *set_up(struct capture *capture, const struct capture_options 
 	/* Exit first, so that no process is entered whose exit is then missed. */
 	if (!(bpf->links.on_exit = bpf_program__attach(bpf->progs.on_exit)) ||
 	    !(bpf->links.on_exec = bpf_program__attach(bpf->progs.on_exec)) ||
-	    !(bpf->links.on_fork = bpf_program__attach(bpf->progs.on_fork)))
+	    !(bpf->links.on_fork = bpf_program__attach(bpf->progs.on_fork)) ||
+	    !(bpf->links.on_free = bpf_program__attach(bpf->progs.on_free)))
 		return "attach to the scheduler's tracepoints";
 	return NULL;
 }
@@ -119,6 +126,7 @@ struct capture *capture__open(const struct capture_options *options)
 	libbpf_set_print(g_getenv("KRAIT_DEBUG") ? print_from_libbpf : NULL);
 	capture = g_new0(struct capture, 1);
 	capture->period_ns = options->period_ns;
+	capture->kernel_symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	failed_step = set_up(capture, options);
 	if (failed_step) {
 		explain(failed_step, errno);
@@ -134,12 +142,29 @@ void capture__close(struct capture *capture)
 	ticks__stop(capture->ticks);
 	ring_buffer__free(capture->ring);
 	krait_bpf__destroy(capture->bpf);
+	g_hash_table_unref(capture->kernel_symbols);
 	g_free(capture);
+}
+
+/* Runs an iterator program on every task in krait's pid namespace. */
+static int visit_tasks(const struct bpf_program *program)
+{
+	struct bpf_link *link = bpf_program__attach_iter(program, NULL);
+	auto_close int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -errno;
+	char nothing;
+
+	bpf_link__destroy(link);
+	if (fd < 0)
+		return fd;
+	return read(fd, &nothing, sizeof(nothing)) < 0 ? -errno : 0;
 }
 
 int capture__start(struct capture *capture)
 {
-	capture->bpf->bss->start_ns = clock_ns(CLOCK_MONOTONIC);
+	int result = visit_tasks(capture->bpf->progs.cpu_at_start);
+
+	if (result)
+		return explain("read the tasks' CPU times", -result);
 	capture->ticks = ticks__start(bpf_program__fd(capture->bpf->progs.on_tick), capture->period_ns);
 	return capture->ticks ? 0 : explain("start the CPU clocks", errno);
 }
@@ -147,6 +172,7 @@ int capture__start(struct capture *capture)
 void capture__stop(struct capture *capture)
 {
 	g_clear_pointer(&capture->ticks, ticks__stop);
+	visit_tasks(capture->bpf->progs.cpu_at_stop);
 	krait_bpf__detach(capture->bpf);
 }
 
@@ -188,19 +214,42 @@ int capture__add_process(struct capture *capture, pid_t pid)
 	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.processes), &pid, &unknown, BPF_NOEXIST);
 }
 
+/* Runs a program that is not attached, in this thread. */
+static int ask(const struct bpf_program *program, uint64_t argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
+	int result = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+
+	return result ? result : run.retval ? -ENOTSUP : 0;
+}
+
+const char *capture__kernel_symbol(struct capture *capture, uint64_t address)
+{
+	char *name = g_hash_table_lookup(capture->kernel_symbols, (void *)address);
+	const char *answer = capture->bpf->bss->kernel_symbol;
+
+	if (name)
+		return name;
+	/* Without a symbol the answer is the address, which is not for profiles that get passed around. */
+	if (ask(capture->bpf->progs.name_kernel_address, address) || g_str_has_prefix(answer, "0x"))
+		answer = "unknown";
+	/* A module's name follows after a space, and the suffix of a compiler's copy after a dot. */
+	name = text__from_bytes(answer, strcspn(answer, " ."));
+	g_hash_table_insert(capture->kernel_symbols, (void *)address, name);
+	return name;
+}
+
 int capture__identify(struct capture *capture, int fd, struct file_key *key)
 {
 	void *mapped = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-	uint64_t address = (uint64_t)mapped;
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
 	int result;
 
 	if (mapped == MAP_FAILED)
 		return -errno;
-	result = bpf_prog_test_run_opts(bpf_program__fd(capture->bpf->progs.identify), &run);
+	result = ask(capture->bpf->progs.identify, (uint64_t)mapped);
 	munmap(mapped, 1);
 	*key = capture->bpf->bss->identified;
-	return result ? result : run.retval ? -ENOTSUP : 0;
+	return result;
 }
 
 int capture__describe_file(struct capture *capture, const struct file_key *key, const struct file_descriptor *file)
@@ -211,4 +260,28 @@ int capture__describe_file(struct capture *capture, const struct file_key *key, 
 void capture__forget_file(struct capture *capture, const struct file_key *key)
 {
 	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.files), key);
+}
+
+int capture__add_native_file(struct capture *capture, const struct file_key *key, uint32_t id)
+{
+	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.native_files), key, &(struct native_file){.id = id}, BPF_NOEXIST);
+}
+
+void capture__forget_native_file(struct capture *capture, const struct file_key *key)
+{
+	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.native_files), key);
+}
+
+int capture__add_unwind_page(struct capture *capture, uint32_t file, uint32_t number, const struct unwind_page *page)
+{
+	struct unwind_page_key key = {.file = file, .page = number};
+	int result = -ENOMEM;
+
+	/* The map allocates from a small cache that the kernel refills a moment later. */
+	for (int attempt = 0; attempt < ALLOCATION_ATTEMPTS && result == -ENOMEM; attempt++) {
+		if (attempt)
+			g_usleep(ALLOCATION_PAUSE_US);
+		result = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.unwind_pages), &key, page, BPF_ANY);
+	}
+	return result;
 }

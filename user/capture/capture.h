@@ -9,6 +9,7 @@
 
 #include "counters.h"
 #include "records.h"
+#include "unwind_table.h"
 
 struct capture;
 
@@ -16,6 +17,7 @@ struct capture_options {
 	enum scope scope;
 	int cgroup_fd; /* for SCOPE_CGROUP */
 	uint64_t period_ns;
+	bool native;
 	bool allow_unsafe_kernel;
 };
 
@@ -43,6 +45,9 @@ bool capture__drain(struct capture *capture, record_handler *handler, void *cont
 /* The kernel's share of the counters, added to those given. */
 void capture__add_counters(const struct capture *capture, struct counters *counters);
 
+/* The name of the kernel's function at an address. It lasts as long as the capture. */
+const char *capture__kernel_symbol(struct capture *capture, uint64_t address);
+
 /* These return 0 or a negative errno. */
 
 /* For SCOPE_TREE. Its future descendants follow by themselves. Returns -EEXIST if it was in scope. */
@@ -55,3 +60,10 @@ int capture__describe_file(struct capture *capture, const struct file_key *key, 
 
 /* Makes the BPF programs ask again when they next meet the file. */
 void capture__forget_file(struct capture *capture, const struct file_key *key);
+
+/* The same two for the files of native frames. Returns -EEXIST if the file has an id. */
+int capture__add_native_file(struct capture *capture, const struct file_key *key, uint32_t id);
+void capture__forget_native_file(struct capture *capture, const struct file_key *key);
+
+/* Any thread may call this one. */
+int capture__add_unwind_page(struct capture *capture, uint32_t file, uint32_t number, const struct unwind_page *page);

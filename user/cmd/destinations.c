@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "format/format.h"
-#include "format/output.h"
 #include "util/message.h"
 #include "util/text.h"
 
@@ -67,6 +66,15 @@ static int choose(struct destination *destination, const char *path, const struc
 	return destination->format ? 0 : fail(remedy, "cannot tell the format of '%s' from its ending", path);
 }
 
+int destinations__refuse_clash(const struct destinations *destinations, const struct output *other)
+{
+	for (const struct destination *next = destinations->all; next < destinations->all + destinations->count; next++) {
+		if (next->output && next->output != other && output__is_same(next->output, other))
+			return fail("give each output a file of its own", "two outputs would go to %s", next->path);
+	}
+	return 0;
+}
+
 static int open_all(struct destinations *destinations, const GPtrArray *paths, const char *format_name)
 {
 	const struct format *forced = format_name ? format__by_name(format_name) : NULL;
@@ -84,6 +92,8 @@ static int open_all(struct destinations *destinations, const GPtrArray *paths, c
 		next->output = output__open(next->path);
 		if (!next->output)
 			return EXIT_FAILED;
+		if (destinations__refuse_clash(destinations, next->output))
+			return EXIT_WRONG_CALL;
 		if (next->format->is_binary && output__is_terminal(next->output)) {
 			fail("redirect it, or name a file", "will not write %s, which is binary, to a terminal",
 			     next->format->name);

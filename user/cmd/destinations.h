@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "format/output.h"
 #include "profile/profile.h"
 
 struct destinations;
@@ -17,6 +18,9 @@ struct destinations *destinations__open(const GPtrArray *paths, const char *form
 void destinations__free(struct destinations *destinations);
 
 bool destinations__use_stdout(const struct destinations *destinations);
+
+/* Returns -1, after saying so, if one of them is that place too. */
+int destinations__refuse_clash(const struct destinations *destinations, const struct output *other);
 
 /* Writes to all that it can, and says so. Returns -1 if one failed. */
 int destinations__write(struct destinations *destinations, const struct profile *profile);

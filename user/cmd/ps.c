@@ -4,6 +4,8 @@
 
 #include "cmd/commands.h"
 #include "cmd/options.h"
+#include "naming/binary.h"
+#include "process/files.h"
 #include "process/procfs.h"
 #include "python/catalog.h"
 #include "python/command_line.h"
@@ -17,7 +19,7 @@ static const char usage[] =
 	"usage: krait ps [-p PID]...\n"
 	"\n"
 	"Lists the Python processes: each one's version, what krait can give for it, and why not more.\n"
-	"Without sudo it sees only your own.\n"
+	"Names each library that would cost its own names or unwinding. Without sudo it sees only your own.\n"
 	"\n"
 	"Options:\n"
 	"  -p, --pid PID   only this process and its descendants; repeatable\n"
@@ -73,8 +75,34 @@ static void print_process(pid_t pid, const struct interpreter *interpreter)
 		printf("%7s (%s)\n", "", why_not_more);
 }
 
+/* `checked` holds what is wrong with each file so far, or NULL, by its identity. */
+static void print_damaged_files(pid_t pid, GHashTable *checked)
+{
+	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
+	pid_t thread = procfs__live_thread(pid);
+
+	files__code_mappings(thread, mappings);
+	for (unsigned i = 0; i < mappings->len; i++) {
+		const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
+		struct binary_source source = binary_source__open(thread, mapping->start, mapping->end, "?");
+		g_autofree char *identity = source.fd < 0 ? NULL : files__identity(source.fd);
+		g_autofree char *path = text__from_string(source.path);
+
+		if (identity && !g_hash_table_contains(checked, identity)) {
+			struct binary *binary = binary__open(&source);
+
+			g_hash_table_insert(checked, g_strdup(identity), (char *)binary__check(binary));
+			binary__close(binary);
+		}
+		if (identity && g_hash_table_lookup(checked, identity))
+			printf("%7s (%s: %s)\n", "", path, (char *)g_hash_table_lookup(checked, identity));
+		binary_source__close(&source);
+	}
+}
+
 static void list(const GArray *pids)
 {
+	g_autoptr(GHashTable) checked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct catalog *catalog = catalog__new();
 	unsigned found = 0, closed = 0;
 
@@ -89,6 +117,8 @@ static void list(const GArray *pids)
 		if (!found++)
 			printf("%7s " ROW, "PID", "USER", "PYTHON", "KRAIT GIVES", "PROCESS");
 		print_process(pid, interpreter);
+		if (interpreter__is_supported(interpreter))
+			print_damaged_files(pid, checked);
 	}
 	fflush(stdout);
 	if (!found)

@@ -28,7 +28,8 @@ static const char usage[] =
 	"  -f, --format FORMAT    overrides the file's ending (default for stdout: folded)\n"
 	"  --by KEY,...           extra root frames: pid, thread, container\n"
 	"  --no-lines             merge the lines of each function\n"
-	"  --no-native            Python frames only\n"
+	"  --no-native            Python frames only: no Cython, native or kernel frames\n"
+	"  --all-frames           keep the interpreter's and Cython's own plumbing\n"
 	"  --mode cpu             what to measure: time on a CPU\n"
 	"  --stats FILE           write every counter, as JSON\n"
 	"  --allow-unsafe-kernel  run on a kernel version that is known to freeze\n"
@@ -48,6 +49,7 @@ enum {
 	OPTION_BY,
 	OPTION_NO_LINES,
 	OPTION_NO_NATIVE,
+	OPTION_ALL_FRAMES,
 	OPTION_MODE,
 	OPTION_STATS,
 	OPTION_ALLOW_UNSAFE_KERNEL,
@@ -63,6 +65,7 @@ static const struct option long_options[] = {
 	{"by", required_argument, NULL, OPTION_BY},
 	{"no-lines", no_argument, NULL, OPTION_NO_LINES},
 	{"no-native", no_argument, NULL, OPTION_NO_NATIVE},
+	{"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},
 	{"mode", required_argument, NULL, OPTION_MODE},
 	{"stats", required_argument, NULL, OPTION_STATS},
 	{"allow-unsafe-kernel", no_argument, NULL, OPTION_ALLOW_UNSAFE_KERNEL},
@@ -105,6 +108,10 @@ static int apply(struct request *request, int option, char *value)
 		request->session.recorder.no_lines = true;
 		return 0;
 	case OPTION_NO_NATIVE:
+		request->session.recorder.no_native = true;
+		return 0;
+	case OPTION_ALL_FRAMES:
+		request->session.recorder.all_frames = true;
 		return 0;
 	case OPTION_MODE:
 		return strcmp(value, "cpu") == 0 ? 0 : fail("use --mode cpu", "this krait has no mode '%s'", value);
@@ -139,6 +146,8 @@ static int parse(struct request *request, int argc, char **argv)
 		target->command = &argv[optind];
 	else if (optind < argc)
 		return fail("put -- before a command, and -p before a pid", "unexpected argument '%s'", argv[optind]);
+	if (request->session.recorder.no_native && request->session.recorder.all_frames)
+		return fail("give only one of them", "--no-native and --all-frames exclude each other");
 	if (!!target->pids->len + !!target->cgroup + !!target->command > 1)
 		return fail("give only one kind of target", "-p, --cgroup and a command exclude each other");
 	return 0;
@@ -169,6 +178,10 @@ static int run(const struct request *request)
 	status = EXIT_FAILED;
 	if (request->stats && !(stats = output__open(request->stats)))
 		goto out;
+	if (stats && destinations__refuse_clash(destinations, stats)) {
+		status = EXIT_WRONG_CALL;
+		goto out;
+	}
 	target = target__open(&request->target,
 			      destinations__use_stdout(destinations) || (stats && output__is_stdout(stats)));
 	if (!target || !(session = session__run(target, &request->session)))

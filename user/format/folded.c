@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/format.h"
+#include "profile/views.h"
 
 static char *frame_text(const struct profile *profile, uint32_t index)
 {
@@ -14,7 +15,7 @@ static char *frame_text(const struct profile *profile, uint32_t index)
 	return g_string_free(text, FALSE);
 }
 
-int folded__write(const struct profile *profile, FILE *stream)
+static void write_lines(const struct profile *profile, FILE *stream)
 {
 	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) stack = g_ptr_array_new();
@@ -33,5 +34,13 @@ int folded__write(const struct profile *profile, FILE *stream)
 		}
 		fprintf(stream, "%" PRIu64 "\n", profile__node(profile, leaf)->self);
 	}
+}
+
+int folded__write(const struct profile *profile, FILE *stream)
+{
+	struct profile *shown = views__by_text(profile);
+
+	write_lines(shown, stream);
+	profile__free(shown);
 	return 0;
 }

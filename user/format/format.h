@@ -26,5 +26,5 @@ const struct format *format__by_ending(const char *path);
 
 format_writer html__write, folded__write, pprof__write, table__write;
 
-/* The head of the text table, without the lines above it. */
-void table__write_top(const struct profile *profile, FILE *stream, unsigned rows);
+/* The first rows of the text table, of the functions whose kind has its bit in `kinds`. */
+void table__write_top(const struct profile *profile, FILE *stream, unsigned rows, const char *heading, unsigned kinds);

@@ -38,6 +38,13 @@ static int descriptor_named(const char *path)
 	return -1;
 }
 
+/* Some file systems have no owners. The profile is worth having all the same. */
+static void give_to(int fd, uid_t user, gid_t group)
+{
+	if (fchown(fd, user, group))
+		errno = 0;
+}
+
 static int create(int folder, const char *name, mode_t mode)
 {
 	int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
@@ -45,9 +52,8 @@ static int create(int folder, const char *name, mode_t mode)
 
 	if (fd < 0)
 		return -errno;
-	/* Some file systems have no owners. The profile is worth having all the same. */
-	if (invoker__find(&invoker) && fchown(fd, invoker.uid, invoker.gid))
-		errno = 0;
+	if (invoker__find(&invoker))
+		give_to(fd, invoker.uid, invoker.gid);
 	return fd;
 }
 
@@ -145,6 +151,16 @@ bool output__is_stdout(const struct output *output)
 	return output->is_stdout;
 }
 
+bool output__is_same(const struct output *a, const struct output *b)
+{
+	struct stat first, second;
+
+	if (a->in_place >= 0 || b->in_place >= 0)
+		return a->is_stdout && b->is_stdout;
+	return fstat(a->folder, &first) == 0 && fstat(b->folder, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino && strcmp(a->name, b->name) == 0;
+}
+
 bool output__is_terminal(const struct output *output)
 {
 	return output->in_place >= 0 && isatty(output->in_place);
@@ -173,9 +189,15 @@ static int write_whole(int folder, const char *name, mode_t mode, output_writer 
 {
 	g_autofree char *temporary = temporary_name();
 	int result = create(folder, temporary, mode);
+	struct stat old;
 
 	if (result < 0)
 		return result;
+	/* Replacing a file gives nobody access to it who had none. */
+	if (fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode)) {
+		give_to(result, old.st_uid, old.st_gid);
+		fchmod(result, old.st_mode & 0666);
+	}
 	result = write_and_close(result, write, content);
 	if (!result && renameat(folder, temporary, folder, name))
 		result = -errno;

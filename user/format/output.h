@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Somewhere to write a result. A file appears whole or not at all, and belongs to the user who called sudo.
+ * Somewhere to write a result. A file appears whole or not at all, and if new belongs to the user who called sudo.
  * "-" is stdout. Devices, FIFOs and names of open descriptors such as /dev/stderr are written in place.
  */
 #pragma once
@@ -18,6 +18,7 @@ struct output *output__open(const char *path);
 void output__free(struct output *output);
 
 bool output__is_stdout(const struct output *output);
+bool output__is_same(const struct output *a, const struct output *b);
 bool output__is_terminal(const struct output *output);
 
 /* Returns -1 after saying what failed. If a file cannot be written after all, a copy goes to the temporary folder. */

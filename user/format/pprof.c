@@ -12,15 +12,13 @@
 #define GZIP_WINDOW_BITS (15 + 16)
 #define GZIP_MEMORY_LEVEL 8
 
-/* Says that its locations are named already, so that no reader looks for a binary to name them from. */
-#define MAPPING_ID 1
-
 struct writer {
 	ProtobufCBuffer buffer; /* first, so that the callback can get from it to the rest */
 	z_stream gzip;
 	FILE *stream;
 	GHashTable *string_indexes;
 	GPtrArray *strings;
+	GHashTable *mapping_ids; /* by module */
 };
 
 static void compress_bytes(struct writer *writer, const uint8_t *bytes, size_t size, int flush)
@@ -89,15 +87,27 @@ static void write_samples(struct writer *writer, const struct profile *profile)
 	}
 }
 
-static void write_locations(struct writer *writer, const struct profile *profile)
+/* Every mapping says that its locations are named already, so that no reader looks for a binary to name them from. */
+static uint64_t mapping_id(struct writer *writer, const struct function *function)
 {
+	static const struct module python = {.path = "python", .build_id = ""}, kernel = {.path = "[kernel]", .build_id = ""};
+	const struct module *module = function->module ? function->module : function->kind == KIND_KERNEL ? &kernel : &python;
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 
-	mapping.id = MAPPING_ID;
-	mapping.file = string_index(writer, "python");
-	mapping.has_functions = mapping.has_files = mapping.has_lines = TRUE;
+	mapping.id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->mapping_ids, module));
+	if (mapping.id)
+		return mapping.id;
+	mapping.id = g_hash_table_size(writer->mapping_ids) + 1;
+	mapping.file = string_index(writer, module->path);
+	mapping.build_id = string_index(writer, module->build_id);
+	mapping.has_functions = mapping.has_files = mapping.has_lines = mapping.has_inlined_frames = TRUE;
+	g_hash_table_insert(writer->mapping_ids, (void *)module, GUINT_TO_POINTER(mapping.id));
 	WRITE_ELEMENT(writer, mappings, &mapping);
+	return mapping.id;
+}
 
+static void write_locations(struct writer *writer, const struct profile *profile)
+{
 	for (uint32_t i = 0; i < profile->frames->len; i++) {
 		Pprof__Location location = PPROF__LOCATION__INIT;
 		Pprof__Line line = PPROF__LINE__INIT, *lines = &line;
@@ -105,7 +115,7 @@ static void write_locations(struct writer *writer, const struct profile *profile
 		line.function = profile__frame(profile, i)->function + 1;
 		line.line = profile__frame(profile, i)->line;
 		location.id = i + 1;
-		location.mapping = MAPPING_ID;
+		location.mapping = mapping_id(writer, profile__function(profile, profile__frame(profile, i)->function));
 		location.n_lines = 1;
 		location.lines = &lines;
 		WRITE_ELEMENT(writer, locations, &location);
@@ -116,11 +126,13 @@ static void write_locations(struct writer *writer, const struct profile *profile
 static void write_functions(struct writer *writer, const struct profile *profile)
 {
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
+		const struct function *known = profile__function(profile, i);
 		Pprof__Function function = PPROF__FUNCTION__INIT;
+		g_autofree char *name = known->kind == KIND_KERNEL ? function__text(known, 0) : g_strdup(known->name);
 
 		function.id = i + 1;
-		function.name = string_index(writer, profile__function(profile, i)->name);
-		function.file = string_index(writer, profile__function(profile, i)->file);
+		function.name = string_index(writer, name);
+		function.file = string_index(writer, known->source ? known->source : known->file);
 		WRITE_ELEMENT(writer, functions, &function);
 	}
 }
@@ -155,9 +167,10 @@ static void write_rest(struct writer *writer, const struct profile *profile)
 int pprof__write(const struct profile *profile, FILE *stream)
 {
 	g_autoptr(GHashTable) string_indexes = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) mapping_ids = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
 	struct writer writer = {
-		.buffer.append = append, .stream = stream, .string_indexes = string_indexes, .strings = strings};
+		.buffer.append = append, .stream = stream, .string_indexes = string_indexes, .strings = strings, .mapping_ids = mapping_ids};
 
 	if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* All that user space knows of the processor: x86-64. */
+/* The processor: x86-64. What else user space knows of it is in frame_rules.c and the machine_code files. */
 #pragma once
 
 #include <elf.h>
@@ -9,3 +9,4 @@
 #endif
 
 #define ARCH_RELOCATION_GOT R_X86_64_GLOB_DAT
+#define ARCH_RELOCATION_PLT R_X86_64_JUMP_SLOT

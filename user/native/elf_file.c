@@ -3,14 +3,19 @@
 
 #include <gelf.h>
 #include <glib.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "native/arch.h"
 
+#define MAX_SEGMENTS 32
+
 struct elf_file {
 	Elf *elf;
 	int fd;
+	unsigned segment_count;
+	GElf_Phdr segments[MAX_SEGMENTS]; /* those that are loaded */
 };
 
 /* Beyond these, a header's count says to look elsewhere for one that can be billions. */
@@ -39,12 +44,14 @@ struct elf_file *elf_file__open(int fd)
 		return NULL;
 	elf_version(EV_CURRENT);
 	elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (!elf || !gelf_getehdr(elf, &header) || (header.e_type != ET_EXEC && header.e_type != ET_DYN)) {
+	if (!elf || !gelf_getehdr(elf, &header) || header.e_type == ET_CORE) {
 		elf_end(elf);
 		return NULL;
 	}
 	file = g_new(struct elf_file, 1);
 	*file = (struct elf_file){.elf = elf, .fd = fd};
+	for (int i = 0; file->segment_count < MAX_SEGMENTS && gelf_getphdr(elf, i, &file->segments[file->segment_count]); i++)
+		file->segment_count += file->segments[file->segment_count].p_type == PT_LOAD;
 	return file;
 }
 
@@ -65,15 +72,41 @@ bool elf_file__is_64_bit(const struct elf_file *file)
 	return gelf_getclass(file->elf) == ELFCLASS64;
 }
 
+#define FOR_EACH_SEGMENT(segment, file) \
+	for (const GElf_Phdr *(segment) = (file)->segments; (segment) < (file)->segments + (file)->segment_count; (segment)++)
+
 bool elf_file__text(const struct elf_file *file, uint64_t *file_offset, uint64_t *address)
 {
 	uint64_t page = sysconf(_SC_PAGESIZE);
-	GElf_Phdr segment;
 
-	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
-		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X) {
-			*file_offset = segment.p_offset / page * page;
-			*address = segment.p_vaddr / page * page;
+	FOR_EACH_SEGMENT(segment, file) {
+		if (segment->p_flags & PF_X) {
+			*file_offset = segment->p_offset / page * page;
+			*address = segment->p_vaddr / page * page;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool elf_file__offset_of(const struct elf_file *file, uint64_t address, uint64_t size, uint64_t *offset)
+{
+	FOR_EACH_SEGMENT(segment, file) {
+		uint64_t start = address - segment->p_vaddr;
+
+		if (start < segment->p_filesz && size <= segment->p_filesz - start) {
+			*offset = segment->p_offset + start;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool elf_file__address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)
+{
+	FOR_EACH_SEGMENT(segment, file) {
+		if (offset - segment->p_offset < segment->p_filesz) {
+			*address = segment->p_vaddr + (offset - segment->p_offset);
 			return true;
 		}
 	}
@@ -82,15 +115,16 @@ bool elf_file__text(const struct elf_file *file, uint64_t *file_offset, uint64_t
 
 bool elf_file__read(const struct elf_file *file, uint64_t address, void *copy, size_t size)
 {
-	GElf_Phdr segment;
+	uint64_t offset;
 
-	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
-		uint64_t start = address - segment.p_vaddr;
+	return elf_file__offset_of(file, address, size, &offset) && pread(file->fd, copy, size, (off_t)offset) == (ssize_t)size;
+}
 
-		if (segment.p_type == PT_LOAD && start < segment.p_filesz && size <= segment.p_filesz - start)
-			return pread(file->fd, copy, size, (off_t)(segment.p_offset + start)) == (ssize_t)size;
-	}
-	return false;
+bool elf_file__has_lost_its_sections(const struct elf_file *file)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(file->elf, &header) && header.e_shnum && !elf_nextscn(file->elf, NULL);
 }
 
 Elf_Data *elf_file__data(Elf_Scn *section)
@@ -136,7 +170,7 @@ Elf_Scn *elf_file__section_named(const struct elf_file *file, const char *name, 
 }
 
 /* Returns the symbol's index in the table of this type, or 0. */
-static int find_symbol(const struct elf_file *file, GElf_Word table_type, const char *name, GElf_Sym *symbol)
+static int find_symbol(const struct elf_file *file, GElf_Word table_type, const char *name, bool is_defined, GElf_Sym *symbol)
 {
 	GElf_Shdr header;
 	Elf_Scn *table = elf_file__section_of_type(file, table_type, &header);
@@ -148,7 +182,7 @@ static int find_symbol(const struct elf_file *file, GElf_Word table_type, const 
 	    !(symbols = elf_file__data(table)))
 		return 0;
 	for (int i = 1; gelf_getsym(symbols, i, symbol); i++) {
-		if (symbol->st_shndx != SHN_UNDEF && string_is(names, symbol->st_name, name))
+		if ((symbol->st_shndx != SHN_UNDEF) == is_defined && string_is(names, symbol->st_name, name))
 			return i;
 	}
 	return 0;
@@ -158,24 +192,53 @@ uint64_t elf_file__symbol(const struct elf_file *file, const char *name)
 {
 	GElf_Sym symbol;
 
-	if (find_symbol(file, SHT_DYNSYM, name, &symbol) || find_symbol(file, SHT_SYMTAB, name, &symbol))
+	if (find_symbol(file, SHT_DYNSYM, name, true, &symbol) || find_symbol(file, SHT_SYMTAB, name, true, &symbol))
 		return symbol.st_value;
+	return 0;
+}
+
+bool elf_file__imports(const struct elf_file *file, const char *name)
+{
+	GElf_Sym symbol;
+
+	return find_symbol(file, SHT_DYNSYM, name, false, &symbol);
+}
+
+static uint64_t slot_in(const struct elf_file *file, const char *section, uint64_t symbol_index, uint64_t type)
+{
+	GElf_Shdr header;
+	GElf_Rela relocation;
+	Elf_Data *relocations = elf_file__data(elf_file__section_named(file, section, &header));
+
+	for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
+		if (GELF_R_SYM(relocation.r_info) == symbol_index && GELF_R_TYPE(relocation.r_info) == type)
+			return relocation.r_offset;
+	}
 	return 0;
 }
 
 uint64_t elf_file__got_slot(const struct elf_file *file, const char *name)
 {
-	GElf_Shdr header;
 	GElf_Sym symbol;
-	GElf_Rela relocation;
-	uint64_t index = find_symbol(file, SHT_DYNSYM, name, &symbol);
-	Elf_Data *relocations = index ? elf_file__data(elf_file__section_named(file, ".rela.dyn", &header)) : NULL;
+	uint64_t index = find_symbol(file, SHT_DYNSYM, name, true, &symbol) ?: find_symbol(file, SHT_DYNSYM, name, false, &symbol);
 
-	for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
-		if (GELF_R_SYM(relocation.r_info) == index && GELF_R_TYPE(relocation.r_info) == ARCH_RELOCATION_GOT)
-			return relocation.r_offset;
+	if (!index)
+		return 0;
+	return slot_in(file, ".rela.plt", index, ARCH_RELOCATION_PLT) ?: slot_in(file, ".rela.dyn", index, ARCH_RELOCATION_GOT);
+}
+
+char *elf_file__soname(const struct elf_file *file)
+{
+	GElf_Shdr header;
+	Elf_Data *entries = elf_file__data(elf_file__section_of_type(file, SHT_DYNAMIC, &header));
+	Elf_Data *names = entries ? elf_file__data(elf_getscn(file->elf, header.sh_link)) : NULL;
+	GElf_Dyn entry;
+
+	for (int i = 0; names && gelf_getdyn(entries, i, &entry); i++) {
+		if (entry.d_tag == DT_SONAME && entry.d_un.d_val < names->d_size)
+			return g_strndup((char *)names->d_buf + entry.d_un.d_val, MIN(names->d_size - entry.d_un.d_val, NAME_MAX));
 	}
-	return 0;
+	return NULL;
 }
 
 uint64_t elf_file__section_address(const struct elf_file *file, const char *name)

@@ -14,7 +14,7 @@
 
 struct elf_file;
 
-/* Returns NULL if it is not an executable or a shared library. The descriptor stays the caller's, and must stay open.
+/* Returns NULL if it is no ELF file. The descriptor stays the caller's, and must stay open.
  */
 struct elf_file *elf_file__open(int fd);
 void elf_file__close(struct elf_file *file);
@@ -35,8 +35,20 @@ bool elf_file__text(const struct elf_file *file, uint64_t *file_offset, uint64_t
 /* The address of a symbol that this file defines, exported or not. Returns 0 if there is none. */
 uint64_t elf_file__symbol(const struct elf_file *file, const char *name);
 
-/* The address of the slot in the global offset table through which this file reaches a variable, or 0. */
+/* The address of the slot in the global offset table through which this file reaches a symbol, or 0. */
 uint64_t elf_file__got_slot(const struct elf_file *file, const char *name);
+
+bool elf_file__imports(const struct elf_file *file, const char *name);
+
+/* The name by which programs link to it, or NULL. Free it with g_free(). */
+char *elf_file__soname(const struct elf_file *file);
+
+/* As when its end, where they are listed, was cut off. */
+bool elf_file__has_lost_its_sections(const struct elf_file *file);
+
+/* Between addresses and offsets in the file. They return false for what is not loaded from it. */
+bool elf_file__offset_of(const struct elf_file *file, uint64_t address, uint64_t size, uint64_t *offset);
+bool elf_file__address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 
 /* Returns 0 if there is no such section. */
 uint64_t elf_file__section_address(const struct elf_file *file, const char *name);

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "process/procfs.h"
 #include "util/descriptor.h"
 
 /* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". */
@@ -70,6 +71,15 @@ static bool is_regular(int fd)
 	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+char *files__identity(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return NULL;
+	return g_strdup_printf("%lx %lx %lx %lx.%lx", status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
 int files__open_root(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/root", pid);
@@ -122,9 +132,31 @@ int files__open_regular(const char *path)
 	return open_located(locate(path));
 }
 
+int files__open_in_root(int root, const char *path)
+{
+	return open_located(root < 0 ? -ENOENT : locate_in_root(root, path));
+}
+
+static char *link_of_mapping(pid_t pid, uint64_t start, uint64_t end)
+{
+	return g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+}
+
+char *files__mapped_path(pid_t pid, uint64_t start, uint64_t end)
+{
+	g_autofree char *link = link_of_mapping(pid, start, end);
+	g_autofree char *root_link = g_strdup_printf("/proc/%d/root", pid);
+	g_autofree char *root = g_file_read_link(root_link, NULL);
+	g_autofree char *path = procfs__read_link(link);
+	/* Both links are from the top of the mount namespace, which after a chroot is not the process's root. */
+	bool is_below = path && root && g_str_has_prefix(path, root) && path[strlen(root)] == '/';
+
+	return g_strdup(is_below ? path + strlen(root) : path);
+}
+
 int files__open_mapped(pid_t pid, uint64_t start, uint64_t end)
 {
-	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+	g_autofree char *link = link_of_mapping(pid, start, end);
 	int located = locate(link);
 
 	return open_located(located == -EPERM ? locate_by_name(pid, link) : located);

@@ -22,8 +22,15 @@ int files__open_mapped(pid_t pid, uint64_t start, uint64_t end);
 /* Opens a path in krait's own root for reading, if it is a regular file. */
 int files__open_regular(const char *path);
 
+/* Text that is the same for the same file as long as that is not changed, or NULL. Free it with g_free(). */
+char *files__identity(int fd);
+
 /* The process's root folder, as an O_PATH descriptor. */
 int files__open_root(pid_t pid);
 
-/* Whether a path names a regular file, with every symbolic link and ".." kept inside `root`. */
+/* The path that the process knows that mapping's file by, or NULL. Free it with g_free(). */
+char *files__mapped_path(pid_t pid, uint64_t start, uint64_t end);
+
+/* These keep every symbolic link and ".." inside `root`, and take only regular files. */
 bool files__exists(int root, const char *path);
+int files__open_in_root(int root, const char *path);

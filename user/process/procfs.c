@@ -132,19 +132,22 @@ bool procfs__is_alive(pid_t pid)
 	return stat_field(procfs__live_thread(pid), STAT_MEMORY_SIZE) != 0;
 }
 
+char *procfs__read_link(const char *link)
+{
+	char *path = g_file_read_link(link, NULL);
+
+	if (path && g_str_has_suffix(path, DELETED_SUFFIX))
+		path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+	return path;
+}
+
 char *procfs__executable_name(pid_t pid)
 {
 	g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
-	g_autofree char *path = g_file_read_link(link, NULL);
-	char *name;
+	g_autofree char *path = procfs__read_link(link);
+	char *name = path ? g_strdup(text__base_name(path)) : procfs__read(pid, "comm", NULL);
 
-	if (!path) {
-		name = procfs__read(pid, "comm", NULL);
-		return name ? g_strchomp(name) : g_strdup("?");
-	}
-	if (g_str_has_suffix(path, DELETED_SUFFIX))
-		path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
-	return g_strdup(text__base_name(path));
+	return !name ? g_strdup("?") : path ? name : g_strchomp(name);
 }
 
 static ssize_t read_memory(pid_t pid, uint64_t address, void *copy, size_t size)

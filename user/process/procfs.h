@@ -28,6 +28,9 @@ pid_t procfs__live_thread(pid_t pid);
 /* False for a zombie and for a kernel thread too. */
 bool procfs__is_alive(pid_t pid);
 
+/* Where a link in /proc points, without the note that the file was deleted; or NULL. */
+char *procfs__read_link(const char *link);
+
 /* The executable's file name without its folder, or else the command name. Never NULL. */
 char *procfs__executable_name(pid_t pid);
 

@@ -6,6 +6,7 @@
 
 /* The values are indexes plus one, since NULL means absent. */
 struct profile_indexes {
+	GHashTable *modules; /* a set */
 	GHashTable *functions;
 	GHashTable *frames; /* keyed by a pair of 32-bit numbers, held in the pointer itself */
 	GHashTable *nodes;  /* likewise */
@@ -31,11 +32,26 @@ static guint hash_function(const void *key)
 	return g_str_hash(function->name) * 31 + g_str_hash(function->file);
 }
 
+static guint hash_module(const void *module)
+{
+	return g_str_hash(((const struct module *)module)->name);
+}
+
+/* Copies of one build in several places are one module. */
+static gboolean equal_modules(const void *left, const void *right)
+{
+	const struct module *a = left, *b = right;
+
+	if (!a || !b)
+		return a == b;
+	return strcmp(a->name, b->name) == 0 && strcmp(a->build_id, b->build_id) == 0 && (*a->build_id || strcmp(a->path, b->path) == 0);
+}
+
 static gboolean equal_functions(const void *left, const void *right)
 {
 	const struct function *a = left, *b = right;
 
-	return a->kind == b->kind && strcmp(a->name, b->name) == 0 && strcmp(a->file, b->file) == 0;
+	return a->kind == b->kind && strcmp(a->name, b->name) == 0 && strcmp(a->file, b->file) == 0 && g_strcmp0(a->source, b->source) == 0 && equal_modules(a->module, b->module);
 }
 
 struct profile *profile__new(void)
@@ -47,6 +63,7 @@ struct profile *profile__new(void)
 	profile->nodes = g_array_new(FALSE, FALSE, sizeof(struct node));
 	profile->indexes = g_new(struct profile_indexes, 1);
 	*profile->indexes = (struct profile_indexes){
+		.modules = g_hash_table_new_full(hash_module, equal_modules, g_free, NULL),
 		.functions = g_hash_table_new(hash_function, equal_functions),
 		.frames = g_hash_table_new(hash_pair, NULL),
 		.nodes = g_hash_table_new(hash_pair, NULL),
@@ -59,6 +76,7 @@ void profile__free(struct profile *profile)
 {
 	if (!profile)
 		return;
+	g_hash_table_unref(profile->indexes->modules);
 	g_hash_table_unref(profile->indexes->functions);
 	g_hash_table_unref(profile->indexes->frames);
 	g_hash_table_unref(profile->indexes->nodes);
@@ -72,18 +90,38 @@ void profile__free(struct profile *profile)
 	g_free(profile);
 }
 
-uint32_t profile__intern_function(struct profile *profile, enum frame_kind kind, const char *name, const char *file)
+static const struct module *intern_module(struct profile_indexes *indexes, const struct module *wanted)
+{
+	struct module *module = g_hash_table_lookup(indexes->modules, wanted);
+
+	if (!module) {
+		module = g_new(struct module, 1);
+		*module = (struct module){
+			.name = g_string_chunk_insert_const(indexes->strings, wanted->name),
+			.path = g_string_chunk_insert(indexes->strings, wanted->path),
+			.build_id = g_string_chunk_insert(indexes->strings, wanted->build_id),
+		};
+		g_hash_table_add(indexes->modules, module);
+	}
+	return module;
+}
+
+static uint32_t intern_function(struct profile *profile, const struct function *wanted)
 {
 	struct profile_indexes *indexes = profile->indexes;
-	struct function wanted = {.kind = kind, .name = name, .file = file};
-	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(indexes->functions, &wanted));
+	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(indexes->functions, wanted));
 	struct function *added;
 
 	if (found)
 		return found - 1;
-	wanted.name = g_string_chunk_insert(indexes->strings, name);
-	wanted.file = g_string_chunk_insert_const(indexes->strings, file);
-	added = g_memdup2(&wanted, sizeof(wanted));
+	added = g_new(struct function, 1);
+	*added = (struct function){
+		.kind = wanted->kind,
+		.name = g_string_chunk_insert(indexes->strings, wanted->name),
+		.file = g_string_chunk_insert_const(indexes->strings, wanted->file),
+		.source = wanted->source ? g_string_chunk_insert_const(indexes->strings, wanted->source) : NULL,
+		.module = wanted->module ? intern_module(indexes, wanted->module) : NULL,
+	};
 	g_ptr_array_add(profile->functions, added);
 	g_hash_table_insert(indexes->functions, added, GUINT_TO_POINTER(profile->functions->len));
 	return profile->functions->len - 1;
@@ -100,11 +138,11 @@ static uint32_t intern_by_pair(GHashTable *index, void *key, GArray *array, cons
 	return array->len - 1;
 }
 
-uint32_t profile__intern_frame(struct profile *profile, uint32_t function, int32_t line)
+uint32_t profile__intern(struct profile *profile, const struct function *function, int32_t line)
 {
-	struct frame frame = {.function = function, .line = line};
+	struct frame frame = {.function = intern_function(profile, function), .line = line};
 
-	return intern_by_pair(profile->indexes->frames, pair(function, line), profile->frames, &frame);
+	return intern_by_pair(profile->indexes->frames, pair(frame.function, line), profile->frames, &frame);
 }
 
 uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t frame)
@@ -137,7 +175,7 @@ char *function__text(const struct function *function, int32_t line)
 		return g_strdup_printf("%s_[k]", function->name);
 	if (!*function->file)
 		return g_strdup(function->name);
-	if (!line)
+	if (!line || function->kind == KIND_NATIVE)
 		return g_strdup_printf("%s (%s)", function->name, function->file);
 	return g_strdup_printf("%s (%s:%d)", function->name, function->file, line);
 }

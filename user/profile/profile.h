@@ -25,10 +25,20 @@ enum frame_kind {
 /* The parent of a root. */
 #define NO_NODE UINT32_MAX
 
+/* An executable or library. */
+struct module {
+	const char *name;
+	const char *path;
+	const char *build_id; /* in hex; empty if there is none */
+};
+
 struct function {
 	enum frame_kind kind;
 	const char *name;
-	const char *file; /* or module; empty if there is none */
+	const char *file; /* or a module's name; empty if there is none */
+	/* Of a native function; NULL if they are not known. Its frames' lines are in `source`. */
+	const char *source;
+	const struct module *module;
 };
 
 struct frame {
@@ -60,9 +70,8 @@ struct profile {
 struct profile *profile__new(void);
 void profile__free(struct profile *profile);
 
-/* Each of these finds or adds. The strings are copied. */
-uint32_t profile__intern_function(struct profile *profile, enum frame_kind kind, const char *name, const char *file);
-uint32_t profile__intern_frame(struct profile *profile, uint32_t function, int32_t line);
+/* Each of these finds or adds. Strings and modules are copied. */
+uint32_t profile__intern(struct profile *profile, const struct function *function, int32_t line); /* a frame */
 uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t frame);
 
 void profile__add(struct profile *profile, uint32_t node, uint64_t value);
@@ -84,5 +93,5 @@ static inline const struct node *profile__node(const struct profile *profile, ui
 
 const char *frame_kind__name(enum frame_kind kind);
 
-/* As "Book.balance (shop/ledger.py:42)". Free it with g_free(). */
+/* As "Book.balance (shop/ledger.py:42)" or, never with a line, "deflate (libz.so.1)". Free it with g_free(). */
 char *function__text(const struct function *function, int32_t line);

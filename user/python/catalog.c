@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <glib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bounds.h"
@@ -51,15 +50,12 @@ static struct interpreter *intern(struct catalog *catalog, struct interpreter *i
 
 const struct interpreter *catalog__examine(struct catalog *catalog, int fd)
 {
-	g_autofree char *identity = NULL;
+	g_autofree char *identity = files__identity(fd);
 	struct interpreter examined;
-	struct stat status;
 	void *interpreter;
 
-	if (fstat(fd, &status))
+	if (!identity)
 		return NULL;
-	identity = g_strdup_printf("%lx %lx %lx %lx.%lx", status.st_dev, status.st_ino, status.st_size,
-				   status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 	if (g_hash_table_lookup_extended(catalog->by_file, identity, NULL, &interpreter))
 		return interpreter;
 

@@ -62,7 +62,16 @@ static struct program find_program(const GPtrArray *list)
 /* A name decides nothing but whether the arguments are Python's. A program that embeds Python has its own. */
 static bool is_named_like_python(const char *path)
 {
-	return strstr(text__base_name(path), "python") || strstr(text__base_name(path), "pypy");
+	const char *name = text__base_name(path);
+
+	name += g_str_has_prefix(name, "platform-") ? strlen("platform-") : 0;
+	if (!g_str_has_prefix(name, "python") && !g_str_has_prefix(name, "pypy"))
+		return false;
+	/* As python3.13t, python3.11-dbg or pypy3-c. */
+	name += strlen(g_str_has_prefix(name, "python") ? "python" : "pypy");
+	name += strspn(name, "0123456789.");
+	name += strspn(name, "tdm");
+	return !*name || strcmp(name, "-dbg") == 0 || strcmp(name, "-c") == 0;
 }
 
 static bool is_python_file(const char *path)
@@ -79,8 +88,8 @@ static bool was_retitled(const char *executable, const char *exec_path, const GP
 		return false;
 	/* A link to Python under another name; or a script that took its own name for a title, with no .py after it. */
 	if (exec_path && strcmp(name, text__base_name(exec_path)) == 0 && !is_named_like_python(name))
-		return !is_python_file(find_program(list).name);
-	return !is_named_like_python(name) || strpbrk(name, " :");
+		return !find_program(list).option && !is_python_file(find_program(list).name);
+	return !is_named_like_python(name);
 }
 
 /* A script that was started through its #! line is still known when the arguments are gone. */

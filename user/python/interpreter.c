@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "native/elf_file.h"
 #include "python/layouts.h"
 
 #define RUNTIME_SECTION ".PyRuntime"
@@ -165,19 +164,23 @@ static void describe_cpython(struct interpreter *interpreter, const struct elf_f
 							 : LINES_LNOTAB;
 }
 
+bool interpreter__is_cpython(const struct elf_file *file)
+{
+	/* A function, because a program that merely uses libpython can hold copies of its variables. */
+	return elf_file__section_address(file, RUNTIME_SECTION) || elf_file__symbol(file, "Py_GetVersion");
+}
+
 static bool examine(const struct elf_file *file, struct interpreter *interpreter)
 {
-	uint64_t section = elf_file__section_address(file, RUNTIME_SECTION);
 	uint64_t text_offset, text;
 
 	if (!elf_file__text(file, &text_offset, &text))
 		return false;
 	interpreter->descriptor.text_offset = text_offset;
-	/* A function, because a program that merely uses libpython can hold copies of its variables. */
-	if (section || elf_file__symbol(file, "Py_GetVersion")) {
-		uint64_t runtime = elf_file__symbol(file, "_PyRuntime");
+	if (interpreter__is_cpython(file)) {
+		uint64_t runtime = elf_file__symbol(file, "_PyRuntime") ?: elf_file__section_address(file, RUNTIME_SECTION);
 
-		describe_cpython(interpreter, file, runtime ? runtime : section, text);
+		describe_cpython(interpreter, file, runtime, text);
 		return true;
 	}
 	if (elf_file__symbol(file, "pypy_main_startup")) {

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "descriptors.h"
+#include "native/elf_file.h"
 #include "python/line_table.h"
 
 /* Plain data without pointers, so two are the same interpreter if their bytes are. */
@@ -15,6 +16,8 @@ struct interpreter {
 	enum line_format line_format;
 	struct interpreter_descriptor descriptor;
 };
+
+bool interpreter__is_cpython(const struct elf_file *file);
 
 /* Returns false if the file is no interpreter. Leaves descriptor.id at 0. */
 bool interpreter__examine(int fd, struct interpreter *interpreter);

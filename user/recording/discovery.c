@@ -10,17 +10,19 @@
 struct discovery {
 	struct capture *capture;
 	struct catalog *catalog;
+	struct libraries *libraries;
 	struct counters *counters;
 	GArray *unanswered;
 };
 
-struct discovery *discovery__new(struct capture *capture, struct catalog *catalog, struct counters *counters)
+struct discovery *discovery__new(struct capture *capture, struct catalog *catalog, struct libraries *libraries, struct counters *counters)
 {
 	struct discovery *discovery = g_new(struct discovery, 1);
 
 	*discovery = (struct discovery){
 		.capture = capture,
 		.catalog = catalog,
+		.libraries = libraries,
 		.counters = counters,
 		.unanswered = g_array_new(FALSE, FALSE, sizeof(struct file_key)),
 	};
@@ -78,6 +80,8 @@ const struct interpreter *discovery__look_into(struct discovery *discovery, pid_
 		return NULL;
 	}
 	describe(discovery, fd, &key);
+	if (discovery->libraries && interpreter__is_supported(interpreter))
+		libraries__look_into(discovery->libraries, pid);
 	return interpreter;
 }
 
@@ -89,6 +93,12 @@ void discovery__look_at_program(struct discovery *discovery, const char *name)
 
 	if (fd >= 0)
 		describe(discovery, fd, &key);
+}
+
+void discovery__wait(struct discovery *discovery)
+{
+	if (discovery->libraries)
+		libraries__wait(discovery->libraries);
 }
 
 void discovery__maintain(struct discovery *discovery)

@@ -4,20 +4,27 @@
 
 #include "capture/capture.h"
 #include "python/catalog.h"
+#include "recording/libraries.h"
 
 struct discovery;
 
-/* Borrows all three. */
-struct discovery *discovery__new(struct capture *capture, struct catalog *catalog, struct counters *counters);
+/* Borrows all four. `libraries` may be NULL. */
+struct discovery *discovery__new(struct capture *capture, struct catalog *catalog, struct libraries *libraries, struct counters *counters);
 void discovery__free(struct discovery *discovery);
 
 void discovery__answer(struct discovery *discovery, const struct file_record *question);
 
-/* Returns the interpreter of a running process, or NULL with errno set as by catalog__find_in_process(). */
+/*
+ * Returns the interpreter of a running process, or NULL with errno set as by catalog__find_in_process(). Also starts on
+ * the unwind tables of a Python process.
+ */
 const struct interpreter *discovery__look_into(struct discovery *discovery, pid_t pid);
 
 /* The same for a program that is about to run, if it is the interpreter itself. */
 void discovery__look_at_program(struct discovery *discovery, const char *name);
+
+/* Gives those tables a moment to be finished. */
+void discovery__wait(struct discovery *discovery);
 
 /* Lets the BPF programs ask again about files that could not be opened. Call it about once a second. */
 void discovery__maintain(struct discovery *discovery);

@@ -90,16 +90,18 @@ const struct image *images__begin(struct images *images, const struct process_re
 	struct command_line line = command_line__parse(executable, exec_path, record->arguments,
 						       MIN(record->argument_bytes, sizeof(record->arguments)));
 	pid_t thread = (pid_t)record->header.tid;
+	/* A fork runs what its parent runs, even if it has changed its title or is past having arguments. */
+	const struct image *parent = images__find(images, record->parent_image);
 	struct image *image = g_new(struct image, 1);
 
 	*image = (struct image){
 		.id = record->header.image,
 		.pid = (pid_t)record->header.pid,
-		.label = g_steal_pointer(&line.label),
+		.label = g_strdup(parent ? parent->label : line.label),
 		.container = images->find_containers ? container_of(thread) : NULL,
 		.origin = {.interpreter = interpreter,
 			   .root = open_root(images, record),
-			   .home = home_of(thread, line.script)},
+			   .home = parent ? g_strdup(parent->origin.home) : home_of(thread, line.script)},
 	};
 	command_line__clear(&line);
 	g_hash_table_insert(images->by_id, &image->id, image);

@@ -2,22 +2,14 @@
 #include "recording/recorder.h"
 
 #include <string.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "process/container.h"
 #include "recording/images.h"
-#include "stack/stack.h"
+#include "recording/libraries.h"
+#include "recording/tally.h"
 #include "util/text.h"
 
-#define STACK_MEMOS 16384
 #define MAINTENANCES_PER_SWEEP 10
-
-/* Spares a stack that was seen lately all naming. It is known by a 128-bit hash of the raw sample. */
-struct stack_memo {
-	XXH128_hash_t hash;
-	uint32_t node;
-};
 
 struct recorder {
 	struct recorder_options options;
@@ -27,17 +19,27 @@ struct recorder {
 	struct discovery *discovery;
 	struct code_cache *codes;
 	struct images *images;
+	struct libraries *libraries; /* NULL without native frames */
+	struct stack_namer namer;
+	struct tally *tally;
 	struct counters counters;
 	GArray *skipped;
-	GArray *frames;
 	unsigned maintenances;
-	uint64_t seed;
-	struct stack_memo memos[STACK_MEMOS];
 };
 
 static void clear_skipped(void *skipped)
 {
 	g_free(((struct skipped_process *)skipped)->label);
+}
+
+static struct binary *binary_of(void *recorder, uint32_t file)
+{
+	return libraries__binary(((struct recorder *)recorder)->libraries, file);
+}
+
+static const char *kernel_symbol(void *recorder, uint64_t address)
+{
+	return capture__kernel_symbol(((struct recorder *)recorder)->capture, address);
 }
 
 struct recorder *recorder__new(struct capture *capture, struct profile *profile, const struct recorder_options *options)
@@ -48,13 +50,22 @@ struct recorder *recorder__new(struct capture *capture, struct profile *profile,
 	recorder->capture = capture;
 	recorder->profile = profile;
 	recorder->catalog = catalog__new();
-	recorder->discovery = discovery__new(capture, recorder->catalog, &recorder->counters);
+	recorder->libraries = options->no_native ? NULL : libraries__new(capture, &recorder->counters);
+	recorder->discovery = discovery__new(capture, recorder->catalog, recorder->libraries, &recorder->counters);
 	recorder->codes = code_cache__new();
 	recorder->images = images__new(recorder->codes, options->grouping & BY_CONTAINER);
 	recorder->skipped = g_array_new(FALSE, FALSE, sizeof(struct skipped_process));
 	g_array_set_clear_func(recorder->skipped, clear_skipped);
-	recorder->frames = g_array_new(FALSE, FALSE, sizeof(struct named_frame));
-	recorder->seed = (uint64_t)g_random_int() << 32 | g_random_int();
+	recorder->namer = (struct stack_namer){
+		.profile = profile,
+		.all_frames = options->all_frames,
+		.no_lines = options->no_lines,
+		.keep_stale_frames = g_getenv("KRAIT_DEBUG_NO_GREENLET_CUT"),
+		.context = recorder,
+		.binary_of = binary_of,
+		.kernel_symbol = kernel_symbol,
+	};
+	recorder->tally = tally__new(&recorder->namer, recorder->codes, &recorder->counters, options->grouping & BY_THREAD);
 	return recorder;
 }
 
@@ -62,12 +73,13 @@ void recorder__free(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
+	tally__free(recorder->tally);
+	libraries__free(recorder->libraries);
 	images__free(recorder->images);
 	code_cache__free(recorder->codes);
 	discovery__free(recorder->discovery);
 	catalog__free(recorder->catalog);
 	g_array_unref(recorder->skipped);
-	g_array_unref(recorder->frames);
 	g_free(recorder);
 }
 
@@ -120,20 +132,13 @@ static void on_code(struct recorder *recorder, const struct code_record *record,
 		count(recorder, COUNT_codes_without_lines);
 }
 
-static uint32_t descend(struct recorder *recorder, uint32_t parent, const struct function *function, int32_t line)
-{
-	struct profile *profile = recorder->profile;
-	uint32_t index = profile__intern_function(profile, function->kind, function->name, function->file);
-
-	return profile__intern_node(profile, parent, profile__intern_frame(profile, index, line));
-}
-
 /* Frees `name`. */
 static uint32_t descend_to_group(struct recorder *recorder, uint32_t parent, char *name)
 {
 	g_autofree char *owned = name;
+	uint32_t frame = profile__intern(recorder->profile, &(struct function){.kind = KIND_PROCESS, .name = owned, .file = ""}, 0);
 
-	return descend(recorder, parent, &(struct function){.kind = KIND_PROCESS, .name = owned, .file = ""}, 0);
+	return profile__intern_node(recorder->profile, parent, frame);
 }
 
 static uint32_t root_of(struct recorder *recorder, const struct image *image, const struct sample_record *sample)
@@ -157,74 +162,18 @@ static uint32_t root_of(struct recorder *recorder, const struct image *image, co
 	return node;
 }
 
-/* Of everything in the sample that its stack depends on. */
-static XXH128_hash_t hash_sample(const struct recorder *recorder, const struct sample_record *sample, size_t size)
-{
-	struct sample_record head = {.header.image = sample->header.image, .python_end = sample->python_end};
-
-	if (recorder->options.grouping & BY_THREAD) {
-		head.header.tid = sample->header.tid;
-		memcpy(head.thread_name, sample->thread_name, sizeof(head.thread_name));
-	}
-	return XXH3_128bits_withSeed(sample + 1, size - sizeof(*sample),
-				     XXH3_64bits_withSeed(&head, sizeof(head), recorder->seed));
-}
-
-/* Returns NO_NODE if the sample's process is not known. */
-static uint32_t node_of(struct recorder *recorder, const struct sample_record *sample, size_t size)
-{
-	XXH128_hash_t hash = hash_sample(recorder, sample, size);
-	struct stack_memo *memo = &recorder->memos[hash.low64 % STACK_MEMOS];
-	const struct image *image;
-	bool all_named;
-	uint32_t node;
-
-	if (XXH128_isEqual(memo->hash, hash))
-		return memo->node;
-	image = images__find(recorder->images, sample->header.image);
-	if (!image)
-		return NO_NODE;
-
-	g_array_set_size(recorder->frames, 0);
-	all_named = stack__name(sample, recorder->codes, recorder->frames);
-	node = root_of(recorder, image, sample);
-	for (unsigned i = 0; i < recorder->frames->len; i++) {
-		const struct named_frame *frame = &g_array_index(recorder->frames, struct named_frame, i);
-
-		node = descend(recorder, node, &frame->function, recorder->options.no_lines ? 0 : frame->line);
-	}
-	if (all_named)
-		*memo = (struct stack_memo){.hash = hash, .node = node};
-	else
-		count(recorder, COUNT_samples_unnamed);
-	return node;
-}
-
 static void on_sample(struct recorder *recorder, const struct sample_record *sample, size_t size)
 {
-	static const enum counter tears[] = {
-		[CHAIN_CYCLE] = COUNT_torn_cycle,
-		[CHAIN_CUT] = COUNT_torn_cut,
-		[CHAIN_BAD_FRAME] = COUNT_torn_bad_frame,
-		[CHAIN_UNREADABLE] = COUNT_torn_unreadable,
-		[CHAIN_THREAD_LIST] = COUNT_torn_thread_list,
-	};
-	uint32_t node = node_of(recorder, sample, size);
+	if (!tally__count(recorder->tally, sample, size)) {
+		const struct image *image = images__find(recorder->images, sample->header.image);
 
-	if (node == NO_NODE) {
-		count(recorder, COUNT_lost_process_unknown);
-		return;
+		if (!image) {
+			count(recorder, COUNT_lost_process_unknown);
+			return;
+		}
+		tally__add(recorder->tally, sample, size, root_of(recorder, image, sample));
 	}
-	profile__add(recorder->profile, node, 1);
 	count(recorder, COUNT_samples);
-	if (sample__is_torn(sample)) {
-		count(recorder, COUNT_samples_torn);
-		count(recorder, tears[sample->python_end]);
-	} else if (sample->python_end == CHAIN_TRUNCATED) {
-		count(recorder, COUNT_samples_truncated);
-	} else if (!sample->python_depth) {
-		count(recorder, COUNT_samples_no_python);
-	}
 }
 
 static void on_record(void *context, const struct record_header *record, size_t size)
@@ -234,6 +183,9 @@ static void on_record(void *context, const struct record_header *record, size_t 
 	switch ((enum record_type)record->type) {
 	case RECORD_FILE:
 		discovery__answer(recorder->discovery, (const struct file_record *)record);
+		break;
+	case RECORD_NATIVE_FILE:
+		libraries__answer(recorder->libraries, (const struct native_file_record *)record);
 		break;
 	case RECORD_PROCESS:
 		on_process(recorder, (const struct process_record *)record);
@@ -266,6 +218,15 @@ void recorder__maintain(struct recorder *recorder)
 	discovery__maintain(recorder->discovery);
 	if (++recorder->maintenances % MAINTENANCES_PER_SWEEP == 0)
 		images__sweep(recorder->images);
+}
+
+void recorder__finish(struct recorder *recorder)
+{
+	while (!recorder__drain(recorder))
+		continue;
+	tally__flush(recorder->tally);
+	if (recorder->libraries)
+		libraries__finish(recorder->libraries);
 }
 
 struct counters recorder__counters(const struct recorder *recorder)

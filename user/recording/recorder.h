@@ -16,6 +16,8 @@ enum grouping {
 struct recorder_options {
 	unsigned grouping;
 	bool no_lines;
+	bool no_native;
+	bool all_frames;
 };
 
 /* The processes that used CPU in one interpreter that krait cannot read, and the first of them. */
@@ -41,7 +43,10 @@ bool recorder__drain(struct recorder *recorder);
 /* Call it about once a second, with the ring drained. */
 void recorder__maintain(struct recorder *recorder);
 
-/* The kernel's and its own. They add up once the capture is stopped and drained. */
+/* Once the capture is stopped: handles the last records, and completes the profile. */
+void recorder__finish(struct recorder *recorder);
+
+/* The kernel's and its own. They add up once it is finished. */
 struct counters recorder__counters(const struct recorder *recorder);
 
 /* An array of struct skipped_process. */

@@ -95,9 +95,9 @@ static void sample_until_the_end(struct session *session, int signals, uint64_t 
 static int record(struct session *session, const struct session_options *options)
 {
 	struct capture_options capture = {.period_ns = session->profile->period_ns,
-					  .allow_unsafe_kernel = options->allow_unsafe_kernel};
+					  .native = !options->recorder.no_native, .allow_unsafe_kernel = options->allow_unsafe_kernel};
 	auto_close int signals = take_over_signals();
-	uint64_t began, cpu_before;
+	uint64_t began, cpu_before, cpu_at_stop;
 
 	if (signals < 0)
 		return fail("check `ulimit -n`", "cannot wait for signals: %s", strerror(errno));
@@ -107,8 +107,10 @@ static int record(struct session *session, const struct session_options *options
 	if (!session->capture)
 		return -1;
 	session->recorder = recorder__new(session->capture, session->profile, &options->recorder);
-	if (target__enter(session->target, session->capture, recorder__discovery(session->recorder)) ||
-	    capture__start(session->capture))
+	if (target__enter(session->target, session->capture, recorder__discovery(session->recorder)))
+		return -1;
+	discovery__wait(recorder__discovery(session->recorder));
+	if (capture__start(session->capture))
 		return -1;
 
 	began = clock_ns(CLOCK_MONOTONIC);
@@ -122,10 +124,13 @@ static int record(struct session *session, const struct session_options *options
 
 	capture__stop(session->capture);
 	session->profile->duration_ns = clock_ns(CLOCK_MONOTONIC) - began;
-	while (!recorder__drain(session->recorder))
-		continue;
+	cpu_at_stop = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	progress("naming the stacks");
+	recorder__finish(session->recorder);
+	progress__clear();
 	session->counters = recorder__counters(session->recorder);
-	session->counters.of[COUNT_user_ns] = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+	session->counters.of[COUNT_user_ns] = cpu_at_stop - cpu_before;
+	session->counters.of[COUNT_naming_ns] = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_at_stop;
 	return 0;
 }
 

@@ -5,12 +5,14 @@
 #include <jansson.h>
 
 #include "format/format.h"
+#include "profile/views.h"
 #include "stack/stack.h"
 #include "util/clock.h"
 #include "util/counter_names.h"
 #include "util/message.h"
 
 #define TOP_FUNCTIONS 10
+#define TOP_NATIVE_FUNCTIONS 5
 #define HEADING "%-8s"
 
 static const enum counter losses[] = {
@@ -26,10 +28,11 @@ static const struct {
 	{COUNT_samples_torn, MARKER_TORN},
 	{COUNT_samples_truncated, MARKER_TRUNCATED},
 	{COUNT_samples_unnamed, MARKER_UNNAMED},
+	{COUNT_samples_native_incomplete, MARKER_NATIVE_GAP},
 };
 
 /* Things that went wrong without costing a known number of samples. */
-static const enum counter warnings[] = {COUNT_processes_untracked, COUNT_files_unreadable, COUNT_codes_without_lines};
+static const enum counter warnings[] = {COUNT_processes_untracked, COUNT_files_unreadable, COUNT_codes_without_lines, COUNT_native_files_damaged, COUNT_native_files_dropped};
 
 static double percent(uint64_t part, uint64_t whole)
 {
@@ -61,6 +64,19 @@ static void print_problems(const struct session *session)
 	}
 }
 
+/* Python's own functions first: by plain self time, the allocator and the kernel would crowd them out. */
+static void print_top(const struct profile *profile)
+{
+	struct profile *python = views__python_level(profile);
+
+	table__write_top(python, stderr, TOP_FUNCTIONS, "FUNCTION, with the native code that it calls", G_MAXUINT);
+	if (python->frames->len < profile->frames->len) {
+		fputc('\n', stderr);
+		table__write_top(profile, stderr, TOP_NATIVE_FUNCTIONS, "NATIVE FUNCTION", 1u << KIND_NATIVE | 1u << KIND_KERNEL);
+	}
+	profile__free(python);
+}
+
 void summary__print(const struct session *session)
 {
 	const struct profile *profile = session->profile;
@@ -69,7 +85,7 @@ void summary__print(const struct session *session)
 	uint64_t cost_ns = count[COUNT_bpf_ns] + count[COUNT_user_ns];
 
 	fputc('\n', stderr);
-	table__write_top(profile, stderr, TOP_FUNCTIONS);
+	print_top(profile);
 	fprintf(stderr, "\n" HEADING "%llu of %llu Python process%s in %.1f s\n", "samples", count[COUNT_samples],
 		count[COUNT_processes], count[COUNT_processes] == 1 ? "" : "es", seconds_of(profile->duration_ns));
 	fprintf(stderr, HEADING "%.2f s seen of %.2f s used (%.0f%%)\n", "CPU", seconds_of(seen_ns),
@@ -82,9 +98,9 @@ void summary__print(const struct session *session)
 	if (!counters__lost(&session->counters))
 		fprintf(stderr, HEADING "none\n", "lost");
 	print_problems(session);
-	fprintf(stderr, HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF)\n", "cost",
+	fprintf(stderr, HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF); then %.0f ms for names\n", "cost",
 		(double)cost_ns / NS_PER_MS, percent(cost_ns, profile->duration_ns),
-		(double)count[COUNT_bpf_ns] / NS_PER_MS);
+		(double)count[COUNT_bpf_ns] / NS_PER_MS, (double)count[COUNT_naming_ns] / NS_PER_MS);
 }
 
 void summary__explain_empty(const struct session *session)

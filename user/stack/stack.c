@@ -1,41 +1,208 @@
 /* SPDX-License-Identifier: MIT */
 #include "stack/stack.h"
 
-static void add_marker(GArray *frames, const char *marker)
-{
-	struct named_frame frame = {.function = {.kind = KIND_MARKER, .name = marker, .file = ""}};
+#include <string.h>
 
-	g_array_append_val(frames, frame);
+#include "stack/interleave.h"
+
+/* From 3.14, a build with clang has a function for each instruction of the eval loop. */
+#define INSTRUCTION_PREFIX "_TAIL_CALL_"
+
+/* Names the steps from the innermost outwards. */
+struct naming {
+	const struct stack_namer *namer;
+	const struct raw_stack *raw;
+	const struct native_shape *shapes;
+	GArray *frames;
+	bool is_outside_python;         /* a Python or Cython frame has been passed */
+	const struct site_frame *callee; /* the last frame added, if the current one called it directly */
+};
+
+uint32_t stack__marker(struct profile *profile, const char *marker)
+{
+	return profile__intern(profile, &(struct function){.kind = KIND_MARKER, .name = marker, .file = ""}, 0);
 }
 
-static bool add_python(GArray *frames, const struct python_frame *raw, const struct code_cache *codes)
+static void add_frame(struct naming *naming, uint32_t frame)
 {
-	const struct code *code = code_cache__get(codes, raw->code);
-	struct named_frame frame;
+	g_array_append_val(naming->frames, frame);
+	naming->callee = NULL;
+}
 
-	if (!code || !code->name) {
-		add_marker(frames, MARKER_UNNAMED);
-		return false;
+static void add_function(struct naming *naming, const struct function *function, int32_t line)
+{
+	add_frame(naming, profile__intern(naming->namer->profile, function, naming->namer->no_lines ? 0 : line));
+}
+
+static void add_kernel_frames(struct naming *naming)
+{
+	const struct stack_namer *namer = naming->namer;
+
+	for (unsigned i = 0; i < naming->raw->sample->kernel_depth; i++) {
+		/* A caller's address is the one after its call. */
+		const char *name = namer->kernel_symbol(namer->context, naming->raw->kernel[i] - (i > 0));
+
+		add_function(naming, &(struct function){.kind = KIND_KERNEL, .name = name, .file = ""}, 0);
 	}
-	frame.function = (struct function){.kind = KIND_PYTHON, .name = code->name, .file = code->file};
-	frame.line = code->lines ? line_table__lookup(code->lines, raw->offset) : 0;
-	g_array_append_val(frames, frame);
-	return true;
 }
 
-bool stack__name(const struct sample_record *sample, const struct code_cache *codes, GArray *frames)
+/* One Cython function is a wrapper and one or two bodies. In a recursion the same symbol comes again, or a wrapper. */
+static bool continues_in(const struct site_frame *caller, const struct site_frame *callee)
 {
-	bool all_named = true;
+	return callee && caller->function.kind == KIND_CYTHON && callee->function.kind == KIND_CYTHON &&
+	       callee->cython != CYTHON_WRAPPER && caller->symbol != callee->symbol &&
+	       strcmp(caller->function.name, callee->function.name) == 0;
+}
 
-	/* A marker stands where the missing frames would be: outside those that were read. */
-	if (sample__is_torn(sample))
-		add_marker(frames, MARKER_TORN);
-	else if (sample->python_end == CHAIN_TRUNCATED)
-		add_marker(frames, MARKER_TRUNCATED);
-	else if (!sample->python_depth)
-		add_marker(frames, MARKER_NO_PYTHON);
+static void add_site(struct naming *naming, const struct site *site)
+{
+	if (!naming->namer->all_frames && g_str_has_prefix(site->frames[0].symbol, INSTRUCTION_PREFIX))
+		return;
+	for (unsigned i = site->count; i-- > 0;) {
+		const struct site_frame *frame = &site->frames[i];
 
-	for (unsigned i = sample->python_depth; i-- > 0;)
-		all_named &= add_python(frames, &sample__python(sample)[i], codes);
-	return all_named;
+		if (frame->cython == CYTHON_HELPER && !naming->namer->all_frames)
+			continue;
+		if (!continues_in(frame, naming->callee))
+			add_function(naming, &frame->function, frame->line);
+		naming->callee = frame;
+		naming->is_outside_python |= frame->function.kind == KIND_CYTHON;
+	}
+}
+
+static void add_native(struct naming *naming, const struct step *step)
+{
+	const struct native_frame *frame = &naming->raw->native[step->index];
+	enum native_role role = naming->shapes[step->index].role;
+	bool is_plumbing = step->kind == STEP_HOST || role == ROLE_EVAL || (role == ROLE_INTERPRETER && naming->is_outside_python);
+	struct binary *binary = naming->namer->binary_of(naming->namer->context, frame->file);
+	bool is_anonymous = frame->file == FILE_ANONYMOUS;
+
+	if (is_plumbing && !naming->namer->all_frames)
+		naming->callee = NULL;
+	else if (binary)
+		/* The kernel makes a signal handler return to the very start of a function. */
+		add_site(naming, binary__site(binary, frame->offset + frame->is_signal));
+	else
+		add_function(naming, &(struct function){.kind = KIND_NATIVE, .name = is_anonymous ? "generated code" : "unknown",
+							.file = is_anonymous ? "anonymous memory" : "unknown file"}, 0);
+}
+
+/*
+ * How a thread got to its first Python frame is the same for all, and would only push the Python frames off the
+ * root. Returns the steps that remain without the C library's and the interpreter's frames there.
+ */
+static unsigned without_startup(const struct naming *naming, const GArray *steps)
+{
+	unsigned count = steps->len;
+
+	while (!naming->namer->all_frames && count) {
+		const struct step *step = &g_array_index(steps, struct step, count - 1);
+		/* The outermost of all is the program's entry point. */
+		bool is_entry = count == steps->len;
+
+		if (step->kind != STEP_NATIVE ||
+		    !(is_entry || naming->shapes[step->index].role == ROLE_STARTUP || naming->shapes[step->index].role == ROLE_INTERPRETER))
+			break;
+		count--;
+	}
+	return count;
+}
+
+static void add_step(struct naming *naming, const struct step *step)
+{
+	static const char *const markers[] = {
+		[STEP_NATIVE_GAP] = MARKER_NATIVE_GAP, [STEP_TORN] = MARKER_TORN,         [STEP_TRUNCATED] = MARKER_TRUNCATED,
+		[STEP_NO_PYTHON] = MARKER_NO_PYTHON,   [STEP_GREENLET] = MARKER_GREENLET,
+	};
+
+	if (step->kind == STEP_PYTHON) {
+		add_frame(naming, naming->raw->python[step->index]);
+		naming->is_outside_python = true;
+	} else if (step->kind == STEP_NATIVE || step->kind == STEP_HOST) {
+		add_native(naming, step);
+	} else {
+		add_frame(naming, stack__marker(naming->namer->profile, markers[step->kind]));
+	}
+}
+
+static void find_shapes(const struct stack_namer *namer, const struct raw_stack *raw, struct native_shape *shapes)
+{
+	for (unsigned i = 0; i < raw->sample->native_depth; i++) {
+		const struct native_frame *frame = &raw->native[i];
+		struct binary *binary = namer->binary_of(namer->context, frame->file);
+		bool is_caller = i > 0 && !raw->native[i - 1].is_signal;
+
+		shapes[i] = (struct native_shape){
+			.stack_pointer = frame->stack_pointer,
+			.role = binary ? binary__role(binary, frame->offset) : ROLE_PLAIN,
+			.caller_is_guessed = frame->caller_by_rbp && !(binary && binary__has_frame_pointer(binary, frame->offset, is_caller)),
+		};
+	}
+}
+
+static enum counter counter_of_gap(enum gap_reason gap, enum native_end end)
+{
+	if (gap == GAP_UNMATCHED)
+		return COUNT_native_unmatched;
+	if (gap == GAP_NO_ENTRY || end == NATIVE_NO_ENTRY)
+		return COUNT_native_no_entry;
+	return end == NATIVE_NO_TABLE ? COUNT_native_no_table : end == NATIVE_TOO_DEEP ? COUNT_native_too_deep : COUNT_native_failed;
+}
+
+static void count_markers(const struct sample_record *sample, struct interleaving result, const GArray *steps, uint64_t count, struct counters *counters)
+{
+	static const enum counter tears[] = {
+		[CHAIN_CYCLE] = COUNT_torn_cycle,
+		[CHAIN_CUT] = COUNT_torn_cut,
+		[CHAIN_BAD_FRAME] = COUNT_torn_bad_frame,
+		[CHAIN_UNREADABLE] = COUNT_torn_unreadable,
+		[CHAIN_THREAD_LIST] = COUNT_torn_thread_list,
+	};
+
+	for (unsigned i = 0; i < steps->len; i++) {
+		enum step_kind kind = g_array_index(steps, struct step, i).kind;
+
+		if (kind == STEP_TORN) {
+			counters->of[COUNT_samples_torn] += count;
+			counters->of[tears[sample->python_end]] += count;
+		} else if (kind == STEP_TRUNCATED) {
+			counters->of[COUNT_samples_truncated] += count;
+		} else if (kind == STEP_NO_PYTHON) {
+			counters->of[COUNT_samples_no_python] += count;
+		}
+	}
+	if (result.was_switching)
+		counters->of[COUNT_samples_switching] += count;
+	if (result.gap != GAP_NONE) {
+		counters->of[COUNT_samples_native_incomplete] += count;
+		counters->of[counter_of_gap(result.gap, sample->native_end)] += count;
+	}
+}
+
+void stack__add(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count, struct counters *counters)
+{
+	struct native_shape shapes[MAX_NATIVE_FRAMES];
+	struct stack_shape shape = {
+		.anchors = raw->anchors,
+		.python_depth = raw->sample->python_depth,
+		.python_end = raw->sample->python_end,
+		.native = shapes,
+		.native_depth = raw->sample->native_depth,
+		.native_end = raw->sample->native_end,
+		.keep_stale_frames = namer->keep_stale_frames,
+	};
+	g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	struct naming naming = {.namer = namer, .raw = raw, .shapes = shapes, .frames = frames};
+	uint32_t node = root;
+
+	find_shapes(namer, raw, shapes);
+	count_markers(raw->sample, interleave(&shape, steps), steps, count, counters);
+	add_kernel_frames(&naming);
+	for (unsigned i = 0, end = without_startup(&naming, steps); i < end; i++)
+		add_step(&naming, &g_array_index(steps, struct step, i));
+	for (unsigned i = frames->len; i-- > 0;)
+		node = profile__intern_node(namer->profile, node, g_array_index(frames, uint32_t, i));
+	profile__add(namer->profile, node, count);
 }

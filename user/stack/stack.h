@@ -1,34 +1,44 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns a raw sample into named frames. It changes nothing but its result. */
+/* Turns a raw stack into named frames: interleaves its halves, hides plumbing, and merges Cython's wrappers. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
+#include "counters.h"
+#include "naming/binary.h"
 #include "profile/profile.h"
-#include "python/code_cache.h"
 #include "records.h"
 
 #define MARKER_NO_PYTHON "[no Python frames]"
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_TORN "[torn]"
 #define MARKER_UNNAMED "[unnamed]"
+#define MARKER_NATIVE_GAP "[native stack incomplete]"
+#define MARKER_GREENLET "[greenlet]"
 
-/* The strings are borrowed, and last until the next record is handled. */
-struct named_frame {
-	struct function function;
-	int32_t line;
+/* A sample whose Python frames are named already, since their code objects do not last. Innermost first. */
+struct raw_stack {
+	const struct sample_record *sample;
+	const uint32_t *python; /* frames of the profile */
+	const uint32_t *anchors;
+	const uint64_t *kernel;
+	const struct native_frame *native;
 };
 
-static inline const struct python_frame *sample__python(const struct sample_record *sample)
-{
-	return (const struct python_frame *)(sample + 1);
-}
+struct stack_namer {
+	struct profile *profile;
+	bool all_frames;
+	bool no_lines;
+	bool keep_stale_frames; /* see struct stack_shape */
 
-static inline bool sample__is_torn(const struct sample_record *sample)
-{
-	return sample->python_end != CHAIN_COMPLETE && sample->python_end != CHAIN_TRUNCATED;
-}
+	void *context;
+	struct binary *(*binary_of)(void *context, uint32_t file); /* NULL for anonymous code and unknown files */
+	const char *(*kernel_symbol)(void *context, uint64_t address);
+};
 
-/* Appends to an array of struct named_frame, outermost first. Returns false if one of them is MARKER_UNNAMED. */
-bool stack__name(const struct sample_record *sample, const struct code_cache *codes, GArray *frames);
+/* Adds `count` samples of the stack to the profile, under `root`, and to the counters of its markers. */
+void stack__add(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count, struct counters *counters);
+
+/* The profile's frame for a marker. */
+uint32_t stack__marker(struct profile *profile, const char *marker);

@@ -74,7 +74,7 @@ function showMatches(profile, matches, problem) {
     output.textContent = matches ? "No matches" : problem;
   }
   output.classList.toggle("problem", problem !== "");
-  byId("search").ariaInvalid = String(problem !== "");
+  byId("search").setAttribute("aria-invalid", String(problem !== ""));
   for (const id of ["previous-match", "next-match"]) enable(id, Boolean(matches?.count));
 }
 

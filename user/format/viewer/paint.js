@@ -96,6 +96,7 @@ class Painter {
       context.fillRect(x, y, width, ROW_HEIGHT - 1);
     } else {
       context.beginPath();
+      // @ts-ignore: the DOM library of Debian's TypeScript is older than roundRect.
       context.roundRect(x, y, width - 1, ROW_HEIGHT - 1, 2.5);
       context.fill();
     }

@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#include "native_unwind.h"
+
+#define WORD sizeof(__u64)
+
+/* A frame's saved registers lie a little below its return address, which is read first. */
+#define WINDOW_SLACK 256
+
+#define PLT_STUB_BYTES 16
+
+/* A frame pointer further above the stack pointer than this is taken for some other value. */
+#define MAX_GUESSED_FRAME_BYTES (1 << 20)
+
+/* Not an enum native_end: there is a caller. */
+#define NATIVE_GOES_ON (-1)
+
+static __always_inline __u32 bit(__u32 number)
+{
+	return 1u << (number % 32);
+}
+
+/* The stack is read a page at a time, since unwinding only goes up it. Returns false if it cannot be read. */
+__noinline int native_unwinder__read(struct native_unwinder *unwinder, __u64 *word, __u64 address)
+{
+	if (!unwinder || !word)
+		return false;
+	if (address % WORD)
+		return !read_pointer(word, address);
+	if (address < unwinder->window_start || address >= unwinder->window_end) {
+		__u64 page = address & ~(PAGE_SIZE - 1);
+		__u64 start = address - page > WINDOW_SLACK ? address - WINDOW_SLACK : page;
+
+		unwinder->window_start = unwinder->window_end = 0;
+		if (read_user(unwinder->window, at_most(page + PAGE_SIZE - start, PAGE_SIZE), start))
+			return false;
+		unwinder->window_start = start;
+		unwinder->window_end = page + PAGE_SIZE;
+	}
+	*word = *(__u64 *)&unwinder->window[at_most(address - unwinder->window_start, PAGE_SIZE)];
+	return true;
+}
+
+/* Returns the index of the region that holds the address, or -1 if that is not code. */
+__noinline int native_unwinder__locate(struct native_unwinder *unwinder, __u64 address)
+{
+	struct region *region;
+	__u32 index;
+	int kind;
+
+	if (!unwinder)
+		return -1;
+	for (int i = 0; i < REGION_MEMOS && (__u32)i < unwinder->region_count; i++) {
+		if (address >= unwinder->regions[i].start && address < unwinder->regions[i].end)
+			return i;
+	}
+	kind = mapping__find(&unwinder->mapping, unwinder->mm, address);
+	if (kind != MAPPING_CODE && kind != MAPPING_ANONYMOUS_CODE)
+		return -1;
+
+	index = unwinder->region_count++ % REGION_MEMOS;
+	region = &unwinder->regions[index];
+	*region = (struct region){.start = unwinder->mapping.start, .end = unwinder->mapping.end};
+	if (kind == MAPPING_CODE) {
+		region->file_offset = unwinder->mapping.file_offset;
+		region->file = native_files__id(&unwinder->mapping, unwinder->pid, true);
+	} else {
+		region->file = region->start == unwinder->vdso ? FILE_VDSO : FILE_ANONYMOUS;
+	}
+	return (int)index;
+}
+
+/* Sets callers[number] to what the register held in the caller. Returns false if that is not known. */
+__noinline int native_unwinder__restore(struct native_unwinder *unwinder, struct saved_register *saved, __u32 number, __u64 cfa)
+{
+	__u64 *result;
+
+	if (!unwinder || !saved)
+		return false;
+	result = &unwinder->callers[at_most(number, REGISTERS - 1)];
+	switch (saved->how) {
+	case SAVED_AT_CFA:
+		return native_unwinder__read(unwinder, result, cfa + saved->value);
+	case SAVED_AT_RBP:
+		return unwinder->known_registers & bit(REGISTER_RBP) &&
+		       native_unwinder__read(unwinder, result, unwinder->registers[REGISTER_RBP] + saved->value);
+	case SAVED_IN_REGISTER:
+		number = (__u16)saved->value;
+		break;
+	case SAVED_UNCHANGED:
+		break;
+	default:
+		return false;
+	}
+	*result = unwinder->registers[at_most(number, REGISTERS - 1)];
+	return !!(unwinder->known_registers & bit(number));
+}
+
+/* Moves the registers on to the caller's. Returns false if the rule cannot be followed. */
+__noinline int native_unwinder__follow(struct native_unwinder *unwinder, struct unwind_rule *rule)
+{
+	__u32 known = bit(REGISTER_RSP) | bit(REGISTER_RIP);
+	__u64 cfa, *registers;
+
+	if (!unwinder || !rule || !(unwinder->known_registers & bit(rule->cfa_register)))
+		return false;
+	registers = unwinder->registers;
+	cfa = registers[at_most(rule->cfa_register, REGISTERS - 1)] + rule->cfa_offset;
+	if (rule->kind == RULE_INDIRECT) {
+		if (!native_unwinder__read(unwinder, &cfa, cfa))
+			return false;
+		cfa += rule->cfa_extra;
+	} else if (rule->kind == RULE_PLT && registers[REGISTER_RIP] % PLT_STUB_BYTES >= (__u64)rule->cfa_extra) {
+		cfa += WORD;
+	}
+	/* Only vfork(), as the innermost frame, has taken its return address off the stack. */
+	if (cfa < registers[REGISTER_RSP] + unwinder->is_caller)
+		return false;
+
+	if (!native_unwinder__restore(unwinder, &rule->saved[TRACKED_RIP], REGISTER_RIP, cfa))
+		return false;
+	if (native_unwinder__restore(unwinder, &rule->saved[TRACKED_RBP], REGISTER_RBP, cfa))
+		known |= bit(REGISTER_RBP);
+	if (native_unwinder__restore(unwinder, &rule->saved[TRACKED_RBX], REGISTER_RBX, cfa))
+		known |= bit(REGISTER_RBX);
+	registers[REGISTER_RIP] = unwinder->callers[REGISTER_RIP];
+	registers[REGISTER_RBP] = unwinder->callers[REGISTER_RBP];
+	registers[REGISTER_RBX] = unwinder->callers[REGISTER_RBX];
+	registers[REGISTER_RSP] = cfa;
+	unwinder->known_registers = known;
+	unwinder->is_caller = true;
+	return true;
+}
+
+static __always_inline bool follow_signal(struct native_unwinder *unwinder)
+{
+	if (read_user(unwinder->callers, sizeof(unwinder->callers), unwinder->registers[REGISTER_RSP] + UCONTEXT_REGISTERS_OFFSET))
+		return false;
+	arch_signal_registers(unwinder->callers, unwinder->registers);
+	unwinder->known_registers = ALL_REGISTERS;
+	unwinder->is_caller = false;
+	return true;
+}
+
+/* A guess: the code may not keep a frame pointer. User space checks that, and marks the step if it cannot. */
+static __always_inline bool follow_frame_pointer(struct native_unwinder *unwinder)
+{
+	__u64 pointer = unwinder->registers[REGISTER_RBP];
+	struct unwind_rule rule = {
+		.kind = RULE_REGISTER,
+		.cfa_register = REGISTER_RBP,
+		.cfa_offset = 2 * WORD,
+		.saved[TRACKED_RIP] = {.how = SAVED_AT_CFA, .value = -(int)WORD},
+		.saved[TRACKED_RBP] = {.how = SAVED_AT_CFA, .value = -2 * (int)WORD},
+		.saved[TRACKED_RBX] = {.how = SAVED_LOST},
+	};
+
+	return pointer % WORD == 0 && pointer - unwinder->registers[REGISTER_RSP] < MAX_GUESSED_FRAME_BYTES &&
+	       native_unwinder__follow(unwinder, &rule);
+}
+
+static __always_inline int leave(struct native_unwinder *unwinder, struct native_frame *frame, __u32 file, __u32 offset)
+{
+	struct rule_memo *memo = &unwinder->rules[(offset * 0x9e3779b1u + file * 0x85ebca6bu) / (0x100000000 / RULE_MEMOS)];
+
+	if (file == FILE_UNKNOWN)
+		return NATIVE_NO_TABLE;
+	if (file != FILE_ANONYMOUS && (memo->file != file || memo->offset != offset)) {
+		if (!native_files__rule(&memo->rule, file, offset))
+			return NATIVE_NO_TABLE;
+		memo->file = file;
+		memo->offset = offset;
+	}
+
+	switch (file == FILE_ANONYMOUS ? RULE_NONE : memo->rule.kind) {
+	case RULE_NONE:
+		frame->caller_by_rbp = true;
+		return follow_frame_pointer(unwinder) ? NATIVE_GOES_ON : NATIVE_NO_ENTRY;
+	case RULE_ROOT:
+		return NATIVE_COMPLETE;
+	case RULE_SIGNAL:
+		frame->is_signal = true;
+		return follow_signal(unwinder) ? NATIVE_GOES_ON : NATIVE_FAILED;
+	case RULE_UNSUPPORTED:
+		return NATIVE_FAILED;
+	default:
+		if (!native_unwinder__follow(unwinder, &memo->rule))
+			return NATIVE_FAILED;
+		/* Some runtimes end a stack with a return address of 0 instead of a rule. */
+		return unwinder->registers[REGISTER_RIP] ? NATIVE_GOES_ON : NATIVE_COMPLETE;
+	}
+}
+
+__noinline int native_unwinder__step(struct native_unwinder *unwinder, struct sample_buffer *sample)
+{
+	struct native_frame *frame;
+	struct region *region;
+	__u64 address, offset;
+	int index;
+
+	if (!unwinder || !sample)
+		return NATIVE_FAILED;
+	/* A call can be its function's last instruction, and then the return address is in the next function. */
+	address = unwinder->registers[REGISTER_RIP] - unwinder->is_caller;
+	index = native_unwinder__locate(unwinder, address);
+	if (index < 0)
+		return NATIVE_FAILED;
+	region = &unwinder->regions[at_most(index, REGION_MEMOS - 1)];
+	offset = region->file == FILE_ANONYMOUS ? 0 : address - region->start + region->file_offset;
+	if (offset >= 0xffffffff)
+		return NATIVE_FAILED;
+
+	frame = sample__native_frame(sample, sample->record.native_depth++);
+	*frame = (struct native_frame){.file = region->file, .offset = offset, .stack_pointer = unwinder->registers[REGISTER_RSP]};
+	return leave(unwinder, frame, region->file, offset);
+}
+
+struct loop {
+	struct native_unwinder *unwinder;
+	struct sample_buffer *sample;
+};
+
+static long step(UNUSED __u64 index, struct loop *loop)
+{
+	int end = native_unwinder__step(loop->unwinder, loop->sample);
+
+	if (end == NATIVE_GOES_ON)
+		return LOOP_ON;
+	loop->sample->record.native_end = end;
+	return LOOP_STOP;
+}
+
+__noinline int native_unwinder__run(struct native_unwinder *unwinder, struct sample_buffer *sample)
+{
+	struct loop loop = {.unwinder = unwinder, .sample = sample};
+
+	if (!unwinder || !sample)
+		return 0;
+	sample->record.native_depth = 0;
+	sample->record.native_end = NATIVE_TOO_DEEP;
+	bpf_loop(MAX_NATIVE_FRAMES, step, &loop, 0);
+	return 0;
+}

@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: MIT */
+#include "naming/binary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "bounds.h"
+#include "naming/pyx_lines.h"
+#include "native/debug_file.h"
+#include "native/demangle.h"
+#include "native/eh_frame.h"
+#include "native/machine_code.h"
+#include "native/symbols.h"
+#include "native/unwinding.h"
+#include "util/text.h"
+
+struct binary {
+	const struct binary_source *source;
+	struct module module;
+	const char *problem;
+	GStringChunk *strings;
+	GHashTable *sites;          /* by offset */
+	GHashTable *function_roles; /* by the function's address; the role plus one */
+
+	struct elf_file *file;       /* NULL if it cannot be read; then the rest is empty */
+	struct elf_file *debug_file; /* may be NULL */
+	GArray *ranges;
+	GArray *symbols;
+	struct roles roles;
+
+	bool has_details;
+	struct debug_info *debug_info;
+	struct cython_module *cython;
+	struct pyx_lines *pyx_lines;
+};
+
+/* A function, or the best that is known of one. */
+struct extent {
+	struct address_range range;
+	const char *symbol;
+	bool has_true_start;
+};
+
+/* Frees `text`. */
+static const char *keep(struct binary *binary, char *text)
+{
+	const char *kept = g_string_chunk_insert_const(binary->strings, text ? text : "");
+
+	g_free(text);
+	return kept;
+}
+
+static const char *keep_raw(struct binary *binary, const char *raw)
+{
+	return keep(binary, text__from_bytes(raw, strnlen(raw, MAX_PATH_BYTES)));
+}
+
+/* libz.so.1 for libz.so.1.3.1, and ledger.so for ledger.cpython-313-x86_64-linux-gnu.so. */
+static char *short_name(const struct binary *binary)
+{
+	g_autofree char *soname = binary->file ? elf_file__soname(binary->file) : NULL;
+	const char *file_name = text__base_name(binary->source->path);
+	const char *tag = strstr(file_name, ".cpython-") ?: strstr(file_name, ".abi3");
+	g_autofree char *untagged = tag ? g_strdup_printf("%.*s.so", (int)(tag - file_name), file_name) : NULL;
+
+	return text__from_string(untagged ? untagged : soname && *soname ? soname : file_name);
+}
+
+static void note(struct binary *binary, const char *problem)
+{
+	if (!binary->problem)
+		binary->problem = problem;
+}
+
+static void open_files(struct binary *binary)
+{
+	const struct binary_source *source = binary->source;
+
+	if (source->fd < 0)
+		return;
+	if (binary_source__has_changed(source)) {
+		note(binary, "it was written to while it was mapped");
+		return;
+	}
+	binary->file = elf_file__open(source->fd);
+	if (!binary->file)
+		note(binary, "it is not an ELF file, or its header is malformed");
+	else if (elf_file__has_lost_its_sections(binary->file))
+		note(binary, "it is cut short, or its list of sections is malformed");
+	if (binary->file && source->debug_fd >= 0)
+		binary->debug_file = elf_file__open(source->debug_fd);
+}
+
+struct binary *binary__open(const struct binary_source *source)
+{
+	struct binary *binary = g_new0(struct binary, 1);
+
+	binary->source = source;
+	binary->strings = g_string_chunk_new(BUFSIZ);
+	binary->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	binary->function_roles = g_hash_table_new(NULL, NULL);
+	binary->symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+	open_files(binary);
+	binary->module = (struct module){
+		.name = keep(binary, short_name(binary)),
+		.path = keep_raw(binary, source->path),
+		.build_id = keep(binary, binary->file ? debug_file__build_id(binary->file) : NULL),
+	};
+	if (!binary->file)
+		return binary;
+
+	binary->ranges = eh_frame__ranges(binary->file);
+	binary->roles = roles__of(binary->file, binary->ranges, binary->module.name);
+	note(binary, symbols__add(binary->symbols, binary->file));
+	if (binary->debug_file)
+		note(binary, symbols__add(binary->symbols, binary->debug_file));
+	symbols__sort(binary->symbols);
+	return binary;
+}
+
+/* Not needed for a file whose frames are all hidden. */
+static void open_details(struct binary *binary)
+{
+	if (binary->has_details || !binary->file)
+		return;
+	binary->has_details = true;
+	binary->debug_info = debug_info__open(binary->debug_file ? binary->debug_file : binary->file, binary->source->root);
+	binary->cython = cython_module__open(binary->file, binary->ranges);
+	binary->pyx_lines = binary->cython ? pyx_lines__new(binary->source) : NULL;
+}
+
+void binary__close(struct binary *binary)
+{
+	if (!binary)
+		return;
+	pyx_lines__free(binary->pyx_lines);
+	g_clear_pointer(&binary->cython, cython_module__close);
+	debug_info__close(binary->debug_info);
+	g_clear_pointer(&binary->ranges, g_array_unref);
+	g_array_unref(binary->symbols);
+	elf_file__close(binary->debug_file);
+	elf_file__close(binary->file);
+	g_hash_table_unref(binary->function_roles);
+	g_hash_table_unref(binary->sites);
+	g_string_chunk_free(binary->strings);
+	g_free(binary);
+}
+
+static const char *stub_section_at(const struct binary *binary, uint64_t address)
+{
+	static const char *const names[] = {".plt", ".plt.sec", ".plt.got"};
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		if (elf_file__section_named(binary->file, names[i], &header) && address - header.sh_addr < header.sh_size)
+			return names[0];
+	}
+	return NULL;
+}
+
+static struct extent extent_at(const struct binary *binary, uint64_t address)
+{
+	const struct symbol *symbol = ranges__at_or_before(binary->symbols, address);
+	const struct address_range *entry = ranges__at_or_before(binary->ranges, address);
+	bool is_unsized = symbol && symbol->range.end == symbol->range.start;
+	uint64_t gap = MAX(symbol ? symbol->range.end : 0, entry ? entry->end : 0);
+
+	if (symbol && address < symbol->range.end)
+		return (struct extent){symbol->range, symbol->name, true};
+	if (entry && address < entry->end)
+		return (struct extent){*entry, symbol && symbol->range.start == entry->start ? symbol->name : NULL, true};
+	/* Assembly often has neither a size nor an unwind entry. It then goes by where the last known function ended. */
+	if (is_unsized && symbol->range.start == gap)
+		return (struct extent){{gap, address + 1}, symbol->name, true};
+	return (struct extent){{gap, address + 1}, NULL, false};
+}
+
+static bool locate(const struct binary *binary, uint32_t offset, uint64_t *address, struct extent *extent)
+{
+	if (!binary->file || !elf_file__address_of(binary->file, offset, address))
+		return false;
+	*extent = extent_at(binary, *address);
+	return true;
+}
+
+enum native_role binary__role(struct binary *binary, uint32_t offset)
+{
+	struct extent extent;
+	uint64_t address;
+	unsigned known;
+
+	if (binary->roles.of_file == ROLE_PLAIN || !locate(binary, offset, &address, &extent))
+		return binary->roles.of_file;
+	known = GPOINTER_TO_UINT(g_hash_table_lookup(binary->function_roles, GSIZE_TO_POINTER(extent.range.start)));
+	if (!known) {
+		known = roles__find(&binary->roles, binary->file, &extent.range, extent.symbol) + 1;
+		g_hash_table_insert(binary->function_roles, GSIZE_TO_POINTER(extent.range.start), GUINT_TO_POINTER(known));
+	}
+	return known - 1;
+}
+
+bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_caller)
+{
+	struct extent extent;
+	uint64_t address;
+
+	return locate(binary, offset, &address, &extent) && extent.has_true_start &&
+	       machine_code__has_frame_pointer(binary->file, extent.range.start, address, is_caller);
+}
+
+static void name_as_cython(struct binary *binary, struct site_frame *frame, const struct source_frame *source, uint64_t start)
+{
+	struct cython_function cython = cython_module__function(binary->cython, start, source->symbol);
+	const char *path = cython.source;
+
+	frame->cython = cython.role;
+	if (!cython.name)
+		return;
+	frame->line = 0;
+	pyx_lines__find(binary->pyx_lines, source, &path, &frame->line);
+	frame->function = (struct function){
+		.kind = KIND_CYTHON,
+		.name = keep_raw(binary, cython.name),
+		.file = path ? keep_raw(binary, text__base_name(path)) : binary->module.name,
+	};
+}
+
+/* `start` is 0 for a function that was inlined. */
+static struct site_frame name_frame(struct binary *binary, const struct source_frame *source, uint64_t start, bool is_function)
+{
+	struct site_frame frame = {
+		.function = {.kind = KIND_NATIVE, .file = binary->module.name, .module = &binary->module},
+		.symbol = keep(binary, source->symbol ? g_strndup(source->symbol, MAX_NAME_BYTES) : g_strdup_printf("0x%" PRIx64, start)),
+	};
+
+	frame.function.name = keep(binary, demangle(frame.symbol));
+	if (source->file && source->line > 0) {
+		frame.function.source = keep_raw(binary, source->file);
+		frame.line = source->line;
+	}
+	if (binary->cython && is_function)
+		name_as_cython(binary, &frame, source, start);
+	return frame;
+}
+
+static struct site *make_site(struct binary *binary, uint32_t offset)
+{
+	struct source_frame sources[MAX_INLINE_DEPTH] = {{0}};
+	struct extent extent = {.range.start = offset};
+	unsigned count = 1;
+	struct site *site;
+	uint64_t address;
+
+	open_details(binary);
+	if (locate(binary, offset, &address, &extent)) {
+		if (binary->debug_info)
+			count = debug_info__lookup(binary->debug_info, address, sources) ?: 1;
+		sources[0].symbol = extent.symbol ?: sources[0].symbol ?: stub_section_at(binary, address);
+	}
+	site = g_malloc(sizeof(*site) + count * sizeof(site->frames[0]));
+	site->count = 0;
+	site->frames[site->count++] = name_frame(binary, &sources[0], extent.range.start, extent.has_true_start);
+	for (unsigned i = 1; i < count; i++) {
+		if (sources[i].symbol)
+			site->frames[site->count++] = name_frame(binary, &sources[i], 0, true);
+	}
+	return site;
+}
+
+const struct site *binary__site(struct binary *binary, uint32_t offset)
+{
+	struct site *site = g_hash_table_lookup(binary->sites, GUINT_TO_POINTER(offset));
+
+	if (!site) {
+		site = make_site(binary, offset);
+		g_hash_table_insert(binary->sites, GUINT_TO_POINTER(offset), site);
+	}
+	return site;
+}
+
+const char *binary__problem(const struct binary *binary)
+{
+	return binary->problem ? binary->problem : binary->debug_info ? debug_info__problem(binary->debug_info) : NULL;
+}
+
+const char *binary__check(struct binary *binary)
+{
+	struct unwinding table = unwinding__build(binary->file);
+
+	note(binary, table.problem);
+	unwinding__clear(&table);
+	open_details(binary);
+	if (binary->debug_info)
+		debug_info__check(binary->debug_info);
+	return binary__problem(binary);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An executable or library, as far as naming its frames goes. What is wrong with it costs only its own names. Each
+ * kind of knowledge is read when it is first needed, and each answer is kept.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "cython/module.h"
+#include "naming/role.h"
+#include "naming/source.h"
+#include "profile/profile.h"
+
+/* One function at an address: the one that holds it, or one that was inlined there. All text is harmless. */
+struct site_frame {
+	struct function function;
+	int32_t line;
+	enum cython_role cython;
+	const char *symbol; /* interned, so equal ones are the same pointer */
+};
+
+struct site {
+	unsigned count;
+	struct site_frame frames[]; /* outermost first */
+};
+
+struct binary;
+
+/* Borrows the source. */
+struct binary *binary__open(const struct binary_source *source);
+void binary__close(struct binary *binary);
+
+/* These take an offset in the file. */
+enum native_role binary__role(struct binary *binary, uint32_t offset);
+const struct site *binary__site(struct binary *binary, uint32_t offset);
+
+/* Whether it is certain that the function there has rbp for its frame pointer. */
+bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_caller);
+
+/* What has been found wrong with its symbols or DWARF so far, or NULL. */
+const char *binary__problem(const struct binary *binary);
+
+/* Reads all of it, unwind entries too. Returns the first thing that is wrong, or NULL. */
+const char *binary__check(struct binary *binary);

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+#include "native/debug_file.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "process/files.h"
+#include "util/descriptor.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define MAX_BUILD_ID_BYTES 64
+#define MAX_CHECKSUMMED_BYTES (256u << 20)
+
+/* A note is the sizes of its name and content, its type, the name "GNU", and the content. */
+#define NOTE_HEADER_BYTES (sizeof(Elf64_Nhdr) + sizeof(ELF_NOTE_GNU))
+
+static char *hex_of(const uint8_t *bytes, size_t size)
+{
+	GString *text;
+
+	if (size < 2 || size > MAX_BUILD_ID_BYTES)
+		return NULL;
+	text = g_string_new("");
+	for (size_t i = 0; i < size; i++)
+		g_string_append_printf(text, "%02x", bytes[i]);
+	return g_string_free(text, FALSE);
+}
+
+char *debug_file__build_id(const struct elf_file *file)
+{
+	size_t size;
+	const uint8_t *bytes = elf_file__section_bytes(file, ".note.gnu.build-id", &size);
+	Elf64_Nhdr note;
+
+	if (size < NOTE_HEADER_BYTES)
+		return NULL;
+	memcpy(&note, bytes, sizeof(note));
+	return note.n_descsz <= size - NOTE_HEADER_BYTES ? hex_of(bytes + NOTE_HEADER_BYTES, note.n_descsz) : NULL;
+}
+
+static bool has_build_id(int fd, const char *wanted)
+{
+	struct elf_file *file = elf_file__open(fd);
+	g_autofree char *found = file ? debug_file__build_id(file) : NULL;
+
+	elf_file__close(file);
+	return g_strcmp0(found, wanted) == 0;
+}
+
+static bool has_checksum(int fd, uint32_t wanted)
+{
+	uint8_t block[1 << 16];
+	uLong sum = 0;
+	off_t done = 0;
+
+	if (lseek(fd, 0, SEEK_END) > MAX_CHECKSUMMED_BYTES)
+		return false;
+	for (ssize_t size; done <= MAX_CHECKSUMMED_BYTES && (size = pread(fd, block, sizeof(block), done)) > 0; done += size)
+		sum = crc32(sum, block, size);
+	return sum == wanted;
+}
+
+static int open_if_right(int root, const char *path, const char *build_id, uint32_t checksum)
+{
+	int fd = files__open_in_root(root, path);
+
+	if (fd >= 0 && !(build_id ? has_build_id(fd, build_id) : has_checksum(fd, checksum)))
+		close_if_open(&fd);
+	return fd;
+}
+
+/* A build id says what a file is, so the host's debug packages can serve a container. */
+static int open_here_or_there(int root, const char *path, const char *build_id)
+{
+	auto_close int own_root = open("/", O_PATH | O_CLOEXEC);
+	int fd = open_if_right(root, path, build_id, 0);
+
+	return fd >= 0 || !g_str_has_prefix(path, DEBUG_FOLDER "/") || strstr(path, "..") ? fd : open_if_right(own_root, path, build_id, 0);
+}
+
+static int open_by_build_id(int root, const char *build_id)
+{
+	g_autofree char *path = g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+
+	return open_here_or_there(root, path, build_id);
+}
+
+/* The section is a file name, padding, and a CRC-32. */
+static int open_by_link(const struct elf_file *file, int root, const char *path, const char *build_id)
+{
+	static const char *const places[][2] = {{"/", "."}, {"/", ".debug"}, {DEBUG_FOLDER, "."}};
+	g_autofree char *folder = g_path_get_dirname(path);
+	size_t size;
+	const char *name = elf_file__section_bytes(file, ".gnu_debuglink", &size);
+	uint32_t checksum;
+	int fd = -ENOENT;
+
+	if (size <= sizeof(checksum) || !memchr(name, '\0', size) || strchr(name, '/'))
+		return fd;
+	memcpy(&checksum, name + size - sizeof(checksum), sizeof(checksum));
+	for (size_t i = 0; i < G_N_ELEMENTS(places) && fd < 0; i++) {
+		g_autofree char *candidate = g_build_filename(places[i][0], folder, places[i][1], name, NULL);
+
+		/* The link may give the file's own name, meaning one of the other folders. */
+		if (i || strcmp(name, path + strlen(folder) + (strlen(folder) > 1)) != 0)
+			fd = open_if_right(root, candidate, build_id, checksum);
+	}
+	return fd;
+}
+
+int debug_file__find(const struct elf_file *file, int root, const char *path)
+{
+	g_autofree char *build_id = debug_file__build_id(file);
+	int fd = build_id ? open_by_build_id(root, build_id) : -ENOENT;
+
+	return fd >= 0 || !path || path[0] != '/' ? fd : open_by_link(file, root, path, build_id);
+}
+
+/* The section is a path and a build id. */
+int debug_file__find_shared(const struct elf_file *file, int root)
+{
+	size_t size;
+	const char *path = elf_file__section_bytes(file, ".gnu_debugaltlink", &size);
+	const char *end = path ? memchr(path, '\0', size) : NULL;
+	g_autofree char *build_id = end ? hex_of((const uint8_t *)end + 1, path + size - end - 1) : NULL;
+	GElf_Shdr header;
+	int fd;
+
+	if (!elf_file__section_named(file, ".gnu_debugaltlink", &header))
+		return -ENODATA;
+	if (!build_id)
+		return -EINVAL;
+	fd = open_by_build_id(root, build_id);
+	return fd >= 0 ? fd : open_here_or_there(root, path, build_id);
+}

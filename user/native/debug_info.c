@@ -1,0 +1,308 @@
+/* SPDX-License-Identifier: MIT */
+#include "native/debug_info.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+#include "native/debug_file.h"
+#include "native/ranges.h"
+#include "util/clock.h"
+#include "util/descriptor.h"
+
+#define MAX_NESTING 256
+#define STEPS_PER_CLOCK_CHECK 4096
+
+#define MALFORMED "its DWARF is malformed"
+
+/* A stretch of code, and the unit or function that it belongs to. */
+struct covered {
+	struct address_range range;
+	Dwarf_Die owner;
+};
+
+struct debug_info {
+	Dwarf *dwarf;
+	GArray *units;
+	GHashTable *functions; /* by the offset of their unit: an array of struct covered */
+	const char *problem;
+
+	int shared_fd;
+	struct elf_file *shared_file;
+	Dwarf *shared;
+
+	uint64_t spent_ns;
+	uint64_t deadline_ns;
+	uint64_t steps;
+	bool is_out_of_time;
+};
+
+static void start_clock(struct debug_info *info)
+{
+	info->deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + MAX_DWARF_SECONDS * NS_PER_SECOND - info->spent_ns;
+}
+
+static void read_clock(struct debug_info *info)
+{
+	info->spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + MAX_DWARF_SECONDS * NS_PER_SECOND - info->deadline_ns;
+	info->is_out_of_time = info->spent_ns >= MAX_DWARF_SECONDS * NS_PER_SECOND;
+	if (info->is_out_of_time)
+		info->problem = "its DWARF takes more than 5 s to read";
+}
+
+/* Every loop over DWARF asks this. */
+static bool may_go_on(struct debug_info *info)
+{
+	if (++info->steps % STEPS_PER_CLOCK_CHECK == 0)
+		read_clock(info);
+	return !info->is_out_of_time;
+}
+
+/* Takes libdw's usual result: 0 for another, 1 for the end, -1 for an error. */
+static bool has_more(struct debug_info *info, int result)
+{
+	if (result < 0)
+		info->problem = MALFORMED;
+	return result == 0 && may_go_on(info);
+}
+
+/* libdw reads and decompresses them all at once. */
+static uint64_t size_in_memory(const struct elf_file *file)
+{
+	Elf *elf = elf_file__handle(file);
+	uint64_t total = 0;
+
+	for (Elf_Scn *section = NULL; total <= MAX_DWARF_BYTES && (section = elf_nextscn(elf, section));) {
+		GElf_Chdr compressed;
+		GElf_Shdr header;
+
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_PROGBITS || header.sh_flags & SHF_ALLOC)
+			continue;
+		total += MIN(header.sh_size, MAX_DWARF_BYTES + 1);
+		if (total <= MAX_DWARF_BYTES && header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &compressed))
+			total += MIN(compressed.ch_size, MAX_DWARF_BYTES + 1);
+	}
+	return total;
+}
+
+/* The old way to compress, whose sizes are not where size_in_memory() looks. */
+static bool has_old_compression(const struct elf_file *file)
+{
+	size_t size;
+	const char *names = elf_file__section_bytes(file, ".shstrtab", &size);
+
+	return !names || memmem(names, size, ".zdebug", strlen(".zdebug"));
+}
+
+static Dwarf *begin(struct debug_info *info, const struct elf_file *file)
+{
+	Dwarf *dwarf = NULL;
+
+	if (size_in_memory(file) > MAX_DWARF_BYTES)
+		info->problem = "its DWARF is over 512 MiB";
+	else if (has_old_compression(file) || !(dwarf = dwarf_begin_elf(elf_file__handle(file), DWARF_C_READ, NULL)))
+		info->problem = "its DWARF is malformed, or compressed in a way that krait does not read";
+	return dwarf;
+}
+
+/* Left to itself, libdw would open whatever path the file names, in krait's root. */
+static bool attach_shared_part(struct debug_info *info, const struct elf_file *file, int root)
+{
+	GElf_Shdr header;
+
+	info->shared_fd = debug_file__find_shared(file, root);
+	if (info->shared_fd == -ENODATA)
+		return true;
+	info->shared_file = info->shared_fd < 0 ? NULL : elf_file__open(info->shared_fd);
+	if (!info->shared_file || elf_file__section_named(info->shared_file, ".gnu_debugaltlink", &header)) {
+		info->problem = "the shared part of its DWARF (.gnu_debugaltlink) was not found";
+		return false;
+	}
+	info->shared = begin(info, info->shared_file);
+	dwarf_setalt(info->dwarf, info->shared);
+	return info->shared;
+}
+
+static void add_ranges(struct debug_info *info, GArray *index, Dwarf_Die *die)
+{
+	struct covered covered = {.owner = *die};
+	Dwarf_Addr base;
+	ptrdiff_t next = 0;
+
+	/* Code that the linker dropped is at address 0. */
+	while (may_go_on(info) && (next = dwarf_ranges(die, next, &base, &covered.range.start, &covered.range.end)) > 0) {
+		if (covered.range.start && covered.range.start < covered.range.end)
+			g_array_append_val(index, covered);
+	}
+}
+
+/* Not by .debug_aranges, which clang leaves out. */
+static void index_units(struct debug_info *info)
+{
+	size_t header_size;
+	Dwarf_Die unit;
+
+	for (Dwarf_Off offset = 0, next; has_more(info, dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL)); offset = next) {
+		if (dwarf_offdie(info->dwarf, offset + header_size, &unit) && dwarf_tag(&unit) != DW_TAG_invalid)
+			add_ranges(info, info->units, &unit);
+		else
+			info->problem = MALFORMED;
+	}
+	ranges__sort(info->units);
+}
+
+struct debug_info *debug_info__open(const struct elf_file *file, int root)
+{
+	struct debug_info *info;
+	GElf_Shdr header;
+
+	if (!elf_file__section_named(file, ".debug_info", &header) || header.sh_type == SHT_NOBITS)
+		return NULL;
+	info = g_new0(struct debug_info, 1);
+	info->shared_fd = -1;
+	info->units = g_array_new(FALSE, FALSE, sizeof(struct covered));
+	info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	start_clock(info);
+	info->dwarf = begin(info, file);
+	if (info->dwarf && attach_shared_part(info, file, root))
+		index_units(info);
+	read_clock(info);
+	return info;
+}
+
+void debug_info__close(struct debug_info *info)
+{
+	if (!info)
+		return;
+	g_array_unref(info->units);
+	g_hash_table_unref(info->functions);
+	dwarf_end(info->dwarf);
+	dwarf_end(info->shared);
+	elf_file__close(info->shared_file);
+	close_if_open(&info->shared_fd);
+	g_free(info);
+}
+
+static bool can_hold_functions(int tag)
+{
+	return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+	       tag == DW_TAG_enumeration_type;
+}
+
+static GArray *functions_of(struct debug_info *info, Dwarf_Die unit)
+{
+	GArray *functions = g_hash_table_lookup(info->functions, GSIZE_TO_POINTER(dwarf_dieoffset(&unit)));
+	g_autoptr(GArray) parents = NULL;
+
+	if (functions)
+		return functions;
+	functions = g_array_new(FALSE, FALSE, sizeof(struct covered));
+	g_hash_table_insert(info->functions, GSIZE_TO_POINTER(dwarf_dieoffset(&unit)), functions);
+	parents = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
+	g_array_append_val(parents, unit);
+	while (parents->len) {
+		Dwarf_Die die = g_array_index(parents, Dwarf_Die, parents->len - 1);
+
+		g_array_set_size(parents, parents->len - 1);
+		for (int result = dwarf_child(&die, &die); has_more(info, result); result = dwarf_siblingof(&die, &die)) {
+			if (dwarf_tag(&die) == DW_TAG_subprogram)
+				add_ranges(info, functions, &die);
+			else if (can_hold_functions(dwarf_tag(&die)))
+				g_array_append_val(parents, die);
+		}
+	}
+	ranges__sort(functions);
+	return functions;
+}
+
+/* Moves to the child that holds the address, if one does. */
+static bool descend(struct debug_info *info, Dwarf_Die *scope, uint64_t address)
+{
+	Dwarf_Die die;
+
+	for (int result = dwarf_child(scope, &die); has_more(info, result); result = dwarf_siblingof(&die, &die)) {
+		int tag = dwarf_tag(&die);
+
+		if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) && dwarf_haspc(&die, address) > 0) {
+			*scope = die;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The mangled name has the namespaces and classes in it. C functions have it only to rename themselves. */
+static const char *symbol_of(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	const char *mangled = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+
+	return mangled && (g_str_has_prefix(mangled, "_Z") || g_str_has_prefix(mangled, "_R")) ? mangled : dwarf_diename(die);
+}
+
+static void set_call_site(struct source_frame *caller, Dwarf_Die *inlined, Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word file, line;
+	Dwarf_Files *files;
+
+	if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) == 0 &&
+	    dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) == 0 && line <= INT32_MAX &&
+	    dwarf_getsrcfiles(unit, &files, NULL) == 0) {
+		caller->file = dwarf_filesrc(files, file, NULL, NULL);
+		caller->line = (int)line;
+	}
+}
+
+static unsigned look_in_unit(struct debug_info *info, Dwarf_Die unit, uint64_t address, struct source_frame *frames)
+{
+	const struct covered *function = ranges__find(functions_of(info, unit), address);
+	Dwarf_Die scope = function ? function->owner : unit;
+	Dwarf_Attribute attribute;
+	const char *folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+	unsigned count = 1;
+	Dwarf_Line *line;
+
+	frames[0] = (struct source_frame){.symbol = function ? symbol_of(&scope) : NULL, .folder = folder};
+	for (int depth = 0; function && depth < MAX_NESTING && descend(info, &scope, address); depth++) {
+		if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
+			continue;
+		set_call_site(&frames[count - 1], &scope, &unit);
+		if (count == MAX_INLINE_DEPTH)
+			return count;
+		frames[count++] = (struct source_frame){.symbol = symbol_of(&scope), .folder = folder};
+	}
+	/* The search may have stopped short of the function that the line belongs to. */
+	if (info->is_out_of_time)
+		return 0;
+	line = dwarf_getsrc_die(&unit, address);
+	if (line && dwarf_lineno(line, &frames[count - 1].line) == 0)
+		frames[count - 1].file = dwarf_linesrc(line, NULL, NULL);
+	return count;
+}
+
+unsigned debug_info__lookup(struct debug_info *info, uint64_t address, struct source_frame frames[MAX_INLINE_DEPTH])
+{
+	const struct covered *unit = info->is_out_of_time ? NULL : ranges__find(info->units, address);
+	unsigned count;
+
+	if (!unit)
+		return 0;
+	start_clock(info);
+	count = look_in_unit(info, unit->owner, address, frames);
+	read_clock(info);
+	return count;
+}
+
+const char *debug_info__problem(const struct debug_info *info)
+{
+	return info->problem;
+}
+
+void debug_info__check(struct debug_info *info)
+{
+	start_clock(info);
+	for (unsigned i = 0; i < info->units->len && may_go_on(info); i++)
+		functions_of(info, g_array_index(info->units, struct covered, i).owner);
+	read_clock(info);
+}

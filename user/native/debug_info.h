@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Lines and inlined functions, from a file's DWARF. Each unit is indexed when an address in it is first asked for. */
+#pragma once
+
+#include <glib.h>
+
+#include "native/elf_file.h"
+
+#define MAX_DWARF_BYTES (512u << 20) /* all sections, decompressed */
+#define MAX_DWARF_SECONDS 5          /* of CPU, for all questions about one file */
+#define MAX_INLINE_DEPTH 64
+
+/* The strings are raw bytes that last as long as the debug_info. Any of them may be NULL. */
+struct source_frame {
+	const char *symbol;
+	const char *file;
+	const char *folder; /* that `file` is relative to */
+	int line;
+};
+
+struct debug_info;
+
+/* Borrows the file. Returns NULL if it has no DWARF. A shared part is looked for inside `root`. */
+struct debug_info *debug_info__open(const struct elf_file *file, int root);
+void debug_info__close(struct debug_info *info);
+
+/* Fills in the function at the address and those inlined into it, outermost first. Returns how many. */
+unsigned debug_info__lookup(struct debug_info *info, uint64_t address, struct source_frame frames[MAX_INLINE_DEPTH]);
+
+/* What has been found wrong with it so far, or NULL. */
+const char *debug_info__problem(const struct debug_info *info);
+
+/* Indexes every unit, to find all that is wrong with it. */
+void debug_info__check(struct debug_info *info);

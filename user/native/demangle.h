@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * A symbol as people write it: C++ and Rust demangled, without parameters, and without a version or the suffix of a
+ * compiler's copy such as ".isra.0" or ".cold". Harmless text of bounded length; free it with g_free().
+ */
+char *demangle(const char *symbol);

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: MIT */
+#include "native/unwinding.h"
+
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "native/frame_rules.h"
+
+#define NO_RULE 0
+
+G_STATIC_ASSERT(MAX_UNWIND_ROWS * 2ull < (uint64_t)ROWS_PER_PAGE * ROWS_PER_PAGE * ROWS_PER_PAGE);
+
+/* The rows of one entry. Entries come in any order. */
+struct stretch {
+	struct address_range offsets;
+	unsigned first_row;
+	unsigned end_row;
+};
+
+struct builder {
+	const struct elf_file *file;
+	struct unwinding *table;
+	GHashTable *rule_numbers;
+	GArray *rows;
+	GArray *stretches;
+	uint64_t address_to_offset;
+	bool is_full;
+};
+
+static guint hash_rule(const void *rule)
+{
+	return XXH3_64bits(rule, sizeof(struct unwind_rule));
+}
+
+static gboolean equal_rules(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct unwind_rule)) == 0;
+}
+
+static void add_row(void *context, uint64_t start, const struct unwind_rule *rule)
+{
+	struct builder *builder = context;
+	GArray *rules = builder->table->rules;
+	struct unwind_row row = {.start = start + builder->address_to_offset};
+
+	builder->is_full |= builder->rows->len >= MAX_UNWIND_ROWS || rules->len >= MAX_UNWIND_RULES;
+	if (builder->is_full)
+		return;
+	row.target = GPOINTER_TO_UINT(g_hash_table_lookup(builder->rule_numbers, rule));
+	if (row.target == NO_RULE) {
+		row.target = rules->len;
+		g_array_append_vals(rules, rule, 1);
+		g_hash_table_insert(builder->rule_numbers, g_memdup2(rule, sizeof(*rule)), GUINT_TO_POINTER(row.target));
+	}
+	g_array_append_val(builder->rows, row);
+}
+
+static void add_entry(void *context, const struct frame_entry *entry)
+{
+	struct builder *builder = context;
+	struct stretch stretch = {.first_row = builder->rows->len};
+	uint64_t size = entry->range.end - entry->range.start;
+
+	/* Linkers leave entries of code that they dropped. */
+	if (builder->is_full || !elf_file__offset_of(builder->file, entry->range.start, size, &stretch.offsets.start) ||
+	    stretch.offsets.start >= UINT32_MAX || size >= UINT32_MAX - stretch.offsets.start)
+		return;
+	stretch.offsets.end = stretch.offsets.start + size;
+	builder->address_to_offset = stretch.offsets.start - entry->range.start;
+	if (!frame_rules__run(entry, add_row, builder))
+		builder->table->problem = "its .eh_frame has malformed entries";
+	stretch.end_row = builder->rows->len;
+	if (builder->is_full)
+		builder->table->problem = "its unwind table would be too large";
+	else
+		g_array_append_val(builder->stretches, stretch);
+}
+
+static void append_merged(GArray *rows, struct unwind_row row)
+{
+	if (rows->len && g_array_index(rows, struct unwind_row, rows->len - 1).start == row.start)
+		g_array_set_size(rows, rows->len - 1);
+	if (!rows->len || g_array_index(rows, struct unwind_row, rows->len - 1).target != row.target)
+		g_array_append_val(rows, row);
+}
+
+static void put_in_order(const struct builder *builder, GArray *rows)
+{
+	uint64_t covered = 0;
+
+	append_merged(rows, (struct unwind_row){.target = NO_RULE});
+	ranges__sort(builder->stretches);
+	for (unsigned i = 0; i < builder->stretches->len; i++) {
+		const struct stretch *stretch = &g_array_index(builder->stretches, struct stretch, i);
+
+		if (stretch->offsets.start < covered)
+			continue;
+		for (unsigned row = stretch->first_row; row < stretch->end_row; row++)
+			append_merged(rows, g_array_index(builder->rows, struct unwind_row, row));
+		covered = stretch->offsets.end;
+		append_merged(rows, (struct unwind_row){.start = covered, .target = NO_RULE});
+	}
+}
+
+struct unwinding unwinding__build(const struct elf_file *file)
+{
+	struct unwinding table = {
+		.rows = g_array_new(FALSE, FALSE, sizeof(struct unwind_row)),
+		.rules = g_array_new(FALSE, TRUE, sizeof(struct unwind_rule)),
+	};
+	g_autoptr(GHashTable) rule_numbers = g_hash_table_new_full(hash_rule, equal_rules, g_free, NULL);
+	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct unwind_row));
+	g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
+	struct builder builder = {.file = file, .table = &table, .rule_numbers = rule_numbers, .rows = rows, .stretches = stretches};
+	const char *problem;
+
+	g_array_set_size(table.rules, 1);
+	problem = file ? eh_frame__for_each(file, add_entry, &builder) : NULL;
+	if (problem)
+		table.problem = problem;
+	put_in_order(&builder, table.rows);
+	return table;
+}
+
+void unwinding__clear(struct unwinding *table)
+{
+	g_clear_pointer(&table->rows, g_array_unref);
+	g_clear_pointer(&table->rules, g_array_unref);
+}
+
+static bool hand_over_rules(const GArray *rules, page_handler *handler, void *context)
+{
+	for (unsigned first = 0; first < rules->len; first += RULES_PER_PAGE) {
+		struct unwind_page page = {0};
+
+		memcpy(page.rules, &g_array_index(rules, struct unwind_rule, first),
+		       MIN(RULES_PER_PAGE, rules->len - first) * sizeof(struct unwind_rule));
+		if (!handler(context, FIRST_RULE_PAGE + first / RULES_PER_PAGE, &page))
+			return false;
+	}
+	return true;
+}
+
+bool unwinding__for_each_page(const struct unwinding *table, page_handler *handler, void *context)
+{
+	g_autoptr(GArray) level = g_array_ref(table->rows);
+	uint32_t last_page = ROOT_PAGE;
+
+	if (!hand_over_rules(table->rules, handler, context))
+		return false;
+	/* From the leaves up: each level has a row for each page of the level below. */
+	for (bool is_inner = false;; is_inner = true) {
+		g_autoptr(GArray) below = g_steal_pointer(&level);
+
+		level = g_array_new(FALSE, FALSE, sizeof(struct unwind_row));
+		for (unsigned first = 0; first < below->len; first += ROWS_PER_PAGE) {
+			struct unwind_page page = {.is_inner = is_inner};
+			struct unwind_row parent = {.start = g_array_index(below, struct unwind_row, first).start, .target = ++last_page};
+
+			memset(page.rows, 0xff, sizeof(page.rows));
+			memcpy(page.rows, &g_array_index(below, struct unwind_row, first),
+			       MIN(ROWS_PER_PAGE, below->len - first) * sizeof(struct unwind_row));
+			if (below->len <= ROWS_PER_PAGE)
+				return handler(context, ROOT_PAGE, &page);
+			if (!handler(context, parent.target, &page))
+				return false;
+			g_array_append_val(level, parent);
+		}
+	}
+}

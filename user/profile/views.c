@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/views.h"
+
+#include <stdbool.h>
+
+static bool is_python_level(const struct profile *profile, const struct node *node)
+{
+	enum frame_kind kind = profile__function(profile, profile__frame(profile, node->frame)->function)->kind;
+
+	if (kind == KIND_MARKER && node->parent != NO_NODE) {
+		const struct frame *parent = profile__frame(profile, profile__node(profile, node->parent)->frame);
+
+		return profile__function(profile, parent->function)->kind == KIND_PROCESS;
+	}
+	return node->parent == NO_NODE || (kind != KIND_NATIVE && kind != KIND_KERNEL);
+}
+
+static struct profile *copy(const struct profile *profile, bool python_level)
+{
+	g_autofree uint32_t *copies = g_new(uint32_t, profile->nodes->len);
+	struct profile *view = profile__new();
+
+	view->period_ns = profile->period_ns;
+	for (uint32_t i = 0; i < profile->nodes->len; i++) {
+		const struct node *node = profile__node(profile, i);
+		const struct frame *frame = profile__frame(profile, node->frame);
+		struct function function = *profile__function(profile, frame->function);
+
+		function.source = NULL;
+		function.module = NULL;
+		copies[i] = node->parent == NO_NODE ? NO_NODE : copies[node->parent];
+		if (!python_level || is_python_level(profile, node))
+			copies[i] = profile__intern_node(view, copies[i], profile__intern(view, &function, function.kind == KIND_NATIVE ? 0 : frame->line));
+		profile__add(view, copies[i], node->self);
+	}
+	return view;
+}
+
+struct profile *views__by_text(const struct profile *profile)
+{
+	return copy(profile, false);
+}
+
+struct profile *views__python_level(const struct profile *profile)
+{
+	return copy(profile, true);
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* Coarser copies of a profile's stacks, with the same total. Free them with profile__free(). */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Frames that read the same are one: native frames lose their lines and builds. */
+struct profile *views__by_text(const struct profile *profile);
+
+/* Only processes, Python and Cython functions, and markers at a root. The time of the others goes to their callers. */
+struct profile *views__python_level(const struct profile *profile);

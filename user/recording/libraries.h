@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* The files that Python processes map as code, by the ids that native frames give them. Each is opened once. */
+#pragma once
+
+#include "capture/capture.h"
+#include "naming/binary.h"
+
+struct libraries;
+
+/* Borrows both. */
+struct libraries *libraries__new(struct capture *capture, struct counters *counters);
+void libraries__free(struct libraries *libraries);
+
+void libraries__answer(struct libraries *libraries, const struct native_file_record *record);
+
+/* Starts on the tables of a running process's files, which the kernel would ask for only at its first tick. */
+void libraries__look_into(struct libraries *libraries, pid_t pid);
+
+/* Gives those a moment to be finished. */
+void libraries__wait(struct libraries *libraries);
+
+/* Returns NULL for an id that stands for no file. */
+struct binary *libraries__binary(struct libraries *libraries, uint32_t id);
+
+/* Stops building tables, and counts what was wrong with the files. Call it once, when all stacks are named. */
+void libraries__finish(struct libraries *libraries);

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: MIT */
+#include "recording/tally.h"
+
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* A sample is known by a 128-bit hash of all that its stack depends on. */
+struct entry {
+	XXH128_hash_t hash;
+	uint64_t count;
+	uint32_t root;
+	bool has_unnamed;
+	struct sample_record sample;
+	/* The sample's frames, except that the Python ones have become frames of the profile and then anchors. */
+	uint32_t frames[] __attribute__((aligned(8)));
+};
+
+struct tally {
+	const struct stack_namer *namer;
+	const struct code_cache *codes;
+	struct counters *counters;
+	bool by_thread;
+	uint64_t seed;
+	GHashTable *entries;
+	size_t bytes;
+};
+
+static guint short_hash(const void *hash)
+{
+	return ((const XXH128_hash_t *)hash)->low64;
+}
+
+static gboolean equal_hashes(const void *a, const void *b)
+{
+	return XXH128_isEqual(*(const XXH128_hash_t *)a, *(const XXH128_hash_t *)b);
+}
+
+struct tally *tally__new(const struct stack_namer *namer, const struct code_cache *codes, struct counters *counters, bool by_thread)
+{
+	struct tally *tally = g_new(struct tally, 1);
+
+	*tally = (struct tally){
+		.namer = namer,
+		.codes = codes,
+		.counters = counters,
+		.by_thread = by_thread,
+		.seed = (uint64_t)g_random_int() << 32 | g_random_int(),
+		.entries = g_hash_table_new_full(short_hash, equal_hashes, g_free, NULL),
+	};
+	return tally;
+}
+
+void tally__free(struct tally *tally)
+{
+	if (tally)
+		g_hash_table_unref(tally->entries);
+	g_free(tally);
+}
+
+static XXH128_hash_t hash_of(const struct tally *tally, const struct sample_record *sample, size_t size)
+{
+	struct sample_record head;
+
+	memcpy(&head, sample, sizeof(head));
+	head.time_ns = 0;
+	if (!tally->by_thread) {
+		head.header.tid = 0;
+		memset(head.thread_name, 0, sizeof(head.thread_name));
+	}
+	return XXH3_128bits_withSeed(sample + 1, size - sizeof(*sample), XXH3_64bits_withSeed(&head, sizeof(head), tally->seed));
+}
+
+bool tally__count(struct tally *tally, const struct sample_record *sample, size_t size)
+{
+	XXH128_hash_t hash = hash_of(tally, sample, size);
+	struct entry *entry = g_hash_table_lookup(tally->entries, &hash);
+
+	if (entry)
+		entry->count++;
+	return entry;
+}
+
+static uint32_t name_python_frame(const struct tally *tally, const struct python_frame *frame, bool *is_unnamed)
+{
+	const struct code *code = code_cache__get(tally->codes, frame->code);
+	struct profile *profile = tally->namer->profile;
+
+	if (!code || !code->name) {
+		*is_unnamed = true;
+		return stack__marker(profile, MARKER_UNNAMED);
+	}
+	return profile__intern(profile, &(struct function){.kind = KIND_PYTHON, .name = code->name, .file = code->file},
+			       code->lines && !tally->namer->no_lines ? line_table__lookup(code->lines, frame->offset) : 0);
+}
+
+void tally__add(struct tally *tally, const struct sample_record *sample, size_t size, uint32_t root)
+{
+	const struct python_frame *python = (const struct python_frame *)(sample + 1);
+	size_t depth = sample->python_depth;
+	size_t rest = size - sizeof(*sample) - depth * sizeof(*python);
+	size_t bytes = sizeof(struct entry) + 2 * depth * sizeof(uint32_t) + rest;
+	struct entry *entry = g_malloc(bytes);
+
+	*entry = (struct entry){.hash = hash_of(tally, sample, size), .count = 1, .root = root, .sample = *sample};
+	for (size_t i = 0; i < depth; i++) {
+		entry->frames[i] = name_python_frame(tally, &python[i], &entry->has_unnamed);
+		entry->frames[depth + i] = python[i].anchor;
+	}
+	memcpy(&entry->frames[2 * depth], python + depth, rest);
+	g_hash_table_add(tally->entries, entry);
+	tally->bytes += bytes;
+	if (tally->bytes > MAX_TALLY_BYTES)
+		tally__flush(tally);
+}
+
+static gboolean flush_entry(void *key, G_GNUC_UNUSED void *value, void *context)
+{
+	const struct tally *tally = context;
+	const struct entry *entry = key;
+	size_t depth = entry->sample.python_depth;
+	const uint64_t *kernel = (const uint64_t *)&entry->frames[2 * depth];
+	struct raw_stack raw = {
+		.sample = &entry->sample,
+		.python = entry->frames,
+		.anchors = &entry->frames[depth],
+		.kernel = kernel,
+		.native = (const struct native_frame *)(kernel + entry->sample.kernel_depth),
+	};
+
+	stack__add(tally->namer, &raw, entry->root, entry->count, tally->counters);
+	if (entry->has_unnamed)
+		tally->counters->of[COUNT_samples_unnamed] += entry->count;
+	return TRUE;
+}
+
+void tally__flush(struct tally *tally)
+{
+	g_hash_table_foreach_remove(tally->entries, flush_entry, tally);
+	tally->bytes = 0;
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Merges a sample's Python frames and native frames into one order, and cuts a greenlet's stack at its root. It is
+ * a pure function of their shapes, and knows no names.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "naming/role.h"
+#include "records.h"
+
+struct native_shape {
+	uint32_t stack_pointer;
+	enum native_role role;
+	bool caller_is_guessed; /* by a frame pointer that the function may not keep: frames may be missing between */
+};
+
+/* Both lists are innermost first. */
+struct stack_shape {
+	const uint32_t *anchors; /* one for each Python frame; see struct python_frame */
+	unsigned python_depth;
+	enum chain_end python_end;
+	const struct native_shape *native;
+	unsigned native_depth;
+	enum native_end native_end;
+	bool keep_stale_frames; /* no cut at a greenlet's root, for tests of the cut */
+};
+
+enum step_kind {
+	STEP_PYTHON,
+	STEP_NATIVE,
+	STEP_HOST, /* a native frame whose work the Python frames before it stand for */
+	STEP_NATIVE_GAP,
+	STEP_TORN,
+	STEP_TRUNCATED,
+	STEP_NO_PYTHON,
+	STEP_GREENLET,
+};
+
+struct step {
+	enum step_kind kind;
+	unsigned index; /* of the Python or native frame */
+};
+
+enum gap_reason {
+	GAP_NONE,
+	GAP_UNWINDING, /* see native_end */
+	GAP_NO_ENTRY,
+	GAP_UNMATCHED,
+};
+
+struct interleaving {
+	enum gap_reason gap;
+	bool was_switching; /* between two greenlets, where neither half can be trusted beyond the switch itself */
+};
+
+/* Appends to an array of struct step, innermost first. */
+struct interleaving interleave(const struct stack_shape *shape, GArray *steps);
