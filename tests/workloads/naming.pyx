@@ -15,7 +15,7 @@ def _private(x, y=1):
     return hook(x, y, "private")
 
 
-# The symbols of these two read the same: "1a_", a counter and "b", or the counter 1 and "a_1b".
+# The symbol of a.b, which ends in "1a_1b", could also be that of a_1b.
 def a_1b(x):
     return hook(x, "a_1b")
 

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-/* lxml.etree, among the largest modules, has a tenth of these. */
-#define MAX_INSTRUCTIONS 6000000
+/* lxml.etree, among the largest modules, needs a quarter of these. */
+#define MAX_INSTRUCTIONS 4000000
 #define MAX_STEPS 2000000
 #define MAX_PIECES 100000
 #define MAX_VISITS 4000000

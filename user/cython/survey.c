@@ -32,6 +32,8 @@ struct evidence {
 	GPtrArray *tracebacks; /* NULL if there are none */
 	GArray *marks;         /* where they are loaded, and their indices */
 	struct claim file;
+	struct claim callees_file;
+	struct claim body;      /* the function it calls that has its name in a method table */
 	struct claim foreign;   /* a qualified name from another module */
 	struct claim method;    /* its name in a method table */
 	struct claim member;    /* its qualified name, by the tables of a type */
@@ -40,7 +42,9 @@ struct evidence {
 	unsigned creator_count;
 	bool has_too_many;
 	bool is_property;
-	bool has_helper_text;
+	bool is_helper;
+	bool is_runtime; /* of Cython's functions and generators, which call user code only through pointers */
+	bool is_shared_shim;
 	bool sets_up_functions;
 };
 
@@ -63,6 +67,7 @@ struct surveyor {
 	struct evidence *evidence; /* for each piece; that of a rarely run part goes to its function */
 };
 
+typedef void link_handler(struct surveyor *surveyor, unsigned function, unsigned other, bool is_call);
 typedef void load_handler(struct surveyor *surveyor, unsigned function, unsigned step, const char *text);
 
 static void claim__add(struct claim *claim, const char *text)
@@ -133,8 +138,7 @@ static bool is_helper_text(const char *text)
 		" while calling a Python object",
 		"() needs an argument",
 		"Bad call flags",
-		" already executing",
-		"non-None value to a just-started",
+		"cfunc.to_py.",
 		"View.MemoryView.",
 		"name '%U' is not defined",
 		"Need at least one argument, 0 given",
@@ -182,8 +186,10 @@ static void note_string(struct surveyor *surveyor, unsigned function, unsigned s
 						    NULL)) {
 		name = g_strconcat(text + strlen("init "), ".<module>", NULL);
 		note_traceback(surveyor, evidence, step, name);
+	} else if (strstr(text, "non-None value to a just-started ") || strstr(text, "generator already executing")) {
+		evidence->is_runtime = true;
 	} else if (is_helper_text(text)) {
-		evidence->has_helper_text = true;
+		evidence->is_helper = true;
 		evidence->sets_up_functions |= g_str_equal(text, "Bad call flags for CyFunction");
 	} else if (strchr(text, '.') && cython_name__is_valid(text) && !word_for(surveyor->survey, text)->is_in_data) {
 		name = cython_name__plain(text);
@@ -241,48 +247,62 @@ static unsigned index_of(const struct surveyor *surveyor, const struct piece *pi
 	return piece - (const struct piece *)surveyor->flow->pieces->data;
 }
 
-static void note_creators(struct surveyor *surveyor, const struct piece *piece)
+static void for_each_link(struct surveyor *surveyor, link_handler *handler)
 {
-	const struct evidence *creator = &surveyor->evidence[piece->function];
+	const struct flow *flow = surveyor->flow;
 
-	for (unsigned i = piece->first_step; i < piece->end_step; i++) {
-		const struct step *step = &g_array_index(surveyor->flow->steps, struct step, i);
-		const struct piece *loaded =
-			step->kind == STEP_LOAD ? flow__piece_at(surveyor->flow, step->target) : NULL;
-		struct evidence *evidence = loaded ? &surveyor->evidence[index_of(surveyor, loaded)] : NULL;
+	for (unsigned i = 0; i < flow->pieces->len; i++) {
+		const struct piece *piece = &g_array_index(flow->pieces, struct piece, i);
 
-		if (!evidence)
-			continue;
+		for (unsigned j = piece->first_step; j < piece->end_step; j++) {
+			const struct step *step = &g_array_index(flow->steps, struct step, j);
+			bool is_link = step->kind == STEP_LOAD || step->kind == STEP_CALL || step->kind == STEP_JUMP;
+			const struct piece *other = is_link ? flow__piece_at(flow, step->target) : NULL;
+
+			if (other && other->function != piece->function)
+				handler(surveyor, piece->function, other->function, step->kind != STEP_LOAD);
+		}
+	}
+}
+
+static void note_link(struct surveyor *surveyor, unsigned function, unsigned other, bool is_call)
+{
+	struct evidence *from = &surveyor->evidence[function], *to = &surveyor->evidence[other];
+
+	if (is_call) {
+		/* Where all tracebacks name one file, a compiler moves that name into the helper that adds them. */
+		if (to->file.text && !to->tracebacks && !to->foreign.text && !to->is_helper) {
+			claim__add(&from->callees_file, to->file.text);
+			from->callees_file.is_disputed |= to->file.is_disputed;
+		}
+		to->is_helper |= from->is_runtime && !to->file.text;
+	} else if (!from->tracebacks) {
 		/* These are the entry points of Cython's function objects, one for each calling convention. */
-		evidence->has_helper_text |= creator->sets_up_functions && !creator->tracebacks;
-		if (creator->tracebacks && evidence->creator_count < MAX_CREATORS &&
-		    (!evidence->creator_count || evidence->creators[evidence->creator_count - 1] != piece->function))
-			evidence->creators[evidence->creator_count++] = piece->function;
+		to->is_helper |= from->sets_up_functions;
+	} else if (to->creator_count < MAX_CREATORS &&
+		   (!to->creator_count || to->creators[to->creator_count - 1] != function)) {
+		to->creators[to->creator_count++] = function;
 	}
 }
 
 static void note_table_entry(void *context, const struct table_entry *entry)
 {
 	struct surveyor *surveyor = context;
-	struct evidence *evidence = &surveyor->evidence[index_of(surveyor, entry->piece)];
-	g_autofree char *name = NULL;
+	g_autofree char *name = entry->name ? cython_name__plain(entry->name) : NULL;
+	struct evidence *evidence;
 
-	if (entry->type && !is_in_module(surveyor, entry->type)) {
-		evidence->has_helper_text |= g_str_has_prefix(entry->type, "_cython_");
+	if (entry->type && !is_in_module(surveyor, entry->type))
 		return;
-	}
-	if (entry->kind == TABLE_PROPERTY) {
-		evidence->is_property = true;
+	if (entry->kind == TABLE_METHOD)
+		word_for(surveyor->survey, name)->is_method = true;
+	if (!entry->piece)
 		return;
-	}
-	name = cython_name__plain(entry->name);
-	if (entry->kind == TABLE_METHOD) {
-		struct word *word = word_for(surveyor->survey, name);
-
-		word->is_method = true;
-		claim__add(&evidence->method, word->text);
-	}
-	if (entry->type)
+	evidence = &surveyor->evidence[index_of(surveyor, entry->piece)];
+	evidence->is_property |= entry->kind == TABLE_PROPERTY;
+	evidence->is_runtime |= entry->kind == TABLE_SUPPORT;
+	if (entry->kind == TABLE_METHOD)
+		claim__add(&evidence->method, survey__keep(surveyor->survey, name));
+	if (entry->type && name)
 		claim__add(&evidence->member, keep_joined(surveyor->survey, entry->type, strlen(entry->type), name));
 }
 
@@ -337,22 +357,34 @@ static const char *traceback_name(struct surveyor *surveyor, unsigned function)
 	return g_str_equal(cython_name__last(name), DISPATCHER) ? NULL : name;
 }
 
+/* The one source file that its tracebacks name. Code that Cython supplies has a label there instead. */
+static const char *source_of(const struct evidence *evidence)
+{
+	struct claim file = evidence->file;
+
+	if (evidence->callees_file.text)
+		claim__add(&file, evidence->callees_file.text);
+	if (!claim__get(&file) || evidence->callees_file.is_disputed || !strchr(file.text, '.'))
+		return NULL;
+	return strchr(file.text, '/') ? strrchr(file.text, '/') + 1 : file.text;
+}
+
 static struct cython_function judge(struct surveyor *surveyor, unsigned function)
 {
 	const struct evidence *evidence = &surveyor->evidence[function];
-	const char *file = claim__get(&evidence->file), *name = NULL;
+	const char *file = source_of(evidence), *name = NULL;
 	enum cython_role role = CYTHON_BODY;
 
 	if (evidence->generator.text)
 		name = claim__get(&evidence->generator);
 	else if (evidence->tracebacks)
 		name = traceback_name(surveyor, function);
-	else if (evidence->member.text && !evidence->file.text)
+	else if (evidence->member.text && !evidence->is_helper)
 		name = claim__get(&evidence->member);
 	else if (file && g_str_has_suffix(file, ".pxd"))
 		name = claim__get(&evidence->foreign);
-	else if ((evidence->has_helper_text || evidence->is_property) && !evidence->file.is_disputed &&
-		 (!file || !strchr(file, '.')))
+	else if ((evidence->is_helper || evidence->is_runtime || evidence->is_property) && !file &&
+		 !evidence->file.is_disputed)
 		return (struct cython_function){.role = CYTHON_HELPER};
 	if (!name)
 		return (struct cython_function){.role = CYTHON_NOT};
@@ -361,36 +393,32 @@ static struct cython_function judge(struct surveyor *surveyor, unsigned function
 		role = CYTHON_WRAPPER;
 	else if (!evidence->generator.text && cython_name__is_special(name))
 		role = CYTHON_EITHER;
-	if (file && strchr(file, '.')) {
-		const char *slash = strrchr(file, '/');
-
-		claim__add(&word_for(surveyor->survey, name)->source,
-			   survey__keep(surveyor->survey, slash ? slash + 1 : file));
-	}
+	if (file && (evidence->tracebacks || evidence->generator.text || evidence->foreign.text == name))
+		claim__add(&word_for(surveyor->survey, name)->source, survey__keep(surveyor->survey, file));
 	return (struct cython_function){.role = role, .name = name};
 }
 
-/* A wrapper with no traceback of its own is named by its body: the function it calls that has the method's name. */
-static void name_by_callee(struct surveyor *surveyor, unsigned function)
+static bool are_siblings(const char *name, const char *other)
 {
-	const struct piece *piece = &g_array_index(surveyor->flow->pieces, struct piece, function);
-	struct verdict *verdicts = (struct verdict *)surveyor->survey->verdicts->data;
-	const char *method = claim__get(&surveyor->evidence[function].method);
-	struct claim name = {0};
+	size_t length = cython_name__last(name) - name;
 
-	if (!method || verdicts[function].can_raise || verdicts[function].function.role != CYTHON_NOT)
+	return name != other && cython_name__last(other) == other + length && strncmp(name, other, length) == 0;
+}
+
+static void note_callee(struct surveyor *surveyor, unsigned function, unsigned other, bool is_call)
+{
+	const struct verdict *verdicts = (const struct verdict *)surveyor->survey->verdicts->data;
+	const struct cython_function *caller = &verdicts[function].function, *callee = &verdicts[other].function;
+	struct evidence *evidence = &surveyor->evidence[function];
+	const char *method = claim__get(&evidence->method);
+
+	if (!is_call || !callee->name)
 		return;
-	for (unsigned i = piece->first_step; i < piece->end_step; i++) {
-		const struct step *step = &g_array_index(surveyor->flow->steps, struct step, i);
-		const struct piece *callee = flow__piece_at(surveyor->flow, step->target);
-		const struct cython_function *body = callee ? &verdicts[index_of(surveyor, callee)].function : NULL;
-
-		if ((step->kind == STEP_CALL || step->kind == STEP_JUMP) && body && body->name &&
-		    body->role != CYTHON_WRAPPER && g_str_equal(cython_name__last(body->name), method))
-			claim__add(&name, body->name);
-	}
-	if (claim__get(&name))
-		verdicts[function].function = (struct cython_function){.role = CYTHON_WRAPPER, .name = name.text};
+	if (method && callee->role != CYTHON_WRAPPER && g_str_equal(cython_name__last(callee->name), method))
+		claim__add(&evidence->body, callee->name);
+	/* One shim serves __setitem__ and __delitem__. With just one of them inlined, it must not take that name. */
+	if (caller->role == CYTHON_EITHER && callee->role == CYTHON_EITHER && are_siblings(caller->name, callee->name))
+		evidence->is_shared_shim = true;
 }
 
 static void judge_all(struct surveyor *surveyor)
@@ -403,8 +431,15 @@ static void judge_all(struct surveyor *surveyor)
 		verdicts[i].function = judge(surveyor, i);
 		verdicts[i].can_raise = surveyor->evidence[i].tracebacks;
 	}
-	for (unsigned i = 0; i < count; i++)
-		name_by_callee(surveyor, i);
+	for_each_link(surveyor, note_callee);
+	for (unsigned i = 0; i < count; i++) {
+		const char *body = claim__get(&surveyor->evidence[i].body);
+
+		if (surveyor->evidence[i].is_shared_shim)
+			verdicts[i].function = (struct cython_function){.role = CYTHON_NOT};
+		else if (body && !verdicts[i].can_raise && verdicts[i].function.role == CYTHON_NOT)
+			verdicts[i].function = (struct cython_function){.role = CYTHON_WRAPPER, .name = body};
+	}
 	for (unsigned i = 0; i < count; i++) {
 		verdicts[i] = verdicts[pieces[i].function];
 		verdicts[i].range = pieces[i].range;
@@ -425,8 +460,7 @@ struct survey *survey__take(const struct elf_file *file, const GArray *ranges, c
 
 	note_data(&surveyor);
 	if (for_each_string(&surveyor, note_string)) {
-		for (unsigned i = 0; i < pieces->len; i++)
-			note_creators(&surveyor, &g_array_index(pieces, struct piece, i));
+		for_each_link(&surveyor, note_link);
 		for_each_string(&surveyor, note_generator);
 		judge_all(&surveyor);
 	}

@@ -114,7 +114,7 @@ bool cython_name__is_special(const char *name)
 	return skip(&name, "__") && g_str_has_suffix(name, "__");
 }
 
-/* A wrapper always has a counter, a cdef function never, and a body unless it is the first in its scope. */
+/* The first def function in a scope has no counter: a body, or a lambda's wrapper. A cdef function never has one. */
 static void add_readings(const char *text, enum symbol_kind kind, GPtrArray *readings)
 {
 	g_autoptr(GString) scopes = g_string_new(NULL);
@@ -123,8 +123,11 @@ static void add_readings(const char *text, enum symbol_kind kind, GPtrArray *rea
 		const char *name = text;
 		bool has_counter = read_number(&name);
 		g_autofree char *reading = g_strconcat(scopes->str, name, NULL);
+		bool is_lambda = g_str_has_prefix(name, "lambda") || g_str_has_prefix(name, "__pyx_lambda_");
 
-		if ((kind == SYMBOL_BODY || has_counter == (kind == SYMBOL_WRAPPER)) && cython_name__is_valid(reading))
+		if (has_counter ? kind == SYMBOL_CDEF : kind == SYMBOL_WRAPPER && !is_lambda)
+			continue;
+		if (cython_name__is_valid(reading))
 			g_ptr_array_add(readings, cython_name__plain(reading));
 	}
 }
@@ -186,8 +189,9 @@ static enum symbol_kind parse_name(const char *name, GPtrArray *readings)
 		g_ptr_array_add(readings, cython_name__plain(name));
 	if (kind != SYMBOL_WRAPPER && kind != SYMBOL_BODY && kind != SYMBOL_CDEF)
 		return kind;
-	/* Memory views, which Cython writes in Cython, and adapters for a method whose override has more arguments. */
-	if (skip(&text, "__pyx_") || skip(&text, "15View_dot_MemoryView_") || strstr(text, "__pyx_wrap_"))
+	/* Helpers that are themselves written in Cython, and adapters for an override that has more arguments. */
+	if (skip(&text, "__pyx_") || skip(&text, "15View_dot_MemoryView_") || skip(&text, "11cfunc_dot_to_py_") ||
+	    strstr(text, "__pyx_wrap_"))
 		return SYMBOL_HELPER;
 	add_readings(text, kind, readings);
 	return readings->len ? kind : SYMBOL_FOREIGN;

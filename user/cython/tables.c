@@ -12,6 +12,9 @@
 #define PROPERTY_GET 8
 #define PROPERTY_SET 16
 #define PROPERTY_SIZE 40
+#define SPEC_SLOTS 24
+#define SLOT_FUNCTION 8
+#define SLOT_SIZE 16
 #define TYPE_SIZES 8
 #define TYPE_DEALLOC 24
 #define TYPE_ASYNC 56
@@ -57,7 +60,7 @@ static const struct piece *function_at(const struct walk *walk, uint64_t address
 static void report(const struct walk *walk, uint64_t address, struct table_entry entry)
 {
 	entry.piece = function_at(walk, address);
-	if (entry.piece)
+	if (constants__pointer(walk->constants, address))
 		walk->handler(walk->context, &entry);
 }
 
@@ -85,6 +88,31 @@ static void walk_type(struct walk *walk, uint64_t address, const char *type)
 	}
 }
 
+/* Since Cython 3.1 its own types are made from a PyType_Spec. Before, they are plain type objects. */
+static void walk_support_type(struct walk *walk, uint64_t address)
+{
+	uint64_t slot = constants__pointer(walk->constants, address + SPEC_SLOTS);
+
+	if (function_at(walk, address + TYPE_DEALLOC)) {
+		for (size_t i = 0; i < G_N_ELEMENTS(slots); i++) {
+			if (!slots[i].table)
+				report(walk, address + slots[i].offset, (struct table_entry){.kind = TABLE_SUPPORT});
+		}
+		return;
+	}
+	for (; slot && walk->type_entries++ < MAX_TYPE_ENTRIES &&
+	       constants__pointer(walk->constants, slot + SLOT_FUNCTION);
+	     slot += SLOT_SIZE)
+		report(walk, slot + SLOT_FUNCTION, (struct table_entry){.kind = TABLE_SUPPORT});
+}
+
+/* Memory views bring these into the module's own namespace. */
+static bool is_memory_view_type(const char *type)
+{
+	return g_strv_contains((const char *[]){"array", "memoryview", "_memoryviewslice", "Enum", NULL},
+			       cython_name__last(type));
+}
+
 void tables__for_each(const struct constants *constants, const struct flow *flow, table_entry_handler *handler,
 		      void *context)
 {
@@ -100,8 +128,11 @@ void tables__for_each(const struct constants *constants, const struct flow *flow
 			if (!constants__pointer(constants, address + METHOD_FLAGS))
 				report(&walk, address + METHOD_FUNCTION,
 				       (struct table_entry){TABLE_METHOD, .name = name});
-		} else if (!constants__pointer(constants, address + TYPE_SIZES) &&
-			   function_at(&walk, address + TYPE_DEALLOC)) {
+		} else if (constants__pointer(constants, address + TYPE_SIZES)) {
+			continue;
+		} else if (g_str_has_prefix(name, "_cython_")) {
+			walk_support_type(&walk, address);
+		} else if (function_at(&walk, address + TYPE_DEALLOC) && !is_memory_view_type(name)) {
 			walk_type(&walk, address, name);
 		}
 	}

@@ -7,14 +7,15 @@
 enum table_kind {
 	TABLE_METHOD,
 	TABLE_SLOT,
-	TABLE_PROPERTY, /* the function is a shim; it has no name */
+	TABLE_PROPERTY, /* a shim; the entry has no name */
+	TABLE_SUPPORT,  /* a slot of one of Cython's own types, such as its generators; the entry has no name */
 };
 
 struct table_entry {
 	enum table_kind kind;
-	const struct piece *piece;
-	const char *type; /* as "shop.ledger.Book"; NULL where the table does not say */
-	const char *name; /* as "balance" */
+	const struct piece *piece; /* NULL if the code is not known */
+	const char *type;          /* as "shop.ledger.Book"; NULL where the table does not say */
+	const char *name;          /* as "balance" */
 };
 
 typedef void table_entry_handler(void *context, const struct table_entry *entry);
