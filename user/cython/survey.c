@@ -293,14 +293,14 @@ static void note_table_entry(void *context, const struct table_entry *entry)
 
 	if (entry->type && !is_in_module(surveyor, entry->type))
 		return;
-	if (entry->kind == TABLE_METHOD)
+	if (name && entry->kind == TABLE_METHOD)
 		word_for(surveyor->survey, name)->is_method = true;
 	if (!entry->piece)
 		return;
 	evidence = &surveyor->evidence[index_of(surveyor, entry->piece)];
 	evidence->is_property |= entry->kind == TABLE_PROPERTY;
 	evidence->is_runtime |= entry->kind == TABLE_SUPPORT;
-	if (entry->kind == TABLE_METHOD)
+	if (name && entry->kind == TABLE_METHOD)
 		claim__add(&evidence->method, survey__keep(surveyor->survey, name));
 	if (entry->type && name)
 		claim__add(&evidence->member, keep_joined(surveyor->survey, entry->type, strlen(entry->type), name));
