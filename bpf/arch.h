@@ -43,11 +43,30 @@ static __always_inline void arch_user_registers(struct task_struct *task, __u64 
 
 static __always_inline void arch_signal_registers(const __u64 saved[REGISTERS], __u64 registers[REGISTERS])
 {
-	enum { R8, R9, R10, R11, R12, R13, R14, R15, RDI, RSI, RBP, RBX, RDX, RAX, RCX, RSP, RIP };
+	enum {
+		R8,
+		R9,
+		R10,
+		R11,
+		R12,
+		R13,
+		R14,
+		R15,
+		RDI,
+		RSI,
+		RBP,
+		RBX,
+		RDX,
+		RAX,
+		RCX,
+		RSP,
+		RIP
+	};
 	__u64 *next = registers;
 
 #define X(name) *next++ = saved[name];
-	X(RAX) X(RDX) X(RCX) X(RBX) X(RSI) X(RDI) X(RBP) X(RSP) X(R8) X(R9) X(R10) X(R11) X(R12) X(R13) X(R14) X(R15) X(RIP)
+	X(RAX)
+	X(RDX) X(RCX) X(RBX) X(RSI) X(RDI) X(RBP) X(RSP) X(R8) X(R9) X(R10) X(R11) X(R12) X(R13) X(R14) X(R15) X(RIP)
 #undef X
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * The CPU time that the scheduler charged to Python processes, which the samples should add up to. It must not depend
- * on the ticks, so every thread is also looked at when the recording starts, when it stops, and when the thread is gone.
+ * on the ticks, so every thread is also looked at when the recording starts, when it stops, and when the thread is
+ * gone.
  */
 #include "process.h"
 #include "thread.h"

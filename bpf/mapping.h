@@ -23,7 +23,7 @@ struct mapping {
 	__u64 start; /* or of the gap, where nothing is mapped; or of the page, if unsure */
 	__u64 end;
 	__u64 file_offset;   /* MAPPING_CODE only */
-	__u64 file; /* MAPPING_CODE only: the kernel's struct file */
+	__u64 file;          /* MAPPING_CODE only: the kernel's struct file */
 	struct file_key key; /* MAPPING_CODE only */
 	bool any_file;       /* set by the caller: a file counts as code even if it is not executable */
 	__u64 node[MAPLE_NODE_WORDS];

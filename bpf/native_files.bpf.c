@@ -81,7 +81,8 @@ static long list_step(UNUSED __u64 index, struct listing *listing)
 {
 	struct process_state *process = listing->process;
 
-	if (mapping__find(listing->mapping, process->mm, (process->list_address ?: USER_ADDRESS_END) - 1) == MAPPING_CODE)
+	if (mapping__find(listing->mapping, process->mm, (process->list_address ?: USER_ADDRESS_END) - 1) ==
+	    MAPPING_CODE)
 		native_files__id(listing->mapping, listing->pid, false);
 	process->list_address = listing->mapping->start;
 	return process->list_address ? LOOP_ON : LOOP_STOP;

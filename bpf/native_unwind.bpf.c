@@ -70,7 +70,8 @@ __noinline int native_unwinder__locate(struct native_unwinder *unwinder, __u64 a
 }
 
 /* Sets callers[number] to what the register held in the caller. Returns false if that is not known. */
-__noinline int native_unwinder__restore(struct native_unwinder *unwinder, struct saved_register *saved, __u32 number, __u64 cfa)
+__noinline int native_unwinder__restore(struct native_unwinder *unwinder, struct saved_register *saved, __u32 number,
+					__u64 cfa)
 {
 	__u64 *result;
 
@@ -133,7 +134,8 @@ __noinline int native_unwinder__follow(struct native_unwinder *unwinder, struct 
 
 static __always_inline bool follow_signal(struct native_unwinder *unwinder)
 {
-	if (read_user(unwinder->callers, sizeof(unwinder->callers), unwinder->registers[REGISTER_RSP] + UCONTEXT_REGISTERS_OFFSET))
+	if (read_user(unwinder->callers, sizeof(unwinder->callers),
+		      unwinder->registers[REGISTER_RSP] + UCONTEXT_REGISTERS_OFFSET))
 		return false;
 	arch_signal_registers(unwinder->callers, unwinder->registers);
 	unwinder->known_registers = ALL_REGISTERS;
@@ -160,7 +162,8 @@ static __always_inline bool follow_frame_pointer(struct native_unwinder *unwinde
 
 static __always_inline int leave(struct native_unwinder *unwinder, struct native_frame *frame, __u32 file, __u32 offset)
 {
-	struct rule_memo *memo = &unwinder->rules[(offset * 0x9e3779b1u + file * 0x85ebca6bu) / (0x100000000 / RULE_MEMOS)];
+	struct rule_memo *memo =
+		&unwinder->rules[(offset * 0x9e3779b1u + file * 0x85ebca6bu) / (0x100000000 / RULE_MEMOS)];
 
 	if (file == FILE_UNKNOWN)
 		return NATIVE_NO_TABLE;
@@ -210,7 +213,8 @@ __noinline int native_unwinder__step(struct native_unwinder *unwinder, struct sa
 		return NATIVE_FAILED;
 
 	frame = sample__native_frame(sample, sample->record.native_depth++);
-	*frame = (struct native_frame){.file = region->file, .offset = offset, .stack_pointer = unwinder->registers[REGISTER_RSP]};
+	*frame = (struct native_frame){
+		.file = region->file, .offset = offset, .stack_pointer = unwinder->registers[REGISTER_RSP]};
 	return leave(unwinder, frame, region->file, offset);
 }
 

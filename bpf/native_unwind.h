@@ -48,7 +48,8 @@ struct native_unwinder {
 
 #define ALL_REGISTERS ((1u << REGISTERS) - 1)
 
-static __always_inline void native_unwinder__begin(struct native_unwinder *unwinder, struct task_struct *task, __u32 pid)
+static __always_inline void native_unwinder__begin(struct native_unwinder *unwinder, struct task_struct *task,
+						   __u32 pid)
 {
 	arch_user_registers(task, unwinder->registers);
 	unwinder->mm = (__u64)BPF_CORE_READ(task, mm);

@@ -188,7 +188,8 @@ __noinline int process__announce(struct process_state *process, __u32 pid)
 	record->interpreter = process->interpreter.id;
 	record->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
 	/* A process can be first seen as it exits, when its memory is gone. */
-	if (bpf_probe_read_kernel_str(record->executable, sizeof(record->executable), BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name)) < 0)
+	if (bpf_probe_read_kernel_str(record->executable, sizeof(record->executable),
+				      BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name)) < 0)
 		bpf_get_current_comm(record->executable, THREAD_NAME_BYTES);
 	bpf_probe_read_user_str(record->exec_path, sizeof(record->exec_path), (void *)mm->env_end);
 	size = at_most(mm->arg_end - mm->arg_start, sizeof(record->arguments));

@@ -128,7 +128,9 @@ __noinline int python_frames__append(struct python_walk *walk, struct sample_buf
 	if (sample->record.python_depth >= MAX_PYTHON_FRAMES)
 		return CHAIN_TRUNCATED;
 	*sample__python_frame(sample, sample->record.python_depth++) =
-		(struct python_frame){.code = code->id, .offset = (__s32)offset, .anchor = layout->frame_owner == ABSENT ? ANCHOR_BY_COUNT : 0};
+		(struct python_frame){.code = code->id,
+				      .offset = (__s32)offset,
+				      .anchor = layout->frame_owner == ABSENT ? ANCHOR_BY_COUNT : 0};
 	return CHAIN_GOES_ON;
 }
 

@@ -25,7 +25,8 @@ static __always_inline void send(struct sample_buffer *sample)
 		count(COUNT_lost_ring_full, 1);
 }
 
-static __always_inline void add_native_frames(void *context, struct task_struct *task, struct process_state *process, struct sample_buffer *sample)
+static __always_inline void add_native_frames(void *context, struct task_struct *task, struct process_state *process,
+					      struct sample_buffer *sample)
 {
 	struct native_unwinder *unwinder = entry_of(&unwinders, 0);
 	/* Nothing, if the tick came in user space. */
@@ -40,7 +41,8 @@ static __always_inline void add_native_frames(void *context, struct task_struct 
 	native_files__list(&unwinder->mapping, process, sample->record.header.pid);
 }
 
-static __always_inline void take_sample(void *context, struct task_struct *task, struct process_state *process, __u32 pid, __u64 now)
+static __always_inline void take_sample(void *context, struct task_struct *task, struct process_state *process,
+					__u32 pid, __u64 now)
 {
 	struct thread_state *thread = thread__of(task);
 	struct sample_buffer *sample = entry_of(&samples, 0);

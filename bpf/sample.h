@@ -31,7 +31,8 @@ static __always_inline void *sample__kernel_frames(struct sample_buffer *sample)
 
 static __always_inline struct native_frame *sample__native_frame(struct sample_buffer *sample, __u64 index)
 {
-	return (struct native_frame *)&sample->frames[sample__bytes_before_native(sample)] + at_most(index, MAX_NATIVE_FRAMES - 1);
+	return (struct native_frame *)&sample->frames[sample__bytes_before_native(sample)] +
+	       at_most(index, MAX_NATIVE_FRAMES - 1);
 }
 
 static __always_inline __u64 sample__size(const struct sample_buffer *sample)

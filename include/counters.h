@@ -18,11 +18,11 @@
 	X(torn_thread_list, "the list of thread states was changing, unreadable or too long")
 
 /* samples_native_incomplete = these. */
-#define NATIVE_COUNTERS(X) \
-	X(native_no_entry, "the code has no unwind entries") \
+#define NATIVE_COUNTERS(X)                                                                \
+	X(native_no_entry, "the code has no unwind entries")                              \
 	X(native_no_table, "the file's unwind table was not ready, or could not be made") \
-	X(native_too_deep, "there were more native frames than the limit") \
-	X(native_failed, "the stack was unreadable, or a rule could not be followed") \
+	X(native_too_deep, "there were more native frames than the limit")                \
+	X(native_failed, "the stack was unreadable, or a rule could not be followed")     \
 	X(native_unmatched, "the native and the Python frames did not fit together")
 
 #define COUNTERS(X)                                                                                              \
@@ -35,9 +35,9 @@
 	X(samples_torn, "samples taken while the frame chain was changing")                                      \
 	TEAR_COUNTERS(X)                                                                                         \
 	X(samples_unnamed, "samples with a frame whose name could not be read")                                  \
-	X(samples_native_incomplete, "samples that lack some native frames") \
-	NATIVE_COUNTERS(X) \
-	X(samples_switching, "samples taken in the middle of a switch between greenlets") \
+	X(samples_native_incomplete, "samples that lack some native frames")                                     \
+	NATIVE_COUNTERS(X)                                                                                       \
+	X(samples_switching, "samples taken in the middle of a switch between greenlets")                        \
 	X(codes_copied, "code objects copied out by BPF")                                                        \
 	X(codes_fetched, "code objects completed by reading the process from user space")                        \
 	X(codes_without_lines, "code objects whose line table was unreadable, malformed or too long")            \
@@ -45,13 +45,14 @@
 	X(processes_untracked, "times that a process could not be followed, for a full table or lack of memory") \
 	X(files_examined, "executable files checked for an interpreter")                                         \
 	X(files_unreadable, "executable files that could not be opened")                                         \
-	X(native_files, "files of Python processes that were opened for unwinding and names") \
-	X(native_files_damaged, "files that cost their names or unwinding; `krait ps` says which and why") \
-	X(native_files_dropped, "times that a file was gone before it was opened, or there was no room for it or its table") \
-	X(unwind_table_bytes, "kernel memory in unwind tables") \
+	X(native_files, "files of Python processes that were opened for unwinding and names")                    \
+	X(native_files_damaged, "files that cost their names or unwinding; `krait ps` says which and why")       \
+	X(native_files_dropped,                                                                                  \
+	  "times that a file was gone before it was opened, or there was no room for it or its table")           \
+	X(unwind_table_bytes, "kernel memory in unwind tables")                                                  \
 	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                           \
 	X(bpf_ns, "run time of krait's BPF programs")                                                            \
-	X(user_ns, "CPU time of krait's own process while sampling") \
+	X(user_ns, "CPU time of krait's own process while sampling")                                             \
 	X(naming_ns, "and afterwards, to name the native frames")
 
 enum counter {

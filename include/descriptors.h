@@ -73,14 +73,14 @@ struct native_file {
 /* One process in scope, keyed by its pid in krait's namespace. All zero is a process that nothing is known of. */
 struct process_state {
 	__u64 image;            /* unique for this process running this interpreter; 0 until user space has been told */
-	__u64 parent_image; /* of the nearest announced process that this one is a fork of, or 0 */
+	__u64 parent_image;     /* of the nearest announced process that this one is a fork of, or 0 */
 	__u64 mm;               /* the address space that the rest describes */
 	__u64 executable_pages; /* when its mappings were last looked at */
 	__u64 scan_address;     /* where the search for an interpreter goes on; 0 for the top */
 	__u64 text;             /* where the interpreter's executable mapping starts */
 	__u64 code_type;        /* the address of the type `code` */
-	__u64 listed_pages; /* executable pages when its files were last listed for user space */
-	__u64 list_address; /* as scan_address, for that */
+	__u64 listed_pages;     /* executable pages when its files were last listed for user space */
+	__u64 list_address;     /* as scan_address, for that */
 	int verdict;
 	__u32 scan_is_partial; /* the search passed a file that user space has yet to examine */
 	__u32 pending_ticks;

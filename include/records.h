@@ -94,7 +94,7 @@ struct native_frame {
 	__u32 offset;        /* in the file; for a caller, of the last byte of its call instruction */
 	__u32 stack_pointer; /* its low half */
 	__u32 file : 30;
-	__u32 is_signal : 1;    /* the next frame was interrupted, and may be on another stack */
+	__u32 is_signal : 1;     /* the next frame was interrupted, and may be on another stack */
 	__u32 caller_by_rbp : 1; /* there was no rule, so the next frame was found by the frame pointer */
 };
 

@@ -33,4 +33,6 @@ PROFILERS = [
     Profiler("Tachyon", PYTHON, "-m profiling.sampling attach -r {rate} -d {seconds} --collapsed -o out {pid}"),
     Profiler("py-spy --nonblocking", PY_SPY, f"{PY_SPY_RECORD} --nonblocking"),
     Profiler("py-spy", PY_SPY, PY_SPY_RECORD),
+    Profiler("krait", KRAIT, KRAIT_RECORD, native=True),
+    Profiler("py-spy --native", PY_SPY, f"{PY_SPY_RECORD} --native", native=True),
 ]

@@ -9,6 +9,8 @@ from pytest import approx
 LINE = re.compile(r"(.+) ([1-9]\d*)")
 LOCATED = re.compile(r"(.*?) \((.*?)(?::(\d+))?\)")
 GROUP = re.compile(r"(pid|thread|container) \w+( \(.*\))?|no container")
+GAP = "[native stack incomplete]"
+GAP_REASONS = ("no_entry", "no_table", "too_deep", "failed", "unmatched")
 
 
 class Frame(NamedTuple):
@@ -27,7 +29,7 @@ class Frame(NamedTuple):
 
     @property
     def is_python(self):
-        return bool(self.line) or self.file.endswith((".py", ">"))
+        return (bool(self.line) or self.file.endswith((".py", ">"))) and not self.file.endswith(".pyx")
 
 
 class Stack(NamedTuple):
@@ -55,6 +57,14 @@ class Stack(NamedTuple):
         return tuple(frame.name for frame in self.python)
 
     @property
+    def all_names(self):
+        return tuple(frame.name for frame in self.frames)
+
+    def has_in_order(self, *names):
+        rest = iter(self.all_names)
+        return all(name in rest for name in names)
+
+    @property
     def tid(self):
         return next(int(group.split()[1]) for group in self.groups if group.startswith("thread "))
 
@@ -80,7 +90,7 @@ class Profile:
         return sum(count for name, count in self.stats.items() if name.startswith("lost_"))
 
     def containing(self, name):
-        return [stack for stack in self.stacks if name in stack.names]
+        return [stack for stack in self.stacks if name in stack.all_names]
 
     def seconds(self, stacks):
         return sum(stack.samples for stack in stacks) * self.period
@@ -91,6 +101,10 @@ class Profile:
     def about(self, seconds):
         """Within sampling error. A tick is gained or lost each time that a thread is preempted."""
         return approx(seconds, rel=0.15, abs=4 * self.period)
+
+    def share(self, part, whole):
+        assert sum(stack.samples for stack in whole) >= 50
+        return self.seconds(part) / self.seconds(whole)
 
     def under_spin(self, key):
         """The stacks whose callers of truth.spin() are exactly those that CPython reported for this key."""
@@ -113,5 +127,11 @@ class Profile:
         assert stats["ticks_on_targets"] == stats["samples"] + self.lost
         assert stats["samples"] == sum(stack.samples for stack in self.stacks)
         assert stats["samples_torn"] == sum(count for name, count in stats.items() if name.startswith("torn_"))
-        for counter, marker in [("torn", "[torn]"), ("truncated", "[truncated]"), ("no_python", "[no Python frames]")]:
+        assert stats["samples_native_incomplete"] == sum(stats[f"native_{reason}"] for reason in GAP_REASONS)
+        for counter, marker in [
+            ("torn", "[torn]"),
+            ("truncated", "[truncated]"),
+            ("no_python", "[no Python frames]"),
+            ("native_incomplete", GAP),
+        ]:
             assert stats[f"samples_{counter}"] == sum(stack.samples for stack in self.containing(marker))

@@ -61,6 +61,9 @@ def test_version(harness):
         (["record", "-o", "p.svg", *MARKS_A_RUN], "format of 'p.svg'", ".html, .folded, .pb.gz or .txt"),
         (["record", "-f", "svg", *MARKS_A_RUN], "unknown format 'svg'", "html, folded, pprof or text"),
         (["record", "-p", "1", *MARKS_A_RUN], "exclude each other", "one kind"),
+        (["record", "-o", "p.txt", "--stats", "./p.txt", *MARKS_A_RUN], "two outputs would go to p.txt", "its own"),
+        (["record", "-o", "-", "-o", "-", *MARKS_A_RUN], "two outputs would go to -", "its own"),
+        (["record", "--no-native", "--all-frames", *MARKS_A_RUN], "exclude each other", "only one"),
         (["record", "python3", "app.py"], "unexpected argument 'python3'", "put -- before"),
         (["record", "--"], "no command", "-- python3"),
         (["ps", "\x1b[2J"], r"unexpected argument '\x1b[2J'", "krait ps --help"),
@@ -221,6 +224,15 @@ def test_under_sudo_the_command_and_the_files_are_the_invokers(harness, python):
     profile = harness.record(python, "-c", source, options=["-o", "p.html"], env=sudo)
     assert set(profile.truth["ids"]) == {NOBODY}
     assert [(path.stat().st_uid, path.stat().st_gid) for path in harness.folder.iterdir()] == [(NOBODY, NOBODY)] * 3
+
+
+def test_a_file_that_is_replaced_keeps_its_owner_and_mode(harness, python):
+    private = harness.folder / "p.txt"
+    private.touch(0o600)
+    sudo = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
+    harness.record(python, "-c", "sum(range(9**7))", options=["-o", private], env=sudo)
+    assert (private.stat().st_uid, private.stat().st_mode & 0o777) == (0, 0o600)
+    assert "<module>" in private.read_text()
 
 
 def test_on_a_terminal_there_is_progress_and_ctrl_c_writes_the_profile(harness, python):

@@ -4,7 +4,7 @@ import pytest
 from pythons import on, on_all
 from support import WORKLOADS
 
-WAYS_TO_CALL = 14
+WAYS_TO_CALL = 15
 MAX_FRAMES = 1024
 
 

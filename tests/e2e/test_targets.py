@@ -7,6 +7,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+from harness import parse_truth
 from pythons import find, on
 from support import WORKLOADS, compile_c, run, tool, unavailable
 
@@ -198,3 +199,26 @@ def test_a_target_is_never_stopped_or_traced(harness, python):
     assert recording.wait().cpu_seconds("churn") > 0
     assert run("grep", "^voluntary_ctxt_switches", f"/proc/{child.pid}/status") == before
     assert os.waitpid(child.pid, os.WNOHANG | os.WUNTRACED) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "for _ in range(300): threading.Thread(target=lambda: (truth.burn(0.002), time.sleep(60)), daemon=True).start()",
+        "for _ in range(200): os.wait() if os.fork() else os._exit(0)",
+    ],
+    ids=["live threads", "short forks"],
+)
+def test_cpu_used_is_what_the_scheduler_charged_whatever_the_ticks_hit(harness, python, work):
+    source = f"""
+import os, resource, threading, time, truth
+def used(): return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+truth.wait_for_go(); before = used(); truth.burn(0.1)
+{work}
+time.sleep(0.2); truth.tell("used", used() - before); input()
+"""
+    child = harness.ready(python, "-c", source)
+    recording = harness.attach("-p", child.pid, "-F", 49)
+    child.go()
+    profile = recording.stop(parse_truth(child.stdout.readline()))
+    assert profile.stats["cpu_used_ns"] / 1e9 == pytest.approx(profile.truth["used"], rel=0.05)

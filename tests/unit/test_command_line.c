@@ -46,6 +46,7 @@ TEST(nothing_is_guessed_from_unknown_or_cut_arguments)
 TEST(an_embedding_program_keeps_its_arguments_to_itself)
 {
 	assert_text(label("server", "/bin/server", "server|secret|"), "server");
+	assert_text(label("python-gateway", "/bin/python-gateway", "python-gateway|secret|"), "python-gateway");
 	assert_text(label("server", "/bin/server", "server|-m|secret|"), "server");
 	assert_text(label("server", "/bin/server", "server|app.py|secret|"), "server app.py");
 }
@@ -61,4 +62,5 @@ TEST(a_title_can_leave_a_piece_of_a_secret_behind)
 TEST(a_link_under_another_name_is_no_title)
 {
 	assert_text(label("python3.13", "/bin/py", "py|app.py|"), "python3.13 app.py");
+	assert_text(label("python3.13", "/bin/py", "py|-m|app|"), "python3.13 -m app");
 }

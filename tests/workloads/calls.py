@@ -69,6 +69,25 @@ async def task():
     await leaf()
 
 
+async def cancelled_leaf():
+    try:
+        await asyncio.sleep(60)
+    except asyncio.CancelledError:
+        spin("cancelled", SECONDS)
+
+
+async def cancelled_task():
+    await cancelled_leaf()
+
+
+async def cancel():
+    """The exception is thrown in through a coroutine that is on the chain but does not run."""
+    running = asyncio.ensure_future(cancelled_task())
+    await asyncio.sleep(0)
+    running.cancel()
+    await running
+
+
 @contextlib.contextmanager
 def managed():
     try:
@@ -93,6 +112,7 @@ def main():
     backwards()
     list(outer_generator())
     asyncio.run(task())
+    asyncio.run(cancel())
     with managed():
         raise KeyError
     cached()

@@ -264,7 +264,8 @@ void capture__forget_file(struct capture *capture, const struct file_key *key)
 
 int capture__add_native_file(struct capture *capture, const struct file_key *key, uint32_t id)
 {
-	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.native_files), key, &(struct native_file){.id = id}, BPF_NOEXIST);
+	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.native_files), key, &(struct native_file){.id = id},
+				   BPF_NOEXIST);
 }
 
 void capture__forget_native_file(struct capture *capture, const struct file_key *key)

@@ -68,7 +68,8 @@ static int choose(struct destination *destination, const char *path, const struc
 
 int destinations__refuse_clash(const struct destinations *destinations, const struct output *other)
 {
-	for (const struct destination *next = destinations->all; next < destinations->all + destinations->count; next++) {
+	for (const struct destination *next = destinations->all; next < destinations->all + destinations->count;
+	     next++) {
 		if (next->output && next->output != other && output__is_same(next->output, other))
 			return fail("give each output a file of its own", "two outputs would go to %s", next->path);
 	}

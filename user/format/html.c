@@ -35,10 +35,12 @@ static json_t *functions_of(const struct profile *profile)
 
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
 		const struct function *function = profile__function(profile, i);
-		g_autofree char *place = function->source ? g_strdup_printf("%s, %s", function->file, text__base_name(function->source)) : g_strdup(function->file);
+		g_autofree char *place =
+			function->source ? g_strdup_printf("%s, %s", function->file, text__base_name(function->source))
+					 : g_strdup(function->file);
 
-		json_array_append_new(
-			list, json_pack("[sss]", frame_kind__name(function->kind), function->name, place));
+		json_array_append_new(list,
+				      json_pack("[sss]", frame_kind__name(function->kind), function->name, place));
 	}
 	return list;
 }

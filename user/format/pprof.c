@@ -90,8 +90,11 @@ static void write_samples(struct writer *writer, const struct profile *profile)
 /* Every mapping says that its locations are named already, so that no reader looks for a binary to name them from. */
 static uint64_t mapping_id(struct writer *writer, const struct function *function)
 {
-	static const struct module python = {.path = "python", .build_id = ""}, kernel = {.path = "[kernel]", .build_id = ""};
-	const struct module *module = function->module ? function->module : function->kind == KIND_KERNEL ? &kernel : &python;
+	static const struct module python = {.path = "python", .build_id = ""},
+				   kernel = {.path = "[kernel]", .build_id = ""};
+	const struct module *module = function->module                ? function->module
+				      : function->kind == KIND_KERNEL ? &kernel
+								      : &python;
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 
 	mapping.id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->mapping_ids, module));
@@ -169,8 +172,11 @@ int pprof__write(const struct profile *profile, FILE *stream)
 	g_autoptr(GHashTable) string_indexes = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) mapping_ids = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
-	struct writer writer = {
-		.buffer.append = append, .stream = stream, .string_indexes = string_indexes, .strings = strings, .mapping_ids = mapping_ids};
+	struct writer writer = {.buffer.append = append,
+				.stream = stream,
+				.string_indexes = string_indexes,
+				.strings = strings,
+				.mapping_ids = mapping_ids};
 
 	if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)

@@ -125,7 +125,8 @@ static void open_details(struct binary *binary)
 	if (binary->has_details || !binary->file)
 		return;
 	binary->has_details = true;
-	binary->debug_info = debug_info__open(binary->debug_file ? binary->debug_file : binary->file, binary->source->root);
+	binary->debug_info =
+		debug_info__open(binary->debug_file ? binary->debug_file : binary->file, binary->source->root);
 	binary->cython = cython_module__open(binary->file, binary->ranges);
 	binary->pyx_lines = binary->cython ? pyx_lines__new(binary->source) : NULL;
 }
@@ -153,7 +154,8 @@ static const char *stub_section_at(const struct binary *binary, uint64_t address
 	GElf_Shdr header;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-		if (elf_file__section_named(binary->file, names[i], &header) && address - header.sh_addr < header.sh_size)
+		if (elf_file__section_named(binary->file, names[i], &header) &&
+		    address - header.sh_addr < header.sh_size)
 			return names[0];
 	}
 	return NULL;
@@ -169,8 +171,10 @@ static struct extent extent_at(const struct binary *binary, uint64_t address)
 	if (symbol && address < symbol->range.end)
 		return (struct extent){symbol->range, symbol->name, true};
 	if (entry && address < entry->end)
-		return (struct extent){*entry, symbol && symbol->range.start == entry->start ? symbol->name : NULL, true};
-	/* Assembly often has neither a size nor an unwind entry. It then goes by where the last known function ended. */
+		return (struct extent){*entry, is_unsized && symbol->range.start >= entry->start ? symbol->name : NULL,
+				       true};
+	/* Assembly often has neither a size nor an unwind entry. It then goes by where the last known function ended.
+	 */
 	if (is_unsized && symbol->range.start == gap)
 		return (struct extent){{gap, address + 1}, symbol->name, true};
 	return (struct extent){{gap, address + 1}, NULL, false};
@@ -195,7 +199,8 @@ enum native_role binary__role(struct binary *binary, uint32_t offset)
 	known = GPOINTER_TO_UINT(g_hash_table_lookup(binary->function_roles, GSIZE_TO_POINTER(extent.range.start)));
 	if (!known) {
 		known = roles__find(&binary->roles, binary->file, &extent.range, extent.symbol) + 1;
-		g_hash_table_insert(binary->function_roles, GSIZE_TO_POINTER(extent.range.start), GUINT_TO_POINTER(known));
+		g_hash_table_insert(binary->function_roles, GSIZE_TO_POINTER(extent.range.start),
+				    GUINT_TO_POINTER(known));
 	}
 	return known - 1;
 }
@@ -209,7 +214,8 @@ bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_c
 	       machine_code__has_frame_pointer(binary->file, extent.range.start, address, is_caller);
 }
 
-static void name_as_cython(struct binary *binary, struct site_frame *frame, const struct source_frame *source, uint64_t start)
+static void name_as_cython(struct binary *binary, struct site_frame *frame, const struct source_frame *source,
+			   uint64_t start)
 {
 	struct cython_function cython = cython_module__function(binary->cython, start, source->symbol);
 	const char *path = cython.source;
@@ -227,11 +233,13 @@ static void name_as_cython(struct binary *binary, struct site_frame *frame, cons
 }
 
 /* `start` is 0 for a function that was inlined. */
-static struct site_frame name_frame(struct binary *binary, const struct source_frame *source, uint64_t start, bool is_function)
+static struct site_frame name_frame(struct binary *binary, const struct source_frame *source, uint64_t start,
+				    bool is_function)
 {
 	struct site_frame frame = {
 		.function = {.kind = KIND_NATIVE, .file = binary->module.name, .module = &binary->module},
-		.symbol = keep(binary, source->symbol ? g_strndup(source->symbol, MAX_NAME_BYTES) : g_strdup_printf("0x%" PRIx64, start)),
+		.symbol = keep(binary, source->symbol ? g_strndup(source->symbol, MAX_NAME_BYTES)
+						      : g_strdup_printf("0x%" PRIx64, start)),
 	};
 
 	frame.function.name = keep(binary, demangle(frame.symbol));

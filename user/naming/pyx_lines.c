@@ -57,7 +57,8 @@ static struct generated_c *read_from(const struct binary_source *source, const c
 	auto_close int fd = files__open_in_root(source->root, full);
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) || status.st_mtim.tv_sec > (time_t)(source->modified_ns / NS_PER_SECOND) + INSTALL_SECONDS)
+	if (fd < 0 || fstat(fd, &status) ||
+	    status.st_mtim.tv_sec > (time_t)(source->modified_ns / NS_PER_SECOND) + INSTALL_SECONDS)
 		return NULL;
 	return generated_c__read(fd);
 }
@@ -71,7 +72,8 @@ static const struct generated_c *generated_file(struct pyx_lines *lines, const s
 	    g_hash_table_size(lines->generated) >= MAX_GENERATED_FILES)
 		return generated;
 	beside = g_path_get_dirname(lines->source->path);
-	generated = read_from(lines->source, beside, text__base_name(frame->file)) ?: read_from(lines->source, frame->folder, frame->file);
+	generated = read_from(lines->source, beside, text__base_name(frame->file))
+			    ?: read_from(lines->source, frame->folder, frame->file);
 	g_hash_table_insert(lines->generated, g_strdup(frame->file), generated);
 	return generated;
 }

@@ -37,11 +37,12 @@ struct roles roles__of(const struct elf_file *file, const GArray *ranges, const 
 	return roles;
 }
 
-enum native_role roles__find(const struct roles *roles, const struct elf_file *file, const struct address_range *function, const char *symbol)
+enum native_role roles__find(const struct roles *roles, const struct elf_file *file,
+			     const struct address_range *function, const char *symbol)
 {
-	if (roles->of_file == ROLE_INTERPRETER &&
-	    ((roles->eval[0].end && function->start == roles->eval[0].start) || (roles->eval[1].end && function->start == roles->eval[1].start) ||
-	     (symbol && g_str_has_prefix(symbol, EVAL_LOOP))))
+	if (roles->of_file == ROLE_INTERPRETER && ((roles->eval[0].end && function->start == roles->eval[0].start) ||
+						   (roles->eval[1].end && function->start == roles->eval[1].start) ||
+						   (symbol && g_str_has_prefix(symbol, EVAL_LOOP))))
 		return ROLE_EVAL;
 	/* g_initialstub in 1.x, and inner_bootstrap from 2.0. No other function there calls PyObject_Call. */
 	if (roles->of_file == ROLE_GREENLET && machine_code__calls_slot(file, function, roles->call_slot))

@@ -9,9 +9,9 @@
 
 enum native_role {
 	ROLE_PLAIN,
-	ROLE_STARTUP,       /* the C library, or a `python` that only calls libpython: noise outside all other frames */
+	ROLE_STARTUP, /* the C library, or a `python` that only calls libpython: noise outside all other frames */
 	ROLE_INTERPRETER,
-	ROLE_EVAL,          /* the eval loop, whose work the Python frames stand for */
+	ROLE_EVAL, /* the eval loop, whose work the Python frames stand for */
 	ROLE_GREENLET,
 	ROLE_GREENLET_ROOT, /* calls a new greenlet's function. Beyond it lie stale frames of whoever started that. */
 };
@@ -27,4 +27,5 @@ struct roles {
 struct roles roles__of(const struct elf_file *file, const GArray *ranges, const char *name);
 
 /* `symbol` may be NULL. */
-enum native_role roles__find(const struct roles *roles, const struct elf_file *file, const struct address_range *function, const char *symbol);
+enum native_role roles__find(const struct roles *roles, const struct elf_file *file,
+			     const struct address_range *function, const char *symbol);

@@ -51,6 +51,20 @@ struct binary_source binary_source__open(pid_t pid, uint64_t start, uint64_t end
 	return source;
 }
 
+struct binary_source binary_source__open_path(const char *path)
+{
+	struct binary_source source = {
+		.fd = files__open_regular(path),
+		.debug_fd = -1,
+		.root = files__open_root(getpid()),
+	};
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", source.fd);
+
+	source.path = g_file_read_link(link, NULL) ?: g_strdup(path);
+	look_inside(&source);
+	return source;
+}
+
 struct binary_source binary_source__vdso(void)
 {
 	struct binary_source source = {.path = g_strdup("vdso"), .fd = -1, .debug_fd = -1, .root = -1};
@@ -69,7 +83,8 @@ bool binary_source__has_changed(const struct binary_source *source)
 {
 	struct stat status;
 
-	return fstat(source->fd, &status) || (uint64_t)status.st_size != source->size || modified_ns(&status) != source->modified_ns;
+	return fstat(source->fd, &status) || (uint64_t)status.st_size != source->size ||
+	       modified_ns(&status) != source->modified_ns;
 }
 
 void binary_source__close(struct binary_source *source)

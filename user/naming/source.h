@@ -19,6 +19,9 @@ struct binary_source {
 /* Of the file mapped at exactly this range. `name` is for when that has gone. */
 struct binary_source binary_source__open(pid_t pid, uint64_t start, uint64_t end, const char *name);
 
+/* Of a file in krait's own root. */
+struct binary_source binary_source__open_path(const char *path);
+
 /* krait's own vDSO, which is that of every 64-bit process. */
 struct binary_source binary_source__vdso(void);
 

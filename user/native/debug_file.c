@@ -57,7 +57,8 @@ static bool has_checksum(int fd, uint32_t wanted)
 
 	if (lseek(fd, 0, SEEK_END) > MAX_CHECKSUMMED_BYTES)
 		return false;
-	for (ssize_t size; done <= MAX_CHECKSUMMED_BYTES && (size = pread(fd, block, sizeof(block), done)) > 0; done += size)
+	for (ssize_t size; done <= MAX_CHECKSUMMED_BYTES && (size = pread(fd, block, sizeof(block), done)) > 0;
+	     done += size)
 		sum = crc32(sum, block, size);
 	return sum == wanted;
 }
@@ -77,7 +78,9 @@ static int open_here_or_there(int root, const char *path, const char *build_id)
 	auto_close int own_root = open("/", O_PATH | O_CLOEXEC);
 	int fd = open_if_right(root, path, build_id, 0);
 
-	return fd >= 0 || !g_str_has_prefix(path, DEBUG_FOLDER "/") || strstr(path, "..") ? fd : open_if_right(own_root, path, build_id, 0);
+	return fd >= 0 || !g_str_has_prefix(path, DEBUG_FOLDER "/") || strstr(path, "..")
+		       ? fd
+		       : open_if_right(own_root, path, build_id, 0);
 }
 
 static int open_by_build_id(int root, const char *build_id)

@@ -130,10 +130,19 @@ static void add_ranges(struct debug_info *info, GArray *index, Dwarf_Die *die)
 	ptrdiff_t next = 0;
 
 	/* Code that the linker dropped is at address 0. */
-	while (may_go_on(info) && (next = dwarf_ranges(die, next, &base, &covered.range.start, &covered.range.end)) > 0) {
+	while (may_go_on(info) &&
+	       (next = dwarf_ranges(die, next, &base, &covered.range.start, &covered.range.end)) > 0) {
 		if (covered.range.start && covered.range.start < covered.range.end)
 			g_array_append_val(index, covered);
 	}
+	if (next < 0)
+		info->problem = MALFORMED;
+}
+
+static bool is_unit(int tag)
+{
+	return tag == DW_TAG_compile_unit || tag == DW_TAG_partial_unit || tag == DW_TAG_type_unit ||
+	       tag == DW_TAG_skeleton_unit;
 }
 
 /* Not by .debug_aranges, which clang leaves out. */
@@ -142,8 +151,9 @@ static void index_units(struct debug_info *info)
 	size_t header_size;
 	Dwarf_Die unit;
 
-	for (Dwarf_Off offset = 0, next; has_more(info, dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL)); offset = next) {
-		if (dwarf_offdie(info->dwarf, offset + header_size, &unit) && dwarf_tag(&unit) != DW_TAG_invalid)
+	for (Dwarf_Off offset = 0, next;
+	     has_more(info, dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL)); offset = next) {
+		if (dwarf_offdie(info->dwarf, offset + header_size, &unit) && is_unit(dwarf_tag(&unit)))
 			add_ranges(info, info->units, &unit);
 		else
 			info->problem = MALFORMED;
@@ -185,8 +195,8 @@ void debug_info__close(struct debug_info *info)
 
 static bool can_hold_functions(int tag)
 {
-	return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
-	       tag == DW_TAG_enumeration_type;
+	return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_structure_type ||
+	       tag == DW_TAG_class_type || tag == DW_TAG_enumeration_type;
 }
 
 static GArray *functions_of(struct debug_info *info, Dwarf_Die unit)
@@ -204,7 +214,8 @@ static GArray *functions_of(struct debug_info *info, Dwarf_Die unit)
 		Dwarf_Die die = g_array_index(parents, Dwarf_Die, parents->len - 1);
 
 		g_array_set_size(parents, parents->len - 1);
-		for (int result = dwarf_child(&die, &die); has_more(info, result); result = dwarf_siblingof(&die, &die)) {
+		for (int result = dwarf_child(&die, &die); has_more(info, result);
+		     result = dwarf_siblingof(&die, &die)) {
 			if (dwarf_tag(&die) == DW_TAG_subprogram)
 				add_ranges(info, functions, &die);
 			else if (can_hold_functions(dwarf_tag(&die)))
@@ -223,7 +234,8 @@ static bool descend(struct debug_info *info, Dwarf_Die *scope, uint64_t address)
 	for (int result = dwarf_child(scope, &die); has_more(info, result); result = dwarf_siblingof(&die, &die)) {
 		int tag = dwarf_tag(&die);
 
-		if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) && dwarf_haspc(&die, address) > 0) {
+		if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+		    dwarf_haspc(&die, address) > 0) {
 			*scope = die;
 			return true;
 		}
@@ -237,7 +249,8 @@ static const char *symbol_of(Dwarf_Die *die)
 	Dwarf_Attribute attribute;
 	const char *mangled = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
 
-	return mangled && (g_str_has_prefix(mangled, "_Z") || g_str_has_prefix(mangled, "_R")) ? mangled : dwarf_diename(die);
+	return mangled && (g_str_has_prefix(mangled, "_Z") || g_str_has_prefix(mangled, "_R")) ? mangled
+											       : dwarf_diename(die);
 }
 
 static void set_call_site(struct source_frame *caller, Dwarf_Die *inlined, Dwarf_Die *unit)

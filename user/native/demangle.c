@@ -39,7 +39,8 @@ static bool try_with(demangler *method, const char *symbol, struct result *resul
 
 static void cut_suffix(char *symbol)
 {
-	static const char *const suffixes[] = {"@", ".isra.", ".part.", ".constprop.", ".cold", ".lto_priv.", ".llvm.", ".localalias"};
+	static const char *const suffixes[] = {"@",     ".isra.",     ".part.", ".constprop.",
+					       ".cold", ".lto_priv.", ".llvm.", ".localalias"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
 		char *found = strstr(symbol, suffixes[i]);

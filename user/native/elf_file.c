@@ -50,7 +50,8 @@ struct elf_file *elf_file__open(int fd)
 	}
 	file = g_new(struct elf_file, 1);
 	*file = (struct elf_file){.elf = elf, .fd = fd};
-	for (int i = 0; file->segment_count < MAX_SEGMENTS && gelf_getphdr(elf, i, &file->segments[file->segment_count]); i++)
+	for (int i = 0;
+	     file->segment_count < MAX_SEGMENTS && gelf_getphdr(elf, i, &file->segments[file->segment_count]); i++)
 		file->segment_count += file->segments[file->segment_count].p_type == PT_LOAD;
 	return file;
 }
@@ -72,8 +73,9 @@ bool elf_file__is_64_bit(const struct elf_file *file)
 	return gelf_getclass(file->elf) == ELFCLASS64;
 }
 
-#define FOR_EACH_SEGMENT(segment, file) \
-	for (const GElf_Phdr *(segment) = (file)->segments; (segment) < (file)->segments + (file)->segment_count; (segment)++)
+#define FOR_EACH_SEGMENT(segment, file)                                                                           \
+	for (const GElf_Phdr *(segment) = (file)->segments; (segment) < (file)->segments + (file)->segment_count; \
+	     (segment)++)
 
 bool elf_file__text(const struct elf_file *file, uint64_t *file_offset, uint64_t *address)
 {
@@ -117,7 +119,8 @@ bool elf_file__read(const struct elf_file *file, uint64_t address, void *copy, s
 {
 	uint64_t offset;
 
-	return elf_file__offset_of(file, address, size, &offset) && pread(file->fd, copy, size, (off_t)offset) == (ssize_t)size;
+	return elf_file__offset_of(file, address, size, &offset) &&
+	       pread(file->fd, copy, size, (off_t)offset) == (ssize_t)size;
 }
 
 bool elf_file__has_lost_its_sections(const struct elf_file *file)
@@ -170,7 +173,8 @@ Elf_Scn *elf_file__section_named(const struct elf_file *file, const char *name, 
 }
 
 /* Returns the symbol's index in the table of this type, or 0. */
-static int find_symbol(const struct elf_file *file, GElf_Word table_type, const char *name, bool is_defined, GElf_Sym *symbol)
+static int find_symbol(const struct elf_file *file, GElf_Word table_type, const char *name, bool is_defined,
+		       GElf_Sym *symbol)
 {
 	GElf_Shdr header;
 	Elf_Scn *table = elf_file__section_of_type(file, table_type, &header);
@@ -220,11 +224,13 @@ static uint64_t slot_in(const struct elf_file *file, const char *section, uint64
 uint64_t elf_file__got_slot(const struct elf_file *file, const char *name)
 {
 	GElf_Sym symbol;
-	uint64_t index = find_symbol(file, SHT_DYNSYM, name, true, &symbol) ?: find_symbol(file, SHT_DYNSYM, name, false, &symbol);
+	uint64_t index = find_symbol(file, SHT_DYNSYM, name, true, &symbol)
+				 ?: find_symbol(file, SHT_DYNSYM, name, false, &symbol);
 
 	if (!index)
 		return 0;
-	return slot_in(file, ".rela.plt", index, ARCH_RELOCATION_PLT) ?: slot_in(file, ".rela.dyn", index, ARCH_RELOCATION_GOT);
+	return slot_in(file, ".rela.plt", index, ARCH_RELOCATION_PLT)
+		       ?: slot_in(file, ".rela.dyn", index, ARCH_RELOCATION_GOT);
 }
 
 char *elf_file__soname(const struct elf_file *file)
@@ -236,7 +242,8 @@ char *elf_file__soname(const struct elf_file *file)
 
 	for (int i = 0; names && gelf_getdyn(entries, i, &entry); i++) {
 		if (entry.d_tag == DT_SONAME && entry.d_un.d_val < names->d_size)
-			return g_strndup((char *)names->d_buf + entry.d_un.d_val, MIN(names->d_size - entry.d_un.d_val, NAME_MAX));
+			return g_strndup((char *)names->d_buf + entry.d_un.d_val,
+					 MIN(names->d_size - entry.d_un.d_val, NAME_MAX));
 	}
 	return NULL;
 }

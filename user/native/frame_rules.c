@@ -14,6 +14,7 @@ struct state {
 	int64_t cfa_offset;
 	int64_t cfa_extra;
 	struct saved_register saved[TRACKED_REGISTERS];
+	bool moves_stack; /* as in longjmp(): the caller's stack pointer is not the CFA */
 };
 
 struct machine {
@@ -36,7 +37,8 @@ static uint64_t read_unsigned(struct machine *machine)
 /* In units of the entry's data alignment. Unsigned arithmetic, since the factors are untrusted. */
 static int64_t read_offset(struct machine *machine, bool is_signed)
 {
-	return (int64_t)(reader__leb128(&machine->code, is_signed) * (uint64_t)machine->entry->common->data_alignment_factor);
+	return (int64_t)(reader__leb128(&machine->code, is_signed) *
+			 (uint64_t)machine->entry->common->data_alignment_factor);
 }
 
 static struct byte_reader read_expression(struct machine *machine)
@@ -62,15 +64,19 @@ static void save(struct machine *machine, uint64_t number, uint16_t how, int64_t
 	int index = tracked_index(machine, number);
 	bool fits = value == (int16_t)value && (how != SAVED_IN_REGISTER || (value >= 0 && value < REGISTERS));
 
+	if (number == REGISTER_RSP)
+		machine->state.moves_stack = true;
 	if (index >= 0)
-		machine->state.saved[index] = fits ? (struct saved_register){.how = how, .value = (int16_t)value} :
-						     (struct saved_register){.how = SAVED_LOST};
+		machine->state.saved[index] = fits ? (struct saved_register){.how = how, .value = (int16_t)value}
+						   : (struct saved_register){.how = SAVED_LOST};
 }
 
 static void restore(struct machine *machine, uint64_t number)
 {
 	int index = tracked_index(machine, number);
 
+	if (number == REGISTER_RSP)
+		machine->state.moves_stack = machine->initial.moves_stack;
 	if (index >= 0)
 		machine->state.saved[index] = machine->initial.saved[index];
 }
@@ -99,7 +105,8 @@ static bool match_plt(const struct byte_reader *rest, int64_t *threshold)
 	static const uint8_t before[] = {DW_OP_breg0 + REGISTER_RIP, 0, DW_OP_lit15, DW_OP_and};
 	static const uint8_t after[] = {DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus};
 
-	if (rest->end - rest->next != sizeof(before) + 1 + sizeof(after) || memcmp(rest->next, before, sizeof(before)) != 0 ||
+	if (rest->end - rest->next != sizeof(before) + 1 + sizeof(after) ||
+	    memcmp(rest->next, before, sizeof(before)) != 0 ||
 	    memcmp(rest->end - sizeof(after), after, sizeof(after)) != 0)
 		return false;
 	*threshold = rest->next[sizeof(before)] - DW_OP_lit0;
@@ -139,9 +146,10 @@ static struct unwind_rule rule_of(const struct machine *machine)
 		return (struct unwind_rule){.kind = RULE_SIGNAL};
 	if (return_address == SAVED_UNDEFINED)
 		return (struct unwind_rule){.kind = RULE_ROOT};
-	if (machine->code.failed || state->kind == RULE_UNSUPPORTED || state->cfa_register >= REGISTERS ||
-	    state->cfa_offset != (int32_t)state->cfa_offset || state->cfa_extra != (int16_t)state->cfa_extra ||
-	    return_address == SAVED_UNCHANGED || return_address == SAVED_LOST)
+	if (machine->code.failed || state->kind == RULE_UNSUPPORTED || state->moves_stack ||
+	    state->cfa_register >= REGISTERS || state->cfa_offset != (int32_t)state->cfa_offset ||
+	    state->cfa_extra != (int16_t)state->cfa_extra || return_address == SAVED_UNCHANGED ||
+	    return_address == SAVED_LOST)
 		return rule;
 
 	rule.kind = state->kind;
@@ -149,7 +157,8 @@ static struct unwind_rule rule_of(const struct machine *machine)
 	rule.cfa_offset = (int32_t)state->cfa_offset;
 	rule.cfa_extra = (int16_t)state->cfa_extra;
 	for (int i = 0; i < TRACKED_REGISTERS; i++)
-		rule.saved[i] = state->saved[i].how == SAVED_UNDEFINED ? (struct saved_register){.how = SAVED_LOST} : state->saved[i];
+		rule.saved[i] = state->saved[i].how == SAVED_UNDEFINED ? (struct saved_register){.how = SAVED_LOST}
+								       : state->saved[i];
 	return rule;
 }
 
@@ -206,9 +215,11 @@ static bool run_register_instruction(struct machine *machine, uint8_t opcode)
 	case DW_CFA_def_cfa_sf:
 	case DW_CFA_def_cfa_register:
 		if (opcode != DW_CFA_def_cfa_register)
-			state->cfa_offset = opcode == DW_CFA_def_cfa ? (int64_t)read_unsigned(machine) : read_offset(machine, true);
+			state->cfa_offset =
+				opcode == DW_CFA_def_cfa ? (int64_t)read_unsigned(machine) : read_offset(machine, true);
 		/* After an expression there is no offset to keep. */
-		state->kind = opcode != DW_CFA_def_cfa_register || state->kind == RULE_REGISTER ? RULE_REGISTER : RULE_UNSUPPORTED;
+		state->kind = opcode != DW_CFA_def_cfa_register || state->kind == RULE_REGISTER ? RULE_REGISTER
+												: RULE_UNSUPPORTED;
 		state->cfa_register = number;
 		state->cfa_extra = 0;
 		return true;
@@ -270,8 +281,7 @@ static void run(struct machine *machine, const uint8_t *start, const uint8_t *en
 {
 	machine->code.next = start;
 	machine->code.end = end;
-	while (!machine->code.failed && machine->code.next < end)
-	{
+	while (!machine->code.failed && machine->code.next < end) {
 		if (!run_instruction(machine))
 			machine->code.failed = true;
 	}

@@ -43,8 +43,9 @@ static struct decoder begin_decoding(const struct elf_file *file, uint64_t start
 static bool decode_next(struct decoder *decoder)
 {
 	if (decoder->next >= decoder->size ||
-	    !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder->zydis, decoder->bytes + decoder->next, decoder->size - decoder->next,
-						 &decoder->instruction, decoder->operands)))
+	    !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder->zydis, decoder->bytes + decoder->next,
+						 decoder->size - decoder->next, &decoder->instruction,
+						 decoder->operands)))
 		return false;
 	decoder->address = decoder->start + decoder->next;
 	decoder->next += decoder->instruction.length;
@@ -57,19 +58,22 @@ static uint64_t target_of(const struct decoder *decoder, ZydisOperandType type)
 	ZyanU64 target;
 
 	if (!decoder->instruction.operand_count || decoder->operands[0].type != type ||
-	    !ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&decoder->instruction, decoder->operands, decoder->address, &target)))
+	    !ZYAN_SUCCESS(
+		    ZydisCalcAbsoluteAddress(&decoder->instruction, decoder->operands, decoder->address, &target)))
 		return 0;
 	return target;
 }
 
 static bool is_jump(const struct decoder *decoder)
 {
-	return decoder->instruction.meta.category == ZYDIS_CATEGORY_COND_BR || decoder->instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR;
+	return decoder->instruction.meta.category == ZYDIS_CATEGORY_COND_BR ||
+	       decoder->instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR;
 }
 
 static bool has_register(const struct decoder *decoder, ZydisMnemonic mnemonic, int operand, ZydisRegister name)
 {
-	return decoder->instruction.mnemonic == mnemonic && decoder->operands[operand].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	return decoder->instruction.mnemonic == mnemonic &&
+	       decoder->operands[operand].type == ZYDIS_OPERAND_TYPE_REGISTER &&
 	       decoder->operands[operand].reg.value == name;
 }
 
@@ -90,7 +94,8 @@ bool machine_code__has_frame_pointer(const struct elf_file *file, uint64_t start
 			return saved && has_register(&decoder, ZYDIS_MNEMONIC_MOV, 1, ZYDIS_REGISTER_RSP) &&
 			       (is_caller || !is_returning(file, address));
 		/* rbp must be the only thing between the stack pointer and the return address. */
-		if (decoder.instruction.mnemonic == ZYDIS_MNEMONIC_PUSH || has_register(&decoder, ZYDIS_MNEMONIC_SUB, 0, ZYDIS_REGISTER_RSP)) {
+		if (decoder.instruction.mnemonic == ZYDIS_MNEMONIC_PUSH ||
+		    has_register(&decoder, ZYDIS_MNEMONIC_SUB, 0, ZYDIS_REGISTER_RSP)) {
 			if (saved || !has_register(&decoder, ZYDIS_MNEMONIC_PUSH, 0, ZYDIS_REGISTER_RBP))
 				return false;
 			saved = true;
@@ -124,7 +129,8 @@ bool machine_code__calls_slot(const struct elf_file *file, const struct address_
 	return false;
 }
 
-const struct address_range *machine_code__cold_part(const struct elf_file *file, const struct address_range *function, const GArray *ranges)
+const struct address_range *machine_code__cold_part(const struct elf_file *file, const struct address_range *function,
+						    const GArray *ranges)
 {
 	auto_decoder decoder = begin_decoding(file, function->start, function->end - function->start);
 	g_autofree unsigned *jumps = g_new0(unsigned, ranges->len);
@@ -132,7 +138,9 @@ const struct address_range *machine_code__cold_part(const struct elf_file *file,
 	unsigned most = MIN_JUMPS_TO_COLD_PART - 1;
 
 	while (decode_next(&decoder)) {
-		const struct address_range *into = is_jump(&decoder) ? ranges__find(ranges, target_of(&decoder, ZYDIS_OPERAND_TYPE_IMMEDIATE)) : NULL;
+		const struct address_range *into =
+			is_jump(&decoder) ? ranges__find(ranges, target_of(&decoder, ZYDIS_OPERAND_TYPE_IMMEDIATE))
+					  : NULL;
 
 		if (into && into->start != function->start && ++jumps[into - first] > most) {
 			most = jumps[into - first];

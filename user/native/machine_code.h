@@ -15,4 +15,5 @@ bool machine_code__has_frame_pointer(const struct elf_file *file, uint64_t start
 bool machine_code__calls_slot(const struct elf_file *file, const struct address_range *function, uint64_t slot);
 
 /* The one of `ranges` that the function jumps into again and again: its rarely run part. NULL if there is none. */
-const struct address_range *machine_code__cold_part(const struct elf_file *file, const struct address_range *function, const GArray *ranges);
+const struct address_range *machine_code__cold_part(const struct elf_file *file, const struct address_range *function,
+						    const GArray *ranges);

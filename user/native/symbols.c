@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define MAX_COMPARED_BYTES 64
+
 static const char *add_table(GArray *symbols, const struct elf_file *file, GElf_Word type)
 {
 	GElf_Shdr header;
@@ -16,7 +18,8 @@ static const char *add_table(GArray *symbols, const struct elf_file *file, GElf_
 	if (!names || !names->d_size || ((const char *)names->d_buf)[names->d_size - 1])
 		return "a symbol table is malformed, cut short, or over 64 MiB";
 	for (int i = 1; gelf_getsym(table, i, &raw); i++) {
-		struct symbol symbol = {.range = {raw.st_value, raw.st_value + raw.st_size}};
+		struct symbol symbol = {.range = {raw.st_value, raw.st_value + raw.st_size},
+					.is_exported = type == SHT_DYNSYM};
 
 		if (GELF_ST_TYPE(raw.st_info) != STT_FUNC || raw.st_shndx == SHN_UNDEF || raw.st_name >= names->d_size)
 			continue;
@@ -35,10 +38,15 @@ const char *symbols__add(GArray *symbols, const struct elf_file *file)
 	return exported ? exported : all;
 }
 
-/* `write` before `__write`. Among equals the first stays, which is the exported one if there is one. */
+/* `write` before `__write`, an exported name before a local one, and `raise` before `gsignal`. */
 static bool is_better(const struct symbol *candidate, const struct symbol *kept)
 {
-	return (candidate->name[0] != '_') > (kept->name[0] != '_');
+	if ((candidate->name[0] == '_') != (kept->name[0] == '_'))
+		return kept->name[0] == '_';
+	if (candidate->is_exported != kept->is_exported)
+		return candidate->is_exported;
+	return candidate->is_exported &&
+	       strnlen(candidate->name, MAX_COMPARED_BYTES) < strnlen(kept->name, MAX_COMPARED_BYTES);
 }
 
 void symbols__sort(GArray *symbols)
@@ -51,8 +59,8 @@ void symbols__sort(GArray *symbols)
 		struct symbol *last = kept ? &all[kept - 1] : NULL;
 
 		if (last && last->range.start == all[i].range.start) {
-			last->name = is_better(&all[i], last) ? all[i].name : last->name;
-			last->range.end = MAX(last->range.end, all[i].range.end);
+			all[i].range.end = last->range.end = MAX(last->range.end, all[i].range.end);
+			*last = is_better(&all[i], last) ? all[i] : *last;
 		} else if (!last || all[i].range.start >= last->range.end || all[i].range.end >= last->range.end) {
 			/* One that lies within another would hide the rest of that. */
 			all[kept++] = all[i];

@@ -8,6 +8,7 @@
 struct symbol {
 	struct address_range range; /* empty if the symbol gives no size */
 	const char *name;           /* raw bytes that belong to the file */
+	bool is_exported;
 };
 
 /* Adds the file's .symtab and .dynsym to an array of struct symbol. Returns NULL, or why some could not be read. */

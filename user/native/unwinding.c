@@ -51,7 +51,8 @@ static void add_row(void *context, uint64_t start, const struct unwind_rule *rul
 	if (row.target == NO_RULE) {
 		row.target = rules->len;
 		g_array_append_vals(rules, rule, 1);
-		g_hash_table_insert(builder->rule_numbers, g_memdup2(rule, sizeof(*rule)), GUINT_TO_POINTER(row.target));
+		g_hash_table_insert(builder->rule_numbers, g_memdup2(rule, sizeof(*rule)),
+				    GUINT_TO_POINTER(row.target));
 	}
 	g_array_append_val(builder->rows, row);
 }
@@ -112,7 +113,8 @@ struct unwinding unwinding__build(const struct elf_file *file)
 	g_autoptr(GHashTable) rule_numbers = g_hash_table_new_full(hash_rule, equal_rules, g_free, NULL);
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct unwind_row));
 	g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
-	struct builder builder = {.file = file, .table = &table, .rule_numbers = rule_numbers, .rows = rows, .stretches = stretches};
+	struct builder builder = {
+		.file = file, .table = &table, .rule_numbers = rule_numbers, .rows = rows, .stretches = stretches};
 	const char *problem;
 
 	g_array_set_size(table.rules, 1);
@@ -156,7 +158,8 @@ bool unwinding__for_each_page(const struct unwinding *table, page_handler *handl
 		level = g_array_new(FALSE, FALSE, sizeof(struct unwind_row));
 		for (unsigned first = 0; first < below->len; first += ROWS_PER_PAGE) {
 			struct unwind_page page = {.is_inner = is_inner};
-			struct unwind_row parent = {.start = g_array_index(below, struct unwind_row, first).start, .target = ++last_page};
+			struct unwind_row parent = {.start = g_array_index(below, struct unwind_row, first).start,
+						    .target = ++last_page};
 
 			memset(page.rows, 0xff, sizeof(page.rows));
 			memcpy(page.rows, &g_array_index(below, struct unwind_row, first),

@@ -77,7 +77,8 @@ char *files__identity(int fd)
 
 	if (fstat(fd, &status))
 		return NULL;
-	return g_strdup_printf("%lx %lx %lx %lx.%lx", status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+	return g_strdup_printf("%lx %lx %lx %lx.%lx", status.st_dev, status.st_ino, status.st_size,
+			       status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
 int files__open_root(pid_t pid)

@@ -44,14 +44,16 @@ static gboolean equal_modules(const void *left, const void *right)
 
 	if (!a || !b)
 		return a == b;
-	return strcmp(a->name, b->name) == 0 && strcmp(a->build_id, b->build_id) == 0 && (*a->build_id || strcmp(a->path, b->path) == 0);
+	return strcmp(a->name, b->name) == 0 && strcmp(a->build_id, b->build_id) == 0 &&
+	       (*a->build_id || strcmp(a->path, b->path) == 0);
 }
 
 static gboolean equal_functions(const void *left, const void *right)
 {
 	const struct function *a = left, *b = right;
 
-	return a->kind == b->kind && strcmp(a->name, b->name) == 0 && strcmp(a->file, b->file) == 0 && g_strcmp0(a->source, b->source) == 0 && equal_modules(a->module, b->module);
+	return a->kind == b->kind && strcmp(a->name, b->name) == 0 && strcmp(a->file, b->file) == 0 &&
+	       g_strcmp0(a->source, b->source) == 0 && equal_modules(a->module, b->module);
 }
 
 struct profile *profile__new(void)

@@ -30,7 +30,9 @@ static struct profile *copy(const struct profile *profile, bool python_level)
 		function.module = NULL;
 		copies[i] = node->parent == NO_NODE ? NO_NODE : copies[node->parent];
 		if (!python_level || is_python_level(profile, node))
-			copies[i] = profile__intern_node(view, copies[i], profile__intern(view, &function, function.kind == KIND_NATIVE ? 0 : frame->line));
+			copies[i] = profile__intern_node(
+				view, copies[i],
+				profile__intern(view, &function, function.kind == KIND_NATIVE ? 0 : frame->line));
 		profile__add(view, copies[i], node->self);
 	}
 	return view;

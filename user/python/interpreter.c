@@ -178,7 +178,8 @@ static bool examine(const struct elf_file *file, struct interpreter *interpreter
 		return false;
 	interpreter->descriptor.text_offset = text_offset;
 	if (interpreter__is_cpython(file)) {
-		uint64_t runtime = elf_file__symbol(file, "_PyRuntime") ?: elf_file__section_address(file, RUNTIME_SECTION);
+		uint64_t runtime =
+			elf_file__symbol(file, "_PyRuntime") ?: elf_file__section_address(file, RUNTIME_SECTION);
 
 		describe_cpython(interpreter, file, runtime, text);
 		return true;

@@ -15,7 +15,8 @@ struct discovery {
 	GArray *unanswered;
 };
 
-struct discovery *discovery__new(struct capture *capture, struct catalog *catalog, struct libraries *libraries, struct counters *counters)
+struct discovery *discovery__new(struct capture *capture, struct catalog *catalog, struct libraries *libraries,
+				 struct counters *counters)
 {
 	struct discovery *discovery = g_new(struct discovery, 1);
 
@@ -91,8 +92,9 @@ void discovery__look_at_program(struct discovery *discovery, const char *name)
 	auto_close int fd = path ? files__open_regular(path) : -1;
 	struct file_key key;
 
-	if (fd >= 0)
-		describe(discovery, fd, &key);
+	if (fd >= 0 && describe(discovery, fd, &key) && discovery->libraries &&
+	    catalog__examine(discovery->catalog, fd))
+		libraries__expect(discovery->libraries, path);
 }
 
 void discovery__wait(struct discovery *discovery)

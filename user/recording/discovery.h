@@ -9,7 +9,8 @@
 struct discovery;
 
 /* Borrows all four. `libraries` may be NULL. */
-struct discovery *discovery__new(struct capture *capture, struct catalog *catalog, struct libraries *libraries, struct counters *counters);
+struct discovery *discovery__new(struct capture *capture, struct catalog *catalog, struct libraries *libraries,
+				 struct counters *counters);
 void discovery__free(struct discovery *discovery);
 
 void discovery__answer(struct discovery *discovery, const struct file_record *question);

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "recording/libraries.h"
 
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 
 #include "process/files.h"
@@ -99,7 +102,8 @@ static struct binary_source open_asked_file(struct libraries *libraries, const s
 
 	if (libraries->room) {
 		source = binary_source__open((pid_t)mapped->header.tid, mapped->start, mapped->end, name);
-		if (source.fd >= 0 && !capture__identify(libraries->capture, source.fd, &key) && memcmp(&key, &mapped->key, sizeof(key)) == 0)
+		if (source.fd >= 0 && !capture__identify(libraries->capture, source.fd, &key) &&
+		    memcmp(&key, &mapped->key, sizeof(key)) == 0)
 			return source;
 		binary_source__close(&source);
 		/* The next process that maps it gets a new id for it, and may live longer. */
@@ -146,6 +150,30 @@ void libraries__look_into(struct libraries *libraries, pid_t pid)
 	}
 }
 
+static void expect_file(struct libraries *libraries, const char *path)
+{
+	struct binary_source source = binary_source__open_path(path);
+	struct file_key key;
+
+	if (libraries->room && source.fd >= 0 && !capture__identify(libraries->capture, source.fd, &key) &&
+	    !capture__add_native_file(libraries->capture, &key, libraries->next_id))
+		request_table(libraries, add(libraries, libraries->next_id++, source), false);
+	else
+		binary_source__close(&source);
+}
+
+void libraries__expect(struct libraries *libraries, const char *program)
+{
+	const void *in_c_library[] = {gnu_get_libc_version(), (void *)getauxval(AT_BASE)};
+	Dl_info found;
+
+	expect_file(libraries, program);
+	for (size_t i = 0; i < G_N_ELEMENTS(in_c_library); i++) {
+		if (dladdr(in_c_library[i], &found))
+			expect_file(libraries, found.dli_fname);
+	}
+}
+
 void libraries__wait(struct libraries *libraries)
 {
 	table_builder__wait(libraries->builder, WAIT_AT_START_NS);
@@ -167,7 +195,8 @@ static void count_outcome(G_GNUC_UNUSED void *id, void *value, void *context)
 
 	counters->of[COUNT_unwind_table_bytes] += library->job.bytes;
 	counters->of[COUNT_native_files_dropped] += library->job.did_not_fit;
-	counters->of[COUNT_native_files_damaged] += library->job.is_damaged || (library->binary && binary__problem(library->binary));
+	counters->of[COUNT_native_files_damaged] +=
+		library->job.is_damaged || (library->binary && binary__problem(library->binary));
 }
 
 void libraries__finish(struct libraries *libraries)

@@ -16,6 +16,9 @@ void libraries__answer(struct libraries *libraries, const struct native_file_rec
 /* Starts on the tables of a running process's files, which the kernel would ask for only at its first tick. */
 void libraries__look_into(struct libraries *libraries, pid_t pid);
 
+/* The same for an interpreter that is about to run: itself, and the C library that it will most likely use. */
+void libraries__expect(struct libraries *libraries, const char *program);
+
 /* Gives those a moment to be finished. */
 void libraries__wait(struct libraries *libraries);
 

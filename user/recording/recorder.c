@@ -65,7 +65,8 @@ struct recorder *recorder__new(struct capture *capture, struct profile *profile,
 		.binary_of = binary_of,
 		.kernel_symbol = kernel_symbol,
 	};
-	recorder->tally = tally__new(&recorder->namer, recorder->codes, &recorder->counters, options->grouping & BY_THREAD);
+	recorder->tally =
+		tally__new(&recorder->namer, recorder->codes, &recorder->counters, options->grouping & BY_THREAD);
 	return recorder;
 }
 
@@ -136,7 +137,8 @@ static void on_code(struct recorder *recorder, const struct code_record *record,
 static uint32_t descend_to_group(struct recorder *recorder, uint32_t parent, char *name)
 {
 	g_autofree char *owned = name;
-	uint32_t frame = profile__intern(recorder->profile, &(struct function){.kind = KIND_PROCESS, .name = owned, .file = ""}, 0);
+	uint32_t frame = profile__intern(recorder->profile,
+					 &(struct function){.kind = KIND_PROCESS, .name = owned, .file = ""}, 0);
 
 	return profile__intern_node(recorder->profile, parent, frame);
 }

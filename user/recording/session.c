@@ -95,7 +95,8 @@ static void sample_until_the_end(struct session *session, int signals, uint64_t 
 static int record(struct session *session, const struct session_options *options)
 {
 	struct capture_options capture = {.period_ns = session->profile->period_ns,
-					  .native = !options->recorder.no_native, .allow_unsafe_kernel = options->allow_unsafe_kernel};
+					  .native = !options->recorder.no_native,
+					  .allow_unsafe_kernel = options->allow_unsafe_kernel};
 	auto_close int signals = take_over_signals();
 	uint64_t began, cpu_before, cpu_at_stop;
 

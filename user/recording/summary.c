@@ -32,7 +32,8 @@ static const struct {
 };
 
 /* Things that went wrong without costing a known number of samples. */
-static const enum counter warnings[] = {COUNT_processes_untracked, COUNT_files_unreadable, COUNT_codes_without_lines, COUNT_native_files_damaged, COUNT_native_files_dropped};
+static const enum counter warnings[] = {COUNT_processes_untracked, COUNT_files_unreadable, COUNT_codes_without_lines,
+					COUNT_native_files_damaged, COUNT_native_files_dropped};
 
 static double percent(uint64_t part, uint64_t whole)
 {
@@ -72,7 +73,8 @@ static void print_top(const struct profile *profile)
 	table__write_top(python, stderr, TOP_FUNCTIONS, "FUNCTION, with the native code that it calls", G_MAXUINT);
 	if (python->frames->len < profile->frames->len) {
 		fputc('\n', stderr);
-		table__write_top(profile, stderr, TOP_NATIVE_FUNCTIONS, "NATIVE FUNCTION", 1u << KIND_NATIVE | 1u << KIND_KERNEL);
+		table__write_top(profile, stderr, TOP_NATIVE_FUNCTIONS, "NATIVE FUNCTION",
+				 1u << KIND_NATIVE | 1u << KIND_KERNEL);
 	}
 	profile__free(python);
 }

@@ -105,7 +105,8 @@ void table_builder__wait(struct table_builder *builder, uint64_t limit_ns)
 	gint64 deadline = g_get_monotonic_time() + (gint64)(limit_ns / NS_PER_US);
 
 	g_mutex_lock(&builder->lock);
-	while ((builder->is_working || builder->waiting.length) && g_cond_wait_until(&builder->changed, &builder->lock, deadline))
+	while ((builder->is_working || builder->waiting.length) &&
+	       g_cond_wait_until(&builder->changed, &builder->lock, deadline))
 		continue;
 	g_mutex_unlock(&builder->lock);
 }

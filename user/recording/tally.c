@@ -36,7 +36,8 @@ static gboolean equal_hashes(const void *a, const void *b)
 	return XXH128_isEqual(*(const XXH128_hash_t *)a, *(const XXH128_hash_t *)b);
 }
 
-struct tally *tally__new(const struct stack_namer *namer, const struct code_cache *codes, struct counters *counters, bool by_thread)
+struct tally *tally__new(const struct stack_namer *namer, const struct code_cache *codes, struct counters *counters,
+			 bool by_thread)
 {
 	struct tally *tally = g_new(struct tally, 1);
 
@@ -68,7 +69,8 @@ static XXH128_hash_t hash_of(const struct tally *tally, const struct sample_reco
 		head.header.tid = 0;
 		memset(head.thread_name, 0, sizeof(head.thread_name));
 	}
-	return XXH3_128bits_withSeed(sample + 1, size - sizeof(*sample), XXH3_64bits_withSeed(&head, sizeof(head), tally->seed));
+	return XXH3_128bits_withSeed(sample + 1, size - sizeof(*sample),
+				     XXH3_64bits_withSeed(&head, sizeof(head), tally->seed));
 }
 
 bool tally__count(struct tally *tally, const struct sample_record *sample, size_t size)
@@ -91,7 +93,8 @@ static uint32_t name_python_frame(const struct tally *tally, const struct python
 		return stack__marker(profile, MARKER_UNNAMED);
 	}
 	return profile__intern(profile, &(struct function){.kind = KIND_PYTHON, .name = code->name, .file = code->file},
-			       code->lines && !tally->namer->no_lines ? line_table__lookup(code->lines, frame->offset) : 0);
+			       code->lines && !tally->namer->no_lines ? line_table__lookup(code->lines, frame->offset)
+								      : 0);
 }
 
 void tally__add(struct tally *tally, const struct sample_record *sample, size_t size, uint32_t root)

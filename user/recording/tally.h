@@ -13,7 +13,8 @@
 struct tally;
 
 /* Borrows all three. With `by_thread`, equal samples of two threads stay apart. */
-struct tally *tally__new(const struct stack_namer *namer, const struct code_cache *codes, struct counters *counters, bool by_thread);
+struct tally *tally__new(const struct stack_namer *namer, const struct code_cache *codes, struct counters *counters,
+			 bool by_thread);
 void tally__free(struct tally *tally);
 
 /* Counts the sample if an equal one is waiting. Otherwise returns false, and it should be added. */

@@ -20,8 +20,8 @@ struct run {
 struct placement {
 	struct run runs[MAX_PYTHON_FRAMES];
 	unsigned run_count;
-	unsigned placed;    /* the innermost runs have hosts */
-	unsigned depth;     /* the native frames that are this stack's */
+	unsigned placed; /* the innermost runs have hosts */
+	unsigned depth;  /* the native frames that are this stack's */
 	bool is_by_count;
 	bool is_greenlet;
 	bool reaches_root;
@@ -101,11 +101,13 @@ static void place(const struct stack_shape *shape, struct placement *placement, 
 		placement->depth = find_role(shape, ROLE_GREENLET_ROOT, after_last_host(placement), depth);
 		placement->is_greenlet = placement->depth < depth;
 	}
-	placement->reaches_root = placement->is_greenlet || (depth == shape->native_depth && shape->native_end == NATIVE_COMPLETE);
+	placement->reaches_root =
+		placement->is_greenlet || (depth == shape->native_depth && shape->native_end == NATIVE_COMPLETE);
 
 	/* A call of the eval loop that is just beginning or ending has no Python frame. */
-	if (placement->is_by_count && placement->reaches_root && placement->depth && shape->native[0].role == ROLE_EVAL &&
-	    shape->python_end == CHAIN_COMPLETE && count_role(shape, ROLE_EVAL, placement->depth) == placement->run_count + 1)
+	if (placement->is_by_count && placement->reaches_root && placement->depth &&
+	    shape->native[0].role == ROLE_EVAL && shape->python_end == CHAIN_COMPLETE &&
+	    count_role(shape, ROLE_EVAL, placement->depth) == placement->run_count + 1)
 		find_hosts(shape, placement, 1);
 }
 
@@ -137,10 +139,12 @@ static unsigned frames_of_switch(const struct stack_shape *shape, const struct p
 	if (first == end || shape->keep_stale_frames)
 		return 0;
 	/* Two greenlets can be equally deep, so counting proves nothing in the switch itself. */
-	if (placement->is_by_count && count_role(shape, ROLE_GREENLET, end) + count_role(shape, ROLE_GREENLET_ROOT, end) >= FRAMES_OF_A_SWITCH)
+	if (placement->is_by_count &&
+	    count_role(shape, ROLE_GREENLET, end) + count_role(shape, ROLE_GREENLET_ROOT, end) >= FRAMES_OF_A_SWITCH)
 		halves_agree = false;
 	/* An unwind table that is missing says nothing of a switch. */
-	if (!placement->reaches_root && (shape->native_end == NATIVE_NO_TABLE || shape->native_end == NATIVE_TOO_DEEP) &&
+	if (!placement->reaches_root &&
+	    (shape->native_end == NATIVE_NO_TABLE || shape->native_end == NATIVE_TOO_DEEP) &&
 	    shape->python_end == CHAIN_COMPLETE)
 		return 0;
 	return halves_agree ? 0 : first + 1;
@@ -160,7 +164,8 @@ static void add_python(GArray *steps, unsigned first, unsigned end)
 }
 
 /* Returns whether a guess left a gap among them. */
-static bool add_placed(const struct stack_shape *shape, const struct placement *placement, unsigned depth, GArray *steps)
+static bool add_placed(const struct stack_shape *shape, const struct placement *placement, unsigned depth,
+		       GArray *steps)
 {
 	const struct run *run = placement->runs;
 	bool has_gap = false;
@@ -218,7 +223,8 @@ static enum gap_reason add_mixed(const struct stack_shape *shape, struct placeme
 
 	if (add_placed(shape, placement, depth, steps))
 		return GAP_NO_ENTRY;
-	if (placement->placed == placement->run_count && (placement->reaches_root || (lacks_callers && placement->placed)))
+	if (placement->placed == placement->run_count &&
+	    (placement->reaches_root || (lacks_callers && placement->placed)))
 		return GAP_NONE;
 	add(steps, STEP_NATIVE_GAP, 0);
 	if (placement->placed < placement->run_count)

@@ -14,7 +14,7 @@ struct naming {
 	const struct raw_stack *raw;
 	const struct native_shape *shapes;
 	GArray *frames;
-	bool is_outside_python;         /* a Python or Cython frame has been passed */
+	bool is_outside_python;          /* a Python or Cython frame has been passed */
 	const struct site_frame *callee; /* the last frame added, if the current one called it directly */
 };
 
@@ -74,7 +74,8 @@ static void add_native(struct naming *naming, const struct step *step)
 {
 	const struct native_frame *frame = &naming->raw->native[step->index];
 	enum native_role role = naming->shapes[step->index].role;
-	bool is_plumbing = step->kind == STEP_HOST || role == ROLE_EVAL || (role == ROLE_INTERPRETER && naming->is_outside_python);
+	bool is_plumbing =
+		step->kind == STEP_HOST || role == ROLE_EVAL || (role == ROLE_INTERPRETER && naming->is_outside_python);
 	struct binary *binary = naming->namer->binary_of(naming->namer->context, frame->file);
 	bool is_anonymous = frame->file == FILE_ANONYMOUS;
 
@@ -84,8 +85,11 @@ static void add_native(struct naming *naming, const struct step *step)
 		/* The kernel makes a signal handler return to the very start of a function. */
 		add_site(naming, binary__site(binary, frame->offset + frame->is_signal));
 	else
-		add_function(naming, &(struct function){.kind = KIND_NATIVE, .name = is_anonymous ? "generated code" : "unknown",
-							.file = is_anonymous ? "anonymous memory" : "unknown file"}, 0);
+		add_function(naming,
+			     &(struct function){.kind = KIND_NATIVE,
+						.name = is_anonymous ? "generated code" : "unknown",
+						.file = is_anonymous ? "anonymous memory" : "unknown file"},
+			     0);
 }
 
 /*
@@ -101,8 +105,8 @@ static unsigned without_startup(const struct naming *naming, const GArray *steps
 		/* The outermost of all is the program's entry point. */
 		bool is_entry = count == steps->len;
 
-		if (step->kind != STEP_NATIVE ||
-		    !(is_entry || naming->shapes[step->index].role == ROLE_STARTUP || naming->shapes[step->index].role == ROLE_INTERPRETER))
+		if (step->kind != STEP_NATIVE || !(is_entry || naming->shapes[step->index].role == ROLE_STARTUP ||
+						   naming->shapes[step->index].role == ROLE_INTERPRETER))
 			break;
 		count--;
 	}
@@ -112,8 +116,9 @@ static unsigned without_startup(const struct naming *naming, const GArray *steps
 static void add_step(struct naming *naming, const struct step *step)
 {
 	static const char *const markers[] = {
-		[STEP_NATIVE_GAP] = MARKER_NATIVE_GAP, [STEP_TORN] = MARKER_TORN,         [STEP_TRUNCATED] = MARKER_TRUNCATED,
-		[STEP_NO_PYTHON] = MARKER_NO_PYTHON,   [STEP_GREENLET] = MARKER_GREENLET,
+		[STEP_NATIVE_GAP] = MARKER_NATIVE_GAP, [STEP_TORN] = MARKER_TORN,
+		[STEP_TRUNCATED] = MARKER_TRUNCATED,   [STEP_NO_PYTHON] = MARKER_NO_PYTHON,
+		[STEP_GREENLET] = MARKER_GREENLET,
 	};
 
 	if (step->kind == STEP_PYTHON) {
@@ -136,7 +141,8 @@ static void find_shapes(const struct stack_namer *namer, const struct raw_stack 
 		shapes[i] = (struct native_shape){
 			.stack_pointer = frame->stack_pointer,
 			.role = binary ? binary__role(binary, frame->offset) : ROLE_PLAIN,
-			.caller_is_guessed = frame->caller_by_rbp && !(binary && binary__has_frame_pointer(binary, frame->offset, is_caller)),
+			.caller_is_guessed = frame->caller_by_rbp &&
+					     !(binary && binary__has_frame_pointer(binary, frame->offset, is_caller)),
 		};
 	}
 }
@@ -147,10 +153,13 @@ static enum counter counter_of_gap(enum gap_reason gap, enum native_end end)
 		return COUNT_native_unmatched;
 	if (gap == GAP_NO_ENTRY || end == NATIVE_NO_ENTRY)
 		return COUNT_native_no_entry;
-	return end == NATIVE_NO_TABLE ? COUNT_native_no_table : end == NATIVE_TOO_DEEP ? COUNT_native_too_deep : COUNT_native_failed;
+	return end == NATIVE_NO_TABLE   ? COUNT_native_no_table
+	       : end == NATIVE_TOO_DEEP ? COUNT_native_too_deep
+					: COUNT_native_failed;
 }
 
-static void count_markers(const struct sample_record *sample, struct interleaving result, const GArray *steps, uint64_t count, struct counters *counters)
+static void count_markers(const struct sample_record *sample, struct interleaving result, const GArray *steps,
+			  uint64_t count, struct counters *counters)
 {
 	static const enum counter tears[] = {
 		[CHAIN_CYCLE] = COUNT_torn_cycle,
@@ -180,7 +189,8 @@ static void count_markers(const struct sample_record *sample, struct interleavin
 	}
 }
 
-void stack__add(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count, struct counters *counters)
+void stack__add(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count,
+		struct counters *counters)
 {
 	struct native_shape shapes[MAX_NATIVE_FRAMES];
 	struct stack_shape shape = {

@@ -38,7 +38,8 @@ struct stack_namer {
 };
 
 /* Adds `count` samples of the stack to the profile, under `root`, and to the counters of its markers. */
-void stack__add(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count, struct counters *counters);
+void stack__add(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count,
+		struct counters *counters);
 
 /* The profile's frame for a marker. */
 uint32_t stack__marker(struct profile *profile, const char *marker);

@@ -18,6 +18,8 @@ MOST_SHARE = 1.1
 
 LONGEST_BLIND_SECONDS = 2.5
 
+GAP = "[native stack incomplete]"
+
 
 def expect_seen(profile: Profile, *works: Work) -> str:
     shares = [profile.seconds(work) / work.cpu_seconds for work in works]
@@ -97,6 +99,39 @@ def check_ticks_add_up_when_the_ring_fills() -> str:
     assert stats["samples"] > 0
     assert stats["lost_ring_full"] > 0
     return f"{stats['ticks_on_targets']} ticks, {stats['samples']} samples, {stats['lost_ring_full']} lost to the ring"
+
+
+def check_a_fork_first_seen_as_it_exits_has_its_name() -> None:
+    """These kernels free a process's memory before its exit event."""
+    source = "import os; big = b'x' * 20_000_000\nfor _ in range(60): os.wait() if os.fork() else os._exit(0)"
+    profile = Recording("-F", "49", "--", DEBIAN.resolve(), "-Sc", source).finish()
+    assert {stack[0] for stack in profile.stacks} == {f"{DEBIAN.resolve().name} -c"}
+
+
+def check_one_stack_from_python_through_c_into_the_kernel(python: Path) -> str:
+    source = """
+import os, time, zlib
+def key(data): return zlib.compress(data)
+def noise(): return os.urandom(1 << 16)
+data = noise()
+while time.thread_time() < 1.5: sorted([data], key=key); noise(); noise()
+"""
+    profile = Recording("-F", "99", "--", python.resolve(), "-Sc", source).finish()
+    names = {tuple(frame.split(" (")[0] for frame in stack[1:]): count for stack, count in profile.stacks.items()}
+    shares = []
+    for function, leaf in [("key", "deflate"), ("noise", "do_syscall_64_[k]")]:
+        under = {stack: count for stack, count in names.items() if function in stack}
+        right = [s for s in under if s[:2] == ("<module>", function) and leaf in s and GAP not in s]
+        shares.append(sum(under[stack] for stack in right) / sum(under.values()))
+    assert min(shares) > 0.6, shares
+    assert profile.stats["native_failed"] + profile.stats["native_unmatched"] <= 0.02 * profile.stats["samples"]
+    return f"{shares[0]:.0%} reach deflate, {shares[1]:.0%} the kernel"
+
+
+def check_kernel_frames_are_named_under_kptr_restrict() -> None:
+    Path("/proc/sys/kernel/kptr_restrict").write_text("2")
+    profile = Recording("--", DEBIAN.resolve(), "-Sc", "import os; os.urandom(1 << 25)").finish()
+    assert any("do_syscall_64_[k]" in stack for stack in profile.stacks)
 
 
 def expect_cpu_1_covered(recording: Recording, workload: Workload, before: Work) -> str:

@@ -1,0 +1,116 @@
+"""A greenlet's stack starts at its own root."""
+
+import concurrent.futures
+import http.client
+import shutil
+import socket
+
+import cythons
+import pytest
+import wheels
+from profiles import GAP
+from pythons import find
+from support import WORKLOADS, run
+
+GREENLET = "[greenlet]"
+VERSIONS = [
+    ("3.9", "1.1.2"),
+    ("3.11", "2.0.2"),
+    ("3.10", "3.2.4"),
+    ("3.12", "3.5.6"),
+    ("3.14", "3.5.6"),
+    ("3.15", "3.5.6"),
+]
+each_version = pytest.mark.parametrize(("python", "version"), VERSIONS, indirect=["python"])
+
+
+def record(harness, python, version, scenario, stripped=False, *options, **environment):
+    site = wheels.site(python, f"greenlet=={version}")
+    program, env = python, {"PYTHONPATH": str(site)}
+    if stripped:
+        shutil.copytree(site / "greenlet", harness.folder / "greenlet")
+        program = shutil.copy(python.path, harness.folder)
+        run("strip", program, *harness.folder.glob("greenlet/_greenlet*.so"))
+        env = {"PYTHONPATH": str(harness.folder), "PYTHONHOME": str(python.prefix)}
+    child = harness.ready(program, WORKLOADS / "greenlets.py", scenario, env=env)
+    recording = harness.attach("-p", child.pid, *options, env=environment)
+    child.go()
+    return recording.wait(child.truth())
+
+
+def roots_of(profile, name):
+    return {stack.all_names[: stack.all_names.index(name)] for stack in profile.containing(name)}
+
+
+@each_version
+@pytest.mark.parametrize("stripped", [False, True], ids=["", "stripped"])
+def test_greenlets_share_one_root(harness, python, version, stripped):
+    profile = record(harness, python, version, "depths", stripped)
+    assert roots_of(profile, "errand") == {(GREENLET,)}
+    assert profile.cpu_seconds("squeeze") == profile.about(profile.truth["squeeze"])
+    assert {root[0] for root in roots_of(profile, "in_main")} == {"<module>"}
+
+    only_c = [stack for stack in profile.containing("deflate") if "squeeze" not in stack.all_names]
+    assert sum(stack.samples for stack in only_c) > 50
+    assert {stack.python for stack in only_c} == {((GREENLET, "", 0),)}
+    assert not any(frame.file == "_greenlet.so" for stack in only_c for frame in stack.frames)
+
+
+@pytest.mark.parametrize(("python", "version"), [VERSIONS[0], VERSIONS[4]], indirect=["python"])
+def test_without_the_cut_they_do_not(harness, python, version):
+    profile = record(harness, python, version, "depths", KRAIT_DEBUG_NO_GREENLET_CUT="1")
+    assert len(roots_of(profile, "errand")) > 1
+    assert (GREENLET,) not in roots_of(profile, "errand")
+
+
+@each_version
+@pytest.mark.parametrize("stripped", [False, True], ids=["", "stripped"])
+def test_a_sample_in_the_middle_of_a_switch_is_never_given_to_the_wrong_greenlet(harness, python, version, stripped):
+    profile = record(harness, python, version, "switching", stripped, "-F", 4000)
+    whole = [stack for stack in profile.stacks if "[torn]" not in stack.names]
+    assert {stack.all_names[:2] for stack in whole if "ping" in stack.names} == {(GREENLET, "ping")}
+    assert {stack.all_names[:2] for stack in whole if "pong" in stack.names} == {("<module>", "pong")}
+    assert 0 < profile.stats["samples_switching"] < 0.5 * profile.stats["samples"]
+    assert profile.stats["samples_torn"] + profile.stats["samples_native_incomplete"] < 0.01 * profile.stats["samples"]
+
+
+def test_a_greenlet_that_runs_only_cython(harness):
+    python = find("3.13")
+    cythons.build(python, WORKLOADS / "ledger.pyx", harness.folder)
+    source = (
+        "import greenlet, truth, shop.ledger as l; truth.wait_for_go(); greenlet.greenlet(l.Book().balance).switch(0.2)"
+    )
+    path = f"{WORKLOADS}:{harness.folder}:{wheels.site(python, *wheels.REAL_WORLD)}"
+    profile = harness.record_when_ready(harness.ready(python, "-c", source, env={"PYTHONPATH": path}))
+    assert roots_of(profile, "shop.ledger.Book.balance") == {(GREENLET,)}
+    assert profile.cpu_seconds("shop.ledger.Book.balance") == profile.about(0.2)
+
+
+def request(port):
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    connection.request("GET", "/")
+    cpu, pid = connection.getresponse().read().split()
+    connection.close()
+    return float(cpu), pid
+
+
+def test_gunicorn_with_gevent_workers_under_load(harness):
+    python = find("3.13")
+    path = f"{WORKLOADS}:{wheels.site(python, *wheels.REAL_WORLD)}:{wheels.site(python, 'packaging==26.4')}"
+    env = {"PYTHONPATH": path, "HOME": str(harness.folder)}
+    with socket.create_server(("127.0.0.1", 0)) as listener, concurrent.futures.ThreadPoolExecutor(8) as clients:
+        port = listener.getsockname()[1]
+        options = ["-k", "gevent", "-w", 2, "-b", f"fd://{listener.fileno()}", "--log-level", "error", "service"]
+        server = harness.start(python, "-m", "gunicorn", *options, env=env, pass_fds=[listener.fileno()])
+        workers = set()
+        while len(workers) < 2:
+            workers |= {pid for _, pid in clients.map(request, [port] * 16)}
+        recording = harness.attach("-p", server.pid)
+        used = sum(cpu for cpu, _ in clients.map(request, [port] * 400))
+    profile = recording.stop()
+
+    stacks = profile.containing("endpoint")
+    right = [s for s in stacks if s.has_in_order("endpoint", "deflate") and GAP not in s.all_names]
+    assert profile.seconds(right) / used >= 0.95
+    assert profile.share(right, stacks) >= 0.95
+    assert {stack.all_names[:2] for stack in right} == {(GREENLET, "gevent._gevent_cgreenlet.Greenlet.run")}

@@ -1,0 +1,175 @@
+"""The names of native frames: where they come from, and what a bad file costs."""
+
+import os
+import random
+import re
+import struct
+
+import libraries
+import pytest
+from profiles import GAP
+from support import run, tool
+
+HOT_LINE = libraries.line_of("natives.c", "the hot line")
+
+
+def names_under_spin(profile, library="libnatives.so"):
+    """The library's frames in the stack that has the most samples."""
+    stack = max(profile.stacks, key=lambda stack: stack.samples)
+    assert profile.seconds([stack]) == profile.about(profile.truth["spin"])
+    return [frame.name for frame in stack.frames if frame.file == library]
+
+
+def address_of(library, symbol):
+    return hex(int(re.search(rf"(\w+) . {symbol}\n", run(tool("nm"), library))[1], 16))
+
+
+def split_off_debug_file(library, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    run(tool("objcopy"), "--only-keep-debug", "--compress-debug-sections", library, path)
+    run("strip", library)
+
+
+def build_id(library):
+    return re.search(r"Build ID: (\w+)", run(tool("readelf"), "-n", library))[1]
+
+
+def test_a_stripped_function_goes_by_its_start(harness, python):
+    library = libraries.build(harness)
+    assert names_under_spin(libraries.record(harness, python, library, "spin")) == ["spin", "hidden_work"]
+    start = address_of(library, "hidden_work")
+    run("strip", library)
+    assert names_under_spin(libraries.record(harness, python, library, "spin")) == ["spin", start]
+
+
+@pytest.mark.parametrize("flags", [["-gdwarf-4"], ["-gdwarf-5"], ["-g", "-flto"]], ids=" ".join)
+def test_dwarf_gives_inlined_frames_and_pprof_their_lines_and_the_build_id(harness, python, flags):
+    library = libraries.build(harness, *flags, "-Wl,--build-id")
+    profile = libraries.record(harness, python, library, "spin", options=["-o", "p.pb.gz"])
+    assert names_under_spin(profile) == ["spin", "hidden_work", "stir"]
+    raw = run(tool("go"), "tool", "pprof", "-raw", harness.folder / "p.pb.gz")
+    mapping = re.search(rf"^(\d+): \S+ {library} {build_id(library)} ", raw, re.MULTILINE)[1]
+    assert re.search(rf"M={mapping} stir \S+/natives.c:{HOT_LINE}\b", raw)
+
+
+def in_own_root(harness):
+    """The target gets a /usr/lib/debug that krait's root does not have."""
+    (harness.folder / "debug").mkdir(exist_ok=True)
+    script = """mkdir layers; mount -t tmpfs none layers; mkdir -p layers/debug
+        mount -t overlay none -o lowerdir=layers:/usr/lib /usr/lib; mount --bind debug /usr/lib/debug; exec "$@" """
+    return ["unshare", "--mount", "sh", "-ec", script, "sh"]
+
+
+def test_a_debug_file_by_build_id_inside_the_targets_root(harness, python):
+    library = libraries.build(harness, "-g", "-Wl,--build-id")
+    identity = build_id(library)
+    split_off_debug_file(library, harness.folder / f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug")
+    child = libraries.start(harness, python, library, "spin", wrapper=in_own_root(harness))
+    assert names_under_spin(harness.record_when_ready(child)) == ["spin", "hidden_work", "stir"]
+
+
+@pytest.mark.parametrize("identity", ["--build-id", "--build-id=none"])
+@pytest.mark.parametrize("found", ["right", "of another build", "a FIFO", "a device"])
+def test_a_debug_file_by_debuglink_counts_only_if_it_is_the_right_one(harness, python, identity, found):
+    library = libraries.build(harness, "-g", f"-Wl,{identity}")
+    start = address_of(library, "hidden_work")
+    debug_file = harness.folder / ".debug/natives.debug"
+    split_off_debug_file(library, debug_file)
+    run("objcopy", f"--add-gnu-debuglink={debug_file}", library)
+    if found != "right":
+        debug_file.unlink()
+    if found == "of another build":
+        split_off_debug_file(libraries.build(harness, "-g", "-O1", f"-Wl,{identity}", name="other.so"), debug_file)
+    elif found == "a FIFO":
+        os.mkfifo(debug_file)
+    elif found == "a device":
+        debug_file.symlink_to("/dev/zero")
+    expected = ["spin", "hidden_work", "stir"] if found == "right" else ["spin", start]
+    assert names_under_spin(libraries.record(harness, python, library, "spin")) == expected
+
+
+def test_cxx_is_demangled_and_a_library_goes_by_its_soname(harness, python):
+    mangled = "-Dhidden_work=_ZN4shop4BookIiE7balanceEv"
+    library = libraries.build(harness, mangled, "-Wl,-soname,libshop.so.1", name="libshop.so.1.2.3")
+    profile = libraries.record(harness, python, library, "spin")
+    assert names_under_spin(profile, "libshop.so.1") == ["spin", "shop::Book<int>::balance"]
+
+
+def section(library, name):
+    """Its offset, its size, and the offset of its header."""
+    index, offset, size = re.search(
+        rf"\[ *(\d+)\] {re.escape(name)} +\w+ +\w+ (\w+) (\w+)", run(tool("readelf"), "-SW", library)
+    ).groups()
+    (headers,) = struct.unpack_from("<Q", library.read_bytes(), 0x28)
+    return int(offset, 16), int(size, 16), headers + 64 * int(index)
+
+
+def write_at(library, offset, data):
+    with library.open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
+
+
+def scramble(name):
+    def damage(library):
+        offset, size, _ = section(library, name)
+        write_at(library, offset + 12, random.Random(1).randbytes(size - 12))
+
+    return damage
+
+
+def inflate(name):
+    def damage(library):
+        write_at(library, section(library, name)[2] + 0x20, struct.pack("<Q", 3 << 30))
+        os.truncate(library, 4 << 30)
+
+    return damage
+
+
+def name_a_fifo_as_shared_dwarf(library):
+    os.mkfifo(library.with_suffix(".fifo"))
+    library.with_suffix(".link").write_bytes(bytes(library.with_suffix(".fifo")) + b"\0" + b"\1" * 20)
+    run("objcopy", "--add-section", f".gnu_debugaltlink={library.with_suffix('.link')}", library)
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason", "leaf", "unwinds"),
+    [
+        (lambda file: os.truncate(file, section(file, ".symtab")[0]), "it is cut short", "0x", False),
+        (scramble(".eh_frame"), "its .eh_frame", "stir", False),
+        (inflate(".eh_frame"), "its .eh_frame is over 64 MiB", "stir", False),
+        (inflate(".strtab"), "a symbol table is malformed, cut short, or over 64 MiB", "stir", True),
+        (scramble(".debug_info"), "its DWARF is malformed", "hidden_work", True),
+        (inflate(".debug_info"), "its DWARF is over 512 MiB", "hidden_work", True),
+        (name_a_fifo_as_shared_dwarf, "the shared part of its DWARF", "hidden_work", True),
+    ],
+    ids=["truncated", "bad unwind", "huge unwind", "huge symbols", "bad dwarf", "huge dwarf", "fifo"],
+)
+def test_a_damaged_file_costs_only_itself(harness, python, damage, reason, leaf, unwinds):
+    bad = libraries.build(harness, "-g", "-DSPIN=bad_spin", name="libbad.so")
+    damage(bad)
+    child = libraries.start(harness, python, bad, "bad_spin", libraries.build(harness), "spin")
+    assert f"({bad}: {reason}" in harness.krait("ps", "-p", child.pid).stdout
+    profile = harness.record_when_ready(child)
+    assert profile.stats["native_files_damaged"] == 1
+    assert "krait ps" in profile.stderr
+
+    in_bad = [s for s in profile.stacks if s.frames[-1].file == "libbad.so" and s.frames[-1].name.startswith(leaf)]
+    assert profile.seconds(in_bad) == profile.about(profile.truth["bad_spin"])
+    assert {(stack.names, GAP not in stack.all_names) for stack in in_bad} == {(("<module>", "call"), unwinds)}
+    healthy = [s for s in profile.stacks if s.has_in_order("call", "spin", "hidden_work") and GAP not in s.all_names]
+    assert profile.seconds(healthy) == profile.about(profile.truth["spin"])
+
+
+def test_a_file_that_is_overwritten_is_not_named_from_its_new_content(harness, python):
+    library = libraries.build(harness)
+    child = libraries.start(harness, python, library, "spin")
+    idle = libraries.start(harness, python, "late")
+    recording = harness.attach("-p", child.pid, "-p", idle.pid)
+    child.go()
+    truth = child.truth()
+    library.write_bytes(libraries.build(harness, "-Dhidden_work=impostor", name="new.so").read_bytes())
+    profile = recording.stop(truth)
+    assert "impostor" not in profile.folded
+    assert profile.cpu_seconds("call") == profile.about(truth["spin"])
+    assert profile.stats["native_files_damaged"] == 1

@@ -1,0 +1,153 @@
+"""Native and kernel frames, in their true place among the Python frames."""
+
+import libraries
+import pytest
+import wheels
+from profiles import GAP
+from pythons import find, on
+from support import PROBES, WORKLOADS, run
+
+BY_ADDRESS_AND_BY_COUNT = on("3.9", "3.14", "system")
+
+
+def check_order(profile, function, *names):
+    """Nearly all of the function's CPU is under the calling Python frames and then these, with nothing missing."""
+    whole = [s for s in profile.stacks if s.has_in_order(*names) and GAP not in s.all_names]
+    assert profile.seconds(whole) == profile.about(profile.truth[function]), profile.folded[:3000]
+    return whole
+
+
+@BY_ADDRESS_AND_BY_COUNT
+def test_frames_that_are_large_realigned_or_interrupted_by_a_signal(harness, python):
+    library = libraries.build(harness)
+    profile = libraries.record(harness, python, library, "odd_frames", library, "signalled")
+    check_order(profile, "odd_frames", "<module>", "call", "ffi_call", "odd_frames", "realigned", "spin")
+    check_order(profile, "signalled", "<module>", "call", "signalled", "raise", "on_signal", "spin")
+    assert {stack.all_names[:2] for stack in profile.containing("spin")} == {("<module>", "call")}
+
+
+def test_900_native_frames_are_whole_and_more_than_the_limit_are_marked(harness, python):
+    library = libraries.build(harness)
+    profile = libraries.record(harness, python, library, "deep", library, "too_deep")
+    whole = check_order(profile, "deep", "call", "deep", "spin")
+    assert {stack.all_names.count("recurse") for stack in whole} == {901}
+    cut = [stack for stack in profile.containing("spin") if stack.all_names[:4] == ("<module>", "call", GAP, "recurse")]
+    assert profile.seconds(cut) == profile.about(profile.truth["too_deep"])
+    assert profile.stats["native_too_deep"] >= sum(stack.samples for stack in cut)
+
+
+def test_through_the_plt_and_the_vdso(harness, python):
+    profile = libraries.record(harness, python, libraries.build(harness), "ask_the_time", options=["-F", 5000])
+    leaves = {stack.frames[-1][:2] for stack in check_order(profile, "ask_the_time", "call", "ask_the_time")}
+    assert (".plt", "libnatives.so") in leaves
+    assert "linux-vdso.so.1" in {file for _, file in leaves}
+
+
+def test_a_tick_in_the_kernel_has_one_stack_from_python_down(harness, python):
+    source = "import truth\ndef drain(): [open('/dev/urandom', 'rb').read(1 << 20) for _ in range(100)]\ntruth.wait_for_go(); drain()"
+    profile = harness.record_when_ready(harness.ready(python, "-c", source))
+    stacks = profile.containing("drain")
+    through = [s for s in stacks if s.has_in_order("<module>", "drain", "read", "do_syscall_64_[k]", "vfs_read_[k]")]
+    assert profile.share(through, stacks) > 0.8
+    for stack in stacks:
+        in_kernel = [name.endswith("_[k]") for name in stack.all_names]
+        assert in_kernel == sorted(in_kernel)
+
+
+def test_a_thread_without_python_has_its_native_stack(harness, python):
+    profile = libraries.record(harness, python, libraries.build(harness), "own_thread")
+    stacks = check_order(profile, "own_thread", "thread_main", "spin")
+    assert {stack.all_names[0] for stack in stacks} == {"[no Python frames]"}
+
+
+@BY_ADDRESS_AND_BY_COUNT
+@pytest.mark.parametrize(
+    ("function", "leaf"),
+    [("without_entries", ("kernel", "libnatives.so", 0)), ("generated", ("generated code", "anonymous memory", 0))],
+)
+def test_where_unwinding_fails_the_python_stack_and_the_leaf_stay(harness, python, function, leaf):
+    profile = libraries.record(harness, python, libraries.build(harness), function)
+    stacks = [s for s in profile.stacks if s.all_names[:3] == ("<module>", "call", GAP) and s.frames[3:] == (leaf,)]
+    assert profile.seconds(stacks) == profile.about(profile.truth[function])
+    assert profile.stats["native_no_entry"] >= sum(stack.samples for stack in stacks)
+
+
+NO_ENTRIES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-O0"]
+
+
+@BY_ADDRESS_AND_BY_COUNT
+def test_frame_pointers_stand_in_for_unwind_entries(harness, python):
+    profile = libraries.record(harness, python, libraries.build(harness, *NO_ENTRIES), "deep")
+    whole = check_order(profile, "deep", "call", "ffi_call", "deep", "spin", "hidden_work")
+    assert {stack.all_names.count("recurse") for stack in whole} == {901}
+
+
+def test_a_frame_pointer_that_skips_frames_is_not_believed(harness, python):
+    library = libraries.build(harness, *NO_ENTRIES, "-fomit-frame-pointer")
+    profile = libraries.record(harness, python, library, "spin")
+    stacks = profile.containing("hidden_work")
+    assert profile.seconds(stacks) == profile.about(profile.truth["spin"])
+    assert {stack.all_names[stack.all_names.index("hidden_work") - 1] for stack in stacks} == {GAP}
+    assert {stack.names for stack in stacks} == {("<module>", "call")}
+
+
+def test_a_library_loaded_later_and_another_in_its_place(harness, python):
+    calls = []
+    for name in ("spin_a", "spin_b"):
+        calls += [libraries.build(harness, f"-DSPIN={name}", name=f"lib{name}.so"), name]
+    profile = libraries.record(harness, python, "late", *calls)
+    assert profile.truth["address of spin_a"] == profile.truth["address of spin_b"]
+    for name in ("spin_a", "spin_b"):
+        stacks = check_order(profile, name, "call", name, "hidden_work")
+        assert {f.file for stack in stacks for f in stack.frames if f.name == "hidden_work"} == {f"lib{name}.so"}
+
+
+def test_one_table_serves_all_processes(harness, python):
+    one, many = (harness.record("sh", "-c", f"{python} -m busy w 0.1;" * count) for count in (1, 5))
+    assert many.stats["processes"] == 5
+    assert many.stats["unwind_table_bytes"] < 1.2 * one.stats["unwind_table_bytes"]
+
+
+def real_world():
+    python = find("3.13")
+    return python, wheels.site(python, *wheels.REAL_WORLD)
+
+
+@pytest.mark.parametrize(
+    ("package", "module"),
+    [
+        ("numpy", "_multiarray_umath.so"),
+        ("pandas", "parsers.so"),
+        ("lxml", "etree.so"),
+        ("uvloop", "loop.so"),
+        ("gevent", "_greenlet.so"),
+        ("pydantic_core", "_pydantic_core.so"),
+    ],
+)
+def test_real_wheels_unwind_to_the_root(harness, package, module):
+    python, site = real_world()
+    child = harness.ready(python, WORKLOADS / "real_world.py", package, env={"PYTHONPATH": str(site)})
+    profile = harness.record_when_ready(child)
+    stats = profile.stats
+    assert any(frame.file == module for stack in profile.stacks for frame in stack.frames)
+    assert stats["native_no_entry"] < 0.5 * stats["samples"]
+    failed = stats["samples_native_incomplete"] - stats["native_no_entry"]
+    assert failed <= 0.01 * (stats["samples"] - stats["native_no_entry"]), stats
+    assert stats["native_files_damaged"] == 0
+
+
+def test_unwind_rules_agree_with_libdw():
+    python, site = real_world()
+    patterns = ["numpy/_core/_multiarray_umath*", "numpy.libs/*openblas*", "pandas/_libs/hashtable*", "lxml/etree*"]
+    patterns += ["uvloop/loop*", "gevent/_gevent_cgreenlet*", "greenlet/_greenlet*", "pydantic_core/_pydantic_core*"]
+    files = [next(site.glob(f"{pattern}.so")) for pattern in patterns]
+    system = ["/usr/bin/python3", "/lib/x86_64-linux-gnu/libc.so.6", "/lib64/ld-linux-x86-64.so.2"]
+    seen = set()
+    for file in [*files, python.path, *system]:
+        report = run(PROBES / "unwind_rules", file)
+        assert "differs" not in report, (file, report[:300])
+        counts = dict(line.split() for line in report.splitlines())
+        assert int(counts["register"]) > 5000
+        assert int(counts["unsupported"]) < 20, file
+        seen |= {kind for kind, count in counts.items() if int(count)}
+    assert seen >= {"none", "root", "register", "indirect", "plt"}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * usage: unwind_rules FILE
+ * Compares the file's unwind table with libdw's own answer, at addresses spread over its code. Prints each difference,
+ * then how many addresses got each kind of rule.
+ */
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "native/unwinding.h"
+
+#define ADDRESSES 20000
+
+static const struct unwind_rule *our_rule(const struct unwinding *table, uint64_t offset)
+{
+	const struct unwind_row *rows = (const struct unwind_row *)table->rows->data;
+	unsigned low = 0, high = table->rows->len;
+
+	while (high - low > 1) {
+		unsigned middle = (low + high) / 2;
+
+		*(rows[middle].start <= offset ? &low : &high) = middle;
+	}
+	return &g_array_index(table->rules, struct unwind_rule, rows[low].target);
+}
+
+static bool cfa_agrees(const struct unwind_rule *rule, Dwarf_Frame *frame)
+{
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_frame_cfa(frame, &ops, &count) || !count)
+		return false;
+	if (ops[0].atom == DW_OP_bregx)
+		return rule->kind == RULE_REGISTER && count == 1 && ops[0].number == rule->cfa_register &&
+		       (int64_t)ops[0].number2 == rule->cfa_offset;
+	if (ops[0].atom != DW_OP_breg0 + rule->cfa_register || (int64_t)ops[0].number != rule->cfa_offset)
+		return false;
+	if (rule->kind == RULE_PLT)
+		return count == 9 && ops[4].atom == DW_OP_lit0 + rule->cfa_extra;
+	if (rule->kind == RULE_INDIRECT)
+		return count > 1 && ops[1].atom == DW_OP_deref &&
+		       (count == 2 ? 0 : (int64_t)ops[2].number) == rule->cfa_extra;
+	return count == 1;
+}
+
+static bool saved_agrees(struct saved_register saved, Dwarf_Frame *frame, int number)
+{
+	Dwarf_Op memory[3], *ops;
+	size_t count;
+
+	if (dwarf_frame_register(frame, number, memory, &ops, &count))
+		return false;
+	switch (saved.how) {
+	case SAVED_AT_CFA:
+		return count == 2 && ops[1].atom == DW_OP_plus_uconst && (int64_t)ops[1].number == saved.value;
+	case SAVED_AT_RBP:
+		return count && ops[count - 1].atom == DW_OP_breg0 + REGISTER_RBP &&
+		       (int64_t)ops[count - 1].number == saved.value;
+	case SAVED_IN_REGISTER:
+		return count == 1 && ops[0].atom == DW_OP_regx && (int64_t)ops[0].number == saved.value;
+	case SAVED_UNCHANGED:
+		return count == 0;
+	default:
+		return false;
+	}
+}
+
+static bool agrees(const struct unwind_rule *rule, Dwarf_Frame *frame)
+{
+	bool is_signal;
+
+	if (!frame || rule->kind == RULE_NONE)
+		return !frame && rule->kind == RULE_NONE;
+	dwarf_frame_info(frame, NULL, NULL, &is_signal);
+	if (is_signal || rule->kind == RULE_SIGNAL)
+		return is_signal && rule->kind == RULE_SIGNAL;
+	if (rule->kind == RULE_UNSUPPORTED)
+		return true;
+	/* libdw has no operations for an undefined register either. */
+	if (rule->kind == RULE_ROOT)
+		return saved_agrees((struct saved_register){.how = SAVED_UNCHANGED}, frame, REGISTER_RIP);
+	return cfa_agrees(rule, frame) && saved_agrees(rule->saved[TRACKED_RIP], frame, REGISTER_RIP) &&
+	       saved_agrees(rule->saved[TRACKED_RBP], frame, REGISTER_RBP) &&
+	       saved_agrees(rule->saved[TRACKED_RBX], frame, REGISTER_RBX);
+}
+
+int main(int argc, char **argv)
+{
+	static const char *const kinds[] = {"none", "unsupported", "root", "register", "indirect", "plt", "signal"};
+	struct elf_file *file = argc == 2 ? elf_file__open(open(argv[1], O_RDONLY)) : NULL;
+	Dwarf_CFI *cfi = file ? dwarf_getcfi_elf(elf_file__handle(file)) : NULL;
+	struct unwinding table = unwinding__build(file);
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	unsigned counts[G_N_ELEMENTS(kinds)] = {0};
+
+	for (int i = 0; cfi && i < ADDRESSES; i++) {
+		/* Every other one is beside the start of a row, where mistakes would be. */
+		const struct unwind_row *rows = (const struct unwind_row *)table.rows->data;
+		uint64_t offset = i % 2 ? rows[g_rand_int(random) % table.rows->len].start - g_rand_int(random) % 2
+					: g_rand_int(random) % (rows[table.rows->len - 1].start + 1);
+		const struct unwind_rule *rule = our_rule(&table, offset);
+		Dwarf_Frame *frame = NULL;
+		uint64_t address;
+
+		if (!elf_file__address_of(file, offset, &address))
+			continue;
+		dwarf_cfi_addrframe(cfi, address, &frame);
+		counts[rule->kind]++;
+		if (!agrees(rule, frame))
+			printf("differs at 0x%" PRIx64 " (%s)\n", address, kinds[rule->kind]);
+		free(frame);
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		printf("%s %u\n", kinds[i], counts[i]);
+	return !cfi || table.problem;
+}

@@ -1,0 +1,26 @@
+"""usage: natives.py [late] (LIBRARY FUNCTION)... Calls each function; `late` loads and unloads each library in turn."""
+
+import _ctypes
+import ctypes
+import sys
+import time
+
+from truth import tell, wait_for_go
+
+
+def call(function):
+    start = time.process_time()
+    function()
+    tell(function.__name__, time.process_time() - start)
+    tell(f"address of {function.__name__}", ctypes.cast(function, ctypes.c_void_p).value)
+
+
+is_late = sys.argv[1] == "late"
+calls = list(zip(sys.argv[1 + is_late :: 2], sys.argv[2 + is_late :: 2]))
+if not is_late:
+    loaded = [ctypes.CDLL(path) for path, _ in calls]
+wait_for_go()
+for path, name in calls:
+    library = ctypes.CDLL(path)
+    call(getattr(library, name))
+    _ctypes.dlclose(library._handle)
