@@ -76,8 +76,11 @@ int on_exit(UNUSED __u64 *arguments)
 			thread->exited_as_python = true;
 	}
 	if (process && !task->signal->live.counter) {
-		process__end(process, pid);
+		__u64 image = process->image;
+
+		/* First, or a tick in between would take it for a new process. */
 		bpf_map_delete_elem(&processes, &pid);
+		process__report_end(image, pid);
 	}
 	count(COUNT_bpf_ns, bpf_ktime_get_ns() - began);
 	return 0;

@@ -66,6 +66,7 @@ static __always_inline __u64 modified_ns(struct inode *inode)
 
 static __always_inline int describe(struct mapping *mapping, struct vm_area_struct *vma, __u64 mm, __u64 address)
 {
+	__u64 flags = BPF_CORE_READ(vma, vm_flags);
 	struct inode *inode;
 	struct file *file;
 
@@ -73,10 +74,11 @@ static __always_inline int describe(struct mapping *mapping, struct vm_area_stru
 	mapping->end = BPF_CORE_READ(vma, vm_end);
 	if ((__u64)BPF_CORE_READ(vma, vm_mm) != mm || address < mapping->start || address >= mapping->end)
 		return MAPPING_UNSURE;
-	if (!(BPF_CORE_READ(vma, vm_flags) & VM_EXEC) && !mapping->any_file)
+	if (!(flags & VM_EXEC) && !mapping->any_file)
 		return MAPPING_OTHER;
 	file = BPF_CORE_READ(vma, vm_file);
-	if (!file)
+	/* Shared memory is a file too. Compilers that run in the process make any number of those; loaders never do. */
+	if (!file || flags & VM_MAYSHARE)
 		return MAPPING_ANONYMOUS_CODE;
 
 	inode = BPF_CORE_READ(file, f_inode);

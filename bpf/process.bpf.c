@@ -199,16 +199,21 @@ __noinline int process__announce(struct process_state *process, __u32 pid)
 	return true;
 }
 
+__noinline int process__report_end(__u64 image, __u32 pid)
+{
+	struct record_header record = {.type = RECORD_PROCESS_END, .pid = pid, .image = image};
+
+	/* If the ring is full, user space finds out when the pid is gone. */
+	if (image)
+		bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
 __noinline int process__end(struct process_state *process, __u32 pid)
 {
-	struct record_header record = {.type = RECORD_PROCESS_END, .pid = pid};
-
 	if (!process)
 		return 0;
-	record.image = process->image;
-	/* If the ring is full, user space finds out when the pid is gone or announced again. */
-	if (record.image)
-		bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
+	process__report_end(process->image, pid);
 	process->verdict = VERDICT_PENDING;
 	barrier();
 	*process = unknown_process;

@@ -57,5 +57,8 @@ int process__check_interpreter(struct process_state *process, __u32 pid);
 /* Tells user space of the current process unless it knows. Returns false if the ring is full. */
 int process__announce(struct process_state *process, __u32 pid);
 
-/* Tells user space that the image is gone, and forgets all about it. */
+/* Tells user space that the image is gone. */
+int process__report_end(__u64 image, __u32 pid);
+
+/* Does that, and forgets all about it. The process stays in scope. */
 int process__end(struct process_state *process, __u32 pid);

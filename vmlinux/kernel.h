@@ -14,6 +14,7 @@
 #define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
 #define VM_EXEC 0x00000004
+#define VM_MAYSHARE 0x00000080
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 

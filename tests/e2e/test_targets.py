@@ -204,7 +204,7 @@ def test_a_target_is_never_stopped_or_traced(harness, python):
 @pytest.mark.parametrize(
     "work",
     [
-        "for _ in range(300): threading.Thread(target=lambda: (truth.burn(0.002), time.sleep(60)), daemon=True).start()",
+        "for _ in range(300): threading.Thread(target=lambda: (truth.burn(0.002), time.sleep(60))).start()",
         "for _ in range(200): os.wait() if os.fork() else os._exit(0)",
     ],
     ids=["live threads", "short forks"],

@@ -44,7 +44,11 @@ def test_through_the_plt_and_the_vdso(harness, python):
 
 
 def test_a_tick_in_the_kernel_has_one_stack_from_python_down(harness, python):
-    source = "import truth\ndef drain(): [open('/dev/urandom', 'rb').read(1 << 20) for _ in range(100)]\ntruth.wait_for_go(); drain()"
+    source = """
+import truth
+def drain(): [open("/dev/urandom", "rb").read(1 << 20) for _ in range(100)]
+truth.wait_for_go(); drain()
+"""
     profile = harness.record_when_ready(harness.ready(python, "-c", source))
     stacks = profile.containing("drain")
     through = [s for s in stacks if s.has_in_order("<module>", "drain", "read", "do_syscall_64_[k]", "vfs_read_[k]")]
@@ -106,6 +110,11 @@ def test_one_table_serves_all_processes(harness, python):
     one, many = (harness.record("sh", "-c", f"{python} -m busy w 0.1;" * count) for count in (1, 5))
     assert many.stats["processes"] == 5
     assert many.stats["unwind_table_bytes"] < 1.2 * one.stats["unwind_table_bytes"]
+
+
+def test_shared_memory_that_holds_code_uses_up_no_room_for_files(harness, python):
+    source = "import mmap, truth; kept = [mmap.mmap(-1, 4096, prot=5) for _ in range(200)]; truth.burn(0.1)"
+    assert harness.record(python, "-c", source).stats["native_files"] < 20
 
 
 def real_world():

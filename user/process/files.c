@@ -23,7 +23,7 @@ static bool parse_code_mapping(char *line, struct code_mapping *mapping)
 	if (*rest != '-')
 		return false;
 	mapping->end = strtoull(rest + 1, &rest, 16);
-	if (strlen(rest) < strlen(" rwxp ") || rest[strlen(" rw")] != 'x')
+	if (strlen(rest) < strlen(" rwxp ") || !g_str_has_prefix(rest + strlen(" rw"), "xp"))
 		return false;
 	mapping->file_offset = strtoull(rest + strlen(" rwxp "), &rest, 16);
 	return strchr(rest, '/') != NULL;

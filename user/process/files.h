@@ -13,7 +13,7 @@ struct code_mapping {
 	uint64_t file_offset;
 };
 
-/* Appends the process's executable file mappings to an array of struct code_mapping, in order of address. */
+/* Appends the process's private executable file mappings to an array of struct code_mapping, in order of address. */
 int files__code_mappings(pid_t pid, GArray *mappings);
 
 /* Opens the file that is mapped at exactly this range, even if it was since replaced or deleted. Only regular files. */
