@@ -114,7 +114,8 @@ import os, time, zlib
 def key(data): return zlib.compress(data)
 def noise(): return os.urandom(1 << 16)
 data = noise()
-while time.thread_time() < 1.5: sorted([data], key=key); noise(); noise()
+end = time.thread_time() + 1.5
+while time.thread_time() < end: sorted([data], key=key); noise(); noise()
 """
     profile = Recording("-F", "99", "--", python.resolve(), "-Sc", source).finish()
     names = {tuple(frame.split(" (")[0] for frame in stack[1:]): count for stack, count in profile.stacks.items()}

@@ -7,7 +7,7 @@ const MARKER_NOTES = new Map([
   ["[truncated]", "The stack was deeper than krait records, so frames are missing here."],
   ["[torn]", "The stack was changing or unreadable when it was sampled, so frames are missing here."],
   ["[unnamed]", "A Python frame whose name could not be read from the process."],
-  ["[greenlet]", "A greenlet's stack starts here. What switched to it is left out, so that greenlets merge."],
+  ["[greenlet]", "A greenlet's stack starts here. What started it is left out, so that greenlets merge."],
   ["[GIL wait]", "The thread was ready to run Python code, and waited for another to release the GIL."],
   ["[native stack incomplete]", "Some native frames could not be unwound. The Python frames are not affected."],
 ]);
