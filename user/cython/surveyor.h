@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/* What the two stages of a survey share: evidence.c gathers what is known of each function, and verdicts.c names it. */
+#pragma once
+
+#include "cython/survey.h"
+#include "cython/tables.h"
+
+#define MAX_CREATORS 4
+
+/* A string that should be the same wherever it is found. Equal strings are kept once, so addresses compare. */
+struct claim {
+	const char *text;
+	bool is_disputed;
+};
+
+/* All that is known of one string. */
+struct word {
+	struct claim source; /* as a qualified name */
+	struct claim lambda; /* as a lambda's own name */
+	bool is_traceback;
+	bool is_method;
+	bool is_in_data; /* as a type's name is, and a traceback's never */
+	char text[];
+};
+
+struct evidence {
+	GPtrArray *tracebacks; /* NULL if there are none */
+	GArray *marks;         /* where they are loaded, and their indices */
+	struct claim file;
+	struct claim callees_file;
+	struct claim body;      /* the function it calls that has its name in a method table */
+	struct claim foreign;   /* a qualified name from another module */
+	struct claim method;    /* its name in a method table */
+	struct claim member;    /* its qualified name, by the tables of a type */
+	struct claim generator; /* its qualified name, by the function that creates it */
+	unsigned creators[MAX_CREATORS];
+	unsigned creator_count;
+	bool has_too_many;
+	bool is_property;
+	bool is_helper;
+	bool is_runtime; /* of Cython's functions and generators, which call user code only through pointers */
+	bool is_shared_shim;
+	bool sets_up_functions;
+};
+
+struct verdict {
+	struct address_range range;
+	struct cython_function function;
+	bool can_raise;
+};
+
+struct survey {
+	GTree *words; /* a tree, since the file's author could pick strings that collide in a hash table */
+	GArray *verdicts;
+};
+
+struct surveyor {
+	struct survey *survey;
+	const GPtrArray *modules;
+	struct constants *constants;
+	struct flow *flow;
+	struct evidence *evidence; /* for each piece; that of a rarely run part goes to its function */
+};
+
+typedef void link_handler(struct surveyor *surveyor, unsigned function, unsigned other, bool is_call);
+
+static inline void claim__add(struct claim *claim, const char *text)
+{
+	claim->is_disputed |= claim->text && claim->text != text;
+	claim->text = text;
+}
+
+static inline const char *claim__get(const struct claim *claim)
+{
+	return claim->is_disputed ? NULL : claim->text;
+}
+
+/* Finds or adds. */
+struct word *survey__word(struct survey *survey, const char *text);
+
+/* As survey__keep(), for the first `length` bytes of `scope`, a dot, and `name`. */
+const char *survey__keep_joined(struct survey *survey, const char *scope, size_t length, const char *name);
+
+/* For each place where one function calls another, or takes its address. */
+void surveyor__for_each_link(struct surveyor *surveyor, link_handler *handler);
+
+/* Returns false if there is too much of it to handle. */
+bool surveyor__gather(struct surveyor *surveyor);
+
+void surveyor__judge(struct surveyor *surveyor);
