@@ -4,8 +4,8 @@
 #include "arch.h"
 #include "scope.h"
 
-#define PAGE_SEARCH_STEPS 9
-_Static_assert(ROWS_PER_PAGE <= 1 << PAGE_SEARCH_STEPS, "a binary search must cover a page");
+#define HALF_PAGE_ROWS 256
+_Static_assert(HALF_PAGE_ROWS < ROWS_PER_PAGE && ROWS_PER_PAGE <= 2 * HALF_PAGE_ROWS, "two halves must cover a page");
 
 static __u64 files_given;
 
@@ -103,22 +103,31 @@ __noinline int native_files__list(struct mapping *mapping, struct process_state 
 	return 0;
 }
 
-/* The target of the last row that starts at or before the offset. The first row always does. */
+/* 1 if the row starts at or before the offset. Without a branch, since each would double the verifier's paths. */
+static __always_inline __u64 is_reached(const struct unwind_row *row, __u64 offset)
+{
+	__u64 difference = offset - row->start;
+
+	barrier_var(difference);
+	return (difference >> 63) ^ 1;
+}
+
+/* The target of the last row that starts at or before the offset. The first row always does, and unused ones never. */
 __noinline int native_files__search_page(struct unwind_page *page, __u32 offset)
 {
-	__u64 found = 0;
+	const __u64 second_half = ROWS_PER_PAGE - HALF_PAGE_ROWS;
+	const struct unwind_row *found;
+	__u64 mask;
 
 	if (!page)
 		return 0;
-	/* Without branches on the data, which would give the verifier 2^9 paths. Unused rows start at the top. */
-	for (int step = PAGE_SEARCH_STEPS - 1; step >= 0; step--) {
-		__u64 start = page->rows[at_most(found + (1 << step), ROWS_PER_PAGE - 1)].start;
-		__u64 difference = offset - start;
-
-		barrier_var(difference);
-		found += ((difference >> 63) ^ 1) << step;
-	}
-	return (int)page->rows[at_most(found, ROWS_PER_PAGE - 1)].target;
+	/* The halves overlap, so that each has a power of two of rows and no step can leave the page. */
+	mask = -is_reached(&page->rows[second_half], offset);
+	barrier_var(mask);
+	found = &page->rows[second_half & mask];
+	for (__u64 step = HALF_PAGE_ROWS / 2; step; step /= 2)
+		found += step * is_reached(found + step, offset);
+	return (int)found->target;
 }
 
 __noinline int native_files__rule(struct unwind_rule *rule, __u32 file, __u32 offset)

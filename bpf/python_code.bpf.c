@@ -198,6 +198,8 @@ static __always_inline void send_if_new(struct python_walk *walk, __u64 address,
 	/* Marked only after it is in the ring, so that no other CPU's sample can overtake it. */
 	if (python_code__send(walk, address, id, id % CODE_SETS * CODE_WAYS + way))
 		set->ids[at_most(way, CODE_WAYS - 1)] = id;
+	else
+		count(COUNT_codes_deferred, 1);
 }
 
 /* The type's symbol can be absent, or stand for a copy that is not in use. Then the type is known by its name. */

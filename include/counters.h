@@ -39,6 +39,7 @@
 	NATIVE_COUNTERS(X)                                                                                       \
 	X(samples_switching, "samples taken in the middle of a switch between greenlets")                        \
 	X(codes_copied, "code objects copied out by BPF")                                                        \
+	X(codes_deferred, "times that the ring had no room for one")                                             \
 	X(codes_fetched, "code objects completed by reading the process from user space")                        \
 	X(codes_without_lines, "code objects whose line table was unreadable, malformed or too long")            \
 	X(processes, "Python processes sampled")                                                                 \

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,10 @@ pytest.register_assert_rewrite("profiles", "harness", "support")
 import pythons  # noqa: E402
 from harness import Harness  # noqa: E402
 from support import unavailable  # noqa: E402
+
+# A shell's background job starts with these ignored, and would pass that on to what the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture

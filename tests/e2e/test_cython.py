@@ -5,7 +5,7 @@ import pytest
 from libraries import line_of
 from profiles import GAP
 from pythons import MATRIX, SYSTEM, on
-from support import WORKLOADS, run
+from support import PROBES, WORKLOADS, run
 
 AUDIT, BALANCE = "shop.ledger.Book.audit", "shop.ledger.Book.balance"
 CHAIN = ("<module>", "main", "key", AUDIT, "callback")
@@ -55,6 +55,15 @@ def test_a_stripped_module_is_named(harness, python):
     profile = record(harness, python)
     stacks = [stack for stack in profile.stacks if stack.has_in_order(*CHAIN, "deflate")]
     assert profile.seconds(stacks) == profile.about(profile.truth["callback"])
+
+
+@on("3.13")
+def test_the_name_of_the_c_file_in_an_assertion_is_no_function(harness, python):
+    library = build(harness, python, module="ledger", cflags=["-O2", "-s", f"-ffile-prefix-map={harness.folder}/="])
+    assert b"\0ledger.c\0" in library.read_bytes()
+    names = run(PROBES / "cython_names", library).split()
+    assert "ledger.Book.audit" in names
+    assert "ledger.c" not in names
 
 
 @on("3.13")

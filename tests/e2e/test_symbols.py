@@ -88,6 +88,12 @@ def test_a_debug_file_by_debuglink_counts_only_if_it_is_the_right_one(harness, p
     assert names_under_spin(libraries.record(harness, python, library, "spin")) == expected
 
 
+def test_a_part_that_the_compiler_split_off_is_no_recursion(harness, python):
+    library = libraries.build(harness)
+    run(tool("objcopy"), "--redefine-sym", "hidden_work=spin.part.0", library)
+    assert names_under_spin(libraries.record(harness, python, library, "spin")) == ["spin"]
+
+
 def test_cxx_is_demangled_and_a_library_goes_by_its_soname(harness, python):
     mangled = "-Dhidden_work=_ZN4shop4BookIiE7balanceEv"
     library = libraries.build(harness, mangled, "-Wl,-soname,libshop.so.1", name="libshop.so.1.2.3")
@@ -126,10 +132,10 @@ def inflate(name):
     return damage
 
 
-def name_a_fifo_as_shared_dwarf(library):
+def name_a_fifo_as_shared_dwarf(library, section=".gnu_debugaltlink"):
     os.mkfifo(library.with_suffix(".fifo"))
     library.with_suffix(".link").write_bytes(bytes(library.with_suffix(".fifo")) + b"\0" + b"\1" * 20)
-    run("objcopy", "--add-section", f".gnu_debugaltlink={library.with_suffix('.link')}", library)
+    run("objcopy", "--add-section", f"{section}={library.with_suffix('.link')}", library)
 
 
 @pytest.mark.parametrize(
@@ -142,8 +148,25 @@ def name_a_fifo_as_shared_dwarf(library):
         (scramble(".debug_info"), "its DWARF is malformed", "hidden_work", True),
         (inflate(".debug_info"), "its DWARF is over 512 MiB", "hidden_work", True),
         (name_a_fifo_as_shared_dwarf, "the shared part of its DWARF", "hidden_work", True),
+        (lambda file: name_a_fifo_as_shared_dwarf(file, ".zgnu_debugaltlink"), "the shared part", "hidden_work", True),
+        (
+            lambda file: (write_at(file, 0x28, bytes(8)), write_at(file, 0x3C, bytes(4))),
+            "it is cut short, or its list",
+            "0x",
+            False,
+        ),
     ],
-    ids=["truncated", "bad unwind", "huge unwind", "huge symbols", "bad dwarf", "huge dwarf", "fifo"],
+    ids=[
+        "truncated",
+        "bad unwind",
+        "huge unwind",
+        "huge symbols",
+        "bad dwarf",
+        "huge dwarf",
+        "fifo",
+        "fifo by alias",
+        "no sections",
+    ],
 )
 def test_a_damaged_file_costs_only_itself(harness, python, damage, reason, leaf, unwinds):
     bad = libraries.build(harness, "-g", "-DSPIN=bad_spin", name="libbad.so")

@@ -1,5 +1,8 @@
 """Native and kernel frames, in their true place among the Python frames."""
 
+import json
+import os
+
 import libraries
 import pytest
 import wheels
@@ -104,6 +107,31 @@ def test_a_library_loaded_later_and_another_in_its_place(harness, python):
     for name in ("spin_a", "spin_b"):
         stacks = check_order(profile, name, "call", name, "hidden_work")
         assert {f.file for stack in stacks for f in stack.frames if f.name == "hidden_work"} == {f"lib{name}.so"}
+
+
+@on("3.13")
+def test_the_trampolines_of_x_perf_are_plumbing(harness, python):
+    child = harness.ready(python, "-X", "perf", WORKLOADS / "busy.py", "work", 0.2, "wait")
+    profile = harness.record_when_ready(child)
+    os.unlink(f"/tmp/perf-{child.pid}.map")
+    stacks = [stack for stack in profile.stacks if stack.all_names[:4] == ("<module>", "work", "spin", "burn")]
+    assert profile.seconds(stacks) == profile.about(profile.truth["work"]["cpu"])
+
+
+@on("3.13")
+def test_naming_in_the_middle_of_a_recording_loses_no_samples(harness, python):
+    """Each stack is deep and new, so they soon take more memory than krait lets wait."""
+    source = """
+import random, time, truth
+def left(n): random.choice(ways)(n - 1) if n else truth.burn(0.001)
+def right(n): random.choice(ways)(n - 1) if n else truth.burn(0.001)
+ways = [left] * 99 + [right]
+while time.thread_time() < 6: left(900)
+"""
+    result = harness.krait("record", "-F", 999, "-o", "p.txt", "--stats", "-", "--", python, "-c", source)
+    stats = json.loads(result.stdout)
+    assert stats["ticks_on_targets"] > 5000
+    assert stats["lost_ring_full"] == 0
 
 
 def test_one_table_serves_all_processes(harness, python):

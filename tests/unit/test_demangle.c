@@ -3,25 +3,32 @@
 
 #include "native/demangle.h"
 
+static char *name_of(const char *symbol)
+{
+	unsigned overtimes = 0;
+
+	return demangle(symbol, &overtimes);
+}
+
 TEST(cxx_without_parameters)
 {
-	assert_text(demangle("_ZN8greenlet12UserGreenlet13g_initialstubEPv"), "greenlet::UserGreenlet::g_initialstub");
-	assert_text(demangle("_ZN4shop4BookIiE7balanceEv.isra.0.cold"), "shop::Book<int>::balance");
+	assert_text(name_of("_ZN8greenlet12UserGreenlet13g_initialstubEPv"), "greenlet::UserGreenlet::g_initialstub");
+	assert_text(name_of("_ZN4shop4BookIiE7balanceEv.isra.0.cold"), "shop::Book<int>::balance");
 }
 
 TEST(rust_in_both_schemes)
 {
-	assert_text(demangle("_ZN4shop6ledger13Book$LT$T$GT$7balance17h0123456789abcdefE.llvm.42"),
+	assert_text(name_of("_ZN4shop6ledger13Book$LT$T$GT$7balance17h0123456789abcdefE.llvm.42"),
 		    "shop::ledger::Book<T>::balance");
-	assert_text(demangle("_RNvNtCs1234_4shop6ledger7balance"), "shop::ledger::balance");
+	assert_text(name_of("_RNvNtCs1234_4shop6ledger7balance"), "shop::ledger::balance");
 }
 
 TEST(c_loses_only_versions_and_the_suffixes_of_copies)
 {
-	assert_text(demangle("memcpy@@GLIBC_2.14"), "memcpy");
-	assert_text(demangle("list_sort.constprop.0.part.1"), "list_sort");
-	assert_text(demangle("runtime.main"), "runtime.main");
-	assert_text(demangle("_Znot\x1b"), "_Znot\\x1b");
+	assert_text(name_of("memcpy@@GLIBC_2.14"), "memcpy");
+	assert_text(name_of("list_sort.constprop.0.part.1"), "list_sort");
+	assert_text(name_of("runtime.main"), "runtime.main");
+	assert_text(name_of("_Znot\x1b"), "_Znot\\x1b");
 }
 
 /* Each parameter of the template doubles the length of the name. */
@@ -29,8 +36,19 @@ TEST(a_name_that_would_be_endless_stays_mangled)
 {
 	g_autoptr(GString) symbol = g_string_new("_Z1fI1aI1bE");
 
-	for (char previous = '2'; previous < 'Z'; previous = (char)(previous == '9' ? 'A' : previous + 1))
+	for (int previous = '2'; previous < 'Z'; previous = previous == '9' ? 'A' : previous + 1)
 		g_string_append_printf(symbol, "S0_IS%c_S%c_E", previous, previous);
 	g_string_append(symbol, "Evv");
-	assert_text(demangle(symbol->str), symbol->str);
+	assert_text(name_of(symbol->str), symbol->str);
+}
+
+/* It binds 62^10 lifetimes in a part that is not printed. */
+TEST(a_symbol_that_would_take_years_stays_mangled)
+{
+	static const char symbol[] = "_RNvC1a1bINvC1a1bFGzzzzzzzzzz_EuE";
+	unsigned overtimes = 0;
+
+	for (int i = 0; i < 20; i++)
+		assert_text(demangle(symbol, &overtimes), symbol);
+	assert_int_equal(overtimes, 10);
 }

@@ -11,7 +11,7 @@ import time
 from truth import tell
 
 CALLERS = 16
-BODY = "    for _ in range(20000): pass\n"
+BODY = "    for _ in range(60000): pass\n"
 
 
 def compiled(number):

@@ -22,31 +22,16 @@
 #define MIN_RING_BYTES (4u << 20)
 #define MAX_RING_BYTES (64u << 20)
 
-/* So that signals and deadlines are seen even if records come faster than they are handled. */
-#define MAX_RECORDS_PER_DRAIN 20000
-
 #define ALLOCATION_ATTEMPTS 10
 #define ALLOCATION_PAUSE_US 1000
 
 struct capture {
 	struct krait_bpf *bpf;
-	struct ring_buffer *ring;
+	struct ring *ring;
 	struct ticks *ticks;
 	uint64_t period_ns;
 	GHashTable *kernel_symbols; /* by address */
-
-	record_handler *handler;
-	void *context;
-	unsigned records_left;
 };
-
-static int on_record(void *context, void *record, size_t size)
-{
-	struct capture *capture = context;
-
-	capture->handler(capture->context, record, size);
-	return --capture->records_left ? 0 : -EAGAIN;
-}
 
 G_GNUC_PRINTF(2, 0) static int print_from_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -95,7 +80,7 @@ static const char *set_up(struct capture *capture, const struct capture_options 
 	if (options->scope == SCOPE_CGROUP &&
 	    bpf_map_update_elem(bpf_map__fd(bpf->maps.scope_cgroup), &first, &options->cgroup_fd, BPF_ANY))
 		return "limit the BPF programs to the cgroup";
-	capture->ring = ring_buffer__new(bpf_map__fd(bpf->maps.ring), on_record, capture, NULL);
+	capture->ring = ring__open(bpf_map__fd(bpf->maps.ring));
 	if (!capture->ring)
 		return "map the ring buffer";
 	/* Exit first, so that no process is entered whose exit is then missed. */
@@ -140,7 +125,7 @@ void capture__close(struct capture *capture)
 	if (!capture)
 		return;
 	ticks__stop(capture->ticks);
-	ring_buffer__free(capture->ring);
+	ring__close(capture->ring);
 	krait_bpf__destroy(capture->bpf);
 	g_hash_table_unref(capture->kernel_symbols);
 	g_free(capture);
@@ -181,17 +166,9 @@ void capture__maintain(struct capture *capture)
 	ticks__cover_new_cpus(capture->ticks);
 }
 
-int capture__fd(const struct capture *capture)
+struct ring *capture__ring(const struct capture *capture)
 {
-	return bpf_map__fd(capture->bpf->maps.ring);
-}
-
-bool capture__drain(struct capture *capture, record_handler *handler, void *context)
-{
-	capture->handler = handler;
-	capture->context = context;
-	capture->records_left = MAX_RECORDS_PER_DRAIN;
-	return ring_buffer__consume(capture->ring) != -EAGAIN;
+	return capture->ring;
 }
 
 void capture__add_counters(const struct capture *capture, struct counters *counters)
@@ -285,4 +262,10 @@ int capture__add_unwind_page(struct capture *capture, uint32_t file, uint32_t nu
 		result = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.unwind_pages), &key, page, BPF_ANY);
 	}
 	return result;
+}
+
+void capture__remove_unwind_page(struct capture *capture, uint32_t file, uint32_t number)
+{
+	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.unwind_pages),
+			    &(struct unwind_page_key){.file = file, .page = number});
 }

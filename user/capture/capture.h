@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "capture/ring.h"
 #include "counters.h"
 #include "records.h"
 #include "unwind_table.h"
@@ -21,8 +22,6 @@ struct capture_options {
 	bool allow_unsafe_kernel;
 };
 
-typedef void record_handler(void *context, const struct record_header *record, size_t size);
-
 /* Checks the host, loads the programs and begins to follow processes. Returns NULL after saying why it could not. */
 struct capture *capture__open(const struct capture_options *options);
 void capture__close(struct capture *capture);
@@ -36,11 +35,7 @@ void capture__stop(struct capture *capture);
 /* Call it about once a second. */
 void capture__maintain(struct capture *capture);
 
-/* Becomes readable when records should not wait. Samples can, and are there only when asked for. */
-int capture__fd(const struct capture *capture);
-
-/* Hands over waiting records in order, but not without end. Returns false if it left some. */
-bool capture__drain(struct capture *capture, record_handler *handler, void *context);
+struct ring *capture__ring(const struct capture *capture);
 
 /* The kernel's share of the counters, added to those given. */
 void capture__add_counters(const struct capture *capture, struct counters *counters);
@@ -65,5 +60,6 @@ void capture__forget_file(struct capture *capture, const struct file_key *key);
 int capture__add_native_file(struct capture *capture, const struct file_key *key, uint32_t id);
 void capture__forget_native_file(struct capture *capture, const struct file_key *key);
 
-/* Any thread may call this one. */
+/* Any thread may call these. */
 int capture__add_unwind_page(struct capture *capture, uint32_t file, uint32_t number, const struct unwind_page *page);
+void capture__remove_unwind_page(struct capture *capture, uint32_t file, uint32_t number);

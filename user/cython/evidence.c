@@ -20,6 +20,16 @@ static bool is_in_module(const struct surveyor *surveyor, const char *name)
 	return false;
 }
 
+/* __FILE__ in a top-level module: "ledger.c" reads like a function c of the module ledger. */
+static bool is_own_c_file(const struct surveyor *surveyor, const char *text)
+{
+	const char *ending = strrchr(text, '.');
+	g_autofree char *stem = ending ? g_strndup(text, ending - text) : NULL;
+
+	return ending && g_strv_contains((const char *[]){".c", ".cpp", ".cxx", ".cc", NULL}, ending) &&
+	       g_ptr_array_find_with_equal_func((GPtrArray *)surveyor->modules, stem, g_str_equal, NULL);
+}
+
 static bool is_file_name(const char *text)
 {
 	const char *ending = strrchr(text, '.');
@@ -76,6 +86,8 @@ static void note_string(struct surveyor *surveyor, unsigned function, unsigned s
 	struct evidence *evidence = &surveyor->evidence[function];
 	g_autofree char *name = NULL;
 
+	if (is_own_c_file(surveyor, text))
+		return;
 	if (is_file_name(text)) {
 		claim__add(&evidence->file, survey__keep(surveyor->survey, text));
 	} else if (g_str_has_prefix(text, "init ") &&

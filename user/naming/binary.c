@@ -19,6 +19,7 @@ struct binary {
 	const struct binary_source *source;
 	struct module module;
 	const char *problem;
+	unsigned demangling_overtimes;
 	GStringChunk *strings;
 	GHashTable *sites;          /* by offset */
 	GHashTable *function_roles; /* by the function's address; the role plus one */
@@ -86,8 +87,8 @@ static void open_files(struct binary *binary)
 	binary->file = elf_file__open(source->fd);
 	if (!binary->file)
 		note(binary, "it is not an ELF file, or its header is malformed");
-	else if (elf_file__has_lost_its_sections(binary->file))
-		note(binary, "it is cut short, or its list of sections is malformed");
+	else if (!elf_file__has_sections(binary->file))
+		note(binary, "it is cut short, or its list of sections is missing or malformed");
 	if (binary->file && source->debug_fd >= 0)
 		binary->debug_file = elf_file__open(source->debug_fd);
 }
@@ -242,7 +243,7 @@ static struct site_frame name_frame(struct binary *binary, const struct source_f
 						      : g_strdup_printf("0x%" PRIx64, start)),
 	};
 
-	frame.function.name = keep(binary, demangle(frame.symbol));
+	frame.function.name = keep(binary, demangle(frame.symbol, &binary->demangling_overtimes));
 	if (source->file && source->line > 0) {
 		frame.function.source = keep_raw(binary, source->file);
 		frame.line = source->line;

@@ -128,11 +128,8 @@ int debug_file__find_shared(const struct elf_file *file, int root)
 	const char *path = elf_file__section_bytes(file, ".gnu_debugaltlink", &size);
 	const char *end = path ? memchr(path, '\0', size) : NULL;
 	g_autofree char *build_id = end ? hex_of((const uint8_t *)end + 1, path + size - end - 1) : NULL;
-	GElf_Shdr header;
 	int fd;
 
-	if (!elf_file__section_named(file, ".gnu_debugaltlink", &header))
-		return -ENODATA;
 	if (!build_id)
 		return -EINVAL;
 	fd = open_by_build_id(root, build_id);

@@ -13,5 +13,5 @@ char *debug_file__build_id(const struct elf_file *file);
  */
 int debug_file__find(const struct elf_file *file, int root, const char *path);
 
-/* The file that .gnu_debugaltlink names, which holds the DWARF that several files share. -ENODATA if it names none. */
+/* The file that .gnu_debugaltlink names, which holds the DWARF that several files share. */
 int debug_file__find_shared(const struct elf_file *file, int root);

@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 #include <string.h>
 
 #include "native/debug_file.h"
@@ -105,22 +106,29 @@ static Dwarf *begin(struct debug_info *info, const struct elf_file *file)
 	return dwarf;
 }
 
+/* libdw knows the link's section by several names, so it is the one to ask. */
+static bool has_link(Dwarf *dwarf)
+{
+	const void *build_id;
+	const char *path;
+
+	return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &build_id) != 0;
+}
+
 /* Left to itself, libdw would open whatever path the file names, in krait's root. */
 static bool attach_shared_part(struct debug_info *info, const struct elf_file *file, int root)
 {
-	GElf_Shdr header;
-
-	info->shared_fd = debug_file__find_shared(file, root);
-	if (info->shared_fd == -ENODATA)
+	if (!has_link(info->dwarf))
 		return true;
+	info->shared_fd = debug_file__find_shared(file, root);
 	info->shared_file = info->shared_fd < 0 ? NULL : elf_file__open(info->shared_fd);
-	if (!info->shared_file || elf_file__section_named(info->shared_file, ".gnu_debugaltlink", &header)) {
+	info->shared = info->shared_file ? begin(info, info->shared_file) : NULL;
+	if (!info->shared || has_link(info->shared)) {
 		info->problem = "the shared part of its DWARF (.gnu_debugaltlink) was not found";
 		return false;
 	}
-	info->shared = begin(info, info->shared_file);
 	dwarf_setalt(info->dwarf, info->shared);
-	return info->shared;
+	return true;
 }
 
 static void add_ranges(struct debug_info *info, GArray *index, Dwarf_Die *die)

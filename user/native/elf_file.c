@@ -123,11 +123,9 @@ bool elf_file__read(const struct elf_file *file, uint64_t address, void *copy, s
 	       pread(file->fd, copy, size, (off_t)offset) == (ssize_t)size;
 }
 
-bool elf_file__has_lost_its_sections(const struct elf_file *file)
+bool elf_file__has_sections(const struct elf_file *file)
 {
-	GElf_Ehdr header;
-
-	return gelf_getehdr(file->elf, &header) && header.e_shnum && !elf_nextscn(file->elf, NULL);
+	return elf_nextscn(file->elf, NULL);
 }
 
 Elf_Data *elf_file__data(Elf_Scn *section)

@@ -43,8 +43,8 @@ bool elf_file__imports(const struct elf_file *file, const char *name);
 /* The name by which programs link to it, or NULL. Free it with g_free(). */
 char *elf_file__soname(const struct elf_file *file);
 
-/* As when its end, where they are listed, was cut off. */
-bool elf_file__has_lost_its_sections(const struct elf_file *file);
+/* A loader needs none, and they are listed at the file's end. */
+bool elf_file__has_sections(const struct elf_file *file);
 
 /* Between addresses and offsets in the file. They return false for what is not loaded from it. */
 bool elf_file__offset_of(const struct elf_file *file, uint64_t address, uint64_t size, uint64_t *offset);

@@ -7,7 +7,7 @@
 #include "native/elf_file.h"
 #include "unwind_table.h"
 
-#define MAX_UNWIND_ROWS (8u << 20)
+#define MAX_UNWIND_ROWS (4u << 20)
 #define MAX_UNWIND_RULES 65536
 
 struct unwinding {

@@ -209,9 +209,20 @@ struct discovery *recorder__discovery(const struct recorder *recorder)
 	return recorder->discovery;
 }
 
+static void flush(void *tally)
+{
+	tally__flush(tally);
+}
+
 bool recorder__drain(struct recorder *recorder)
 {
-	return capture__drain(recorder->capture, on_record, recorder);
+	struct ring *ring = capture__ring(recorder->capture);
+	bool is_empty = ring__drain(ring, on_record, recorder);
+
+	if (!tally__is_full(recorder->tally))
+		return is_empty;
+	ring__spool_during(ring, flush, recorder->tally);
+	return false;
 }
 
 void recorder__maintain(struct recorder *recorder)

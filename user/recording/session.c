@@ -72,7 +72,7 @@ static void sample_until_the_end(struct session *session, int signals, uint64_t 
 	struct pollfd events[] = {
 		{.fd = signals, .events = POLLIN},
 		{.fd = target__fd(session->target), .events = POLLIN},
-		{.fd = capture__fd(session->capture), .events = POLLIN},
+		{.fd = ring__fd(capture__ring(session->capture)), .events = POLLIN},
 	};
 	uint64_t deadline = duration_ns ? began + duration_ns : UINT64_MAX;
 	uint64_t maintained = began;

@@ -31,6 +31,15 @@ static bool upload_page(void *context, uint32_t number, const struct unwind_page
 	return true;
 }
 
+static bool remove_page(void *context, uint32_t number, G_GNUC_UNUSED const struct unwind_page *page)
+{
+	struct upload *upload = context;
+
+	capture__remove_unwind_page(upload->capture, upload->job->file, number);
+	upload->job->bytes = 0;
+	return true;
+}
+
 static void build(struct capture *capture, struct table_job *job)
 {
 	struct elf_file *file = elf_file__open(job->fd);
@@ -39,6 +48,9 @@ static void build(struct capture *capture, struct table_job *job)
 	elf_file__close(file);
 	job->is_damaged = table.problem;
 	job->did_not_fit = !unwinding__for_each_page(&table, upload_page, &(struct upload){capture, job});
+	/* Smaller tables may still fit. */
+	if (job->did_not_fit)
+		unwinding__for_each_page(&table, remove_page, &(struct upload){capture, job});
 	unwinding__clear(&table);
 }
 

@@ -113,8 +113,11 @@ void tally__add(struct tally *tally, const struct sample_record *sample, size_t 
 	memcpy(&entry->frames[2 * depth], python + depth, rest);
 	g_hash_table_add(tally->entries, entry);
 	tally->bytes += bytes;
-	if (tally->bytes > MAX_TALLY_BYTES)
-		tally__flush(tally);
+}
+
+bool tally__is_full(const struct tally *tally)
+{
+	return tally->bytes > MAX_TALLY_BYTES;
 }
 
 static gboolean flush_entry(void *key, G_GNUC_UNUSED void *value, void *context)

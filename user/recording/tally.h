@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Counts equal raw samples, and names each distinct one once, later. Naming native frames can mean reading megabytes
- * of DWARF, so it is kept out of the way of the ring: until the end, or until MAX_TALLY_BYTES are waiting.
+ * of DWARF, so it is put off until the end, or until MAX_TALLY_BYTES are waiting.
  */
 #pragma once
 
@@ -22,6 +22,8 @@ bool tally__count(struct tally *tally, const struct sample_record *sample, size_
 
 /* `root` is the node of the profile that the stack goes under. */
 void tally__add(struct tally *tally, const struct sample_record *sample, size_t size, uint32_t root);
+
+bool tally__is_full(const struct tally *tally);
 
 /* Puts all that is waiting into the profile. */
 void tally__flush(struct tally *tally);

@@ -46,12 +46,17 @@ static void add_kernel_frames(struct naming *naming)
 	}
 }
 
-/* One Cython function is a wrapper and one or two bodies. In a recursion the same symbol comes again, or a wrapper. */
+/*
+ * One Cython function is a wrapper and one or two bodies, and a compiler may split off a part of any function. In a
+ * recursion the same symbol comes again, or a wrapper.
+ */
 static bool continues_in(const struct site_frame *caller, const struct site_frame *callee)
 {
-	return callee && caller->function.kind == KIND_CYTHON && callee->function.kind == KIND_CYTHON &&
-	       callee->cython != CYTHON_WRAPPER && caller->symbol != callee->symbol &&
-	       strcmp(caller->function.name, callee->function.name) == 0;
+	if (!callee || caller->symbol == callee->symbol || caller->function.kind != callee->function.kind ||
+	    strcmp(caller->function.name, callee->function.name) != 0)
+		return false;
+	return callee->function.kind == KIND_CYTHON ? callee->cython != CYTHON_WRAPPER
+						    : strstr(callee->symbol, ".part.") != NULL;
 }
 
 static void add_site(struct naming *naming, const struct site *site)
@@ -141,6 +146,7 @@ static void find_shapes(const struct stack_namer *namer, const struct raw_stack 
 		shapes[i] = (struct native_shape){
 			.stack_pointer = frame->stack_pointer,
 			.role = binary ? binary__role(binary, frame->offset) : ROLE_PLAIN,
+			.is_generated = frame->file == FILE_ANONYMOUS,
 			.caller_is_guessed = frame->caller_by_rbp &&
 					     !(binary && binary__has_frame_pointer(binary, frame->offset, is_caller)),
 		};
