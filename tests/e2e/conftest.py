@@ -24,13 +24,13 @@ def python(request):
 
 
 @pytest.fixture
-def harness():
+def harness(request):
     if os.geteuid() != 0:
         unavailable("root")
     # Not tmp_path, since other users must be able to reach it.
     folder = Path(tempfile.mkdtemp(prefix="krait-test-"))
     folder.chmod(0o755)
-    instance = Harness(folder)
+    instance = Harness(folder, ["--no-native"] if request.node.get_closest_marker("python_only") else [])
     yield instance
     instance.close()
     shutil.rmtree(folder)

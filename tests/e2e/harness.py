@@ -63,7 +63,8 @@ class Recording:
         self.folded = harness.new_path(".folded")
         self.stats = harness.new_path(".json")
         self.is_wrapped = "nsenter" in wrapper
-        command = [*wrapper, KRAIT, "record", "-F", 999, "-o", self.folded, "--stats", self.stats, *options]
+        command = [*wrapper, KRAIT, "record", "-F", 999, "-o", self.folded, "--stats", self.stats]
+        command += [*harness.options, *options]
         self.child = harness.start(*command, stderr=subprocess.PIPE, **popen)
         self.stderr = ""
         while "krait: sampling" not in self.stderr:
@@ -90,7 +91,8 @@ class Recording:
 
 
 class Harness:
-    def __init__(self, folder):
+    def __init__(self, folder, options):
+        self.options = options
         self.folder = folder
         self.children = []
         self.paths = 0

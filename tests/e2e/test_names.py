@@ -6,6 +6,8 @@ import pytest
 from pythons import on, on_all
 from support import WORKLOADS
 
+pytestmark = pytest.mark.python_only
+
 CALLERS = 16
 
 ODD_NAMES = {
@@ -61,7 +63,7 @@ def test_files_and_lines_survive_it_too(harness, python, difference, number_in):
 
 @on("3.13")
 def test_more_code_objects_than_the_cache_holds_are_all_named(harness, python):
-    profile = harness.record(python, WORKLOADS / "many_codes.py", options=["--no-native"])
+    profile = harness.record(python, WORKLOADS / "many_codes.py")
     assert profile.stats["codes_copied"] > 2 * 131072
     assert profile.stats["samples_unnamed"] <= profile.stats["codes_deferred"]
     named = [stack for stack in profile.containing("burn") if "[unnamed]" not in stack.names]

@@ -20,6 +20,7 @@ def test_every_kind_of_call_has_its_true_stack_and_cpu(harness, python):
     assert profile.stats["samples"] * profile.period == profile.about(profile.stats["cpu_used_ns"] / 1e9)
 
 
+@pytest.mark.python_only
 @on_all
 def test_the_innermost_frame_has_its_true_line(harness, python):
     profile = harness.record(python, WORKLOADS / "lines.py")
@@ -53,6 +54,7 @@ def test_beyond_the_limit_the_innermost_frames_stay_under_a_marker(harness, pyth
     assert "[truncated]" in profile.stderr
 
 
+@pytest.mark.python_only
 @on_all
 def test_a_chain_that_is_being_changed_is_right_or_marked(harness, python):
     profile = harness.record(python, WORKLOADS / "switching.py", options=["-F", 5000])

@@ -1,11 +1,13 @@
 """Each thread gets its own stack."""
 
+import pytest
 from pythons import on, on_all
 from support import WORKLOADS, compile_c
 
 BY_THREAD = ["--by", "thread"]
 
 
+@pytest.mark.python_only
 @on_all
 def test_hundreds_of_threads_with_and_without_the_gil(harness, python):
     profile = harness.record(python, WORKLOADS / "threads.py", options=BY_THREAD)
@@ -58,6 +60,7 @@ def test_subinterpreters(harness, python):
         assert profile.cpu_seconds("squeeze") == profile.about(profile.truth["squeeze"])
 
 
+@pytest.mark.python_only
 @on_all
 def test_parent_and_child_keep_apart_after_a_fork(harness, python):
     profile = harness.record(python, WORKLOADS / "forks.py", options=["--by", "pid"])
