@@ -128,7 +128,7 @@ __noinline int process__recognise(struct process_state *process, __u32 pid)
 	if (!mm)
 		return process->verdict;
 	/* In the middle of execve(): the event that ends the old image is about to come. */
-	if (process->mm && process->mm != mm)
+	if (process->mm ? process->mm != mm : BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return VERDICT_NOT_PYTHON;
 
 	/* The number of executable pages is a cheap sign of dlopen() and dlclose(). */

@@ -139,6 +139,7 @@ struct sched_entity {
 
 struct task_struct {
 	unsigned int flags;
+	unsigned int in_execve : 1;
 	int pid;
 	int tgid;
 	char comm[16];

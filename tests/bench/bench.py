@@ -109,11 +109,13 @@ def print_results(results: dict[Profiler, list[Measurement]]) -> None:
         )
     print()
     cost = {profiler: median(runs, "total_us") for profiler, runs in results.items()}
+    peers = sorted((profiler for profiler in results if not profiler.is_krait), key=cost.__getitem__)
     for ours in (profiler for profiler in results if profiler.is_krait):
-        peer = min((p for p in results if not p.is_krait and p.native == ours.native), key=cost.__getitem__)
-        ratio = cost[peer] / cost[ours]
-        verdict = "met" if ratio >= TARGET_RATIO else "MISSED"
-        print(f"{ours.name} costs 1/{ratio:.1f} of {peer.name}, the cheapest peer (target 1/{TARGET_RATIO}: {verdict})")
+        # The cheapest of all, and the cheapest that gives as much.
+        for peer in dict.fromkeys([peers[0], next(peer for peer in peers if peer.native >= ours.native)]):
+            ratio = cost[peer] / cost[ours]
+            verdict = "met" if ratio >= TARGET_RATIO else "MISSED"
+            print(f"{ours.name} costs 1/{ratio:.1f} of {peer.name} (target 1/{TARGET_RATIO}: {verdict})")
 
 
 def main() -> None:

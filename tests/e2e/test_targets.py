@@ -107,6 +107,15 @@ def test_a_cgroup_brings_its_subtree_and_nobody_else(harness, python, cgroup, sp
         assert {stack.groups for stack in profile.under_spin(key)} == {(group,)}
 
 
+def test_a_process_that_is_first_seen_in_the_middle_of_its_exec_counts_once(harness, python, cgroup):
+    recording = harness.attach("--cgroup", cgroup, "--no-native")
+    for _ in range(60):
+        harness.start(*within(cgroup), python, "-Sc", "sum(range(500000))").truth()
+    profile = recording.stop()
+    assert profile.stats["processes"] == 60
+    assert profile.processes == {f"{python.path.name} -c"}
+
+
 @on("3.13")
 @pytest.mark.parametrize("build", ["static", "shared"])
 def test_a_hundred_short_processes_are_seen_and_named(harness, python, build):
