@@ -1,6 +1,7 @@
 """Functions, lines, call order and CPU time, against what CPython itself reports."""
 
 import pytest
+from profiles import GAP
 from pythons import on, on_all
 from support import WORKLOADS
 
@@ -16,6 +17,8 @@ def test_every_kind_of_call_has_its_true_stack_and_cpu(harness, python):
         profile.check_spin(key, f"{python.path.name} calls.py")
     true_stacks = {stack for key in profile.truth for stack in profile.under_spin(key)}
     assert {stack.names[0] for stack in set(profile.containing("burn")) - true_stacks} <= {"[torn]"}
+    # Between Python frames there is nothing of the interpreter's, nor of its own modules such as _asyncio.
+    assert all(stack.frames[: len(stack.python)] == stack.python for stack in true_stacks if GAP not in stack.all_names)
     assert profile.lost == 0
     assert profile.stats["samples"] * profile.period == profile.about(profile.stats["cpu_used_ns"] / 1e9)
 
@@ -36,6 +39,7 @@ def test_900_frames_are_whole(harness, python):
     assert len(profile.under_spin("deep")[0].python) == 900
 
 
+@pytest.mark.python_only
 @on("3.10", "3.11", "3.12", "3.15")
 @pytest.mark.parametrize("kind", ["functions", "generators"])
 def test_the_limit_counts_python_frames_only(harness, python, kind):

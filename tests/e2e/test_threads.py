@@ -49,6 +49,7 @@ def test_a_native_thread_without_a_state_is_seen_when_it_calls_into_python(harne
     assert {stack.tid for stack in profile.under_spin("callback")} == {profile.truth["busy"]["tid"]}
 
 
+@pytest.mark.python_only
 @on_all
 def test_subinterpreters(harness, python):
     profile = harness.record(python, WORKLOADS / "subinterpreters.py", options=BY_THREAD)

@@ -112,7 +112,7 @@ struct binary *binary__open(const struct binary_source *source)
 		return binary;
 
 	binary->ranges = eh_frame__ranges(binary->file);
-	binary->roles = roles__of(binary->file, binary->ranges, binary->module.name);
+	binary->roles = roles__of(binary->file, binary->ranges, &binary->module);
 	note(binary, symbols__add(binary->symbols, binary->file));
 	if (binary->debug_file)
 		note(binary, symbols__add(binary->symbols, binary->debug_file));

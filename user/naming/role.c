@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "naming/role.h"
 
+#include <string.h>
+
 #include "native/machine_code.h"
 #include "python/interpreter.h"
 
@@ -17,7 +19,7 @@ static bool is_c_library(const char *name)
 	return false;
 }
 
-struct roles roles__of(const struct elf_file *file, const GArray *ranges, const char *name)
+struct roles roles__of(const struct elf_file *file, const GArray *ranges, const struct module *module)
 {
 	struct roles roles = {.of_file = ROLE_PLAIN};
 
@@ -28,10 +30,13 @@ struct roles roles__of(const struct elf_file *file, const GArray *ranges, const 
 		roles.of_file = ROLE_INTERPRETER;
 		roles.eval[0] = eval ? *eval : roles.eval[0];
 		roles.eval[1] = cold ? *cold : roles.eval[1];
+	} else if (strstr(module->path, "/lib-dynload/")) {
+		/* CPython's own modules, which other builds of it have inside the interpreter. */
+		roles.of_file = ROLE_INTERPRETER;
 	} else if (elf_file__symbol(file, "PyInit__greenlet") || elf_file__symbol(file, "PyInit_greenlet")) {
 		roles.of_file = ROLE_GREENLET;
 		roles.call_slot = elf_file__got_slot(file, "PyObject_Call");
-	} else if (is_c_library(name) || elf_file__imports(file, "Py_BytesMain")) {
+	} else if (is_c_library(module->name) || elf_file__imports(file, "Py_BytesMain")) {
 		roles.of_file = ROLE_STARTUP;
 	}
 	return roles;

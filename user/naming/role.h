@@ -6,6 +6,7 @@
 
 #include "native/elf_file.h"
 #include "native/ranges.h"
+#include "profile/profile.h"
 
 enum native_role {
 	ROLE_PLAIN,
@@ -23,8 +24,8 @@ struct roles {
 	uint64_t call_slot;           /* in greenlet: of PyObject_Call */
 };
 
-/* `ranges` are from eh_frame__ranges(), and `name` is the file's. */
-struct roles roles__of(const struct elf_file *file, const GArray *ranges, const char *name);
+/* `ranges` are from eh_frame__ranges(), and `module` is the file. */
+struct roles roles__of(const struct elf_file *file, const GArray *ranges, const struct module *module);
 
 /* `symbol` may be NULL. */
 enum native_role roles__find(const struct roles *roles, const struct elf_file *file,
