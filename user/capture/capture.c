@@ -13,6 +13,7 @@
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/message.h"
+#include "util/seed.h"
 #include "util/text.h"
 
 #include "krait.skel.h"
@@ -69,7 +70,7 @@ static const char *set_up(struct capture *capture, const struct capture_options 
 	bpf->rodata->settings = (struct settings){
 		.period_ns = options->period_ns,
 		.ring_wake_bytes = size / 4,
-		.seed = (uint64_t)g_random_int() << 32 | g_random_int(),
+		.seed = random_seed(),
 		.scope = options->scope,
 		.native = options->native,
 	};

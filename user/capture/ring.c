@@ -4,11 +4,15 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <glib.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "util/descriptor.h"
 
 /* So that signals and deadlines are seen even if records come faster than they are handled. */
 #define MAX_RECORDS_PER_DRAIN 20000
 
-#define SPOOL_INTERVAL_US 10000
+#define SPOOL_INTERVAL_MS 10
 
 struct ring {
 	struct ring_buffer *buffer;
@@ -20,7 +24,7 @@ struct ring {
 
 	GQueue spool; /* of GBytes */
 	size_t spool_bytes;
-	int is_spooling;
+	int work_is_done; /* an eventfd */
 };
 
 static int on_record(void *context, void *record, size_t size)
@@ -36,9 +40,10 @@ struct ring *ring__open(int map_fd)
 	struct ring *ring = g_new0(struct ring, 1);
 
 	ring->fd = map_fd;
-	ring->buffer = ring_buffer__new(map_fd, on_record, ring, NULL);
+	ring->work_is_done = eventfd(0, EFD_CLOEXEC);
+	ring->buffer = ring->work_is_done < 0 ? NULL : ring_buffer__new(map_fd, on_record, ring, NULL);
 	if (!ring->buffer)
-		g_clear_pointer(&ring, g_free);
+		g_clear_pointer(&ring, ring__close);
 	return ring;
 }
 
@@ -47,6 +52,7 @@ void ring__close(struct ring *ring)
 	if (!ring)
 		return;
 	ring_buffer__free(ring->buffer);
+	close_if_open(&ring->work_is_done);
 	g_queue_clear_full(&ring->spool, (GDestroyNotify)g_bytes_unref);
 	g_free(ring);
 }
@@ -86,21 +92,22 @@ static void keep_record(void *context, const struct record_header *record, size_
 static void *spool(void *context)
 {
 	struct ring *ring = context;
+	struct pollfd done = {.fd = ring->work_is_done, .events = POLLIN};
 
-	while (g_atomic_int_get(&ring->is_spooling) && ring->spool_bytes < MAX_SPOOL_BYTES) {
-		if (consume(ring, keep_record, ring))
-			g_usleep(SPOOL_INTERVAL_US);
+	while (poll(&done, 1, SPOOL_INTERVAL_MS) != 1 && ring->spool_bytes < MAX_SPOOL_BYTES) {
+		while (!consume(ring, keep_record, ring) && ring->spool_bytes < MAX_SPOOL_BYTES)
+			continue;
 	}
 	return NULL;
 }
 
 void ring__spool_during(struct ring *ring, void (*work)(void *context), void *context)
 {
-	GThread *thread;
+	GThread *thread = g_thread_new("krait-spool", spool, ring);
+	eventfd_t count;
 
-	g_atomic_int_set(&ring->is_spooling, true);
-	thread = g_thread_new("krait-spool", spool, ring);
 	work(context);
-	g_atomic_int_set(&ring->is_spooling, false);
+	eventfd_write(ring->work_is_done, 1);
 	g_thread_join(thread);
+	eventfd_read(ring->work_is_done, &count);
 }

@@ -134,6 +134,15 @@ bool destinations__use_stdout(const struct destinations *destinations)
 	return false;
 }
 
+bool destinations__need_timeline(const struct destinations *destinations)
+{
+	for (unsigned i = 0; i < destinations->count; i++) {
+		if (destinations->all[i].format->needs_timeline)
+			return true;
+	}
+	return false;
+}
+
 static int write_profile(const void *content, FILE *stream)
 {
 	const struct destination *destination = content;

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-#include <string.h>
-
 #include "cmd/commands.h"
 #include "cmd/destinations.h"
-#include "cmd/options.h"
+#include "cmd/session_options.h"
 #include "format/output.h"
 #include "recording/summary.h"
 #include "util/message.h"
@@ -14,13 +12,7 @@ static const char usage[] =
 	"usage: krait record [OPTION]... [TARGET]\n"
 	"\n"
 	"Samples what Python processes spend CPU on, and writes a profile.\n"
-	"\n"
-	"TARGET is one of:\n"
-	"  (nothing)              every Python process in this pid namespace, present and future\n"
-	"  -p, --pid PID          a process and its descendants; repeatable\n"
-	"  --cgroup PATH          a v2 cgroup and its subtree\n"
-	"  -- COMMAND...          run it, as the user who called sudo, with its descendants\n"
-	"\n"
+	"\n" TARGET_USAGE "\n"
 	"Options:\n"
 	"  -d, --duration TIME    10, 1.5s, 500ms, 2m (default: until Ctrl-C or the target's exit)\n"
 	"  -F, --frequency HZ     samples per second and CPU (default: 99)\n"
@@ -45,112 +37,47 @@ static const char examples[] =
 	"  sudo krait record -d 5 -o - -f text | head    the top functions\n";
 
 enum {
-	OPTION_CGROUP = 256,
-	OPTION_BY,
-	OPTION_NO_LINES,
-	OPTION_NO_NATIVE,
-	OPTION_ALL_FRAMES,
-	OPTION_MODE,
-	OPTION_STATS,
-	OPTION_ALLOW_UNSAFE_KERNEL,
+	OPTION_STATS = FIRST_OWN_OPTION,
 };
 
 static const struct option long_options[] = {
-	{"pid", required_argument, NULL, 'p'},
-	{"cgroup", required_argument, NULL, OPTION_CGROUP},
-	{"duration", required_argument, NULL, 'd'},
-	{"frequency", required_argument, NULL, 'F'},
+	SESSION_LONG_OPTIONS,
+	SAMPLING_LONG_OPTIONS,
 	{"output", required_argument, NULL, 'o'},
 	{"format", required_argument, NULL, 'f'},
-	{"by", required_argument, NULL, OPTION_BY},
-	{"no-lines", no_argument, NULL, OPTION_NO_LINES},
-	{"no-native", no_argument, NULL, OPTION_NO_NATIVE},
-	{"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},
-	{"mode", required_argument, NULL, OPTION_MODE},
 	{"stats", required_argument, NULL, OPTION_STATS},
-	{"allow-unsafe-kernel", no_argument, NULL, OPTION_ALLOW_UNSAFE_KERNEL},
 	{"help", no_argument, NULL, 'h'},
 	{0},
 };
 
 struct request {
-	struct target_spec target;
-	struct session_options session;
+	struct session_request session;
 	GPtrArray *paths;
 	const char *format;
 	const char *stats;
 	bool help;
 };
 
-static int apply(struct request *request, int option, char *value)
+static int apply(void *context, int option, const char *value)
 {
+	struct request *request = context;
+
 	switch (option) {
-	case 'p':
-		return options__parse_pids(value, request->target.pids);
-	case OPTION_CGROUP:
-		if (request->target.cgroup || !*value)
-			return fail("name one cgroup; its subtree is included", "--cgroup needs exactly one path");
-		request->target.cgroup = value;
-		return 0;
-	case 'd':
-		return options__parse_duration("-d", value, &request->session.duration_ns);
-	case 'F':
-		return options__parse_rate(value, &request->session.rate_hz);
 	case 'o':
-		g_ptr_array_add(request->paths, value);
+		g_ptr_array_add(request->paths, (char *)value);
 		return 0;
 	case 'f':
 		request->format = value;
 		return 0;
-	case OPTION_BY:
-		return options__parse_grouping(value, &request->session.recorder.grouping);
-	case OPTION_NO_LINES:
-		request->session.recorder.no_lines = true;
-		return 0;
-	case OPTION_NO_NATIVE:
-		request->session.recorder.no_native = true;
-		return 0;
-	case OPTION_ALL_FRAMES:
-		request->session.recorder.all_frames = true;
-		return 0;
-	case OPTION_MODE:
-		return strcmp(value, "cpu") == 0 ? 0 : fail("use --mode cpu", "this krait has no mode '%s'", value);
 	case OPTION_STATS:
 		request->stats = value;
 		return *value ? 0 : fail("name a file, or - for stdout", "--stats was given an empty name");
-	case OPTION_ALLOW_UNSAFE_KERNEL:
-		request->session.allow_unsafe_kernel = true;
-		return 0;
 	case 'h':
 		request->help = true;
 		return 0;
 	default:
-		return -1;
+		return session_request__apply(&request->session, option, value);
 	}
-}
-
-static int parse(struct request *request, int argc, char **argv)
-{
-	struct target_spec *target = &request->target;
-	int option, after_options = optind;
-
-	while ((option = options__next(argc, argv, "p:d:F:o:f:h", long_options)) != -1) {
-		if (apply(request, option, optarg))
-			return -1;
-		after_options = optind;
-	}
-	/* getopt has stepped over a "--" if it moved on without finding an option. */
-	if (optind > after_options && optind == argc)
-		return fail("as in: krait record -- python3 app.py", "no command follows --");
-	if (optind > after_options)
-		target->command = &argv[optind];
-	else if (optind < argc)
-		return fail("put -- before a command, and -p before a pid", "unexpected argument '%s'", argv[optind]);
-	if (request->session.recorder.no_native && request->session.recorder.all_frames)
-		return fail("give only one of them", "--no-native and --all-frames exclude each other");
-	if (!!target->pids->len + !!target->cgroup + !!target->command > 1)
-		return fail("give only one kind of target", "-p, --cgroup and a command exclude each other");
-	return 0;
 }
 
 static int write_results(const struct session *session, struct destinations *destinations, struct output *stats)
@@ -167,6 +94,7 @@ static int write_results(const struct session *session, struct destinations *des
 
 static int run(const struct request *request)
 {
+	struct session_options options = request->session.options;
 	struct session *session = NULL;
 	struct target *target = NULL;
 	struct output *stats = NULL;
@@ -182,9 +110,14 @@ static int run(const struct request *request)
 		status = EXIT_WRONG_CALL;
 		goto out;
 	}
-	target = target__open(&request->target,
+	target = target__open(&request->session.target,
 			      destinations__use_stdout(destinations) || (stats && output__is_stdout(stats)));
-	if (!target || !(session = session__run(target, &request->session)))
+	options.keep_timeline = destinations__need_timeline(destinations);
+	if (!target || !(session = session__open(target, &options)))
+		goto out;
+	message("sampling %s at %u Hz; Ctrl-C stops and writes the profile", target__description(target),
+		options.rate_hz);
+	if (session__run(session, request->session.duration_ns))
 		goto out;
 	status = write_results(session, destinations, stats);
 	command_status = session__finish_target(session);
@@ -202,9 +135,13 @@ int cmd_record(int argc, char **argv)
 {
 	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	g_autoptr(GPtrArray) paths = g_ptr_array_new();
-	struct request request = {.target.pids = pids, .session.rate_hz = DEFAULT_RATE_HZ, .paths = paths};
+	struct request request = {
+		.session = {.target.pids = pids, .options = {.rate_hz = DEFAULT_RATE_HZ, .show_progress = true}},
+		.paths = paths,
+	};
 
-	if (parse(&request, argc, argv))
+	if (session_request__parse(&request.session, argc, argv, SESSION_SHORT_OPTIONS SAMPLING_SHORT_OPTIONS "o:f:h",
+				   long_options, apply, &request))
 		return EXIT_WRONG_CALL;
 	if (!request.help)
 		return run(&request);

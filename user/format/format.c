@@ -4,10 +4,23 @@
 #include <string.h>
 
 const struct format formats[] = {
-	{"html", ".html", "a flame graph in one self-contained page", html__write, FALSE},
-	{"folded", ".folded", "a line per stack, with its number of samples", folded__write, FALSE},
-	{"pprof", ".pb.gz", "for `go tool pprof` and profiling servers", pprof__write, TRUE},
-	{"text", ".txt", "a table of functions by self and total time", table__write, FALSE},
+	{.name = "html",
+	 .ending = ".html",
+	 .description = "a flame graph in one self-contained page",
+	 .write = html__write},
+	{.name = "folded",
+	 .ending = ".folded",
+	 .description = "a line per stack, with its number of samples",
+	 .write = folded__write},
+	{.name = "pprof",
+	 .ending = ".pb.gz",
+	 .description = "for `go tool pprof` and profiling servers",
+	 .write = pprof__write,
+	 .is_binary = TRUE},
+	{.name = "text",
+	 .ending = ".txt",
+	 .description = "a table of functions by self and total time",
+	 .write = table__write},
 	{0},
 };
 

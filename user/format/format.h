@@ -15,6 +15,7 @@ struct format {
 	const char *description;
 	format_writer *write;
 	gboolean is_binary;
+	gboolean needs_timeline;
 };
 
 /* The first is the default. The last has no name. */

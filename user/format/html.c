@@ -24,9 +24,11 @@ static json_t *facts_of(const struct profile *profile)
 	g_autofree char *recorded = g_date_time_format(start, "%F %T UTC");
 	g_autofree char *duration = g_strdup_printf("%.1f s", seconds_of(profile->duration_ns));
 	g_autofree char *rate = g_strdup_printf("%.0f Hz", 1 / seconds_of(profile->period_ns));
+	json_t *facts = json_pack("[[ss][ss][ss]]", "Host", profile->host, "Recorded", recorded, "Duration", duration);
 
-	return json_pack("[[ss][ss][ss][ss]]", "Host", profile->host, "Recorded", recorded, "Duration", duration,
-			 "Rate", rate);
+	if (profile->measure == MEASURE_CPU)
+		json_array_append_new(facts, json_pack("[ss]", "Rate", rate));
+	return facts;
 }
 
 static json_t *functions_of(const struct profile *profile)
@@ -95,9 +97,10 @@ static const char *write_up_to(const char *page, const char *placeholder, FILE *
 
 int html__write(const struct profile *profile, FILE *stream)
 {
-	json_t *data = json_pack("{ss so ss sI so so so}", "title", profile->title, "facts", facts_of(profile), "unit",
-				 "samples", "unit_ns", (json_int_t)profile->period_ns, "functions",
-				 functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
+	json_t *data =
+		json_pack("{ss so ss sI so so so}", "title", profile->title, "facts", facts_of(profile), "unit",
+			  measure__unit(profile->measure), "unit_ns", (json_int_t)profile->period_ns, "functions",
+			  functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
 	const char *page = viewer_page;
 	int failed;
 

@@ -62,28 +62,53 @@ static int64_t string_index(struct writer *writer, const char *text)
 		pprof__profile__pack_to_buffer(&part, &(writer)->buffer); \
 	} while (0)
 
-static void write_samples(struct writer *writer, const struct profile *profile)
+/* A sampled profile has two values, the count and the time. Any other has only the time. */
+static unsigned first_value(const struct profile *profile)
+{
+	return profile->measure != MEASURE_CPU;
+}
+
+static void write_sample(struct writer *writer, const struct profile *profile, uint32_t leaf, uint64_t count,
+			 const struct label_set *set)
 {
 	g_autoptr(GArray) locations = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	g_autofree Pprof__Label *labels = g_new(Pprof__Label, set->count);
+	g_autofree Pprof__Label **list = g_new(Pprof__Label *, set->count);
+	int64_t values[] = {(int64_t)count, (int64_t)(count * profile->period_ns)};
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
-	for (uint32_t leaf = 0; leaf < profile->nodes->len; leaf++) {
-		uint64_t count = profile__node(profile, leaf)->self;
-		int64_t values[] = {(int64_t)count, (int64_t)(count * profile->period_ns)};
-		Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	for (uint32_t node = leaf; node != NO_NODE; node = profile__node(profile, node)->parent) {
+		uint64_t id = profile__node(profile, node)->frame + 1;
 
-		if (!count)
-			continue;
-		g_array_set_size(locations, 0);
-		for (uint32_t node = leaf; node != NO_NODE; node = profile__node(profile, node)->parent) {
-			uint64_t id = profile__node(profile, node)->frame + 1;
+		g_array_append_val(locations, id);
+	}
+	for (unsigned i = 0; i < set->count; i++) {
+		list[i] = &labels[i];
+		pprof__label__init(list[i]);
+		labels[i].key = string_index(writer, set->labels[i].key);
+		labels[i].text = string_index(writer, set->labels[i].value);
+	}
+	sample.n_locations = locations->len;
+	sample.locations = (uint64_t *)locations->data;
+	sample.n_values = G_N_ELEMENTS(values) - first_value(profile);
+	sample.values = values + first_value(profile);
+	sample.n_labels = set->count;
+	sample.labels = list;
+	WRITE_ELEMENT(writer, samples, &sample);
+}
 
-			g_array_append_val(locations, id);
-		}
-		sample.n_locations = locations->len;
-		sample.locations = (uint64_t *)locations->data;
-		sample.n_values = G_N_ELEMENTS(values);
-		sample.values = values;
-		WRITE_ELEMENT(writer, samples, &sample);
+static void write_samples(struct writer *writer, const struct profile *profile)
+{
+	static const struct label_set no_labels;
+
+	for (uint32_t i = 0; i < profile->shares->len; i++) {
+		const struct share *share = &g_array_index(profile->shares, struct share, i);
+
+		write_sample(writer, profile, share->node, share->value, profile__labels(profile, share->labels));
+	}
+	for (uint32_t leaf = 0; !profile->shares->len && leaf < profile->nodes->len; leaf++) {
+		if (profile__node(profile, leaf)->self)
+			write_sample(writer, profile, leaf, profile__node(profile, leaf)->self, &no_labels);
 	}
 }
 
@@ -152,13 +177,13 @@ static Pprof__ValueType value_type(struct writer *writer, const char *type, cons
 static void write_rest(struct writer *writer, const struct profile *profile)
 {
 	Pprof__ValueType samples = value_type(writer, "samples", "count");
-	Pprof__ValueType cpu = value_type(writer, "cpu", "nanoseconds");
-	Pprof__ValueType *types[] = {&samples, &cpu};
+	Pprof__ValueType time = value_type(writer, measure__name(profile->measure), "nanoseconds");
+	Pprof__ValueType *types[] = {&samples, &time};
 	Pprof__Profile rest = PPROF__PROFILE__INIT;
 
-	rest.n_sample_types = G_N_ELEMENTS(types);
-	rest.sample_types = types;
-	rest.period_type = &cpu;
+	rest.n_sample_types = G_N_ELEMENTS(types) - first_value(profile);
+	rest.sample_types = types + first_value(profile);
+	rest.period_type = &time;
 	rest.period = (int64_t)profile->period_ns;
 	rest.time_ns = (int64_t)profile->start_ns;
 	rest.duration_ns = (int64_t)profile->duration_ns;

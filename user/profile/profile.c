@@ -2,7 +2,10 @@
 #include "profile/profile.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "profile/timeline.h"
 
 /* The values are indexes plus one, since NULL means absent. */
 struct profile_indexes {
@@ -10,6 +13,8 @@ struct profile_indexes {
 	GHashTable *functions;
 	GHashTable *frames; /* keyed by a pair of 32-bit numbers, held in the pointer itself */
 	GHashTable *nodes;  /* likewise */
+	GHashTable *shares; /* likewise */
+	GHashTable *label_sets;
 	GStringChunk *strings;
 };
 
@@ -56,6 +61,12 @@ static gboolean equal_functions(const void *left, const void *right)
 	       g_strcmp0(a->source, b->source) == 0 && equal_modules(a->module, b->module);
 }
 
+/* The strings of a set are interned by the time that it is looked up, so its bytes identify it. */
+static size_t size_of_labels(unsigned count)
+{
+	return sizeof(struct label_set) + count * sizeof(struct label);
+}
+
 struct profile *profile__new(void)
 {
 	struct profile *profile = g_new0(struct profile, 1);
@@ -63,12 +74,16 @@ struct profile *profile__new(void)
 	profile->functions = g_ptr_array_new_with_free_func(g_free);
 	profile->frames = g_array_new(FALSE, FALSE, sizeof(struct frame));
 	profile->nodes = g_array_new(FALSE, FALSE, sizeof(struct node));
+	profile->label_sets = g_ptr_array_new_with_free_func(g_free);
+	profile->shares = g_array_new(FALSE, FALSE, sizeof(struct share));
 	profile->indexes = g_new(struct profile_indexes, 1);
 	*profile->indexes = (struct profile_indexes){
 		.modules = g_hash_table_new_full(hash_module, equal_modules, g_free, NULL),
 		.functions = g_hash_table_new(hash_function, equal_functions),
 		.frames = g_hash_table_new(hash_pair, NULL),
 		.nodes = g_hash_table_new(hash_pair, NULL),
+		.shares = g_hash_table_new(hash_pair, NULL),
+		.label_sets = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
 		.strings = g_string_chunk_new(BUFSIZ),
 	};
 	return profile;
@@ -82,11 +97,16 @@ void profile__free(struct profile *profile)
 	g_hash_table_unref(profile->indexes->functions);
 	g_hash_table_unref(profile->indexes->frames);
 	g_hash_table_unref(profile->indexes->nodes);
+	g_hash_table_unref(profile->indexes->shares);
+	g_hash_table_unref(profile->indexes->label_sets);
 	g_string_chunk_free(profile->indexes->strings);
 	g_free(profile->indexes);
 	g_ptr_array_unref(profile->functions);
 	g_array_unref(profile->frames);
 	g_array_unref(profile->nodes);
+	g_ptr_array_unref(profile->label_sets);
+	g_array_unref(profile->shares);
+	timeline__free(profile->timeline);
 	g_free(profile->title);
 	g_free(profile->host);
 	g_free(profile);
@@ -154,10 +174,72 @@ uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t
 	return intern_by_pair(profile->indexes->nodes, pair(parent, frame), profile->nodes, &node);
 }
 
+static int compare_labels(const void *a, const void *b)
+{
+	return strcmp(((const struct label *)a)->key, ((const struct label *)b)->key);
+}
+
+uint32_t profile__intern_labels(struct profile *profile, const struct label *labels, unsigned count)
+{
+	struct profile_indexes *indexes = profile->indexes;
+	g_autofree struct label_set *set = g_malloc0(size_of_labels(count));
+	g_autoptr(GBytes) key = g_bytes_new_static(set, size_of_labels(count));
+	uint32_t found;
+
+	set->count = count;
+	for (unsigned i = 0; i < count; i++)
+		set->labels[i] =
+			(struct label){.key = g_string_chunk_insert_const(indexes->strings, labels[i].key),
+				       .value = g_string_chunk_insert_const(indexes->strings, labels[i].value)};
+	qsort(set->labels, count, sizeof(struct label), compare_labels);
+	found = GPOINTER_TO_UINT(g_hash_table_lookup(indexes->label_sets, key));
+	if (found)
+		return found - 1;
+	g_ptr_array_add(profile->label_sets, g_steal_pointer(&set));
+	g_hash_table_insert(indexes->label_sets, g_steal_pointer(&key), GUINT_TO_POINTER(profile->label_sets->len));
+	return profile->label_sets->len - 1;
+}
+
 void profile__add(struct profile *profile, uint32_t node, uint64_t value)
 {
 	g_array_index(profile->nodes, struct node, node).self += value;
 	profile->total += value;
+}
+
+void profile__add_labelled(struct profile *profile, uint32_t node, uint32_t labels, uint64_t value)
+{
+	struct share share = {.node = node, .labels = labels};
+	uint32_t index = intern_by_pair(profile->indexes->shares, pair(node, labels), profile->shares, &share);
+
+	g_array_index(profile->shares, struct share, index).value += value;
+	profile__add(profile, node, value);
+}
+
+const char *label_set__find(const struct label_set *set, const char *key)
+{
+	const struct label *found =
+		bsearch(&(struct label){.key = key}, set->labels, set->count, sizeof(struct label), compare_labels);
+
+	return found ? found->value : NULL;
+}
+
+static const struct {
+	const char *name;
+	const char *unit;
+} measures[] = {
+#define X(measure, name, unit) [measure] = {name, unit},
+	MEASURES(X)
+#undef X
+};
+
+const char *measure__name(enum measure measure)
+{
+	return measures[measure].name;
+}
+
+const char *measure__unit(enum measure measure)
+{
+	return measures[measure].unit;
 }
 
 const char *frame_kind__name(enum frame_kind kind)

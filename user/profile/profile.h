@@ -22,6 +22,17 @@ enum frame_kind {
 #undef X
 };
 
+/* What the values stand for: the name of that in pprof, and what one of them is. */
+#define MEASURES(X)                      \
+	X(MEASURE_CPU, "cpu", "samples") \
+	X(MEASURE_TRACED, "traced", "microseconds")
+
+enum measure {
+#define X(measure, name, unit) measure,
+	MEASURES(X)
+#undef X
+};
+
 /* The parent of a root. */
 #define NO_NODE UINT32_MAX
 
@@ -53,17 +64,39 @@ struct node {
 	uint64_t self;
 };
 
+struct label {
+	const char *key;
+	const char *value;
+};
+
+/* Sorted by key. */
+struct label_set {
+	unsigned count;
+	struct label labels[];
+};
+
+/* The part of a node's own value that has one set of labels. */
+struct share {
+	uint32_t node;
+	uint32_t labels;
+	uint64_t value;
+};
+
 struct profile {
 	char *title;
 	char *host;
 	uint64_t start_ns; /* since 1970 */
 	uint64_t duration_ns;
-	uint64_t period_ns; /* the CPU time that one sample stands for */
+	enum measure measure;
+	uint64_t period_ns; /* the time that a value of 1 stands for */
 	uint64_t total;
 
 	GPtrArray *functions;
 	GArray *frames;
 	GArray *nodes;
+	GPtrArray *label_sets;
+	GArray *shares;            /* empty, or they add up to the total */
+	struct timeline *timeline; /* NULL unless the order in time was kept; freed with the profile */
 	struct profile_indexes *indexes;
 };
 
@@ -74,7 +107,11 @@ void profile__free(struct profile *profile);
 uint32_t profile__intern(struct profile *profile, const struct function *function, int32_t line); /* a frame */
 uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t frame);
 
+uint32_t profile__intern_labels(struct profile *profile, const struct label *labels, unsigned count); /* any order */
+
+/* Use only one of these two on a profile. */
 void profile__add(struct profile *profile, uint32_t node, uint64_t value);
+void profile__add_labelled(struct profile *profile, uint32_t node, uint32_t labels, uint64_t value);
 
 static inline const struct function *profile__function(const struct profile *profile, uint32_t index)
 {
@@ -91,7 +128,17 @@ static inline const struct node *profile__node(const struct profile *profile, ui
 	return &g_array_index(profile->nodes, struct node, index);
 }
 
+static inline const struct label_set *profile__labels(const struct profile *profile, uint32_t index)
+{
+	return profile->label_sets->pdata[index];
+}
+
+/* Returns NULL if there is no such label. */
+const char *label_set__find(const struct label_set *set, const char *key);
+
 const char *frame_kind__name(enum frame_kind kind);
+const char *measure__name(enum measure measure);
+const char *measure__unit(enum measure measure);
 
 /* As "Book.balance (shop/ledger.py:42)" or, never with a line, "deflate (libz.so.1)". Free it with g_free(). */
 char *function__text(const struct function *function, int32_t line);

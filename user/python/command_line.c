@@ -126,6 +126,7 @@ struct command_line command_line__parse(const char *executable, const char *exec
 		g_string_append_printf(label, " %s", name);
 	return (struct command_line){
 		.label = text__from_string(label->str),
+		.program = text__from_string(name ? name : executable),
 		.script = name && !program.option ? g_strdup(program.name) : NULL,
 	};
 }
@@ -133,5 +134,6 @@ struct command_line command_line__parse(const char *executable, const char *exec
 void command_line__clear(struct command_line *line)
 {
 	g_clear_pointer(&line->label, g_free);
+	g_clear_pointer(&line->program, g_free);
 	g_clear_pointer(&line->script, g_free);
 }

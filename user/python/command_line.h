@@ -5,8 +5,9 @@
 #include <stddef.h>
 
 struct command_line {
-	char *label;  /* as "python3.13 app.py" or "python3.13 -m http.server"; harmless text */
-	char *script; /* as given, or NULL */
+	char *label;   /* as "python3.13 app.py" or "python3.13 -m http.server"; harmless text */
+	char *program; /* "app.py" or "http.server", and else the executable; harmless text */
+	char *script;  /* as given, or NULL */
 };
 
 /* `arguments` are as in /proc/PID/cmdline, and may be cut short. `exec_path` is what execve() was given, or NULL. */

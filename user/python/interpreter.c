@@ -164,6 +164,13 @@ static void describe_cpython(struct interpreter *interpreter, const struct elf_f
 							 : LINES_LNOTAB;
 }
 
+const char *interpreter__version(const struct interpreter *interpreter)
+{
+	const char *space = strchr(interpreter->name, ' ');
+
+	return space ? space + 1 : "";
+}
+
 bool interpreter__is_cpython(const struct elf_file *file)
 {
 	/* A function, because a program that merely uses libpython can hold copies of its variables. */

@@ -22,6 +22,9 @@ bool interpreter__is_cpython(const struct elf_file *file);
 /* Returns false if the file is no interpreter. Leaves descriptor.id at 0. */
 bool interpreter__examine(int fd, struct interpreter *interpreter);
 
+/* As "3.14.2t"; empty if it is not known. */
+const char *interpreter__version(const struct interpreter *interpreter);
+
 static inline bool interpreter__is_supported(const struct interpreter *interpreter)
 {
 	return !interpreter->unsupported[0];

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <string.h>
 
-#include "process/container.h"
 #include "process/files.h"
 #include "process/procfs.h"
 #include "python/command_line.h"
@@ -14,18 +13,18 @@
 struct images {
 	GHashTable *by_id;
 	struct code_cache *codes;
-	bool find_containers;
+	enum service_detail detail;
 	uint32_t own_mount_namespace;
 };
 
-struct images *images__new(struct code_cache *codes, bool find_containers)
+struct images *images__new(struct code_cache *codes, enum service_detail detail)
 {
 	struct images *images = g_new(struct images, 1);
 
 	*images = (struct images){
 		.by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
 		.codes = codes,
-		.find_containers = find_containers,
+		.detail = detail,
 		.own_mount_namespace = procfs__mount_namespace(getpid()),
 	};
 	return images;
@@ -41,7 +40,7 @@ static gboolean free_image(void *id, void *value, void *context)
 	close_if_open(&image->origin.root);
 	g_free((char *)image->origin.home);
 	g_free(image->label);
-	g_free(image->container);
+	service__clear(&image->service);
 	g_free(image);
 	return TRUE;
 }
@@ -75,11 +74,21 @@ static char *home_of(pid_t thread, const char *script)
 	return working && g_path_is_absolute(working) ? g_canonicalize_filename(folder, working) : NULL;
 }
 
-static char *container_of(pid_t thread)
+/* A fork is of its parent's service, even if a new process title has overwritten its environment. */
+static struct service service_of(enum service_detail detail, pid_t thread, const struct image *parent,
+				 const char *program)
 {
-	g_autofree char *cgroups = procfs__read(thread, "cgroup", NULL);
+	struct service service = {0};
 
-	return cgroups ? container__id(cgroups) : NULL;
+	if (detail == SERVICE_NOTHING)
+		return service;
+	if (!service__of(thread, detail == SERVICE_ALL && !parent, &service) && parent)
+		return service__copy(&parent->service);
+	if (parent || !service.name) {
+		g_free(service.name);
+		service.name = g_strdup(parent ? parent->service.name : program);
+	}
+	return service;
 }
 
 const struct image *images__begin(struct images *images, const struct process_record *record,
@@ -98,7 +107,7 @@ const struct image *images__begin(struct images *images, const struct process_re
 		.id = record->header.image,
 		.pid = (pid_t)record->header.pid,
 		.label = g_strdup(parent ? parent->label : line.label),
-		.container = images->find_containers ? container_of(thread) : NULL,
+		.service = service_of(images->detail, thread, parent, line.program),
 		.origin = {.interpreter = interpreter,
 			   .root = open_root(images, record),
 			   .home = parent ? g_strdup(parent->origin.home) : home_of(thread, line.script)},

@@ -8,23 +8,30 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#include "process/service.h"
 #include "python/code_cache.h"
 #include "records.h"
 
 struct image {
 	uint64_t id;
 	pid_t pid;
-	char *label;     /* as "python3.13 app.py" */
-	char *container; /* its id; NULL outside one, or if that was not asked for */
+	char *label;            /* as "python3.13 app.py" */
+	struct service service; /* as much of it as was asked for */
 	struct code_origin origin;
 	GQueue codes;
 	bool seemed_gone;
 };
 
+enum service_detail {
+	SERVICE_NOTHING,
+	SERVICE_CGROUP, /* what the cgroup tells */
+	SERVICE_ALL,
+};
+
 struct images;
 
 /* Borrows the cache, and drops from it the codes of each image that ends. */
-struct images *images__new(struct code_cache *codes, bool find_containers);
+struct images *images__new(struct code_cache *codes, enum service_detail detail);
 void images__free(struct images *images);
 
 const struct image *images__begin(struct images *images, const struct process_record *record,

@@ -1,24 +1,21 @@
 /* SPDX-License-Identifier: MIT */
 #include "recording/recorder.h"
 
-#include <string.h>
-
-#include "process/container.h"
 #include "recording/images.h"
 #include "recording/libraries.h"
 #include "recording/tally.h"
-#include "util/text.h"
 
 #define MAINTENANCES_PER_SWEEP 10
 
 struct recorder {
 	struct recorder_options options;
 	struct capture *capture;
-	struct profile *profile;
+	uint64_t began_ns;
 	struct catalog *catalog;
 	struct discovery *discovery;
 	struct code_cache *codes;
 	struct images *images;
+	struct places places;
 	struct libraries *libraries; /* NULL without native frames */
 	struct stack_namer namer;
 	struct tally *tally;
@@ -42,22 +39,25 @@ static const char *kernel_symbol(void *recorder, uint64_t address)
 	return capture__kernel_symbol(((struct recorder *)recorder)->capture, address);
 }
 
-struct recorder *recorder__new(struct capture *capture, struct profile *profile, const struct recorder_options *options)
+struct recorder *recorder__new(struct capture *capture, const struct recorder_options *options)
 {
+	enum service_detail detail = options->labels                    ? SERVICE_ALL
+				     : options->grouping & BY_CONTAINER ? SERVICE_CGROUP
+									: SERVICE_NOTHING;
 	struct recorder *recorder = g_new0(struct recorder, 1);
 
 	recorder->options = *options;
 	recorder->capture = capture;
-	recorder->profile = profile;
 	recorder->catalog = catalog__new();
 	recorder->libraries = options->no_native ? NULL : libraries__new(capture, &recorder->counters);
 	recorder->discovery = discovery__new(capture, recorder->catalog, recorder->libraries, &recorder->counters);
 	recorder->codes = code_cache__new();
-	recorder->images = images__new(recorder->codes, options->grouping & BY_CONTAINER);
+	recorder->images = images__new(recorder->codes, detail);
+	recorder->places =
+		(struct places){.images = recorder->images, .grouping = options->grouping, .labels = options->labels};
 	recorder->skipped = g_array_new(FALSE, FALSE, sizeof(struct skipped_process));
 	g_array_set_clear_func(recorder->skipped, clear_skipped);
 	recorder->namer = (struct stack_namer){
-		.profile = profile,
 		.all_frames = options->all_frames,
 		.no_lines = options->no_lines,
 		.keep_stale_frames = g_getenv("KRAIT_DEBUG_NO_GREENLET_CUT"),
@@ -65,8 +65,7 @@ struct recorder *recorder__new(struct capture *capture, struct profile *profile,
 		.binary_of = binary_of,
 		.kernel_symbol = kernel_symbol,
 	};
-	recorder->tally =
-		tally__new(&recorder->namer, recorder->codes, &recorder->counters, options->grouping & BY_THREAD);
+	recorder->tally = tally__new(&recorder->namer, recorder->codes, &recorder->places, &recorder->counters);
 	return recorder;
 }
 
@@ -133,49 +132,29 @@ static void on_code(struct recorder *recorder, const struct code_record *record,
 		count(recorder, COUNT_codes_without_lines);
 }
 
-/* Frees `name`. */
-static uint32_t descend_to_group(struct recorder *recorder, uint32_t parent, char *name)
+static void add_to_timeline(struct recorder *recorder, const struct sample_record *sample)
 {
-	g_autofree char *owned = name;
-	uint32_t frame = profile__intern(recorder->profile,
-					 &(struct function){.kind = KIND_PROCESS, .name = owned, .file = ""}, 0);
+	const struct profile *profile = recorder->namer.profile;
+	uint64_t end_ns = sample->time_ns - MIN(sample->time_ns, recorder->began_ns);
+	struct span span = {.start_ns = end_ns - MIN(end_ns, profile->period_ns),
+			    .duration_ns = MIN(end_ns, profile->period_ns)};
 
-	return profile__intern_node(recorder->profile, parent, frame);
-}
-
-static uint32_t root_of(struct recorder *recorder, const struct image *image, const struct sample_record *sample)
-{
-	uint32_t node = descend_to_group(recorder, NO_NODE, g_strdup(image->label));
-	unsigned grouping = recorder->options.grouping;
-
-	if (grouping & BY_CONTAINER)
-		node = descend_to_group(recorder, node,
-					image->container ? g_strdup_printf("container %.*s", SHORT_CONTAINER_ID_DIGITS,
-									   image->container)
-							 : g_strdup("no container"));
-	if (grouping & BY_PID)
-		node = descend_to_group(recorder, node, g_strdup_printf("pid %d", image->pid));
-	if (grouping & BY_THREAD) {
-		g_autofree char *name =
-			text__from_bytes(sample->thread_name, strnlen(sample->thread_name, THREAD_NAME_BYTES));
-
-		node = descend_to_group(recorder, node, g_strdup_printf("thread %u (%s)", sample->header.tid, name));
-	}
-	return node;
+	if (places__find_thread(&recorder->places, profile->timeline, &sample->header, sample->thread_name,
+				&span.thread))
+		tally__add_span(recorder->tally, &span);
+	else
+		profile->timeline->dropped++;
 }
 
 static void on_sample(struct recorder *recorder, const struct sample_record *sample, size_t size)
 {
-	if (!tally__count(recorder->tally, sample, size)) {
-		const struct image *image = images__find(recorder->images, sample->header.image);
-
-		if (!image) {
-			count(recorder, COUNT_lost_process_unknown);
-			return;
-		}
-		tally__add(recorder->tally, sample, size, root_of(recorder, image, sample));
+	if (!tally__add(recorder->tally, sample, size)) {
+		count(recorder, COUNT_lost_process_unknown);
+		return;
 	}
 	count(recorder, COUNT_samples);
+	if (recorder->namer.profile->timeline)
+		add_to_timeline(recorder, sample);
 }
 
 static void on_record(void *context, const struct record_header *record, size_t size)
@@ -212,6 +191,20 @@ struct discovery *recorder__discovery(const struct recorder *recorder)
 static void flush(void *tally)
 {
 	tally__flush(tally);
+}
+
+void recorder__begin(struct recorder *recorder, struct profile *profile, uint64_t began_ns)
+{
+	recorder->namer.profile = profile;
+	recorder->began_ns = began_ns;
+}
+
+void recorder__complete(struct recorder *recorder)
+{
+	struct ring *ring = capture__ring(recorder->capture);
+
+	ring__drain(ring, on_record, recorder);
+	ring__spool_during(ring, flush, recorder->tally);
 }
 
 bool recorder__drain(struct recorder *recorder)

@@ -5,16 +5,11 @@
 #include "capture/capture.h"
 #include "profile/profile.h"
 #include "recording/discovery.h"
-
-/* Root frames under the process's, in this order. */
-enum grouping {
-	BY_CONTAINER = 1 << 0,
-	BY_PID = 1 << 1,
-	BY_THREAD = 1 << 2,
-};
+#include "recording/places.h"
 
 struct recorder_options {
 	unsigned grouping;
+	const GArray *labels; /* see struct places */
 	bool no_lines;
 	bool no_native;
 	bool all_frames;
@@ -30,12 +25,17 @@ struct skipped_process {
 
 struct recorder;
 
-/* Borrows the capture and the profile. */
-struct recorder *recorder__new(struct capture *capture, struct profile *profile,
-			       const struct recorder_options *options);
+/* Borrows the capture. */
+struct recorder *recorder__new(struct capture *capture, const struct recorder_options *options);
 void recorder__free(struct recorder *recorder);
 
 struct discovery *recorder__discovery(const struct recorder *recorder);
+
+/* Samples go into this profile from now on. `began_ns` is its start by the monotonic clock. */
+void recorder__begin(struct recorder *recorder, struct profile *profile, uint64_t began_ns);
+
+/* Handles waiting records, and completes the profile while the capture goes on. Begin another before the next drain. */
+void recorder__complete(struct recorder *recorder);
 
 /* Handles waiting records. Returns false if it left some. */
 bool recorder__drain(struct recorder *recorder);

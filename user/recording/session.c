@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include "profile/timeline.h"
 #include "util/clock.h"
 #include "util/counter_names.h"
 #include "util/descriptor.h"
@@ -47,11 +48,11 @@ static void raise_descriptor_limit(void)
 	}
 }
 
-static bool was_signalled(struct session *session, int signals)
+static bool was_signalled(struct session *session)
 {
 	struct signalfd_siginfo info;
 
-	if (read(signals, &info, sizeof(info)) != sizeof(info))
+	if (read(session->signals, &info, sizeof(info)) != sizeof(info))
 		return false;
 	session->signal = (int)info.ssi_signo;
 	session->signal_was_from_terminal = info.ssi_code == SI_KERNEL;
@@ -67,72 +68,33 @@ static void show_progress(const struct session *session, uint64_t elapsed_ns)
 		 counters.of[COUNT_processes] == 1 ? "" : "es", counters__lost(&counters));
 }
 
-static void sample_until_the_end(struct session *session, int signals, uint64_t began, uint64_t duration_ns)
+enum session_event session__wait(struct session *session, uint64_t deadline_ns, int wake_fd)
 {
 	struct pollfd events[] = {
-		{.fd = signals, .events = POLLIN},
+		{.fd = wake_fd, .events = POLLIN},
+		{.fd = session->signals, .events = POLLIN},
 		{.fd = target__fd(session->target), .events = POLLIN},
 		{.fd = ring__fd(capture__ring(session->capture)), .events = POLLIN},
 	};
-	uint64_t deadline = duration_ns ? began + duration_ns : UINT64_MAX;
-	uint64_t maintained = began;
 
-	for (uint64_t now = began; now < deadline; now = clock_ns(CLOCK_MONOTONIC)) {
-		struct timespec wait = {.tv_nsec = (long)MIN(deadline - now, DRAIN_INTERVAL_NS)};
+	/* At least one round, or a caller that is always late would never see a signal. */
+	do {
+		uint64_t now = clock_ns(CLOCK_MONOTONIC);
+		struct timespec wait = {.tv_nsec = (long)MIN(deadline_ns - MIN(now, deadline_ns), DRAIN_INTERVAL_NS)};
 
-		if (recorder__drain(session->recorder) && now - maintained >= MAINTENANCE_INTERVAL_NS) {
+		if (recorder__drain(session->recorder) && now - session->maintained_ns >= MAINTENANCE_INTERVAL_NS) {
 			recorder__maintain(session->recorder);
-			show_progress(session, now - began);
-			maintained = now;
+			if (session->options.show_progress)
+				show_progress(session, now - session->began_ns);
+			session->maintained_ns = now;
 		}
 		ppoll(events, G_N_ELEMENTS(events), &wait, NULL);
-		if (was_signalled(session, signals) || target__has_ended(session->target))
-			break;
-	}
-	progress__clear();
-}
-
-static int record(struct session *session, const struct session_options *options)
-{
-	struct capture_options capture = {.period_ns = session->profile->period_ns,
-					  .native = !options->recorder.no_native,
-					  .allow_unsafe_kernel = options->allow_unsafe_kernel};
-	auto_close int signals = take_over_signals();
-	uint64_t began, cpu_before, cpu_at_stop;
-
-	if (signals < 0)
-		return fail("check `ulimit -n`", "cannot wait for signals: %s", strerror(errno));
-	raise_descriptor_limit();
-	target__set_scope(session->target, &capture);
-	session->capture = capture__open(&capture);
-	if (!session->capture)
-		return -1;
-	session->recorder = recorder__new(session->capture, session->profile, &options->recorder);
-	if (target__enter(session->target, session->capture, recorder__discovery(session->recorder)))
-		return -1;
-	discovery__wait(recorder__discovery(session->recorder));
-	if (capture__start(session->capture))
-		return -1;
-
-	began = clock_ns(CLOCK_MONOTONIC);
-	cpu_before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	session->profile->start_ns = clock_ns(CLOCK_REALTIME);
-	message("sampling %s at %u Hz; Ctrl-C stops and writes the profile", target__description(session->target),
-		options->rate_hz);
-	if (target__release(session->target))
-		return -1;
-	sample_until_the_end(session, signals, began, options->duration_ns);
-
-	capture__stop(session->capture);
-	session->profile->duration_ns = clock_ns(CLOCK_MONOTONIC) - began;
-	cpu_at_stop = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	progress("naming the stacks");
-	recorder__finish(session->recorder);
-	progress__clear();
-	session->counters = recorder__counters(session->recorder);
-	session->counters.of[COUNT_user_ns] = cpu_at_stop - cpu_before;
-	session->counters.of[COUNT_naming_ns] = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_at_stop;
-	return 0;
+		if (was_signalled(session) || target__has_ended(session->target))
+			return SESSION_ENDED;
+		if (events[0].revents)
+			return SESSION_WOKEN;
+	} while (clock_ns(CLOCK_MONOTONIC) < deadline_ns);
+	return SESSION_TIME_UP;
 }
 
 /* If all samples are of one program, that says more than how it was chosen. */
@@ -152,20 +114,95 @@ static char *title_of(const struct profile *profile, const struct target *target
 	return g_strdup(only ? only : target__description(target));
 }
 
-struct session *session__run(struct target *target, const struct session_options *options)
+static void begin_profile(struct session *session, uint64_t now_ns)
 {
-	struct session *session = g_new0(struct session, 1);
+	struct profile *profile = session->profile = profile__new();
 
-	session->target = target;
-	session->profile = profile__new();
-	session->profile->period_ns = NS_PER_SECOND / options->rate_hz;
-	session->profile->host = text__from_string(g_get_host_name());
-	if (record(session, options)) {
-		session__free(session);
-		return NULL;
-	}
-	session->profile->title = title_of(session->profile, target);
+	profile->period_ns = NS_PER_SECOND / session->options.rate_hz;
+	profile->host = text__from_string(g_get_host_name());
+	profile->start_ns = clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - now_ns);
+	profile->timeline = session->options.keep_timeline ? timeline__new() : NULL;
+	session->profile_began_ns = now_ns;
+	recorder__begin(session->recorder, profile, now_ns);
+}
+
+static int start(struct session *session)
+{
+	const struct session_options *options = &session->options;
+	struct capture_options capture = {.period_ns = NS_PER_SECOND / options->rate_hz,
+					  .native = !options->recorder.no_native,
+					  .allow_unsafe_kernel = options->allow_unsafe_kernel};
+
+	session->signals = take_over_signals();
+	if (session->signals < 0)
+		return fail("check `ulimit -n`", "cannot wait for signals: %s", strerror(errno));
+	raise_descriptor_limit();
+	target__set_scope(session->target, &capture);
+	session->capture = capture__open(&capture);
+	if (!session->capture)
+		return -1;
+	session->recorder = recorder__new(session->capture, &options->recorder);
+	if (target__enter(session->target, session->capture, recorder__discovery(session->recorder)))
+		return -1;
+	discovery__wait(recorder__discovery(session->recorder));
+	if (capture__start(session->capture))
+		return -1;
+
+	session->began_ns = session->maintained_ns = clock_ns(CLOCK_MONOTONIC);
+	session->cpu_before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	begin_profile(session, session->began_ns);
+	return 0;
+}
+
+struct session *session__open(struct target *target, const struct session_options *options)
+{
+	struct session *session = g_new(struct session, 1);
+
+	*session = (struct session){.target = target, .options = *options, .signals = -1};
+	if (start(session))
+		g_clear_pointer(&session, session__free);
 	return session;
+}
+
+/* `complete` puts the samples into the profile. What it costs is counted apart from the sampling. */
+static uint64_t end_profile(struct session *session, void (*complete)(struct recorder *recorder))
+{
+	uint64_t naming_ns = session->counters.of[COUNT_naming_ns];
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+	complete(session->recorder);
+	session->profile->duration_ns = now_ns - session->profile_began_ns;
+	session->profile->title = title_of(session->profile, session->target);
+	session->counters = recorder__counters(session->recorder);
+	session->counters.of[COUNT_user_ns] = cpu_ns - session->cpu_before_ns - naming_ns;
+	session->counters.of[COUNT_naming_ns] = naming_ns + clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns;
+	return now_ns;
+}
+
+struct profile *session__cut(struct session *session)
+{
+	struct profile *profile = session->profile;
+
+	begin_profile(session, end_profile(session, recorder__complete));
+	return profile;
+}
+
+void session__stop(struct session *session)
+{
+	capture__stop(session->capture);
+	if (session->options.show_progress)
+		progress("naming the stacks");
+	end_profile(session, recorder__finish);
+	progress__clear();
+}
+
+int session__run(struct session *session, uint64_t duration_ns)
+{
+	if (target__release(session->target))
+		return -1;
+	session__wait(session, duration_ns ? session->began_ns + duration_ns : NO_DEADLINE, -1);
+	session__stop(session);
+	return 0;
 }
 
 int session__finish_target(const struct session *session)
@@ -183,5 +220,6 @@ void session__free(struct session *session)
 	recorder__free(session->recorder);
 	capture__close(session->capture);
 	profile__free(session->profile);
+	close_if_open(&session->signals);
 	g_free(session);
 }

@@ -5,11 +5,14 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "util/seed.h"
+
 /* A sample is known by a 128-bit hash of all that its stack depends on. */
 struct entry {
 	XXH128_hash_t hash;
 	uint64_t count;
-	uint32_t root;
+	struct place place;
+	uint32_t node; /* once it is named */
 	bool has_unnamed;
 	struct sample_record sample;
 	/* The sample's frames, except that the Python ones have become frames of the profile and then anchors. */
@@ -20,9 +23,11 @@ struct tally {
 	const struct stack_namer *namer;
 	const struct code_cache *codes;
 	struct counters *counters;
-	bool by_thread;
+	const struct places *places;
 	uint64_t seed;
 	GHashTable *entries;
+	const struct entry *last;
+	GPtrArray *unnamed_spans; /* the entries of the timeline's last spans */
 	size_t bytes;
 };
 
@@ -36,8 +41,8 @@ static gboolean equal_hashes(const void *a, const void *b)
 	return XXH128_isEqual(*(const XXH128_hash_t *)a, *(const XXH128_hash_t *)b);
 }
 
-struct tally *tally__new(const struct stack_namer *namer, const struct code_cache *codes, struct counters *counters,
-			 bool by_thread)
+struct tally *tally__new(const struct stack_namer *namer, const struct code_cache *codes, const struct places *places,
+			 struct counters *counters)
 {
 	struct tally *tally = g_new(struct tally, 1);
 
@@ -45,8 +50,9 @@ struct tally *tally__new(const struct stack_namer *namer, const struct code_cach
 		.namer = namer,
 		.codes = codes,
 		.counters = counters,
-		.by_thread = by_thread,
-		.seed = (uint64_t)g_random_int() << 32 | g_random_int(),
+		.places = places,
+		.seed = random_seed(),
+		.unnamed_spans = g_ptr_array_new(),
 		.entries = g_hash_table_new_full(short_hash, equal_hashes, g_free, NULL),
 	};
 	return tally;
@@ -54,8 +60,10 @@ struct tally *tally__new(const struct stack_namer *namer, const struct code_cach
 
 void tally__free(struct tally *tally)
 {
-	if (tally)
-		g_hash_table_unref(tally->entries);
+	if (!tally)
+		return;
+	g_hash_table_unref(tally->entries);
+	g_ptr_array_unref(tally->unnamed_spans);
 	g_free(tally);
 }
 
@@ -65,22 +73,12 @@ static XXH128_hash_t hash_of(const struct tally *tally, const struct sample_reco
 
 	memcpy(&head, sample, sizeof(head));
 	head.time_ns = 0;
-	if (!tally->by_thread) {
+	if (!places__tell_threads_apart(tally->places)) {
 		head.header.tid = 0;
 		memset(head.thread_name, 0, sizeof(head.thread_name));
 	}
 	return XXH3_128bits_withSeed(sample + 1, size - sizeof(*sample),
 				     XXH3_64bits_withSeed(&head, sizeof(head), tally->seed));
-}
-
-bool tally__count(struct tally *tally, const struct sample_record *sample, size_t size)
-{
-	XXH128_hash_t hash = hash_of(tally, sample, size);
-	struct entry *entry = g_hash_table_lookup(tally->entries, &hash);
-
-	if (entry)
-		entry->count++;
-	return entry;
 }
 
 static uint32_t name_python_frame(const struct tally *tally, const struct python_frame *frame, bool *is_unnamed)
@@ -97,7 +95,7 @@ static uint32_t name_python_frame(const struct tally *tally, const struct python
 								      : 0);
 }
 
-void tally__add(struct tally *tally, const struct sample_record *sample, size_t size, uint32_t root)
+static struct entry *new_entry(struct tally *tally, const struct sample_record *sample, size_t size)
 {
 	const struct python_frame *python = (const struct python_frame *)(sample + 1);
 	size_t depth = sample->python_depth;
@@ -105,14 +103,39 @@ void tally__add(struct tally *tally, const struct sample_record *sample, size_t 
 	size_t bytes = sizeof(struct entry) + 2 * depth * sizeof(uint32_t) + rest;
 	struct entry *entry = g_malloc(bytes);
 
-	*entry = (struct entry){.hash = hash_of(tally, sample, size), .count = 1, .root = root, .sample = *sample};
+	*entry = (struct entry){.sample = *sample};
 	for (size_t i = 0; i < depth; i++) {
 		entry->frames[i] = name_python_frame(tally, &python[i], &entry->has_unnamed);
 		entry->frames[depth + i] = python[i].anchor;
 	}
 	memcpy(&entry->frames[2 * depth], python + depth, rest);
-	g_hash_table_add(tally->entries, entry);
 	tally->bytes += bytes;
+	return entry;
+}
+
+bool tally__add(struct tally *tally, const struct sample_record *sample, size_t size)
+{
+	XXH128_hash_t hash = hash_of(tally, sample, size);
+	struct entry *entry = g_hash_table_lookup(tally->entries, &hash);
+	struct place place;
+
+	if (!entry) {
+		if (!places__find(tally->places, tally->namer->profile, sample, &place))
+			return false;
+		entry = new_entry(tally, sample, size);
+		entry->hash = hash;
+		entry->place = place;
+		g_hash_table_add(tally->entries, entry);
+	}
+	entry->count++;
+	tally->last = entry;
+	return true;
+}
+
+void tally__add_span(struct tally *tally, const struct span *span)
+{
+	if (timeline__add(tally->namer->profile->timeline, span))
+		g_ptr_array_add(tally->unnamed_spans, (void *)tally->last);
 }
 
 bool tally__is_full(const struct tally *tally)
@@ -120,10 +143,11 @@ bool tally__is_full(const struct tally *tally)
 	return tally->bytes > MAX_TALLY_BYTES;
 }
 
-static gboolean flush_entry(void *key, G_GNUC_UNUSED void *value, void *context)
+static void name_entry(void *key, G_GNUC_UNUSED void *value, void *context)
 {
 	const struct tally *tally = context;
-	const struct entry *entry = key;
+	struct profile *profile = tally->namer->profile;
+	struct entry *entry = key;
 	size_t depth = entry->sample.python_depth;
 	const uint64_t *kernel = (const uint64_t *)&entry->frames[2 * depth];
 	struct raw_stack raw = {
@@ -134,14 +158,25 @@ static gboolean flush_entry(void *key, G_GNUC_UNUSED void *value, void *context)
 		.native = (const struct native_frame *)(kernel + entry->sample.kernel_depth),
 	};
 
-	stack__add(tally->namer, &raw, entry->root, entry->count, tally->counters);
+	entry->node = stack__intern(tally->namer, &raw, entry->place.root, entry->count, tally->counters);
+	if (entry->place.has_labels)
+		profile__add_labelled(profile, entry->node, entry->place.labels, entry->count);
+	else
+		profile__add(profile, entry->node, entry->count);
 	if (entry->has_unnamed)
 		tally->counters->of[COUNT_samples_unnamed] += entry->count;
-	return TRUE;
 }
 
 void tally__flush(struct tally *tally)
 {
-	g_hash_table_foreach_remove(tally->entries, flush_entry, tally);
+	const struct timeline *timeline = tally->namer->profile->timeline;
+	GPtrArray *unnamed = tally->unnamed_spans;
+
+	g_hash_table_foreach(tally->entries, name_entry, tally);
+	for (unsigned i = 0; i < unnamed->len; i++)
+		g_array_index(timeline->spans, struct span, timeline->spans->len - unnamed->len + i).node =
+			((const struct entry *)unnamed->pdata[i])->node;
+	g_ptr_array_set_size(unnamed, 0);
+	g_hash_table_remove_all(tally->entries);
 	tally->bytes = 0;
 }

@@ -5,23 +5,25 @@
  */
 #pragma once
 
+#include "profile/timeline.h"
 #include "python/code_cache.h"
+#include "recording/places.h"
 #include "stack/stack.h"
 
 #define MAX_TALLY_BYTES (32u << 20)
 
 struct tally;
 
-/* Borrows all three. With `by_thread`, equal samples of two threads stay apart. */
-struct tally *tally__new(const struct stack_namer *namer, const struct code_cache *codes, struct counters *counters,
-			 bool by_thread);
+/* Borrows all four. */
+struct tally *tally__new(const struct stack_namer *namer, const struct code_cache *codes, const struct places *places,
+			 struct counters *counters);
 void tally__free(struct tally *tally);
 
-/* Counts the sample if an equal one is waiting. Otherwise returns false, and it should be added. */
-bool tally__count(struct tally *tally, const struct sample_record *sample, size_t size);
+/* Returns false if the sample has no place, and is lost. */
+bool tally__add(struct tally *tally, const struct sample_record *sample, size_t size);
 
-/* `root` is the node of the profile that the stack goes under. */
-void tally__add(struct tally *tally, const struct sample_record *sample, size_t size, uint32_t root);
+/* Puts the sample that was added last on the profile's timeline. The span's node is filled in when that is known. */
+void tally__add_span(struct tally *tally, const struct span *span);
 
 bool tally__is_full(const struct tally *tally);
 

@@ -195,8 +195,8 @@ static void count_markers(const struct sample_record *sample, struct interleavin
 	}
 }
 
-void stack__add(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count,
-		struct counters *counters)
+uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count,
+		       struct counters *counters)
 {
 	struct native_shape shapes[MAX_NATIVE_FRAMES];
 	struct stack_shape shape = {
@@ -220,5 +220,5 @@ void stack__add(const struct stack_namer *namer, const struct raw_stack *raw, ui
 		add_step(&naming, &g_array_index(steps, struct step, i));
 	for (unsigned i = frames->len; i-- > 0;)
 		node = profile__intern_node(namer->profile, node, g_array_index(frames, uint32_t, i));
-	profile__add(namer->profile, node, count);
+	return node;
 }

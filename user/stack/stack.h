@@ -37,9 +37,9 @@ struct stack_namer {
 	const char *(*kernel_symbol)(void *context, uint64_t address);
 };
 
-/* Adds `count` samples of the stack to the profile, under `root`, and to the counters of its markers. */
-void stack__add(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count,
-		struct counters *counters);
+/* Returns the stack's node in the profile, under `root`. Adds `count` to the counters of its markers. */
+uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count,
+		       struct counters *counters);
 
 /* The profile's frame for a marker. */
 uint32_t stack__marker(struct profile *profile, const char *marker);

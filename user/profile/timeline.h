@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* When each sample or traced call of a profile happened, and on which thread. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MAX_SPANS (4u << 20)
+
+/* Its text is harmless. */
+struct timeline_thread {
+	uint32_t pid;
+	uint32_t tid;
+	char *process; /* as "python3.13 app.py" */
+	char *name;
+};
+
+/* A sample lasts one period, up to its tick. A traced call's span holds those of the calls that it makes. */
+struct span {
+	uint64_t start_ns; /* since the profile's start */
+	uint64_t duration_ns;
+	uint32_t node;
+	uint32_t thread;
+};
+
+struct timeline {
+	GArray *threads;
+	GArray *spans;    /* in no particular order */
+	uint64_t dropped; /* spans that are in the profile's totals, but not here */
+	GHashTable *by_key;
+};
+
+struct timeline *timeline__new(void);
+void timeline__free(struct timeline *timeline);
+
+/* `key` tells threads apart, also across the reuse of a tid. Returns false if the thread has yet to be added. */
+bool timeline__find_thread(const struct timeline *timeline, uint64_t key, uint32_t *index);
+
+/* Copies the text, and returns the thread's index. */
+uint32_t timeline__add_thread(struct timeline *timeline, uint64_t key, const struct timeline_thread *thread);
+
+/* Past MAX_SPANS it is counted as dropped, and the result is false. */
+bool timeline__add(struct timeline *timeline, const struct span *span);

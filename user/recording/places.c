@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+#include "recording/places.h"
+
+#include <string.h>
+
+#include "process/container.h"
+#include "profile/labels.h"
+#include "profile/timeline.h"
+#include "util/text.h"
+
+/* Above the largest pid that Linux gives out. */
+#define TID_BITS 22
+
+bool places__tell_threads_apart(const struct places *places)
+{
+	return places->grouping & BY_THREAD || places->labels;
+}
+
+static char *text_of_name(const char name[THREAD_NAME_BYTES])
+{
+	return text__from_bytes(name, strnlen(name, THREAD_NAME_BYTES));
+}
+
+/* Frees `name`. */
+static uint32_t descend_to_group(struct profile *profile, uint32_t parent, char *name)
+{
+	g_autofree char *owned = name;
+	uint32_t frame =
+		profile__intern(profile, &(struct function){.kind = KIND_PROCESS, .name = owned, .file = ""}, 0);
+
+	return profile__intern_node(profile, parent, frame);
+}
+
+static uint32_t root_of(unsigned grouping, struct profile *profile, const struct image *image, uint32_t tid,
+			const char *thread)
+{
+	uint32_t node = descend_to_group(profile, NO_NODE, g_strdup(image->label));
+	const char *container = image->service.container;
+
+	if (grouping & BY_CONTAINER)
+		node = descend_to_group(
+			profile, node,
+			container ? g_strdup_printf("container %.*s", SHORT_CONTAINER_ID_DIGITS, container)
+				  : g_strdup("no container"));
+	if (grouping & BY_PID)
+		node = descend_to_group(profile, node, g_strdup_printf("pid %d", image->pid));
+	if (grouping & BY_THREAD)
+		node = descend_to_group(profile, node, g_strdup_printf("thread %u (%s)", tid, thread));
+	return node;
+}
+
+static uint32_t labels_of(const GArray *common, struct profile *profile, const struct image *image, uint32_t tid,
+			  const char *thread)
+{
+	g_autoptr(GArray) labels = g_array_copy((GArray *)common);
+	g_autofree char *pid_text = g_strdup_printf("%d", image->pid);
+	g_autofree char *tid_text = g_strdup_printf("%u", tid);
+	const struct label own[] = {
+		{LABEL_SERVICE, image->service.name},
+		{LABEL_PID, pid_text},
+		{LABEL_THREAD, thread},
+		{LABEL_TID, tid_text},
+		{LABEL_PYTHON_VERSION, interpreter__version(image->origin.interpreter)},
+		{LABEL_CONTAINER_ID, image->service.container},
+		{LABEL_SYSTEMD_UNIT, image->service.unit},
+		{LABEL_POD_UID, image->service.pod},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(own); i++) {
+		if (own[i].value && *own[i].value)
+			g_array_append_val(labels, own[i]);
+	}
+	return profile__intern_labels(profile, (const struct label *)labels->data, labels->len);
+}
+
+bool places__find(const struct places *places, struct profile *profile, const struct sample_record *sample,
+		  struct place *place)
+{
+	const struct image *image = images__find(places->images, sample->header.image);
+	g_autofree char *thread = text_of_name(sample->thread_name);
+
+	if (!image)
+		return false;
+	*place = (struct place){
+		.root = root_of(places->grouping, profile, image, sample->header.tid, thread),
+		.labels = places->labels ? labels_of(places->labels, profile, image, sample->header.tid, thread) : 0,
+		.has_labels = places->labels,
+	};
+	return true;
+}
+
+bool places__find_thread(const struct places *places, struct timeline *timeline, const struct record_header *header,
+			 const char name[THREAD_NAME_BYTES], uint32_t *thread)
+{
+	uint64_t key = header->image << TID_BITS | header->tid;
+	g_autofree char *text = NULL;
+	const struct image *image;
+
+	if (timeline__find_thread(timeline, key, thread))
+		return true;
+	image = images__find(places->images, header->image);
+	if (!image)
+		return false;
+	text = text_of_name(name);
+	*thread = timeline__add_thread(
+		timeline, key,
+		&(struct timeline_thread){
+			.pid = header->pid, .tid = header->tid, .process = image->label, .name = text});
+	return true;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Where in a profile a process's or thread's stacks go: under which root frames, with which labels, on which track. */
+#pragma once
+
+#include "profile/profile.h"
+#include "recording/images.h"
+
+/* Root frames under the process's, in this order. */
+enum grouping {
+	BY_CONTAINER = 1 << 0,
+	BY_PID = 1 << 1,
+	BY_THREAD = 1 << 2,
+};
+
+struct places {
+	const struct images *images;
+	unsigned grouping;
+	const GArray *labels; /* of struct label, for every sample beside its own. NULL: samples have no labels. */
+};
+
+struct place {
+	uint32_t root;
+	uint32_t labels;
+	bool has_labels;
+};
+
+bool places__tell_threads_apart(const struct places *places);
+
+/* These two return false if the sample's process is not known. */
+bool places__find(const struct places *places, struct profile *profile, const struct sample_record *sample,
+		  struct place *place);
+bool places__find_thread(const struct places *places, struct timeline *timeline, const struct record_header *header,
+			 const char name[THREAD_NAME_BYTES], uint32_t *thread);
