@@ -13,7 +13,7 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 
-LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libprotobuf-c
+LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libprotobuf-c libcurl libmicrohttpd
 SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
@@ -25,7 +25,8 @@ BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 USER_SOURCES := $(wildcard user/*.c user/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
-USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
+PROTOCOLS := $(patsubst user/format/%.proto,$(BUILD)/generated/%.pb-c,$(wildcard user/format/*.proto))
+USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(PROTOCOLS:=.o)
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/probes/*.c))
 VIEWER := user/format/viewer
@@ -68,8 +69,9 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(EMBEDDED) -MMD -c $< -o $@
 
-$(BUILD)/user/capture/capture.o: $(BUILD)/generated/krait.skel.h
-$(BUILD)/user/format/pprof.o: $(BUILD)/generated/pprof.pb-c.h
+# The compiler lists no dependencies on these, since they count as system headers.
+$(filter $(BUILD)/user/capture/%,$(USER_OBJECTS)): $(BUILD)/generated/krait.skel.h
+$(filter-out $(BUILD)/user/capture/%,$(USER_OBJECTS)): $(PROTOCOLS:=.h)
 $(BUILD)/user/format/html.o: $(VIEWER)/page.html $(VIEWER)/viewer.css $(BUILD)/generated/viewer.js
 $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
 
