@@ -1,5 +1,6 @@
 """What every end-to-end test needs: where things are, and what to do when one is missing."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -31,6 +32,20 @@ def run(*command, **options):
     result = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=TIMEOUT, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def cached(folder, fill):
+    """Returns `folder`, which `fill(path)` makes once, however many processes ask for it at the same time."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            partial = Path(f"{folder}.partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            fill(partial)
+            partial.rename(folder)
+    return folder
 
 
 def compile_c(source, output, *flags):

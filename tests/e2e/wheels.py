@@ -1,11 +1,10 @@
 """Packages from PyPI for an interpreter under test, installed once into the cache."""
 
 import hashlib
-import shutil
 import subprocess
 import sys
 
-from support import CACHE, unavailable
+from support import CACHE, cached, unavailable
 
 # For the tests that need real extension modules. They run on Python 3.13.
 REAL_WORLD = (
@@ -21,14 +20,12 @@ REAL_WORLD = (
 
 def site(python, *requirements):
     """Returns a folder for PYTHONPATH."""
-    key = hashlib.sha256(repr((str(python.path), requirements)).encode()).hexdigest()[:12]
-    folder = CACHE / "wheels" / f"{python.name}-{key}"
-    if not folder.exists():
-        partial = folder.with_name(folder.name + ".partial")
-        shutil.rmtree(partial, ignore_errors=True)
+
+    def install(folder):
         pip = [sys.executable, "-m", "pip", "--python", python.path, "install", "--quiet", "--only-binary=:all:"]
-        result = subprocess.run([*pip, "--target", partial, *requirements], capture_output=True, text=True)
+        result = subprocess.run([*pip, "--target", folder, *requirements], capture_output=True, text=True)
         if result.returncode:
             unavailable(f"{' '.join(requirements)} for Python {python.name} ({result.stderr.strip()[-300:]})")
-        partial.rename(folder)
-    return folder
+
+    key = hashlib.sha256(repr((str(python.path), requirements)).encode()).hexdigest()[:12]
+    return cached(CACHE / "wheels" / f"{python.name}-{key}", install)
