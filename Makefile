@@ -94,12 +94,13 @@ demo:
 	$(BUILD)/krait record -F 499 -o krait-demo.html -- /usr/bin/python3 -B demo/shop.py
 	@echo "Open $(CURDIR)/krait-demo.html in a browser."
 
+# At most two tests at a time, since each one's krait interrupts every CPU, and so slows all the others' workloads.
 test:
 	$(call build_with_packages,test,programs)
 	tests/setup all
 	$(BUILD)/unit-tests
 	tests/guest/run
-	$(TOOLS)/pytest -q
+	$(TOOLS)/pytest -q --numprocesses=auto --maxprocesses=2 --dist=worksteal
 
 bench:
 	$(call build_with_packages,bench,all)

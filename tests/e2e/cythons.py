@@ -1,13 +1,35 @@
-"""Builds extension modules with Cython."""
+"""Builds extension modules with Cython. What was translated or compiled once is copied from the cache."""
 
+import hashlib
 import os
 import shutil
 from pathlib import Path
 
 import wheels
-from support import run, tool
+from support import CACHE, cached, run, tool
 
 HEADERS = "import sysconfig; print(sysconfig.get_path('include'))"
+
+
+def make_once(output, make, *inputs):
+    """`make()` writes `output` from nothing but `inputs`."""
+
+    def fill(folder):
+        make()
+        shutil.copy(output, folder)
+
+    key = hashlib.sha256(repr((Path(__file__).read_bytes(), output.name, inputs)).encode()).hexdigest()[:24]
+    shutil.copy(cached(CACHE / "cython" / key, fill) / output.name, output)
+
+
+def contents(folder, *endings):
+    paths = sorted(path for path in folder.rglob("*") if path.suffix in endings)
+    return [(path.relative_to(folder), path.read_bytes()) for path in paths]
+
+
+def depends_on_a_folder(flags):
+    """Debug information and line directives hold the path of the generated C, and a flag can name more input."""
+    return any(str(flag).startswith(("-g", "-I", "--gdb", "--line-directives")) or "/" in str(flag) for flag in flags)
 
 
 def build(python, pyx_path, folder, *, module="shop.ledger", cython="3.3.2", cflags=("-O2",), cython_flags=()):
@@ -26,11 +48,27 @@ def build(python, pyx_path, folder, *, module="shop.ledger", cython="3.3.2", cfl
 
     is_cxx = "--cplus" in cython_flags
     generated = home / (name + (".cpp" if is_cxx else ".c"))
-    environment = {**os.environ, "PYTHONPATH": str(wheels.site(python, f"cython=={cython}"))}
-    translate = [python, "-m", "cython", "-3", *cython_flags, source.relative_to(top), "-o", generated]
-    run(*translate, cwd=top, env=environment)
-
     library = home / f"{name}.so"
-    headers = run(python, "-c", HEADERS).strip()
-    run(tool("c++" if is_cxx else "cc"), "-shared", "-fPIC", f"-I{headers}", *cflags, generated, "-o", library)
+    compiler = tool("c++" if is_cxx else "cc")
+
+    def translate():
+        environment = {**os.environ, "PYTHONPATH": str(wheels.site(python, f"cython=={cython}"))}
+        arguments = ["-3", *cython_flags, source.relative_to(top), "-o", generated]
+        run(python, "-m", "cython", *arguments, cwd=top, env=environment)
+
+    def compile_and_link():
+        headers = run(python, "-c", HEADERS).strip()
+        run(compiler, "-shared", "-fPIC", f"-I{headers}", *cflags, generated, "-o", library)
+
+    if depends_on_a_folder(cython_flags):
+        translate()
+    else:
+        # The C is the same whichever interpreter runs Cython.
+        sources = [source.name, source.read_bytes(), contents(top, ".pxd", ".pxi")]
+        make_once(generated, translate, cython, module, tuple(cython_flags), sources)
+    if depends_on_a_folder(cflags):
+        compile_and_link()
+    else:
+        sources = [generated.read_bytes(), contents(top, ".h", ".hpp")]
+        make_once(library, compile_and_link, run(compiler, "--version"), python, tuple(cflags), sources)
     return library

@@ -36,6 +36,8 @@ def run(*command, **options):
 
 def cached(folder, fill):
     """Returns `folder`, which `fill(path)` makes once, however many processes ask for it at the same time."""
+    if folder.exists():
+        return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -6,7 +6,9 @@ import re
 import sys
 import tempfile
 import textwrap
-from dataclasses import dataclass
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import initramfs
@@ -20,14 +22,16 @@ from needs import KRAIT, Unavailable
 class Tally:
     passed: int = 0
     failed: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
     def add(self, series: str, result: Result) -> None:
-        self.passed += result.passed
-        self.failed += not result.passed
-        headline, _, rest = result.detail.partition("\n")
-        print(f"{'ok' if result.passed else 'FAILED':8}{series:6}{result.name:46} {headline}".rstrip(), flush=True)
-        if rest:
-            print(textwrap.indent(rest.rstrip(), " " * 8), flush=True)
+        with self.lock:
+            self.passed += result.passed
+            self.failed += not result.passed
+            headline, _, rest = result.detail.partition("\n")
+            print(f"{'ok' if result.passed else 'FAILED':8}{series:6}{result.name:46} {headline}".rstrip(), flush=True)
+            if rest:
+                print(textwrap.indent(rest.rstrip(), " " * 8), flush=True)
 
     def lack(self, series: str, reason: str) -> None:
         if os.environ.get("CI"):
@@ -59,17 +63,24 @@ def main() -> int:
         tally.lack("", f"{python} is missing")
     with tempfile.TemporaryDirectory() as folder:
         archive = Path(folder) / "initramfs"
+        images = {}
         for series in arguments.series or kernels.METAPACKAGES:
             try:
                 machine.emulator()
                 kernel = kernels.image(series)
                 if not archive.exists():
                     initramfs.build(archive)
+                images[series] = kernel
             except Unavailable as reason:
                 tally.lack(series, str(reason))
-                continue
-            for result in machine.run(kernel, archive, arguments.selection, arguments.limit):
+
+        def boot(series: str) -> None:
+            for result in machine.run(images[series], archive, arguments.selection, arguments.limit):
                 tally.add(series, result)
+
+        # A guest keeps about one CPU busy, and loses ticks if it has to share that.
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(boot, images))
     print(f"{tally.passed} passed, {tally.failed} failed")
     return 1 if tally.failed else 0
 
