@@ -18,16 +18,32 @@ EMBED(viewer_page, "page.html");
 EMBED(viewer_style, "viewer.css");
 EMBED(viewer_script, "viewer.js");
 
+/* Frees `value`. */
+static void add_fact(json_t *facts, const char *name, char *value)
+{
+	json_array_append_new(facts, json_pack("[ss]", name, value));
+	g_free(value);
+}
+
+static char *date_of(uint64_t ns)
+{
+	g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((gint64)(ns / NS_PER_SECOND));
+
+	return g_date_time_format(time, "%F %T UTC");
+}
+
 static json_t *facts_of(const struct profile *profile)
 {
-	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc((gint64)(profile->start_ns / NS_PER_SECOND));
-	g_autofree char *recorded = g_date_time_format(start, "%F %T UTC");
-	g_autofree char *duration = g_strdup_printf("%.1f s", seconds_of(profile->duration_ns));
-	g_autofree char *rate = g_strdup_printf("%.0f Hz", 1 / seconds_of(profile->period_ns));
-	json_t *facts = json_pack("[[ss][ss][ss]]", "Host", profile->host, "Recorded", recorded, "Duration", duration);
+	json_t *facts = json_array();
 
-	if (profile->measure == MEASURE_CPU)
-		json_array_append_new(facts, json_pack("[ss]", "Rate", rate));
+	if (profile->host && *profile->host)
+		add_fact(facts, "Host", g_strdup(profile->host));
+	if (profile->start_ns)
+		add_fact(facts, "Recorded", date_of(profile->start_ns));
+	if (profile->duration_ns)
+		add_fact(facts, "Duration", g_strdup_printf("%.1f s", seconds_of(profile->duration_ns)));
+	if (profile__counts_samples(profile) && profile->period_ns)
+		add_fact(facts, "Rate", g_strdup_printf("%.0f Hz", 1 / seconds_of(profile->period_ns)));
 	return facts;
 }
 
@@ -97,10 +113,9 @@ static const char *write_up_to(const char *page, const char *placeholder, FILE *
 
 int html__write(const struct profile *profile, FILE *stream)
 {
-	json_t *data =
-		json_pack("{ss so ss sI so so so}", "title", profile->title, "facts", facts_of(profile), "unit",
-			  measure__unit(profile->measure), "unit_ns", (json_int_t)profile->period_ns, "functions",
-			  functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
+	json_t *data = json_pack("{ss so ss sI so so so}", "title", profile->title, "facts", facts_of(profile), "unit",
+				 profile__unit(profile), "unit_ns", (json_int_t)profile->period_ns, "functions",
+				 functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
 	const char *page = viewer_page;
 	int failed;
 

@@ -62,10 +62,15 @@ static int64_t string_index(struct writer *writer, const char *text)
 		pprof__profile__pack_to_buffer(&part, &(writer)->buffer); \
 	} while (0)
 
-/* A sampled profile has two values, the count and the time. Any other has only the time. */
+/* There are two values, the count and the time, of which a profile may have just one. */
 static unsigned first_value(const struct profile *profile)
 {
-	return profile->measure != MEASURE_CPU;
+	return !profile__counts_samples(profile);
+}
+
+static unsigned count_values(const struct profile *profile)
+{
+	return profile__counts_samples(profile) + (profile->period_ns != 0);
 }
 
 static void write_sample(struct writer *writer, const struct profile *profile, uint32_t leaf, uint64_t count,
@@ -90,7 +95,7 @@ static void write_sample(struct writer *writer, const struct profile *profile, u
 	}
 	sample.n_locations = locations->len;
 	sample.locations = (uint64_t *)locations->data;
-	sample.n_values = G_N_ELEMENTS(values) - first_value(profile);
+	sample.n_values = count_values(profile);
 	sample.values = values + first_value(profile);
 	sample.n_labels = set->count;
 	sample.labels = list;
@@ -128,6 +133,7 @@ static uint64_t mapping_id(struct writer *writer, const struct function *functio
 	mapping.id = g_hash_table_size(writer->mapping_ids) + 1;
 	mapping.file = string_index(writer, module->path);
 	mapping.build_id = string_index(writer, module->build_id);
+	mapping.module_name = string_index(writer, module->name ? module->name : "");
 	mapping.has_functions = mapping.has_files = mapping.has_lines = mapping.has_inlined_frames = TRUE;
 	g_hash_table_insert(writer->mapping_ids, (void *)module, GUINT_TO_POINTER(mapping.id));
 	WRITE_ELEMENT(writer, mappings, &mapping);
@@ -161,6 +167,7 @@ static void write_functions(struct writer *writer, const struct profile *profile
 		function.id = i + 1;
 		function.name = string_index(writer, name);
 		function.file = string_index(writer, known->source ? known->source : known->file);
+		function.kind = string_index(writer, frame_kind__name(known->kind));
 		WRITE_ELEMENT(writer, functions, &function);
 	}
 }
@@ -181,12 +188,14 @@ static void write_rest(struct writer *writer, const struct profile *profile)
 	Pprof__ValueType *types[] = {&samples, &time};
 	Pprof__Profile rest = PPROF__PROFILE__INIT;
 
-	rest.n_sample_types = G_N_ELEMENTS(types) - first_value(profile);
+	rest.n_sample_types = count_values(profile);
 	rest.sample_types = types + first_value(profile);
 	rest.period_type = &time;
 	rest.period = (int64_t)profile->period_ns;
 	rest.time_ns = (int64_t)profile->start_ns;
 	rest.duration_ns = (int64_t)profile->duration_ns;
+	rest.title = string_index(writer, profile->title ? profile->title : "");
+	rest.host = string_index(writer, profile->host ? profile->host : "");
 	rest.n_strings = writer->strings->len;
 	rest.strings = (char **)writer->strings->pdata;
 	pprof__profile__pack_to_buffer(&rest, &writer->buffer);

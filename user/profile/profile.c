@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "profile/timeline.h"
+#include "util/clock.h"
 
 /* The values are indexes plus one, since NULL means absent. */
 struct profile_indexes {
@@ -240,6 +241,16 @@ const char *measure__name(enum measure measure)
 const char *measure__unit(enum measure measure)
 {
 	return measures[measure].unit;
+}
+
+bool profile__counts_samples(const struct profile *profile)
+{
+	return profile->measure == MEASURE_CPU && profile->period_ns != NS_PER_US;
+}
+
+const char *profile__unit(const struct profile *profile)
+{
+	return profile__counts_samples(profile) ? "samples" : "microseconds";
 }
 
 const char *frame_kind__name(enum frame_kind kind)

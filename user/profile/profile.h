@@ -6,6 +6,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define FRAME_KINDS(X)             \
@@ -23,9 +24,11 @@ enum frame_kind {
 };
 
 /* What the values stand for: the name of that in pprof, and what one of them is. */
-#define MEASURES(X)                      \
-	X(MEASURE_CPU, "cpu", "samples") \
-	X(MEASURE_TRACED, "traced", "microseconds")
+#define MEASURES(X)                                 \
+	X(MEASURE_CPU, "cpu", "samples")            \
+	X(MEASURE_TRACED, "traced", "microseconds") \
+	X(MEASURE_WALL, "wall", "microseconds")     \
+	X(MEASURE_OFF_CPU, "off_cpu", "microseconds")
 
 enum measure {
 #define X(measure, name, unit) measure,
@@ -85,6 +88,7 @@ struct share {
 struct profile {
 	char *title;
 	char *host;
+	/* Of a profile that was read from a file, the start, the duration and the period may be unknown, and 0. */
 	uint64_t start_ns; /* since 1970 */
 	uint64_t duration_ns;
 	enum measure measure;
@@ -132,6 +136,15 @@ static inline const struct label_set *profile__labels(const struct profile *prof
 {
 	return profile->label_sets->pdata[index];
 }
+
+static inline const struct function *profile__function_at(const struct profile *profile, uint32_t node)
+{
+	return profile__function(profile, profile__frame(profile, profile__node(profile, node)->frame)->function);
+}
+
+/* Whether the values count samples. If not they are microseconds, as CPU time is once several rates are mixed. */
+bool profile__counts_samples(const struct profile *profile);
+const char *profile__unit(const struct profile *profile);
 
 /* Returns NULL if there is no such label. */
 const char *label_set__find(const struct label_set *set, const char *key);

@@ -43,6 +43,10 @@ char *text__from_bytes(const void *bytes, size_t size)
 	const char *next = bytes;
 	const char *end = next + size;
 
+	/* Nearly all text is plain ASCII, which needs no look into Unicode's tables. */
+	while (next < end && g_ascii_isprint(*next))
+		next++;
+	g_string_append_len(text, bytes, next - (const char *)bytes);
 	while (next < end) {
 		gunichar c = g_utf8_get_char_validated(next, end - next);
 

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Reads saved profiles into one: files, and the *.pb.gz and *.folded files of directories such as the agent's. One
+ * file is in memory at a time. Nothing here prints or keeps state, so any thread may call it.
+ */
+#pragma once
+
+#include "profile/merge.h"
+
+struct service_time {
+	const char *service;
+	uint64_t ns;
+};
+
+/* A file within the range, with all of its services, selected or not. It lasts as long as the call. */
+struct archive_window {
+	uint64_t start_ns;
+	uint64_t duration_ns;
+	unsigned count;
+	const struct service_time *services;
+};
+
+/* All zeros reads everything. */
+struct archive_query {
+	/* A file is in the range if since_ns <= its start < until_ns, so ranges that touch share none. 0 is open. */
+	uint64_t since_ns;
+	uint64_t until_ns;
+	struct selection selection;
+	uint64_t default_period_ns; /* for files that give none, as folded ones do */
+
+	/* The callbacks may be NULL. A directory's files come in the order of their names. */
+	void *context;
+	void (*on_window)(void *context, const struct archive_window *window);
+	void (*on_left_out)(void *context, const char *path, const char *reason);
+};
+
+struct archive_counts {
+	unsigned read;
+	unsigned out_of_range;
+	unsigned left_out; /* damaged, unreadable, or without a time to compare with the range */
+};
+
+#define ARCHIVE_ERROR g_quark_from_static_string("krait-archive")
+
+enum archive_error {
+	ARCHIVE_BAD_PATH,
+	ARCHIVE_OTHER_MEASURE,
+	ARCHIVE_UNKNOWN_PERIOD,
+	ARCHIVE_TOO_LARGE,
+};
+
+/*
+ * `paths` ends in NULL; "-" is stdin. A file that is reached twice counts once. `counts` may be NULL.
+ *
+ * The result has a title and a host, and may have no samples. Its duration is the time that the files cover: gaps do
+ * not count, and overlaps count once. That is 0 if a file does not give its own.
+ *
+ * Returns NULL with `error` set if one of `paths` is missing, or if files cannot be added up. A path in an error or a
+ * callback is not harmless text yet.
+ */
+struct profile *archive__read(const char *const *paths, const struct archive_query *query,
+			      struct archive_counts *counts, GError **error);

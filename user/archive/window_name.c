@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+#include "archive/window_name.h"
+
+#include <glib.h>
+#include <string.h>
+
+#include "util/clock.h"
+
+#define PREFIX "krait-"
+#define STAMP "00000000T000000.000Z"
+#define ENDING ".pb.gz"
+
+bool window_name__parse(const char *name, uint64_t *start_ns)
+{
+	const char *stamp, *rest;
+	g_autoptr(GDateTime) start = NULL;
+	g_autofree char *seconds = NULL;
+
+	if (!g_str_has_prefix(name, PREFIX))
+		return false;
+	stamp = name + strlen(PREFIX);
+	for (size_t i = 0; i < strlen(STAMP); i++) {
+		if (STAMP[i] == '0' ? !g_ascii_isdigit(stamp[i]) : stamp[i] != STAMP[i])
+			return false;
+	}
+	rest = stamp + strlen(STAMP);
+	if (rest[0] == '-' && g_ascii_isdigit(rest[1]))
+		rest += 1 + strspn(rest + 1, "0123456789");
+	/* GLib would take the fraction through floating point. */
+	seconds = g_strdup_printf("%.*sZ", (int)strcspn(stamp, "."), stamp);
+	start = g_date_time_new_from_iso8601(seconds, NULL);
+	if (strcmp(rest, ENDING) != 0 || !start || g_date_time_to_unix(start) < 0)
+		return false;
+	*start_ns = g_date_time_to_unix(start) * NS_PER_SECOND +
+		    g_ascii_strtoull(strchr(stamp, '.') + 1, NULL, 10) * NS_PER_MS;
+	return true;
+}

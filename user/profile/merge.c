@@ -1,0 +1,308 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/merge.h"
+
+#include <string.h>
+
+#include "profile/labels.h"
+#include "util/clock.h"
+
+#define NOT_COPIED UINT32_MAX
+#define NO_LABELS UINT32_MAX
+
+/* What Pyroscope and OpenTelemetry call LABEL_SERVICE. */
+static const char *const service_keys[] = {LABEL_SERVICE, "service_name", "service.name"};
+
+/* Indexes in `into` by those in `from`. Things are copied on first use, so that what is not selected costs nothing. */
+struct copier {
+	struct profile *into;
+	const struct profile *from;
+	uint32_t *frames;
+	uint32_t *nodes;
+	uint32_t *label_sets;
+	GArray *path;
+};
+
+static uint32_t *new_copies(size_t count)
+{
+	return memset(g_new(uint32_t, count + 1), 0xff, (count + 1) * sizeof(uint32_t));
+}
+
+static struct copier copier_of(struct profile *into, const struct profile *from)
+{
+	return (struct copier){
+		.into = into,
+		.from = from,
+		.frames = new_copies(from->frames->len),
+		.nodes = new_copies(from->nodes->len),
+		.label_sets = new_copies(from->label_sets->len),
+		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+	};
+}
+
+static void clear_copier(struct copier *copier)
+{
+	g_free(copier->frames);
+	g_free(copier->nodes);
+	g_free(copier->label_sets);
+	g_array_unref(copier->path);
+}
+
+static uint32_t copy_frame(struct copier *copier, uint32_t index)
+{
+	const struct frame *frame = profile__frame(copier->from, index);
+
+	if (copier->frames[index] == NOT_COPIED)
+		copier->frames[index] =
+			profile__intern(copier->into, profile__function(copier->from, frame->function), frame->line);
+	return copier->frames[index];
+}
+
+static uint32_t copy_stack(struct copier *copier, uint32_t leaf)
+{
+	uint32_t node = leaf, copy;
+
+	g_array_set_size(copier->path, 0);
+	for (; node != NO_NODE && copier->nodes[node] == NOT_COPIED; node = profile__node(copier->from, node)->parent)
+		g_array_append_val(copier->path, node);
+	copy = node == NO_NODE ? NO_NODE : copier->nodes[node];
+	for (unsigned i = copier->path->len; i-- > 0;) {
+		node = g_array_index(copier->path, uint32_t, i);
+		copy = profile__intern_node(copier->into, copy,
+					    copy_frame(copier, profile__node(copier->from, node)->frame));
+		copier->nodes[node] = copy;
+	}
+	return copy;
+}
+
+static uint32_t copy_labels(struct copier *copier, uint32_t index)
+{
+	const struct label_set *set;
+
+	if (index == NO_LABELS)
+		return profile__intern_labels(copier->into, NULL, 0);
+	set = profile__labels(copier->from, index);
+	if (copier->label_sets[index] == NOT_COPIED)
+		copier->label_sets[index] = profile__intern_labels(copier->into, set->labels, set->count);
+	return copier->label_sets[index];
+}
+
+uint32_t *profile__intern_stacks(struct profile *into, const struct profile *from)
+{
+	struct copier copier = copier_of(into, from);
+	uint32_t *nodes;
+
+	for (uint32_t i = 0; i < from->nodes->len; i++)
+		copy_stack(&copier, i);
+	nodes = g_steal_pointer(&copier.nodes);
+	clear_copier(&copier);
+	return nodes;
+}
+
+/* A profile without labels is taken as a share for each node. */
+static uint32_t count_shares(const struct profile *profile)
+{
+	return profile->shares->len ? profile->shares->len : profile->nodes->len;
+}
+
+static struct share share_at(const struct profile *profile, uint32_t index)
+{
+	if (profile->shares->len)
+		return g_array_index(profile->shares, struct share, index);
+	return (struct share){.node = index, .labels = NO_LABELS, .value = profile__node(profile, index)->self};
+}
+
+static const char *process_of(const struct profile *profile, uint32_t node)
+{
+	const struct function *root;
+
+	while (profile__node(profile, node)->parent != NO_NODE)
+		node = profile__node(profile, node)->parent;
+	root = profile__function_at(profile, node);
+	return root->kind == KIND_PROCESS ? root->name : "";
+}
+
+static const char *service_of(const struct profile *profile, const struct share *share)
+{
+	const char *process, *script;
+
+	for (size_t i = 0; share->labels != NO_LABELS && i < G_N_ELEMENTS(service_keys); i++) {
+		const char *service = label_set__find(profile__labels(profile, share->labels), service_keys[i]);
+
+		if (service)
+			return service;
+	}
+	process = process_of(profile, share->node);
+	script = strchr(process, ' ');
+	if (!script)
+		return process;
+	return g_str_has_prefix(script, " -m ") ? script + strlen(" -m ") : script + 1;
+}
+
+GArray *profile__by_service(const struct profile *profile)
+{
+	g_autoptr(GHashTable) rows = g_hash_table_new(g_str_hash, g_str_equal); /* indexes plus one */
+	GArray *totals = g_array_new(FALSE, FALSE, sizeof(struct service_total));
+
+	for (uint32_t i = 0; i < count_shares(profile); i++) {
+		struct share share = share_at(profile, i);
+		struct service_total first = {0};
+		unsigned row;
+
+		if (!share.value)
+			continue;
+		first.service = service_of(profile, &share);
+		row = GPOINTER_TO_UINT(g_hash_table_lookup(rows, first.service));
+		if (!row) {
+			row = g_array_append_val(totals, first)->len;
+			g_hash_table_insert(rows, (void *)first.service, GUINT_TO_POINTER(row));
+		}
+		g_array_index(totals, struct service_total, row - 1).value += share.value;
+	}
+	return totals;
+}
+
+/* For each node, whether a frame of its stack matches. */
+static bool *find_matches(const struct profile *profile, const GRegex *match)
+{
+	g_autofree bool *frames = g_new0(bool, profile->frames->len);
+	bool *nodes = g_new0(bool, profile->nodes->len);
+
+	for (uint32_t i = 0; i < profile->frames->len; i++) {
+		const struct frame *frame = profile__frame(profile, i);
+		g_autofree char *text = function__text(profile__function(profile, frame->function), frame->line);
+
+		frames[i] = g_regex_match(match, text, 0, NULL);
+	}
+	for (uint32_t i = 0; i < profile->nodes->len; i++) {
+		const struct node *node = profile__node(profile, i);
+
+		nodes[i] = frames[node->frame] || (node->parent != NO_NODE && nodes[node->parent]);
+	}
+	return nodes;
+}
+
+static GArray *select_shares(const struct profile *profile, const struct selection *selection)
+{
+	g_autofree bool *matches = selection->match ? find_matches(profile, selection->match) : NULL;
+	GArray *shares = g_array_new(FALSE, FALSE, sizeof(struct share));
+
+	for (uint32_t i = 0; i < count_shares(profile); i++) {
+		struct share share = share_at(profile, i);
+
+		if (!share.value || (matches && !matches[share.node]))
+			continue;
+		if (!selection->service || strcmp(selection->service, service_of(profile, &share)) == 0 ||
+		    strcmp(selection->service, process_of(profile, share.node)) == 0)
+			g_array_append_val(shares, share);
+	}
+	return shares;
+}
+
+static uint64_t microseconds_of(uint64_t value, uint64_t period_ns)
+{
+	return (value * period_ns + NS_PER_US / 2) / NS_PER_US;
+}
+
+static void clear_values(struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->nodes->len; i++)
+		g_array_index(profile->nodes, struct node, i).self = 0;
+	for (uint32_t i = 0; i < profile->shares->len; i++)
+		g_array_index(profile->shares, struct share, i).value = 0;
+	profile->total = 0;
+}
+
+static void add_share(struct profile *profile, struct share share)
+{
+	if (share.labels == NO_LABELS)
+		profile__add(profile, share.node, share.value);
+	else
+		profile__add_labelled(profile, share.node, share.labels, share.value);
+}
+
+/* Adds a profile's own values to it anew: with another period, or with labels where it had none. */
+static void recast(struct profile *profile, uint64_t period_ns, bool needs_labels)
+{
+	g_autoptr(GArray) shares = select_shares(profile, &(struct selection){0});
+
+	clear_values(profile);
+	for (unsigned i = 0; i < shares->len; i++) {
+		struct share share = g_array_index(shares, struct share, i);
+
+		if (period_ns != profile->period_ns)
+			share.value = microseconds_of(share.value, profile->period_ns);
+		if (needs_labels && share.labels == NO_LABELS)
+			share.labels = profile__intern_labels(profile, NULL, 0);
+		add_share(profile, share);
+	}
+	profile->period_ns = period_ns;
+}
+
+static void add_shares(struct profile *into, const struct profile *from, const GArray *shares, bool drop_labels)
+{
+	bool has_labels = into->shares->len || (from->shares->len && !drop_labels);
+	uint64_t period_ns = into->period_ns == from->period_ns ? into->period_ns : NS_PER_US;
+	struct copier copier = copier_of(into, from);
+
+	if (period_ns != into->period_ns || (has_labels && !into->shares->len))
+		recast(into, period_ns, has_labels);
+	for (unsigned i = 0; i < shares->len; i++) {
+		struct share share = g_array_index(shares, struct share, i);
+
+		if (period_ns != from->period_ns)
+			share.value = microseconds_of(share.value, from->period_ns);
+		share.node = copy_stack(&copier, share.node);
+		share.labels = has_labels ? copy_labels(&copier, drop_labels ? NO_LABELS : share.labels) : NO_LABELS;
+		add_share(into, share);
+	}
+	clear_copier(&copier);
+}
+
+static void merge_facts(struct profile *into, const struct profile *from)
+{
+	if (into->start_ns && from->start_ns) {
+		uint64_t end_ns = MAX(into->start_ns + into->duration_ns, from->start_ns + from->duration_ns);
+
+		into->start_ns = MIN(into->start_ns, from->start_ns);
+		into->duration_ns = end_ns - into->start_ns;
+	} else {
+		into->start_ns += from->start_ns;
+		into->duration_ns += from->duration_ns;
+	}
+	if (!into->title)
+		into->title = g_strdup(from->title);
+	if (!into->host)
+		into->host = g_strdup(from->host);
+}
+
+static double size_of(const struct profile *profile)
+{
+	return (double)profile->total * (double)MAX(profile->period_ns, 1);
+}
+
+enum merge_result profile__merge_selected(struct profile *into, const struct profile *from,
+					  const struct selection *selection)
+{
+	g_autoptr(GArray) shares = select_shares(from, selection);
+
+	if (!into->total) {
+		into->measure = from->measure;
+		into->period_ns = from->period_ns;
+	}
+	if (shares->len) {
+		if (!into->period_ns != !from->period_ns)
+			return MERGE_UNKNOWN_PERIOD;
+		if (into->measure != from->measure)
+			return MERGE_OTHER_MEASURE;
+		if (into->total && size_of(into) + size_of(from) >= (double)MAX_TOTAL)
+			return MERGE_TOO_LARGE;
+		add_shares(into, from, shares, selection->drop_labels);
+	}
+	merge_facts(into, from);
+	return MERGED;
+}
+
+enum merge_result profile__merge(struct profile *into, const struct profile *from)
+{
+	return profile__merge_selected(into, from, &(struct selection){0});
+}

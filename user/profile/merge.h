@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* Adds one profile, or a part of it, to another. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The most that a profile's total may be, and stand for in nanoseconds. */
+#define MAX_TOTAL INT64_MAX
+
+/* Which stacks to take. All zeros takes everything. */
+struct selection {
+	const char *service; /* as profile__by_service() names it, or a process's whole name */
+	const GRegex *match; /* found in the text of any frame of the stack */
+	bool drop_labels;    /* labels such as the pid make a merged profile grow without end */
+};
+
+enum merge_result {
+	MERGED,
+	MERGE_OTHER_MEASURE,
+	MERGE_UNKNOWN_PERIOD, /* one has a period and the other has none */
+	MERGE_TOO_LARGE,
+};
+
+/*
+ * `into` may be fresh from profile__new(), and is unchanged unless the result is MERGED. If the periods differ, its
+ * values become microseconds. Its start and duration grow to take in both; a title and a host are copied if it has
+ * none. Timelines are not merged.
+ */
+enum merge_result profile__merge(struct profile *into, const struct profile *from);
+enum merge_result profile__merge_selected(struct profile *into, const struct profile *from,
+					  const struct selection *selection);
+
+/* Finds or adds every stack of `from`, without its value. Returns their nodes in `into`; free that with g_free(). */
+uint32_t *profile__intern_stacks(struct profile *into, const struct profile *from);
+
+struct service_total {
+	const char *service; /* lasts as long as the profile */
+	uint64_t value;
+};
+
+/* An array of struct service_total, in no order. Without a label, the service is the process's script, or else "". */
+GArray *profile__by_service(const struct profile *profile);
