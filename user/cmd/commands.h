@@ -3,5 +3,6 @@
 #pragma once
 
 int cmd_record(int argc, char **argv);
+int cmd_agent(int argc, char **argv);
 int cmd_ps(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);

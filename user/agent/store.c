@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: MIT */
+#include "agent/store.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "agent/claim.h"
+#include "util/clock.h"
+#include "util/descriptor.h"
+#include "util/message.h"
+
+#define TEMPORARY_FILE CLAIM_FILE ".tmp"
+#define MAX_CLASHES 1000
+
+#define GZIP_HEADER_BYTES 10
+#define GZIP_FLAGS_AT 3
+#define GZIP_HAS_COMMENT 0x10
+
+struct kept {
+	int64_t start_uptime_ns; /* negative if it is from before the boot */
+	uint64_t bytes;
+	char name[];
+};
+
+struct store {
+	struct store_options options;
+	struct agent_stats *stats;
+	struct claim *claim;
+	bool is_scanned;
+	GQueue kept; /* oldest first */
+	uint64_t bytes;
+};
+
+struct store *store__open(const struct store_options *options, struct agent_stats *stats)
+{
+	struct claim *claim = claim__take(options->path);
+	struct store store = {.options = *options, .stats = stats, .claim = claim};
+
+	return claim ? g_memdup2(&store, sizeof(store)) : NULL;
+}
+
+void store__close(struct store *store)
+{
+	if (!store)
+		return;
+	g_queue_clear_full(&store->kept, g_free);
+	claim__free(store->claim);
+	g_free(store);
+}
+
+static char *name_of(uint64_t start_ns, unsigned number)
+{
+	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc((gint64)(start_ns / NS_PER_SECOND));
+	g_autofree char *time = g_date_time_format(start, "%Y%m%dT%H%M%S");
+	g_autofree char *suffix = number > 1 ? g_strdup_printf("-%u", number) : g_strdup("");
+
+	return g_strdup_printf("krait-%s.%03uZ%s.pb.gz", time, (unsigned)(start_ns % NS_PER_SECOND / NS_PER_MS),
+			       suffix);
+}
+
+static bool start_in_name(const char *name, int64_t *start_ns)
+{
+	g_autofree char *text = NULL;
+	g_autoptr(GDateTime) start = NULL;
+
+	if (!g_str_has_prefix(name, "krait-") || !g_str_has_suffix(name, ".pb.gz"))
+		return false;
+	text = g_strndup(name + strlen("krait-"), strlen("20261225T031000.123Z"));
+	start = g_date_time_new_from_iso8601(text, NULL);
+	if (!start || g_date_time_get_year(start) > 2200 || g_date_time_get_year(start) < 1970)
+		return false;
+	*start_ns = (g_date_time_to_unix(start) * G_USEC_PER_SEC + g_date_time_get_microsecond(start)) * 1000;
+	return true;
+}
+
+/* The comment in a window's gzip header. With the name in it, a copy under another name is not the agent's. */
+static char *mark_of(const struct store *store, const char *name)
+{
+	return g_strdup_printf("krait-agent %s %s", store->claim->id, name);
+}
+
+/* Returns the size if it is a window that was written for this directory, and else 0 or a negative errno. */
+static int64_t size_if_own(const struct store *store, const char *name)
+{
+	g_autofree char *mark = mark_of(store, name);
+	size_t size = GZIP_HEADER_BYTES + strlen(mark) + 1;
+	g_autofree char *head = g_malloc0(size);
+	auto_close int fd = -1;
+	struct stat status;
+
+	if (fstatat(store->claim->folder, name, &status, AT_SYMLINK_NOFOLLOW))
+		return errno == ENOENT ? 0 : -errno;
+	if (!S_ISREG(status.st_mode))
+		return 0;
+	fd = openat(store->claim->folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0 || read(fd, head, size) < 0)
+		return -errno;
+	return memcmp(head + GZIP_HEADER_BYTES, mark, size - GZIP_HEADER_BYTES) == 0 ? status.st_size : 0;
+}
+
+static uint64_t in_blocks(uint64_t bytes)
+{
+	return (bytes + STORE_BLOCK_BYTES - 1) / STORE_BLOCK_BYTES * STORE_BLOCK_BYTES;
+}
+
+static void remember(struct store *store, const char *name, int64_t start_uptime_ns, uint64_t bytes)
+{
+	struct kept *kept = g_malloc(sizeof(*kept) + strlen(name) + 1);
+
+	*kept = (struct kept){.start_uptime_ns = start_uptime_ns, .bytes = in_blocks(bytes)};
+	memcpy(kept->name, name, strlen(name) + 1);
+	g_queue_push_tail(&store->kept, kept);
+	store->bytes += kept->bytes;
+}
+
+static int compare_names(const void *a, const void *b, G_GNUC_UNUSED void *context)
+{
+	return strcmp(((const struct kept *)a)->name, ((const struct kept *)b)->name);
+}
+
+/* The wall clock gives ages only here. After that they grow with the uptime, so a step of the clock deletes nothing. */
+static int scan(struct store *store)
+{
+	int64_t now_ns = (int64_t)clock_ns(CLOCK_REALTIME), uptime_ns = (int64_t)clock_ns(CLOCK_BOOTTIME);
+	struct dirent **entries;
+	int count = scandirat(store->claim->folder, ".", &entries, NULL, NULL);
+	unsigned foreign = 0;
+
+	if (count < 0)
+		return -errno;
+	g_queue_clear_full(&store->kept, g_free);
+	store->bytes = 0;
+	for (int i = 0; i < count; i++) {
+		g_autofree struct dirent *entry = entries[i];
+		int64_t start_ns, size;
+
+		if (!start_in_name(entry->d_name, &start_ns))
+			continue;
+		size = size_if_own(store, entry->d_name);
+		if (size > 0)
+			remember(store, entry->d_name, uptime_ns - MAX(now_ns - start_ns, 0), size);
+		else
+			foreign++;
+	}
+	g_free(entries);
+	g_queue_sort(&store->kept, compare_names, NULL);
+	if (foreign)
+		message("%s has %u file%s named like a window that the agent did not write, and will not delete",
+			store->options.path, foreign, foreign == 1 ? "" : "s");
+	store->is_scanned = true;
+	return 0;
+}
+
+/* Returns false if it is still there and still the agent's. */
+static bool delete_window(struct store *store, const char *name)
+{
+	int64_t size = size_if_own(store, name);
+
+	if (size < 0 || (size && unlinkat(store->claim->folder, name, 0))) {
+		store->stats->store_delete_errors++;
+		return false;
+	}
+	store->stats->store_windows_deleted += size > 0;
+	return true;
+}
+
+static void prune(struct store *store, uint64_t room)
+{
+	int64_t oldest_ns = (int64_t)clock_ns(CLOCK_BOOTTIME) - (int64_t)store->options.keep_ns;
+
+	for (GList *link = store->kept.head, *next; link; link = next) {
+		struct kept *kept = link->data;
+
+		next = link->next;
+		if (kept->start_uptime_ns >= oldest_ns && store->bytes + room <= store->options.max_bytes)
+			break;
+		if (!delete_window(store, kept->name))
+			continue;
+		store->bytes -= kept->bytes;
+		g_queue_delete_link(&store->kept, link);
+		g_free(kept);
+	}
+}
+
+static GByteArray *marked(const struct store *store, const struct window *window, const char *name)
+{
+	g_autofree char *mark = mark_of(store, name);
+	size_t size;
+	const uint8_t *plain = g_bytes_get_data(window->pprof, &size);
+	GByteArray *bytes = g_byte_array_new();
+
+	g_byte_array_append(bytes, plain, GZIP_HEADER_BYTES);
+	bytes->data[GZIP_FLAGS_AT] |= GZIP_HAS_COMMENT;
+	g_byte_array_append(bytes, (const uint8_t *)mark, strlen(mark) + 1);
+	return g_byte_array_append(bytes, plain + GZIP_HEADER_BYTES, size - GZIP_HEADER_BYTES);
+}
+
+static int write_temporary(const struct store *store, const GByteArray *bytes)
+{
+	auto_close int fd = claim__create(store->claim, TEMPORARY_FILE);
+
+	if (fd < 0)
+		return fd;
+	for (size_t at = 0; at < bytes->len;) {
+		ssize_t written = write(fd, bytes->data + at, bytes->len - at);
+
+		if (written < 0)
+			return -errno;
+		at += written;
+	}
+	return fsync(fd) ? -errno : 0;
+}
+
+/* NFS cannot rename without replacing, and FAT cannot link. */
+static int publish(int folder, const char *name)
+{
+	if (renameat2(folder, TEMPORARY_FILE, folder, name, RENAME_NOREPLACE) &&
+	    (errno != EINVAL || linkat(folder, TEMPORARY_FILE, folder, name, 0)))
+		return -errno;
+	/* Not an error if this fails: the window is there, and another attempt would double it. */
+	fsync(folder);
+	return 0;
+}
+
+static int write_as(struct store *store, const struct window *window, const char *name)
+{
+	g_autoptr(GByteArray) bytes = marked(store, window, name);
+	int folder = store->claim->folder, result;
+
+	if (faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0)
+		return -EEXIST;
+	prune(store, in_blocks(bytes->len));
+	unlinkat(folder, TEMPORARY_FILE, 0);
+	result = write_temporary(store, bytes);
+	if (!result)
+		result = publish(folder, name);
+	unlinkat(folder, TEMPORARY_FILE, 0);
+	if (!result)
+		remember(store, name, window->start_uptime_ns, bytes->len);
+	return result;
+}
+
+int store__put(struct store *store, const struct window *window)
+{
+	int result = claim__renew(store->claim);
+
+	if (result)
+		store->is_scanned = false;
+	if (result < 0 || (!store->is_scanned && (result = scan(store))))
+		return result;
+	result = -EEXIST;
+	for (unsigned number = 1; result == -EEXIST && number <= MAX_CLASHES; number++) {
+		g_autofree char *name = name_of(window->start_ns, number);
+
+		result = write_as(store, window, name);
+	}
+	store->stats->store_windows = store->kept.length;
+	store->stats->store_bytes = store->bytes;
+	return result;
+}

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+#include "cmd/agent_options.h"
+#include "cmd/commands.h"
+#include "util/message.h"
+
+static const char usage[] =
+	"usage: krait agent [OPTION]... [TARGET]\n"
+	"\n"
+	"Samples without a gap, and closes a window at every interval: a profile to keep, send or serve.\n"
+	"\n" TARGET_USAGE "\n"
+	"Where windows go (give at least one):\n"
+	"  --dir DIR              a pprof file for each, which `krait report` reads\n"
+	"\n"
+	"Options:\n"
+	"  --config FILE          options as lines of KEY = VALUE; --max-size is also KRAIT_MAX_SIZE, and so on\n"
+	"  --interval TIME        the length of a window (default: 10s)\n"
+	"  --keep TIME            delete older windows from DIR (default: 7d)\n"
+	"  --max-size SIZE        delete the oldest to stay below this (default: 1G)\n"
+	"  --label KEY=VALUE      a label for every sample; repeatable\n"
+	"  --hostname NAME        the label `host` (default: this host's name)\n"
+	"  -F, --frequency HZ     samples per second and CPU (default: 19)\n"
+	"  -d, --duration TIME    stop after this time (default: at SIGTERM, Ctrl-C or the target's exit)\n"
+	"  --by, --no-lines, --no-native, --all-frames, --mode, --allow-unsafe-kernel: as for `krait record`\n"
+	"\n"
+	"Examples:\n"
+	"  sudo krait agent --dir /var/lib/krait --listen 7071    a week of history, at http://127.0.0.1:7071/\n"
+	"  sudo krait agent --pyroscope http://pyroscope:4040 --label env=prod\n";
+
+static int run(const struct agent_request *request)
+{
+	struct target *target = NULL;
+	struct session *session = NULL;
+	int status = EXIT_FAILED, command_status;
+	struct agent *agent = agent__open(&request->agent);
+
+	if (!agent || !(target = target__open(&request->session.target, false)) ||
+	    !(session = session__open(target, &request->session.options)) || agent__start(agent, session))
+		goto out;
+	message("sampling %s at %u Hz; SIGTERM or Ctrl-C stops after the last window", target__description(target),
+		request->session.options.rate_hz);
+	if (target__release(target))
+		goto out;
+	status = agent__run(agent, request->session.duration_ns) ? EXIT_FAILED : EXIT_OK;
+	command_status = session__finish_target(session);
+	if (command_status)
+		status = command_status;
+out:
+	agent__free(agent);
+	session__free(session);
+	target__close(target);
+	return status;
+}
+
+int cmd_agent(int argc, char **argv)
+{
+	struct agent_request request;
+	int status = EXIT_OK;
+
+	if (agent_request__parse(&request, argc, argv))
+		status = EXIT_WRONG_CALL;
+	else if (request.help)
+		fputs(usage, stdout);
+	else
+		status = run(&request);
+	agent_request__clear(&request);
+	return status;
+}

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: MIT */
+#include "cmd/agent_options.h"
+
+#include <string.h>
+
+#include "agent/common_labels.h"
+#include "util/clock.h"
+#include "util/message.h"
+
+#define DEFAULT_RATE_HZ 19
+#define DEFAULT_INTERVAL_NS (10 * NS_PER_SECOND)
+#define MIN_INTERVAL_NS (100 * NS_PER_MS)
+#define MAX_INTERVAL_NS (3600 * NS_PER_SECOND)
+#define DEFAULT_KEEP_NS (NS_PER_SECOND * 3600 * 24 * 7)
+#define DEFAULT_MAX_BYTES (UINT64_C(1) << 30)
+
+enum {
+	OPTION_CONFIG = FIRST_OWN_OPTION,
+	OPTION_INTERVAL,
+	OPTION_LABEL,
+	OPTION_HOSTNAME,
+	OPTION_DIR,
+	OPTION_KEEP,
+	OPTION_MAX_SIZE,
+};
+
+/* Also the keys of the file, and the names of the variables. */
+static const struct option long_options[] = {
+	SESSION_LONG_OPTIONS,
+	SAMPLING_LONG_OPTIONS,
+	{"config", required_argument, NULL, OPTION_CONFIG},
+	{"interval", required_argument, NULL, OPTION_INTERVAL},
+	{"label", required_argument, NULL, OPTION_LABEL},
+	{"hostname", required_argument, NULL, OPTION_HOSTNAME},
+	{"dir", required_argument, NULL, OPTION_DIR},
+	{"keep", required_argument, NULL, OPTION_KEEP},
+	{"max-size", required_argument, NULL, OPTION_MAX_SIZE},
+	{"help", no_argument, NULL, 'h'},
+	{0},
+};
+
+static const int repeatable[] = {'p', OPTION_BY, OPTION_LABEL, 0};
+static const int command_line_only[] = {OPTION_CONFIG, 'h', 0};
+
+static int parse_size(const char *option, const char *text, uint64_t *bytes)
+{
+	static const char units[] = "KMGT";
+	g_autoptr(GRegex) pattern =
+		g_regex_new("^(\\d+(?:\\.\\d+)?) ?(?:([KMGT])(?:i?B?)|B)?\\z", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+	g_autofree char *number = NULL, *unit = NULL;
+	double value;
+
+	if (!g_regex_match(pattern, text, 0, &match))
+		return fail("give a size such as 500M or 2G", "%s '%s' is not a size", option, text);
+	number = g_match_info_fetch(match, 1);
+	unit = g_match_info_fetch(match, 2);
+	value = g_ascii_strtod(number, NULL);
+	if (unit && *unit)
+		value *= (double)(UINT64_C(1) << 10 * (strchr(units, g_ascii_toupper(*unit)) - units + 1));
+	if (value < STORE_BLOCK_BYTES || value > (double)(UINT64_C(1) << 50))
+		return fail("give a size from 4K to 1024T", "%s %s is out of range", option, text);
+	*bytes = (uint64_t)value;
+	return 0;
+}
+
+static int parse_interval(const char *text, uint64_t *ns)
+{
+	if (options__parse_duration("--interval", text, ns))
+		return -1;
+	if (*ns < MIN_INTERVAL_NS || *ns > MAX_INTERVAL_NS)
+		return fail("give a time from 100ms to 1h", "--interval %s is out of range", text);
+	return 0;
+}
+
+static int apply(struct agent_request *request, const struct option *option, char *value)
+{
+	struct agent_options *agent = &request->agent;
+
+	if (value && !*value)
+		return fail("give it one, or leave it out", "--%s has an empty value", option->name);
+	switch (option->val) {
+	case OPTION_INTERVAL:
+		return parse_interval(value, &agent->interval_ns);
+	case OPTION_LABEL:
+		return common_labels__set(request->labels, value);
+	case OPTION_HOSTNAME:
+		return common_labels__set_host(request->labels, value);
+	case OPTION_DIR:
+		agent->store.path = value;
+		return 0;
+	case OPTION_KEEP:
+		return options__parse_duration("--keep", value, &agent->store.keep_ns);
+	case OPTION_MAX_SIZE:
+		return parse_size("--max-size", value, &agent->store.max_bytes);
+	default:
+		return session_request__apply(&request->session, option->val, value);
+	}
+}
+
+static bool is_target(const struct setting *setting)
+{
+	return setting->option->val == 'p' || setting->option->val == OPTION_CGROUP;
+}
+
+/* A target overrides targets of every kind. Labels override each other by key, as they are applied. */
+static bool is_overridden(const struct agent_request *request, const struct setting *setting)
+{
+	const GArray *settings = request->config.settings;
+
+	if (setting->option->val == OPTION_LABEL)
+		return false;
+	if (is_target(setting) && setting->source != FROM_COMMAND_LINE && request->session.target.command)
+		return true;
+	for (unsigned i = 0; setting->source != FROM_COMMAND_LINE && i < settings->len; i++) {
+		const struct setting *other = &g_array_index(settings, struct setting, i);
+
+		if (other->source > setting->source &&
+		    (other->option == setting->option || (is_target(other) && is_target(setting))))
+			return true;
+	}
+	return false;
+}
+
+static int apply_all(struct agent_request *request, enum setting_source source)
+{
+	for (unsigned i = 0; i < request->config.settings->len; i++) {
+		const struct setting *setting = &g_array_index(request->config.settings, struct setting, i);
+
+		if (setting->source != source || setting->is_off || is_overridden(request, setting))
+			continue;
+		if (apply(request, setting->option, setting->value))
+			return setting->origin ? fail(NULL, "that value is from %s", setting->origin) : -1;
+	}
+	return 0;
+}
+
+struct arguments {
+	struct agent_request *request;
+	const char *file;
+};
+
+static int collect(void *context, int option, const char *value)
+{
+	struct arguments *arguments = context;
+
+	if (option == OPTION_WRONG)
+		return -1;
+	if (option == OPTION_CONFIG && (arguments->file || !*value))
+		return fail("name one file", "--config needs exactly one path");
+	if (option == OPTION_CONFIG)
+		arguments->file = value;
+	else if (option == 'h')
+		arguments->request->help = true;
+	else
+		config__add_argument(&arguments->request->config, option, value);
+	return 0;
+}
+
+static int check(struct agent_request *request)
+{
+	struct agent_options *agent = &request->agent;
+
+	if (!agent->store.path)
+		return fail("give at least one of --dir, --listen, --pyroscope and --otlp",
+			    "the agent has nowhere to put its profiles");
+	return session_request__check(&request->session);
+}
+
+int agent_request__parse(struct agent_request *request, int argc, char **argv)
+{
+	struct arguments arguments = {.request = request};
+
+	*request = (struct agent_request){
+		.session = {.target.pids = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+			    .options.rate_hz = DEFAULT_RATE_HZ},
+		.agent = {.interval_ns = DEFAULT_INTERVAL_NS,
+			  .store = {.keep_ns = DEFAULT_KEEP_NS, .max_bytes = DEFAULT_MAX_BYTES}},
+		.labels = common_labels__new(),
+		.config = {.options = long_options, .repeatable = repeatable, .command_line_only = command_line_only},
+	};
+	request->session.options.recorder.labels = request->labels;
+	config__init(&request->config);
+	if (session_request__parse(&request->session, argc, argv, SESSION_SHORT_OPTIONS SAMPLING_SHORT_OPTIONS "h",
+				   long_options, collect, &arguments))
+		return -1;
+	if (request->help)
+		return 0;
+	if (!arguments.file)
+		arguments.file = g_getenv("KRAIT_CONFIG");
+	if (arguments.file && *arguments.file && config__read_file(&request->config, arguments.file))
+		return -1;
+	if (config__read_environment(&request->config) || apply_all(request, FROM_FILE) ||
+	    apply_all(request, FROM_ENVIRONMENT) || apply_all(request, FROM_COMMAND_LINE))
+		return -1;
+	request->agent.host = common_labels__host(request->labels);
+	return check(request);
+}
+
+void agent_request__clear(struct agent_request *request)
+{
+	g_array_unref(request->session.target.pids);
+	g_array_unref(request->labels);
+	config__clear(&request->config);
+}
