@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: MIT */
+#include "push/queue.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "format/input.h"
+#include "process/invoker.h"
+#include "push/parts.h"
+#include "util/descriptor.h"
+#include "util/message.h"
+
+/* Another layout of names or of content gets another ending. */
+#define ENDING ".v1"
+#define UNFINISHED "unfinished" ENDING
+#define NUMBERS_IN_NAME 4
+
+static char *file_name(uint64_t sequence, const struct progress *progress)
+{
+	return g_strdup_printf("%012" PRIu64 "-%" PRIu64 "-%" PRIu32 "-%" PRIu32 ENDING, sequence,
+			       progress->samples_left, progress->shares_done, progress->requests_done);
+}
+
+/* Accepts only what file_name() makes, so that nobody else's file is ever deleted. */
+static bool parse_name(const char *name, struct entry *entry)
+{
+	g_auto(GStrv) parts = g_strsplit_set(name, "-.", NUMBERS_IN_NAME + 1);
+	guint64 numbers[NUMBERS_IN_NAME];
+	g_autofree char *remade = NULL;
+
+	for (unsigned i = 0; i < NUMBERS_IN_NAME; i++) {
+		if (!parts[i] || !g_ascii_string_to_unsigned(parts[i], 10, 0, INT64_MAX, &numbers[i], NULL))
+			return false;
+	}
+	*entry = (struct entry){.sequence = numbers[0], .progress = {numbers[1], numbers[2], numbers[3]}};
+	remade = file_name(entry->sequence, &entry->progress);
+	return strcmp(name, remade) == 0;
+}
+
+static uint64_t in_blocks(uint64_t size)
+{
+	return (MAX(size, 1) + QUEUE_BLOCK_BYTES - 1) / QUEUE_BLOCK_BYTES * QUEUE_BLOCK_BYTES;
+}
+
+static struct entry *append(struct queue *queue, const struct entry *entry)
+{
+	g_queue_push_tail(&queue->entries, g_memdup2(entry, sizeof(*entry)));
+	queue->samples += entry->progress.samples_left;
+	queue->bytes += in_blocks(entry->size);
+	queue->next_sequence = MAX(queue->next_sequence, entry->sequence + 1);
+	return g_queue_peek_tail(&queue->entries);
+}
+
+static int compare_entries(const void *left, const void *right, G_GNUC_UNUSED void *context)
+{
+	const struct entry *a = left, *b = right;
+
+	return (a->sequence > b->sequence) - (a->sequence < b->sequence);
+}
+
+static int recover(struct queue *queue)
+{
+	int fd = openat(queue->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	struct dirent *item;
+
+	if (!listing) {
+		close_if_open(&fd);
+		return -errno;
+	}
+	while ((item = readdir(listing))) {
+		struct entry entry;
+		struct stat status;
+
+		if (!parse_name(item->d_name, &entry) ||
+		    fstatat(queue->folder, item->d_name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
+			continue;
+		entry.size = status.st_size;
+		append(queue, &entry)->file = g_strdup(item->d_name);
+	}
+	closedir(listing);
+	g_queue_sort(&queue->entries, compare_entries, NULL);
+	return 0;
+}
+
+/* As with every output. Some file systems have no owners. */
+static void give_to_invoker(int fd)
+{
+	struct invoker invoker;
+
+	if (invoker__find(&invoker) && fchown(fd, invoker.uid, invoker.gid))
+		errno = 0;
+}
+
+/* A symbolic link is not followed: someone else may have put it there. */
+static int enter(int parent, const char *name)
+{
+	int made = mkdirat(parent, name, 0700) ? -errno : 0;
+	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0)
+		return made && made != -EEXIST ? made : -errno;
+	if (!made)
+		give_to_invoker(fd);
+	return fd;
+}
+
+static int open_folder(struct queue *queue, const char *parent_path, const char *name)
+{
+	auto_close int parent = enter(AT_FDCWD, parent_path);
+
+	queue->folder = parent < 0 ? parent : enter(parent, name);
+	if (queue->folder < 0)
+		return queue->folder;
+	if (flock(queue->folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+		return -EWOULDBLOCK;
+	return recover(queue);
+}
+
+struct queue *queue__open(const char *parent, const char *name)
+{
+	struct queue *queue = g_new(struct queue, 1);
+	int result;
+
+	*queue = (struct queue){.entries = G_QUEUE_INIT, .next_sequence = 1, .folder = -1};
+	result = parent ? open_folder(queue, parent, name) : 0;
+	if (result == -ENOSPC || result == -EDQUOT) {
+		message("cannot create %s/%s: %s; the queue is in memory for this run", parent, name,
+			strerror(-result));
+	} else if (result) {
+		fail("give each agent a --dir of its own, that it can write to", "cannot keep a queue in %s/%s: %s",
+		     parent, name, result == -EWOULDBLOCK ? "another agent uses it" : strerror(-result));
+		g_clear_pointer(&queue, queue__free);
+	}
+	return queue;
+}
+
+static void free_entry(void *data)
+{
+	struct entry *entry = data;
+
+	g_free(entry->file);
+	g_bytes_unref(entry->content);
+	g_free(entry);
+}
+
+void queue__free(struct queue *queue)
+{
+	if (!queue)
+		return;
+	g_queue_clear_full(&queue->entries, free_entry);
+	close_if_open(&queue->folder);
+	g_free(queue);
+}
+
+static int write_all(int fd, GBytes *content)
+{
+	size_t size;
+	const char *bytes = g_bytes_get_data(content, &size);
+
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(fd, bytes + done, size - done);
+
+		if (written <= 0)
+			return written ? -errno : -EIO;
+		done += written;
+	}
+	return 0;
+}
+
+static int write_unfinished(int folder, GBytes *content)
+{
+	auto_close int fd = openat(folder, UNFINISHED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return -errno;
+	give_to_invoker(fd);
+	return write_all(fd, content);
+}
+
+/* Not synced, since nearly every file is gone within a second. What a power cut damages fails gzip's checksum. */
+static int move_to_disk(struct queue *queue, struct entry *entry)
+{
+	g_autofree char *name = file_name(entry->sequence, &entry->progress);
+	int result;
+
+	unlinkat(queue->folder, UNFINISHED, 0);
+	result = write_unfinished(queue->folder, entry->content);
+	if (!result && renameat(queue->folder, UNFINISHED, queue->folder, name))
+		result = -errno;
+	if (result) {
+		unlinkat(queue->folder, UNFINISHED, 0);
+		return result;
+	}
+	entry->file = g_steal_pointer(&name);
+	g_clear_pointer(&entry->content, g_bytes_unref);
+	return 0;
+}
+
+int queue__add(struct queue *queue, const struct profile *window)
+{
+	GBytes *content = parts__as_pprof(window);
+	struct entry *entry = append(queue, &(struct entry){.sequence = queue->next_sequence,
+							    .progress.samples_left = window->total,
+							    .size = g_bytes_get_size(content),
+							    .content = content});
+
+	return queue->folder < 0 ? 0 : move_to_disk(queue, entry);
+}
+
+static int open_entry(const struct queue *queue, const struct entry *entry)
+{
+	int fd;
+
+	if (entry->file)
+		return openat(queue->folder, entry->file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	fd = memfd_create("window", MFD_CLOEXEC);
+	if (fd >= 0 && (write_all(fd, entry->content) || lseek(fd, 0, SEEK_SET)))
+		close_if_open(&fd);
+	return fd;
+}
+
+static bool fits(const struct profile *window, const struct progress *progress)
+{
+	uint64_t left = 0;
+
+	for (uint32_t i = progress->shares_done; i < window->shares->len; i++)
+		left += g_array_index(window->shares, struct share, i).value;
+	return left && left == progress->samples_left;
+}
+
+struct profile *queue__read(const struct queue *queue, const struct entry *entry, GError **error)
+{
+	auto_close int fd = open_entry(queue, entry);
+	struct profile *window;
+
+	if (fd < 0) {
+		g_set_error_literal(error, INPUT_ERROR, 0, g_strerror(errno));
+		return NULL;
+	}
+	window = input__read(fd, error);
+	if (window && !fits(window, &entry->progress)) {
+		g_set_error_literal(error, INPUT_ERROR, 0, "its samples are not those that its name promises");
+		g_clear_pointer(&window, profile__free);
+	}
+	return window;
+}
+
+void queue__note_progress(struct queue *queue, struct entry *entry, const struct progress *progress)
+{
+	g_autofree char *name = file_name(entry->sequence, progress);
+
+	queue->samples -= entry->progress.samples_left - progress->samples_left;
+	entry->progress = *progress;
+	/* If this fails, all that follows is that a restart would send a part again. */
+	if (entry->file && renameat(queue->folder, entry->file, queue->folder, name) == 0) {
+		g_free(entry->file);
+		entry->file = g_steal_pointer(&name);
+	}
+}
+
+void queue__remove(struct queue *queue, struct entry *entry)
+{
+	if (entry->file)
+		unlinkat(queue->folder, entry->file, 0);
+	queue->samples -= entry->progress.samples_left;
+	queue->bytes -= in_blocks(entry->size);
+	g_queue_remove(&queue->entries, entry);
+	free_entry(entry);
+}
+
+void queue__save(struct queue *queue)
+{
+	for (GList *link = queue->entries.head; link && queue->folder >= 0; link = link->next) {
+		if (((struct entry *)link->data)->content)
+			move_to_disk(queue, link->data);
+	}
+}

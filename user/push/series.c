@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: MIT */
+#include "push/series.h"
+
+#include <string.h>
+
+#include "profile/labels.h"
+#include "profile/merge.h"
+#include "stack/stack.h"
+#include "util/clock.h"
+
+#define NAME_LABEL "__name__"
+#define SERVICE_LABEL "service_name"
+
+/* They would make a series of each process or thread. */
+static const char *const left_out[] = {LABEL_PID, LABEL_TID, LABEL_THREAD, NULL};
+
+/* What a target has a say in. */
+static const char *const of_target[] = {LABEL_SERVICE,      LABEL_CONTAINER_ID,   LABEL_POD_UID,
+					LABEL_SYSTEMD_UNIT, LABEL_PYTHON_VERSION, NULL};
+
+struct series {
+	GHashTable *last_used; /* in seconds, by the labels as one text */
+};
+
+struct labels {
+	struct label list[MAX_SERIES_LABELS];
+	unsigned count;
+	GPtrArray *strings;
+};
+
+struct placing {
+	bool is_known;
+	bool is_regrouped;
+	uint32_t labels;
+};
+
+struct series *series__new(void)
+{
+	struct series *series = g_new(struct series, 1);
+
+	series->last_used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	return series;
+}
+
+void series__free(struct series *series)
+{
+	if (series)
+		g_hash_table_unref(series->last_used);
+	g_free(series);
+}
+
+/* Names that start with two underscores are the server's own. */
+static char *valid_name(const char *key)
+{
+	g_autofree char *name = g_strcanon(g_strdup(key), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+	bool needs_prefix = !*name || g_ascii_isdigit(*name) || g_str_has_prefix(name, "__");
+	g_autofree char *whole = g_strconcat(needs_prefix ? "label_" : "", name, NULL);
+
+	return g_strndup(whole, MIN(strlen(whole), MAX_LABEL_NAME_BYTES));
+}
+
+static char *valid_value(const char *value)
+{
+	const char *end;
+
+	g_utf8_validate_len(value, strnlen(value, MAX_LABEL_VALUE_BYTES), &end);
+	return g_strndup(value, end - value);
+}
+
+/* Of two with one name, and of too many, the first stay. Takes `name`. */
+static void add_label(struct labels *labels, char *name, const char *value)
+{
+	g_ptr_array_add(labels->strings, name);
+	if (!value || !*value || labels->count == MAX_SERIES_LABELS)
+		return;
+	for (unsigned i = 0; i < labels->count; i++) {
+		if (strcmp(labels->list[i].key, name) == 0)
+			return;
+	}
+	labels->list[labels->count] = (struct label){.key = name, .value = valid_value(value)};
+	g_ptr_array_add(labels->strings, (void *)labels->list[labels->count++].value);
+}
+
+static void choose_labels(struct labels *labels, const struct label_set *set, enum measure measure, bool is_regrouped)
+{
+	labels->count = 0;
+	add_label(labels, g_strdup(NAME_LABEL), measure == MEASURE_CPU ? "process_cpu" : measure__name(measure));
+	add_label(labels, g_strdup(SERVICE_LABEL), is_regrouped ? NULL : label_set__find(set, LABEL_SERVICE));
+	add_label(labels, g_strdup(SERVICE_LABEL), SERVICE_OF_THE_REST);
+	add_label(labels, g_strdup(LABEL_HOST), label_set__find(set, LABEL_HOST));
+	for (const char *const *key = of_target; !is_regrouped && *key; key++) {
+		if (strcmp(*key, LABEL_SERVICE) != 0)
+			add_label(labels, g_strdup(*key), label_set__find(set, *key));
+	}
+	for (unsigned i = 0; i < set->count; i++) {
+		const struct label *label = &set->labels[i];
+
+		if (!g_strv_contains(left_out, label->key) && !g_strv_contains(of_target, label->key))
+			add_label(labels, valid_name(label->key), label->value);
+	}
+}
+
+static bool admit(struct series *series, const struct labels *labels, unsigned now)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (unsigned i = 0; i < labels->count; i++)
+		g_string_append_printf(text, "%s=%s\n", labels->list[i].key, labels->list[i].value);
+	if (g_hash_table_size(series->last_used) >= MAX_SERIES && !g_hash_table_contains(series->last_used, text->str))
+		return false;
+	g_hash_table_insert(series->last_used, g_strdup(text->str), GUINT_TO_POINTER(now));
+	return true;
+}
+
+static gboolean has_ended(G_GNUC_UNUSED void *labels, void *last_used, void *now)
+{
+	return GPOINTER_TO_UINT(now) - GPOINTER_TO_UINT(last_used) > SERIES_LIFE_SECONDS;
+}
+
+static struct placing place(struct series *series, struct profile *fitted, const struct label_set *set, unsigned now)
+{
+	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
+	struct labels labels = {.strings = strings};
+	struct placing placing = {.is_known = true};
+
+	choose_labels(&labels, set, fitted->measure, false);
+	placing.is_regrouped = !admit(series, &labels, now);
+	if (placing.is_regrouped)
+		choose_labels(&labels, set, fitted->measure, true);
+	placing.labels = profile__intern_labels(fitted, labels.list, labels.count);
+	return placing;
+}
+
+/* As with krait's own limit: the process, a marker, and the innermost frames. */
+static uint32_t shorten(struct profile *profile, uint32_t leaf)
+{
+	static const struct function marker = {.kind = KIND_MARKER, .name = MARKER_TRUNCATED, .file = ""};
+	uint32_t frames[MAX_SERIES_DEPTH - 2], node = leaf, root = leaf;
+	unsigned depth = 0;
+
+	for (; node != NO_NODE; root = node, node = profile__node(profile, node)->parent, depth++) {
+		if (depth < G_N_ELEMENTS(frames))
+			frames[depth] = profile__node(profile, node)->frame;
+	}
+	if (depth <= MAX_SERIES_DEPTH)
+		return leaf;
+	node = profile__intern_node(profile, root, profile__intern(profile, &marker, 0));
+	for (unsigned i = G_N_ELEMENTS(frames); i-- > 0;)
+		node = profile__intern_node(profile, node, frames[i]);
+	return node;
+}
+
+struct profile *series__fit(struct series *series, const struct profile *window, uint64_t now_ns,
+			    struct push_counters *counters)
+{
+	g_autofree struct placing *placings = g_new0(struct placing, window->label_sets->len);
+	struct profile *fitted = profile__new();
+	g_autofree uint32_t *nodes = profile__intern_stacks(fitted, window);
+	unsigned now = now_ns / NS_PER_SECOND;
+
+	fitted->start_ns = window->start_ns;
+	fitted->duration_ns = window->duration_ns;
+	fitted->measure = window->measure;
+	fitted->period_ns = window->period_ns;
+	g_hash_table_foreach_remove(series->last_used, has_ended, GUINT_TO_POINTER(now));
+	for (uint32_t i = 0; i < window->shares->len; i++) {
+		const struct share *share = &g_array_index(window->shares, struct share, i);
+		struct placing *placing = &placings[share->labels];
+		uint32_t node = shorten(fitted, nodes[share->node]);
+
+		if (!placing->is_known)
+			*placing = place(series, fitted, profile__labels(window, share->labels), now);
+		if (placing->is_regrouped)
+			counters->samples_regrouped += share->value;
+		if (node != nodes[share->node])
+			counters->samples_shortened += share->value;
+		profile__add_labelled(fitted, node, placing->labels, share->value);
+	}
+	return fitted;
+}
