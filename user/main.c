@@ -17,6 +17,7 @@ static const struct command {
 } commands[] = {
 	{"record", cmd_record, "sample Python processes, and write a profile"},
 	{"agent", cmd_agent, "sample without end: keep, send or serve a profile of every interval"},
+	{"report", cmd_report, "merge, filter, convert and compare saved profiles"},
 	{"ps", cmd_ps, "list the Python processes, and what krait can give for each"},
 	{"doctor", cmd_doctor, "check whether this host is fit for krait"},
 };

@@ -4,5 +4,6 @@
 
 int cmd_record(int argc, char **argv);
 int cmd_agent(int argc, char **argv);
+int cmd_report(int argc, char **argv);
 int cmd_ps(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "cmd/destinations.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "format/format.h"
+#include "profile/timeline.h"
 #include "util/message.h"
 #include "util/text.h"
 
@@ -143,6 +145,34 @@ bool destinations__need_timeline(const struct destinations *destinations)
 	return false;
 }
 
+bool destinations__keep_labels(const struct destinations *destinations)
+{
+	for (unsigned i = 0; i < destinations->count; i++) {
+		if (destinations->all[i].format->keeps_labels)
+			return true;
+	}
+	return false;
+}
+
+int destinations__refuse_comparison(const struct destinations *destinations)
+{
+	for (unsigned i = 0; i < destinations->count; i++) {
+		if (!destinations->all[i].format->shows_base)
+			return fail("use html, text or folded", "the format %s cannot show a comparison",
+				    destinations->all[i].format->name);
+	}
+	return 0;
+}
+
+static void warn_of_dropped(const struct destination *destination)
+{
+	const struct timeline *timeline = destination->profile->timeline;
+
+	if (destination->format->needs_timeline && timeline && timeline->dropped)
+		message("%s lacks %" PRIu64 " events, which the formats without a time order have; it holds at most %u",
+			destination->path, timeline->dropped, MAX_SPANS);
+}
+
 static int write_profile(const void *content, FILE *stream)
 {
 	const struct destination *destination = content;
@@ -162,6 +192,7 @@ int destinations__write(struct destinations *destinations, const struct profile 
 			result = -1;
 		else if (!output__is_stdout(next->output))
 			fprintf(stderr, "wrote   %s\n", name);
+		warn_of_dropped(next);
 	}
 	return result;
 }
@@ -169,5 +200,5 @@ int destinations__write(struct destinations *destinations, const struct profile 
 void destinations__print_formats(void)
 {
 	for (const struct format *format = formats; format->name; format++)
-		printf("  %-8s %-9s %s\n", format->name, format->ending, format->description);
+		printf("  %-11s %-17s %s\n", format->name, format->ending, format->description);
 }

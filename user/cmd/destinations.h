@@ -19,6 +19,10 @@ void destinations__free(struct destinations *destinations);
 
 bool destinations__use_stdout(const struct destinations *destinations);
 bool destinations__need_timeline(const struct destinations *destinations);
+bool destinations__keep_labels(const struct destinations *destinations);
+
+/* Returns -1, after saying so, if one of the formats cannot show a base. */
+int destinations__refuse_comparison(const struct destinations *destinations);
 
 /* Returns -1, after saying so, if one of them is that place too. */
 int destinations__refuse_clash(const struct destinations *destinations, const struct output *other);

@@ -43,11 +43,8 @@ int options__parse_duration(const char *option, const char *text, uint64_t *ns)
 	static const struct {
 		const char *name;
 		uint64_t ns;
-	} units[] = {{"", NS_PER_SECOND},
-		     {"s", NS_PER_SECOND},
-		     {"ms", NS_PER_MS},
-		     {"m", 60 * NS_PER_SECOND},
-		     {"h", 3600 * NS_PER_SECOND}};
+	} units[] = {{"", NS_PER_SECOND},       {"s", NS_PER_SECOND},        {"ms", NS_PER_MS},
+		     {"m", 60 * NS_PER_SECOND}, {"h", 3600 * NS_PER_SECOND}, {"d", NS_PER_SECOND * 3600 * 24}};
 	g_autofree char *number = g_strndup(text, strspn(text, "0123456789."));
 	char *end;
 	double value = g_ascii_strtod(number, &end);

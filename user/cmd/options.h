@@ -15,7 +15,7 @@ int options__next(int argc, char **argv, const char *short_options, const struct
 /* Reports an argument that is left over after the options. */
 int options__refuse_rest(int argc, char **argv);
 
-/* "10", "1.5s", "500ms", "2m", "1h". */
+/* "10", "1.5s", "500ms", "2m", "1h", "7d". */
 int options__parse_duration(const char *option, const char *text, uint64_t *ns);
 
 int options__parse_rate(const char *text, unsigned *hz);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* A line per stack: "process;outermost;...;innermost COUNT". */
+/* A line per stack: "process;outermost;...;innermost COUNT". A comparison has the base's count before that. */
 #include <inttypes.h>
 
 #include "format/format.h"
+#include "profile/comparison.h"
 #include "profile/views.h"
 
 static char *frame_text(const struct profile *profile, uint32_t index)
@@ -15,6 +16,13 @@ static char *frame_text(const struct profile *profile, uint32_t index)
 	return g_string_free(text, FALSE);
 }
 
+/* What it would have been at the profile's own rate and duration. */
+static double base_count(const struct profile *profile, uint32_t node)
+{
+	return (double)profile__node(profile->base, node)->self * comparison__scale(profile, profile->base) /
+	       comparison__scale(profile, profile);
+}
+
 static void write_lines(const struct profile *profile, FILE *stream)
 {
 	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
@@ -23,7 +31,7 @@ static void write_lines(const struct profile *profile, FILE *stream)
 	for (uint32_t i = 0; i < profile->frames->len; i++)
 		g_ptr_array_add(texts, frame_text(profile, i));
 	for (uint32_t leaf = 0; leaf < profile->nodes->len; leaf++) {
-		if (!profile__node(profile, leaf)->self)
+		if (!profile__node(profile, leaf)->self && !(profile->base && profile__node(profile->base, leaf)->self))
 			continue;
 		g_ptr_array_set_size(stack, 0);
 		for (uint32_t node = leaf; node != NO_NODE; node = profile__node(profile, node)->parent)
@@ -32,15 +40,17 @@ static void write_lines(const struct profile *profile, FILE *stream)
 			fputs_unlocked(stack->pdata[i], stream);
 			fputc_unlocked(i ? ';' : ' ', stream);
 		}
+		if (profile->base)
+			fprintf(stream, "%.0f ", base_count(profile, leaf));
 		fprintf(stream, "%" PRIu64 "\n", profile__node(profile, leaf)->self);
 	}
 }
 
 int folded__write(const struct profile *profile, FILE *stream)
 {
-	struct profile *shown = views__by_text(profile);
+	struct profile *shown = profile->base ? NULL : views__by_text(profile);
 
-	write_lines(shown, stream);
+	write_lines(shown ? shown : profile, stream);
 	profile__free(shown);
 	return 0;
 }

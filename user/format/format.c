@@ -7,20 +7,34 @@ const struct format formats[] = {
 	{.name = "html",
 	 .ending = ".html",
 	 .description = "a flame graph in one self-contained page",
-	 .write = html__write},
+	 .write = html__write,
+	 .shows_base = TRUE},
 	{.name = "folded",
 	 .ending = ".folded",
 	 .description = "a line per stack, with its number of samples",
-	 .write = folded__write},
+	 .write = folded__write,
+	 .shows_base = TRUE},
 	{.name = "pprof",
 	 .ending = ".pb.gz",
 	 .description = "for `go tool pprof` and profiling servers",
 	 .write = pprof__write,
-	 .is_binary = TRUE},
+	 .is_binary = TRUE,
+	 .keeps_labels = TRUE},
+	{.name = "speedscope",
+	 .ending = ".speedscope.json",
+	 .description = "each thread in time order, for speedscope",
+	 .write = speedscope__write,
+	 .needs_timeline = TRUE},
+	{.name = "trace",
+	 .ending = ".trace.json",
+	 .description = "each thread in time order, as Chrome trace events for Perfetto",
+	 .write = trace_events__write,
+	 .needs_timeline = TRUE},
 	{.name = "text",
 	 .ending = ".txt",
 	 .description = "a table of functions by self and total time",
-	 .write = table__write},
+	 .write = table__write,
+	 .shows_base = TRUE},
 	{0},
 };
 
@@ -36,10 +50,11 @@ const struct format *format__by_name(const char *name)
 const struct format *format__by_ending(const char *path)
 {
 	g_autofree char *lower = g_ascii_strdown(path, -1);
+	const struct format *best = NULL;
 
 	for (const struct format *format = formats; format->name; format++) {
-		if (g_str_has_suffix(lower, format->ending))
-			return format;
+		if (g_str_has_suffix(lower, format->ending) && (!best || strlen(format->ending) > strlen(best->ending)))
+			best = format;
 	}
-	return NULL;
+	return best;
 }

@@ -16,16 +16,25 @@ struct format {
 	format_writer *write;
 	gboolean is_binary;
 	gboolean needs_timeline;
+	gboolean keeps_labels;
+	gboolean shows_base;
 };
 
 /* The first is the default. The last has no name. */
 extern const struct format formats[];
 
-/* These return NULL if there is none. An ending, with or without its dot, passes for a name. */
+/* These return NULL if there is none. An ending, with or without its dot, passes for a name. Of two
+ * endings that fit a path, the longer wins. */
 const struct format *format__by_name(const char *name);
 const struct format *format__by_ending(const char *path);
 
-format_writer html__write, folded__write, pprof__write, table__write;
+format_writer html__write, folded__write, pprof__write, speedscope__write, trace_events__write, table__write;
 
 /* The first rows of the text table, of the functions whose kind has its bit in `kinds`. */
 void table__write_top(const struct profile *profile, FILE *stream, unsigned rows, const char *heading, unsigned kinds);
+
+/* For a terminal: the top Python functions, then the top native ones. */
+void table__write_summary(const struct profile *profile, FILE *stream);
+
+/* Of a comparison: that many of the functions that grew most, and of those that shrank most. */
+void changes__write_top(const struct profile *profile, FILE *stream, unsigned rows);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "format/format.h"
+#include "profile/comparison.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -17,6 +18,9 @@
 EMBED(viewer_page, "page.html");
 EMBED(viewer_style, "viewer.css");
 EMBED(viewer_script, "viewer.js");
+
+/* As in comparison.js. */
+#define PARTS_PER_UNIT 1e9
 
 /* Frees `value`. */
 static void add_fact(json_t *facts, const char *name, char *value)
@@ -32,12 +36,25 @@ static char *date_of(uint64_t ns)
 	return g_date_time_format(time, "%F %T UTC");
 }
 
+static char *side_text(const struct profile *side)
+{
+	g_autofree char *start = side->start_ns ? date_of(side->start_ns) : g_strdup(side->title);
+
+	return side->duration_ns ? g_strdup_printf("%s, %.1f s", start, seconds_of(side->duration_ns))
+				 : g_strdup(start);
+}
+
 static json_t *facts_of(const struct profile *profile)
 {
 	json_t *facts = json_array();
 
 	if (profile->host && *profile->host)
 		add_fact(facts, "Host", g_strdup(profile->host));
+	if (profile->base) {
+		add_fact(facts, "Base", side_text(profile->base));
+		add_fact(facts, "Now", side_text(profile));
+		return facts;
+	}
 	if (profile->start_ns)
 		add_fact(facts, "Recorded", date_of(profile->start_ns));
 	if (profile->duration_ns)
@@ -73,6 +90,29 @@ static json_t *frames_of(const struct profile *profile)
 		json_array_append_new(list, json_pack("[Ii]", (json_int_t)frame->function, frame->line));
 	}
 	return list;
+}
+
+/* Nothing is rounded to 0. */
+static json_int_t parts_of(const struct profile *profile, const struct profile *side, uint32_t node)
+{
+	double parts = (double)profile__node(side, node)->self * comparison__scale(profile, side) * PARTS_PER_UNIT;
+
+	return parts > 0 ? (json_int_t)CLAMP(parts + 0.5, 1, (double)INT64_MAX / 4) : 0;
+}
+
+static void add_comparison(json_t *data, const struct profile *profile)
+{
+	json_t *nodes = json_object_get(data, "nodes"), *sums = json_array(), *bases = json_array();
+
+	for (uint32_t i = 0; i < profile->nodes->len; i++) {
+		json_int_t base = parts_of(profile, profile->base, i);
+
+		json_array_append_new(sums, json_integer(base + parts_of(profile, profile, i)));
+		json_array_append_new(bases, json_integer(base));
+	}
+	json_object_set_new(nodes, "self", sums);
+	json_object_set_new(nodes, "base", bases);
+	json_object_set_new(data, "compared_in", json_string(comparison__unit(profile)));
 }
 
 static json_t *nodes_of(const struct profile *profile)
@@ -121,6 +161,8 @@ int html__write(const struct profile *profile, FILE *stream)
 
 	if (!data)
 		return -ENOMEM;
+	if (profile->base)
+		add_comparison(data, profile);
 	page = write_up_to(page, "@STYLE@", stream);
 	fputs(viewer_style, stream);
 	page = write_up_to(page, "@DATA@", stream);

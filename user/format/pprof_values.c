@@ -41,7 +41,7 @@ static bool find_measure(const Pprof__Profile *file, const Pprof__ValueType *typ
 		const char *name;
 		enum measure measure;
 	} names[] = {
-#define X(measure, name, unit) {name, measure},
+#define X(measure, name, words) {name, measure},
 		MEASURES(X)
 #undef X
 			{"cpu-time", MEASURE_CPU},

@@ -4,20 +4,28 @@
 
 #include "format/format.h"
 #include "profile/totals.h"
+#include "profile/views.h"
 #include "util/clock.h"
+
+#define TOP_FUNCTIONS 10
+#define TOP_NATIVE_FUNCTIONS 5
 
 static void write_time(const struct profile *profile, FILE *stream, uint64_t samples)
 {
-	fprintf(stream, "%6.1f%% %8.2fs ", 100.0 * (double)samples / (double)profile->total,
-		seconds_of(samples * profile->period_ns));
+	fprintf(stream, "%6.1f%% ", 100.0 * (double)samples / (double)profile->total);
+	if (profile->period_ns)
+		fprintf(stream, "%8.2fs ", seconds_of(samples * profile->period_ns));
+	else
+		fprintf(stream, "%9" PRIu64 " ", samples);
 }
 
 void table__write_top(const struct profile *profile, FILE *stream, unsigned rows, const char *heading, unsigned kinds)
 {
 	g_autoptr(GArray) totals = totals__by_function(profile);
+	const char *time = !profile->period_ns ? "SAMPLES" : profile->measure == MEASURE_CPU ? "CPU" : "TIME";
 
 	/* The name comes last, where its width cannot upset the columns. */
-	fprintf(stream, "%7s %9s %7s %9s %8s  %s\n", "SELF", "CPU", "TOTAL", "CPU", "HOT LINE", heading);
+	fprintf(stream, "%7s %9s %7s %9s %8s  %s\n", "SELF", time, "TOTAL", time, "HOT LINE", heading);
 	for (unsigned i = 0; rows && i < totals->len; i++) {
 		const struct function_total *row = &g_array_index(totals, struct function_total, i);
 		g_autofree char *text = function__text(profile__function(profile, row->function), 0);
@@ -32,10 +40,54 @@ void table__write_top(const struct profile *profile, FILE *stream, unsigned rows
 	}
 }
 
+static bool has_kinds(const struct profile *profile, unsigned kinds)
+{
+	for (uint32_t i = 0; i < profile->functions->len; i++) {
+		if (kinds & 1u << profile__function(profile, i)->kind)
+			return true;
+	}
+	return false;
+}
+
+/* Python's own functions first: by plain self time, the allocator and the kernel would crowd them out. */
+void table__write_summary(const struct profile *profile, FILE *stream)
+{
+	unsigned native = 1u << KIND_NATIVE | 1u << KIND_KERNEL;
+	struct profile *python;
+
+	if (!has_kinds(profile, 1u << KIND_PYTHON | 1u << KIND_CYTHON)) {
+		table__write_top(profile, stream, TOP_FUNCTIONS, "FUNCTION", G_MAXUINT);
+		return;
+	}
+	python = views__python_level(profile);
+	table__write_top(python, stream, TOP_FUNCTIONS, "FUNCTION, with the native code that it calls", G_MAXUINT);
+	profile__free(python);
+	if (has_kinds(profile, native)) {
+		fputc('\n', stream);
+		table__write_top(profile, stream, TOP_NATIVE_FUNCTIONS, "NATIVE FUNCTION", native);
+	}
+}
+
+static void write_heading(const struct profile *profile, FILE *stream)
+{
+	fprintf(stream, "%s: ", profile->title);
+	if (profile__counts_samples(profile))
+		fprintf(stream, "%" PRIu64 " samples%s", profile->total, profile->period_ns ? ", " : "");
+	if (profile->period_ns)
+		fprintf(stream, "%.2f s of %s", seconds_of(profile->total * profile->period_ns),
+			measure__words(profile->measure));
+	if (profile->duration_ns)
+		fprintf(stream, " in %.2f s", seconds_of(profile->duration_ns));
+	fputs("\n\n", stream);
+}
+
 int table__write(const struct profile *profile, FILE *stream)
 {
-	fprintf(stream, "%s: %" PRIu64 " samples, %.2f s of CPU in %.2f s\n\n", profile->title, profile->total,
-		seconds_of(profile->total * profile->period_ns), seconds_of(profile->duration_ns));
-	table__write_top(profile, stream, G_MAXUINT, "FUNCTION", G_MAXUINT);
+	if (profile->base) {
+		changes__write_top(profile, stream, G_MAXUINT);
+	} else {
+		write_heading(profile, stream);
+		table__write_top(profile, stream, G_MAXUINT, "FUNCTION", G_MAXUINT);
+	}
 	return 0;
 }

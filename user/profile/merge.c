@@ -20,6 +20,7 @@ struct copier {
 	uint32_t *nodes;
 	uint32_t *label_sets;
 	GArray *path;
+	bool drop_lines;
 };
 
 static uint32_t *new_copies(size_t count)
@@ -52,8 +53,8 @@ static uint32_t copy_frame(struct copier *copier, uint32_t index)
 	const struct frame *frame = profile__frame(copier->from, index);
 
 	if (copier->frames[index] == NOT_COPIED)
-		copier->frames[index] =
-			profile__intern(copier->into, profile__function(copier->from, frame->function), frame->line);
+		copier->frames[index] = profile__intern(copier->into, profile__function(copier->from, frame->function),
+							copier->drop_lines ? 0 : frame->line);
 	return copier->frames[index];
 }
 
@@ -181,6 +182,22 @@ static bool *find_matches(const struct profile *profile, const GRegex *match)
 	return nodes;
 }
 
+static bool has_label(const struct profile *profile, const struct share *share, const char *wanted)
+{
+	g_autofree char *key = g_strndup(wanted, strcspn(wanted, "="));
+	const char *value =
+		share->labels == NO_LABELS ? NULL : label_set__find(profile__labels(profile, share->labels), key);
+
+	return value && wanted[strlen(key)] && strcmp(value, wanted + strlen(key) + 1) == 0;
+}
+
+static bool has_labels(const struct profile *profile, const struct share *share, const char *const *wanted)
+{
+	while (wanted && *wanted && has_label(profile, share, *wanted))
+		wanted++;
+	return !wanted || !*wanted;
+}
+
 static GArray *select_shares(const struct profile *profile, const struct selection *selection)
 {
 	g_autofree bool *matches = selection->match ? find_matches(profile, selection->match) : NULL;
@@ -189,7 +206,8 @@ static GArray *select_shares(const struct profile *profile, const struct selecti
 	for (uint32_t i = 0; i < count_shares(profile); i++) {
 		struct share share = share_at(profile, i);
 
-		if (!share.value || (matches && !matches[share.node]))
+		if (!share.value || (matches && !matches[share.node]) ||
+		    !has_labels(profile, &share, selection->labels))
 			continue;
 		if (!selection->service || strcmp(selection->service, service_of(profile, &share)) == 0 ||
 		    strcmp(selection->service, process_of(profile, share.node)) == 0)
@@ -238,21 +256,24 @@ static void recast(struct profile *profile, uint64_t period_ns, bool needs_label
 	profile->period_ns = period_ns;
 }
 
-static void add_shares(struct profile *into, const struct profile *from, const GArray *shares, bool drop_labels)
+static void add_shares(struct profile *into, const struct profile *from, const GArray *shares,
+		       const struct selection *selection)
 {
-	bool has_labels = into->shares->len || (from->shares->len && !drop_labels);
+	bool is_labelled = into->shares->len || (from->shares->len && !selection->drop_labels);
 	uint64_t period_ns = into->period_ns == from->period_ns ? into->period_ns : NS_PER_US;
 	struct copier copier = copier_of(into, from);
 
-	if (period_ns != into->period_ns || (has_labels && !into->shares->len))
-		recast(into, period_ns, has_labels);
+	copier.drop_lines = selection->drop_lines;
+	if (period_ns != into->period_ns || (is_labelled && !into->shares->len))
+		recast(into, period_ns, is_labelled);
 	for (unsigned i = 0; i < shares->len; i++) {
 		struct share share = g_array_index(shares, struct share, i);
 
 		if (period_ns != from->period_ns)
 			share.value = microseconds_of(share.value, from->period_ns);
 		share.node = copy_stack(&copier, share.node);
-		share.labels = has_labels ? copy_labels(&copier, drop_labels ? NO_LABELS : share.labels) : NO_LABELS;
+		share.labels = is_labelled ? copy_labels(&copier, selection->drop_labels ? NO_LABELS : share.labels)
+					   : NO_LABELS;
 		add_share(into, share);
 	}
 	clear_copier(&copier);
@@ -296,7 +317,7 @@ enum merge_result profile__merge_selected(struct profile *into, const struct pro
 			return MERGE_OTHER_MEASURE;
 		if (into->total && size_of(into) + size_of(from) >= (double)MAX_TOTAL)
 			return MERGE_TOO_LARGE;
-		add_shares(into, from, shares, selection->drop_labels);
+		add_shares(into, from, shares, selection);
 	}
 	merge_facts(into, from);
 	return MERGED;

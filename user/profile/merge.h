@@ -9,9 +9,11 @@
 
 /* Which stacks to take. All zeros takes everything. */
 struct selection {
-	const char *service; /* as profile__by_service() names it, or a process's whole name */
-	const GRegex *match; /* found in the text of any frame of the stack */
-	bool drop_labels;    /* labels such as the pid make a merged profile grow without end */
+	const char *service;       /* as profile__by_service() names it, or a process's whole name */
+	const char *const *labels; /* "key=value", all of which a sample must have; ends in NULL */
+	const GRegex *match;       /* found in the text of any frame of the stack */
+	bool drop_lines;
+	bool drop_labels; /* labels such as the pid make a merged profile grow without end */
 };
 
 enum merge_result {

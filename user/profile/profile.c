@@ -90,7 +90,7 @@ struct profile *profile__new(void)
 	return profile;
 }
 
-void profile__free(struct profile *profile)
+static void free_side(struct profile *profile)
 {
 	if (!profile)
 		return;
@@ -111,6 +111,13 @@ void profile__free(struct profile *profile)
 	g_free(profile->title);
 	g_free(profile->host);
 	g_free(profile);
+}
+
+void profile__free(struct profile *profile)
+{
+	if (profile)
+		free_side(profile->base);
+	free_side(profile);
 }
 
 static const struct module *intern_module(struct profile_indexes *indexes, const struct module *wanted)
@@ -226,9 +233,9 @@ const char *label_set__find(const struct label_set *set, const char *key)
 
 static const struct {
 	const char *name;
-	const char *unit;
+	const char *words;
 } measures[] = {
-#define X(measure, name, unit) [measure] = {name, unit},
+#define X(measure, name, words) [measure] = {name, words},
 	MEASURES(X)
 #undef X
 };
@@ -238,9 +245,9 @@ const char *measure__name(enum measure measure)
 	return measures[measure].name;
 }
 
-const char *measure__unit(enum measure measure)
+const char *measure__words(enum measure measure)
 {
-	return measures[measure].unit;
+	return measures[measure].words;
 }
 
 bool profile__counts_samples(const struct profile *profile)

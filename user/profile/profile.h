@@ -23,15 +23,15 @@ enum frame_kind {
 #undef X
 };
 
-/* What the values stand for: the name of that in pprof, and what one of them is. */
-#define MEASURES(X)                                 \
-	X(MEASURE_CPU, "cpu", "samples")            \
-	X(MEASURE_TRACED, "traced", "microseconds") \
-	X(MEASURE_WALL, "wall", "microseconds")     \
-	X(MEASURE_OFF_CPU, "off_cpu", "microseconds")
+/* What the values stand for: the name of that in pprof, and in a sentence. */
+#define MEASURES(X)                                \
+	X(MEASURE_CPU, "cpu", "CPU")               \
+	X(MEASURE_TRACED, "traced", "traced time") \
+	X(MEASURE_WALL, "wall", "wall time")       \
+	X(MEASURE_OFF_CPU, "off_cpu", "waiting")
 
 enum measure {
-#define X(measure, name, unit) measure,
+#define X(measure, name, words) measure,
 	MEASURES(X)
 #undef X
 };
@@ -101,6 +101,7 @@ struct profile {
 	GPtrArray *label_sets;
 	GArray *shares;            /* empty, or they add up to the total */
 	struct timeline *timeline; /* NULL unless the order in time was kept; freed with the profile */
+	struct profile *base;      /* NULL unless this is a comparison (comparison.h); likewise */
 	struct profile_indexes *indexes;
 };
 
@@ -151,7 +152,7 @@ const char *label_set__find(const struct label_set *set, const char *key);
 
 const char *frame_kind__name(enum frame_kind kind);
 const char *measure__name(enum measure measure);
-const char *measure__unit(enum measure measure);
+const char *measure__words(enum measure measure);
 
 /* As "Book.balance (shop/ledger.py:42)" or, never with a line, "deflate (libz.so.1)". Free it with g_free(). */
 char *function__text(const struct function *function, int32_t line);

@@ -15,7 +15,7 @@ static bool is_python_level(const struct profile *profile, const struct node *no
 	return node->parent == NO_NODE || (kind != KIND_NATIVE && kind != KIND_KERNEL);
 }
 
-static struct profile *copy(const struct profile *profile, bool python_level)
+static struct profile *copy(const struct profile *profile, bool python_level, bool with_lines)
 {
 	g_autofree uint32_t *copies = g_new(uint32_t, profile->nodes->len);
 	struct profile *view = profile__new();
@@ -33,7 +33,8 @@ static struct profile *copy(const struct profile *profile, bool python_level)
 		if (!python_level || is_python_level(profile, node))
 			copies[i] = profile__intern_node(
 				view, copies[i],
-				profile__intern(view, &function, function.kind == KIND_NATIVE ? 0 : frame->line));
+				profile__intern(view, &function,
+						with_lines && function.kind != KIND_NATIVE ? frame->line : 0));
 		profile__add(view, copies[i], node->self);
 	}
 	return view;
@@ -41,10 +42,15 @@ static struct profile *copy(const struct profile *profile, bool python_level)
 
 struct profile *views__by_text(const struct profile *profile)
 {
-	return copy(profile, false);
+	return copy(profile, false, true);
+}
+
+struct profile *views__by_function(const struct profile *profile)
+{
+	return copy(profile, false, false);
 }
 
 struct profile *views__python_level(const struct profile *profile)
 {
-	return copy(profile, true);
+	return copy(profile, true, true);
 }

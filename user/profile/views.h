@@ -7,5 +7,8 @@
 /* Frames that read the same are one: native frames lose their lines and builds. */
 struct profile *views__by_text(const struct profile *profile);
 
+/* Likewise, and no frame has a line. */
+struct profile *views__by_function(const struct profile *profile);
+
 /* Only processes, Python and Cython functions, and markers at a root. The time of the others goes to their callers. */
 struct profile *views__python_level(const struct profile *profile);

@@ -5,14 +5,11 @@
 #include <jansson.h>
 
 #include "format/format.h"
-#include "profile/views.h"
 #include "stack/stack.h"
 #include "util/clock.h"
 #include "util/counter_names.h"
 #include "util/message.h"
 
-#define TOP_FUNCTIONS 10
-#define TOP_NATIVE_FUNCTIONS 5
 #define HEADING "%-8s"
 
 static const enum counter losses[] = {
@@ -65,20 +62,6 @@ static void print_problems(const struct session *session)
 	}
 }
 
-/* Python's own functions first: by plain self time, the allocator and the kernel would crowd them out. */
-static void print_top(const struct profile *profile)
-{
-	struct profile *python = views__python_level(profile);
-
-	table__write_top(python, stderr, TOP_FUNCTIONS, "FUNCTION, with the native code that it calls", G_MAXUINT);
-	if (python->frames->len < profile->frames->len) {
-		fputc('\n', stderr);
-		table__write_top(profile, stderr, TOP_NATIVE_FUNCTIONS, "NATIVE FUNCTION",
-				 1u << KIND_NATIVE | 1u << KIND_KERNEL);
-	}
-	profile__free(python);
-}
-
 void summary__print(const struct session *session)
 {
 	const struct profile *profile = session->profile;
@@ -87,7 +70,7 @@ void summary__print(const struct session *session)
 	uint64_t cost_ns = count[COUNT_bpf_ns] + count[COUNT_user_ns];
 
 	fputc('\n', stderr);
-	print_top(profile);
+	table__write_summary(profile, stderr);
 	fprintf(stderr, "\n" HEADING "%llu of %llu Python process%s in %.1f s\n", "samples", count[COUNT_samples],
 		count[COUNT_processes], count[COUNT_processes] == 1 ? "" : "es", seconds_of(profile->duration_ns));
 	fprintf(stderr, HEADING "%.2f s seen of %.2f s used (%.0f%%)\n", "CPU", seconds_of(seen_ns),

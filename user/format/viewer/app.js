@@ -11,18 +11,24 @@
 const VIEWS = ["graph", "inverted", "table"];
 const SYSTEM_DARK = matchMedia("(prefers-color-scheme: dark)");
 
-/** @param {boolean} dark */
-function applyTheme(dark) {
+/**
+ * @param {Profile} profile
+ * @param {boolean} dark
+ */
+function applyTheme(profile, dark) {
   const theme = dark ? "dark" : "light";
   document.documentElement.dataset.theme = theme;
   byId("theme").ariaPressed = String(dark);
-  return new Palette(theme);
+  return new Palette(theme, profile.comparison !== null);
 }
 
-/** @param {(palette: Palette) => void} changed */
-function watchTheme(changed) {
-  SYSTEM_DARK.addEventListener("change", () => changed(applyTheme(SYSTEM_DARK.matches)));
-  byId("theme").addEventListener("click", () => changed(applyTheme(byId("theme").ariaPressed !== "true")));
+/**
+ * @param {Profile} profile
+ * @param {(palette: Palette) => void} changed
+ */
+function watchTheme(profile, changed) {
+  SYSTEM_DARK.addEventListener("change", () => changed(applyTheme(profile, SYSTEM_DARK.matches)));
+  byId("theme").addEventListener("click", () => changed(applyTheme(profile, byId("theme").ariaPressed !== "true")));
 }
 
 class App {
@@ -214,10 +220,11 @@ class App {
 
 function main() {
   const profile = new Profile(JSON.parse(byId("profile").textContent ?? ""));
-  const palette = applyTheme(SYSTEM_DARK.matches);
+  const palette = applyTheme(profile, SYSTEM_DARK.matches);
   showHeader(profile);
+  document.body.classList.toggle("comparison", profile.comparison !== null);
   const app = profile.total > 0 ? new App(profile, palette) : null;
-  watchTheme((changed) => app?.setPalette(changed));
+  watchTheme(profile, (changed) => app?.setPalette(changed));
   if (app) return;
   for (const id of ["controls", "graph", "footer"]) byId(id).hidden = true;
   byId("empty").hidden = false;

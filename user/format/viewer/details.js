@@ -25,10 +25,26 @@ function showHeader(profile) {
 }
 
 /**
+ * @param {Comparison} comparison
+ * @param {Palette} palette
+ */
+function showChangeLegend(comparison, palette) {
+  const scale = element("span", "scale");
+  const colours = [-1, -0.5, -0.1, 0, 0.1, 0.5, 1].map((strength) => palette.change(strength));
+  scale.style.background = `linear-gradient(to right, ${colours})`;
+  byId("legend").ariaLabel = "Colours of change";
+  byId("legend").replaceChildren(
+    element("li", "", "Halved", scale, "Doubled"),
+    element("li", "share", `In ${comparison.measuredIn}. A box is as wide as base and now together.`),
+  );
+}
+
+/**
  * @param {Profile} profile
  * @param {Palette} palette
  */
 function showLegend(profile, palette) {
+  if (profile.comparison) return showChangeLegend(profile.comparison, palette);
   /** @type {Map<Kind, number>} */
   const selfByKind = new Map();
   for (const { kind, self, total } of profile.functions) {
@@ -55,8 +71,8 @@ function showLegend(profile, palette) {
  */
 function showStatus(profile, box) {
   const name = element("strong", "", box.frame ? frameText(box.frame) : boxName(box));
-  const amounts = [profile.share(box.total), ...profile.amounts(box.total)];
-  byId("status").replaceChildren(name, ` \u00b7 ${amounts.join(" \u00b7 ")}`);
+  const amounts = [profile.share(box.total), ...profile.amounts(box.total)].join(" \u00b7 ");
+  byId("status").replaceChildren(name, ` \u00b7 ${profile.comparison?.sentence(box.total, box.base) ?? amounts}`);
 }
 
 /**
@@ -68,8 +84,12 @@ function showMatches(profile, matches, problem) {
   const output = byId("matched");
   if (matches?.count) {
     const position = matches.current < 0 ? "" : `${formatCount(matches.current + 1)} of `;
-    const parts = [profile.time(matches.total), position + formatPlural(matches.count, "match", "matches")];
-    output.replaceChildren(element("strong", "", profile.share(matches.total)), ` \u00b7 ${parts.join(" \u00b7 ")}`);
+    const { total, base, count } = matches;
+    const [lead, rest] = profile.comparison
+      ? [profile.comparison.relative(total, base), profile.comparison.difference(total, base)]
+      : [profile.share(total), profile.time(total)];
+    const parts = [rest, position + formatPlural(count, "match", "matches")];
+    output.replaceChildren(element("strong", "", lead), ` \u00b7 ${parts.join(" \u00b7 ")}`);
   } else {
     output.textContent = matches ? "No matches" : problem;
   }
@@ -137,21 +157,24 @@ class Tooltip {
    */
   #figures(tree, box) {
     const func = box.frame?.func;
-    /** @type {[string, number][]} */
+    const { comparison } = this.#profile;
+    /** @type {[name: string, value: number, base: number][]} */
     const figures = [];
     if (!func) {
-      figures.push(["Total", box.total]);
+      figures.push(["Total", box.total, box.base]);
     } else if (tree.inverted) {
-      figures.push([box.depth === 1 ? "Self" : "Through this caller", box.total]);
-      figures.push(["Function's total", func.total]);
+      figures.push([box.depth === 1 ? "Self" : "Through this caller", box.total, box.base]);
+      figures.push(["Function's total", func.total, func.baseTotal]);
     } else {
-      figures.push(["Total", box.total], ["Self", tree.self(box)]);
-      if (func.total > box.total) figures.push(["Function's total", func.total]);
+      figures.push(["Total", box.total, box.base], ["Self", tree.self(box), tree.baseSelf(box)]);
+      if (func.total > box.total) figures.push(["Function's total", func.total, func.baseTotal]);
     }
-    const rows = figures.map(([name, value]) => {
-      const cells = [this.#profile.share(value), ...this.#profile.amounts(value)];
+    const rows = figures.map(([name, value, base]) => {
+      const cells = comparison?.cells(value, base) ?? [this.#profile.share(value), ...this.#profile.amounts(value)];
       return element("tr", "", element("th", "", name), ...cells.map((cell) => element("td", "", cell)));
     });
+    const headings = comparison ? ["", "Base", "Now", "Change", ""].map((text) => element("th", "column", text)) : [];
+    if (comparison) rows.unshift(element("tr", "", ...headings));
     return element("table", "", ...rows);
   }
 }

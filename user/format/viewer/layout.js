@@ -56,7 +56,9 @@ class Layout {
         // A gap would read as the parent's self time, so the narrow ones share one box.
         const last = children[children.length - 1];
         const total = last.start + last.total - child.start;
-        if (total >= this.#minTotal) row.push({ ...newBox(null, parent), start: child.start, total, children: [] });
+        if (total < this.#minTotal) break;
+        const base = children.slice(children.indexOf(child)).reduce((sum, narrow) => sum + narrow.base, 0);
+        row.push({ ...newBox(null, parent), start: child.start, total, base, children: [] });
         break;
       }
     }

@@ -90,7 +90,7 @@ class Painter {
     const { frame } = box;
     const dimmed = matches !== null && !(frame && matches.frames.has(frame));
 
-    context.fillStyle = dimmed ? palette.dimmed : frame ? palette.fill(frame.func) : palette.neutral;
+    context.fillStyle = dimmed ? palette.dimmed : palette.fill(box);
     context.globalAlpha = box.depth < layout.focus.depth && !matches ? ANCESTOR_OPACITY : 1;
     if (width < MIN_SPACED_WIDTH) {
       context.fillRect(x, y, width, ROW_HEIGHT - 1);

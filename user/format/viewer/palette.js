@@ -1,6 +1,6 @@
 "use strict";
 
-// The kinds of frame and their colours, in the current theme.
+// The kinds of frame and their colours, and those of a comparison, in the current theme.
 
 /** @typedef {[hue: number, saturation: number, lightness: number]} Hsl */
 
@@ -13,6 +13,12 @@ const KINDS = new Map([
   ["marker", { title: "Marker", light: [278, 58, 83], dark: [276, 32, 43] }],
   ["process", { title: "Process", light: [220, 12, 82], dark: [220, 10, 31] }],
 ]);
+
+/** Red and blue, which stay apart for the colour-blind. Each goes from grey at no change to this at the most. */
+const CHANGE_COLOURS = {
+  light: { more: [6, 92, 69], less: [212, 88, 68], sameLightness: 88 },
+  dark: { more: [4, 66, 44], less: [213, 70, 42], sameLightness: 25 },
+};
 
 /**
  * A number from -1 to 1 that depends only on the text (FNV-1a), so that a function looks the same in every profile.
@@ -27,9 +33,14 @@ function scatter(text) {
 class Palette {
   /** @type {Map<Func, string>} */
   #fills = new Map();
+  #showsChange;
 
-  /** @param {"light" | "dark"} theme Must already be the page's. */
-  constructor(theme) {
+  /**
+   * @param {"light" | "dark"} theme Must already be the page's.
+   * @param {boolean} showsChange Boxes are coloured by their change, not by their kind.
+   */
+  constructor(theme, showsChange) {
+    this.#showsChange = showsChange;
     const style = getComputedStyle(document.documentElement);
     this.theme = theme;
     this.font = `12px ${style.fontFamily}`;
@@ -49,11 +60,22 @@ class Palette {
     return `hsl(${hue + hueShift} ${saturation}% ${lightness + lightnessShift}%)`;
   }
 
+  /** @param {number} strength From -1 to 1. */
+  change(strength) {
+    const { more, less, sameLightness } = CHANGE_COLOURS[this.theme];
+    const [hue, saturation, lightness] = strength > 0 ? more : less;
+    const part = Math.abs(strength);
+    return `hsl(${hue} ${saturation * Math.sqrt(part)}% ${sameLightness + (lightness - sameLightness) * part}%)`;
+  }
+
   /**
    * Functions of one file share a hue.
-   * @param {Func} func
+   * @param {Box} box
    */
-  fill(func) {
+  fill(box) {
+    if (this.#showsChange) return this.change(changeStrength(box.total, box.base));
+    if (!box.frame) return this.neutral;
+    const { func } = box.frame;
     let fill = this.#fills.get(func);
     if (!fill) this.#fills.set(func, (fill = this.#colour(func.kind, 8 * scatter(func.file), 4 * scatter(func.name))));
     return fill;

@@ -10,10 +10,12 @@
  * @property {string} title
  * @property {[string, string][]} facts
  * @property {string} unit What the values count: "samples" or "microseconds".
- * @property {number} unit_ns The time that one unit stands for.
+ * @property {number} unit_ns The time that one unit stands for; 0 if that is not known.
+ * @property {string} [compared_in] The unit of a comparison (comparison.js), whose nodes have a `base`.
  * @property {[Kind, string, string][]} functions Kind, name, and file or module ("" for none).
  * @property {[number, number][]} frames Function and line (0 for none).
- * @property {{parent: number[], frame: number[], self: number[]}} nodes A prefix tree; a root's parent is -1.
+ * @property {{parent: number[], frame: number[], self: number[], base?: number[]}} nodes A prefix tree; a root's
+ *   parent is -1.
  *
  * @typedef {object} Func
  * @property {number} id
@@ -22,6 +24,8 @@
  * @property {string} file
  * @property {number} self
  * @property {number} total Counts a stack once, however often the function is in it.
+ * @property {number} baseSelf
+ * @property {number} baseTotal
  *
  * @typedef {{func: Func, line: number}} Frame
  */
@@ -55,9 +59,11 @@ class Stacks {
     this.parent = new Int32Array(capacity);
     this.frame = new Int32Array(capacity);
     this.self = new Float64Array(capacity);
+    this.baseSelf = new Float64Array(capacity);
     this.#merge(nodes, rename);
 
     this.total = this.self.slice();
+    this.baseTotal = this.baseSelf.slice();
     /** 0 ends a list of children. Nodes without any time are in no list. */
     this.firstChild = new Int32Array(this.size);
     this.nextSibling = new Int32Array(this.size);
@@ -65,6 +71,7 @@ class Stacks {
       if (this.total[node] === 0) continue;
       const parent = this.parent[node];
       this.total[parent] += this.total[node];
+      this.baseTotal[parent] += this.baseTotal[node];
       this.nextSibling[node] = this.firstChild[parent];
       this.firstChild[parent] = node;
     }
@@ -90,6 +97,7 @@ class Stacks {
         this.frame[node] = frame;
       }
       this.self[node] += nodes.self[i];
+      this.baseSelf[node] += nodes.base?.[i] ?? 0;
       merged[i] = node;
     }
   }
@@ -111,8 +119,11 @@ class Profile {
     this.#data = data;
     this.title = data.title;
     this.facts = data.facts;
+    this.comparison = data.compared_in === undefined ? null : new Comparison(data.compared_in);
     /** @type {Func[]} */
-    this.functions = data.functions.map(([kind, name, file], id) => ({ id, kind, name, file, self: 0, total: 0 }));
+    this.functions = data.functions.map(([kind, name, file], id) => {
+      return { id, kind, name, file, self: 0, total: 0, baseSelf: 0, baseTotal: 0 };
+    });
     const frames = data.frames.map(([id, line]) => ({ func: this.functions[id], line }));
     this.#byLine = new Stacks(data.nodes, frames, (frame) => frame);
     this.total = this.#byLine.total[0];
@@ -127,7 +138,11 @@ class Profile {
     while (node) {
       const { func } = stacks.frameAt(node);
       func.self += stacks.self[node];
-      if (openCalls[func.id]++ === 0) func.total += stacks.total[node];
+      func.baseSelf += stacks.baseSelf[node];
+      if (openCalls[func.id]++ === 0) {
+        func.total += stacks.total[node];
+        func.baseTotal += stacks.baseTotal[node];
+      }
       let next = stacks.firstChild[node];
       for (; !next && node; node = stacks.parent[node]) {
         openCalls[stacks.frameAt(node).func.id]--;
@@ -154,7 +169,7 @@ class Profile {
 
   /** @param {number} value */
   time(value) {
-    return formatTime(value * this.#data.unit_ns);
+    return this.#data.unit_ns ? formatTime(value * this.#data.unit_ns) : formatPlural(value, "sample", "samples");
   }
 
   /**
@@ -163,6 +178,7 @@ class Profile {
    */
   amounts(value) {
     const time = this.time(value);
-    return this.#data.unit === "samples" ? [time, formatPlural(value, "sample", "samples")] : [time];
+    const { unit, unit_ns } = this.#data;
+    return unit === "samples" && unit_ns ? [time, formatPlural(value, "sample", "samples")] : [time];
   }
 }

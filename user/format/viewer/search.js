@@ -30,12 +30,13 @@ class Matches {
    * @param {(frame: Frame) => boolean} matcher
    */
   constructor(tree, matcher) {
-    const { frames, frame, parent, self, total, size } = tree.stacks;
+    const { frames, frame, parent, self, baseSelf, total, size } = tree.stacks;
     const matching = frames.map(matcher);
     this.#tree = tree;
     this.frames = new Set(frames.filter((_, i) => matching[i]));
     /** The time of the stacks with at least one match in them. */
     this.total = 0;
+    this.base = 0;
     /** The match that step() went to last, or -1. */
     this.current = -1;
 
@@ -45,6 +46,7 @@ class Matches {
       else if (!covered[parent[node]]) continue;
       covered[node] = 1;
       this.total += self[node];
+      this.base += baseSelf[node];
     }
     /** How many places step() visits. */
     this.count = tree.inverted ? new Set(this.#nodes.map((node) => frame[node])).size : this.#nodes.length;

@@ -7,8 +7,10 @@ const COLLATOR = new Intl.Collator("en");
 
 /** @type {Map<string, (a: Func, b: Func) => number>} Each column's order after one click. */
 const COLUMNS = new Map([
-  ["self", (a, b) => b.self - a.self || b.total - a.total],
-  ["total", (a, b) => b.total - a.total || b.self - a.self],
+  ["self-change", (a, b) => changeOf(b.self, b.baseSelf) - changeOf(a.self, a.baseSelf) || b.total - a.total],
+  ["total-change", (a, b) => changeOf(b.total, b.baseTotal) - changeOf(a.total, a.baseTotal) || b.self - a.self],
+  ["self", (a, b) => b.self - b.baseSelf - (a.self - a.baseSelf) || b.total - a.total],
+  ["total", (a, b) => b.total - b.baseTotal - (a.total - a.baseTotal) || b.self - a.self],
   ["name", (a, b) => COLLATOR.compare(a.name, b.name) || b.self - a.self],
   ["file", (a, b) => COLLATOR.compare(a.file, b.file) || b.self - a.self],
 ]);
@@ -18,7 +20,7 @@ class FunctionTable {
   #profile;
   #palette;
   #open;
-  #column = "self";
+  #column;
   #reversed = false;
   /** @type {Func[] | null} Null until the table is first shown. */
   #sorted = null;
@@ -35,6 +37,7 @@ class FunctionTable {
     this.#profile = profile;
     this.#palette = palette;
     this.#open = open;
+    this.#column = profile.comparison ? "self-change" : "self";
     for (const column of COLUMNS.keys()) {
       byId(`sort-${column}`).addEventListener("click", () => {
         this.#reversed = column === this.#column && !this.#reversed;
@@ -113,7 +116,27 @@ class FunctionTable {
     }
     const file = element("td", "file", func.file);
     file.title = func.file;
-    return element("tr", "", this.#amount(func.self), this.#amount(func.total), element("td", "", links), file);
+    const { comparison } = this.#profile;
+    const amounts = comparison ? this.#changes(comparison, func) : [this.#amount(func.self), this.#amount(func.total)];
+    return element("tr", "", ...amounts, element("td", "", links), file);
+  }
+
+  /**
+   * @param {Comparison} comparison
+   * @param {Func} func
+   */
+  #changes(comparison, { self, baseSelf, total, baseTotal }) {
+    const cells = [
+      [self, baseSelf],
+      [total, baseTotal],
+    ].map(([sum, base]) => {
+      const [before, now, difference, relative] = comparison.cells(sum, base);
+      const change = element("div", "", element("span", "", difference), element("span", "", relative));
+      const strength = changeStrength(sum, base);
+      if (strength) change.style.boxShadow = `inset 4px 0 ${this.#palette.change(strength)}`;
+      return [change, element("div", "sides", `${before} \u2192 ${now}`)].map((cell) => element("td", "amount", cell));
+    });
+    return [cells[0][0], cells[1][0], cells[0][1], cells[1][1]];
   }
 
   /** @param {number} value */

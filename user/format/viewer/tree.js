@@ -10,8 +10,10 @@
  * @property {number} depth
  * @property {number} start The left edge, in the profile's unit.
  * @property {number} total The width.
+ * @property {number} base The part of the width that is the base's, in a comparison.
  * @property {number[]} nodes The nodes of the Stacks that it stands for.
  * @property {number[]} weights How much of the width comes through each of them.
+ * @property {number[]} bases The base's part of each weight.
  * @property {Box[] | null} children Null until asked for.
  *
  * @typedef {[func: number, line: number][]} Path Leads from the root to a box, and fits in the browser's history.
@@ -24,7 +26,7 @@
  */
 function newBox(frame, parent) {
   const depth = parent ? parent.depth + 1 : 0;
-  return { frame, parent, depth, start: 0, total: 0, nodes: [], weights: [], children: null };
+  return { frame, parent, depth, start: 0, total: 0, base: 0, nodes: [], weights: [], bases: [], children: null };
 }
 
 /** @param {Box} box */
@@ -43,6 +45,7 @@ function pathTo(box) {
 class Tree {
   /** Scratch space, indexed by node and zero between calls. */
   #weights;
+  #bases;
 
   /**
    * @param {Stacks} stacks
@@ -53,10 +56,12 @@ class Tree {
     this.inverted = inverted;
     this.root = newBox(null, null);
     this.root.total = stacks.total[0];
+    this.root.base = stacks.baseTotal[0];
     this.root.nodes = [0];
     /** Nodes visited so far, for callers that work to a budget. */
     this.work = 0;
     this.#weights = new Float64Array(stacks.size);
+    this.#bases = new Float64Array(stacks.size);
   }
 
   /**
@@ -75,9 +80,11 @@ class Tree {
       let child = byFrame.get(frame);
       if (!child) byFrame.set(frame, (child = newBox(this.stacks.frames[frame], box)));
       child.total += this.#weights[node];
+      child.base += this.#bases[node];
       child.nodes.push(node);
       child.weights.push(this.#weights[node]);
-      this.#weights[node] = 0;
+      child.bases.push(this.#bases[node]);
+      this.#weights[node] = this.#bases[node] = 0;
     }
 
     box.children = [...byFrame.values()].sort((a, b) => b.total - a.total);
@@ -87,7 +94,7 @@ class Tree {
       start += child.total;
     }
     // Kept for every row, these would add up to stacks x depth after all.
-    box.nodes.length = box.weights.length = 0;
+    box.nodes.length = box.weights.length = box.bases.length = 0;
     return box.children;
   }
 
@@ -95,21 +102,23 @@ class Tree {
 
   /** @param {Box} box */
   #callees(box) {
-    const { firstChild, nextSibling, total } = this.stacks;
+    const { firstChild, nextSibling, total, baseTotal } = this.stacks;
     const nodes = [];
     for (let node = firstChild[box.nodes[0]]; node; node = nextSibling[node]) {
       nodes.push(node);
       this.#weights[node] = total[node];
+      this.#bases[node] = baseTotal[node];
     }
     return nodes;
   }
 
   #innermost() {
-    const { size, self } = this.stacks;
+    const { size, self, baseSelf } = this.stacks;
     const nodes = [];
     for (let node = 1; node < size; node++) {
       if (self[node] > 0) nodes.push(node);
       this.#weights[node] = self[node];
+      this.#bases[node] = baseSelf[node];
     }
     return nodes;
   }
@@ -122,6 +131,7 @@ class Tree {
       if (!node) continue;
       if (this.#weights[node] === 0) nodes.push(node);
       this.#weights[node] += box.weights[i];
+      this.#bases[node] += box.bases[i];
     }
     return nodes;
   }
@@ -132,6 +142,11 @@ class Tree {
    */
   self(box) {
     return this.children(box).reduce((rest, child) => rest - child.total, box.total);
+  }
+
+  /** @param {Box} box */
+  baseSelf(box) {
+    return this.children(box).reduce((rest, child) => rest - child.base, box.base);
   }
 
   /**

@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: MIT */
+#include <string.h>
+
+#include "cmd/commands.h"
+#include "cmd/destinations.h"
+#include "cmd/moment.h"
+#include "cmd/options.h"
+#include "cmd/report_side.h"
+#include "format/format.h"
+#include "profile/comparison.h"
+#include "util/clock.h"
+#include "util/message.h"
+#include "util/text.h"
+
+#define TOP_CHANGES 5
+/* At which a count is a microsecond. */
+#define MAX_FOLDED_RATE_HZ 1000000
+
+static const char usage[] =
+	"usage: krait report [OPTION]... PATH...\n"
+	"\n"
+	"Merges, filters, converts and compares saved profiles. A PATH is a pprof or folded file, from krait or\n"
+	"another tool, or a directory of them such as the agent's; - is stdin. Needs no privileges.\n"
+	"\n"
+	"Options:\n"
+	"  --since TIME           profiles that start then or later: 2h (ago), 03:10, '2026-12-25 03:10'\n"
+	"  --until TIME           profiles that start before then\n"
+	"  --service NAME         one service only\n"
+	"  --label KEY=VALUE      samples with this label only; repeatable\n"
+	"  --match REGEX          stacks with a frame that matches only\n"
+	"  --no-lines             merge the lines of each function\n"
+	"  --base PATH            compare with this earlier profile; repeatable\n"
+	"  --base-since TIME      the base's range of time: in --base, or else in the same PATHs\n"
+	"  --base-until TIME\n"
+	"  -F, --frequency HZ     the rate of files that do not give one, as folded files do not\n"
+	"  -o, --output FILE      repeatable; - is stdout (default: krait-DATE-TIME.html)\n"
+	"  -f, --format FORMAT    overrides the file's ending (default for stdout: folded)\n"
+	"\n"
+	"Formats:\n";
+
+static const char examples[] =
+	"\n"
+	"Examples:\n"
+	"  krait report /var/lib/krait --since 03:10 --until 03:15     what ran then, as a flame graph\n"
+	"  krait report /var/lib/krait --since 1h --base-since 25h --base-until 24h\n"
+	"                                                              what got slower since yesterday\n"
+	"  krait report new.pb.gz --base old.pb.gz -o - -f text        the largest changes\n"
+	"  krait report app.folded -F 100 -o app.pb.gz                 from one format to another\n";
+
+enum {
+	OPTION_SINCE = 256,
+	OPTION_UNTIL,
+	OPTION_BASE_SINCE,
+	OPTION_BASE_UNTIL,
+	OPTION_BASE,
+	OPTION_SERVICE,
+	OPTION_LABEL,
+	OPTION_MATCH,
+	OPTION_NO_LINES,
+};
+
+static const struct option long_options[] = {
+	{"since", required_argument, NULL, OPTION_SINCE},
+	{"until", required_argument, NULL, OPTION_UNTIL},
+	{"base", required_argument, NULL, OPTION_BASE},
+	{"base-since", required_argument, NULL, OPTION_BASE_SINCE},
+	{"base-until", required_argument, NULL, OPTION_BASE_UNTIL},
+	{"service", required_argument, NULL, OPTION_SERVICE},
+	{"label", required_argument, NULL, OPTION_LABEL},
+	{"match", required_argument, NULL, OPTION_MATCH},
+	{"no-lines", no_argument, NULL, OPTION_NO_LINES},
+	{"frequency", required_argument, NULL, 'F'},
+	{"output", required_argument, NULL, 'o'},
+	{"format", required_argument, NULL, 'f'},
+	{"help", no_argument, NULL, 'h'},
+	{0},
+};
+
+struct side_request {
+	GPtrArray *paths;
+	const char *since;
+	const char *until;
+};
+
+struct request {
+	struct side_request now;
+	struct side_request base;
+	char *service;
+	GPtrArray *labels;
+	GRegex *match;
+	bool no_lines;
+	uint64_t default_period_ns;
+	GPtrArray *outputs;
+	const char *format;
+	bool help;
+};
+
+static int refuse_twice(const char *option)
+{
+	return fail("give it once; a regular expression takes alternatives, as in 'a|b'", "%s was given twice", option);
+}
+
+static int parse_match(struct request *request, const char *value)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (request->match)
+		return refuse_twice("--match");
+	if (!g_utf8_validate(value, -1, NULL))
+		return fail(NULL, "--match '%s' is not UTF-8", value);
+	request->match = g_regex_new(value, G_REGEX_OPTIMIZE, 0, &error);
+	return request->match ? 0 : fail("put a backslash before any of ( ) [ ] * + ?", "--match: %s", error->message);
+}
+
+static int parse_rate(struct request *request, const char *value)
+{
+	guint64 hz;
+
+	if (!g_ascii_string_to_unsigned(value, 10, 1, MAX_FOLDED_RATE_HZ, &hz, NULL))
+		return fail("give a whole number of samples per second, or 1000000 if the counts are microseconds",
+			    "-F '%s' is not a rate", value);
+	request->default_period_ns = NS_PER_SECOND / hz;
+	return 0;
+}
+
+static int apply(struct request *request, int option, char *value)
+{
+	switch (option) {
+	case OPTION_SINCE:
+		request->now.since = value;
+		return 0;
+	case OPTION_UNTIL:
+		request->now.until = value;
+		return 0;
+	case OPTION_BASE_SINCE:
+		request->base.since = value;
+		return 0;
+	case OPTION_BASE_UNTIL:
+		request->base.until = value;
+		return 0;
+	case OPTION_BASE:
+		g_ptr_array_add(request->base.paths, value);
+		return 0;
+	case OPTION_SERVICE:
+		if (request->service)
+			return fail("name one service, or none for all", "--service was given twice");
+		request->service = text__from_string(value);
+		return 0;
+	case OPTION_LABEL:
+		g_ptr_array_add(request->labels, text__from_string(value));
+		return strchr(value, '=') ? 0 : fail("give one such as host=web-1", "--label '%s' has no value", value);
+	case OPTION_MATCH:
+		return parse_match(request, value);
+	case OPTION_NO_LINES:
+		request->no_lines = true;
+		return 0;
+	case 'F':
+		return parse_rate(request, value);
+	case 'o':
+		g_ptr_array_add(request->outputs, value);
+		return 0;
+	case 'f':
+		request->format = value;
+		return 0;
+	case 'h':
+		request->help = true;
+		return 0;
+	default:
+		return -1;
+	}
+}
+
+/* Paths and options may come in any order, up to a "--". */
+static int parse(struct request *request, int argc, char **argv)
+{
+	while (optind < argc && strcmp(argv[optind], "--") != 0) {
+		int option = options__next(argc, argv, "F:o:f:h", long_options);
+
+		if (option < 0)
+			g_ptr_array_add(request->now.paths, argv[optind++]);
+		else if (apply(request, option, optarg))
+			return -1;
+	}
+	for (int i = optind + 1; i < argc; i++)
+		g_ptr_array_add(request->now.paths, argv[i]);
+	if (!request->now.paths->len && !request->help)
+		return fail("name a profile, or the agent's directory; `krait report --help` has examples",
+			    "nothing to report on");
+	return 0;
+}
+
+static int prepare(struct report_side *side, const struct request *request, const struct side_request *own,
+		   GDateTime *now)
+{
+	struct archive_query *query = &side->query;
+
+	side->is_base = own == &request->base;
+	side->paths = (const char *const *)(own->paths->len ? own->paths : request->now.paths)->pdata;
+	*query = (struct archive_query){
+		.selection = {.service = request->service,
+			      .labels = (const char *const *)request->labels->pdata,
+			      .match = request->match,
+			      .drop_lines = request->no_lines,
+			      .drop_labels = true},
+		.default_period_ns = request->default_period_ns,
+	};
+	if (own->since)
+		query->since_ns = moment__parse(side->is_base ? "--base-since" : "--since", own->since, now, 0);
+	if (own->since && !query->since_ns)
+		return -1;
+	if (own->until)
+		query->until_ns =
+			moment__parse(side->is_base ? "--base-until" : "--until", own->until, now, query->since_ns);
+	return own->until && !query->until_ns ? -1 : 0;
+}
+
+/* Two ranges of the same files meet where only one of them has an end. */
+static int divide(struct archive_query *now, struct archive_query *base)
+{
+	if (!now->since_ns && !base->until_ns)
+		return fail("add --base-until or --since", "the base would take in all that it is compared with");
+	if (!now->since_ns && !now->until_ns)
+		now->since_ns = base->until_ns;
+	if (!base->until_ns && base->since_ns < now->since_ns)
+		base->until_ns = now->since_ns;
+	return 0;
+}
+
+static struct profile *compare(const struct profile *profile, struct report_side *side)
+{
+	struct profile *base = report_side__read(side), *comparison = NULL;
+
+	if (base && base->measure != profile->measure)
+		fail("give a base of the same kind", "cannot compare %s time with the base's %s time",
+		     measure__name(profile->measure), measure__name(base->measure));
+	else if (base)
+		comparison = comparison__new(profile, base);
+	profile__free(base);
+	return comparison;
+}
+
+static int report(struct destinations *destinations, struct report_side *now, struct report_side *base)
+{
+	struct profile *profile, *comparison = NULL;
+	int result = -1;
+
+	now->query.selection.drop_labels = !destinations__keep_labels(destinations);
+	profile = report_side__read(now);
+	if (profile && !base) {
+		if (!destinations__use_stdout(destinations))
+			table__write_summary(profile, stderr);
+		result = destinations__write(destinations, profile);
+	} else if (profile && (comparison = compare(profile, base))) {
+		if (!destinations__use_stdout(destinations))
+			changes__write_top(comparison, stderr, TOP_CHANGES);
+		result = destinations__write(destinations, comparison);
+	}
+	profile__free(comparison);
+	profile__free(profile);
+	return result ? EXIT_FAILED : EXIT_OK;
+}
+
+static int run(const struct request *request)
+{
+	g_autoptr(GDateTime) time = g_date_time_new_now_local();
+	bool has_base = request->base.paths->len || request->base.since || request->base.until;
+	struct destinations *destinations;
+	struct report_side now, base;
+	int status;
+
+	if (prepare(&now, request, &request->now, time) || prepare(&base, request, &request->base, time) ||
+	    (has_base && !request->base.paths->len && divide(&now.query, &base.query)) ||
+	    report_side__check_range(&now) || report_side__check_range(&base))
+		return EXIT_WRONG_CALL;
+	destinations = destinations__open(request->outputs, request->format, &status);
+	if (!destinations)
+		return status;
+	if (has_base && destinations__refuse_comparison(destinations))
+		status = EXIT_WRONG_CALL;
+	else
+		status = report(destinations, &now, has_base ? &base : NULL);
+	destinations__free(destinations);
+	return status;
+}
+
+int cmd_report(int argc, char **argv)
+{
+	g_autoptr(GPtrArray) paths = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+	g_autoptr(GPtrArray) base_paths = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+	g_autoptr(GPtrArray) labels = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+	g_autoptr(GPtrArray) outputs = g_ptr_array_new();
+	struct request request = {.now.paths = paths, .base.paths = base_paths, .labels = labels, .outputs = outputs};
+	int status = parse(&request, argc, argv) ? EXIT_WRONG_CALL : EXIT_OK;
+
+	if (status == EXIT_OK && request.help) {
+		fputs(usage, stdout);
+		destinations__print_formats();
+		fputs(examples, stdout);
+	} else if (status == EXIT_OK) {
+		status = run(&request);
+	}
+	g_free(request.service);
+	g_clear_pointer(&request.match, g_regex_unref);
+	return status;
+}

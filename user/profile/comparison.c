@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/comparison.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "profile/merge.h"
+#include "profile/totals.h"
+#include "profile/views.h"
+
+/* The stacks of `first` and `second`, with the values of one of them and the facts of `original`. */
+static struct profile *side_of(const struct profile *original, const struct profile *valued,
+			       const struct profile *first, const struct profile *second)
+{
+	struct profile *side = profile__new();
+	g_autofree uint32_t *first_nodes = profile__intern_stacks(side, first);
+	g_autofree uint32_t *second_nodes = profile__intern_stacks(side, second);
+
+	for (uint32_t i = 0; i < valued->nodes->len; i++)
+		profile__add(side, valued == first ? first_nodes[i] : second_nodes[i], profile__node(valued, i)->self);
+	side->title = g_strdup(original->title);
+	side->host = g_strdup(original->host);
+	side->start_ns = original->start_ns;
+	side->duration_ns = original->duration_ns;
+	side->measure = original->measure;
+	side->period_ns = original->period_ns;
+	return side;
+}
+
+struct profile *comparison__new(const struct profile *profile, const struct profile *base)
+{
+	struct profile *now = views__by_function(profile), *before = views__by_function(base);
+	struct profile *comparison = side_of(profile, now, now, before);
+
+	comparison->base = side_of(base, before, now, before);
+	profile__free(now);
+	profile__free(before);
+	return comparison;
+}
+
+bool comparison__is_in_cores(const struct profile *profile)
+{
+	return profile->period_ns && profile->duration_ns && profile->base->period_ns && profile->base->duration_ns;
+}
+
+const char *comparison__unit(const struct profile *profile)
+{
+	return !comparison__is_in_cores(profile) ? "" : profile->measure == MEASURE_CPU ? "cores" : "threads";
+}
+
+double comparison__scale(const struct profile *profile, const struct profile *side)
+{
+	return comparison__is_in_cores(profile) ? (double)side->period_ns / (double)side->duration_ns
+						: 1 / (double)side->total;
+}
+
+static void clear_change(void *change)
+{
+	g_free(((struct function_change *)change)->text);
+}
+
+/* What has not changed comes last. */
+static int compare_changes(const void *left, const void *right)
+{
+	const struct function_change *a = left, *b = right;
+	double first = a->self - a->base_self, second = b->self - b->base_self;
+
+	if ((first > 0) != (second > 0))
+		return first > 0 ? -1 : 1;
+	if (first == second) {
+		first = a->total - a->base_total;
+		second = b->total - b->base_total;
+	}
+	if (fabs(first) != fabs(second))
+		return fabs(first) > fabs(second) ? -1 : 1;
+	return strcmp(a->text, b->text);
+}
+
+/* A view depends only on the stacks, so those of the two sides agree in their indexes too. */
+static void add_side(GArray *changes, const struct profile *profile, const struct profile *side, bool python_level)
+{
+	struct profile *view = python_level ? views__python_level(side) : views__by_function(side);
+	g_autoptr(GArray) totals = totals__by_function(view);
+	double scale = comparison__scale(profile, side);
+
+	g_array_set_size(changes, view->functions->len);
+	for (unsigned i = 0; i < totals->len; i++) {
+		const struct function_total *row = &g_array_index(totals, struct function_total, i);
+		struct function_change *change = &g_array_index(changes, struct function_change, row->function);
+
+		if (!change->text)
+			change->text = function__text(profile__function(view, row->function), 0);
+		change->kind = profile__function(view, row->function)->kind;
+		*(side == profile ? &change->self : &change->base_self) = (double)row->self * scale;
+		*(side == profile ? &change->total : &change->base_total) = (double)row->total * scale;
+	}
+	profile__free(view);
+}
+
+GArray *comparison__changes(const struct profile *profile, bool python_level)
+{
+	GArray *changes = g_array_new(FALSE, TRUE, sizeof(struct function_change));
+
+	g_array_set_clear_func(changes, clear_change);
+	add_side(changes, profile, profile, python_level);
+	add_side(changes, profile, profile->base, python_level);
+	for (unsigned i = changes->len; i-- > 0;) {
+		if (!g_array_index(changes, struct function_change, i).text)
+			g_array_remove_index_fast(changes, i);
+	}
+	g_array_sort(changes, compare_changes);
+	return changes;
+}
