@@ -74,6 +74,8 @@ $(filter $(BUILD)/user/capture/%,$(USER_OBJECTS)): $(BUILD)/generated/krait.skel
 $(filter-out $(BUILD)/user/capture/%,$(USER_OBJECTS)): $(PROTOCOLS:=.h)
 $(BUILD)/user/format/html.o: $(VIEWER)/page.html $(VIEWER)/viewer.css $(BUILD)/generated/viewer.js
 $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
+$(BUILD)/user/agent/website.o: $(wildcard user/agent/page/*)
+$(BUILD)/user/agent/website.o: EMBEDDED := -Wa,-Iuser/agent/page
 
 programs: $(BUILD)/krait $(BUILD)/unit-tests $(PROBES)
 

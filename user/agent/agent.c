@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "agent/agent.h"
 
+#include <string.h>
+
+#include "agent/website.h"
 #include "agent/writer.h"
 #include "util/clock.h"
+#include "util/descriptor.h"
 #include "util/message.h"
+
+#define MAX_CLOCK_DRIFT_NS NS_PER_SECOND
 
 /* Not in the agent, since a thread that a disk never lets go may outlive that. */
 static struct agent_stats stats;
@@ -11,59 +17,164 @@ static struct agent_stats stats;
 struct agent {
 	const struct agent_options *options;
 	struct session *session;
+	struct profile *window; /* the slices so far, if a tap has cut it */
+	int64_t clock_offset_ns;
+
 	struct store *store; /* until the writer has it */
 	struct writer *writer;
+	struct push *push;
+
+	union listen_address address;
+	int socket; /* until the server has it */
+	struct website site;
+	struct server *server;
 };
+
+static int acquire(struct agent *agent)
+{
+	const struct agent_options *options = agent->options;
+
+	agent->site.taps = taps__new(&stats);
+	if (!agent->site.taps)
+		return fail("check `ulimit -n`", "cannot start the agent: %s", strerror(errno));
+	if (agent->address.any.sa_family) {
+		agent->socket = listener__open(&agent->address);
+		if (agent->socket < 0)
+			return -1;
+		agent->site.history = history__new(options->store.path);
+	}
+	return options->store.path && !(agent->store = store__open(&options->store, &stats)) ? -1 : 0;
+}
 
 struct agent *agent__open(const struct agent_options *options)
 {
-	struct agent *agent = g_new0(struct agent, 1);
+	struct agent *agent = g_new(struct agent, 1);
 
-	agent->options = options;
-	if (options->store.path && !(agent->store = store__open(&options->store, &stats)))
+	*agent = (struct agent){.options = options,
+				.address = options->listen,
+				.socket = -1,
+				.site = {.host = options->host, .interval_ns = options->interval_ns, .stats = &stats}};
+	if (acquire(agent))
 		g_clear_pointer(&agent, agent__free);
 	return agent;
+}
+
+static int serve(struct agent *agent)
+{
+	g_autofree char *address = listener__text(&agent->address);
+	bool is_loopback = listener__is_loopback(&agent->address);
+
+	agent->server = server__start(agent->socket, is_loopback, website__answer, &agent->site, &stats);
+	agent->socket = -1;
+	if (!agent->server)
+		return -1;
+	message("listening on http://%s/%s", address,
+		is_loopback ? "" : " for anyone who can reach it, with no password");
+	return 0;
+}
+
+static int64_t clock_offset_ns(void)
+{
+	return (int64_t)(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME));
 }
 
 int agent__start(struct agent *agent, struct session *session)
 {
 	agent->session = session;
+	agent->clock_offset_ns = clock_offset_ns();
+	stats.last_cut_ns = session->began_ns;
 	if (agent->store)
 		agent->writer = writer__start(g_steal_pointer(&agent->store), agent->options->store.path, &stats);
-	return 0;
+	agent->site.push = agent->push = push__open(&agent->options->push);
+	if (!agent->push)
+		return -1;
+	return agent->socket < 0 ? 0 : serve(agent);
 }
 
-static void close_window(struct agent *agent, const struct profile *profile)
+static void publish_counters(struct agent *agent)
 {
-	struct window *window = window__new(profile);
+	int64_t offset_ns = clock_offset_ns();
 
-	if (!window)
-		g_error("out of memory");
-	stats.windows++;
+	stats.clock_steps += (uint64_t)ABS(offset_ns - agent->clock_offset_ns) > MAX_CLOCK_DRIFT_NS;
+	agent->clock_offset_ns = offset_ns;
+	for (int i = 0; i < COUNTER_COUNT; i++)
+		stats.sampling[i] = agent->session->counters.of[i];
+	stats.last_cut_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+static void hand_out(struct agent *agent, const struct profile *profile)
+{
+	struct window *window = agent->writer || agent->server ? window__new(profile) : NULL;
+
 	if (agent->writer)
 		writer__submit(agent->writer, window);
-	window__unref(window);
+	if (agent->server)
+		history__add(agent->site.history, window);
+	g_clear_pointer(&window, window__unref);
+	push__submit(agent->push, profile);
+	stats.windows++;
+}
+
+enum cut {
+	CUT_FOR_TAP,
+	CUT_WINDOW,
+	CUT_LAST,
+};
+
+/* Frees the slice. */
+static void take_slice(struct agent *agent, struct profile *slice, enum cut cut)
+{
+	g_free(slice->host);
+	slice->host = g_strdup(agent->options->host);
+	publish_counters(agent);
+	taps__feed(agent->site.taps, slice, agent->session->profile_began_ns, cut == CUT_LAST);
+	if (agent->window) {
+		taps__add_slice(agent->window, slice, NULL);
+		profile__free(slice);
+	} else {
+		agent->window = slice;
+	}
+	if (cut != CUT_FOR_TAP) {
+		hand_out(agent, agent->window);
+		g_clear_pointer(&agent->window, profile__free);
+	}
+}
+
+/* Windows keep to a grid, so lateness does not add up. After a stall, one long window takes the place of several. */
+static uint64_t end_of_window(const struct agent *agent)
+{
+	const struct session *session = agent->session;
+	uint64_t interval_ns = agent->options->interval_ns;
+
+	return session->profile_began_ns + interval_ns - (session->profile_began_ns - session->began_ns) % interval_ns;
+}
+
+static void sample(struct agent *agent, uint64_t end_ns)
+{
+	struct session *session = agent->session;
+	struct taps *taps = agent->site.taps;
+
+	for (;;) {
+		uint64_t window_ns = end_of_window(agent);
+		uint64_t deadline_ns = MIN(MIN(window_ns, end_ns), taps__deadline(taps));
+		struct profile *slice;
+
+		if (session__wait(session, deadline_ns, taps__fd(taps)) == SESSION_ENDED ||
+		    clock_ns(CLOCK_MONOTONIC) >= end_ns)
+			return;
+		slice = session__cut(session);
+		take_slice(agent, slice, session->profile_began_ns >= window_ns ? CUT_WINDOW : CUT_FOR_TAP);
+	}
 }
 
 int agent__run(struct agent *agent, uint64_t duration_ns)
 {
 	struct session *session = agent->session;
-	uint64_t interval_ns = agent->options->interval_ns;
-	uint64_t end_ns = duration_ns ? session->began_ns + duration_ns : NO_DEADLINE;
 
-	for (;;) {
-		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-		uint64_t next_ns = now_ns + interval_ns - (now_ns - session->began_ns) % interval_ns;
-		struct profile *profile;
-
-		if (session__wait(session, MIN(next_ns, end_ns), -1) == SESSION_ENDED || end_ns <= next_ns)
-			break;
-		profile = session__cut(session);
-		close_window(agent, profile);
-		profile__free(profile);
-	}
+	sample(agent, duration_ns ? session->began_ns + duration_ns : NO_DEADLINE);
 	session__stop(session);
-	close_window(agent, session->profile);
+	take_slice(agent, g_steal_pointer(&session->profile), CUT_LAST);
+	push__close(agent->push);
 	return agent->writer ? writer__close(g_steal_pointer(&agent->writer)) : 0;
 }
 
@@ -71,6 +182,12 @@ void agent__free(struct agent *agent)
 {
 	if (!agent)
 		return;
+	server__stop(agent->server);
+	close_if_open(&agent->socket);
+	history__free(agent->site.history);
+	taps__free(agent->site.taps);
+	if (agent->push)
+		push__free(agent->push);
 	if (agent->writer)
 		writer__close(agent->writer);
 	store__close(agent->store);

@@ -2,13 +2,17 @@
 /* Cuts a session into windows, and hands each to all that want it. Its thread waits for no disk and no client. */
 #pragma once
 
+#include "agent/listener.h"
 #include "agent/store.h"
+#include "push/push.h"
 #include "recording/session.h"
 
 struct agent_options {
 	uint64_t interval_ns;
 	const char *host;
 	struct store_options store; /* none without a path */
+	union listen_address listen;
+	struct push_options push; /* already through push__check() */
 };
 
 struct agent;

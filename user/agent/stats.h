@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "counters.h"
+
 #define AGENT_COUNTERS(X)                                                                      \
 	X(windows, "windows closed")                                                           \
 	X(clock_steps, "times that the wall clock jumped by more than a second")               \
@@ -29,4 +31,6 @@ struct agent_stats {
 	AGENT_COUNTERS(X)
 	AGENT_GAUGES(X)
 #undef X
+	_Atomic uint64_t sampling[COUNTER_COUNT]; /* the session's, as of the last cut */
+	_Atomic uint64_t last_cut_ns;             /* by the monotonic clock */
 };

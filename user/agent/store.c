@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "agent/claim.h"
+#include "archive/window_name.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/message.h"
@@ -60,21 +61,6 @@ static char *name_of(uint64_t start_ns, unsigned number)
 			       suffix);
 }
 
-static bool start_in_name(const char *name, int64_t *start_ns)
-{
-	g_autofree char *text = NULL;
-	g_autoptr(GDateTime) start = NULL;
-
-	if (!g_str_has_prefix(name, "krait-") || !g_str_has_suffix(name, ".pb.gz"))
-		return false;
-	text = g_strndup(name + strlen("krait-"), strlen("20261225T031000.123Z"));
-	start = g_date_time_new_from_iso8601(text, NULL);
-	if (!start || g_date_time_get_year(start) > 2200 || g_date_time_get_year(start) < 1970)
-		return false;
-	*start_ns = (g_date_time_to_unix(start) * G_USEC_PER_SEC + g_date_time_get_microsecond(start)) * 1000;
-	return true;
-}
-
 /* The comment in a window's gzip header. With the name in it, a copy under another name is not the agent's. */
 static char *mark_of(const struct store *store, const char *name)
 {
@@ -123,7 +109,8 @@ static int compare_names(const void *a, const void *b, G_GNUC_UNUSED void *conte
 /* The wall clock gives ages only here. After that they grow with the uptime, so a step of the clock deletes nothing. */
 static int scan(struct store *store)
 {
-	int64_t now_ns = (int64_t)clock_ns(CLOCK_REALTIME), uptime_ns = (int64_t)clock_ns(CLOCK_BOOTTIME);
+	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
+	int64_t uptime_ns = (int64_t)clock_ns(CLOCK_BOOTTIME);
 	struct dirent **entries;
 	int count = scandirat(store->claim->folder, ".", &entries, NULL, NULL);
 	unsigned foreign = 0;
@@ -134,13 +121,14 @@ static int scan(struct store *store)
 	store->bytes = 0;
 	for (int i = 0; i < count; i++) {
 		g_autofree struct dirent *entry = entries[i];
-		int64_t start_ns, size;
+		uint64_t start_ns;
+		int64_t size;
 
-		if (!start_in_name(entry->d_name, &start_ns))
+		if (!window_name__parse(entry->d_name, &start_ns))
 			continue;
 		size = size_if_own(store, entry->d_name);
 		if (size > 0)
-			remember(store, entry->d_name, uptime_ns - MAX(now_ns - start_ns, 0), size);
+			remember(store, entry->d_name, uptime_ns - (int64_t)(now_ns - MIN(start_ns, now_ns)), size);
 		else
 			foreign++;
 	}

@@ -30,7 +30,10 @@ struct window *window__new(const struct profile *profile)
 				.samples = profile->total,
 				.pprof = window__encode(profile, pprof__write)};
 
-	return window.pprof ? g_atomic_rc_box_dup(sizeof(window), &window) : NULL;
+	/* As GLib does wherever memory runs out. */
+	if (!window.pprof)
+		g_error("out of memory");
+	return g_atomic_rc_box_dup(sizeof(window), &window);
 }
 
 struct window *window__ref(struct window *window)

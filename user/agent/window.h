@@ -12,7 +12,7 @@ struct window {
 	GBytes *pprof;
 };
 
-/* For a profile that has just ended. Returns NULL for lack of memory. */
+/* For a profile that has just ended. */
 struct window *window__new(const struct profile *profile);
 struct window *window__ref(struct window *window);
 void window__unref(struct window *window);

@@ -112,7 +112,7 @@ struct writer *writer__start(struct store *store, const char *path, struct agent
 
 void writer__submit(struct writer *writer, struct window *window)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
 
 	g_queue_push_tail(&writer->waiting, window__ref(window));
 	writer->waiting_bytes += g_bytes_get_size(window->pprof);
@@ -123,7 +123,7 @@ void writer__submit(struct writer *writer, struct window *window)
 
 static bool wait_until_done(struct writer *writer)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
 	gint64 deadline = g_get_monotonic_time() + WRITER_CLOSE_SECONDS * G_TIME_SPAN_SECOND;
 
 	writer->is_closing = true;

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "cmd/agent_options.h"
 
-#include <string.h>
-
 #include "agent/common_labels.h"
 #include "util/clock.h"
 #include "util/message.h"
@@ -22,6 +20,18 @@ enum {
 	OPTION_DIR,
 	OPTION_KEEP,
 	OPTION_MAX_SIZE,
+	OPTION_LISTEN,
+	OPTION_PYROSCOPE,
+	OPTION_PYROSCOPE_TOKEN_FILE,
+	OPTION_PYROSCOPE_BASIC_AUTH_FILE,
+	OPTION_OTLP,
+	OPTION_OTLP_TOKEN_FILE,
+	OPTION_OTLP_BASIC_AUTH_FILE,
+	OPTION_TENANT,
+	OPTION_CA_FILE,
+	OPTION_PUSH_TIMEOUT,
+	OPTION_PUSH_REQUEST_SIZE,
+	OPTION_PUSH_QUEUE_SIZE,
 };
 
 /* Also the keys of the file, and the names of the variables. */
@@ -35,34 +45,24 @@ static const struct option long_options[] = {
 	{"dir", required_argument, NULL, OPTION_DIR},
 	{"keep", required_argument, NULL, OPTION_KEEP},
 	{"max-size", required_argument, NULL, OPTION_MAX_SIZE},
+	{"listen", required_argument, NULL, OPTION_LISTEN},
+	{"pyroscope", required_argument, NULL, OPTION_PYROSCOPE},
+	{"pyroscope-token-file", required_argument, NULL, OPTION_PYROSCOPE_TOKEN_FILE},
+	{"pyroscope-basic-auth-file", required_argument, NULL, OPTION_PYROSCOPE_BASIC_AUTH_FILE},
+	{"otlp", required_argument, NULL, OPTION_OTLP},
+	{"otlp-token-file", required_argument, NULL, OPTION_OTLP_TOKEN_FILE},
+	{"otlp-basic-auth-file", required_argument, NULL, OPTION_OTLP_BASIC_AUTH_FILE},
+	{"tenant", required_argument, NULL, OPTION_TENANT},
+	{"ca-file", required_argument, NULL, OPTION_CA_FILE},
+	{"push-timeout", required_argument, NULL, OPTION_PUSH_TIMEOUT},
+	{"push-request-size", required_argument, NULL, OPTION_PUSH_REQUEST_SIZE},
+	{"push-queue-size", required_argument, NULL, OPTION_PUSH_QUEUE_SIZE},
 	{"help", no_argument, NULL, 'h'},
 	{0},
 };
 
 static const int repeatable[] = {'p', OPTION_BY, OPTION_LABEL, 0};
 static const int command_line_only[] = {OPTION_CONFIG, 'h', 0};
-
-static int parse_size(const char *option, const char *text, uint64_t *bytes)
-{
-	static const char units[] = "KMGT";
-	g_autoptr(GRegex) pattern =
-		g_regex_new("^(\\d+(?:\\.\\d+)?) ?(?:([KMGT])(?:i?B?)|B)?\\z", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
-	g_autoptr(GMatchInfo) match = NULL;
-	g_autofree char *number = NULL, *unit = NULL;
-	double value;
-
-	if (!g_regex_match(pattern, text, 0, &match))
-		return fail("give a size such as 500M or 2G", "%s '%s' is not a size", option, text);
-	number = g_match_info_fetch(match, 1);
-	unit = g_match_info_fetch(match, 2);
-	value = g_ascii_strtod(number, NULL);
-	if (unit && *unit)
-		value *= (double)(UINT64_C(1) << 10 * (strchr(units, g_ascii_toupper(*unit)) - units + 1));
-	if (value < STORE_BLOCK_BYTES || value > (double)(UINT64_C(1) << 50))
-		return fail("give a size from 4K to 1024T", "%s %s is out of range", option, text);
-	*bytes = (uint64_t)value;
-	return 0;
-}
 
 static int parse_interval(const char *text, uint64_t *ns)
 {
@@ -73,12 +73,45 @@ static int parse_interval(const char *text, uint64_t *ns)
 	return 0;
 }
 
+/* Returns NULL unless the option's value is simply kept. */
+static char **text_of(struct push_options *push, int option)
+{
+	struct receiver_options *pyroscope = &push->receivers[RECEIVER_PYROSCOPE],
+				*otlp = &push->receivers[RECEIVER_OTLP];
+
+	switch (option) {
+	case OPTION_PYROSCOPE:
+		return &pyroscope->url;
+	case OPTION_PYROSCOPE_TOKEN_FILE:
+		return &pyroscope->token_file;
+	case OPTION_PYROSCOPE_BASIC_AUTH_FILE:
+		return &pyroscope->basic_auth_file;
+	case OPTION_OTLP:
+		return &otlp->url;
+	case OPTION_OTLP_TOKEN_FILE:
+		return &otlp->token_file;
+	case OPTION_OTLP_BASIC_AUTH_FILE:
+		return &otlp->basic_auth_file;
+	case OPTION_TENANT:
+		return &push->tenant;
+	case OPTION_CA_FILE:
+		return &push->ca_file;
+	default:
+		return NULL;
+	}
+}
+
 static int apply(struct agent_request *request, const struct option *option, char *value)
 {
 	struct agent_options *agent = &request->agent;
+	char **text = text_of(&agent->push, option->val);
 
 	if (value && !*value)
 		return fail("give it one, or leave it out", "--%s has an empty value", option->name);
+	if (text) {
+		*text = value;
+		return 0;
+	}
 	switch (option->val) {
 	case OPTION_INTERVAL:
 		return parse_interval(value, &agent->interval_ns);
@@ -92,7 +125,15 @@ static int apply(struct agent_request *request, const struct option *option, cha
 	case OPTION_KEEP:
 		return options__parse_duration("--keep", value, &agent->store.keep_ns);
 	case OPTION_MAX_SIZE:
-		return parse_size("--max-size", value, &agent->store.max_bytes);
+		return options__parse_size("--max-size", value, &agent->store.max_bytes);
+	case OPTION_LISTEN:
+		return listener__parse(value, &agent->listen);
+	case OPTION_PUSH_TIMEOUT:
+		return options__parse_duration("--push-timeout", value, &agent->push.timeout_ns);
+	case OPTION_PUSH_REQUEST_SIZE:
+		return options__parse_size("--push-request-size", value, &agent->push.request_bytes);
+	case OPTION_PUSH_QUEUE_SIZE:
+		return options__parse_size("--push-queue-size", value, &agent->push.queue_bytes);
 	default:
 		return session_request__apply(&request->session, option->val, value);
 	}
@@ -160,11 +201,16 @@ static int collect(void *context, int option, const char *value)
 static int check(struct agent_request *request)
 {
 	struct agent_options *agent = &request->agent;
+	bool has_somewhere = agent->store.path || agent->listen.any.sa_family;
 
-	if (!agent->store.path)
+	for (enum receiver receiver = 0; receiver < RECEIVER_COUNT; receiver++)
+		has_somewhere |= agent->push.receivers[receiver].url != NULL;
+	if (!has_somewhere)
 		return fail("give at least one of --dir, --listen, --pyroscope and --otlp",
 			    "the agent has nowhere to put its profiles");
-	return session_request__check(&request->session);
+	if (agent->store.path)
+		agent->push.queue_folder = g_build_filename(agent->store.path, "queue", NULL);
+	return session_request__check(&request->session) ? -1 : push__check(&agent->push);
 }
 
 int agent_request__parse(struct agent_request *request, int argc, char **argv)
@@ -201,5 +247,6 @@ void agent_request__clear(struct agent_request *request)
 {
 	g_array_unref(request->session.target.pids);
 	g_array_unref(request->labels);
+	g_free(request->agent.push.queue_folder);
 	config__clear(&request->config);
 }

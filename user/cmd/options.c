@@ -62,6 +62,28 @@ int options__parse_duration(const char *option, const char *text, uint64_t *ns)
 	return fail("give a time such as 10, 1.5s, 500ms or 2m", "%s '%s' is not a time", option, text);
 }
 
+int options__parse_size(const char *option, const char *text, uint64_t *bytes)
+{
+	static const char units[] = "KMGT";
+	g_autoptr(GRegex) pattern =
+		g_regex_new("^(\\d+(?:\\.\\d+)?) ?(?:([KMGT])(?:i?B?)|B)?\\z", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+	g_autofree char *number = NULL, *unit = NULL;
+	double value;
+
+	if (!g_regex_match(pattern, text, 0, &match))
+		return fail("give a size such as 500M or 2G", "%s '%s' is not a size", option, text);
+	number = g_match_info_fetch(match, 1);
+	unit = g_match_info_fetch(match, 2);
+	value = g_ascii_strtod(number, NULL);
+	if (unit && *unit)
+		value *= (double)(UINT64_C(1) << 10 * (strchr(units, g_ascii_toupper(*unit)) - units + 1));
+	if (value < 1024 || value > (double)(UINT64_C(1) << 50))
+		return fail("give a size from 1K to 1024T", "%s %s is out of range", option, text);
+	*bytes = (uint64_t)value;
+	return 0;
+}
+
 int options__parse_rate(const char *text, unsigned *hz)
 {
 	unsigned limit = ticks__max_rate();

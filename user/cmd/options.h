@@ -18,6 +18,9 @@ int options__refuse_rest(int argc, char **argv);
 /* "10", "1.5s", "500ms", "2m", "1h", "7d". */
 int options__parse_duration(const char *option, const char *text, uint64_t *ns);
 
+/* "500M", "1.5G", "64KiB", or bytes. Each unit is 1024 of the one before. */
+int options__parse_size(const char *option, const char *text, uint64_t *bytes);
+
 int options__parse_rate(const char *text, unsigned *hz);
 
 /* "12" or "12,34". Appends to an array of pid_t. */

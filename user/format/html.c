@@ -8,12 +8,8 @@
 #include "format/format.h"
 #include "profile/comparison.h"
 #include "util/clock.h"
+#include "util/embed.h"
 #include "util/text.h"
-
-/* The Makefile gives the assembler the folders that these files are in. */
-#define EMBED(symbol, file)                                                                       \
-	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
-	extern const char(symbol)[] __attribute__((visibility("hidden")))
 
 EMBED(viewer_page, "page.html");
 EMBED(viewer_style, "viewer.css");

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+#include "agent/metrics.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "process/procfs.h"
+#include "util/clock.h"
+#include "util/counter_names.h"
+
+enum metric_type {
+	COUNTER,
+	GAUGE,
+};
+
+/* Prometheus wants seconds, and "_total" on what only grows. Returns the name that it has there. */
+static char *describe(GString *text, const char *key, enum metric_type type, const char *meaning)
+{
+	bool is_time = g_str_has_suffix(key, "_ns");
+	char *name = g_strdup_printf("krait_%.*s%s%s", (int)(strlen(key) - (is_time ? strlen("_ns") : 0)), key,
+				     is_time ? "_seconds" : "", type == COUNTER ? "_total" : "");
+
+	g_string_append_printf(text, "# HELP %s %s\n# TYPE %s %s\n", name, meaning, name,
+			       type == COUNTER ? "counter" : "gauge");
+	return name;
+}
+
+static void add(GString *text, const char *key, enum metric_type type, const char *meaning, uint64_t value)
+{
+	g_autofree char *name = describe(text, key, type, meaning);
+
+	if (g_str_has_suffix(key, "_ns"))
+		g_string_append_printf(text, "%s %" G_GUINT64_FORMAT ".%09" G_GUINT64_FORMAT "\n", name,
+				       value / NS_PER_SECOND, value % NS_PER_SECOND);
+	else
+		g_string_append_printf(text, "%s %" G_GUINT64_FORMAT "\n", name, value);
+}
+
+static const struct {
+	const char *key;
+	enum metric_type type;
+	const char *meaning;
+	size_t offset;
+} push_metrics[] = {
+#define X(name, meaning) {"push_" #name, COUNTER, meaning, offsetof(struct push_counters, name)},
+	PUSH_COUNTERS(X)
+#undef X
+#define X(name, meaning) {"push_" #name, GAUGE, meaning, offsetof(struct push_counters, name)},
+		PUSH_GAUGES(X)
+#undef X
+};
+
+static void add_push(GString *text, struct push *push)
+{
+	struct push_counters counters[RECEIVER_COUNT];
+	enum receiver used[RECEIVER_COUNT];
+	unsigned count = 0;
+
+	for (enum receiver receiver = 0; receiver < RECEIVER_COUNT; receiver++) {
+		if (push__counters(push, receiver, &counters[count]))
+			used[count++] = receiver;
+	}
+	for (size_t i = 0; count && i < G_N_ELEMENTS(push_metrics); i++) {
+		g_autofree char *name =
+			describe(text, push_metrics[i].key, push_metrics[i].type, push_metrics[i].meaning);
+
+		for (unsigned j = 0; j < count; j++)
+			g_string_append_printf(text, "%s{receiver=\"%s\"} %" G_GUINT64_FORMAT "\n", name,
+					       receiver__name(used[j]),
+					       G_STRUCT_MEMBER(uint64_t, &counters[j], push_metrics[i].offset));
+	}
+}
+
+GBytes *metrics__render(const struct agent_stats *stats, struct push *push)
+{
+	GString *text = g_string_new(NULL);
+
+	for (int i = 0; i < COUNTER_COUNT; i++)
+		add(text, counter__name(i), g_str_has_suffix(counter__name(i), "_bytes") ? GAUGE : COUNTER,
+		    counter__meaning(i), stats->sampling[i]);
+#define X(name, meaning) add(text, #name, COUNTER, meaning, stats->name);
+	AGENT_COUNTERS(X)
+#undef X
+#define X(name, meaning) add(text, #name, GAUGE, meaning, stats->name);
+	AGENT_GAUGES(X)
+#undef X
+	add_push(text, push);
+	add(text, "resident_memory_bytes", GAUGE, "memory of the agent's process",
+	    (uint64_t)MAX(procfs__status(getpid(), "VmRSS"), 0) << 10);
+	return g_string_free_to_bytes(text);
+}

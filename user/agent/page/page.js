@@ -1,0 +1,267 @@
+// The agent's page. What it shows is all in the address after "#", so that it can be shared, and Back works.
+
+import { REST_COLOUR, Strip, holds } from "./strip.js";
+import { DAY, HOUR, MINUTE, SECOND, coresText, durationText, element, localTime, rangeText } from "./text.js";
+
+/**
+ * @typedef {import("./strip.js").Range} Range
+ * @typedef {import("./strip.js").Bar} Bar
+ * @typedef {{services: {name: string, cpu: number}[], layers: string[], bars: Bar[], damaged: number}} Timeline
+ * @typedef {{last: string, view: Range | null, chosen: Range | null, service: string}} Place
+ */
+
+const SPANS = new Map(Object.entries({ "5m": 5 * MINUTE, "1h": HOUR, "6h": 6 * HOUR, "24h": DAY, "7d": 7 * DAY }));
+const DEFAULT_SPAN = "1h";
+const LAYER_COLOURS = 6;
+const SYSTEM_DARK = matchMedia("(prefers-color-scheme: dark)");
+
+/** @param {string} id */
+const part = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
+const graph = /** @type {HTMLIFrameElement} */ (document.getElementById("graph"));
+const main = /** @type {HTMLElement} */ (graph.parentElement);
+
+/** @type {Range} What the strip spans. */
+let view = { since: 0, until: 1 };
+/** @type {Timeline} */
+let timeline = { services: [], layers: [], bars: [], damaged: 0 };
+/** @type {(string | null)[]} The service that has each colour. */
+const coloured = Array(LAYER_COLOURS).fill(null);
+let graphAddress = "";
+let fetching = new AbortController();
+let timer = 0;
+
+/** @param {string | null} text */
+function parseRange(text) {
+  const [since, until] = (/^(\d{1,13})-(\d{1,13})$/.exec(text ?? "") ?? []).slice(1).map(Number);
+  return since < until ? { since, until } : null;
+}
+
+/** @returns {Place} */
+function currentPlace() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  const last = fields.get("last") ?? "";
+  return {
+    last: SPANS.has(last) ? last : "",
+    view: parseRange(fields.get("view")),
+    chosen: parseRange(fields.get("range")),
+    service: fields.get("service") ?? "",
+  };
+}
+
+/** @param {Partial<Place>} change */
+function go(change) {
+  const place = { ...currentPlace(), ...change };
+  const fields = new URLSearchParams();
+  if (place.view) fields.set("view", `${place.view.since}-${place.view.until}`);
+  else if (place.last) fields.set("last", place.last);
+  if (place.chosen) fields.set("range", `${place.chosen.since}-${place.chosen.until}`);
+  if (place.service) fields.set("service", place.service);
+  if (String(fields) !== location.hash.slice(1)) history.pushState(null, "", `#${fields}`);
+  void load(true);
+}
+
+/**
+ * @param {Range} range
+ * @param {string} service
+ */
+const queryOf = ({ since, until }, service) => `since=${since}&until=${until}&service=${encodeURIComponent(service)}`;
+
+/**
+ * @param {string} address
+ * @param {AbortSignal} signal
+ */
+async function fetchJson(address, signal) {
+  const response = await fetch(address, { signal });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+/**
+ * @param {Bar[]} bars
+ * @param {(bar: Bar) => number} value
+ */
+const sum = (bars, value) => bars.reduce((total, bar) => total + value(bar), 0);
+
+/** @param {Bar} bar */
+const cpuOf = (bar) => (currentPlace().service ? bar.layers[0] : bar.cpu);
+
+/** A service keeps its colour for as long as it is among the busiest. */
+function assignColours() {
+  const busiest = timeline.services.slice(0, LAYER_COLOURS).map(({ name }) => name);
+  for (const name of busiest.filter((each) => !coloured.includes(each))) {
+    coloured[coloured.findIndex((holder) => holder === null || !busiest.includes(holder))] = name;
+  }
+}
+
+/** @param {string} service */
+const colourOf = (service) => `var(--layer-${Math.max(coloured.indexOf(service), 0)})`;
+
+/** @param {string} chosen */
+function showServices(chosen) {
+  const covered = sum(timeline.bars, (bar) => bar.covered);
+  const names = new Set([...timeline.services.map(({ name }) => name), chosen].filter(Boolean).sort());
+  const buttons = timeline.services.slice(0, LAYER_COLOURS).map(({ name, cpu }) => {
+    const swatch = element("i", "");
+    const cores = coresText(cpu / covered);
+    const button = element("button", "", swatch, element("span", "name", name), element("span", "faint", cores));
+    swatch.style.background = chosen && chosen !== name ? REST_COLOUR : colourOf(name);
+    button.title = `${name}: ${cores} cores on average over the strip`;
+    button.ariaPressed = String(name === chosen);
+    button.addEventListener("click", () => go({ service: name === chosen ? "" : name }));
+    return button;
+  });
+  part("legend").replaceChildren(...buttons);
+  part("service").replaceChildren(new Option("All services", ""), ...[...names].map((name) => new Option(name, name)));
+  part("service").value = chosen;
+}
+
+/** @param {Place} place */
+function showControls(place) {
+  const span = place.view ? 0 : view.until - view.since;
+  for (const button of part("spans").children) button.ariaPressed = String(SPANS.get(button.textContent ?? "") === span);
+  for (const [id, time] of Object.entries({ from: view.since, to: view.until })) {
+    // Setting even the same value would interrupt someone who is typing it.
+    if (part(id).value.padEnd(19, ":00") !== localTime(time)) part(id).value = localTime(time);
+  }
+  part("zoom").disabled = !place.chosen;
+  showServices(place.service);
+}
+
+/** @param {Place} place */
+function showGraph({ chosen, service }) {
+  const bars = timeline.bars.filter((bar) => holds(chosen ?? view, bar));
+  const cpu = sum(bars, cpuOf);
+  const covered = sum(bars, (bar) => bar.covered);
+  const range = chosen ?? (bars.length ? { since: bars[0].since, until: bars[bars.length - 1].until } : view);
+  const address = `profile?${queryOf(range, service)}`;
+  const amounts = `${durationText(cpu)} of CPU in ${durationText(covered)}, ${coresText(cpu / covered)} cores on average`;
+  // A link's range need not fit the bars of a later strip, and only the graph itself knows its total then.
+  const fits = bars.length > 0 && bars[0].since === range.since && bars[bars.length - 1].until === range.until;
+
+  part("summary").replaceChildren(element("strong", "", rangeText(range)), element("span", "faint", fits ? ` · ${amounts}` : ""));
+  part("download").setAttribute("href", `${address}&format=pprof`);
+  part("notice").textContent = cpu > 0 || (chosen && !fits) ? "" : explainNothing(bars, service);
+  if (part("notice").textContent || address === graphAddress) return;
+  main.ariaBusy = "true";
+  graphAddress = address;
+  graph.contentWindow?.location.replace(new URL(address, location.href));
+}
+
+/**
+ * @param {Bar[]} bars
+ * @param {string} service
+ */
+function explainNothing(bars, service) {
+  if (bars.length) return `${service || "Python"} used no CPU in this range.`;
+  return currentPlace().view ? "The agent has no windows from this range." : "Waiting for the agent's next window…";
+}
+
+/**
+ * An hour would be mostly blank just after the agent's start, so until a span is chosen the strip shrinks to fit.
+ * @param {Place} place
+ * @param {number} now
+ * @param {AbortSignal} signal
+ */
+async function fetchView(place, now, signal) {
+  let range = place.view ?? { since: Math.max(now - (SPANS.get(place.last || DEFAULT_SPAN) ?? 0), 0), until: now };
+  const fetchRange = () => fetchJson(`timeline?${queryOf(range, place.service)}`, signal);
+  /** @type {Timeline} */
+  let found = await fetchRange();
+  const first = Math.min(found.bars[0]?.since ?? now, now - 10 * SECOND);
+  if (!place.view && !place.last && first > range.since + MINUTE) {
+    range = { since: first, until: now };
+    found = await fetchRange();
+  }
+  return { range, found };
+}
+
+/** @param {boolean} isAsked If not, the graph stays as it is: someone may be reading it. */
+async function load(isAsked) {
+  const place = currentPlace();
+  let pause = 5 * SECOND;
+  clearTimeout(timer);
+  fetching.abort();
+  const { signal } = (fetching = new AbortController());
+  if (isAsked) main.ariaBusy = "true";
+  try {
+    const status = await fetchJson("status", signal);
+    const { range, found } = await fetchView(place, status.now, signal);
+    pause = Math.max(status.interval, SECOND, (range.until - range.since) / 500);
+    part("host").textContent = status.host;
+    document.title = `${status.host} · krait`;
+    part("problem").textContent = status.is_failing ? "New windows cannot be written to the disk." : "";
+    if (found.damaged) part("problem").append(` Damaged files left out: ${found.damaged}.`);
+    if (isAsked) main.ariaBusy = "false";
+    if (isAsked || !strip.isDragging) {
+      [view, timeline] = [range, found];
+      assignColours();
+      strip.show(view, timeline.bars, timeline.layers.map(colourOf), place.chosen);
+      if (isAsked || !document.querySelector("input:focus, select:focus, #legend :focus")) showControls(place);
+      if (isAsked || part("notice").textContent) showGraph(place);
+    }
+  } catch (error) {
+    if (signal.aborted) return;
+    part("problem").textContent = error instanceof TypeError ? "The agent does not answer." : String(error);
+    main.ariaBusy = "false";
+  }
+  if (!place.view) timer = setTimeout(refresh, pause);
+}
+
+function refresh() {
+  if (document.hidden) timer = setTimeout(refresh, SECOND);
+  else void load(false);
+}
+
+/** The viewer's own header would repeat this page's, but its button is the way to change its theme. */
+function dressGraph() {
+  const inside = graph.contentDocument;
+  if (!inside) return;
+  inside.querySelector("header")?.setAttribute("hidden", "");
+  if (inside.documentElement.dataset.theme !== document.documentElement.dataset.theme) inside.getElementById("theme")?.click();
+}
+
+/** @param {boolean} dark */
+function setTheme(dark) {
+  document.documentElement.dataset.theme = dark ? "dark" : "light";
+  part("theme").ariaPressed = String(dark);
+  dressGraph();
+}
+
+function goToTyped() {
+  const [since, until] = ["from", "to"].map((id) => new Date(part(id).value).getTime());
+  if (since >= 0 && since < until) go({ view: { since, until }, chosen: null });
+  else part("problem").textContent = "The start must be before the end.";
+}
+
+function zoom() {
+  const { chosen } = currentPlace();
+  if (chosen) go({ view: chosen, chosen: null });
+}
+
+/** @param {Bar | null} bar */
+function showReading(bar) {
+  part("reading").textContent = bar ? `${rangeText(bar)} · ${coresText(cpuOf(bar) / bar.covered)} cores` : "Drag to choose a range";
+}
+
+const strip = new Strip(part("strip"), { choose: (chosen) => go({ chosen }), zoom, point: showReading });
+
+for (const last of SPANS.keys()) {
+  const button = element("button", "", last);
+  button.addEventListener("click", () => go({ last, view: null, chosen: null }));
+  part("spans").append(button);
+}
+for (const id of ["from", "to"]) part(id).addEventListener("change", goToTyped);
+part("service").addEventListener("change", () => go({ service: part("service").value }));
+part("zoom").addEventListener("click", zoom);
+part("whole").addEventListener("click", () => go({ chosen: null }));
+part("theme").addEventListener("click", () => setTheme(part("theme").ariaPressed !== "true"));
+SYSTEM_DARK.addEventListener("change", () => setTheme(SYSTEM_DARK.matches));
+graph.addEventListener("load", () => {
+  dressGraph();
+  main.ariaBusy = "false";
+});
+addEventListener("popstate", () => void load(true));
+
+setTheme(SYSTEM_DARK.matches);
+showReading(null);
+void load(true);

@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: MIT */
+#include "agent/website.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "agent/metrics.h"
+#include "agent/strip.h"
+#include "util/clock.h"
+#include "util/embed.h"
+
+#define HTML "text/html; charset=utf-8"
+#define SCRIPT "text/javascript; charset=utf-8"
+#define BINARY "application/octet-stream"
+
+#define READING_NICENESS 10
+#define MAX_TIME_MS (INT64_MAX / NS_PER_MS)
+
+EMBED(page_markup, "index.html");
+EMBED(page_style, "page.css");
+EMBED(page_script, "page.js");
+EMBED(page_strip, "strip.js");
+EMBED(page_text, "text.js");
+
+static struct server_response found(const char *type, GBytes *body)
+{
+	return (struct server_response){.status = HTTP_OK, .type = type, .body = body};
+}
+
+/* Frees the value. */
+static struct server_response as_json(json_t *value)
+{
+	char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(12));
+
+	json_decref(value);
+	return found("application/json", text ? g_bytes_new_with_free_func(text, strlen(text), free, text) : NULL);
+}
+
+static struct server_response metrics(struct website *site, G_GNUC_UNUSED struct server_request *request)
+{
+	return found(METRICS_TYPE, metrics__render(site->stats, site->push));
+}
+
+/* A full disk is no reason to restart the agent: that would lose the windows that wait for it. */
+static struct server_response health(struct website *site, G_GNUC_UNUSED struct server_request *request)
+{
+	uint64_t cut_ns = site->stats->last_cut_ns, silent_ns = clock_ns(CLOCK_MONOTONIC) - cut_ns;
+
+	if (silent_ns > site->interval_ns + OVERDUE_SECONDS * NS_PER_SECOND)
+		return server__text(HTTP_UNAVAILABLE, "no window has been closed for %.0f s", seconds_of(silent_ns));
+	return server__text(HTTP_OK, "ok%s", site->stats->store_failing ? ", but windows cannot be written" : "");
+}
+
+/* Leaves `value` as it is if the request has none. */
+static bool number_argument(const struct server_request *request, const char *name, uint64_t least, uint64_t most,
+			    uint64_t *value)
+{
+	const char *text = server__argument(request, name);
+
+	return !text || g_ascii_string_to_unsigned(text, 10, least, most, value, NULL);
+}
+
+static const char *service_argument(const struct server_request *request)
+{
+	const char *service = server__argument(request, "service");
+
+	return service && *service ? service : NULL;
+}
+
+/* Frees the profile. */
+static struct server_response in_format(struct profile *profile, const struct format *format)
+{
+	bool is_page = format->write == html__write;
+	struct server_response response = found(is_page             ? HTML
+						: format->is_binary ? BINARY
+								    : HTTP_TEXT,
+						window__encode(profile, format->write));
+
+	response.ending = is_page ? NULL : format->ending;
+	profile__free(profile);
+	return response;
+}
+
+static struct server_response next_seconds(struct website *site, struct server_request *request)
+{
+	uint64_t seconds = DEFAULT_PROFILE_SECONDS;
+	struct profile *profile;
+
+	if (!number_argument(request, "seconds", 1, MAX_PROFILE_SECONDS, &seconds))
+		return server__text(HTTP_BAD_REQUEST, "seconds must be a whole number from 1 to %d",
+				    MAX_PROFILE_SECONDS);
+	profile = taps__take(site->taps, &(struct tap_request){.duration_ns = seconds * NS_PER_SECOND,
+							       .service = service_argument(request),
+							       .is_abandoned = server__is_abandoned,
+							       .context = request});
+	if (profile)
+		return in_format(profile, format__by_name("pprof"));
+	if (errno == EBUSY)
+		return server__text(HTTP_TOO_MANY_REQUESTS, "%d profiles are being taken already", MAX_TAPS);
+	return server__text(HTTP_UNAVAILABLE, "the agent is stopping");
+}
+
+/* Also lets the thread, which ends with this request, give way to the host's real work. */
+static bool begin_reading(struct server_request *request, struct history_query *query)
+{
+	*query = (struct history_query){.until_ms = MAX_TIME_MS,
+					.service = service_argument(request),
+					.is_abandoned = server__is_abandoned,
+					.context = request};
+	setpriority(PRIO_PROCESS, gettid(), MAX(getpriority(PRIO_PROCESS, gettid()), READING_NICENESS));
+	return number_argument(request, "since", 0, MAX_TIME_MS, &query->since_ms) &&
+	       number_argument(request, "until", 0, MAX_TIME_MS, &query->until_ms) &&
+	       query->since_ms < query->until_ms && (!query->service || g_utf8_validate(query->service, -1, NULL));
+}
+
+static struct server_response refuse_range(void)
+{
+	return server__text(HTTP_BAD_REQUEST, "since and until must be milliseconds since 1970, in that order, "
+					      "and service must be UTF-8");
+}
+
+static struct server_response past(struct website *site, struct server_request *request)
+{
+	const char *name = server__argument(request, "format");
+	const struct format *format = format__by_name(name ? name : "html");
+	g_autoptr(GError) error = NULL;
+	struct history_query query;
+	struct profile *profile;
+
+	if (!begin_reading(request, &query))
+		return refuse_range();
+	if (!format || format->needs_timeline)
+		return server__text(HTTP_BAD_REQUEST, "format must be html, pprof, folded or text");
+	profile = history__merge(site->history, &query, &error);
+	if (!profile)
+		return server__text(HTTP_UNAVAILABLE, "%s", error->message);
+	g_free(profile->title);
+	g_free(profile->host);
+	profile->host = g_strdup(site->host);
+	profile->title = g_strdup(query.service && profile->total ? query.service : site->host);
+	return in_format(profile, format);
+}
+
+static struct server_response timeline(struct website *site, struct server_request *request)
+{
+	g_autoptr(GError) error = NULL;
+	struct history_query query;
+	json_t *strip;
+
+	if (!begin_reading(request, &query))
+		return refuse_range();
+	strip = strip__make(site->history, &query, &error);
+	if (!strip)
+		return server__text(HTTP_UNAVAILABLE, "%s", error ? error->message : "out of memory");
+	return as_json(strip);
+}
+
+/* The browser's clock may differ from the one that dates the windows. */
+static struct server_response status(struct website *site, G_GNUC_UNUSED struct server_request *request)
+{
+	return as_json(json_pack("{ss sI sI sb}", "host", site->host, "now",
+				 (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "interval",
+				 (json_int_t)(site->interval_ns / NS_PER_MS), "is_failing",
+				 site->stats->store_failing != 0));
+}
+
+static const struct {
+	const char *path;
+	struct server_response (*answer)(struct website *site, struct server_request *request);
+	const char *type;
+	const char *content;
+} routes[] = {
+	{"/metrics", .answer = metrics},
+	{"/healthz", .answer = health},
+	{"/debug/pprof/profile", .answer = next_seconds},
+	{"/profile", .answer = past},
+	{"/timeline", .answer = timeline},
+	{"/status", .answer = status},
+	{"/", .type = HTML, .content = page_markup},
+	{"/page.css", .type = "text/css; charset=utf-8", .content = page_style},
+	{"/page.js", .type = SCRIPT, .content = page_script},
+	{"/strip.js", .type = SCRIPT, .content = page_strip},
+	{"/text.js", .type = SCRIPT, .content = page_text},
+};
+
+struct server_response website__answer(void *site, struct server_request *request, const char *path)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
+		if (strcmp(path, routes[i].path) != 0)
+			continue;
+		if (routes[i].answer)
+			return routes[i].answer(site, request);
+		return found(routes[i].type, g_bytes_new_static(routes[i].content, strlen(routes[i].content)));
+	}
+	return server__text(HTTP_NOT_FOUND, "there are /, /metrics, /healthz, /profile and /debug/pprof/profile");
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* What the agent answers at each path. */
+#pragma once
+
+#include "agent/history.h"
+#include "agent/server.h"
+#include "agent/taps.h"
+#include "push/push.h"
+
+#define DEFAULT_PROFILE_SECONDS 30
+#define MAX_PROFILE_SECONDS 600
+
+/* /healthz fails when a window is this much overdue. */
+#define OVERDUE_SECONDS 60
+
+struct website {
+	const char *host;
+	uint64_t interval_ns;
+	struct agent_stats *stats;
+	struct history *history;
+	struct taps *taps;
+	struct push *push;
+};
+
+/* Its context is a struct website. */
+server_handler website__answer;
