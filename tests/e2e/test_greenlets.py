@@ -94,6 +94,7 @@ def request(port):
     return float(cpu), pid
 
 
+@pytest.mark.alone
 def test_gunicorn_with_gevent_workers_under_load(harness):
     python = find("3.13")
     path = f"{WORKLOADS}:{wheels.site(python, *wheels.REAL_WORLD)}:{wheels.site(python, 'packaging==26.4')}"

@@ -7,6 +7,7 @@ from support import WORKLOADS, compile_c
 BY_THREAD = ["--by", "thread"]
 
 
+@pytest.mark.alone
 @pytest.mark.python_only
 @on_all
 def test_hundreds_of_threads_with_and_without_the_gil(harness, python):

@@ -118,6 +118,7 @@ def test_the_trampolines_of_x_perf_are_plumbing(harness, python):
     assert profile.seconds(stacks) == profile.about(profile.truth["work"]["cpu"])
 
 
+@pytest.mark.alone
 @on("3.13")
 def test_naming_in_the_middle_of_a_recording_loses_no_samples(harness, python):
     """Each stack is deep and new, so they soon take more memory than krait lets wait."""

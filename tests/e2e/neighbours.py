@@ -1,0 +1,37 @@
+"""Keeps tests that run at the same time from blurring each other's samples.
+
+A workload that is often preempted for less than a sampling period gains or loses a tick each time, at random. Over a
+tenth of a second that can exceed the tolerance. The scheduler gives a neighbour with one busy thread another CPU, so
+only one with many does harm.
+"""
+
+import fcntl
+import os
+
+import pytest
+
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+CPUS = sorted(os.sched_getaffinity(0))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """A test that records nothing keeps to its worker's share of the CPUs, and so does a browser that it starts."""
+    share = CPUS[WORKER % len(CPUS) :: WORKERS]
+    os.sched_setaffinity(0, CPUS if "harness" in item.fixturenames else share)
+
+
+@pytest.fixture(autouse=True)
+def turn(request, tmp_path_factory):
+    """A test that is marked `alone` waits for the others to end, and they for it."""
+    if WORKERS == 1:
+        yield
+        return
+    folder = tmp_path_factory.getbasetemp().parent
+    with open(folder / "running.lock", "w") as running:
+        # Without the queue, a stream of other tests could keep it waiting for ever.
+        with open(folder / "queue.lock", "w") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            fcntl.flock(running, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
+        yield
