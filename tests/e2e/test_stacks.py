@@ -9,6 +9,11 @@ WAYS_TO_CALL = 15
 MAX_FRAMES = 1024
 
 
+def record_deep(harness, python, *arguments):
+    """A walk of a thousand frames can take a millisecond, and the kernel skips a tick that is due during another."""
+    return harness.record(python, WORKLOADS / "deep.py", *arguments, options=["-F", 499])
+
+
 @on_all
 def test_every_kind_of_call_has_its_true_stack_and_cpu(harness, python):
     profile = harness.record(python, WORKLOADS / "calls.py")
@@ -34,7 +39,7 @@ def test_the_innermost_frame_has_its_true_line(harness, python):
 
 @on_all
 def test_900_frames_are_whole(harness, python):
-    profile = harness.record(python, WORKLOADS / "deep.py", 900)
+    profile = record_deep(harness, python, 900)
     profile.check_spin("deep")
     assert len(profile.under_spin("deep")[0].python) == 900
 
@@ -43,7 +48,7 @@ def test_900_frames_are_whole(harness, python):
 @on("3.10", "3.11", "3.12", "3.15")
 @pytest.mark.parametrize("kind", ["functions", "generators"])
 def test_the_limit_counts_python_frames_only(harness, python, kind):
-    profile = harness.record(python, WORKLOADS / "deep.py", MAX_FRAMES, kind)
+    profile = record_deep(harness, python, MAX_FRAMES, kind)
     profile.check_spin("deep")
     assert len(profile.under_spin("deep")[0].python) == MAX_FRAMES
 
@@ -51,7 +56,7 @@ def test_the_limit_counts_python_frames_only(harness, python, kind):
 @on("3.8", "3.11", "3.13", "3.15")
 @pytest.mark.parametrize("depth", [MAX_FRAMES + 1, 5000])
 def test_beyond_the_limit_the_innermost_frames_stay_under_a_marker(harness, python, depth):
-    profile = harness.record(python, WORKLOADS / "deep.py", depth)
+    profile = record_deep(harness, python, depth)
     true_names = [name for name, _, _ in profile.truth["deep"]["stack"]] + ["spin", "burn"]
     assert {stack.names for stack in profile.containing("burn")} == {("[truncated]", *true_names[-MAX_FRAMES:])}
     assert profile.cpu_seconds("burn") == profile.about(profile.truth["deep"]["cpu"])

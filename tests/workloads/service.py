@@ -4,7 +4,8 @@ import os
 import time
 import zlib
 
-DATA = os.urandom(1 << 18)
+# Of four symbols, which are slow to compress to little. With random bytes, a twentieth of the time goes to the output.
+DATA = bytes(byte % 4 for byte in os.urandom(1 << 16))
 
 
 def endpoint():
