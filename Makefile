@@ -108,6 +108,7 @@ bench:
 	$(call build_with_packages,bench,all)
 	tests/setup 3.15
 	$(TOOLS)/python tests/bench/bench.py
+	$(TOOLS)/python tests/bench/report.py
 
 lint:
 	$(call build_with_packages,lint,programs)

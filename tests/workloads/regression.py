@@ -1,9 +1,12 @@
-"""usage: regression.py FACTOR ROUNDS. Serves requests without a pause; `price` takes FACTOR times its usual CPU."""
+"""usage: regression.py FACTOR REQUESTS. Serves requests at a steady rate; `price` takes FACTOR times its usual CPU."""
 
 import sys
 import time
 
+import truth
+
 STEP_SECONDS = 0.004
+INTERVAL_SECONDS = 0.04
 
 
 def parse():
@@ -19,12 +22,15 @@ def price(factor):
 
 
 def render():
-    end = time.thread_time() + STEP_SECONDS * 2
+    end = time.thread_time() + STEP_SECONDS * 1.2
     while time.thread_time() < end:
         sum(range(2000))
 
 
-for _ in range(int(sys.argv[2])):
+truth.wait_for_go()
+began = time.monotonic()
+for number in range(1, int(sys.argv[2]) + 1):
     parse()
     price(float(sys.argv[1]))
     render()
+    time.sleep(max(0, began + number * INTERVAL_SECONDS - time.monotonic()))

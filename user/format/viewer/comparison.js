@@ -47,8 +47,8 @@ class Comparison {
    */
   number(value) {
     const amount = (value / PARTS_PER_UNIT) * (this.#unit ? 1 : 100);
-    const digits = amount === 0 ? "0" : amount < 0.0001 ? "<0.0001" : amount < 999.5 ? amount.toPrecision(3) : null;
-    return (digits ?? formatCount(Math.round(amount))) + (this.#unit ? "" : "%");
+    const digits = this.#unit && amount < 100 ? 4 : 2;
+    return (amount === 0 ? "0" : amount.toFixed(digits)) + (this.#unit ? "" : "%");
   }
 
   /**

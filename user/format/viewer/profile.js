@@ -26,9 +26,16 @@
  * @property {number} total Counts a stack once, however often the function is in it.
  * @property {number} baseSelf
  * @property {number} baseTotal
+ * @property {number} own Self time and, in a comparison, that of the native code which a Python function calls.
+ * @property {number} baseOwn
  *
  * @typedef {{func: Func, line: number}} Frame
  */
+
+/** @param {Func} func */
+function isPythonCode({ kind }) {
+  return kind === "python" || kind === "cython";
+}
 
 /** @param {Frame} frame */
 function frameSource({ func, line }) {
@@ -122,12 +129,29 @@ class Profile {
     this.comparison = data.compared_in === undefined ? null : new Comparison(data.compared_in);
     /** @type {Func[]} */
     this.functions = data.functions.map(([kind, name, file], id) => {
-      return { id, kind, name, file, self: 0, total: 0, baseSelf: 0, baseTotal: 0 };
+      return { id, kind, name, file, self: 0, total: 0, baseSelf: 0, baseTotal: 0, own: 0, baseOwn: 0 };
     });
     const frames = data.frames.map(([id, line]) => ({ func: this.functions[id], line }));
     this.#byLine = new Stacks(data.nodes, frames, (frame) => frame);
     this.total = this.#byLine.total[0];
     this.#sumFunctions();
+    if (this.comparison) this.#sumOwnTimes();
+  }
+
+  /** A Python function that got slower mostly shows it in the interpreter's functions below it. */
+  #sumOwnTimes() {
+    const stacks = this.#byLine;
+    /** @type {(Func | null)[]} The innermost Python or Cython function of each stack. */
+    const owners = [null];
+    for (let node = 1; node < stacks.size; node++) {
+      const { func } = stacks.frameAt(node);
+      const owner = isPythonCode(func) ? func : owners[stacks.parent[node]];
+      owners.push(owner);
+      for (const charged of owner && owner !== func ? [owner, func] : [func]) {
+        charged.own += stacks.self[node];
+        charged.baseOwn += stacks.baseSelf[node];
+      }
+    }
   }
 
   /** Walks depth first, so that only the outermost call of a recursion adds to the function's total. */

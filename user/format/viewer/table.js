@@ -7,9 +7,9 @@ const COLLATOR = new Intl.Collator("en");
 
 /** @type {Map<string, (a: Func, b: Func) => number>} Each column's order after one click. */
 const COLUMNS = new Map([
-  ["self-change", (a, b) => changeOf(b.self, b.baseSelf) - changeOf(a.self, a.baseSelf) || b.total - a.total],
+  ["self-change", (a, b) => changeOf(b.own, b.baseOwn) - changeOf(a.own, a.baseOwn) || b.total - a.total],
   ["total-change", (a, b) => changeOf(b.total, b.baseTotal) - changeOf(a.total, a.baseTotal) || b.self - a.self],
-  ["self", (a, b) => b.self - b.baseSelf - (a.self - a.baseSelf) || b.total - a.total],
+  ["self", (a, b) => b.own - b.baseOwn - (a.own - a.baseOwn) || b.self - a.self || b.total - a.total],
   ["total", (a, b) => b.total - b.baseTotal - (a.total - a.baseTotal) || b.self - a.self],
   ["name", (a, b) => COLLATOR.compare(a.name, b.name) || b.self - a.self],
   ["file", (a, b) => COLLATOR.compare(a.file, b.file) || b.self - a.self],
@@ -17,6 +17,7 @@ const COLUMNS = new Map([
 
 class FunctionTable {
   #filter = inputById("filter");
+  #native = inputById("native");
   #profile;
   #palette;
   #open;
@@ -45,6 +46,8 @@ class FunctionTable {
         this.#sort();
       });
     }
+    this.#native.checked = !profile.comparison || !profile.functions.some(isPythonCode);
+    this.#native.addEventListener("change", () => this.#sort());
     this.#filter.addEventListener("input", () => this.#applyFilter());
     byId("previous-page").addEventListener("click", () => this.#turnTo(this.#page - 1));
     byId("next-page").addEventListener("click", () => this.#turnTo(this.#page + 1));
@@ -66,7 +69,9 @@ class FunctionTable {
   }
 
   #sort() {
-    this.#sorted = this.#profile.functions.filter((func) => func.total > 0).sort(COLUMNS.get(this.#column));
+    const hidden = this.#native.checked ? [] : ["native", "kernel"];
+    const shown = this.#profile.functions.filter((func) => func.total > 0 && !hidden.includes(func.kind));
+    this.#sorted = shown.sort(COLUMNS.get(this.#column));
     if (this.#reversed) this.#sorted.reverse();
     for (const column of COLUMNS.keys()) byId(`sort-${column}`).removeAttribute("aria-sort");
     const header = byId(`sort-${this.#column}`);
@@ -125,9 +130,9 @@ class FunctionTable {
    * @param {Comparison} comparison
    * @param {Func} func
    */
-  #changes(comparison, { self, baseSelf, total, baseTotal }) {
+  #changes(comparison, { own, baseOwn, total, baseTotal }) {
     const cells = [
-      [self, baseSelf],
+      [own, baseOwn],
       [total, baseTotal],
     ].map(([sum, base]) => {
       const [before, now, difference, relative] = comparison.cells(sum, base);

@@ -1,0 +1,77 @@
+"""Time and memory of `krait report` over an hour and a day of windows, beside `go tool pprof` on the hour."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from profilers import KRAIT, PYTHON
+
+SHOP = Path(__file__).resolve().parents[2] / "demo" / "shop.py"
+WINDOW_SECONDS = 10
+HOUR, DAY = 360, 8640
+# A second at this rate has the samples of a whole window at the agent's 19 Hz.
+AGENT = ["agent", "--interval", "1s", "-F", "190"]
+TIME_FIELD, DURATION_FIELD = 9, 10
+
+
+def field(number: int, value: int) -> bytes:
+    """An integer field of a protocol buffer."""
+    groups = [value >> shift & 127 for shift in range(0, value.bit_length(), 7)]
+    return bytes([number << 3, *(group | 128 for group in groups[:-1]), groups[-1]])
+
+
+def record_windows(folder: Path) -> list[bytes]:
+    subprocess.run([KRAIT, *AGENT, "--dir", folder, "--", PYTHON, "-B", SHOP], check=True, capture_output=True)
+    return [path.read_bytes() for path in sorted(folder.glob("*.pb.gz"))[1:-1]]
+
+
+def fill(folder: Path, windows: list[bytes], count: int) -> list[Path]:
+    """Repeats the windows at later times. Gzip members are joined, and the last value of a field counts."""
+    folder.mkdir()
+    for number in range(count):
+        start = 1_768_003_200 + number * WINDOW_SECONDS
+        times = field(TIME_FIELD, start * 10**9) + field(DURATION_FIELD, WINDOW_SECONDS * 10**9)
+        name = time.strftime("krait-%Y%m%dT%H%M%S.000Z.pb.gz", time.gmtime(start))
+        (folder / name).write_bytes(windows[number % len(windows)] + gzip.compress(times))
+    return sorted(folder.iterdir())
+
+
+def measure(name: str, *command: str | Path) -> float:
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        sys.exit(f"{name} failed")
+    seconds = usage.ru_utime + usage.ru_stime
+    print(f"{name:44}{seconds:8.2f}{usage.ru_maxrss / 1024:10.0f}", flush=True)
+    return seconds
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        windows = record_windows(folder / "recorded")
+        hour = fill(folder / "hour", windows, HOUR)
+        fill(folder / "day", windows, DAY)
+        size = sum(map(len, windows)) / len(windows)
+        print(f"\nkrait report: {len(windows)} windows of demo/shop.py, {size / 1024:.1f} KiB each, repeated\n")
+        print(f"{'':44}{'CPU s':>8}{'peak MiB':>10}")
+        report = [KRAIT, "report", "-o", "-", "-f"]
+        measure("a day (8,640 windows), as a flame graph", *report, "html", folder / "day")
+        measure("its last hour, by --since", *report, "html", folder / "day", "--since", "2026-01-10T23:00Z")
+        ours = measure("an hour (360 windows), as pprof", *report, "pprof", folder / "hour")
+        if shutil.which("go"):
+            # This builds the tool, if Go has not yet.
+            pprof = subprocess.check_output(["go", "tool", "-n", "pprof"], text=True).strip()
+            theirs = measure("the same, by go tool pprof", pprof, "-proto", "-symbolize=none", *hour)
+            print(f"\nkrait report costs 1/{theirs / ours:.1f} of go tool pprof")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+#include "unit.h"
+
+#include "cmd/moment.h"
+#include "util/clock.h"
+
+/* In UTC. It is 2026-03-08 12:00 in New York, where clocks went forward at 02:00. */
+static char *moment(const char *text, const char *after)
+{
+	g_autoptr(GTimeZone) zone = g_time_zone_new_identifier("EST5EDT,M3.2.0,M11.1.0");
+	g_autoptr(GDateTime) now = g_date_time_new(zone, 2026, 3, 8, 12, 0, 0);
+	uint64_t ns = moment__parse("--since", text, now, after ? moment__parse("--since", after, now, 0) : 0);
+	g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((gint64)(ns / NS_PER_SECOND));
+
+	return ns ? g_date_time_format(time, "%m-%d %T") : g_strdup("refused");
+}
+
+TEST(moments)
+{
+	static const char *const cases[][2] = {
+		{"now", "03-08 16:00:00"},
+		{"2h", "03-08 14:00:00"},
+		{"1.5d ago", "03-07 04:00:00"},
+		{"3:10", "03-08 07:10:00"},
+		{"13:00:30", "03-07 18:00:30"},
+		{"13:00Z", "03-08 13:00:00"},
+		{"today", "03-08 05:00:00"},
+		{"yesterday 03:10", "03-07 08:10:00"},
+		{"2026-01-02", "01-02 05:00:00"},
+		{"2026-01-02 03:04:05 UTC", "01-02 03:04:05"},
+		{"2026-01-02T03:04:05.678+05:30", "01-01 21:34:05"},
+		{"@1768014000", "01-10 03:00:00"},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		assert_text(moment(cases[i][0], NULL), cases[i][1]);
+}
+
+TEST(the_end_of_a_range_follows_its_start)
+{
+	assert_text(moment("12:30", "11:30"), "03-08 16:30:00");
+	assert_text(moment("01:00", "2026-01-02 23:00"), "01-03 06:00:00");
+}
+
+TEST(what_is_no_moment)
+{
+	static const char *const texts[] = {"",  "0310",       "25:00", "2026-02-30", "1/2/2026", "2x",    "-2h",
+					    "Z", "9999-01-01", "@-1",   "\xff",       "03:10+99", "03:61", "+01"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		assert_text(moment(texts[i], NULL), "refused");
+}
