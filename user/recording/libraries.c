@@ -202,5 +202,9 @@ static void count_outcome(G_GNUC_UNUSED void *id, void *value, void *context)
 void libraries__finish(struct libraries *libraries)
 {
 	g_clear_pointer(&libraries->builder, table_builder__free);
-	g_hash_table_foreach(libraries->by_id, count_outcome, libraries->counters);
+}
+
+void libraries__add_counters(const struct libraries *libraries, struct counters *counters)
+{
+	g_hash_table_foreach(libraries->by_id, count_outcome, counters);
 }

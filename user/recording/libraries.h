@@ -25,5 +25,8 @@ void libraries__wait(struct libraries *libraries);
 /* Returns NULL for an id that stands for no file. */
 struct binary *libraries__binary(struct libraries *libraries, uint32_t id);
 
-/* Stops building tables, and counts what was wrong with the files. Call it once, when all stacks are named. */
+/* Stops building tables. Call it once, when all stacks are named. */
 void libraries__finish(struct libraries *libraries);
+
+/* What has come of the files and their tables so far. */
+void libraries__add_counters(const struct libraries *libraries, struct counters *counters);

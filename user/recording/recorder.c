@@ -240,6 +240,8 @@ struct counters recorder__counters(const struct recorder *recorder)
 	struct counters counters = recorder->counters;
 
 	capture__add_counters(recorder->capture, &counters);
+	if (recorder->libraries)
+		libraries__add_counters(recorder->libraries, &counters);
 	return counters;
 }
 

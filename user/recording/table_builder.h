@@ -11,10 +11,10 @@ struct table_job {
 	uint32_t file;
 	int fd;
 	bool is_queued;
-	/* The outcome. Read it only after table_builder__free(). */
-	bool is_damaged;
-	bool did_not_fit;
-	uint64_t bytes;
+	/* The outcome so far. It is final after table_builder__free(). */
+	_Atomic bool is_damaged;
+	_Atomic bool did_not_fit;
+	_Atomic uint64_t bytes;
 };
 
 struct table_builder *table_builder__new(struct capture *capture);
