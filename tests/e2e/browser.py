@@ -41,6 +41,15 @@ def chromium():
         browser.close()
 
 
+def watch(page, problems, is_allowed):
+    """Adds to `problems` what goes wrong in the page, and each request for an address that is not allowed."""
+    page.on("console", lambda message: message.type == "error" and problems.append(f"console: {message.text}"))
+    page.on("pageerror", lambda error: problems.append(f"exception: {error}"))
+    page.on("crash", lambda _: problems.append("the page crashed"))
+    page.on("dialog", lambda dialog: (problems.append(f"dialog: {dialog.message}"), dialog.dismiss()))
+    page.on("request", lambda request: is_allowed(request.url) or problems.append(f"request: {request.url}"))
+
+
 @pytest.fixture
 def open_page(chromium):
     """Opens an HTML file and returns its Playwright page. Keywords go to Browser.new_context().
@@ -55,11 +64,7 @@ def open_page(chromium):
         context = chromium.new_context(offline=True, **DEFAULTS | options)
         contexts.append(context)
         page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and problems.append(f"console: {message.text}"))
-        page.on("pageerror", lambda error: problems.append(f"exception: {error}"))
-        page.on("crash", lambda _: problems.append("the page crashed"))
-        page.on("dialog", lambda dialog: (problems.append(f"dialog: {dialog.message}"), dialog.dismiss()))
-        page.on("request", lambda request: request.url != url and problems.append(f"request: {request.url}"))
+        watch(page, problems, url.__eq__)
         page.goto(url)
         settle(page)
         return page

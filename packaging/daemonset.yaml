@@ -1,0 +1,84 @@
+# An agent on every node. Set the image to one built from packaging/Dockerfile, and see docs/agent.md.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: krait
+  labels:
+    # hostPID and a hostPath are allowed at no other level.
+    pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: krait-agent
+  namespace: krait
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: krait-agent
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: krait-agent
+    spec:
+      hostPID: true
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+        kubernetes.io/arch: amd64
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: agent
+          image: registry.example/krait:0.1.0
+          args: [agent]
+          env:
+            - name: KRAIT_HOSTNAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: KRAIT_DIR
+              value: /var/lib/krait
+            # Open to every pod, unless a NetworkPolicy says otherwise.
+            - name: KRAIT_LISTEN
+              value: ":7071"
+          ports:
+            - name: http
+              containerPort: 7071
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            initialDelaySeconds: 30
+            periodSeconds: 30
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 20m
+              memory: 256Mi
+            limits:
+              memory: 1Gi
+          securityContext:
+            # Kubernetes gives added capabilities to root only.
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE]
+            seccompProfile:
+              type: RuntimeDefault
+            # The runtime's own profile lets no container look into the host's processes. The field is from 1.30.
+            appArmorProfile:
+              type: Unconfined
+            seLinuxOptions:
+              type: spc_t
+          volumeMounts:
+            - name: windows
+              mountPath: /var/lib/krait
+      volumes:
+        - name: windows
+          hostPath:
+            path: /var/lib/krait
+            type: DirectoryOrCreate

@@ -1,0 +1,147 @@
+"""The agent's windows and labels."""
+
+import os
+import signal
+import uuid
+from pathlib import Path
+
+import pytest
+import windows
+from agents import FOREVER, IDLE, Agent, wait_until
+from pytest import approx
+from support import WORKLOADS, run, tool, unavailable
+
+pytestmark = pytest.mark.python_only
+
+BUSY = WORKLOADS / "busy.py"
+CONTAINER = "fedcba9876543210" * 4
+POD = "1b2c3d4e-0f1a-4b5c-8d9e-a0b1c2d3e4f5"
+
+
+def test_windows_add_up_to_the_workload(harness, python):
+    folder = harness.folder / "windows"
+    workload = harness.ready(python, BUSY, "work", 1.5, "wait")
+    keeper = harness.ready(python, BUSY, "unused", 0, "wait")
+    agent = Agent(harness, "--dir", folder, "-p", workload.pid, "-p", keeper.pid)
+    workload.go()
+    agent.profile("/debug/pprof/profile?seconds=1")
+    truth = workload.truth()
+    metrics = agent.wait_for_more("windows", 2)
+    agent.stop()
+
+    kept = windows.read_all(folder)
+    assert sum(window.count("burn") > 0 for window in kept) >= 5
+    assert sum(window.count() for window in kept) == metrics["samples"] == metrics["ticks_on_targets"]
+    assert sum(window.count("burn") * window.period for window in kept) / 1e9 == approx(truth["work"]["cpu"], rel=0.15)
+    for before, after in zip(kept, kept[1:]):
+        assert after.start == approx(before.start + before.duration, abs=10**6, rel=0)
+    assert [path.name for path in windows.paths_in(folder)] == [windows.name_for(window.start) for window in kept]
+    assert kept[0].types == [("samples", "count"), ("cpu", "nanoseconds")]
+    top = run(tool("go"), "tool", "pprof", "-top", "-sample_index=samples", *windows.paths_in(folder))
+    assert f"of {metrics['samples']:.0f} total" in top
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_flushes_the_last_window_at_19_hz(harness, python, number):
+    workload = harness.ready(python, BUSY, "work", 0.4, "wait")
+    keeper = harness.ready(python, BUSY, "unused", 0, "wait")
+    agent = Agent(harness, "--dir=windows", "--interval=1h", "-p", f"{workload.pid},{keeper.pid}", defaults=False)
+    workload.go()
+    workload.truth()
+    agent.child.send_signal(number)
+    agent.wait()
+    (window,) = windows.read_all(harness.folder / "windows")
+    assert window.period == 10**9 // 19
+    assert window.count("burn") > 0
+    assert "listening" not in agent.stderr
+
+
+def test_an_idle_window_is_a_profile_without_samples(harness):
+    Agent(harness, "--dir", "windows", "--interval", "1h", "-d", "200ms", *IDLE).wait()
+    (window,) = windows.read_all(harness.folder / "windows")
+    assert (window.samples, window.duration >= 2 * 10**8) == ([], True)
+
+
+def test_a_command_passes_on_its_status(harness):
+    Agent(harness, "--dir", "windows", "--", "sh", "-c", "exit 7").wait(status=7)
+    assert windows.read_all(harness.folder / "windows")
+
+
+def test_every_window_opens_after_sigkill(harness, python):
+    folder = harness.folder / "windows"
+    workload = harness.ready(python, FOREVER)
+    # The file size limit stops a write halfway, which a signal from outside could hardly be timed to do.
+    for wrapper in [(), (), ("prlimit", "--fsize=200")]:
+        agent = Agent(harness, "--dir", folder, "-p", workload.pid, wrapper=wrapper)
+        agent.wait_for("store_write_errors" if wrapper else "store_windows_written", 2)
+        agent.child.kill()
+        agent.wait(-signal.SIGKILL)
+    assert len(windows.read_all(folder)) >= 4
+
+    (folder / ".krait-agent.tmp").write_bytes(b"\x1f\x8b")
+    Agent(harness, "--dir", folder, *IDLE).stop()
+    assert {path.name for path in set(folder.iterdir()) - set(windows.paths_in(folder))} == {".krait-agent"}
+
+
+@pytest.fixture
+def enter_cgroup(harness):
+    """Makes a cgroup in the hierarchy that systemd would use, and returns the words that run a command in it."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    places = [m[1] for m in mounts if "name=systemd" in m[3]] or [m[1] for m in mounts if m[2] == "cgroup2"]
+    top = Path(places[0] if places else unavailable("cgroups")) / f"krait-test-{uuid.uuid4()}"
+
+    def enter(path):
+        (top / path).mkdir(parents=True)
+        return ["sh", "-c", 'echo $$ > "$0" && exec "$@"', top / path / "cgroup.procs"]
+
+    yield enter
+    harness.close()
+    for folder, _, _ in os.walk(top, topdown=False):
+        wait_until(lambda folder=folder: not Path(folder, "cgroup.procs").read_text())
+        os.rmdir(folder)
+
+
+def test_labels(harness, python, enter_cgroup):
+    scope = f"cri-containerd-{CONTAINER}.scope"
+    cases = {
+        "script": ("plain", {}, {"service": "busy.py"}),
+        "unit": ("system.slice/shop.service", {}, {"service": "shop.service", "systemd_unit": "shop.service"}),
+        "named": (
+            "system.slice/cart.service",
+            {"OTEL_SERVICE_NAME": "cart\x1b[2J ü"},
+            {"service": "cart\\x1b[2J ü", "systemd_unit": "cart.service"},
+        ),
+        "pod": (
+            f"kubepods.slice/kubepods-burstable-pod{POD.replace('-', '_')}.slice/{scope}",
+            {"X_OTEL_SERVICE_NAME": "hunter2"},
+            {"service": "busy.py", "systemd_unit": scope, "container_id": CONTAINER, "pod_uid": POD},
+        ),
+    }
+    secrets = {"PASSWORD": "hunter2", "OTEL_RESOURCE_ATTRIBUTES": "key=hunter2"}
+    children = {
+        key: harness.ready(*enter_cgroup(path), python, BUSY, key, 0.2, "wait", "hunter2", env=secrets | env)
+        for key, (path, env, _) in cases.items()
+    }
+    pids = ",".join(str(child.pid) for child in children.values())
+    agent = Agent(harness, "--dir", "windows", "--label", "env=a=b c", "-p", pids)
+    for child in children.values():
+        child.go()
+    agent.wait()
+
+    kept = windows.read_all(harness.folder / "windows")
+    samples = [sample for window in kept for sample in window.samples if "burn" in sample.names]
+    common = {"host": os.uname().nodename, "env": "a=b c", "python_version": ".".join(map(str, python.version))}
+    for key, (_, _, own) in cases.items():
+        pid = str(children[key].pid)
+        expected = common | own | {"pid": pid, "tid": pid, "thread": python.path.name}
+        assert {frozenset(s.labels.items()) for s in samples if s.labels["pid"] == pid} == {frozenset(expected.items())}
+    assert not any(b"hunter2" in window.plain for window in kept)
+
+
+def test_forks_keep_the_service_of_their_parent(harness, python):
+    script = "import os, truth; truth.spin('parent', 0.3); os.fork() and os.wait(); truth.spin(os.getpid(), 0.2)"
+    agent = Agent(harness, "--dir", "windows", "--", python, "-c", script, env={"OTEL_SERVICE_NAME": "shop"})
+    agent.wait()
+    labels = [sample.labels for window in windows.read_all(harness.folder / "windows") for sample in window.samples]
+    assert len({each["pid"] for each in labels}) == 2
+    assert {each["service"] for each in labels} == {"shop"}

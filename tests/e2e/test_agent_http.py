@@ -1,0 +1,155 @@
+"""What the agent serves, but for its page."""
+
+import json
+import re
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import windows
+from agents import FOREVER, IDLE, Agent, wait_until
+from pytest import approx
+from support import CACHE, ROOT, WORKLOADS, cached, run, tool, unavailable
+from windows import SECOND
+
+PROFILE = "/debug/pprof/profile"
+
+
+def promtool():
+    """Debian's, unpacked and not installed, since the package would start a server."""
+
+    def unpack(folder):
+        download = subprocess.run([tool("apt-get"), "download", "prometheus"], cwd=folder, capture_output=True)
+        if download.returncode:
+            unavailable("Debian's prometheus")
+        (package,) = folder.glob("*.deb")
+        run("sh", "-c", 'dpkg --fsys-tarfile "$0" | tar -x ./usr/bin/promtool && rm "$0"', package, cwd=folder)
+
+    return cached(CACHE / "promtool", unpack) / "usr/bin/promtool"
+
+
+def connect(agent, request=b""):
+    client = socket.create_connection(("127.0.0.1", int(agent.address.split(":")[1])))
+    client.sendall(request)
+    return client
+
+
+def test_metrics_have_every_counter_and_pass_promtool(harness, python):
+    workload = harness.ready(python, FOREVER)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        agent = Agent(harness, "--dir", "windows", "--pyroscope", url, "--otlp", url, "-p", workload.pid)
+        agent.wait_for("unwind_table_bytes", 1)
+        metrics = agent.wait_for('push_samples_submitted{receiver="otlp"}', 1)
+        answer = agent.get("/metrics")
+    assert answer.headers["Content-Type"].startswith("text/plain; version=0.0.4")
+    run(promtool(), "check", "metrics", input=answer.body.decode())
+
+    for source, pattern in [
+        ("include/counters.h", "{}"),
+        ("user/agent/stats.h", "{}"),
+        ("user/push/counters.h", 'push_{}{{receiver="pyroscope"}}'),
+    ]:
+        names = re.findall(r'\bX\((\w+),[\s\\]+"', (ROOT / source).read_text())
+        assert names
+        assert {pattern.format(re.sub("_ns$", "_seconds", name)) for name in names} <= set(metrics)
+    assert 0 < metrics["cpu_used_seconds"] < 1000
+
+
+@pytest.mark.python_only
+def test_go_tool_pprof_fetches_from_a_live_agent(harness, python):
+    agent = Agent(harness, "-p", harness.ready(python, FOREVER).pid)
+    pprof = ["env", f"PPROF_TMPDIR={harness.folder}", tool("go"), "tool", "pprof", "-top"]
+    assert re.search(r"100%\s+(churn|<module>)", run(*pprof, f"{agent.url[:-1]}{PROFILE}?seconds=1"))
+
+
+@pytest.mark.python_only
+def test_requests_get_their_own_seconds_and_leave_the_window_whole(harness, python):
+    earlier, during = (harness.ready(python, WORKLOADS / "busy.py", key, 0.3, "wait") for key in "ab")
+    keeper = harness.ready(python, WORKLOADS / "busy.py", "unused", 0, "wait")
+    agent = Agent(harness, "--dir=windows", "--interval=1h", "-p", f"{earlier.pid},{during.pid},{keeper.pid}")
+    earlier.go()
+    earlier.truth()
+    asked = time.time_ns()
+    with ThreadPoolExecutor() as pool:
+        requests = [pool.submit(agent.profile, f"{PROFILE}?seconds={seconds}") for seconds in (1, 600)]
+        short = requests[0].result()
+        during.go()
+        used = during.truth()["b"]["cpu"]
+        agent.stop()
+        long = requests[1].result()
+
+    (window,) = windows.read_all(harness.folder / "windows")
+    assert short.start > asked
+    assert SECOND <= short.duration < long.duration < window.duration
+    assert short.count() == 0
+    assert {sample.labels["pid"] for sample in long.samples} == {str(during.pid)}
+    assert long.count("burn") * long.period / SECOND == approx(used, rel=0.15)
+    assert sorted(map(repr, long.samples)) == sorted(
+        repr(s) for s in window.samples if s.labels["pid"] == str(during.pid)
+    )
+    assert window.count() > long.count()
+
+
+@pytest.mark.python_only
+def test_too_many_profiles_are_refused_until_their_clients_go(harness):
+    agent = Agent(harness, *IDLE)
+    clients = [connect(agent, f"GET {PROFILE}?seconds=600 HTTP/1.0\r\n\r\n".encode()) for _ in range(8)]
+    clients += [connect(agent, b"GET /metr") for _ in range(20)]
+    agent.wait_for("http_profiles_running", 8)
+    assert agent.get(f"{PROFILE}?seconds=1").status == 429
+    agent.wait_for_more("windows", 2)
+    for client in clients:
+        client.close()
+    wait_until(lambda: agent.metrics()["http_profiles_running"] == 0)
+
+
+@pytest.mark.python_only
+def test_bad_requests(harness):
+    agent = Agent(harness, *IDLE)
+    assert agent.address.startswith("127.0.0.1:")
+    cases = [
+        (200, "/healthz", {}),
+        (200, "/healthz", {"method": "HEAD"}),
+        (200, "/healthz", {"headers": {"Host": "localhost:9"}}),
+        (200, "/", {"headers": {"Sec-Fetch-Site": "cross-site"}}),
+        (403, "/profile", {"headers": {"Sec-Fetch-Site": "cross-site"}}),
+        (403, "/metrics", {"headers": {"Host": "127.0.0.1.example"}}),
+        (404, "/../../etc/passwd", {}),
+        (405, "/metrics", {"method": "POST"}),
+        (413, "/metrics", {"headers": {"Content-Length": str(1 << 40)}}),
+        *((400, f"{PROFILE}?seconds={text}", {}) for text in ["0", "601", "-1", "1.5", "", "9" * 30]),
+        *((400, f"/profile?{query}", {}) for query in ["since=x", "since=2&until=1", "format=%3Cb%3E", "service=%ff"]),
+        (400, "/timeline?until=" + "9" * 30, {}),
+    ]
+    assert [agent.get(path, **request).status for _, path, request in cases] == [status for status, _, _ in cases]
+    assert agent.metrics()["http_requests_refused"] == sum(status != 200 for status, _, _ in cases)
+    with connect(agent, b"GET / HTTP/1.0\r\nX: " + b"x" * (32 << 10)) as client:
+        assert b" 431 " in client.recv(100)
+
+    taken = harness.krait("agent", "--listen", agent.address, "--", "true")
+    assert (taken.returncode, "Address already in use" in taken.stderr) == (1, True)
+
+
+@pytest.mark.python_only
+def test_without_a_directory_recent_windows_are_served_from_memory(harness, python):
+    workload = harness.ready(python, WORKLOADS / "busy.py", "work", 0.3, "wait", env={"OTEL_SERVICE_NAME": "shop"})
+    keeper = harness.ready(python, WORKLOADS / "busy.py", "unused", 0, "wait")
+    agent = Agent(harness, "-p", f"{workload.pid},{keeper.pid}")
+    workload.go()
+    workload.truth()
+    samples = agent.wait_for_more("windows", 2)["samples"]
+    merged = agent.profile("/profile?format=pprof&service=shop")
+    assert merged.count() == samples > 0
+    assert agent.profile("/profile?format=pprof&service=other").count() == 0
+
+    since = merged.start // 10**6
+    timeline = json.loads(agent.get(f"/timeline?since={since}&until={time.time_ns() // 10**6}").body)
+    assert timeline["services"] == [{"name": "shop", "cpu": approx(samples * merged.period / 10**6)}]
+    each = [
+        agent.profile("/profile?format=pprof&since={since}&until={until}".format(**bar)) for bar in timeline["bars"]
+    ]
+    assert [part.count() * merged.period / 10**6 for part in each] == approx([bar["cpu"] for bar in timeline["bars"]])

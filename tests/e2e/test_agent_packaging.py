@@ -1,0 +1,87 @@
+"""The files in packaging/ that run the agent."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+import windows
+from agents import IDLE, Agent
+from support import KRAIT, ROOT, run, tool
+
+PACKAGING = ROOT / "packaging"
+UNIT = (PACKAGING / "krait-agent.service").read_text()
+CAPABILITIES = re.search("^AmbientCapabilities=(.*)", UNIT, re.MULTILINE)[1].replace("CAP_", "").split()
+AGENT_USER, TARGET_USER = 65533, 65534
+
+WORKLOAD = """
+import ctypes, os, time
+library = ctypes.CDLL(os.path.abspath("libhot.so"))
+os.unlink("libhot.so")
+print('["ready", 0]', flush=True)
+def serve():
+    while True:
+        library.hot_loop()
+serve()
+"""
+LIBRARY = "void hot_loop(void) { for (volatile int i = 0; i < 1000000; i++); }"
+
+
+def as_user(user):
+    return ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", "--no-new-privs"]
+
+
+def what_is_seen(harness, python, capabilities):
+    """Profiles another user's process, one of whose libraries an upgrade has deleted."""
+    for name, user in [("home", TARGET_USER), ("windows", AGENT_USER)]:
+        (harness.folder / name).mkdir(mode=0o700)
+        os.chown(harness.folder / name, user, user)
+    run(tool("cc"), "-shared", "-fPIC", "-xc", "-", "-o", harness.folder / "home/libhot.so", input=LIBRARY)
+    environment = {"OTEL_SERVICE_NAME": "shop"}
+    target = harness.ready(*as_user(TARGET_USER), python, "-Ic", WORKLOAD, cwd=harness.folder / "home", env=environment)
+
+    listed = ",".join(["-all", *(f"+{name.lower()}" for name in capabilities)])
+    limits = [f"--{kind}={listed}" for kind in ("bounding-set", "inh-caps", "ambient-caps")]
+    krait = shutil.copy(KRAIT, harness.folder)
+    command = [*as_user(AGENT_USER), *limits, krait, "agent", "--dir=windows", "-F499", "-d300ms", "-p", target.pid]
+    status = harness.start(*command).wait()
+    samples = [sample for window in windows.read_all(harness.folder / "windows") for sample in window.samples]
+    facts = {
+        "it runs": status == 0,
+        "Python": any("serve" in sample.names for sample in samples),
+        "the service": any(sample.labels["service"] == "shop" for sample in samples),
+        "the deleted library": any("hot_loop" in sample.names for sample in samples),
+    }
+    return {fact for fact, is_true in facts.items() if is_true}
+
+
+def test_the_capabilities_of_the_unit_are_enough(harness, python):
+    assert what_is_seen(harness, python, CAPABILITIES) == {"it runs", "Python", "the service", "the deleted library"}
+
+
+@pytest.mark.parametrize("left_out", CAPABILITIES)
+def test_each_capability_is_needed(harness, python, left_out):
+    seen = what_is_seen(harness, python, set(CAPABILITIES) - {left_out})
+    assert seen == ({"it runs", "Python", "the service"} if left_out == "CHECKPOINT_RESTORE" else set())
+
+
+def test_the_same_capabilities_are_named_everywhere():
+    assert f"CapabilityBoundingSet={' '.join('CAP_' + name for name in CAPABILITIES)}\n" in UNIT
+    assert f"add: [{', '.join(CAPABILITIES)}]" in (PACKAGING / "daemonset.yaml").read_text()
+
+
+def test_systemd_accepts_the_unit(tmp_path):
+    unit = tmp_path / "krait-agent.service"
+    unit.write_text(UNIT.replace("/usr/local/bin/krait", str(KRAIT)))
+    (tmp_path / "krait-agent.service.d").mkdir()
+    shutil.copy(PACKAGING / "perf-paranoid.conf", tmp_path / "krait-agent.service.d")
+    result = subprocess.run([tool("systemd-analyze"), "verify", unit], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "krait-agent" not in result.stderr
+
+
+@pytest.mark.python_only
+def test_the_sample_configuration_works(harness):
+    Agent(harness, "--config", PACKAGING / "agent.conf", "--dir", "windows", *IDLE).stop()
+    assert windows.read_all(harness.folder / "windows")

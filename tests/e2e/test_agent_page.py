@@ -1,0 +1,101 @@
+"""The agent's page, in Chromium."""
+
+import time
+
+import pytest
+import windows
+from agents import IDLE, Agent
+from browser import DEFAULTS, chromium, watch  # noqa: F401
+from playwright.sync_api import expect
+from support import WORKLOADS
+from windows import SECOND, Sample
+
+pytestmark = pytest.mark.python_only
+
+ODD = "<img src=x onerror=alert(1)> & #1"
+START = (time.time_ns() // SECOND // 60 - 120) * 60 * SECOND
+
+
+@pytest.fixture
+def visit(chromium):  # noqa: F811
+    """The test fails if the page logs an error, throws, opens a dialog or asks anyone but the agent for anything."""
+    problems = []
+    context = chromium.new_context(**DEFAULTS, timezone_id="UTC")
+    context.set_default_timeout(60_000)
+
+    def open_at(agent, place=""):
+        page = context.new_page()
+        watch(page, problems, lambda url: url.startswith(agent.url))
+        page.goto(agent.url + place)
+        return page
+
+    yield open_at
+    context.close()
+    assert problems == []
+
+
+def check_graph(page, samples):
+    expect(page.frame_locator("#graph").locator("#status")).to_contain_text(f" {samples} samples", timeout=60_000)
+
+
+def clock(seconds):
+    return time.strftime("%H:%M:%S", time.gmtime(START // SECOND + seconds))
+
+
+def test_choosing_a_range_and_a_service(harness, visit):
+    for index in range(10):
+        samples = [Sample(("shop", "sell"), 10 * (index + 1), {"service": "shop"}), Sample((ODD,), 1, {"service": ODD})]
+        windows.write(harness.folder, START + index * 10 * SECOND, samples)
+    (harness.folder / windows.name_for(START + SECOND)).write_text("damaged")
+    agent = Agent(harness, "--dir", harness.folder, "--hostname", ODD, *IDLE)
+    page = visit(agent, f"#view={START // 10**6}-{START // 10**6 + 100_000}")
+    check_graph(page, 560)
+    expect(page.locator("h1")).to_have_text(ODD)
+    expect(page.locator("#legend .name")).to_have_text(["shop", ODD])
+    expect(page.locator("#problem")).to_contain_text("Damaged files left out: 1")
+    heights = page.locator(".bar rect:nth-child(2)").evaluate_all("all => all.map(each => each.height.baseVal.value)")
+    assert [height / heights[0] for height in heights] == pytest.approx(range(1, 11), rel=0.01)
+
+    box = page.locator("#strip").bounding_box()
+    page.mouse.move(box["x"] + 0.45 * box["width"], box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.25 * box["width"], box["y"] + 50)
+    page.mouse.up()
+    check_graph(page, 123)
+    expect(page.locator("#summary")).to_contain_text(f"{clock(20)} to")
+    expect(page.locator("#summary")).to_contain_text(f"{clock(50)} · 1.2 s of CPU in 30.0 s, 0.04 cores")
+    page.keyboard.press("Shift+ArrowRight")
+    check_graph(page, 184)
+    page.go_back()
+    check_graph(page, 123)
+
+    page.locator("#service").select_option(ODD)
+    check_graph(page, 3)
+    page.locator("#legend button", has_text="shop").click()
+    check_graph(page, 120)
+    assert agent.profile("/" + page.locator("#download").get_attribute("href")).count() == 120
+    page.locator("#zoom").click()
+    expect(page.locator(".bar")).to_have_count(3)
+    page.locator("#from").fill(time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(START // SECOND + 10)))
+    check_graph(page, 140)
+
+    page.locator("#theme").click()
+    expect(page.frame_locator("#graph").locator("html")).to_have_attribute("data-theme", "dark")
+    page.get_by_role("button", name="6h").click()
+    check_graph(page, 550)
+    expect(page.frame_locator("#graph").locator("html")).to_have_attribute("data-theme", "dark")
+
+
+def test_the_page_follows_a_live_agent_without_a_directory(harness, python, visit):
+    workload, keeper = (harness.ready(python, WORKLOADS / "busy.py", "work", 0.3, "wait") for _ in range(2))
+    agent = Agent(harness, "-p", f"{workload.pid},{keeper.pid}")
+    agent.wait_for("windows", 1)
+    page = visit(agent)
+    expect(page.locator("#notice")).to_have_text("Python used no CPU in this range.", timeout=60_000)
+    workload.go()
+    workload.truth()
+    expect(page.locator("#notice")).to_be_hidden(timeout=60_000)
+    samples = agent.wait_for_more("windows", 2)["samples"]
+    page.locator("#whole").click()
+    check_graph(page, f"{samples:.0f}")
+    expect(page.locator("#legend .name")).to_have_text(["busy.py"])

@@ -1,0 +1,181 @@
+"""The agent's directory: what it deletes, and what a bad disk or clock costs."""
+
+import os
+import shutil
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+import windows
+from agents import FOREVER, IDLE, Agent
+from support import compile_c
+from windows import SECOND, Sample
+
+pytestmark = pytest.mark.python_only
+
+HOUR = 3600 * SECOND
+NOBODY = 65534
+
+
+@pytest.fixture
+def folder(harness):
+    (harness.folder / "windows").mkdir()
+    return harness.folder / "windows"
+
+
+@pytest.fixture
+def with_faults(harness):
+    return {"LD_PRELOAD": str(compile_c("faults.c", harness.folder / "faults.so", "-shared", "-fPIC"))}
+
+
+def covered_without_gap(kept):
+    return all(abs(before.start + before.duration - after.start) < 10**6 for before, after in zip(kept, kept[1:]))
+
+
+def test_a_directory_made_from_the_manual_is_served_and_pruned(harness, folder):
+    agent_id, now = str(uuid.uuid4()), time.time_ns()
+    (folder / ".krait-agent").write_text(agent_id + "\n")
+    old, young = [
+        windows.write(folder, now - age * HOUR, [Sample(("main", name), 7, {"service": "shop"})], agent_id)
+        for age, name in [(3, "old"), (1, "young")]
+    ]
+    agent = Agent(harness, "--dir", folder, "--keep", "2h", *IDLE)
+    assert agent.wait_for("store_windows_written", 1)["store_windows_deleted"] == 1
+    assert (old.exists(), young.exists()) == (False, True)
+    assert agent.get("/profile?service=shop&format=folded").body == b"main;young 7\n"
+    assert harness.krait("report", folder, "--service", "shop", "-o", "-").stdout == "main;young 7\n"
+
+
+def test_only_its_own_windows_are_deleted_also_after_a_restart(harness, folder):
+    agent = Agent(harness, "--dir", folder, *IDLE)
+    agent.wait_for("store_windows_written", 3)
+    agent.stop()
+    first, replaced, *own = windows.paths_in(folder)
+    outside = Path(shutil.copy(first, harness.folder))
+    first.unlink()
+    first.symlink_to(outside)
+    replaced.write_text("someone's notes")
+    shutil.copy(own[0], folder / windows.name_for(HOUR))
+    shutil.copy(own[0], folder / "keep-this.pb.gz")
+    windows.write(folder, 2 * HOUR)
+    windows.write(folder, 3 * HOUR, agent_id=uuid.uuid4())
+    (folder / windows.name_for(4 * HOUR)).mkdir()
+    os.mkfifo(folder / windows.name_for(5 * HOUR))
+    others = set(folder.iterdir()) - set(own)
+    (folder / ".krait-agent.tmp").symlink_to(outside)
+    content = outside.read_bytes()
+
+    agent = Agent(harness, "--dir", folder, "--keep", "1ms", *IDLE)
+    agent.wait_for("store_windows_written", 2)
+    assert agent.get("/timeline").status == 200
+    agent.stop()
+    (last,) = set(folder.iterdir()) - others
+    assert others <= set(folder.iterdir())
+    assert last not in own
+    assert outside.read_bytes() == content
+    assert "has 7 files named like a window that the agent did not write" in agent.stderr
+
+
+def test_max_size_keeps_the_newest(harness, folder):
+    agent = Agent(harness, "--dir", folder, "--max-size", "12K", *IDLE)
+    metrics = agent.wait_for("store_windows_deleted", 2)
+    before_stop = time.time_ns()
+    agent.stop()
+    kept = windows.read_all(folder)
+    assert metrics["store_bytes"] <= 12 << 10
+    assert len(kept) == 3
+    assert covered_without_gap(kept)
+    assert kept[-1].start + kept[-1].duration > before_stop
+
+
+def test_files_are_private_and_belong_to_who_called_sudo(harness):
+    sudo = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
+    Agent(harness, "--dir", "new", *IDLE, env=sudo, umask=0).stop()
+    folder = harness.folder / "new"
+    assert (folder.stat().st_mode & 0o777, folder.stat().st_uid) == (0o750, NOBODY)
+    assert {(path.stat().st_mode & 0o777, path.stat().st_uid) for path in folder.iterdir()} == {(0o640, NOBODY)}
+
+
+def test_a_second_agent_is_refused(harness, folder):
+    first = Agent(harness, "--dir", folder, *IDLE)
+    second = harness.krait("agent", "--dir", folder, "--", "touch", "ran")
+    assert (second.returncode, (harness.folder / "ran").exists()) == (1, False)
+    assert f"another agent is writing to {folder}" in second.stderr
+    assert first.wait_for_more("store_windows_written", 1)["store_write_errors"] == 0
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_link_in_place_of_the_lock_is_not_written_through(harness, folder, link):
+    victim = harness.folder / "victim"
+    victim.touch()
+    link(victim, folder / ".krait-agent")
+    result = harness.krait("agent", "--dir", folder, "--", "true")
+    assert (result.returncode, victim.read_text()) == (1, "")
+    assert ".krait-agent is not the file that an agent made" in result.stderr
+
+
+def test_a_directory_that_is_taken_away_is_made_again(harness, folder):
+    agent = Agent(harness, "--dir", folder, *IDLE)
+    agent.wait_for("store_windows_written", 1)
+    moved = folder.rename(harness.folder / "moved")
+    agent.wait_for_more("store_windows_written", 2)
+    agent.stop()
+    assert windows.read_all(folder)
+    assert covered_without_gap(windows.read_all(moved) + windows.read_all(folder))
+
+
+def test_windows_wait_out_a_full_disk(harness, python, folder):
+    workload = harness.ready(python, FOREVER)
+    small_disk = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=1m none "$0" && exec "$@"', folder]
+    agent = Agent(harness, "--dir", folder, "-p", workload.pid, wrapper=small_disk)
+    disk = Path(f"/proc/self/fd/{os.open(f'/proc/{agent.child.pid}/root{folder}', os.O_RDONLY)}")
+
+    def fill():
+        with pytest.raises(OSError, match="No space"):
+            (disk / "filler").write_bytes(bytes(1 << 20))
+        return agent.wait_for_more("store_write_errors", 3)
+
+    agent.wait_for("store_windows_written", 1)
+    assert fill()["store_windows_waiting"] >= 3
+    assert agent.get("/healthz")[::2] == (200, b"ok, but windows cannot be written\n")
+    (disk / "filler").unlink()
+    metrics = agent.wait_for("store_windows_written", agent.metrics()["windows"] + 1)
+    assert (metrics["store_failing"], metrics["store_windows_lost"]) == (0, 0)
+    fill()
+    agent.stop(status=1)
+
+    kept = windows.read_all(disk)
+    os.close(int(disk.name))
+    assert len(kept) >= metrics["store_windows_written"]
+    assert covered_without_gap(kept)
+    assert agent.stderr.count("No space left on device") == 2
+    assert f"windows could not be written to {folder}" in agent.stderr
+
+
+def test_a_disk_that_hangs_does_not_hold_up_sampling(harness, python, folder, with_faults):
+    workload = harness.ready(python, FOREVER)
+    agent = Agent(harness, "--dir", folder, "-p", workload.pid, env=with_faults)
+    (harness.folder / "disk-hangs").touch()
+    before = agent.wait_for("store_windows_waiting", 2)
+    after = agent.wait_for("store_windows_waiting", before["store_windows_waiting"] + 4)
+    assert after["store_windows_written"] == before["store_windows_written"]
+    assert after["samples"] > before["samples"]
+    (harness.folder / "disk-hangs").unlink()
+    agent.stop()
+    assert covered_without_gap(windows.read_all(folder))
+
+
+def test_steps_of_the_clock_lose_nothing(harness, folder, with_faults):
+    agent = Agent(harness, "--dir", folder, "--keep", "1h", *IDLE, env=with_faults)
+    agent.wait_for("store_windows_written", 1)
+    for steps, days in enumerate([30, -30], 1):
+        (harness.folder / "next").symlink_to(str(days * 86400))
+        (harness.folder / "next").rename(harness.folder / "clock-step")
+        agent.wait_for("clock_steps", steps)
+        metrics = agent.wait_for_more("store_windows_written", 3)
+    agent.stop()
+    kept = windows.read_all(folder)
+    assert (metrics["clock_steps"], metrics["store_windows_deleted"]) == (2, 0)
+    assert {round((window.start - time.time_ns()) / (24 * HOUR)) for window in kept} == {-30, 0, 30}
+    assert max(window.duration for window in kept) < HOUR

@@ -1,0 +1,117 @@
+"""The agent's files, read and made from docs/agent.md and pprof's field numbers alone."""
+
+import gzip
+import time
+from collections import defaultdict
+from typing import NamedTuple
+
+SECOND = 10**9
+PERIOD = SECOND // 100
+
+
+def read_number(data, at):
+    value = shift = 0
+    while True:
+        value |= (data[at] & 0x7F) << shift
+        at, shift = at + 1, shift + 7
+        if data[at - 1] < 0x80:
+            return value, at
+
+
+def read_numbers(data):
+    at = 0
+    while at < len(data):
+        value, at = read_number(data, at)
+        yield value
+
+
+def read_fields(data):
+    """The values of each field of a protocol buffer. One that is absent has none."""
+    fields, at = defaultdict(list), 0
+    while at < len(data):
+        key, at = read_number(data, at)
+        value, at = read_number(data, at)
+        if key & 7 == 2:
+            value, at = data[at : at + value], at + value
+        fields[key >> 3].append(value)
+    return fields
+
+
+class Sample(NamedTuple):
+    names: tuple  # outermost first
+    count: int
+    labels: dict
+
+
+class Window:
+    def __init__(self, content):
+        self.plain = gzip.decompress(content)
+        fields = read_fields(self.plain)
+        strings = [text.decode() for text in fields[6]]
+        functions = {each[1][0]: strings[each[2][0]] for each in map(read_fields, fields[5])}
+        names = {each[1][0]: functions[read_fields(each[4][0])[1][0]] for each in map(read_fields, fields[4])}
+        (self.start,), (self.duration,), (self.period,) = fields[9], fields[10], fields[12]
+        self.types = [(strings[each[1][0]], strings[each[2][0]]) for each in map(read_fields, fields[1])]
+        self.samples = [
+            Sample(
+                tuple(names[location] for location in read_numbers(each[1][0]))[::-1],
+                next(read_numbers(each[2][0])),
+                {strings[label[1][0]]: strings[label[2][0]] for label in map(read_fields, each[3])},
+            )
+            for each in map(read_fields, fields[2])
+        ]
+
+    def count(self, name=None):
+        return sum(sample.count for sample in self.samples if name is None or name in sample.names)
+
+
+def paths_in(folder):
+    return sorted(folder.glob("krait-*.pb.gz"))
+
+
+def read_all(folder):
+    return [Window(path.read_bytes()) for path in paths_in(folder)]
+
+
+def name_for(start):
+    return time.strftime("krait-%Y%m%dT%H%M%S", time.gmtime(start // SECOND)) + f".{start // 10**6 % 1000:03}Z.pb.gz"
+
+
+def number(value):
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + number(value >> 7)
+
+
+def message(*fields):
+    return b"".join(
+        number(key << 3) + number(value)
+        if isinstance(value, int)
+        else number(key << 3 | 2) + number(len(value)) + value
+        for key, value in fields
+    )
+
+
+def write(folder, start, samples=(), agent_id=None):
+    """Writes a window of 10 s at 100 Hz, and returns its path. With an id, it has the mark of that agent."""
+    strings, ids = {"": 0}, {}
+
+    def text(value):
+        return strings.setdefault(value, len(strings))
+
+    cpu = message((1, text("cpu")), (2, text("nanoseconds")))
+    fields = [(1, message((1, text("samples")), (2, text("count")))), (1, cpu), (11, cpu), (12, PERIOD)]
+    for names, count, labels in samples:
+        stack = [(1, ids.setdefault(name, len(ids) + 1)) for name in reversed(names)]
+        pairs = [(3, message((1, text(key)), (2, text(value)))) for key, value in labels.items()]
+        fields.append((2, message(*stack, (2, count), (2, count * PERIOD), *pairs)))
+    for name, index in ids.items():
+        fields += [(4, message((1, index), (4, message((1, index))))), (5, message((1, index), (2, text(name))))]
+    fields += [(9, start), (10, 10 * SECOND), *((6, value.encode()) for value in strings)]
+
+    path = folder / name_for(start)
+    content = gzip.compress(message(*fields))
+    if agent_id:
+        content = (
+            content[:3] + b"\x10" + content[4:10] + f"krait-agent {agent_id} {path.name}\0".encode() + content[10:]
+        )
+    path.write_bytes(content)
+    return path
