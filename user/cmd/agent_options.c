@@ -2,6 +2,7 @@
 #include "cmd/agent_options.h"
 
 #include "agent/common_labels.h"
+#include "push/address.h"
 #include "util/clock.h"
 #include "util/message.h"
 
@@ -195,6 +196,8 @@ static int collect(void *context, int option, const char *value)
 		arguments->request->help = true;
 	else
 		config__add_argument(&arguments->request->config, option, value);
+	if (option == OPTION_PYROSCOPE || option == OPTION_OTLP)
+		address__blot_out((char *)value);
 	return 0;
 }
 

@@ -15,11 +15,18 @@ static char *help_remedy(char **argv)
 	return g_strdup_printf("`krait %s --help` lists the options", argv[0]);
 }
 
+char *options__quotable(const char *argument)
+{
+	const char *scheme_end = strstr(argument, "://");
+
+	return scheme_end ? g_strdup_printf("%.*s://...", (int)(scheme_end - argument), argument) : g_strdup(argument);
+}
+
 int options__next(int argc, char **argv, const char *short_options, const struct option *long_options)
 {
 	g_autofree char *quiet_options = g_strconcat("+:", short_options, NULL);
 	g_autofree char *remedy = help_remedy(argv);
-	const char *argument = argv[optind];
+	g_autofree char *argument = options__quotable(optind < argc ? argv[optind] : "");
 	int option = getopt_long(argc, argv, quiet_options, long_options, NULL);
 
 	if (option == ':')
@@ -34,8 +41,9 @@ int options__next(int argc, char **argv, const char *short_options, const struct
 int options__refuse_rest(int argc, char **argv)
 {
 	g_autofree char *remedy = help_remedy(argv);
+	g_autofree char *argument = optind < argc ? options__quotable(argv[optind]) : NULL;
 
-	return optind < argc ? fail(remedy, "unexpected argument '%s'", argv[optind]) : 0;
+	return argument ? fail(remedy, "unexpected argument '%s'", argument) : 0;
 }
 
 int options__parse_duration(const char *option, const char *text, uint64_t *ns)

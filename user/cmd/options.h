@@ -12,6 +12,9 @@
 /* getopt_long() with krait's messages. It stops at the first argument that is no option. */
 int options__next(int argc, char **argv, const char *short_options, const struct option *long_options);
 
+/* A wrong argument for a message: without the rest of a URL, which may hold a password. Free it with g_free(). */
+char *options__quotable(const char *argument);
+
 /* Reports an argument that is left over after the options. */
 int options__refuse_rest(int argc, char **argv);
 

@@ -67,9 +67,12 @@ int session_request__parse(struct session_request *request, int argc, char **arg
 	/* getopt has stepped over a "--" if it moved on without finding an option. */
 	if (optind > after_options && optind == argc)
 		return fail(example, "no command follows --");
-	if (optind > after_options)
+	if (optind > after_options) {
 		request->target.command = &argv[optind];
-	else if (optind < argc)
-		return fail("put -- before a command, and -p before a pid", "unexpected argument '%s'", argv[optind]);
+	} else if (optind < argc) {
+		g_autofree char *argument = options__quotable(argv[optind]);
+
+		return fail("put -- before a command, and -p before a pid", "unexpected argument '%s'", argument);
+	}
 	return session_request__check(request);
 }

@@ -96,3 +96,15 @@ void address__clear(struct address *address)
 	g_clear_pointer(&address->shown, g_free);
 	g_clear_pointer(&address->basic_auth, g_free);
 }
+
+void address__blot_out(char *url)
+{
+	char *scheme_end = strstr(url, "://"), *at_sign = strrchr(url, '@'), *query;
+	char *user = scheme_end ? scheme_end + strlen("://") : url;
+
+	if (at_sign && at_sign > user)
+		memset(user, '*', at_sign - user);
+	query = strchr(user, '?');
+	if (query)
+		memset(query + 1, '*', strlen(query + 1));
+}

@@ -15,3 +15,6 @@ struct address {
 /* Adds `path` unless the URL ends with it. Returns NULL, or what is wrong, in words that quote nothing of the URL. */
 const char *address__parse(const char *url, const char *path, struct address *address);
 void address__clear(struct address *address);
+
+/* Overwrites the user and password, and the query, in an argument that has been copied: `ps` shows it to all. */
+void address__blot_out(char *url);

@@ -62,8 +62,8 @@ void credentials__take_from_environment(void)
 	for (enum receiver receiver = 0; receiver < RECEIVER_COUNT; receiver++) {
 		g_autofree char *url = variable_name(receiver, NULL);
 
-		/* It is not wiped, since the options may point at it. */
-		unsetenv(url);
+		/* It may hold a password, and has been read by now. */
+		g_free(take_variable(url));
 		for (enum scheme scheme = 0; scheme < SCHEME_COUNT; scheme++) {
 			g_autofree char *name = variable_name(receiver, schemes[scheme].in_variable);
 

@@ -53,6 +53,7 @@ struct delivery {
 	struct entry *entry;    /* that is being sent, or NULL */
 	struct profile *window; /* its content */
 	struct flight flight;   /* without shares between requests */
+	uint32_t most_shares;   /* in a request of this window */
 	unsigned rejections;
 
 	uint64_t quiet_until_ns[TOPICS];
@@ -181,15 +182,20 @@ static bool has_expired(const struct protocol *protocol, const struct profile *w
 	return protocol->max_age_ns && window->start_ns + protocol->max_age_ns < clock_ns(CLOCK_REALTIME);
 }
 
-/* Either takes up the next window, or drops it. */
+/* Takes up the next window, unless it is to be dropped or cannot be read yet. */
 static void pick_up(struct delivery *delivery)
 {
 	struct entry *entry = next_entry(delivery->queue);
 	g_autoptr(GError) error = NULL;
 
 	delivery->entry = entry;
+	delivery->most_shares = MAX_REQUEST_SHARES;
 	delivery->window = queue__read(delivery->queue, entry, &error);
-	if (!delivery->window) {
+	if (!delivery->window && queue__error_may_pass(error)) {
+		tell(delivery, TOPIC_DISK, NULL, "cannot read the queue, and will try again: %s", error->message);
+		pacing__note_failure(&delivery->pacing, now(), 0);
+		put_down(delivery);
+	} else if (!delivery->window) {
 		tell(delivery, TOPIC_DAMAGED, NULL, "dropping %s from the queue: %s",
 		     entry->file ? entry->file : "a window", error->message);
 		drop(delivery, entry, &delivery->counters.samples_lost_damaged);
@@ -222,7 +228,7 @@ static void send_part(struct delivery *delivery)
 {
 	uint64_t limit = pacing__request_bytes(&delivery->pacing, now());
 	uint64_t left = delivery->window->shares->len - delivery->entry->progress.shares_done;
-	uint32_t count = MIN(left, MIN(MAX_REQUEST_SHARES, limit / MIN_SHARE_BYTES));
+	uint32_t count = MIN(left, MIN(delivery->most_shares, limit / MIN_SHARE_BYTES));
 	struct request request = encode_part(delivery, count);
 
 	while (request.plain_bytes > limit && count > 1) {
@@ -290,6 +296,20 @@ static void note_rejected(struct delivery *delivery, const struct outcome *outco
 		drop(delivery, delivery->entry, &delivery->counters.samples_lost_rejected);
 }
 
+/* Below the least size that is remembered, only the window at hand is split further. */
+static void note_too_large(struct delivery *delivery, const struct outcome *outcome)
+{
+	const struct flight *flight = &delivery->flight;
+
+	delivery->counters.requests_too_large++;
+	if (flight->shares == 1)
+		note_rejected(delivery, outcome);
+	else if (flight->plain_bytes > MIN_REQUEST_BYTES)
+		pacing__note_too_large(&delivery->pacing, now(), flight->plain_bytes);
+	else
+		delivery->most_shares = flight->shares / 2;
+}
+
 static void note_outcome(struct delivery *delivery, const struct outcome *outcome)
 {
 	switch (outcome->verdict) {
@@ -301,10 +321,7 @@ static void note_outcome(struct delivery *delivery, const struct outcome *outcom
 		note_failure(delivery, outcome);
 		break;
 	case VERDICT_TOO_LARGE:
-		delivery->counters.requests_too_large++;
-		if (delivery->flight.shares == 1 ||
-		    !pacing__note_too_large(&delivery->pacing, now(), delivery->flight.plain_bytes))
-			note_rejected(delivery, outcome);
+		note_too_large(delivery, outcome);
 		break;
 	case VERDICT_REJECTED:
 		note_rejected(delivery, outcome);
@@ -357,7 +374,7 @@ bool delivery__is_worth_going_on(const struct delivery *delivery, uint64_t deadl
 {
 	if (!delivery->queue->entries.length || MAX(now(), pacing__next_try(&delivery->pacing)) >= deadline_ns)
 		return false;
-	return !delivery->pacing.failures || delivery->queue->folder < 0 || delivery->counters.queue_write_failures;
+	return !delivery->pacing.failures || !delivery->queue->parent || delivery->counters.queue_write_failures;
 }
 
 void delivery__finish(struct delivery *delivery)

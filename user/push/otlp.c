@@ -2,34 +2,17 @@
 /* OTLP over HTTP, with binary protocol buffers. */
 #include "format/otlp.h"
 
-#include <zlib.h>
-
 #include "otlp.pb-c.h"
+#include "push/gzip.h"
 #include "push/protocol.h"
 
 #define MEDIA_TYPE "application/x-protobuf"
-#define WITH_GZIP_HEADER 16
-
-static GBytes *gzip(GBytes *plain)
-{
-	z_stream stream = {.next_in = (uint8_t *)g_bytes_get_data(plain, NULL), .avail_in = g_bytes_get_size(plain)};
-	uint8_t *bytes;
-
-	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + WITH_GZIP_HEADER, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		g_error("out of memory");
-	stream.avail_out = deflateBound(&stream, stream.avail_in);
-	stream.next_out = bytes = g_malloc(stream.avail_out);
-	deflate(&stream, Z_FINISH);
-	deflateEnd(&stream);
-	return g_bytes_new_take(bytes, stream.total_out);
-}
 
 static struct request encode(const struct profile *part)
 {
 	g_autoptr(GBytes) plain = otlp__encode(part);
 
-	return (struct request){.body = gzip(plain), .plain_bytes = g_bytes_get_size(plain)};
+	return (struct request){.body = gzip__compress(plain), .plain_bytes = g_bytes_get_size(plain)};
 }
 
 static bool is_retried(long status)

@@ -27,13 +27,10 @@ uint64_t pacing__next_try(const struct pacing *pacing)
 	return MAX(pacing->backoff_until_ns, pacing->asked_until_ns);
 }
 
-bool pacing__note_too_large(struct pacing *pacing, uint64_t now_ns, uint64_t bytes)
+void pacing__note_too_large(struct pacing *pacing, uint64_t now_ns, uint64_t bytes)
 {
-	if (bytes <= MIN_REQUEST_BYTES)
-		return false;
 	pacing->reduced_bytes = MAX(bytes / 2, MIN_REQUEST_BYTES);
 	pacing->reduced_at_ns = now_ns;
-	return true;
 }
 
 uint64_t pacing__request_bytes(const struct pacing *pacing, uint64_t now_ns)

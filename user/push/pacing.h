@@ -13,7 +13,7 @@
 
 #define MIN_REQUEST_BYTES 1024
 /* After so long without a 413, the size of requests doubles, in case the limit was raised. */
-#define REGROWTH_NS (600 * NS_PER_SECOND)
+#define REGROWTH_NS (60 * NS_PER_SECOND)
 
 struct pacing {
 	uint64_t most_bytes; /* set this, and leave the rest 0 */
@@ -32,7 +32,7 @@ void pacing__forgive(struct pacing *pacing);
 
 uint64_t pacing__next_try(const struct pacing *pacing);
 
-/* Returns false if requests cannot be made smaller than this one. */
-bool pacing__note_too_large(struct pacing *pacing, uint64_t now_ns, uint64_t bytes);
+/* Halves the size of requests, down to MIN_REQUEST_BYTES. */
+void pacing__note_too_large(struct pacing *pacing, uint64_t now_ns, uint64_t bytes);
 
 uint64_t pacing__request_bytes(const struct pacing *pacing, uint64_t now_ns);

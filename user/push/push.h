@@ -15,7 +15,8 @@ struct push;
 
 /*
  * Returns -1 after saying what is wrong with the options. It takes the credentials out of the environment, so call it
- * once, before a command is launched and before any thread starts, even if no receiver is wanted.
+ * once the options hold copies of what they need from there, before a command is launched and before any thread starts,
+ * even if no receiver is wanted.
  */
 int push__check(const struct push_options *options);
 

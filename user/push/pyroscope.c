@@ -1,23 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Pyroscope's push.v1 API, as a unary call of the Connect protocol. */
 #include <jansson.h>
-#include <string.h>
 
+#include "push/gzip.h"
 #include "push/parts.h"
 #include "push/protocol.h"
 #include "pyroscope.pb-c.h"
 #include "util/clock.h"
-
-/* A gzip stream ends with its content's size. */
-static uint32_t plain_size(GBytes *gzipped)
-{
-	size_t size;
-	const char *bytes = g_bytes_get_data(gzipped, &size);
-	uint32_t trailer;
-
-	memcpy(&trailer, bytes + size - sizeof(trailer), sizeof(trailer));
-	return GUINT32_FROM_LE(trailer);
-}
 
 /* Requests that follow each other read as one, with their series joined. Returns the size before compression. */
 static uint64_t append_series(GByteArray *body, const struct label_set *set, GBytes *pprof)
@@ -45,7 +34,7 @@ static uint64_t append_series(GByteArray *body, const struct label_set *set, GBy
 	size = pyroscope__request__get_packed_size(&request);
 	g_byte_array_set_size(body, before + size);
 	pyroscope__request__pack(&request, body->data + before);
-	return MAX(size, size - profile.pprof.len + plain_size(pprof));
+	return MAX(size, size - profile.pprof.len + gzip__plain_size(pprof));
 }
 
 static int compare_by_labels(const void *left, const void *right)

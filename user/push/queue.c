@@ -8,11 +8,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "format/input.h"
 #include "process/invoker.h"
+#include "push/gzip.h"
 #include "push/parts.h"
 #include "util/descriptor.h"
 #include "util/message.h"
@@ -112,16 +112,24 @@ static int enter(int parent, const char *name)
 	return fd;
 }
 
-static int open_folder(struct queue *queue, const char *parent_path, const char *name)
+/* Also after someone has deleted the folder, or a full disk had no room for it. */
+static int open_folder(struct queue *queue)
 {
-	auto_close int parent = enter(AT_FDCWD, parent_path);
+	auto_close int parent = -1;
+	struct stat status;
 
-	queue->folder = parent < 0 ? parent : enter(parent, name);
+	if (queue->folder >= 0 && fstat(queue->folder, &status) == 0 && status.st_nlink)
+		return 0;
+	close_if_open(&queue->folder);
+	parent = enter(AT_FDCWD, queue->parent);
+	queue->folder = parent < 0 ? parent : enter(parent, queue->name);
 	if (queue->folder < 0)
 		return queue->folder;
-	if (flock(queue->folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+	if (flock(queue->folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
+		close_if_open(&queue->folder);
 		return -EWOULDBLOCK;
-	return recover(queue);
+	}
+	return 0;
 }
 
 struct queue *queue__open(const char *parent, const char *name)
@@ -129,12 +137,13 @@ struct queue *queue__open(const char *parent, const char *name)
 	struct queue *queue = g_new(struct queue, 1);
 	int result;
 
-	*queue = (struct queue){.entries = G_QUEUE_INIT, .next_sequence = 1, .folder = -1};
-	result = parent ? open_folder(queue, parent, name) : 0;
-	if (result == -ENOSPC || result == -EDQUOT) {
-		message("cannot create %s/%s: %s; the queue is in memory for this run", parent, name,
-			strerror(-result));
-	} else if (result) {
+	*queue = (struct queue){.next_sequence = 1, .parent = g_strdup(parent), .name = g_strdup(name), .folder = -1};
+	if (!parent)
+		return queue;
+	result = open_folder(queue);
+	if (!result)
+		result = recover(queue);
+	if (result && result != -ENOSPC && result != -EDQUOT) {
 		fail("give each agent a --dir of its own, that it can write to", "cannot keep a queue in %s/%s: %s",
 		     parent, name, result == -EWOULDBLOCK ? "another agent uses it" : strerror(-result));
 		g_clear_pointer(&queue, queue__free);
@@ -157,14 +166,20 @@ void queue__free(struct queue *queue)
 		return;
 	g_queue_clear_full(&queue->entries, free_entry);
 	close_if_open(&queue->folder);
+	g_free(queue->parent);
+	g_free(queue->name);
 	g_free(queue);
 }
 
-static int write_all(int fd, GBytes *content)
+static int write_unfinished(int folder, GBytes *content)
 {
+	auto_close int fd = openat(folder, UNFINISHED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	size_t size;
 	const char *bytes = g_bytes_get_data(content, &size);
 
+	if (fd < 0)
+		return -errno;
+	give_to_invoker(fd);
 	for (size_t done = 0; done < size;) {
 		ssize_t written = write(fd, bytes + done, size - done);
 
@@ -175,22 +190,14 @@ static int write_all(int fd, GBytes *content)
 	return 0;
 }
 
-static int write_unfinished(int folder, GBytes *content)
-{
-	auto_close int fd = openat(folder, UNFINISHED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	if (fd < 0)
-		return -errno;
-	give_to_invoker(fd);
-	return write_all(fd, content);
-}
-
 /* Not synced, since nearly every file is gone within a second. What a power cut damages fails gzip's checksum. */
 static int move_to_disk(struct queue *queue, struct entry *entry)
 {
 	g_autofree char *name = file_name(entry->sequence, &entry->progress);
-	int result;
+	int result = open_folder(queue);
 
+	if (result)
+		return result;
 	unlinkat(queue->folder, UNFINISHED, 0);
 	result = write_unfinished(queue->folder, entry->content);
 	if (!result && renameat(queue->folder, UNFINISHED, queue->folder, name))
@@ -212,19 +219,20 @@ int queue__add(struct queue *queue, const struct profile *window)
 							    .size = g_bytes_get_size(content),
 							    .content = content});
 
-	return queue->folder < 0 ? 0 : move_to_disk(queue, entry);
+	return queue->parent ? move_to_disk(queue, entry) : 0;
 }
 
-static int open_entry(const struct queue *queue, const struct entry *entry)
+static GBytes *read_file(const struct queue *queue, const struct entry *entry, GError **error)
 {
-	int fd;
+	auto_close int fd = openat(queue->folder, entry->file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	size_t wanted = MIN(entry->size, MAX_INPUT_MIB * MIB);
+	g_autofree char *bytes = g_malloc(wanted);
+	ssize_t size = fd < 0 ? -1 : read(fd, bytes, wanted);
 
-	if (entry->file)
-		return openat(queue->folder, entry->file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	fd = memfd_create("window", MFD_CLOEXEC);
-	if (fd >= 0 && (write_all(fd, entry->content) || lseek(fd, 0, SEEK_SET)))
-		close_if_open(&fd);
-	return fd;
+	if (size >= 0)
+		return g_bytes_new_take(g_steal_pointer(&bytes), size);
+	g_set_error_literal(error, G_FILE_ERROR, g_file_error_from_errno(errno), g_strerror(errno));
+	return NULL;
 }
 
 static bool fits(const struct profile *window, const struct progress *progress)
@@ -236,21 +244,31 @@ static bool fits(const struct profile *window, const struct progress *progress)
 	return left && left == progress->samples_left;
 }
 
+static bool parse(struct profile *window, GBytes *content, const struct progress *progress, GError **error)
+{
+	g_autoptr(GBytes) plain = gzip__expand(content, MAX_INPUT_MIB * MIB);
+
+	if (!plain)
+		return input__refuse(error, "it is cut short or damaged");
+	return pprof__read(window, g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), error) &&
+	       (fits(window, progress) || input__refuse(error, "its samples are not those that its name promises"));
+}
+
 struct profile *queue__read(const struct queue *queue, const struct entry *entry, GError **error)
 {
-	auto_close int fd = open_entry(queue, entry);
-	struct profile *window;
+	g_autoptr(GBytes) content = entry->file ? read_file(queue, entry, error) : g_bytes_ref(entry->content);
+	struct profile *window = profile__new();
 
-	if (fd < 0) {
-		g_set_error_literal(error, INPUT_ERROR, 0, g_strerror(errno));
-		return NULL;
-	}
-	window = input__read(fd, error);
-	if (window && !fits(window, &entry->progress)) {
-		g_set_error_literal(error, INPUT_ERROR, 0, "its samples are not those that its name promises");
+	if (!content || !parse(window, content, &entry->progress, error))
 		g_clear_pointer(&window, profile__free);
-	}
 	return window;
+}
+
+bool queue__error_may_pass(const GError *error)
+{
+	return error->domain == G_FILE_ERROR &&
+	       (error->code == G_FILE_ERROR_MFILE || error->code == G_FILE_ERROR_NFILE ||
+		error->code == G_FILE_ERROR_NOMEM);
 }
 
 void queue__note_progress(struct queue *queue, struct entry *entry, const struct progress *progress)
@@ -278,7 +296,7 @@ void queue__remove(struct queue *queue, struct entry *entry)
 
 void queue__save(struct queue *queue)
 {
-	for (GList *link = queue->entries.head; link && queue->folder >= 0; link = link->next) {
+	for (GList *link = queue->entries.head; link && queue->parent; link = link->next) {
 		if (((struct entry *)link->data)->content)
 			move_to_disk(queue, link->data);
 	}

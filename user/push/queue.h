@@ -32,7 +32,9 @@ struct queue {
 	uint64_t samples;
 	uint64_t bytes;
 	uint64_t next_sequence;
-	int folder;
+	char *parent; /* NULL if the queue is in memory alone */
+	char *name;
+	int folder; /* negative while it cannot be made */
 };
 
 /* Takes over what an earlier run left in `parent`/`name`. `parent` may be NULL. Returns NULL after saying why not. */
@@ -46,6 +48,9 @@ int queue__add(struct queue *queue, const struct profile *window);
 
 /* Returns NULL with `error` set unless the window is sound, and fits the entry's progress. */
 struct profile *queue__read(const struct queue *queue, const struct entry *entry, GError **error);
+
+/* Whether that error was a lack of descriptors or memory, and no fault of the file. */
+bool queue__error_may_pass(const GError *error);
 
 void queue__note_progress(struct queue *queue, struct entry *entry, const struct progress *progress);
 void queue__remove(struct queue *queue, struct entry *entry);
