@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("profiles", "harness", "support")
+pytest.register_assert_rewrite("profiles", "harness", "support", "pushers", "receivers")
 
 import pythons  # noqa: E402
 from harness import Harness  # noqa: E402
 from neighbours import pytest_runtest_setup, turn  # noqa: E402, F401
+from receivers import new_receiver, receiver  # noqa: E402, F401
 from support import unavailable  # noqa: E402
 
 # A shell's background job starts with these ignored, and would pass that on to what the tests interrupt.

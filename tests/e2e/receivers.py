@@ -1,0 +1,178 @@
+"""Receivers on loopback: the Go program in tests/receivers, behind a gate that can misbehave."""
+
+import hashlib
+import http.client
+import http.server
+import json
+import os
+import ssl
+import subprocess
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+import pytest
+from support import CACHE, ROOT, TIMEOUT, cached, run, tool, unavailable
+
+SOURCES = ROOT / "tests" / "receivers"
+PATHS = {"pyroscope": "/push.v1.PusherService/Push", "otlp": "/v1development/profiles"}
+SERVICE = {"pyroscope": "service_name", "otlp": "service.name"}
+NO_PROXY = {"no_proxy": "*"}
+
+both_protocols = pytest.mark.parametrize("protocol", PATHS)
+
+
+def program():
+    def build(folder):
+        # Without optimisation it builds sooner.
+        command = [tool("go"), "build", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s", "-o", folder / "receivers"]
+        environment = os.environ | {"CGO_ENABLED": "0"}
+        result = subprocess.run(command, cwd=SOURCES, env=environment, capture_output=True, text=True)
+        if result.returncode:
+            unavailable(f"tests/receivers, which needs Go 1.26 ({result.stderr.strip()[-600:]})")
+
+    key = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCES.iterdir()))).hexdigest()[:12]
+    return cached(CACHE / "receivers" / key, build) / "receivers"
+
+
+def until(condition):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + TIMEOUT / 3
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return value
+
+
+@dataclass
+class Answer:
+    status: int
+    body: bytes = b""
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Request:
+    path: str
+    headers: http.client.HTTPMessage
+    body: bytes
+    time: float
+
+
+# Besides an Answer, a gate's policy may return one of these.
+PASS, HANG, HANG_UP = None, "hang", "hang up"
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        answer = self.server.receiver.answer(Request(self.path, self.headers, body, time.monotonic()))
+        if answer == HANG:
+            self.rfile.read(1)
+        if answer in (HANG, HANG_UP):
+            self.close_connection = True
+            return
+        self.send_response(answer.status)
+        for name, value in (answer.headers | {"Content-Length": len(answer.body)}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(answer.body)
+
+    def log_message(self, *_):
+        pass
+
+
+class Gate(http.server.ThreadingHTTPServer):
+    def handle_error(self, *_):
+        """krait hangs up on a certificate that it does not trust, and on an answer that is too long."""
+
+
+class Receiver:
+    """The next requests get the answers in `script`, and those after them what `policy(request)` says."""
+
+    def __init__(self, harness, certificate=None):
+        self.port = int(harness.start(program()).stdout.readline())
+        self.script = []
+        self.policy = lambda request: PASS
+        self.requests = []
+        self.gate = Gate(("127.0.0.1", 0), Handler)
+        self.gate.receiver = self
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self.gate.socket = context.wrap_socket(self.gate.socket, server_side=True)
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.gate.server_port}"
+        threading.Thread(target=self.gate.serve_forever, args=[0.02], daemon=True).start()
+
+    def close(self):
+        self.gate.shutdown()
+        self.gate.server_close()
+
+    def always(self, answer):
+        self.policy = lambda request: answer
+        return self
+
+    def call(self, method, path, body=None, headers=()):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        connection.request(method, path, body, dict(headers))
+        response = connection.getresponse()
+        answer = Answer(response.status, response.read(), {"Content-Type": response.getheader("Content-Type")})
+        connection.close()
+        return answer
+
+    def answer(self, request):
+        answer = self.script.pop(0) if self.script else self.policy(request)
+        self.requests.append(request)
+        return answer or self.call("POST", request.path, request.body, request.headers)
+
+    def accepted(self):
+        """The requests that passed the gate, decoded. All must have been valid."""
+        received = json.loads(self.call("GET", "/received").body)
+        assert received["refusals"] == []
+        return received["requests"]
+
+    def read_pprof(self, path):
+        return json.loads(self.call("POST", "/pprof", path.read_bytes()).body)
+
+    def profiles(self):
+        return [profile for request in self.accepted() for profile in request["profiles"]]
+
+    def stacks(self):
+        """Counts by the names of the functions."""
+        counts = Counter()
+        for profile in self.profiles():
+            for sample in profile["samples"]:
+                counts[tuple(frame.rsplit(" ", 1)[0] for frame in sample["stack"])] += sample["count"]
+        return counts
+
+
+@pytest.fixture
+def new_receiver(harness):
+    made = []
+
+    def make(**options):
+        made.append(Receiver(harness, **options))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def receiver(new_receiver):
+    return new_receiver()
+
+
+def certify(folder, name, address="127.0.0.1"):
+    """Makes an authority, and a server's certificate and key that it vouches for. Returns both files."""
+    authority, key, server = (folder / f"{name}-{part}.pem" for part in ("ca", "ca-key", "server"))
+    request = [tool("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    run(*request, "-subj", f"/CN={name}", "-keyout", key, "-out", authority)
+    request += ["-CA", authority, "-CAkey", key, "-subj", "/CN=server", "-addext", f"subjectAltName=IP:{address}"]
+    server.write_text(run(*request, "-addext", "basicConstraints=CA:FALSE", "-keyout", "-"))
+    return authority, server

@@ -1,0 +1,101 @@
+"""A live agent: what its receivers get is what it keeps on disk."""
+
+import re
+import signal
+import subprocess
+import urllib.request
+from collections import Counter
+
+import pytest
+from receivers import HANG, NO_PROXY, PASS, SERVICE, Answer, until
+from support import KRAIT
+
+TYPES = {"pyroscope": "samples:count:cpu:nanoseconds:cpu:nanoseconds", "otlp": "samples:count:cpu:nanoseconds"}
+SOURCE = """
+import os, truth, zlib
+def squeeze(): zlib.compress(os.urandom(200_000))
+def down(depth): down(depth - 1) if depth else truth.burn(0.002)
+truth.tell("ready", 0)
+while True:
+    squeeze()
+    for depth in range(12): down(depth)
+"""
+
+
+def start_agent(harness, python, *options):
+    child = harness.ready(python, "-c", SOURCE, env={"OTEL_SERVICE_NAME": "shop"})
+    options = ["-p", child.pid, "-F", 499, "--interval", "200ms", "--dir", "kept", *harness.options, *options]
+    return harness.start(KRAIT, "agent", *options, stderr=subprocess.PIPE, env=NO_PROXY)
+
+
+def stop(agent):
+    agent.send_signal(signal.SIGTERM)
+    stderr = agent.communicate()[1]
+    assert agent.returncode == 0, stderr
+    return stderr
+
+
+def on_disk(harness, reader):
+    return [window for path in harness.folder.rglob("*.pb.gz") if (window := reader.read_pprof(path))["samples"]]
+
+
+def by_window(profiles):
+    """Parts of a window start whole milliseconds after it."""
+    counts = Counter()
+    for profile in profiles:
+        for sample in profile["samples"]:
+            counts[profile["start_ns"] % 10**6, profile["duration_ns"], tuple(sample["stack"])] += sample["count"]
+    return counts
+
+
+def test_both_receivers_get_the_stacks_and_totals_of_the_windows_on_disk(harness, python, new_receiver):
+    receivers = {"pyroscope": new_receiver(), "otlp": new_receiver()}
+    urls = [word for protocol, receiver in receivers.items() for word in (f"--{protocol}", receiver.url)]
+    agent = start_agent(harness, python, *urls, "--label", "env=prod", "--hostname", "web1")
+    until(lambda: len(receivers["otlp"].requests) >= 6)
+    stop(agent)
+    windows = on_disk(harness, receivers["otlp"])
+    libz = {path: id for window in windows for path, id in window["build_ids"].items() if "libz" in path}
+    for protocol, receiver in receivers.items():
+        profiles = receiver.profiles()
+        assert by_window(profiles) == by_window(windows)
+        assert {profile["start_ns"] for profile in profiles} == {window["start_ns"] for window in windows}
+        for profile in profiles:
+            assert (profile["type"], profile["period_ns"]) == (TYPES[protocol], windows[0]["period_ns"])
+            assert {SERVICE[protocol]: "shop", "env": "prod"}.items() <= profile["labels"].items()
+            assert "web1" in profile["labels"].values()
+        assert libz and any(libz.items() <= profile["build_ids"].items() for profile in profiles)
+    samples = [sample for profile in receivers["otlp"].profiles() for sample in profile["samples"]]
+    types = {(frame.split()[0], kind) for each in samples for frame, kind in zip(each["stack"], each["types"])}
+    assert {("squeeze", "cpython"), ("deflate", "native")} <= types
+    assert not list(harness.folder.glob("kept/queue/*/*"))
+
+
+@pytest.mark.python_only
+def test_after_413_429_503_and_a_hang_pyroscope_has_every_window(harness, python, receiver):
+    receiver.script = [PASS, Answer(413), Answer(429), PASS, Answer(503), PASS, HANG]
+    agent = start_agent(harness, python, "--pyroscope", receiver.url, "--push-timeout", "2s", "--listen", 0)
+    address = until(lambda: re.search(r"http://127\.0\.0\.1:\d+/(?!push)", agent.stderr.readline()))[0]
+
+    def metric(name):
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address + "metrics") as page:
+            return int(re.search(rf'^krait_push_{name}{{receiver="pyroscope"}} (\d+)', page.read().decode(), re.M)[1])
+
+    until(lambda: len(receiver.requests) > 7 and not metric("queue_windows"))
+    assert (metric("requests_failed_total"), metric("requests_too_large_total")) == (3, 1)
+    assert "lost" not in stop(agent)
+    windows = on_disk(harness, receiver)
+    assert len(windows) > 10
+    assert by_window(receiver.profiles()) == by_window(windows)
+
+
+@pytest.mark.python_only
+def test_what_one_run_could_not_send_the_next_sends(harness, python, receiver):
+    receiver.always(Answer(503))
+    first = start_agent(harness, python, "--otlp", receiver.url)
+    until(lambda: len(list(harness.folder.glob("kept/queue/otlp/*"))) >= 3)
+    assert "stay queued for the next run" in stop(first)
+    second = start_agent(harness, python, "--otlp", receiver.always(PASS).url)
+    until(receiver.accepted)
+    stop(second)
+    assert by_window(receiver.profiles()) == by_window(on_disk(harness, receiver))
