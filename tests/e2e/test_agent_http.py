@@ -88,9 +88,8 @@ def test_requests_get_their_own_seconds_and_leave_the_window_whole(harness, pyth
     assert short.count() == 0
     assert {sample.labels["pid"] for sample in long.samples} == {str(during.pid)}
     assert long.count("burn") * long.period / SECOND == approx(used, rel=0.15)
-    assert sorted(map(repr, long.samples)) == sorted(
-        repr(s) for s in window.samples if s.labels["pid"] == str(during.pid)
-    )
+    same_process = [sample for sample in window.samples if sample.labels["pid"] == str(during.pid)]
+    assert sorted(map(repr, long.samples)) == sorted(map(repr, same_process))
     assert window.count() > long.count()
 
 
@@ -149,7 +148,6 @@ def test_without_a_directory_recent_windows_are_served_from_memory(harness, pyth
     since = merged.start // 10**6
     timeline = json.loads(agent.get(f"/timeline?since={since}&until={time.time_ns() // 10**6}").body)
     assert timeline["services"] == [{"name": "shop", "cpu": approx(samples * merged.period / 10**6)}]
-    each = [
-        agent.profile("/profile?format=pprof&since={since}&until={until}".format(**bar)) for bar in timeline["bars"]
-    ]
-    assert [part.count() * merged.period / 10**6 for part in each] == approx([bar["cpu"] for bar in timeline["bars"]])
+    for bar in timeline["bars"]:
+        part = agent.profile(f"/profile?format=pprof&since={bar['since']}&until={bar['until']}")
+        assert part.count() * merged.period / 10**6 == approx(bar["cpu"])

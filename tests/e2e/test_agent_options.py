@@ -59,6 +59,5 @@ def test_arguments_override_variables_and_those_the_file(harness, python):
 
     window = windows.read_all(harness.folder / "my windows")[0]
     assert window.period == 10**9 // 250
-    assert (
-        window.samples[0].labels.items() >= {"a": "file", "b": "variable", "c": "argument", "host": "argument"}.items()
-    )
+    expected = {"a": "file", "b": "variable", "c": "argument", "host": "argument"}
+    assert window.samples[0].labels.items() >= expected.items()

@@ -12,6 +12,7 @@ from windows import SECOND, Sample
 
 pytestmark = pytest.mark.python_only
 
+PATIENCE_MS = 60_000
 ODD = "<img src=x onerror=alert(1)> & #1"
 START = (time.time_ns() // SECOND // 60 - 120) * 60 * SECOND
 
@@ -21,7 +22,8 @@ def visit(chromium):  # noqa: F811
     """The test fails if the page logs an error, throws, opens a dialog or asks anyone but the agent for anything."""
     problems = []
     context = chromium.new_context(**DEFAULTS, timezone_id="UTC")
-    context.set_default_timeout(60_000)
+    context.set_default_timeout(PATIENCE_MS)
+    expect.set_options(timeout=PATIENCE_MS)
 
     def open_at(agent, place=""):
         page = context.new_page()
@@ -35,7 +37,7 @@ def visit(chromium):  # noqa: F811
 
 
 def check_graph(page, samples):
-    expect(page.frame_locator("#graph").locator("#status")).to_contain_text(f" {samples} samples", timeout=60_000)
+    expect(page.frame_locator("#graph").locator("#status")).to_contain_text(f" {samples} samples")
 
 
 def clock(seconds):
@@ -91,7 +93,7 @@ def test_the_page_follows_a_live_agent_without_a_directory(harness, python, visi
     agent = Agent(harness, "-p", f"{workload.pid},{keeper.pid}")
     agent.wait_for("windows", 1)
     page = visit(agent)
-    expect(page.locator("#notice")).to_have_text("Python used no CPU in this range.", timeout=60_000)
+    expect(page.locator("#notice")).to_have_text("Python used no CPU in this range.")
     workload.go()
     workload.truth()
     expect(page.locator("#notice")).to_be_hidden(timeout=60_000)

@@ -81,13 +81,14 @@ def number(value):
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + number(value >> 7)
 
 
+def field(key, value):
+    if isinstance(value, int):
+        return number(key << 3) + number(value)
+    return number(key << 3 | 2) + number(len(value)) + value
+
+
 def message(*fields):
-    return b"".join(
-        number(key << 3) + number(value)
-        if isinstance(value, int)
-        else number(key << 3 | 2) + number(len(value)) + value
-        for key, value in fields
-    )
+    return b"".join(field(*each) for each in fields)
 
 
 def write(folder, start, samples=(), agent_id=None):
@@ -110,8 +111,7 @@ def write(folder, start, samples=(), agent_id=None):
     path = folder / name_for(start)
     content = gzip.compress(message(*fields))
     if agent_id:
-        content = (
-            content[:3] + b"\x10" + content[4:10] + f"krait-agent {agent_id} {path.name}\0".encode() + content[10:]
-        )
+        comment = f"krait-agent {agent_id} {path.name}\0".encode()
+        content = content[:3] + b"\x10" + content[4:10] + comment + content[10:]
     path.write_bytes(content)
     return path

@@ -41,6 +41,7 @@ TEST(config_files_as_people_save_them)
 	assert_config("", "");
 	assert_config("dir=a\nquiet=No", "dir=a|quiet=off|");
 	assert_config("\xef\xbb\xbf# note\r\n\r\n \t\r\n\tdir = a \r\nquiet = TRUE\r\n", "dir=a|quiet=on|");
+	assert_config("dir\u00a0=\u00a0x\u00a0\nlabel = '\u00a0'", "dir=x|label=\u00a0|");
 	assert_config("dir = a\rMAX_SIZE = 1G\r", "dir=a|max-size=1G|");
 	assert_config("\xff\xfe"
 		      "d\0i\0r\0=\0a\0\r\0\n\0",

@@ -6,6 +6,7 @@
 #include "agent/website.h"
 #include "agent/writer.h"
 #include "util/clock.h"
+#include "util/counter_names.h"
 #include "util/descriptor.h"
 #include "util/message.h"
 
@@ -174,6 +175,9 @@ int agent__run(struct agent *agent, uint64_t duration_ns)
 	sample(agent, duration_ns ? session->began_ns + duration_ns : NO_DEADLINE);
 	session__stop(session);
 	take_slice(agent, g_steal_pointer(&session->profile), CUT_LAST);
+	message("stopping after %" G_GUINT64_FORMAT " window%s: %llu samples, %" G_GUINT64_FORMAT " ticks lost",
+		(uint64_t)stats.windows, stats.windows == 1 ? "" : "s", session->counters.of[COUNT_samples],
+		counters__lost(&session->counters));
 	push__close(agent->push);
 	return agent->writer ? writer__close(g_steal_pointer(&agent->writer)) : 0;
 }

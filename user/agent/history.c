@@ -23,7 +23,6 @@ struct history {
 	GQueue recent;
 	size_t recent_bytes;
 
-	GMutex reading_lock;
 	GHashTable *summaries; /* struct archive_window by an entry's name; NULL for a damaged one */
 };
 
@@ -56,7 +55,6 @@ struct history *history__new(const char *path)
 
 	*history = (struct history){.path = path, .summaries = new_summaries()};
 	g_mutex_init(&history->recent_lock);
-	g_mutex_init(&history->reading_lock);
 	return history;
 }
 
@@ -67,7 +65,6 @@ void history__free(struct history *history)
 	g_queue_clear_full(&history->recent, (GDestroyNotify)window__unref);
 	g_hash_table_unref(history->summaries);
 	g_mutex_clear(&history->recent_lock);
-	g_mutex_clear(&history->reading_lock);
 	g_free(history);
 }
 
@@ -213,7 +210,6 @@ static bool add_batch(struct profile *merged, struct profile *batch, GError **er
 
 struct profile *history__merge(struct history *history, const struct history_query *query, GError **error)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) turn = g_mutex_locker_new(&history->reading_lock);
 	struct archive_query stacks = {.selection = {.service = query->service, .drop_labels = true}};
 	g_autoptr(GArray) entries = list(history, error);
 	struct profile *merged;
@@ -273,7 +269,6 @@ static void forget_all_but(struct history *history, const GArray *entries)
 bool history__visit(struct history *history, const struct history_query *query, history_visitor *visit, void *context,
 		    GError **error)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) turn = g_mutex_locker_new(&history->reading_lock);
 	g_autoptr(GArray) entries = list(history, error);
 	unsigned end;
 

@@ -31,7 +31,7 @@ struct history_query {
 	void *context;
 };
 
-/* The rest is for any thread. Readers take turns, so together they use one core at most. */
+/* The rest is for one other thread at a time. */
 
 /* Without labels. Damaged files are left out. Returns NULL with `error` set. */
 struct profile *history__merge(struct history *history, const struct history_query *query, GError **error);

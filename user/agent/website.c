@@ -2,6 +2,7 @@
 #include "agent/website.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@
 #define BINARY "application/octet-stream"
 
 #define READING_NICENESS 10
+#define TURN_PAUSE_US 10000
 #define MAX_TIME_MS (INT64_MAX / NS_PER_MS)
 
 EMBED(page_markup, "index.html");
@@ -102,59 +104,64 @@ static struct server_response next_seconds(struct website *site, struct server_r
 	return server__text(HTTP_UNAVAILABLE, "the agent is stopping");
 }
 
-/* Also lets the thread, which ends with this request, give way to the host's real work. */
-static bool begin_reading(struct server_request *request, struct history_query *query)
-{
-	*query = (struct history_query){.until_ms = MAX_TIME_MS,
-					.service = service_argument(request),
-					.is_abandoned = server__is_abandoned,
-					.context = request};
-	setpriority(PRIO_PROCESS, gettid(), MAX(getpriority(PRIO_PROCESS, gettid()), READING_NICENESS));
-	return number_argument(request, "since", 0, MAX_TIME_MS, &query->since_ms) &&
-	       number_argument(request, "until", 0, MAX_TIME_MS, &query->until_ms) &&
-	       query->since_ms < query->until_ms && (!query->service || g_utf8_validate(query->service, -1, NULL));
-}
-
-static struct server_response refuse_range(void)
-{
-	return server__text(HTTP_BAD_REQUEST, "since and until must be milliseconds since 1970, in that order, "
-					      "and service must be UTF-8");
-}
-
-static struct server_response past(struct website *site, struct server_request *request)
+static struct server_response past(struct website *site, struct server_request *request,
+				   const struct history_query *query)
 {
 	const char *name = server__argument(request, "format");
 	const struct format *format = format__by_name(name ? name : "html");
 	g_autoptr(GError) error = NULL;
-	struct history_query query;
 	struct profile *profile;
 
-	if (!begin_reading(request, &query))
-		return refuse_range();
 	if (!format || format->needs_timeline)
 		return server__text(HTTP_BAD_REQUEST, "format must be html, pprof, folded or text");
-	profile = history__merge(site->history, &query, &error);
+	profile = history__merge(site->history, query, &error);
 	if (!profile)
 		return server__text(HTTP_UNAVAILABLE, "%s", error->message);
 	g_free(profile->title);
 	g_free(profile->host);
 	profile->host = g_strdup(site->host);
-	profile->title = g_strdup(query.service && profile->total ? query.service : site->host);
+	profile->title = g_strdup(query->service && profile->total ? query->service : site->host);
 	return in_format(profile, format);
 }
 
-static struct server_response timeline(struct website *site, struct server_request *request)
+static struct server_response timeline(struct website *site, G_GNUC_UNUSED struct server_request *request,
+				       const struct history_query *query)
 {
 	g_autoptr(GError) error = NULL;
-	struct history_query query;
-	json_t *strip;
+	json_t *strip = strip__make(site->history, query, &error);
 
-	if (!begin_reading(request, &query))
-		return refuse_range();
-	strip = strip__make(site->history, &query, &error);
-	if (!strip)
-		return server__text(HTTP_UNAVAILABLE, "%s", error ? error->message : "out of memory");
-	return as_json(strip);
+	return strip ? as_json(strip) : server__text(HTTP_UNAVAILABLE, "%s", error ? error->message : "out of memory");
+}
+
+typedef struct server_response history_reader(struct website *site, struct server_request *request,
+					      const struct history_query *query);
+
+/* Readers take turns and give way to the host's real work, so all of them cost one idle core and one profile at most.
+ */
+static struct server_response read_history(struct website *site, struct server_request *request, history_reader *read)
+{
+	struct history_query query = {.until_ms = MAX_TIME_MS,
+				      .service = service_argument(request),
+				      .is_abandoned = server__is_abandoned,
+				      .context = request};
+	struct server_response response;
+
+	if (!number_argument(request, "since", 0, MAX_TIME_MS, &query.since_ms) ||
+	    !number_argument(request, "until", 0, MAX_TIME_MS, &query.until_ms) || query.since_ms >= query.until_ms)
+		return server__text(HTTP_BAD_REQUEST, "since and until must be milliseconds since 1970, in that order");
+	if (query.service && !g_utf8_validate(query.service, -1, NULL))
+		return server__text(HTTP_BAD_REQUEST, "service must be UTF-8");
+	/* The thread ends with this request. */
+	setpriority(PRIO_PROCESS, gettid(), MAX(getpriority(PRIO_PROCESS, gettid()), READING_NICENESS));
+	while (atomic_exchange(&site->is_reading, true)) {
+		if (server__is_abandoned(request))
+			return server__text(HTTP_UNAVAILABLE, "the request was given up");
+		g_usleep(TURN_PAUSE_US);
+	}
+	response = read(site, request, &query);
+	malloc_trim(0);
+	site->is_reading = false;
+	return response;
 }
 
 /* The browser's clock may differ from the one that dates the windows. */
@@ -169,14 +176,15 @@ static struct server_response status(struct website *site, G_GNUC_UNUSED struct 
 static const struct {
 	const char *path;
 	struct server_response (*answer)(struct website *site, struct server_request *request);
+	history_reader *read;
 	const char *type;
 	const char *content;
 } routes[] = {
 	{"/metrics", .answer = metrics},
 	{"/healthz", .answer = health},
 	{"/debug/pprof/profile", .answer = next_seconds},
-	{"/profile", .answer = past},
-	{"/timeline", .answer = timeline},
+	{"/profile", .read = past},
+	{"/timeline", .read = timeline},
 	{"/status", .answer = status},
 	{"/", .type = HTML, .content = page_markup},
 	{"/page.css", .type = "text/css; charset=utf-8", .content = page_style},
@@ -190,6 +198,8 @@ struct server_response website__answer(void *site, struct server_request *reques
 	for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
 		if (strcmp(path, routes[i].path) != 0)
 			continue;
+		if (routes[i].read)
+			return read_history(site, request, routes[i].read);
 		if (routes[i].answer)
 			return routes[i].answer(site, request);
 		return found(routes[i].type, g_bytes_new_static(routes[i].content, strlen(routes[i].content)));

@@ -20,6 +20,7 @@ struct website {
 	struct history *history;
 	struct taps *taps;
 	struct push *push;
+	_Atomic bool is_reading;
 };
 
 /* Its context is a struct website. */

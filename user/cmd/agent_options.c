@@ -211,6 +211,9 @@ static int check(struct agent_request *request)
 	if (!has_somewhere)
 		return fail("give at least one of --dir, --listen, --pyroscope and --otlp",
 			    "the agent has nowhere to put its profiles");
+	if (!agent->store.path &&
+	    (agent->store.keep_ns != DEFAULT_KEEP_NS || agent->store.max_bytes != DEFAULT_MAX_BYTES))
+		message("--keep and --max-size have no effect without --dir");
 	if (agent->store.path)
 		agent->push.queue_folder = g_build_filename(agent->store.path, "queue", NULL);
 	return session_request__check(&request->session) ? -1 : push__check(&agent->push);

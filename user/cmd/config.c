@@ -8,6 +8,7 @@
 #include "util/message.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define KEY_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
 
 static void clear_setting(void *setting)
@@ -128,6 +129,20 @@ static int parse_line(struct config *config, char *line, const char *origin)
 	return refuse_repeat(config, option, origin) ? -1 : add(config, option, FROM_FILE, value, origin);
 }
 
+/* Text that was copied from a web page has no-break spaces for blanks. They are kept only between quotes. */
+static void unbreak_spaces(char *line)
+{
+	size_t bare = strcspn(line, "\"'"), from = 0, to = 0;
+
+	for (; line[from]; from++, to++) {
+		bool is_space = from < bare && strncmp(line + from, NO_BREAK_SPACE, 2) == 0;
+
+		line[to] = (char)(is_space ? ' ' : line[from]);
+		from += is_space;
+	}
+	line[to] = 0;
+}
+
 /* Windows tools save UTF-16, and always with a BOM. */
 static char *decode(const char *text, size_t size, size_t *length)
 {
@@ -148,8 +163,10 @@ int config__parse(struct config *config, const char *name, const char *text, siz
 	lines = g_regex_split_simple("\r\n|\n|\r", decoded, G_REGEX_RAW, 0);
 	for (unsigned i = 0; lines[i]; i++) {
 		g_autofree char *origin = g_strdup_printf("%s, line %u", name, i + 1);
-		char *line = g_strstrip(lines[i] + (g_str_has_prefix(lines[i], UTF8_BOM) ? strlen(UTF8_BOM) : 0));
+		char *line = lines[i] + (g_str_has_prefix(lines[i], UTF8_BOM) ? strlen(UTF8_BOM) : 0);
 
+		unbreak_spaces(line);
+		g_strstrip(line);
 		if (*line && *line != '#' && parse_line(config, line, origin))
 			return -1;
 	}
