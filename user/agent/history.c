@@ -141,15 +141,24 @@ static GArray *list(struct history *history, GError **error)
 }
 
 /* Returns -1 for a file that has been deleted since, and for a link: the page shows nothing from elsewhere. */
-static int open_entry(const struct history *history, const struct entry *entry)
+static int open_file(const char *folder, const char *name)
 {
-	g_autofree char *path = entry->window ? NULL : g_build_filename(history->path, entry->name, NULL);
-	int fd = path ? open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC) : memfd_create("window", MFD_CLOEXEC);
-	size_t size;
-	const void *bytes = path ? NULL : g_bytes_get_data(entry->window->pprof, &size);
+	g_autofree char *path = g_build_filename(folder, name, NULL);
+	int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
 
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || (bytes && write(fd, bytes, size) != (ssize_t)size))
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
+		close_if_open(&fd);
+	return fd;
+}
+
+static int open_in_memory(const struct window *window)
+{
+	int fd = memfd_create("window", MFD_CLOEXEC);
+	size_t size;
+	const void *bytes = g_bytes_get_data(window->pprof, &size);
+
+	if (write(fd, bytes, size) != (ssize_t)size)
 		close_if_open(&fd);
 	return fd;
 }
@@ -162,7 +171,8 @@ static struct profile *read_batch(const struct history *history, const struct en
 	int fds[BATCH_WINDOWS];
 
 	for (unsigned i = 0; i < count; i++) {
-		fds[i] = open_entry(history, &entries[i]);
+		fds[i] = entries[i].window ? open_in_memory(entries[i].window)
+					   : open_file(history->path, entries[i].name);
 		if (fds[i] >= 0)
 			g_ptr_array_add(paths, g_strdup_printf("/proc/self/fd/%d", fds[i]));
 	}
