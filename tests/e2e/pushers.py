@@ -6,7 +6,8 @@ import subprocess
 import time
 from collections import Counter
 
-from receivers import NO_PROXY, until
+from agents import wait_until
+from receivers import NO_PROXY
 from support import PROBES
 
 STARTS = itertools.count()
@@ -75,7 +76,7 @@ class Pusher:
         return self
 
     def wait_for(self, name, value=1):
-        until(lambda: self.counters()[name] >= value)
+        wait_until(lambda: self.counters()[name] >= value)
         return self
 
     def close(self):
@@ -87,5 +88,5 @@ class Pusher:
 
     def drain(self):
         """Closes it once nothing is queued."""
-        until(lambda: not self.counters()["queue_windows"])
+        wait_until(lambda: not self.counters()["queue_windows"])
         return self.close()

@@ -13,7 +13,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import pytest
-from support import CACHE, ROOT, TIMEOUT, cached, run, tool, unavailable
+from support import CACHE, ROOT, cached, run, tool, unavailable
 
 SOURCES = ROOT / "tests" / "receivers"
 PATHS = {"pyroscope": "/push.v1.PusherService/Push", "otlp": "/v1development/profiles"}
@@ -34,15 +34,6 @@ def program():
 
     key = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCES.iterdir()))).hexdigest()[:12]
     return cached(CACHE / "receivers" / key, build) / "receivers"
-
-
-def until(condition):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + TIMEOUT / 3
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return value
 
 
 @dataclass

@@ -1,14 +1,10 @@
 """A live agent: what its receivers get is what it keeps on disk."""
 
-import re
-import signal
-import subprocess
-import urllib.request
 from collections import Counter
 
 import pytest
-from receivers import HANG, NO_PROXY, PASS, SERVICE, Answer, until
-from support import KRAIT
+from agents import Agent, wait_until
+from receivers import HANG, NO_PROXY, PASS, SERVICE, Answer
 
 TYPES = {"pyroscope": "samples:count:cpu:nanoseconds:cpu:nanoseconds", "otlp": "samples:count:cpu:nanoseconds"}
 SOURCE = """
@@ -24,15 +20,7 @@ while True:
 
 def start_agent(harness, python, *options):
     child = harness.ready(python, "-c", SOURCE, env={"OTEL_SERVICE_NAME": "shop"})
-    options = ["-p", child.pid, "-F", 499, "--interval", "200ms", "--dir", "kept", *harness.options, *options]
-    return harness.start(KRAIT, "agent", *options, stderr=subprocess.PIPE, env=NO_PROXY)
-
-
-def stop(agent):
-    agent.send_signal(signal.SIGTERM)
-    stderr = agent.communicate()[1]
-    assert agent.returncode == 0, stderr
-    return stderr
+    return Agent(harness, "-p", child.pid, "--interval", "200ms", "--dir", "kept", *options, env=NO_PROXY)
 
 
 def on_disk(harness, reader):
@@ -52,8 +40,8 @@ def test_both_receivers_get_the_stacks_and_totals_of_the_windows_on_disk(harness
     receivers = {"pyroscope": new_receiver(), "otlp": new_receiver()}
     urls = [word for protocol, receiver in receivers.items() for word in (f"--{protocol}", receiver.url)]
     agent = start_agent(harness, python, *urls, "--label", "env=prod", "--hostname", "web1")
-    until(lambda: len(receivers["otlp"].requests) >= 6)
-    stop(agent)
+    wait_until(lambda: len(receivers["otlp"].requests) >= 6)
+    agent.stop()
     windows = on_disk(harness, receivers["otlp"])
     libz = {path: id for window in windows for path, id in window["build_ids"].items() if "libz" in path}
     for protocol, receiver in receivers.items():
@@ -74,16 +62,11 @@ def test_both_receivers_get_the_stacks_and_totals_of_the_windows_on_disk(harness
 @pytest.mark.python_only
 def test_after_413_429_503_and_a_hang_pyroscope_has_every_window(harness, python, receiver):
     receiver.script = [PASS, Answer(413), Answer(429), PASS, Answer(503), PASS, HANG]
-    agent = start_agent(harness, python, "--pyroscope", receiver.url, "--push-timeout", "2s", "--listen", 0)
-    address = until(lambda: re.search(r"http://127\.0\.0\.1:\d+/(?!push)", agent.stderr.readline()))[0]
-
-    def metric(name):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address + "metrics") as page:
-            return int(re.search(rf'^krait_push_{name}{{receiver="pyroscope"}} (\d+)', page.read().decode(), re.M)[1])
-
-    until(lambda: len(receiver.requests) > 7 and not metric("queue_windows"))
-    assert (metric("requests_failed_total"), metric("requests_too_large_total")) == (3, 1)
-    assert "lost" not in stop(agent)
+    agent = start_agent(harness, python, "--pyroscope", receiver.url, "--push-timeout", "2s")
+    wait_until(lambda: len(receiver.requests) > 7 and not agent.metrics()['push_queue_windows{receiver="pyroscope"}'])
+    metrics = agent.metrics()
+    assert [metrics[f'push_requests_{name}{{receiver="pyroscope"}}'] for name in ("failed", "too_large")] == [3, 1]
+    agent.stop()
     windows = on_disk(harness, receiver)
     assert len(windows) > 10
     assert by_window(receiver.profiles()) == by_window(windows)
@@ -93,9 +76,10 @@ def test_after_413_429_503_and_a_hang_pyroscope_has_every_window(harness, python
 def test_what_one_run_could_not_send_the_next_sends(harness, python, receiver):
     receiver.always(Answer(503))
     first = start_agent(harness, python, "--otlp", receiver.url)
-    until(lambda: len(list(harness.folder.glob("kept/queue/otlp/*"))) >= 3)
-    assert "stay queued for the next run" in stop(first)
+    wait_until(lambda: len(list(harness.folder.glob("kept/queue/otlp/*"))) >= 3)
+    first.stop()
+    assert "stay queued for the next run" in first.stderr
     second = start_agent(harness, python, "--otlp", receiver.always(PASS).url)
-    until(receiver.accepted)
-    stop(second)
+    wait_until(receiver.accepted)
+    second.stop()
     assert by_window(receiver.profiles()) == by_window(on_disk(harness, receiver))

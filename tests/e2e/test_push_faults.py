@@ -7,8 +7,9 @@ import socket
 import subprocess
 
 import pytest
+from agents import wait_until
 from pushers import Pusher, losses, sample, stacks_of, total_of, wide_window, window
-from receivers import HANG, HANG_UP, PASS, Answer, both_protocols, until
+from receivers import HANG, HANG_UP, PASS, Answer, both_protocols
 from support import PROBES, run
 
 BLOCK = 4096
@@ -149,7 +150,7 @@ def test_after_a_kill_the_queue_goes_on_where_it_was(harness, receiver, queue, p
     windows = [wide_window("a", 300), wide_window("b", 300)]
     options = {"queue_folder": queue, "request_bytes": BLOCK}
     first = Pusher(harness, protocol, receiver.url, **options).submit(*windows).wait_for("requests", 3)
-    until(lambda: len(receiver.requests) == 3 and len(list(queue.glob(f"{protocol}/0*"))) == 2)
+    wait_until(lambda: len(receiver.requests) == 3 and len(list(queue.glob(f"{protocol}/0*"))) == 2)
     sent = first.counters()["samples_sent"]
     first.child.end()
     counters = Pusher(harness, protocol, receiver.always(PASS).url, **options).drain()
@@ -190,7 +191,7 @@ def test_a_lack_of_descriptors_is_not_taken_for_damage(harness, receiver, queue)
     pusher.submit(*small_windows(3)).wait_for("requests_failed")
     used = {int(name) for name in os.listdir(f"/proc/{pusher.child.pid}/fd")}
     run("prlimit", f"--pid={pusher.child.pid}", f"--nofile={min(set(range(len(used) + 1)) - used)}:")
-    until(lambda: "cannot read the queue" in pusher.child.stderr.readline())
+    wait_until(lambda: "cannot read the queue" in pusher.child.stderr.readline())
     run("prlimit", f"--pid={pusher.child.pid}", "--nofile=64:")
     assert pusher.drain()["samples_sent"] == 6
 

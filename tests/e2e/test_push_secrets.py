@@ -3,8 +3,9 @@
 import base64
 
 import pytest
+from agents import wait_until
 from pushers import Pusher, losses, sample, window
-from receivers import NO_PROXY, PATHS, Answer, both_protocols, certify, until
+from receivers import NO_PROXY, PATHS, Answer, both_protocols, certify
 
 SECRET = "s3cr3t-w0rd"
 BASIC = "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode()
@@ -98,7 +99,7 @@ def test_a_token_can_be_rotated(harness, receiver):
     for count, change in enumerate([lambda: None, lambda: token.write_text("second"), token.unlink], 1):
         change()
         pusher.submit(window([sample("f")]))
-        until(lambda count=count: len(receiver.requests) == count)
+        wait_until(lambda count=count: len(receiver.requests) == count)
     assert [each.headers["Authorization"].split()[1] for each in receiver.requests] == ["first", "second", "second"]
 
 

@@ -270,9 +270,11 @@ static void free_resource(void *resource)
 static struct convention convention_for(const struct label_set *set, const char *key)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(conventions); i++) {
-		if (strcmp(key, conventions[i].label) == 0)
-			return conventions[i];
-		if (strcmp(key, conventions[i].attribute) == 0 && label_set__find(set, conventions[i].label))
+		struct convention known = conventions[i];
+
+		if (g_strcmp0(key, known.label) == 0)
+			return known;
+		if (g_strcmp0(key, known.attribute) == 0 && label_set__find(set, known.label))
 			return (struct convention){0};
 	}
 	return (struct convention){.attribute = key};
