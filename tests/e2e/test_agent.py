@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import windows
-from agents import FOREVER, IDLE, Agent, wait_until
+from agents import IDLE, Agent, wait_until
 from pytest import approx
 from support import WORKLOADS, run, tool, unavailable
 
@@ -65,22 +65,6 @@ def test_an_idle_window_is_a_profile_without_samples(harness):
 def test_a_command_passes_on_its_status(harness):
     Agent(harness, "--dir", "windows", "--", "sh", "-c", "exit 7").wait(status=7)
     assert windows.read_all(harness.folder / "windows")
-
-
-def test_every_window_opens_after_sigkill(harness, python):
-    folder = harness.folder / "windows"
-    workload = harness.ready(python, FOREVER)
-    # The file size limit stops a write halfway, which a signal from outside could hardly be timed to do.
-    for wrapper in [(), (), ("prlimit", "--fsize=200")]:
-        agent = Agent(harness, "--dir", folder, "-p", workload.pid, wrapper=wrapper)
-        agent.wait_for("store_write_errors" if wrapper else "store_windows_written", 2)
-        agent.child.kill()
-        agent.wait(-signal.SIGKILL)
-    assert len(windows.read_all(folder)) >= 4
-
-    (folder / ".krait-agent.tmp").write_bytes(b"\x1f\x8b")
-    Agent(harness, "--dir", folder, *IDLE).stop()
-    assert {path.name for path in set(folder.iterdir()) - set(windows.paths_in(folder))} == {".krait-agent"}
 
 
 @pytest.fixture

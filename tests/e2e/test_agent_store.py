@@ -2,13 +2,14 @@
 
 import os
 import shutil
+import signal
 import time
 import uuid
 from pathlib import Path
 
 import pytest
 import windows
-from agents import FOREVER, IDLE, Agent
+from agents import FOREVER, IDLE, Agent, wait_until
 from support import compile_c
 from windows import SECOND, Sample
 
@@ -164,6 +165,29 @@ def test_a_disk_that_hangs_does_not_hold_up_sampling(harness, python, folder, wi
     (harness.folder / "disk-hangs").unlink()
     agent.stop()
     assert covered_without_gap(windows.read_all(folder))
+
+
+def test_every_window_opens_after_sigkill(harness, python, folder, with_faults):
+    workload = harness.ready(python, FOREVER)
+
+    def kill(agent):
+        agent.child.kill()
+        agent.wait(-signal.SIGKILL)
+
+    # The limit on a file's size stops each write halfway, which a signal could hardly be timed to do.
+    agent = Agent(harness, "--dir", folder, "-p", workload.pid, wrapper=["prlimit", "--fsize=100"])
+    agent.wait_for("store_write_errors", 2)
+    kill(agent)
+    agent = Agent(harness, "--dir", folder, "-p", workload.pid, env=with_faults)
+    agent.wait_for("store_windows_written", 2)
+    (harness.folder / "disk-hangs").touch()
+    wait_until(lambda: agent.metrics()["store_windows_waiting"] >= 3 and (folder / ".krait-agent.tmp").exists())
+    written = agent.metrics()["store_windows_written"]
+    kill(agent)
+    assert len(windows.read_all(folder)) == written
+
+    Agent(harness, "--dir", folder, *IDLE).stop()
+    assert set(folder.iterdir()) - set(windows.paths_in(folder)) == {folder / ".krait-agent"}
 
 
 def test_steps_of_the_clock_lose_nothing(harness, folder, with_faults):

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * For LD_PRELOAD. In the working folder, a link "clock-step" whose target is a number of seconds shifts the wall
- * clock, and fsync() hangs while there is a file "disk-hangs".
+ * clock, and fsync() of a file hangs while there is a file "disk-hangs".
  */
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,7 +21,9 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 
 int fsync(int fd)
 {
-	while (access("disk-hangs", F_OK) == 0)
+	struct stat status;
+
+	while (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && access("disk-hangs", F_OK) == 0)
 		usleep(5000);
 	return (int)syscall(SYS_fsync, fd);
 }

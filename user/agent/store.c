@@ -136,7 +136,7 @@ static int scan(struct store *store)
 	g_queue_sort(&store->kept, compare_names, NULL);
 	if (foreign)
 		message("%s has %u file%s named like a window that the agent did not write, and will not delete",
-			store->options.path, foreign, foreign == 1 ? "" : "s");
+			store->claim->path, foreign, foreign == 1 ? "" : "s");
 	store->is_scanned = true;
 	return 0;
 }

@@ -18,7 +18,7 @@ struct store_options {
 
 struct store;
 
-/* Borrows both arguments' contents. Returns NULL after saying what is wrong. */
+/* Borrows `stats`. Returns NULL after saying what is wrong. */
 struct store *store__open(const struct store_options *options, struct agent_stats *stats);
 void store__close(struct store *store);
 

@@ -8,7 +8,7 @@
 
 struct writer {
 	struct store *store;
-	const char *path;
+	char *path;
 	struct agent_stats *stats;
 	GThread *thread;
 
@@ -103,7 +103,7 @@ struct writer *writer__start(struct store *store, const char *path, struct agent
 {
 	struct writer *writer = g_new(struct writer, 1);
 
-	*writer = (struct writer){.store = store, .path = path, .stats = stats};
+	*writer = (struct writer){.store = store, .path = g_strdup(path), .stats = stats};
 	g_mutex_init(&writer->lock);
 	g_cond_init(&writer->changed);
 	writer->thread = g_thread_new("krait-store", work, writer);
@@ -148,6 +148,7 @@ int writer__close(struct writer *writer)
 		store__close(writer->store);
 		g_mutex_clear(&writer->lock);
 		g_cond_clear(&writer->changed);
+		g_free(writer->path);
 		g_free(writer);
 	}
 	return left ? -1 : 0;

@@ -9,7 +9,7 @@ import { DAY, HOUR, MINUTE, SECOND, dayText, localTime, zoneOffset } from "./tex
  */
 
 const AXIS_HEIGHT = 18;
-const HEADROOM = 16;
+const HEADROOM = 18;
 const LABEL_WIDTH = 90;
 const TICK_STEPS = [
   ...[1, 2, 5, 10, 15, 30].flatMap((count) => [count * SECOND, count * MINUTE]),
@@ -106,7 +106,8 @@ export class Strip {
 
   /** @param {Range} range */
   #column({ since, until }) {
-    return { x: this.#x(since), width: Math.max(this.#x(until) - this.#x(since), 1), y: 0.5, height: this.#floor };
+    const x = Math.round(this.#x(since));
+    return { x, width: Math.max(Math.round(this.#x(until)) - x, 1), y: 0.5, height: this.#floor };
   }
 
   /**
@@ -118,7 +119,7 @@ export class Strip {
     const parts = [...bar.layers, bar.cpu - bar.layers.reduce((sum, cpu) => sum + cpu, 0)];
     const group = shape("g", { class: this.#chosen && !holds(this.#chosen, bar) ? "bar outside" : "bar" });
     // The line at the foot tells an idle host from an agent that was not running.
-    const across = { x, width: width > 6 ? width - 1 : width + 0.3 };
+    const across = { x, width: width > 8 ? width - 1 : width };
     let y = this.#floor;
     group.append(shape("rect", { ...across, y: y - 2, height: 2, fill: REST_COLOUR }));
     parts.forEach((cpu, layer) => {
