@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gzip
-import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,6 +19,14 @@ HOUR, DAY = 360, 8640
 # A second at this rate has the samples of a whole window at the agent's 19 Hz.
 AGENT = ["agent", "--interval", "1s", "-F", "190"]
 TIME_FIELD, DURATION_FIELD = 9, 10
+# Those two fields, near the end of a window.
+TIMES = re.compile(rb"(.*)\x48[\x80-\xff]{8}[\0-\x7f]\x50[\x80-\xff]+[\0-\x7f](\x5a.*)", re.DOTALL)
+# A child's peak memory starts at its parent's size, so a small program stands between.
+METER = """
+import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
+"""
 
 
 def field(number: int, value: int) -> bytes:
@@ -32,24 +40,32 @@ def record_windows(folder: Path) -> list[bytes]:
     return [path.read_bytes() for path in sorted(folder.glob("*.pb.gz"))[1:-1]]
 
 
+def split_at_times(window: bytes) -> tuple[bytes, bytes]:
+    parts = TIMES.fullmatch(gzip.decompress(window))
+    assert parts
+    return gzip.compress(parts[1]), parts[2]
+
+
 def fill(folder: Path, windows: list[bytes], count: int) -> list[Path]:
-    """Repeats the windows at later times. Gzip members are joined, and the last value of a field counts."""
+    """Repeats the windows at other times. Gzip members that follow each other read as one."""
     folder.mkdir()
+    parts = [split_at_times(window) for window in windows]
     for number in range(count):
         start = 1_768_003_200 + number * WINDOW_SECONDS
         times = field(TIME_FIELD, start * 10**9) + field(DURATION_FIELD, WINDOW_SECONDS * 10**9)
+        head, tail = parts[number % len(parts)]
         name = time.strftime("krait-%Y%m%dT%H%M%S.000Z.pb.gz", time.gmtime(start))
-        (folder / name).write_bytes(windows[number % len(windows)] + gzip.compress(times))
+        (folder / name).write_bytes(head + gzip.compress(times + tail))
     return sorted(folder.iterdir())
 
 
 def measure(name: str, *command: str | Path) -> float:
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode:
-        sys.exit(f"{name} failed")
-    seconds = usage.ru_utime + usage.ru_stime
-    print(f"{name:44}{seconds:8.2f}{usage.ru_maxrss / 1024:10.0f}", flush=True)
+    metered = [sys.executable, "-ISc", METER, *command]
+    said = subprocess.run(metered, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True).stderr
+    status, seconds, peak_kib = map(float, said.split()[-3:])
+    if status:
+        sys.exit(f"{name} failed:\n{said}")
+    print(f"{name:44}{seconds:8.2f}{peak_kib / 1024:10.1f}", flush=True)
     return seconds
 
 

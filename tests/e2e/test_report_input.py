@@ -112,6 +112,7 @@ def test_inlined_lines_addresses_and_numeric_labels(report):
         ([("samples", "count")], [50], {"period_type": ("cpu", "nanoseconds")}, "50 samples, 0.50 s of CPU"),
         ([("samples", "count")], [50], {"period_type": ("wall", "nanoseconds")}, "0.50 s of wall time"),
         ([("samples", "count")], [50], {"period": 1}, "50 samples"),
+        ([("samples", "count")], [50], {"period": 0, "period_type": ("wall", "nanoseconds")}, "50 samples"),
         ([("wall-time", "nanoseconds"), ("cpu-time", "nanoseconds")], [10**10, 10**9 + 1], {}, "1.00 s of CPU"),
         ([("contentions", "count"), ("delay", "nanoseconds")], [3, 10**9], {"period": 1}, "1.00 s of waiting"),
     ],
@@ -148,6 +149,9 @@ DAMAGE = {
     "location 9, which it lacks": lambda: GOOD + message((2, message((1, 9), (2, 1), (2, 10**7)))),
     "a string that it lacks": lambda: GOOD + message((1001, 999)),
     "limit of 16384 frames": lambda: b"bad;" * 16385 + b" 1\n",
+    "frames in all": lambda: (
+        pprof([([[("bad", "", 1)] * 10_000], [1, 1])]) + message((2, message((1, 2**40), (2, 1), (2, 1)))) * 20_000
+    ),
     "line 1: it is longer than the limit of 4 MiB": lambda: b"b" * 4 * MIB + b" 1\n",
     "limit of 256 MiB": lambda: gzip.compress(bytes(MIB)) * 10_000,
     "limit of 1024 MiB": lambda: gzip.compress(b"\x12\x00" * MIB) * 12,

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "cmd/destinations.h"
 #include "format/format.h"
 #include "profile/slices.h"
 
@@ -132,6 +134,30 @@ TEST(trace_events_give_callers_and_what_was_dropped)
 	assert_string_equal(caller, "m (x.py:7)");
 	assert_int_equal(dropped, 3);
 	json_decref(data);
+	profile__free(profile);
+}
+
+TEST(what_was_dropped_is_said)
+{
+	struct profile *profile = new_profile(MEASURE_CPU);
+	g_autoptr(GPtrArray) paths = g_ptr_array_new();
+	int status, saved = dup(STDERR_FILENO);
+	struct destinations *destinations;
+	FILE *said = tmpfile();
+	char text[BUFSIZ] = "";
+
+	g_ptr_array_add(paths, "/dev/null");
+	destinations = destinations__open(paths, "trace", &status);
+	profile->timeline->dropped = 3;
+	dup2(fileno(said), STDERR_FILENO);
+	status = destinations__write(destinations, profile);
+	dup2(saved, STDERR_FILENO);
+	assert_int_equal(status, 0);
+	assert_true(pread(fileno(said), text, sizeof(text) - 1, 0) > 0);
+	assert_non_null(strstr(text, "/dev/null lacks 3 events"));
+	close(saved);
+	fclose(said);
+	destinations__free(destinations);
 	profile__free(profile);
 }
 

@@ -11,6 +11,8 @@
 #define BLOCK_BYTES (256u << 10)
 #define MAX_STRING_BYTES 16384
 #define MAX_LABELS 256
+/* In all samples together. With inlined lines, a small file could keep the reader busy for hours. */
+#define MAX_FRAMES (128u << 20)
 
 /* Two bytes of a file can unpack to a hundred, so the messages get a budget. They are all freed at once. */
 struct arena {
@@ -220,6 +222,23 @@ static bool read_sample(struct reader *reader, const Pprof__Sample *sample, uint
 	return true;
 }
 
+static bool check_frames(const struct reader *reader)
+{
+	const Pprof__Profile *file = reader->file;
+	uint64_t frames = 0;
+
+	for (size_t i = 0; i < file->n_samples; i++) {
+		for (size_t k = 0; k < file->samples[i]->n_locations; k++) {
+			const struct location *location =
+				g_hash_table_lookup(reader->locations, (void *)file->samples[i]->locations[k]);
+
+			frames += location ? location->message->n_lines : 0;
+		}
+	}
+	return frames <= MAX_FRAMES ||
+	       input__refuse(reader->error, "its samples have more than the limit of %u frames in all", MAX_FRAMES);
+}
+
 static bool read_samples(struct reader *reader)
 {
 	const Pprof__Profile *file = reader->file;
@@ -269,7 +288,7 @@ static bool read_file(struct profile *profile, const Pprof__Profile *file, GErro
 	profile->duration_ns = MAX(file->duration_ns, 0);
 	profile->title = file->title ? g_strdup(string_at(&reader, file->title)) : NULL;
 	profile->host = file->host ? g_strdup(string_at(&reader, file->host)) : NULL;
-	if (!read_samples(&reader))
+	if (!check_frames(&reader) || !read_samples(&reader))
 		return false;
 	return !reader.has_bad_string || input__refuse(error, "it refers to a string that it lacks");
 }

@@ -91,7 +91,7 @@ static bool choose_count(struct pprof_values *values, const Pprof__Profile *file
 		const char *name = string_at(file, file->sample_types[i]->type);
 
 		if (strcmp(name, "samples") == 0 || strcmp(name, "sample") == 0 || strcmp(name, "cpu") == 0) {
-			bool is_timed = find_measure(file, file->period_type, &profile->measure);
+			bool is_timed = period_ns && find_measure(file, file->period_type, &profile->measure);
 
 			*values = (struct pprof_values){.column = i, .ns = is_timed ? period_ns : 0};
 			return true;
