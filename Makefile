@@ -77,6 +77,9 @@ $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
 $(BUILD)/user/agent/website.o: $(wildcard user/agent/page/*)
 $(BUILD)/user/agent/website.o: EMBEDDED := -Wa,-Iuser/agent/page
 
+$(BUILD)/user/cython/mailbox.o: $(wildcard user/cython/arming/*.py)
+$(BUILD)/user/cython/mailbox.o: EMBEDDED := -Wa,-Iuser/cython/arming
+
 programs: $(BUILD)/krait $(BUILD)/unit-tests $(PROBES)
 
 # These build in a second make, which sees the packages just installed. Under sudo, what it made stays the user's.

@@ -67,6 +67,19 @@ static __always_inline void count(enum counter counter, __u64 amount)
 		__sync_fetch_and_add(&all->of[counter], amount);
 }
 
+/* A wake-up costs more than a whole sample, so user space normally comes by on a timer. */
+static __always_inline __u64 wakeup_if_filling(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes ? BPF_RB_FORCE_WAKEUP
+										      : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;
+	return hash ^ (hash >> 29);
+}
+
 /* min(value, limit), in a form that the compiler cannot rearrange into one the verifier does not follow. */
 static __always_inline __u64 at_most(__u64 value, __u64 limit)
 {

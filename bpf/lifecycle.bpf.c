@@ -28,6 +28,13 @@ static __always_inline void inherit(struct task_struct *parent, struct task_stru
 	process->parent_image = process->image ?: process->parent_image;
 	process->image = 0;
 	process->pending_ticks = 0;
+	/* After vfork() the child is about to exec. */
+	if (settings.tracing && process->verdict == VERDICT_PYTHON && child->mm != parent->mm &&
+	    current_is_in_cgroup_scope()) {
+		struct record_header record = {.type = RECORD_FORK, .pid = pid, .tid = pid};
+
+		bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
+	}
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -54,8 +61,8 @@ int on_exec(UNUSED __u64 *arguments)
 	if (process)
 		process__end(process, pid);
 	process = process__current(task, pid);
-	if (process)
-		process__recognise_executable(process, pid);
+	if (process && process__recognise_executable(process, pid) == VERDICT_PYTHON && settings.tracing)
+		process__announce(process, pid);
 	count(COUNT_bpf_ns, bpf_ktime_get_ns() - began);
 	return 0;
 }

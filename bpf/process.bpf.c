@@ -14,8 +14,6 @@ struct {
 	__type(value, struct file_descriptor);
 } files SEC(".maps");
 
-PER_CPU(mappings, struct mapping, CONTEXTS);
-
 static __always_inline void ask_about_file(const struct mapping *mapping, __u32 pid)
 {
 	struct file_record record = {
@@ -97,9 +95,8 @@ static long scan_step(UNUSED __u64 index, struct scan *scan)
 	return LOOP_STOP;
 }
 
-__noinline int process__check_interpreter(struct process_state *process, __u32 pid)
+__noinline int process__check_interpreter(struct process_state *process, struct mapping *mapping, __u32 pid)
 {
-	struct mapping *mapping = entry_of(&mappings, CONTEXT_TICK);
 	int kind;
 
 	if (!process || !mapping)
@@ -116,10 +113,10 @@ __noinline int process__check_interpreter(struct process_state *process, __u32 p
 	return false;
 }
 
-__noinline int process__recognise(struct process_state *process, __u32 pid)
+__noinline int process__recognise(struct process_state *process, struct mapping *mapping, __u32 pid)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct scan scan = {.process = process, .mapping = entry_of(&mappings, CONTEXT_TICK), .pid = pid};
+	struct scan scan = {.process = process, .mapping = mapping, .pid = pid};
 	__u64 mm = (__u64)BPF_CORE_READ(task, mm);
 	__u64 pages = task->mm->exec_vm;
 
@@ -134,7 +131,7 @@ __noinline int process__recognise(struct process_state *process, __u32 pid)
 	/* The number of executable pages is a cheap sign of dlopen() and dlclose(). */
 	if (process->verdict != VERDICT_PENDING && process->executable_pages == pages)
 		return process->verdict;
-	if (is_interpreter(process->verdict) && process__check_interpreter(process, pid)) {
+	if (is_interpreter(process->verdict) && process__check_interpreter(process, mapping, pid)) {
 		process->executable_pages = pages;
 		return process->verdict;
 	}

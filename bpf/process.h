@@ -27,6 +27,8 @@ enum context {
 	CONTEXTS,
 };
 
+PER_CPU(mappings, struct mapping, CONTEXTS) __weak;
+
 /* Returns the current process, or NULL if it is out of scope. */
 static __always_inline struct process_state *process__current(struct task_struct *task, __u32 pid)
 {
@@ -45,14 +47,15 @@ static __always_inline struct process_state *process__current(struct task_struct
 	return process;
 }
 
-/* Brings the current process's verdict up to date, with a bounded amount of work, and returns it. */
-int process__recognise(struct process_state *process, __u32 pid);
+/* Brings the current process's verdict up to date, with a bounded amount of work, and returns it. `mapping` is working
+ * memory. */
+int process__recognise(struct process_state *process, struct mapping *mapping, __u32 pid);
 
 /* The same for a process that has just called execve(): only its executable is mapped yet. */
 int process__recognise_executable(struct process_state *process, __u32 pid);
 
 /* Forgets the interpreter, and returns false, if that is no longer mapped where it was. */
-int process__check_interpreter(struct process_state *process, __u32 pid);
+int process__check_interpreter(struct process_state *process, struct mapping *mapping, __u32 pid);
 
 /* Tells user space of the current process unless it knows. Returns false if the ring is full. */
 int process__announce(struct process_state *process, __u32 pid);

@@ -29,13 +29,11 @@ struct code_buffer {
 	__u8 bytes[MAX_CODE_BYTES];
 };
 
-PER_CPU(code_buffers, struct code_buffer, 1);
-
-static __always_inline __u64 mix(__u64 hash, __u64 value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;
-	return hash ^ (hash >> 29);
-}
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct code_buffer);
+} code_buffers SEC(".maps");
 
 /* Copies the start of the object into walk->text, and returns how much of it. */
 static __always_inline __u32 read_text_object(struct python_walk *walk, __u64 object)
@@ -134,6 +132,16 @@ static __always_inline __u64 id_of(struct python_walk *walk, __u64 address)
 	return id ?: 1;
 }
 
+__noinline int python_code__hash_origin(struct python_walk *walk, __u64 *hash)
+{
+	if (!walk || !hash)
+		return 0;
+	*hash = mix(settings.seed, object__u32(&walk->code, walk->layout.code_first_line));
+	python_code__hash_text(walk, hash, part_object(walk, CODE_FILE), CODE_FILE);
+	python_code__hash_text(walk, hash, part_object(walk, CODE_NAME), CODE_NAME);
+	return 0;
+}
+
 /* Returns how many bytes it put at `start`, which is at most `limit`. */
 static __always_inline __u64 copy_part(struct python_walk *walk, struct code_buffer *buffer, __u32 part, __u64 start,
 				       __u64 limit)
@@ -153,7 +161,7 @@ static __always_inline __u64 copy_part(struct python_walk *walk, struct code_buf
 /* Sends the code object in walk->code. Returns false if the ring is full. */
 __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 id, __u32 slot)
 {
-	struct code_buffer *buffer = entry_of(&code_buffers, 0);
+	struct code_buffer *buffer = walk ? entry_of(&code_buffers, walk->slot) : NULL;
 	struct code_record *record;
 	bool whole = true;
 	__u64 size = 0;

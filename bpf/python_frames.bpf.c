@@ -160,6 +160,17 @@ static __always_inline bool closes_cycle(struct frame_chain *chain)
 	return false;
 }
 
+static __always_inline void note_owner(struct python_walk *walk, const struct sample_buffer *sample, __u32 frame)
+{
+	if (walk->owner_count < MAX_OWNERS)
+		walk->owners[at_most(walk->owner_count++, MAX_OWNERS - 1)] = (struct owner){
+			.frame = walk->chain.frame,
+			.code = *(__u64 *)in_window(walk, frame, walk->layout.frame_code),
+			.instruction = *(__u64 *)in_window(walk, frame, walk->layout.frame_instruction),
+			.python_callees = sample->record.python_depth,
+		};
+}
+
 __noinline int python_frames__step(struct python_walk *walk, struct sample_buffer *sample)
 {
 	const struct python_layout *layout;
@@ -182,6 +193,8 @@ __noinline int python_frames__step(struct python_walk *walk, struct sample_buffe
 		return CHAIN_UNREADABLE;
 	caller = *(__u64 *)in_window(walk, frame, layout->frame_previous);
 	owner = *(__u8 *)in_window(walk, frame, layout->frame_owner);
+	if (settings.tracing && (chain->may_end || !walk->owner_count))
+		note_owner(walk, sample, frame);
 
 	if (layout->owner_entry != ABSENT && owner >= layout->owner_entry) {
 		if (owner >= layout->owner_entry + ENTRY_OWNERS)
@@ -243,9 +256,25 @@ static __always_inline void begin_chain(struct python_walk *walk)
 	walk->interpreter_key = id;
 }
 
-__noinline int python_walk__run(struct python_walk *walk, struct thread_memo *memo, struct sample_buffer *sample)
+__noinline int python_frames__follow(struct python_walk *walk, struct sample_buffer *sample)
 {
 	struct loop loop = {.walk = walk, .sample = sample};
+
+	if (!walk || !sample)
+		return 0;
+	begin_chain(walk);
+	sample->record.python_depth = 0;
+	sample->record.python_end = CHAIN_TRUNCATED;
+	bpf_loop(MAX_STEPS, step, &loop, 0);
+
+	/* There is no telling where the cycle began. Only the innermost frame is certain. */
+	if (sample->record.python_end == CHAIN_CYCLE && sample->record.python_depth)
+		sample->record.python_depth = 1;
+	return 0;
+}
+
+__noinline int python_walk__run(struct python_walk *walk, struct thread_memo *memo, struct sample_buffer *sample)
+{
 	struct thread_memo no_memo = {};
 	int found;
 
@@ -259,13 +288,7 @@ __noinline int python_walk__run(struct python_walk *walk, struct thread_memo *me
 	if (found != THREAD_RUNS_PYTHON)
 		return 0;
 
-	begin_chain(walk);
-	sample->record.python_end = CHAIN_TRUNCATED;
-	bpf_loop(MAX_STEPS, step, &loop, 0);
-
-	/* There is no telling where the cycle began. Only the innermost frame is certain. */
-	if (sample->record.python_end == CHAIN_CYCLE && sample->record.python_depth)
-		sample->record.python_depth = 1;
+	python_frames__follow(walk, sample);
 	/* The remembered state may have been freed, and its memory reused. */
 	if (sample->record.python_end > CHAIN_TRUNCATED)
 		memo->state = 0;

@@ -17,6 +17,7 @@
 #define WINDOW_BYTES 16384
 #define WINDOW_STRETCH_BYTES (WINDOW_BYTES - FRAME_BYTES)
 
+#define MAX_OWNERS 128
 #define CODE_MEMOS 32
 #define CODE_UNIT_BYTES 2
 
@@ -69,6 +70,14 @@ struct frame_chain {
 	__u32 may_end;
 };
 
+/* A frame that has called C, and so may have called Cython: the innermost, or one behind an entry frame. */
+struct owner {
+	__u64 frame;
+	__u64 code;
+	__u64 instruction;
+	__u64 python_callees;
+};
+
 struct python_walk {
 	__u64 serial;
 	struct record_header header; /* says whose thread this is */
@@ -79,6 +88,8 @@ struct python_walk {
 	__u64 interpreter_key; /* tells apart the interpreters of one process */
 	__u64 hashed_file;     /* the file name that was hashed last, and the result */
 	__u64 file_hash;
+	__u32 slot;        /* of code_buffers: for a tick its CPU's number, and higher ones for the uprobes */
+	__u32 owner_count; /* only while tracing */
 	__u32 runtime_is_indirect;
 	__u32 found_no_runtime;
 	struct python_layout layout;
@@ -88,6 +99,7 @@ struct python_walk {
 	struct object_copy code;
 	struct object_copy text;
 	struct code_memo codes[CODE_MEMOS];
+	struct owner owners[MAX_OWNERS];
 	__u8 window[WINDOW_BYTES + sizeof(__u64)] __attribute__((aligned(8)));
 };
 
@@ -103,6 +115,7 @@ static __always_inline void python_walk__begin(struct python_walk *walk, const s
 	walk->pthread = pthread;
 	walk->stack_pointer = stack_pointer;
 	walk->hashed_file = 0;
+	walk->owner_count = 0;
 	walk->found_no_runtime = false;
 }
 
@@ -117,6 +130,9 @@ enum thread_result {
 
 int python_thread__find(struct python_walk *walk, struct thread_memo *memo);
 
+/* The rest of python_walk__run(), for a thread that was found to run Python. */
+int python_frames__follow(struct python_walk *walk, struct sample_buffer *sample);
+
 static __always_inline struct code_memo *python_code__memo(struct python_walk *walk, __u64 address)
 {
 	return &walk->codes[((address >> 4) ^ (address >> 9)) % CODE_MEMOS];
@@ -124,3 +140,6 @@ static __always_inline struct code_memo *python_code__memo(struct python_walk *w
 
 /* Fills in the memo for this address. Returns CHAIN_COMPLETE, or what is wrong with the object. */
 int python_code__identify(struct python_walk *walk, __u64 address);
+
+/* Of the code object that was identified last: a hash of its name, file and first line, whatever the process. */
+int python_code__hash_origin(struct python_walk *walk, __u64 *hash);

@@ -2,6 +2,7 @@
 /* Runs on every tick of every CPU's clock, in the task that the tick interrupted. */
 #include "arch.h"
 #include "native_unwind.h"
+#include "open_calls.h"
 #include "process.h"
 #include "thread.h"
 
@@ -17,11 +18,7 @@ static __always_inline bool runs_user_code(struct task_struct *task)
 
 static __always_inline void send(struct sample_buffer *sample)
 {
-	__u64 size = sample__size(sample);
-	bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;
-
-	/* A wake-up costs more than the whole sample, so user space normally comes by on a timer. */
-	if (bpf_ringbuf_output(&ring, sample, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+	if (bpf_ringbuf_output(&ring, sample, sample__size(sample), wakeup_if_filling()))
 		count(COUNT_lost_ring_full, 1);
 }
 
@@ -51,12 +48,8 @@ static __always_inline void take_sample(void *context, struct task_struct *task,
 	if (!sample || !walk)
 		return;
 	thread__count_cpu(thread, task);
-	sample->record.header = current_header(RECORD_SAMPLE, pid, process->image);
-	sample->record.time_ns = now;
-	sample->record.python_end = CHAIN_COMPLETE;
-	sample->record.native_end = NATIVE_OFF;
-	sample->record.python_depth = sample->record.kernel_depth = sample->record.native_depth = 0;
-	__builtin_memcpy(sample->record.thread_name, task->comm, THREAD_NAME_BYTES);
+	sample__begin(sample, current_header(RECORD_SAMPLE, pid, process->image), task, now);
+	walk->slot = bpf_get_smp_processor_id();
 
 	if (runs_user_code(task)) {
 		python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task),
@@ -64,13 +57,16 @@ static __always_inline void take_sample(void *context, struct task_struct *task,
 		python_walk__run(walk, thread ? &thread->memo : NULL, sample);
 		process->code_type = walk->code_type;
 		/* One library can replace another without changing the number of executable pages. */
-		if (walk->found_no_runtime && !process__check_interpreter(process, pid)) {
+		if (walk->found_no_runtime &&
+		    !process__check_interpreter(process, entry_of(&mappings, CONTEXT_TICK), pid)) {
 			count(COUNT_lost_unrecognised, 1);
 			return;
 		}
 	}
 	if (settings.native)
 		add_native_frames(context, task, process, sample);
+	if (settings.tracing && runs_user_code(task))
+		open_calls__add_to_sample(walk, thread, sample);
 	send(sample);
 }
 
@@ -83,12 +79,17 @@ static __always_inline void tick(void *context, __u64 now)
 
 	if (!process)
 		return;
-	verdict = process__recognise(process, pid);
+	verdict = process__recognise(process, entry_of(&mappings, CONTEXT_TICK), pid);
 	if (verdict == VERDICT_PENDING)
 		process->pending_ticks++;
 	if (verdict != VERDICT_PYTHON && verdict != VERDICT_UNSUPPORTED)
 		return;
 
+	if (settings.tracing >= TRACING_CALLS) {
+		if (process__announce(process, pid))
+			native_files__list(entry_of(&mappings, CONTEXT_TICK), process, pid);
+		return;
+	}
 	if (process->pending_ticks) {
 		__u32 missed = __sync_lock_test_and_set(&process->pending_ticks, 0);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* A sample being put together. Its parts are filled in the order in which they lie: Python, kernel, native. */
+/* A sample being put together. Its parts are filled in the order in which they lie: Python, kernel, native, Cython. */
 #pragma once
 
 #include "common.h"
@@ -35,8 +35,27 @@ static __always_inline struct native_frame *sample__native_frame(struct sample_b
 	       at_most(index, MAX_NATIVE_FRAMES - 1);
 }
 
+static __always_inline __u64 sample__bytes_before_cython(const struct sample_buffer *sample)
+{
+	return sample__bytes_before_native(sample) +
+	       at_most(sample->record.native_depth, MAX_NATIVE_FRAMES) * sizeof(struct native_frame);
+}
+
+static __always_inline struct cython_frame *sample__cython_frame(struct sample_buffer *sample, __u64 index)
+{
+	return (struct cython_frame *)&sample->frames[sample__bytes_before_cython(sample)] +
+	       at_most(index, MAX_CYTHON_FRAMES - 1);
+}
+
 static __always_inline __u64 sample__size(const struct sample_buffer *sample)
 {
-	return sizeof(sample->record) + sample__bytes_before_native(sample) +
-	       at_most(sample->record.native_depth, MAX_NATIVE_FRAMES) * sizeof(struct native_frame);
+	return sizeof(sample->record) + sample__bytes_before_cython(sample) +
+	       at_most(sample->record.cython_depth, MAX_CYTHON_FRAMES) * sizeof(struct cython_frame);
+}
+
+static __always_inline void sample__begin(struct sample_buffer *sample, struct record_header header,
+					  struct task_struct *task, __u64 now)
+{
+	sample->record = (struct sample_record){.header = header, .time_ns = now};
+	__builtin_memcpy(sample->record.thread_name, task->comm, THREAD_NAME_BYTES);
 }

@@ -5,12 +5,22 @@
 #define MAX_PYTHON_FRAMES 1024
 #define MAX_NATIVE_FRAMES 1024
 #define MAX_KERNEL_FRAMES 127
+#define MAX_CYTHON_FRAMES 128 /* in a sample, from the open calls */
 
 #define MAX_THREAD_STATES 16384 /* and interpreters, in one process */
 #define MAX_PROCESSES 32768
 #define MAX_FILES 8192
 #define MAX_NATIVE_FILES 16384 /* of Python processes */
 #define MAX_UNWIND_PAGES 65536 /* of 4 KiB */
+
+#define MAX_TRACED_FUNCTIONS 16384
+#define MAX_CALL_PATHS 131072 /* of processes that still live */
+#define MAX_CALL_PATH_DEPTH 1024
+#define MAX_OPEN_CALLS 65536
+#define MAX_SUSPENDED_GENERATORS 65536
+#define MAX_BARE_STACKS                                                                              \
+	1024 /* in one thread: greenlets that are in a traced call and have no Python frame above it \
+	      */
 
 /* What BPF copies of a code object. User space fetches a longer line table, and cuts a longer name. */
 #define MAX_NAME_BYTES 2048

@@ -25,6 +25,21 @@
 	X(native_failed, "the stack was unreadable, or a rule could not be followed")     \
 	X(native_unmatched, "the native and the Python frames did not fit together")
 
+/* Only `trace` and --cython-events change these. */
+#define TRACE_COUNTERS(X)                                                                           \
+	X(events, "monitoring events that the uprobes saw")                                         \
+	X(events_lost, "events for which there was no working memory, or no room for the function") \
+	X(events_not_code, "events whose code-like argument was no code object")                    \
+	X(events_unmatched, "ends of calls whose start was not seen, or that had ended already")    \
+	X(calls, "calls of traced functions")                                                       \
+	X(calls_unfinished, "calls whose end was not seen, so that their time is too short")        \
+	X(calls_untimed, "calls that are counted but not timed, since too many were open")          \
+	X(calls_unplaced, "calls whose callers are not known, for lack of room")                    \
+	X(timeline_dropped, "calls that are counted but missing from the timeline")                 \
+	X(processes_probed, "Python processes that had uprobes attached")                           \
+	X(processes_armed, "times that krait turned a process's events on")                         \
+	X(probes_ns, "run time of the uprobes' BPF program")
+
 #define COUNTERS(X)                                                                                              \
 	X(ticks, "clock ticks on any task")                                                                      \
 	X(ticks_on_targets, "ticks on Python processes in scope")                                                \
@@ -51,6 +66,7 @@
 	X(native_files_dropped,                                                                                  \
 	  "times that a file was gone before it was opened, or there was no room for it or its table")           \
 	X(unwind_table_bytes, "kernel memory in unwind tables")                                                  \
+	TRACE_COUNTERS(X)                                                                                        \
 	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                           \
 	X(bpf_ns, "run time of krait's BPF programs")                                                            \
 	X(user_ns, "CPU time of krait's own process while sampling")                                             \

@@ -12,6 +12,14 @@ enum scope {
 	SCOPE_CGROUP,
 };
 
+/* Each includes those before it. */
+enum tracing {
+	TRACING_OFF,
+	TRACING_STACKS, /* open Cython calls are followed */
+	TRACING_CALLS,  /* and counted and timed; ticks only find processes, and take no samples */
+	TRACING_TIMELINE,
+};
+
 /* Fixed before loading. */
 struct settings {
 	__u64 period_ns;
@@ -19,6 +27,10 @@ struct settings {
 	__u64 seed;            /* of code ids, so that a target cannot choose another's */
 	__u32 scope;
 	__u32 native; /* whether samples have native and kernel frames */
+	__u32 tracing;
+	__u32 paths_by_thread;
+	__u32 cpus;
+	__u32 workspaces; /* for the uprobes */
 };
 
 /* A file's content, as far as the kernel can tell it without reading. Only BPF makes these: stat() shows other

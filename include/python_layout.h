@@ -31,6 +31,7 @@
 	X(thread_root_cframe) /* the record in use outside the eval loop */                                      \
 	X(thread_chunk)       /* the newest chunk of the data stack, which holds the frames */                   \
 	X(thread_status)                                                                                         \
+	X(thread_switches)    /* counts changes of context, which every switch between greenlets is */           \
 	X(status_current_bit) /* bit: of a thread's states, this is the one it entered last */                   \
 	X(cframe_frame)                                                                                          \
 	X(cframe_previous)                                                                                       \
@@ -52,11 +53,13 @@
 	X(code_file)                                                                                             \
 	X(code_lines)                                                                                            \
 	X(code_first_line)                                                                                       \
+	X(code_flags)                                                                                            \
 	X(code_version)         /* differs between code objects that get the same address in turn */             \
 	X(code_first_traceable) /* CPython hides a frame until it has reached this instruction */                \
 	X(code_bytecode)                                                                                         \
 	X(code_bytecode_copies)                                                                                  \
 	X(copies_entries)                                                                                        \
+	X(object_references) /* absent where it takes more than one number */                                    \
 	X(object_type)                                                                                           \
 	X(object_size)                                                                                           \
 	X(type_name)                                                                                             \
@@ -68,7 +71,14 @@
 	X(state_ascii_bit)   /* bit: and the header is the short one */                                          \
 	X(string_ascii_data)                                                                                     \
 	X(string_compact_data)                                                                                   \
-	X(string_data_pointer)
+	X(string_data_pointer)                                                                                   \
+	X(interpreter_main_thread) /* from here on: for asking a process to run a script */                      \
+	X(interpreter_allows_scripts)                                                                            \
+	X(thread_eval_breaker)                                                                                   \
+	X(thread_request)                                                                                        \
+	X(request_is_pending)                                                                                    \
+	X(request_path)                                                                                          \
+	X(request_path_bytes) /* size */
 
 struct python_layout {
 #define X(field) __u16 field;

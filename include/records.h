@@ -15,6 +15,10 @@ enum record_type {
 	RECORD_PROCESS_END,
 	RECORD_CODE,
 	RECORD_SAMPLE,
+	RECORD_FORK, /* only a header: a Python process has a new child, whose probes should be attached */
+	RECORD_FUNCTION,
+	RECORD_CALL_PATH,
+	RECORD_CALL,
 };
 
 struct record_header {
@@ -98,6 +102,14 @@ struct native_frame {
 	__u32 caller_by_rbp : 1; /* there was no rule, so the next frame was found by the frame pointer */
 };
 
+/* An open call that the uprobes saw begin. */
+struct cython_frame {
+	__u64 function;
+	__u32 stack_address;  /* the low half of an address in or just below its native frame */
+	__u16 python_callees; /* how many of the sample's Python frames are further in */
+	__u16 is_in_frame;
+} __attribute__((packed, aligned(4)));
+
 enum native_end {
 	NATIVE_OFF,
 	NATIVE_COMPLETE,
@@ -117,7 +129,8 @@ enum chain_end {
 	CHAIN_THREAD_LIST,
 };
 
-/* The Python frames follow, then the kernel's addresses, then the native frames; each innermost first. */
+/* The Python frames follow, then the kernel's addresses, the native frames and the Cython ones; each innermost first.
+ */
 struct sample_record {
 	struct record_header header;
 	__u64 time_ns;
@@ -125,10 +138,40 @@ struct sample_record {
 	__u8 native_end;
 	__u16 python_depth;
 	__u16 native_depth;
-	__u16 kernel_depth;
+	__u8 kernel_depth;
+	__u8 cython_depth;
 	char thread_name[THREAD_NAME_BYTES];
 };
 
 #define MAX_SAMPLE_FRAME_BYTES                                                                               \
 	(MAX_PYTHON_FRAMES * sizeof(struct python_frame) + MAX_NATIVE_FRAMES * sizeof(struct native_frame) + \
-	 MAX_KERNEL_FRAMES * sizeof(__u64))
+	 MAX_KERNEL_FRAMES * sizeof(__u64) + MAX_CYTHON_FRAMES * sizeof(struct cython_frame))
+
+/* A traced function, on first sight. Its key is the same in every process. */
+struct function_record {
+	struct record_header header;
+	__u64 key;
+	__u64 code; /* the id of a code record */
+	__s64 first_line;
+};
+
+/*
+ * One way in which a function is reached, on first sight: from an open call with the path `parent`, or from none.
+ * The Python frames between the two follow, as a sample.
+ */
+struct call_path_record {
+	struct record_header header;
+	__u64 id;
+	__u64 parent;
+	__u64 function;
+};
+
+/* A call, or a generator's run up to its next yield, that has ended. */
+struct call_record {
+	struct record_header header;
+	__u64 path;
+	__u64 began_ns;
+	__u64 duration_ns;
+	__u64 outermost_began_ns; /* the same for calls that are within each other */
+	char thread_name[THREAD_NAME_BYTES];
+};

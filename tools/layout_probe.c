@@ -99,6 +99,7 @@ static void probe_thread(void)
 #if PY_MINOR_VERSION >= 13
 	IN(thread_bytes, thread_frame, PyThreadState, current_frame);
 	IN(thread_bytes, thread_status, PyThreadState, _status);
+	IN(thread_bytes, thread_switches, PyThreadState, context_ver);
 	BIT(status_current_bit, PyThreadState, _status, bound_gilstate);
 #endif
 #if PY_MINOR_VERSION >= 15
@@ -158,6 +159,12 @@ static void probe_code(void)
 #if PY_MINOR_VERSION >= 12
 	IN(code_bytes, code_version, PyCodeObject, co_version);
 #endif
+#if PY_MINOR_VERSION >= 13
+	IN(code_bytes, code_flags, PyCodeObject, co_flags);
+#endif
+#if PY_MINOR_VERSION >= 13 && !FREE_THREADED
+	AT(object_references, PyObject, ob_refcnt);
+#endif
 }
 
 static void probe_objects(void)
@@ -207,6 +214,16 @@ static void probe_published(void)
 	PUBLISHED(string_length, unicode_object.length);
 	PUBLISHED(string_state, unicode_object.state);
 	PUBLISHED(string_ascii_data, unicode_object.asciiobject_size);
+#endif
+#if PY_MINOR_VERSION >= 14
+	/* krait writes at these, so it takes them from each interpreter itself and keeps none in the table. */
+	PUBLISHED(interpreter_main_thread, interpreter_state.threads_main);
+	PUBLISHED(interpreter_allows_scripts, debugger_support.remote_debugging_enabled);
+	PUBLISHED(thread_eval_breaker, debugger_support.eval_breaker);
+	PUBLISHED(thread_request, debugger_support.remote_debugger_support);
+	PUBLISHED(request_is_pending, debugger_support.debugger_pending_call);
+	PUBLISHED(request_path, debugger_support.debugger_script_path);
+	PUBLISHED(request_path_bytes, debugger_support.debugger_script_path_size);
 #endif
 #if PY_MINOR_VERSION >= 14 && FREE_THREADED
 	PUBLISHED(frame_bytecode_copy, interpreter_frame.tlbc_index);

@@ -16,6 +16,7 @@ static const struct command {
 	const char *job;
 } commands[] = {
 	{"record", cmd_record, "sample Python processes, and write a profile"},
+	{"trace", cmd_trace, "count and time every call of a Cython function"},
 	{"agent", cmd_agent, "sample without end: keep, send or serve a profile of every interval"},
 	{"report", cmd_report, "merge, filter, convert and compare saved profiles"},
 	{"ps", cmd_ps, "list the Python processes, and what krait can give for each"},

@@ -9,14 +9,13 @@
 #include <sys/mman.h>
 
 #include "capture/host.h"
+#include "capture/loaded.h"
 #include "capture/ticks.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/message.h"
 #include "util/seed.h"
 #include "util/text.h"
-
-#include "krait.skel.h"
 
 /* The ring holds a second of typical samples from every CPU, within these bounds. */
 #define TYPICAL_SAMPLE_BYTES 1024
@@ -62,7 +61,8 @@ static int identify_self(struct capture *capture)
 /* Returns NULL, or the step that failed with errno set. */
 static const char *set_up(struct capture *capture, const struct capture_options *options)
 {
-	uint32_t size = ring_bytes(options->period_ns), first = 0;
+	uint32_t size = options->tracing == TRACING_TIMELINE ? MAX_RING_BYTES : ring_bytes(options->period_ns),
+		 first = 0;
 	struct krait_bpf *bpf = capture->bpf = krait_bpf__open();
 
 	if (!bpf)
@@ -73,8 +73,11 @@ static const char *set_up(struct capture *capture, const struct capture_options 
 		.seed = random_seed(),
 		.scope = options->scope,
 		.native = options->native,
+		.tracing = options->tracing,
+		.paths_by_thread = options->paths_by_thread,
+		.cpus = libbpf_num_possible_cpus(),
 	};
-	if (bpf_map__set_max_entries(bpf->maps.ring, size) || krait_bpf__load(bpf))
+	if (bpf_map__set_max_entries(bpf->maps.ring, size) || tracing__prepare(bpf) || krait_bpf__load(bpf))
 		return "load the BPF programs";
 	if ((errno = -identify_self(capture)))
 		return "find a mapping through the kernel's tree of them";
@@ -157,6 +160,7 @@ int capture__start(struct capture *capture)
 
 void capture__stop(struct capture *capture)
 {
+	capture->bpf->bss->probes_are_stopped = true;
 	g_clear_pointer(&capture->ticks, ticks__stop);
 	visit_tasks(capture->bpf->progs.cpu_at_stop);
 	krait_bpf__detach(capture->bpf);
@@ -165,6 +169,11 @@ void capture__stop(struct capture *capture)
 void capture__maintain(struct capture *capture)
 {
 	ticks__cover_new_cpus(capture->ticks);
+}
+
+struct krait_bpf *capture__programs(const struct capture *capture)
+{
+	return capture->bpf;
 }
 
 struct ring *capture__ring(const struct capture *capture)

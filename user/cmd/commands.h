@@ -3,6 +3,7 @@
 #pragma once
 
 int cmd_record(int argc, char **argv);
+int cmd_trace(int argc, char **argv);
 int cmd_agent(int argc, char **argv);
 int cmd_report(int argc, char **argv);
 int cmd_ps(int argc, char **argv);

@@ -22,16 +22,21 @@ struct destinations {
 	struct destination all[];
 };
 
-static char *choices(const char *lead, bool endings)
+static char *choices(const char *lead, bool endings, bool has_calls)
 {
+	g_autoptr(GPtrArray) words = g_ptr_array_new();
 	GString *text = g_string_new(lead);
 
-	for (const struct format *format = formats; format->name; format++)
+	for (const struct format *format = formats; format->name; format++) {
+		if (has_calls || !format->needs_calls)
+			g_ptr_array_add(words, (char *)(endings ? format->ending : format->name));
+	}
+	for (unsigned i = 0; i < words->len; i++)
 		g_string_append_printf(text, "%s%s",
-				       format == formats ? " "
-				       : format[1].name  ? ", "
-							 : " or ",
-				       endings ? format->ending : format->name);
+				       !i                   ? " "
+				       : i + 1 < words->len ? ", "
+							    : " or ",
+				       (char *)words->pdata[i]);
 	return g_string_free(text, FALSE);
 }
 
@@ -49,10 +54,12 @@ static char *default_path(const struct format *format)
 	return path;
 }
 
-static int choose(struct destination *destination, const char *path, const struct format *forced)
+static int choose(struct destination *destination, const char *path, const struct format *forced, bool has_calls)
 {
-	g_autofree char *remedy = choices("use -f FORMAT, or end the name in", true);
+	g_autofree char *remedy = choices("use -f FORMAT, or end the name in", true, has_calls);
 
+	if (!path && has_calls)
+		path = "-";
 	if (!path) {
 		destination->format = forced ? forced : &formats[0];
 		destination->path = default_path(destination->format);
@@ -64,7 +71,10 @@ static int choose(struct destination *destination, const char *path, const struc
 	if (forced)
 		destination->format = forced;
 	else
-		destination->format = strcmp(path, "-") == 0 ? format__by_name("folded") : format__by_ending(path);
+		destination->format = strcmp(path, "-") == 0 ? format__by_name(has_calls ? "text" : "folded")
+							     : format__by_ending(path);
+	if (destination->format && destination->format->needs_calls && !has_calls)
+		return fail(remedy, "only `krait trace` writes the format %s", destination->format->name);
 	return destination->format ? 0 : fail(remedy, "cannot tell the format of '%s' from its ending", path);
 }
 
@@ -78,17 +88,17 @@ int destinations__refuse_clash(const struct destinations *destinations, const st
 	return 0;
 }
 
-static int open_all(struct destinations *destinations, const GPtrArray *paths, const char *format_name)
+static int open_all(struct destinations *destinations, const GPtrArray *paths, const char *format_name, bool has_calls)
 {
 	const struct format *forced = format_name ? format__by_name(format_name) : NULL;
-	g_autofree char *remedy = choices("use", false);
+	g_autofree char *remedy = choices("use", false, has_calls);
 
 	if (format_name && !forced) {
 		fail(remedy, "unknown format '%s'", format_name);
 		return EXIT_WRONG_CALL;
 	}
 	for (unsigned i = 0; i < destinations->count; i++) {
-		if (choose(&destinations->all[i], paths->len ? paths->pdata[i] : NULL, forced))
+		if (choose(&destinations->all[i], paths->len ? paths->pdata[i] : NULL, forced, has_calls))
 			return EXIT_WRONG_CALL;
 	}
 	for (struct destination *next = destinations->all; next < destinations->all + destinations->count; next++) {
@@ -106,16 +116,26 @@ static int open_all(struct destinations *destinations, const GPtrArray *paths, c
 	return EXIT_OK;
 }
 
-struct destinations *destinations__open(const GPtrArray *paths, const char *format_name, int *status)
+static struct destinations *create(const GPtrArray *paths, const char *format_name, bool has_calls, int *status)
 {
 	unsigned count = MAX(paths->len, 1);
 	struct destinations *destinations = g_malloc0(sizeof(*destinations) + count * sizeof(struct destination));
 
 	destinations->count = count;
-	*status = open_all(destinations, paths, format_name);
+	*status = open_all(destinations, paths, format_name, has_calls);
 	if (*status != EXIT_OK)
 		g_clear_pointer(&destinations, destinations__free);
 	return destinations;
+}
+
+struct destinations *destinations__open(const GPtrArray *paths, const char *format_name, int *status)
+{
+	return create(paths, format_name, false, status);
+}
+
+struct destinations *destinations__open_for_calls(const GPtrArray *paths, const char *format_name, int *status)
+{
+	return create(paths, format_name, true, status);
 }
 
 void destinations__free(struct destinations *destinations)
@@ -199,6 +219,8 @@ int destinations__write(struct destinations *destinations, const struct profile 
 
 void destinations__print_formats(void)
 {
-	for (const struct format *format = formats; format->name; format++)
-		printf("  %-11s %-17s %s\n", format->name, format->ending, format->description);
+	for (const struct format *format = formats; format->name; format++) {
+		if (!format->needs_calls)
+			printf("  %-11s %-17s %s\n", format->name, format->ending, format->description);
+	}
 }

@@ -15,6 +15,9 @@ struct destinations;
  * that in `status`. Nothing is written yet.
  */
 struct destinations *destinations__open(const GPtrArray *paths, const char *format_name, int *status);
+
+/* The same for a trace, whose table goes to stdout unless there are paths. */
+struct destinations *destinations__open_for_calls(const GPtrArray *paths, const char *format_name, int *status);
 void destinations__free(struct destinations *destinations);
 
 bool destinations__use_stdout(const struct destinations *destinations);

@@ -109,7 +109,7 @@ static void list(const GArray *pids)
 	for (unsigned i = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i);
 		const struct interpreter *interpreter;
-		auto_close int fd = catalog__find_in_process(catalog, pid, &interpreter);
+		auto_close int fd = catalog__find_in_process(catalog, pid, &interpreter, NULL);
 
 		closed += fd == -EPERM || fd == -EACCES;
 		if (fd < 0)

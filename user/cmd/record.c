@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "cmd/commands.h"
 #include "cmd/destinations.h"
-#include "cmd/session_options.h"
-#include "format/output.h"
-#include "recording/summary.h"
+#include "cmd/one_run.h"
 #include "util/message.h"
 
 #define DEFAULT_RATE_HZ 99
@@ -22,6 +20,8 @@ static const char usage[] =
 	"  --no-lines             merge the lines of each function\n"
 	"  --no-native            Python frames only: no Cython, native or kernel frames\n"
 	"  --all-frames           keep the interpreter's and Cython's own plumbing\n"
+	"  --cython-events        take Cython frames from their monitoring events too, as `krait trace` does\n"
+	"  --arm                  with that: turn the events on in a running Python 3.14 or later\n"
 	"  --mode cpu             what to measure: time on a CPU\n"
 	"  --stats FILE           write every counter, as JSON\n"
 	"  --allow-unsafe-kernel  run on a kernel version that is known to freeze\n"
@@ -37,114 +37,44 @@ static const char examples[] =
 	"  sudo krait record -d 5 -o - -f text | head    the top functions\n";
 
 enum {
-	OPTION_STATS = FIRST_OWN_OPTION,
+	OPTION_CYTHON_EVENTS = FIRST_OPTION_AFTER_RUN,
 };
 
 static const struct option long_options[] = {
-	SESSION_LONG_OPTIONS,
+	RUN_LONG_OPTIONS,
 	SAMPLING_LONG_OPTIONS,
-	{"output", required_argument, NULL, 'o'},
-	{"format", required_argument, NULL, 'f'},
-	{"stats", required_argument, NULL, OPTION_STATS},
-	{"help", no_argument, NULL, 'h'},
+	{"cython-events", no_argument, NULL, OPTION_CYTHON_EVENTS},
 	{0},
-};
-
-struct request {
-	struct session_request session;
-	GPtrArray *paths;
-	const char *format;
-	const char *stats;
-	bool help;
 };
 
 static int apply(void *context, int option, const char *value)
 {
-	struct request *request = context;
+	struct one_run *run = context;
 
-	switch (option) {
-	case 'o':
-		g_ptr_array_add(request->paths, (char *)value);
-		return 0;
-	case 'f':
-		request->format = value;
-		return 0;
-	case OPTION_STATS:
-		request->stats = value;
-		return *value ? 0 : fail("name a file, or - for stdout", "--stats was given an empty name");
-	case 'h':
-		request->help = true;
-		return 0;
-	default:
-		return session_request__apply(&request->session, option, value);
-	}
-}
-
-static int write_results(const struct session *session, struct destinations *destinations, struct output *stats)
-{
-	bool failed = stats && output__write(stats, summary__write_stats, session);
-
-	if (!session->profile->total) {
-		summary__explain_empty(session);
-		return EXIT_FAILED;
-	}
-	summary__print(session);
-	return destinations__write(destinations, session->profile) || failed ? EXIT_FAILED : EXIT_OK;
-}
-
-static int run(const struct request *request)
-{
-	struct session_options options = request->session.options;
-	struct session *session = NULL;
-	struct target *target = NULL;
-	struct output *stats = NULL;
-	int status, command_status;
-	struct destinations *destinations = destinations__open(request->paths, request->format, &status);
-
-	if (!destinations)
-		return status;
-	status = EXIT_FAILED;
-	if (request->stats && !(stats = output__open(request->stats)))
-		goto out;
-	if (stats && destinations__refuse_clash(destinations, stats)) {
-		status = EXIT_WRONG_CALL;
-		goto out;
-	}
-	target = target__open(&request->session.target,
-			      destinations__use_stdout(destinations) || (stats && output__is_stdout(stats)));
-	options.keep_timeline = destinations__need_timeline(destinations);
-	if (!target || !(session = session__open(target, &options)))
-		goto out;
-	message("sampling %s at %u Hz; Ctrl-C stops and writes the profile", target__description(target),
-		options.rate_hz);
-	if (session__run(session, request->session.duration_ns))
-		goto out;
-	status = write_results(session, destinations, stats);
-	command_status = session__finish_target(session);
-	if (command_status)
-		status = command_status;
-out:
-	session__free(session);
-	target__close(target);
-	output__free(stats);
-	destinations__free(destinations);
-	return status;
+	if (option != OPTION_CYTHON_EVENTS)
+		return one_run__apply(run, option, value);
+	run->session.options.recorder.tracing = TRACING_STACKS;
+	return 0;
 }
 
 int cmd_record(int argc, char **argv)
 {
 	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	g_autoptr(GPtrArray) paths = g_ptr_array_new();
-	struct request request = {
+	struct one_run run = {
 		.session = {.target.pids = pids, .options = {.rate_hz = DEFAULT_RATE_HZ, .show_progress = true}},
 		.paths = paths,
 	};
 
-	if (session_request__parse(&request.session, argc, argv, SESSION_SHORT_OPTIONS SAMPLING_SHORT_OPTIONS "o:f:h",
-				   long_options, apply, &request))
+	if (session_request__parse(&run.session, argc, argv, RUN_SHORT_OPTIONS SAMPLING_SHORT_OPTIONS, long_options,
+				   apply, &run))
 		return EXIT_WRONG_CALL;
-	if (!request.help)
-		return run(&request);
+	if (run.session.options.recorder.arm && !run.session.options.recorder.tracing) {
+		fail("add --cython-events, or drop it", "--arm does nothing for plain sampling");
+		return EXIT_WRONG_CALL;
+	}
+	if (!run.help)
+		return one_run__run(&run);
 	fputs(usage, stdout);
 	destinations__print_formats();
 	fputs(examples, stdout);

@@ -89,7 +89,7 @@ const char *constants__string(const struct constants *constants, uint64_t addres
 	uint64_t offset = address - constants->strings_address;
 
 	if (!address || offset >= constants->strings_size ||
-	    !memchr(constants->strings + offset, 0, MIN(constants->strings_size - offset, MAX_NAME_BYTES)))
+	    !memchr(constants->strings + offset, 0, MIN(constants->strings_size - offset, MAX_CYTHON_NAME_BYTES)))
 		return NULL;
 	return constants->strings + offset;
 }

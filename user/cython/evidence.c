@@ -64,6 +64,7 @@ static void note_traceback(struct surveyor *surveyor, struct evidence *evidence,
 	struct mark mark = {.step = step};
 
 	word->is_traceback = true;
+	claim__add(&survey__word(surveyor->survey, cython_name__of_code(name))->owner, word->text);
 	if (g_str_has_prefix(cython_name__last(name), "lambda"))
 		claim__add(&survey__word(surveyor->survey, cython_name__last(name))->lambda, word->text);
 	if (!evidence->tracebacks) {

@@ -5,6 +5,7 @@
 
 #include "cython/survey.h"
 #include "cython/symbol.h"
+#include "util/text.h"
 
 #define MAX_MODULES 16
 #define MAX_MODULE_CANDIDATES 256
@@ -61,7 +62,7 @@ static GPtrArray *module_names(const struct elf_file *file)
 		if (!next)
 			break;
 		next += strlen(prefix);
-		if (memchr(next, 0, MIN(end - next, MAX_NAME_BYTES)) && cython_name__is_valid(next))
+		if (memchr(next, 0, MIN(end - next, MAX_CYTHON_NAME_BYTES)) && cython_name__is_valid(next))
 			g_ptr_array_add(names, (char *)next);
 	}
 	return names;
@@ -165,4 +166,26 @@ struct cython_function cython_module__function(struct cython_module *module, uin
 	if (function.name)
 		function.source = survey__source(module->survey, function.name);
 	return function;
+}
+
+char *cython_module__qualify(struct cython_module *module, uint64_t address, const char *name, const char *path,
+			     const char *by_dwarf)
+{
+	/* A fused function's specialisation is "scale[double]", and the module's own statements are "PyInit_ledger". */
+	const char *types = strchrnul(name, '['), *file = text__base_name(path), *qualified = by_dwarf, *source;
+	g_autofree char *plain =
+		g_str_has_prefix(name, "PyInit") ? g_strdup("<module>") : g_strndup(name, types - name);
+
+	/* What Cython supplies has a label for a file, and the same one in every class. */
+	if (!strchr(file, '.'))
+		return NULL;
+	if (!qualified || !g_str_equal(cython_name__of_code(qualified), plain))
+		qualified = survey__qualify(survey_of(module), address, plain);
+	if (!qualified)
+		return NULL;
+	/* An inline function from a .pxd file belongs to another module, and may have a namesake in this one. */
+	source = survey__source(survey_of(module), qualified);
+	if (source ? !g_str_equal(source, file) : g_str_has_suffix(file, ".pxd"))
+		return NULL;
+	return g_strconcat(qualified, types, NULL);
 }

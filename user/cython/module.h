@@ -33,3 +33,10 @@ void cython_module__close(struct cython_module *module);
  * or 0 if it was inlined.
  */
 struct cython_function cython_module__function(struct cython_module *module, uint64_t start, const char *symbol);
+
+/*
+ * The qualified name of a function that fired an event at this address, from its code object's name and file. Returns
+ * NULL unless it is certain. `by_dwarf` is what the innermost function there is called, if DWARF tells; or NULL.
+ */
+char *cython_module__qualify(struct cython_module *module, uint64_t address, const char *name, const char *path,
+			     const char *by_dwarf);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cython/surveyor.h"
+#include "cython/symbol.h"
 
 static int compare_words(const void *left, const void *right, G_GNUC_UNUSED void *context)
 {
@@ -44,6 +45,7 @@ struct survey *survey__take(const struct elf_file *file, const GArray *ranges, c
 
 	survey->words = g_tree_new_full(compare_words, NULL, NULL, g_free);
 	survey->verdicts = g_array_new(FALSE, TRUE, sizeof(struct verdict));
+	survey->traceback_lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 	surveyor.flow = flow__read(file, ranges, surveyor.constants);
 	pieces = surveyor.flow->pieces;
 	surveyor.evidence = g_new0(struct evidence, pieces->len);
@@ -52,7 +54,8 @@ struct survey *survey__take(const struct elf_file *file, const GArray *ranges, c
 		surveyor__judge(&surveyor);
 
 	for (unsigned i = 0; i < pieces->len; i++) {
-		g_clear_pointer(&surveyor.evidence[i].tracebacks, g_ptr_array_unref);
+		if (surveyor.evidence[i].tracebacks)
+			g_ptr_array_add(survey->traceback_lists, surveyor.evidence[i].tracebacks);
 		g_clear_pointer(&surveyor.evidence[i].marks, g_array_unref);
 	}
 	g_free(surveyor.evidence);
@@ -67,6 +70,7 @@ void survey__free(struct survey *survey)
 		return;
 	g_tree_unref(survey->words);
 	g_array_unref(survey->verdicts);
+	g_ptr_array_unref(survey->traceback_lists);
 	g_free(survey);
 }
 
@@ -81,7 +85,7 @@ bool survey__can_raise(const struct survey *survey, uint64_t start)
 {
 	const struct verdict *verdict = ranges__find(survey->verdicts, start);
 
-	return verdict && verdict->can_raise;
+	return verdict && verdict->tracebacks;
 }
 
 static const struct word *known(const struct survey *survey, const char *text)
@@ -105,6 +109,23 @@ bool survey__has_traceback(const struct survey *survey, const char *name)
 const char *survey__lambda(const struct survey *survey, const char *name)
 {
 	return claim__get(&known(survey, name)->lambda);
+}
+
+const char *survey__qualify(const struct survey *survey, uint64_t address, const char *code_name)
+{
+	const struct verdict *verdict = ranges__find(survey->verdicts, address);
+	const GPtrArray *names = verdict ? verdict->tracebacks : NULL;
+	struct claim found = {0};
+
+	for (unsigned i = 0; names && i < names->len; i++) {
+		if (g_str_equal(cython_name__of_code(names->pdata[i]), code_name))
+			claim__add(&found, names->pdata[i]);
+	}
+	/* A generator's body has no traceback with its whole name. */
+	if (!found.text && verdict && verdict->function.name &&
+	    g_str_equal(cython_name__of_code(verdict->function.name), code_name))
+		return verdict->function.name;
+	return claim__get(found.text ? &found : &known(survey, code_name)->owner);
 }
 
 const char *survey__source(const struct survey *survey, const char *name)

@@ -30,6 +30,9 @@ bool survey__has_traceback(const struct survey *survey, const char *name);
 /* The qualified name of a lambda, as "lambda2": Cython numbers them throughout a module. NULL if it is not certain. */
 const char *survey__lambda(const struct survey *survey, const char *name);
 
+/* The qualified name of the function whose code object has this name, if just one such is at the address or at all. */
+const char *survey__qualify(const struct survey *survey, uint64_t address, const char *code_name);
+
 /* The source file of a qualified name, or NULL if it is not certain. */
 const char *survey__source(const struct survey *survey, const char *name);
 

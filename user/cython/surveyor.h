@@ -17,6 +17,7 @@ struct claim {
 struct word {
 	struct claim source; /* as a qualified name */
 	struct claim lambda; /* as a lambda's own name */
+	struct claim owner;  /* as the last part of a traceback's name: that name */
 	bool is_traceback;
 	bool is_method;
 	bool is_in_data; /* as a type's name is, and a traceback's never */
@@ -46,12 +47,13 @@ struct evidence {
 struct verdict {
 	struct address_range range;
 	struct cython_function function;
-	bool can_raise;
+	const GPtrArray *tracebacks; /* its own and those of what is inlined in it; NULL if there are none */
 };
 
 struct survey {
 	GTree *words; /* a tree, since the file's author could pick strings that collide in a hash table */
 	GArray *verdicts;
+	GPtrArray *traceback_lists;
 };
 
 struct surveyor {

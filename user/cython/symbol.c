@@ -15,13 +15,13 @@ static bool skip(const char **text, const char *prefix)
 	return true;
 }
 
-/* Returns 0 if there is none. A large one comes out as some number over MAX_NAME_BYTES. */
+/* Returns 0 if there is none. A large one comes out as some number over MAX_CYTHON_NAME_BYTES. */
 static size_t read_number(const char **text)
 {
 	size_t number = 0;
 
 	for (; g_ascii_isdigit(**text); (*text)++)
-		number = MIN(number, MAX_NAME_BYTES) * 10 + g_ascii_digit_value(**text);
+		number = MIN(number, MAX_CYTHON_NAME_BYTES) * 10 + g_ascii_digit_value(**text);
 	return number;
 }
 
@@ -87,6 +87,14 @@ char *cython_name__plain(const char *name)
 	return g_string_free(plain, FALSE);
 }
 
+const char *cython_name__of_code(const char *name)
+{
+	const char *last = cython_name__last(name);
+	const char *number = g_str_has_prefix(last, "lambda") ? last + strlen("lambda") : NULL;
+
+	return number && !number[strspn(number, "0123456789")] ? "<lambda>" : last;
+}
+
 const char *cython_name__last(const char *name)
 {
 	const char *dot = strrchr(name, '.');
@@ -144,10 +152,10 @@ static char *c_name(const char *symbol)
 		if (strnlen(symbol, length) < length)
 			return NULL;
 	} else {
-		for (length = 0; length <= MAX_NAME_BYTES && symbol[length] && symbol[length] != '.';)
+		for (length = 0; length <= MAX_CYTHON_NAME_BYTES && symbol[length] && symbol[length] != '.';)
 			length++;
 	}
-	return length <= MAX_NAME_BYTES ? g_strndup(symbol, length) : NULL;
+	return length <= MAX_CYTHON_NAME_BYTES ? g_strndup(symbol, length) : NULL;
 }
 
 /* Takes what follows "__pyx_". */

@@ -9,7 +9,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#define MAX_NAME_BYTES 512
+#define MAX_CYTHON_NAME_BYTES 512
 
 enum symbol_kind {
 	SYMBOL_FOREIGN, /* not Cython's, or malformed */
@@ -31,6 +31,9 @@ char *cython_name__plain(const char *name);
 
 /* What follows the last dot, or all of it. */
 const char *cython_name__last(const char *name);
+
+/* What the code object of a function with this qualified name is called: as above, but "<lambda>" for "lambda2". */
+const char *cython_name__of_code(const char *name);
 
 /* Whether it is made of identifiers and dots. */
 bool cython_name__is_valid(const char *name);

@@ -118,7 +118,7 @@ void surveyor__judge(struct surveyor *surveyor)
 
 	for (unsigned i = 0; i < count; i++) {
 		verdicts[i].function = judge(surveyor, i);
-		verdicts[i].can_raise = surveyor->evidence[i].tracebacks;
+		verdicts[i].tracebacks = surveyor->evidence[i].tracebacks;
 	}
 	surveyor__for_each_link(surveyor, note_callee);
 	for (unsigned i = 0; i < count; i++) {
@@ -126,7 +126,7 @@ void surveyor__judge(struct surveyor *surveyor)
 
 		if (surveyor->evidence[i].is_shared_shim)
 			verdicts[i].function = (struct cython_function){.role = CYTHON_NOT};
-		else if (body && !verdicts[i].can_raise && verdicts[i].function.role == CYTHON_NOT)
+		else if (body && !verdicts[i].tracebacks && verdicts[i].function.role == CYTHON_NOT)
 			verdicts[i].function = (struct cython_function){.role = CYTHON_WRAPPER, .name = body};
 	}
 	for (unsigned i = 0; i < count; i++) {

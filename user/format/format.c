@@ -35,6 +35,11 @@ const struct format formats[] = {
 	 .description = "a table of functions by self and total time",
 	 .write = table__write,
 	 .shows_base = TRUE},
+	{.name = "json",
+	 .ending = ".json",
+	 .description = "that table with all callers and histograms, as JSON",
+	 .write = calls_json__write,
+	 .needs_calls = TRUE},
 	{0},
 };
 

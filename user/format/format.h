@@ -16,6 +16,7 @@ struct format {
 	format_writer *write;
 	gboolean is_binary;
 	gboolean needs_timeline;
+	gboolean needs_calls;
 	gboolean keeps_labels;
 	gboolean shows_base;
 };
@@ -29,6 +30,11 @@ const struct format *format__by_name(const char *name);
 const struct format *format__by_ending(const char *path);
 
 format_writer html__write, folded__write, pprof__write, speedscope__write, trace_events__write, table__write;
+
+/* These are for a profile with calls. table__write() passes one on to the first. */
+format_writer calls_table__write, calls_json__write;
+void calls_table__write_top(const struct profile *profile, FILE *stream, unsigned rows);
+char *calls_table__probe_cost(const struct profile *profile); /* in words; free it with g_free() */
 
 /* The first rows of the text table, of the functions whose kind has its bit in `kinds`. */
 void table__write_top(const struct profile *profile, FILE *stream, unsigned rows, const char *heading, unsigned kinds);

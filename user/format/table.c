@@ -83,6 +83,8 @@ static void write_heading(const struct profile *profile, FILE *stream)
 
 int table__write(const struct profile *profile, FILE *stream)
 {
+	if (profile->calls)
+		return calls_table__write(profile, stream);
 	if (profile->base) {
 		changes__write_top(profile, stream, G_MAXUINT);
 	} else {

@@ -288,6 +288,24 @@ const struct site *binary__site(struct binary *binary, uint32_t offset)
 	return site;
 }
 
+const char *binary__qualify(struct binary *binary, uint32_t offset, const char *name, const char *path)
+{
+	const char *by_dwarf = NULL;
+	g_autofree char *qualified = NULL;
+	const struct site *site = binary__site(binary, offset);
+	uint64_t address;
+
+	if (!binary->cython || !elf_file__address_of(binary->file, offset, &address))
+		return NULL;
+	/* The inline function that fires the event is there too, so DWARF always gives more than one frame. */
+	for (unsigned i = 0; site->count > 1 && i < site->count; i++) {
+		if (site->frames[i].function.kind == KIND_CYTHON)
+			by_dwarf = site->frames[i].function.name;
+	}
+	qualified = cython_module__qualify(binary->cython, address, name, path, by_dwarf);
+	return qualified ? keep_raw(binary, qualified) : NULL;
+}
+
 const char *binary__problem(const struct binary *binary)
 {
 	return binary->problem ? binary->problem : binary->debug_info ? debug_info__problem(binary->debug_info) : NULL;

@@ -35,6 +35,9 @@ void binary__close(struct binary *binary);
 enum native_role binary__role(struct binary *binary, uint32_t offset);
 const struct site *binary__site(struct binary *binary, uint32_t offset);
 
+/* See cython_module__qualify(). The result is harmless text, or NULL. */
+const char *binary__qualify(struct binary *binary, uint32_t offset, const char *name, const char *path);
+
 /* Whether it is certain that the function there has rbp for its frame pointer. */
 bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_caller);
 

@@ -190,6 +190,16 @@ static int find_symbol(const struct elf_file *file, GElf_Word table_type, const 
 	return 0;
 }
 
+uint64_t elf_file__function(const struct elf_file *file, const char *name, uint64_t *size)
+{
+	GElf_Sym symbol;
+
+	if (!find_symbol(file, SHT_DYNSYM, name, true, &symbol) || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
+		return 0;
+	*size = symbol.st_size;
+	return symbol.st_value;
+}
+
 uint64_t elf_file__symbol(const struct elf_file *file, const char *name)
 {
 	GElf_Sym symbol;

@@ -35,6 +35,9 @@ bool elf_file__text(const struct elf_file *file, uint64_t *file_offset, uint64_t
 /* The address of a symbol that this file defines, exported or not. Returns 0 if there is none. */
 uint64_t elf_file__symbol(const struct elf_file *file, const char *name);
 
+/* The same for an exported function, whose size it also gives. */
+uint64_t elf_file__function(const struct elf_file *file, const char *name, uint64_t *size);
+
 /* The address of the slot in the global offset table through which this file reaches a symbol, or 0. */
 uint64_t elf_file__got_slot(const struct elf_file *file, const char *name);
 

@@ -5,9 +5,6 @@
 #include "native/elf_file.h"
 #include "native/ranges.h"
 
-/* No more than this of one function is decoded. */
-#define MAX_DECODED_BYTES (1u << 20)
-
 /* Whether the function that starts at `start` has set up its frame pointer, and not given it back, at `address`. */
 bool machine_code__has_frame_pointer(const struct elf_file *file, uint64_t start, uint64_t address, bool is_caller);
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -23,11 +24,15 @@ struct command {
 
 G_GNUC_NORETURN static void run_when_released(char *const *arguments, bool stdout_is_taken, int channel)
 {
-	char release;
+	FILE *from_krait = fdopen(channel, "r");
+	char *python_path = NULL;
+	size_t capacity = 0;
 	int error;
 
-	if (read(channel, &release, sizeof(release)) != sizeof(release))
+	if (!from_krait || getdelim(&python_path, &capacity, 0, from_krait) <= 0)
 		_exit(EXIT_FAILED);
+	if (*python_path)
+		g_setenv("PYTHONPATH", python_path, TRUE);
 	if ((!stdout_is_taken || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) && invoker__become() == 0)
 		execvp(arguments[0], arguments);
 	error = errno;
@@ -77,12 +82,14 @@ pid_t command__pid(const struct command *command)
 	return command->pid;
 }
 
-int command__release(struct command *command)
+int command__release(struct command *command, const char *python_path)
 {
+	const char *release = python_path ? python_path : "";
 	int error = 0;
 
 	/* A successful exec closes the other end without a word. */
-	if (send(command->channel, "", 1, MSG_NOSIGNAL) < 0 || read(command->channel, &error, sizeof(error)) < 0)
+	if (send(command->channel, release, strlen(release) + 1, MSG_NOSIGNAL) < 0 ||
+	    read(command->channel, &error, sizeof(error)) < 0)
 		error = errno;
 	if (error == ENOENT)
 		return fail("check the name, or give a full path: sudo replaces PATH", "cannot run %s: %s",

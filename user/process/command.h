@@ -18,8 +18,8 @@ void command__free(struct command *command);
 
 pid_t command__pid(const struct command *command);
 
-/* Lets it exec. Returns -1, after saying why, if that failed. */
-int command__release(struct command *command);
+/* Lets it exec, with this PYTHONPATH unless that is NULL. Returns -1, after saying why, if that failed. */
+int command__release(struct command *command, const char *python_path);
 
 /* Sends the signal to the command and its descendants. */
 void command__signal(const struct command *command, int signal);

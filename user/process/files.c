@@ -56,7 +56,7 @@ static int locate(const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
-static int locate_in_root(int root, const char *path)
+int files__locate_in_root(int root, const char *path)
 {
 	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
 	int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
@@ -81,6 +81,13 @@ char *files__identity(int fd)
 			       status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
+char *files__inode(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) ? NULL : g_strdup_printf("%lx %lx", status.st_dev, status.st_ino);
+}
+
 int files__open_root(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/root", pid);
@@ -90,7 +97,7 @@ int files__open_root(pid_t pid)
 
 bool files__exists(int root, const char *path)
 {
-	auto_close int fd = locate_in_root(root, path);
+	auto_close int fd = files__locate_in_root(root, path);
 
 	return fd >= 0 && is_regular(fd);
 }
@@ -108,7 +115,7 @@ static int locate_by_name(pid_t pid, const char *link)
 		return -EPERM;
 	if (g_strcmp0(path, executable) == 0)
 		return locate(executable_link);
-	fd = root < 0 ? root : locate_in_root(root, path);
+	fd = root < 0 ? root : files__locate_in_root(root, path);
 	return fd == -ENOENT ? -EPERM : fd;
 }
 
@@ -135,7 +142,7 @@ int files__open_regular(const char *path)
 
 int files__open_in_root(int root, const char *path)
 {
-	return open_located(root < 0 ? -ENOENT : locate_in_root(root, path));
+	return open_located(root < 0 ? -ENOENT : files__locate_in_root(root, path));
 }
 
 static char *link_of_mapping(pid_t pid, uint64_t start, uint64_t end)

@@ -25,12 +25,18 @@ int files__open_regular(const char *path);
 /* Text that is the same for the same file as long as that is not changed, or NULL. Free it with g_free(). */
 char *files__identity(int fd);
 
+/* The same, but whatever happens to the file's content, owner or links. */
+char *files__inode(int fd);
+
 /* The process's root folder, as an O_PATH descriptor. */
 int files__open_root(pid_t pid);
 
 /* The path that the process knows that mapping's file by, or NULL. Free it with g_free(). */
 char *files__mapped_path(pid_t pid, uint64_t start, uint64_t end);
 
-/* These keep every symbolic link and ".." inside `root`, and take only regular files. */
+/* An O_PATH descriptor. Every symbolic link and ".." stays inside `root`. */
+int files__locate_in_root(int root, const char *path);
+
+/* These do the same, and take only regular files. */
 bool files__exists(int root, const char *path);
 int files__open_in_root(int root, const char *path);

@@ -127,6 +127,13 @@ pid_t procfs__live_thread(pid_t pid)
 	return pid;
 }
 
+bool procfs__has_shadow_stack(pid_t pid)
+{
+	g_autofree char *status = procfs__read(pid, "status", NULL);
+
+	return status && strstr(status, "\nx86_Thread_features:\tshstk");
+}
+
 bool procfs__is_alive(pid_t pid)
 {
 	return stat_field(procfs__live_thread(pid), STAT_MEMORY_SIZE) != 0;

@@ -25,6 +25,9 @@ long procfs__status(pid_t pid, const char *field);
 /* A thread of the process that still has its memory: the first, unless that one has exited. */
 pid_t procfs__live_thread(pid_t pid);
 
+/* Whether the processor keeps a second copy of its return addresses. */
+bool procfs__has_shadow_stack(pid_t pid);
+
 /* False for a zombie and for a kernel thread too. */
 bool procfs__is_alive(pid_t pid);
 

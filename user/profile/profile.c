@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "profile/calls.h"
 #include "profile/timeline.h"
 #include "util/clock.h"
 
@@ -108,6 +109,7 @@ static void free_side(struct profile *profile)
 	g_ptr_array_unref(profile->label_sets);
 	g_array_unref(profile->shares);
 	timeline__free(profile->timeline);
+	calls__free(profile->calls);
 	g_free(profile->title);
 	g_free(profile->host);
 	g_free(profile);

@@ -102,6 +102,7 @@ struct profile {
 	GArray *shares;            /* empty, or they add up to the total */
 	struct timeline *timeline; /* NULL unless the order in time was kept; freed with the profile */
 	struct profile *base;      /* NULL unless this is a comparison (comparison.h); likewise */
+	struct calls *calls;       /* NULL except from a trace; freed with the profile */
 	struct profile_indexes *indexes;
 };
 

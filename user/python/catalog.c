@@ -77,7 +77,7 @@ uint64_t catalog__files_examined(const struct catalog *catalog)
 	return catalog->files_examined;
 }
 
-int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct interpreter **interpreter)
+int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct interpreter **interpreter, uint64_t *text)
 {
 	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
 	pid_t thread = procfs__live_thread(pid);
@@ -97,6 +97,8 @@ int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct in
 		if (fd < 0)
 			continue;
 		*interpreter = catalog__examine(catalog, fd);
+		if (text)
+			*text = mapping->start;
 		if (*interpreter && (*interpreter)->descriptor.text_offset == mapping->file_offset)
 			return fd;
 		close(fd);

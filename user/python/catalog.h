@@ -23,6 +23,7 @@ uint64_t catalog__files_examined(const struct catalog *catalog);
 
 /*
  * Finds the interpreter that a process maps, and returns an open descriptor of its file. Returns -ENOEXEC if there is
- * none, or another negative errno if the process cannot be looked into.
+ * none, or another negative errno if the process cannot be looked into. `text` may be NULL; see struct process_state.
  */
-int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct interpreter **interpreter);
+int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct interpreter **interpreter,
+			     uint64_t *text);

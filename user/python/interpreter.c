@@ -131,7 +131,7 @@ static void describe_cpython(struct interpreter *interpreter, const struct elf_f
 	uint64_t slot, code_type;
 
 	if (runtime && elf_file__read(file, runtime, &start, sizeof(start)) &&
-	    memcmp(start.cookie, "xdebugpy", sizeof(start.cookie)) == 0)
+	    memcmp(start.cookie, DEBUG_OFFSETS_COOKIE, sizeof(start.cookie)) == 0)
 		published = &start;
 	version = find_version(file, published);
 	set_name(interpreter, &version);
@@ -157,7 +157,8 @@ static void describe_cpython(struct interpreter *interpreter, const struct elf_f
 	descriptor->runtime = (int64_t)((slot ? slot : runtime) - text);
 	descriptor->runtime_is_indirect = slot != 0;
 	descriptor->code_type = code_type ? (int64_t)(code_type - text) : 0;
-	descriptor->layout = known->layout;
+	descriptor->layout = layouts__complete(known, published);
+	interpreter->has_monitoring_api = version.minor >= 13;
 	interpreter->has_qualified_names = version.minor >= 11;
 	interpreter->line_format = version.minor >= 11   ? LINES_LOCATIONS
 				   : version.minor == 10 ? LINES_RANGES

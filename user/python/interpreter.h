@@ -13,6 +13,7 @@ struct interpreter {
 	char name[48];         /* as "CPython 3.14.2t" */
 	char unsupported[160]; /* why krait cannot read it; empty if it can */
 	bool has_qualified_names;
+	bool has_monitoring_api; /* through which Cython reports its calls */
 	enum line_format line_format;
 	struct interpreter_descriptor descriptor;
 };

@@ -55,15 +55,33 @@ unsigned layouts__newest_minor(void)
 	return all[table->len - 1].minor;
 }
 
-static bool differs(const char *debug_offsets, uint16_t position, uint16_t expected)
+static uint64_t published_value(const char *debug_offsets, uint16_t position)
 {
 	uint64_t value;
 
-	if (position == ABSENT)
-		return false;
 	g_assert(position + sizeof(value) <= DEBUG_OFFSETS_BYTES);
 	memcpy(&value, debug_offsets + position, sizeof(value));
-	return value != expected;
+	return value;
+}
+
+static bool differs(const char *debug_offsets, uint16_t position, uint16_t expected)
+{
+	return position != ABSENT && expected != ABSENT && published_value(debug_offsets, position) != expected;
+}
+
+static uint16_t completed(const char *debug_offsets, uint16_t position, uint16_t known)
+{
+	return position == ABSENT || known != ABSENT ? known : MIN(published_value(debug_offsets, position), ABSENT);
+}
+
+struct python_layout layouts__complete(const struct known_layout *known, const void *debug_offsets)
+{
+	struct python_layout layout;
+
+#define X(field) layout.field = completed(debug_offsets, known->published.field, known->layout.field);
+	PYTHON_LAYOUT_FIELDS(X)
+#undef X
+	return layout;
 }
 
 const char *layouts__first_difference(const struct known_layout *known, const void *debug_offsets)

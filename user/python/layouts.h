@@ -9,6 +9,7 @@
 
 /* Covers the _Py_DebugOffsets of every version in the table. */
 #define DEBUG_OFFSETS_BYTES 1024
+#define DEBUG_OFFSETS_COOKIE "xdebugpy"
 
 struct known_layout {
 	unsigned minor;
@@ -25,3 +26,6 @@ unsigned layouts__newest_minor(void);
 
 /* Compares the table with an interpreter's own _Py_DebugOffsets. Returns the first field that differs, or NULL. */
 const char *layouts__first_difference(const struct known_layout *known, const void *debug_offsets);
+
+/* The row, with what only the interpreter's own _Py_DebugOffsets tell. Those may be NULL before 3.13. */
+struct python_layout layouts__complete(const struct known_layout *known, const void *debug_offsets);

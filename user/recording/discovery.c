@@ -70,17 +70,26 @@ void discovery__answer(struct discovery *discovery, const struct file_record *qu
 	g_array_append_val(discovery->unanswered, question->key);
 }
 
+int discovery__open_interpreter(struct discovery *discovery, pid_t pid, const struct interpreter **interpreter,
+				uint64_t *text)
+{
+	int fd = catalog__find_in_process(discovery->catalog, pid, interpreter, text);
+	struct file_key key;
+
+	if (fd >= 0)
+		describe(discovery, fd, &key);
+	return fd;
+}
+
 const struct interpreter *discovery__look_into(struct discovery *discovery, pid_t pid)
 {
 	const struct interpreter *interpreter;
-	auto_close int fd = catalog__find_in_process(discovery->catalog, pid, &interpreter);
-	struct file_key key;
+	auto_close int fd = discovery__open_interpreter(discovery, pid, &interpreter, NULL);
 
 	if (fd < 0) {
 		errno = -fd;
 		return NULL;
 	}
-	describe(discovery, fd, &key);
 	if (discovery->libraries && interpreter__is_supported(interpreter))
 		libraries__look_into(discovery->libraries, pid);
 	return interpreter;

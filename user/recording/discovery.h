@@ -21,7 +21,11 @@ void discovery__answer(struct discovery *discovery, const struct file_record *qu
  */
 const struct interpreter *discovery__look_into(struct discovery *discovery, pid_t pid);
 
-/* The same for a program that is about to run, if it is the interpreter itself. */
+/* As catalog__find_in_process(), and tells the BPF programs of the file. */
+int discovery__open_interpreter(struct discovery *discovery, pid_t pid, const struct interpreter **interpreter,
+				uint64_t *text);
+
+/* As discovery__look_into(), for a program that is about to run, if it is the interpreter itself. */
 void discovery__look_at_program(struct discovery *discovery, const char *name);
 
 /* Gives those tables a moment to be finished. */

@@ -34,6 +34,7 @@ struct libraries {
 	GHashTable *by_id;
 	uint32_t next_id;
 	uint64_t room;
+	bool make_tables;
 };
 
 static void free_library(void *value)
@@ -47,7 +48,8 @@ static void free_library(void *value)
 
 static void request_table(struct libraries *libraries, struct library *library, bool is_needed)
 {
-	if (library->source.fd >= 0 && (is_needed || library->source.unwind_bytes <= AHEAD_UNWIND_BYTES))
+	if (libraries->make_tables && library->source.fd >= 0 &&
+	    (is_needed || library->source.unwind_bytes <= AHEAD_UNWIND_BYTES))
 		table_builder__request(libraries->builder, &library->job, is_needed);
 }
 
@@ -65,7 +67,7 @@ static struct library *add(struct libraries *libraries, uint32_t id, struct bina
 	return library;
 }
 
-struct libraries *libraries__new(struct capture *capture, struct counters *counters)
+struct libraries *libraries__new(struct capture *capture, struct counters *counters, bool make_tables)
 {
 	struct libraries *libraries = g_new(struct libraries, 1);
 	struct rlimit descriptors = {0};
@@ -76,6 +78,7 @@ struct libraries *libraries__new(struct capture *capture, struct counters *count
 		.counters = counters,
 		.builder = table_builder__new(capture),
 		.by_id = g_hash_table_new_full(NULL, NULL, NULL, free_library),
+		.make_tables = make_tables,
 		.next_id = FIRST_USER_GIVEN_FILE,
 		.room = 1 + descriptors.rlim_cur / DESCRIPTORS_PER_FILE,
 	};
@@ -186,6 +189,22 @@ struct binary *libraries__binary(struct libraries *libraries, uint32_t id)
 	if (library && !library->binary)
 		library->binary = binary__open(&library->source);
 	return library ? library->binary : NULL;
+}
+
+static gboolean passes(G_GNUC_UNUSED void *id, void *value, void *context)
+{
+	bool (**test)(const struct elf_file *file) = context;
+	int fd = ((const struct library *)value)->source.fd;
+	struct elf_file *file = fd >= 0 ? elf_file__open(fd) : NULL;
+	bool result = file && (*test)(file);
+
+	elf_file__close(file);
+	return result;
+}
+
+bool libraries__any(const struct libraries *libraries, bool (*test)(const struct elf_file *file))
+{
+	return g_hash_table_find(libraries->by_id, passes, (void *)&test);
 }
 
 static void count_outcome(G_GNUC_UNUSED void *id, void *value, void *context)

@@ -7,8 +7,8 @@
 
 struct libraries;
 
-/* Borrows both. */
-struct libraries *libraries__new(struct capture *capture, struct counters *counters);
+/* Borrows both. Without `make_tables` the files are opened only for their names. */
+struct libraries *libraries__new(struct capture *capture, struct counters *counters, bool make_tables);
 void libraries__free(struct libraries *libraries);
 
 void libraries__answer(struct libraries *libraries, const struct native_file_record *record);
@@ -24,6 +24,9 @@ void libraries__wait(struct libraries *libraries);
 
 /* Returns NULL for an id that stands for no file. */
 struct binary *libraries__binary(struct libraries *libraries, uint32_t id);
+
+/* Whether the test holds for any of the files. */
+bool libraries__any(const struct libraries *libraries, bool (*test)(const struct elf_file *file));
 
 /* Stops building tables. Call it once, when all stacks are named. */
 void libraries__finish(struct libraries *libraries);

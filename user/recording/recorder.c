@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "recording/recorder.h"
 
+#include "capture/tracing.h"
+#include "native/probe_site.h"
+#include "recording/call_results.h"
 #include "recording/images.h"
 #include "recording/libraries.h"
 #include "recording/tally.h"
@@ -16,9 +19,12 @@ struct recorder {
 	struct code_cache *codes;
 	struct images *images;
 	struct places places;
-	struct libraries *libraries; /* NULL without native frames */
+	struct libraries *libraries; /* NULL if nothing needs them */
 	struct stack_namer namer;
 	struct tally *tally;
+	struct subjects *subjects; /* these three only while tracing */
+	struct traced_names *traced_names;
+	struct call_tree *calls;
 	struct counters counters;
 	GArray *skipped;
 	unsigned maintenances;
@@ -39,6 +45,24 @@ static const char *kernel_symbol(void *recorder, uint64_t address)
 	return capture__kernel_symbol(((struct recorder *)recorder)->capture, address);
 }
 
+static uint32_t traced_frame(void *context, uint64_t function)
+{
+	struct recorder *recorder = context;
+	const struct traced_name *name = traced_names__find(recorder->traced_names, function);
+
+	/* A sample's line is the one that is running, which is not known. But it is all that tells namesakes apart. */
+	return profile__intern(recorder->namer.profile, &name->function, name->is_qualified ? 0 : name->first_line);
+}
+
+static void prepare_tracing(struct recorder *recorder)
+{
+	recorder->subjects = subjects__new(recorder->capture, recorder->discovery, recorder->libraries,
+					   &recorder->counters, recorder->options.arm);
+	recorder->traced_names = traced_names__new(recorder->capture, recorder->codes, recorder->libraries);
+	recorder->calls = call_tree__new(recorder->capture, recorder->codes, &recorder->places, &recorder->counters,
+					 recorder->options.no_lines);
+}
+
 struct recorder *recorder__new(struct capture *capture, const struct recorder_options *options)
 {
 	enum service_detail detail = options->labels                    ? SERVICE_ALL
@@ -49,7 +73,9 @@ struct recorder *recorder__new(struct capture *capture, const struct recorder_op
 	recorder->options = *options;
 	recorder->capture = capture;
 	recorder->catalog = catalog__new();
-	recorder->libraries = options->no_native ? NULL : libraries__new(capture, &recorder->counters);
+	recorder->libraries = options->no_native && !options->tracing
+				      ? NULL
+				      : libraries__new(capture, &recorder->counters, !options->no_native);
 	recorder->discovery = discovery__new(capture, recorder->catalog, recorder->libraries, &recorder->counters);
 	recorder->codes = code_cache__new();
 	recorder->images = images__new(recorder->codes, detail);
@@ -64,8 +90,11 @@ struct recorder *recorder__new(struct capture *capture, const struct recorder_op
 		.context = recorder,
 		.binary_of = binary_of,
 		.kernel_symbol = kernel_symbol,
+		.traced_frame = traced_frame,
 	};
 	recorder->tally = tally__new(&recorder->namer, recorder->codes, &recorder->places, &recorder->counters);
+	if (options->tracing)
+		prepare_tracing(recorder);
 	return recorder;
 }
 
@@ -73,6 +102,9 @@ void recorder__free(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
+	subjects__free(recorder->subjects);
+	call_tree__free(recorder->calls);
+	traced_names__free(recorder->traced_names);
 	tally__free(recorder->tally);
 	libraries__free(recorder->libraries);
 	images__free(recorder->images);
@@ -116,6 +148,8 @@ static void on_process(struct recorder *recorder, const struct process_record *r
 		count(recorder, COUNT_processes);
 	else
 		note_skipped(recorder, image);
+	if (recorder->subjects)
+		subjects__meet(recorder->subjects, image->pid);
 }
 
 static void on_code(struct recorder *recorder, const struct code_record *record, size_t size)
@@ -173,6 +207,8 @@ static void on_record(void *context, const struct record_header *record, size_t 
 		break;
 	case RECORD_PROCESS_END:
 		images__end(recorder->images, record->image);
+		if (recorder->subjects)
+			subjects__lose_image(recorder->subjects, (pid_t)record->pid);
 		break;
 	case RECORD_CODE:
 		on_code(recorder, (const struct code_record *)record, size);
@@ -180,12 +216,34 @@ static void on_record(void *context, const struct record_header *record, size_t 
 	case RECORD_SAMPLE:
 		on_sample(recorder, (const struct sample_record *)record, size);
 		break;
+	case RECORD_FORK:
+		subjects__meet(recorder->subjects, (pid_t)record->pid);
+		break;
+	case RECORD_FUNCTION:
+		traced_names__add(recorder->traced_names, (const struct function_record *)record);
+		break;
+	case RECORD_CALL_PATH:
+		call_tree__add_path(recorder->calls, (const struct call_path_record *)record);
+		break;
+	case RECORD_CALL:
+		call_tree__add_call(recorder->calls, (const struct call_record *)record);
+		break;
 	}
 }
 
 struct discovery *recorder__discovery(const struct recorder *recorder)
 {
 	return recorder->discovery;
+}
+
+struct subjects *recorder__subjects(const struct recorder *recorder)
+{
+	return recorder->subjects;
+}
+
+struct libraries *recorder__libraries(const struct recorder *recorder)
+{
+	return recorder->libraries;
 }
 
 static void flush(void *tally)
@@ -197,6 +255,8 @@ void recorder__begin(struct recorder *recorder, struct profile *profile, uint64_
 {
 	recorder->namer.profile = profile;
 	recorder->began_ns = began_ns;
+	if (recorder->options.tracing >= TRACING_CALLS)
+		call_tree__begin(recorder->calls, began_ns, recorder->options.tracing == TRACING_TIMELINE);
 }
 
 void recorder__complete(struct recorder *recorder)
@@ -212,6 +272,8 @@ bool recorder__drain(struct recorder *recorder)
 	struct ring *ring = capture__ring(recorder->capture);
 	bool is_empty = ring__drain(ring, on_record, recorder);
 
+	if (recorder->subjects)
+		subjects__serve(recorder->subjects);
 	if (!tally__is_full(recorder->tally))
 		return is_empty;
 	ring__spool_during(ring, flush, recorder->tally);
@@ -224,12 +286,37 @@ void recorder__maintain(struct recorder *recorder)
 	discovery__maintain(recorder->discovery);
 	if (++recorder->maintenances % MAINTENANCES_PER_SWEEP == 0)
 		images__sweep(recorder->images);
+	if (recorder->subjects) {
+		subjects__maintain(recorder->subjects);
+		call_tree__harvest(recorder->calls, false);
+	}
+}
+
+static void finish_trace(struct recorder *recorder)
+{
+	struct profile *profile = recorder->namer.profile;
+	bool is_slow = subjects__have_slow_probes(recorder->subjects);
+	struct counters counters;
+
+	call_tree__harvest(recorder->calls, true);
+	call_results__fill(profile, recorder->calls, recorder->traced_names, &recorder->options.view);
+	counters = recorder__counters(recorder);
+	if (profile->timeline)
+		profile->timeline->dropped = counters.of[COUNT_timeline_dropped];
+	profile->calls->has_slow_probes = is_slow;
+	profile->calls->program_ns = counters.of[COUNT_probes_ns] / MAX(counters.of[COUNT_events], 1);
+	profile->calls->trap_ns = tracing__time_trap(recorder->capture, is_slow ? probe_site__stepped_example
+										: probe_site__emulated_example);
 }
 
 void recorder__finish(struct recorder *recorder)
 {
 	while (!recorder__drain(recorder))
 		continue;
+	if (recorder->subjects)
+		subjects__finish(recorder->subjects);
+	if (recorder->options.tracing >= TRACING_CALLS)
+		finish_trace(recorder);
 	tally__flush(recorder->tally);
 	if (recorder->libraries)
 		libraries__finish(recorder->libraries);

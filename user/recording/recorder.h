@@ -3,9 +3,11 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "profile/calls.h"
 #include "profile/profile.h"
 #include "recording/discovery.h"
 #include "recording/places.h"
+#include "recording/subjects.h"
 
 struct recorder_options {
 	unsigned grouping;
@@ -13,6 +15,9 @@ struct recorder_options {
 	bool no_lines;
 	bool no_native;
 	bool all_frames;
+	enum tracing tracing;
+	bool arm; /* running processes too */
+	struct call_view view;
 };
 
 /* The processes that used CPU in one interpreter that krait cannot read, and the first of them. */
@@ -30,6 +35,10 @@ struct recorder *recorder__new(struct capture *capture, const struct recorder_op
 void recorder__free(struct recorder *recorder);
 
 struct discovery *recorder__discovery(const struct recorder *recorder);
+
+/* These are NULL unless the options need them. */
+struct subjects *recorder__subjects(const struct recorder *recorder);
+struct libraries *recorder__libraries(const struct recorder *recorder);
 
 /* Samples go into this profile from now on. `began_ns` is its start by the monotonic clock. */
 void recorder__begin(struct recorder *recorder, struct profile *profile, uint64_t began_ns);

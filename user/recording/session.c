@@ -63,6 +63,12 @@ static void show_progress(const struct session *session, uint64_t elapsed_ns)
 {
 	struct counters counters = recorder__counters(session->recorder);
 
+	if (session->options.recorder.tracing >= TRACING_CALLS) {
+		progress("%.0f s: %llu calls, with probes in %llu Python process%s", seconds_of(elapsed_ns),
+			 counters.of[COUNT_calls], counters.of[COUNT_processes_probed],
+			 counters.of[COUNT_processes_probed] == 1 ? "" : "es");
+		return;
+	}
 	progress("%.0f s: %llu samples of %llu Python process%s, %" G_GUINT64_FORMAT " lost", seconds_of(elapsed_ns),
 		 counters.of[COUNT_samples], counters.of[COUNT_processes],
 		 counters.of[COUNT_processes] == 1 ? "" : "es", counters__lost(&counters));
@@ -70,11 +76,13 @@ static void show_progress(const struct session *session, uint64_t elapsed_ns)
 
 enum session_event session__wait(struct session *session, uint64_t deadline_ns, int wake_fd)
 {
+	const struct subjects *subjects = recorder__subjects(session->recorder);
 	struct pollfd events[] = {
 		{.fd = wake_fd, .events = POLLIN},
 		{.fd = session->signals, .events = POLLIN},
 		{.fd = target__fd(session->target), .events = POLLIN},
 		{.fd = ring__fd(capture__ring(session->capture)), .events = POLLIN},
+		{.fd = subjects ? subjects__fd(subjects) : -1, .events = POLLIN},
 	};
 
 	/* At least one round, or a caller that is always late would never see a signal. */
@@ -131,6 +139,8 @@ static int start(struct session *session)
 	const struct session_options *options = &session->options;
 	struct capture_options capture = {.period_ns = NS_PER_SECOND / options->rate_hz,
 					  .native = !options->recorder.no_native,
+					  .tracing = options->recorder.tracing,
+					  .paths_by_thread = options->recorder.grouping & BY_THREAD,
 					  .allow_unsafe_kernel = options->allow_unsafe_kernel};
 
 	session->signals = take_over_signals();
@@ -151,7 +161,7 @@ static int start(struct session *session)
 	session->began_ns = session->maintained_ns = clock_ns(CLOCK_MONOTONIC);
 	session->cpu_before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	begin_profile(session, session->began_ns);
-	return 0;
+	return options->recorder.tracing ? subjects__begin(recorder__subjects(session->recorder), session->target) : 0;
 }
 
 struct session *session__open(struct target *target, const struct session_options *options)

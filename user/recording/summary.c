@@ -10,8 +10,6 @@
 #include "util/counter_names.h"
 #include "util/message.h"
 
-#define HEADING "%-8s"
-
 static const enum counter losses[] = {
 #define X(name, meaning) COUNT_##name,
 	LOSS_COUNTERS(X)
@@ -37,11 +35,12 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-static void print_nonzero(const struct counters *counters, const char *heading, const enum counter *list, size_t count)
+void summary__print_counters(const struct counters *counters, const char *heading, const enum counter *list,
+			     size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (counters->of[list[i]])
-			fprintf(stderr, HEADING "%llu: %s\n", heading, counters->of[list[i]],
+			fprintf(stderr, SUMMARY_HEADING "%llu: %s\n", heading, counters->of[list[i]],
 				counter__meaning(list[i]));
 	}
 }
@@ -50,14 +49,14 @@ static void print_problems(const struct session *session)
 {
 	const GArray *skipped = recorder__skipped(session->recorder);
 
-	print_nonzero(&session->counters, "lost", losses, G_N_ELEMENTS(losses));
-	print_nonzero(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
+	summary__print_counters(&session->counters, "lost", losses, G_N_ELEMENTS(losses));
+	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
 	for (unsigned i = 0; i < skipped->len; i++) {
 		const struct skipped_process *process = &g_array_index(skipped, struct skipped_process, i);
 		g_autofree char *others =
 			process->count > 1 ? g_strdup_printf(" and %u more", process->count - 1) : g_strdup("");
 
-		fprintf(stderr, HEADING "%s in pid %d (%s)%s: %s\n", "skipped", process->interpreter->name,
+		fprintf(stderr, SUMMARY_HEADING "%s in pid %d (%s)%s: %s\n", "skipped", process->interpreter->name,
 			process->first_pid, process->label, others, process->interpreter->unsupported);
 	}
 }
@@ -71,27 +70,28 @@ void summary__print(const struct session *session)
 
 	fputc('\n', stderr);
 	table__write_summary(profile, stderr);
-	fprintf(stderr, "\n" HEADING "%llu of %llu Python process%s in %.1f s\n", "samples", count[COUNT_samples],
-		count[COUNT_processes], count[COUNT_processes] == 1 ? "" : "es", seconds_of(profile->duration_ns));
-	fprintf(stderr, HEADING "%.2f s seen of %.2f s used (%.0f%%)\n", "CPU", seconds_of(seen_ns),
+	fprintf(stderr, "\n" SUMMARY_HEADING "%llu of %llu Python process%s in %.1f s\n", "samples",
+		count[COUNT_samples], count[COUNT_processes], count[COUNT_processes] == 1 ? "" : "es",
+		seconds_of(profile->duration_ns));
+	fprintf(stderr, SUMMARY_HEADING "%.2f s seen of %.2f s used (%.0f%%)\n", "CPU", seconds_of(seen_ns),
 		seconds_of(count[COUNT_cpu_used_ns]), percent(seen_ns, count[COUNT_cpu_used_ns]));
 	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
 		if (count[marks[i].counter])
-			fprintf(stderr, HEADING "%llu %s: %s\n", "marked", count[marks[i].counter], marks[i].marker,
-				counter__meaning(marks[i].counter));
+			fprintf(stderr, SUMMARY_HEADING "%llu %s: %s\n", "marked", count[marks[i].counter],
+				marks[i].marker, counter__meaning(marks[i].counter));
 	}
 	if (!counters__lost(&session->counters))
-		fprintf(stderr, HEADING "none\n", "lost");
+		fprintf(stderr, SUMMARY_HEADING "none\n", "lost");
 	print_problems(session);
-	fprintf(stderr, HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF); then %.0f ms for names\n", "cost",
-		(double)cost_ns / NS_PER_MS, percent(cost_ns, profile->duration_ns),
+	fprintf(stderr, SUMMARY_HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF); then %.0f ms for names\n",
+		"cost", (double)cost_ns / NS_PER_MS, percent(cost_ns, profile->duration_ns),
 		(double)count[COUNT_bpf_ns] / NS_PER_MS, (double)count[COUNT_naming_ns] / NS_PER_MS);
 }
 
 void summary__explain_empty(const struct session *session)
 {
 	const unsigned long long *count = session->counters.of;
-	unsigned pythons = target__pythons_at_start(session->target);
+	unsigned pythons = target__pythons_at_start(session->target)->len;
 
 	print_problems(session);
 	if (count[COUNT_lost_unsupported])

@@ -6,6 +6,12 @@
 
 #include "recording/session.h"
 
+#define SUMMARY_HEADING "%-8s"
+
+/* To stderr: a line for each of these that is not 0. */
+void summary__print_counters(const struct counters *counters, const char *heading, const enum counter *list,
+			     size_t count);
+
 /* To stderr: the top functions, CPU seen against CPU used, losses by reason, and krait's own cost. */
 void summary__print(const struct session *session);
 

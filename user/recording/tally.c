@@ -5,6 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "recording/python_frames.h"
 #include "util/seed.h"
 
 /* A sample is known by a 128-bit hash of all that its stack depends on. */
@@ -81,20 +82,6 @@ static XXH128_hash_t hash_of(const struct tally *tally, const struct sample_reco
 				     XXH3_64bits_withSeed(&head, sizeof(head), tally->seed));
 }
 
-static uint32_t name_python_frame(const struct tally *tally, const struct python_frame *frame, bool *is_unnamed)
-{
-	const struct code *code = code_cache__get(tally->codes, frame->code);
-	struct profile *profile = tally->namer->profile;
-
-	if (!code || !code->name) {
-		*is_unnamed = true;
-		return stack__marker(profile, MARKER_UNNAMED);
-	}
-	return profile__intern(profile, &(struct function){.kind = KIND_PYTHON, .name = code->name, .file = code->file},
-			       code->lines && !tally->namer->no_lines ? line_table__lookup(code->lines, frame->offset)
-								      : 0);
-}
-
 static struct entry *new_entry(struct tally *tally, const struct sample_record *sample, size_t size)
 {
 	const struct python_frame *python = (const struct python_frame *)(sample + 1);
@@ -105,7 +92,8 @@ static struct entry *new_entry(struct tally *tally, const struct sample_record *
 
 	*entry = (struct entry){.sample = *sample};
 	for (size_t i = 0; i < depth; i++) {
-		entry->frames[i] = name_python_frame(tally, &python[i], &entry->has_unnamed);
+		entry->frames[i] = python_frames__name(tally->namer->profile, tally->codes, &python[i],
+						       tally->namer->no_lines, &entry->has_unnamed);
 		entry->frames[depth + i] = python[i].anchor;
 	}
 	memcpy(&entry->frames[2 * depth], python + depth, rest);
@@ -158,6 +146,7 @@ static void name_entry(void *key, G_GNUC_UNUSED void *value, void *context)
 		.native = (const struct native_frame *)(kernel + entry->sample.kernel_depth),
 	};
 
+	raw.cython = (const struct cython_frame *)(raw.native + entry->sample.native_depth);
 	entry->node = stack__intern(tally->namer, &raw, entry->place.root, entry->count, tally->counters);
 	if (entry->place.has_labels)
 		profile__add_labelled(profile, entry->node, entry->place.labels, entry->count);

@@ -23,11 +23,12 @@ struct target {
 	const struct target_spec *spec;
 	char *description;
 	struct command *command;
+	char *python_path;
 	int cgroup;
 	int exits; /* an epoll set of the pidfds that have not signalled */
 	GArray *pidfds;
 	unsigned running;
-	unsigned pythons_at_start;
+	GArray *pythons_at_start;
 };
 
 static int watch(struct target *target, pid_t pid)
@@ -105,6 +106,7 @@ struct target *target__open(const struct target_spec *spec, bool stdout_is_taken
 		.cgroup = -1,
 		.exits = epoll_create1(EPOLL_CLOEXEC),
 		.pidfds = g_array_new(FALSE, FALSE, sizeof(int)),
+		.pythons_at_start = g_array_new(FALSE, FALSE, sizeof(pid_t)),
 	};
 	g_array_set_clear_func(target->pidfds, close_pidfd);
 	if (spec->command)
@@ -128,13 +130,20 @@ void target__close(struct target *target)
 	close_if_open(&target->cgroup);
 	close_if_open(&target->exits);
 	g_array_unref(target->pidfds);
+	g_array_unref(target->pythons_at_start);
 	g_free(target->description);
+	g_free(target->python_path);
 	g_free(target);
 }
 
 const char *target__description(const struct target *target)
 {
 	return target->description;
+}
+
+bool target__is_command(const struct target *target)
+{
+	return target->command;
 }
 
 void target__set_scope(const struct target *target, struct capture_options *options)
@@ -170,8 +179,9 @@ struct census {
 	int error; /* of a process that could not be looked into */
 };
 
-static struct census take_census(struct discovery *discovery, const GArray *pids)
+static struct census take_census(struct target *target, struct discovery *discovery, const GArray *pids)
 {
+	unsigned before = target->pythons_at_start->len;
 	struct census census = {0};
 
 	for (unsigned i = 0; i < pids->len; i++) {
@@ -180,10 +190,11 @@ static struct census take_census(struct discovery *discovery, const GArray *pids
 		if (!interpreter && (errno == EPERM || errno == EACCES))
 			census.error = errno;
 		else if (interpreter && interpreter__is_supported(interpreter))
-			census.supported++;
+			g_array_append_val(target->pythons_at_start, g_array_index(pids, pid_t, i));
 		else if (interpreter)
 			census.unsupported = interpreter;
 	}
+	census.supported = target->pythons_at_start->len - before;
 	return census;
 }
 
@@ -215,7 +226,7 @@ static int enter_pids(struct target *target, struct capture *capture, struct dis
 		return -1;
 	for (unsigned i = 0; i < pids->len;) {
 		g_autoptr(GArray) family = procfs__family(&g_array_index(pids, pid_t, i), 1);
-		struct census census = take_census(discovery, family);
+		struct census census = take_census(target, discovery, family);
 
 		if (!census.supported && !census.unsupported && !census.error && attempts) {
 			attempts--;
@@ -224,10 +235,9 @@ static int enter_pids(struct target *target, struct capture *capture, struct dis
 		}
 		if (!census.supported)
 			explain_census(g_array_index(pids, pid_t, i), &census);
-		target->pythons_at_start += census.supported;
 		i++;
 	}
-	return target->pythons_at_start ? 0 : -1;
+	return target->pythons_at_start->len ? 0 : -1;
 }
 
 int target__enter(struct target *target, struct capture *capture, struct discovery *discovery)
@@ -244,13 +254,18 @@ int target__enter(struct target *target, struct capture *capture, struct discove
 		return enter_pids(target, capture, discovery);
 	/* The kernel would ask about these interpreters itself, but their first ticks would be lost meanwhile. */
 	pids = target->cgroup >= 0 ? cgroup__pids(target->cgroup) : procfs__pids();
-	target->pythons_at_start = take_census(discovery, pids).supported;
+	take_census(target, discovery, pids);
 	return 0;
 }
 
 int target__release(struct target *target)
 {
-	return target->command ? command__release(target->command) : 0;
+	return target->command ? command__release(target->command, target->python_path) : 0;
+}
+
+void target__set_python_path(struct target *target, char *python_path)
+{
+	target->python_path = python_path;
 }
 
 int target__fd(const struct target *target)
@@ -269,7 +284,7 @@ bool target__has_ended(struct target *target)
 	return target->pidfds->len && !target->running;
 }
 
-unsigned target__pythons_at_start(const struct target *target)
+const GArray *target__pythons_at_start(const struct target *target)
 {
 	return target->pythons_at_start;
 }

@@ -24,6 +24,8 @@ void target__close(struct target *target);
 /* Harmless text, as "pid 12". */
 const char *target__description(const struct target *target);
 
+bool target__is_command(const struct target *target);
+
 void target__set_scope(const struct target *target, struct capture_options *options);
 
 /* Puts the running processes in scope, and has their interpreters recognised. Returns -1 after saying what is wrong. */
@@ -32,12 +34,15 @@ int target__enter(struct target *target, struct capture *capture, struct discove
 /* Runs the command, if it is one. Returns -1 after saying why it could not. */
 int target__release(struct target *target);
 
+/* For a command, before that. Takes over the string. */
+void target__set_python_path(struct target *target, char *python_path);
+
 /* Becomes readable when target__has_ended() should be asked. */
 int target__fd(const struct target *target);
 bool target__has_ended(struct target *target);
 
-/* How many Python processes target__enter() found. */
-unsigned target__pythons_at_start(const struct target *target);
+/* The pids of the Python processes that target__enter() found. */
+const GArray *target__pythons_at_start(const struct target *target);
 
 /*
  * Ends a command that is still running, with this signal; or with 0, leaves it to the signal that it got already.

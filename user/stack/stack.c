@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "stack/interleave.h"
+#include "stack/open_calls.h"
 
 /* From 3.14, a build with clang has a function for each instruction of the eval loop. */
 #define INSTRUCTION_PREFIX "_TAIL_CALL_"
@@ -14,6 +15,7 @@ struct naming {
 	const struct raw_stack *raw;
 	const struct native_shape *shapes;
 	GArray *frames;
+	struct named_frame place;        /* of the step that is being named */
 	bool is_outside_python;          /* a Python or Cython frame has been passed */
 	const struct site_frame *callee; /* the last frame added, if the current one called it directly */
 };
@@ -25,7 +27,8 @@ uint32_t stack__marker(struct profile *profile, const char *marker)
 
 static void add_frame(struct naming *naming, uint32_t frame)
 {
-	g_array_append_val(naming->frames, frame);
+	naming->place.frame = frame;
+	g_array_append_val(naming->frames, naming->place);
 	naming->callee = NULL;
 }
 
@@ -126,12 +129,18 @@ static void add_step(struct naming *naming, const struct step *step)
 		[STEP_GREENLET] = MARKER_GREENLET,
 	};
 
+	naming->place.is_python = step->kind == STEP_PYTHON;
+	naming->place.native = NOT_NATIVE;
 	if (step->kind == STEP_PYTHON) {
 		add_frame(naming, naming->raw->python[step->index]);
+		naming->place.python_callees++;
 		naming->is_outside_python = true;
 	} else if (step->kind == STEP_NATIVE || step->kind == STEP_HOST) {
+		naming->place.native = step->index;
 		add_native(naming, step);
 	} else {
+		if (step->kind != STEP_NATIVE_GAP)
+			naming->place.python_callees = UINT32_MAX;
 		add_frame(naming, stack__marker(naming->namer->profile, markers[step->kind]));
 	}
 }
@@ -209,16 +218,21 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 		.keep_stale_frames = namer->keep_stale_frames,
 	};
 	g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct step));
-	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	struct naming naming = {.namer = namer, .raw = raw, .shapes = shapes, .frames = frames};
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct named_frame));
+	struct naming naming = {
+		.namer = namer, .raw = raw, .shapes = shapes, .frames = frames, .place.native = NOT_NATIVE};
+	struct interleaving result;
 	uint32_t node = root;
 
 	find_shapes(namer, raw, shapes);
-	count_markers(raw->sample, interleave(&shape, steps), steps, count, counters);
+	result = interleave(&shape, steps);
+	count_markers(raw->sample, result, steps, count, counters);
 	add_kernel_frames(&naming);
 	for (unsigned i = 0, end = without_startup(&naming, steps); i < end; i++)
 		add_step(&naming, &g_array_index(steps, struct step, i));
+	if (!result.was_switching)
+		open_calls__merge(namer, raw, frames);
 	for (unsigned i = frames->len; i-- > 0;)
-		node = profile__intern_node(namer->profile, node, g_array_index(frames, uint32_t, i));
+		node = profile__intern_node(namer->profile, node, g_array_index(frames, struct named_frame, i).frame);
 	return node;
 }

@@ -24,6 +24,7 @@ struct raw_stack {
 	const uint32_t *anchors;
 	const uint64_t *kernel;
 	const struct native_frame *native;
+	const struct cython_frame *cython;
 };
 
 struct stack_namer {
@@ -35,6 +36,7 @@ struct stack_namer {
 	void *context;
 	struct binary *(*binary_of)(void *context, uint32_t file); /* NULL for anonymous code and unknown files */
 	const char *(*kernel_symbol)(void *context, uint64_t address);
+	uint32_t (*traced_frame)(void *context, uint64_t function); /* a frame of the profile */
 };
 
 /* Returns the stack's node in the profile, under `root`. Adds `count` to the counters of its markers. */

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Reads the shadow stacks. Only probe.bpf.c changes them. */
+#include "open_calls.h"
+
+/* A start is fired from a helper whose frame is smaller than this. */
+#define HELPER_FRAME_BYTES 256
+
+/* A state is a byte of the tools that listen, and a byte of zero. The third state is that of PY_UNWIND. */
+#define UNWIND_TOOLS 0x000000ff00000000ull
+
+/* The module's own, and that of a function object. More come from closures, which can go at any time. */
+#define MAX_IDLE_REFERENCES 2
+
+/* A tool can drop out of a call's events, but not of that one. */
+static __always_inline bool states_are_intact(const struct open_call *call)
+{
+	__u64 states;
+
+	return read_pointer(&states, call->state) ||
+	       !((states & ~call->states) | ((states ^ call->states) & UNWIND_TOOLS));
+}
+
+/* Cython holds a reference to the code object during a call. Only this can tell that an inlined function is over. */
+static __always_inline bool code_is_idle(const struct open_call *call, const struct python_walk *walk)
+{
+	struct traced_function *function = traced_functions__find(call->function);
+	__u32 references;
+
+	return function && function->idle_references && function->idle_references <= MAX_IDLE_REFERENCES &&
+	       !read_user(&references, sizeof(references), call->code + walk->layout.object_references) &&
+	       references <= function->idle_references;
+}
+
+__noinline int open_call__may_be_running(struct open_call *call, struct python_walk *walk, struct vantage *vantage)
+{
+	if (!call || !walk || !vantage || call->owner_code != vantage->owner.code)
+		return false;
+	if (call->kind == CALL_FOREIGN)
+		return true;
+	if (call->owner_instruction != vantage->owner.instruction ||
+	    call->state - vantage->new_state + STATES_BYTES - 1 < 2 * STATES_BYTES - 1)
+		return false;
+	if (call->kind == CALL_GENERATOR)
+		return vantage->stack_pointer < call->stack_pointer + HELPER_FRAME_BYTES;
+	return vantage->stack_pointer <= call->state && states_are_intact(call) && !code_is_idle(call, walk);
+}
+
+struct listing {
+	struct python_walk *walk;
+	struct sample_buffer *sample;
+	struct vantage vantage;
+	__u32 levels;
+};
+
+static long add_call(__u64 index, struct listing *listing)
+{
+	struct sample_buffer *sample = listing->sample;
+	struct open_call *call = open_calls__at(listing->walk->header.image, listing->vantage.owner.frame,
+						listing->levels - 1 - (__u32)index);
+
+	if (sample->record.cython_depth >= MAX_CYTHON_FRAMES)
+		return LOOP_STOP;
+	if (call && open_call__may_be_running(call, listing->walk, &listing->vantage))
+		*sample__cython_frame(sample, sample->record.cython_depth++) = (struct cython_frame){
+			.function = call->function,
+			.stack_address = open_call__stack_address(call),
+			.is_in_frame = call->kind == CALL_ON_STACK,
+			.python_callees = listing->vantage.owner.python_callees,
+		};
+	return LOOP_ON;
+}
+
+__noinline int open_calls__add_owner(struct python_walk *walk, struct sample_buffer *sample, struct owner *owner)
+{
+	struct listing listing = {.walk = walk, .sample = sample};
+
+	if (!walk || !sample || !owner)
+		return 0;
+	listing.vantage.stack_pointer = walk->stack_pointer;
+	listing.vantage.owner = *owner;
+	listing.levels = open_calls__levels(walk->header.image, owner->frame);
+	bpf_loop(listing.levels, add_call, &listing, 0);
+	return 0;
+}
+
+static long add_owner(__u64 index, struct listing *listing)
+{
+	open_calls__add_owner(listing->walk, listing->sample,
+			      &listing->walk->owners[at_most((__u32)index, MAX_OWNERS - 1)]);
+	return LOOP_ON;
+}
+
+__noinline int open_calls__add_to_sample(struct python_walk *walk, struct thread_state *thread,
+					 struct sample_buffer *sample)
+{
+	struct listing listing = {.walk = walk, .sample = sample};
+	struct vantage vantage = {};
+
+	if (!walk || !sample || sample->record.python_end > CHAIN_TRUNCATED)
+		return 0;
+	bpf_loop(walk->owner_count, add_owner, &listing, 0);
+	vantage.stack_pointer = walk->stack_pointer;
+	if (sample->record.python_end == CHAIN_COMPLETE && bare_stacks__find(walk, thread, &vantage)) {
+		vantage.owner.python_callees = sample->record.python_depth;
+		open_calls__add_owner(walk, sample, &vantage.owner);
+	}
+	return 0;
+}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The shadow stacks: the Cython calls that have begun and not ended.
+ *
+ * A call is filed under its owner, the innermost Python frame when it began, and at a level that counts the open
+ * calls of that owner. A Python frame belongs to one thread and greenlet, so their stacks stay apart without krait
+ * seeing any switch. Calls made with no Python frame at all have a number for an owner; see bare_stacks.bpf.c.
+ *
+ * Cython does not report every end, so an open call may be over. Each is tested before it is taken for a caller.
+ */
+#pragma once
+
+#include "calls.h"
+#include "thread.h"
+
+/* Preallocated, since an allocation in BPF can fail in a burst. User space sets the size. */
+#define TRACE_MAP(name, map_type, key_type, value_type) \
+	struct {                                        \
+		__uint(type, map_type);                 \
+		__type(key, key_type);                  \
+		__type(value, value_type);              \
+	} name SEC(".maps")
+
+TRACE_MAP(open_calls, BPF_MAP_TYPE_HASH, struct call_key, struct open_call) __weak;
+TRACE_MAP(traced_functions, BPF_MAP_TYPE_HASH, __u64, struct traced_function) __weak;
+
+/* A plain function's array of monitoring states has this size, and a generator's the other. */
+#define STATES_BYTES 14
+#define GENERATOR_STATES_BYTES 20
+
+/* The thread, at the moment from which an open call is judged. */
+struct vantage {
+	__u64 stack_pointer;
+	__u64 new_state;  /* of the call that is beginning, or 0 */
+	__u64 ended_code; /* of the call that is ending, or 0 */
+	struct owner owner;
+};
+
+static __always_inline struct open_call *open_calls__at(__u64 image, __u64 owner, __u64 level)
+{
+	struct call_key key = {.image = image, .owner = owner, .level = level};
+
+	return owner ? bpf_map_lookup_elem(&open_calls, &key) : NULL;
+}
+
+static __always_inline __u32 open_calls__levels(__u64 image, __u64 owner)
+{
+	struct open_call *first = open_calls__at(image, owner, 0);
+
+	return first ? first->levels : 0;
+}
+
+static __always_inline struct traced_function *traced_functions__find(__u64 key)
+{
+	return bpf_map_lookup_elem(&traced_functions, &key);
+}
+
+static __always_inline __u64 open_call__stack_address(const struct open_call *call)
+{
+	return call->kind == CALL_ON_STACK ? call->state : call->stack_pointer;
+}
+
+/* Returns false only on evidence that the call is over. */
+int open_call__may_be_running(struct open_call *call, struct python_walk *walk, struct vantage *vantage);
+
+/* After python_walk__run(), and when the sample's other frames are in. `thread` may be NULL. */
+int open_calls__add_to_sample(struct python_walk *walk, struct thread_state *thread, struct sample_buffer *sample);
+
+/*
+ * Sets vantage->owner to the stack of calls without a Python frame that the thread is in, and returns true. Otherwise
+ * sets it to one that is free, or to none if there are too many. `walk` must have found the thread's state.
+ */
+int bare_stacks__find(struct python_walk *walk, struct thread_state *thread, struct vantage *vantage);
+
+/* For the first call of such a stack. */
+int bare_stacks__begin(struct python_walk *walk, struct thread_state *thread, struct open_call *call, __u64 owner);

@@ -1,0 +1,20 @@
+"""Stands first on a launched command's PYTHONPATH. Every version of Python must be able to run it."""
+
+import os
+import sys
+
+folder = os.path.dirname(__file__)
+sys.path[:] = [entry for entry in sys.path if entry != folder]
+sys.path_importer_cache.pop(folder, None)
+this_module = sys.modules.pop(__name__)  # Python 2 clears the globals of a module that nothing refers to.
+try:
+    # If there is no other, the error tells `site` just that.
+    __import__("sitecustomize")
+finally:
+    if hasattr(sys, "monitoring") and sys.version_info >= (3, 13):
+        try:
+            with open(os.path.join(folder, "launched.py"), "rb") as script:
+                source = script.read()
+        except OSError:
+            source = b""  # krait has just ended.
+        exec(source, {"__name__": "krait"})

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+#include "python/remote_script.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <string.h>
+
+#include "bounds.h"
+#include "python/layouts.h"
+#include "util/descriptor.h"
+
+/* _PY_EVAL_PLEASE_STOP_BIT. It is in the lowest byte, so the rest of the word need not be written over. */
+#define PLEASE_STOP (1u << 5)
+
+struct remote_script {
+	int memory; /* stays with this address space, whatever becomes of the pid */
+	uint64_t is_pending_at;
+	uint64_t path_at;
+	char *path;
+};
+
+static bool peek(int memory, uint64_t address, void *copy, size_t size)
+{
+	return pread(memory, copy, size, (off_t)address) == (ssize_t)size;
+}
+
+static bool poke(int memory, uint64_t address, const void *bytes, size_t size)
+{
+	return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+/* The cookie proves that the process has not become another program since `text` was found. */
+static uint64_t find_main_interpreter(int memory, const struct interpreter_descriptor *descriptor, uint64_t text)
+{
+	uint64_t runtime = text + descriptor->runtime, interpreter = 0, id = 0;
+	char cookie[sizeof(DEBUG_OFFSETS_COOKIE) - 1];
+
+	if ((descriptor->runtime_is_indirect && !peek(memory, runtime, &runtime, sizeof(runtime))) ||
+	    !peek(memory, runtime, cookie, sizeof(cookie)) || memcmp(cookie, DEBUG_OFFSETS_COOKIE, sizeof(cookie)) != 0)
+		return 0;
+	peek(memory, runtime + descriptor->layout.runtime_interpreters, &interpreter, sizeof(interpreter));
+	for (int i = 0; interpreter && i < MAX_THREAD_STATES; i++) {
+		if (!peek(memory, interpreter + descriptor->layout.interpreter_id, &id, sizeof(id)))
+			return 0;
+		if (!id)
+			return interpreter;
+		if (!peek(memory, interpreter + descriptor->layout.interpreter_next, &interpreter, sizeof(interpreter)))
+			return 0;
+	}
+	return 0;
+}
+
+/* Only the main thread is asked. Another's state could be freed between a read and a write. */
+static enum remote_result place(struct remote_script *script, const struct interpreter_descriptor *descriptor,
+				uint64_t text)
+{
+	const struct python_layout *layout = &descriptor->layout;
+	uint64_t interpreter = find_main_interpreter(script->memory, descriptor, text), thread = 0;
+	int32_t is_allowed = 0, is_pending = 0;
+	uint8_t breaker = 0;
+
+	if (!interpreter ||
+	    !peek(script->memory, interpreter + layout->interpreter_main_thread, &thread, sizeof(thread)) || !thread ||
+	    !peek(script->memory, interpreter + layout->interpreter_allows_scripts, &is_allowed, sizeof(is_allowed)))
+		return REMOTE_NOT_NOW;
+	if (is_allowed != 1)
+		return REMOTE_DISABLED;
+	script->is_pending_at = thread + layout->thread_request + layout->request_is_pending;
+	script->path_at = thread + layout->thread_request + layout->request_path;
+	if (!peek(script->memory, script->is_pending_at, &is_pending, sizeof(is_pending)) || is_pending)
+		return REMOTE_NOT_NOW;
+
+	if (!poke(script->memory, script->path_at, script->path, strlen(script->path) + 1) ||
+	    !poke(script->memory, script->is_pending_at, &(int32_t){1}, sizeof(int32_t)))
+		return REMOTE_FORBIDDEN;
+	if (peek(script->memory, thread + layout->thread_eval_breaker, &breaker, 1))
+		poke(script->memory, thread + layout->thread_eval_breaker, &(uint8_t){breaker | PLEASE_STOP}, 1);
+	return REMOTE_ASKED;
+}
+
+static void release(struct remote_script *script)
+{
+	close_if_open(&script->memory);
+	g_free(script->path);
+	g_free(script);
+}
+
+enum remote_result remote_script__ask(pid_t pid, const struct interpreter *interpreter, uint64_t text, const char *path,
+				      struct remote_script **script)
+{
+	const struct python_layout *layout = &interpreter->descriptor.layout;
+	g_autofree char *memory = g_strdup_printf("/proc/%d/mem", pid);
+	struct remote_script *made;
+	enum remote_result result;
+
+	if (!remote_script__is_possible(interpreter) || strlen(path) >= layout->request_path_bytes)
+		return REMOTE_DISABLED;
+	made = g_new(struct remote_script, 1);
+	*made = (struct remote_script){.path = g_strdup(path), .memory = open(memory, O_RDWR | O_CLOEXEC)};
+	if (made->memory >= 0)
+		result = place(made, &interpreter->descriptor, text);
+	else
+		result = errno == EACCES || errno == EPERM ? REMOTE_FORBIDDEN : REMOTE_NOT_NOW;
+	if (result == REMOTE_ASKED)
+		*script = made;
+	else
+		release(made);
+	return result;
+}
+
+bool remote_script__is_possible(const struct interpreter *interpreter)
+{
+	const struct python_layout *layout = &interpreter->descriptor.layout;
+
+	return layout->interpreter_main_thread != ABSENT && layout->interpreter_allows_scripts != ABSENT &&
+	       layout->thread_request != ABSENT && layout->thread_eval_breaker != ABSENT;
+}
+
+void remote_script__free(struct remote_script *script)
+{
+	g_autofree char *path = script ? g_malloc0(strlen(script->path) + 2) : NULL;
+	int32_t is_pending = 0;
+
+	if (!script)
+		return;
+	if (peek(script->memory, script->is_pending_at, &is_pending, sizeof(is_pending)) && is_pending == 1 &&
+	    peek(script->memory, script->path_at, path, strlen(script->path) + 1) && strcmp(path, script->path) == 0)
+		poke(script->memory, script->is_pending_at, &(int32_t){0}, sizeof(int32_t));
+	release(script);
+}

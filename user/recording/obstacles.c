@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+#include "recording/obstacles.h"
+
+#include "util/message.h"
+
+static const struct {
+	const char *cause;
+	const char *remedy;
+} texts[] = {
+	[OBSTACLE_NO_PROBES] = {"could not be given uprobes", "see `krait doctor`"},
+	[OBSTACLE_NO_MAILBOX] = {"was not armed: krait could not put its script where the process can read it",
+				 "it needs /run, /tmp or /dev/shm to be writable, as the process sees them"},
+	[OBSTACLE_NO_TOOL] = {"was not armed: it has no free tool id in sys.monitoring",
+			      "stop one of the six debuggers, profilers or coverage tools that it runs"},
+	[OBSTACLE_HOOK_BYPASSED] =
+		{"was not armed: it bypassed krait's sitecustomize, as Python's options -I, -E and -S do",
+		 "drop the option, and pass PYTHONPATH on to child processes; or, from 3.14, add --arm"},
+	[OBSTACLE_CANNOT_BE_ARMED] = {"was not armed: nothing can arm a running Python before 3.14",
+				      "launch it with `krait trace -- COMMAND`, or run cProfile in it"},
+	[OBSTACLE_REMOTE_DISABLED] = {"was not armed: remote debugging is disabled in it",
+				      "start it without PYTHON_DISABLE_REMOTE_DEBUG and -X disable-remote-debug, or "
+				      "launch it with `krait trace -- COMMAND`"},
+	[OBSTACLE_REMOTE_FORBIDDEN] = {"was not armed: krait may not write to its memory",
+				       "run with sudo, or add CAP_SYS_PTRACE"},
+	[OBSTACLE_MAIN_THREAD_BLOCKED] =
+		{"was not armed: its main thread never ran krait's script",
+		 "that thread must run Python at least once during the trace, and no audit hook may refuse"},
+	[OBSTACLE_STILL_ARMED] = {"is still armed: it is stopped, or one call is holding the GIL",
+				  "it disarms itself as soon as it can"},
+	[OBSTACLE_TOO_OLD] = {"cannot be traced: Cython fires monitoring events only from Python 3.13",
+			      "`krait record` samples Cython functions on every version"},
+};
+
+void obstacles__add(struct obstacles *obstacles, enum obstacle obstacle, pid_t pid, const char *detail)
+{
+	if (obstacles->of[obstacle].processes++)
+		return;
+	obstacles->of[obstacle].first_pid = pid;
+	g_strlcpy(obstacles->of[obstacle].detail, detail, sizeof(obstacles->of[obstacle].detail));
+}
+
+bool obstacles__tell(const struct obstacles *obstacles, bool even_old_versions)
+{
+	bool any = false;
+
+	for (int kind = 0; kind < OBSTACLE_KINDS; kind++) {
+		unsigned count = obstacles->of[kind].processes;
+		g_autofree char *others = count > 1 ? g_strdup_printf(", like %u more,", count - 1) : g_strdup("");
+
+		if (!count || (kind == OBSTACLE_TOO_OLD && !even_old_versions))
+			continue;
+		fail(texts[kind].remedy, "pid %d (%s)%s %s", obstacles->of[kind].first_pid, obstacles->of[kind].detail,
+		     others, texts[kind].cause);
+		any = true;
+	}
+	return any;
+}

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+#include "recording/traced_names.h"
+
+#include <stdio.h>
+
+#include "capture/tracing.h"
+#include "stack/stack.h"
+#include "util/text.h"
+
+struct entry {
+	struct traced_name name;
+	bool is_final;
+};
+
+struct traced_names {
+	const struct capture *capture;
+	const struct code_cache *codes;
+	struct libraries *libraries;
+	GHashTable *by_key;
+	GStringChunk *strings;
+};
+
+struct traced_names *traced_names__new(const struct capture *capture, const struct code_cache *codes,
+				       struct libraries *libraries)
+{
+	struct traced_names *names = g_new(struct traced_names, 1);
+
+	*names = (struct traced_names){
+		.capture = capture,
+		.codes = codes,
+		.libraries = libraries,
+		.by_key = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.strings = g_string_chunk_new(BUFSIZ),
+	};
+	return names;
+}
+
+void traced_names__free(struct traced_names *names)
+{
+	if (!names)
+		return;
+	g_hash_table_unref(names->by_key);
+	g_string_chunk_free(names->strings);
+	g_free(names);
+}
+
+void traced_names__add(struct traced_names *names, const struct function_record *record)
+{
+	const struct code *code = code_cache__get(names->codes, record->code);
+	struct entry *entry;
+
+	if (!code || !code->name || g_hash_table_contains(names->by_key, (void *)record->key))
+		return;
+	entry = g_new0(struct entry, 1);
+	entry->name.path = g_string_chunk_insert_const(names->strings, code->file);
+	entry->name.first_line = (int32_t)record->first_line;
+	entry->name.function = (struct function){.kind = KIND_CYTHON,
+						 .name = g_string_chunk_insert(names->strings, code->name),
+						 .file = text__base_name(entry->name.path)};
+	g_hash_table_insert(names->by_key, (void *)record->key, entry);
+}
+
+static void qualify(const struct traced_names *names, uint64_t key, struct entry *entry)
+{
+	struct traced_function counted;
+	struct binary *module;
+	const char *qualified;
+
+	if (!tracing__read_function(names->capture, key, &counted))
+		return;
+	module = libraries__binary(names->libraries, counted.site >> 32);
+	qualified =
+		module ? binary__qualify(module, (uint32_t)counted.site, entry->name.function.name, entry->name.path)
+		       : NULL;
+	entry->is_final = qualified || counted.site_is_of_end;
+	entry->name.is_qualified = qualified;
+	if (qualified)
+		entry->name.function.name = qualified;
+}
+
+const struct traced_name *traced_names__find(struct traced_names *names, uint64_t key)
+{
+	static const struct traced_name unnamed = {
+		.function = {.kind = KIND_MARKER, .name = MARKER_UNNAMED, .file = ""}, .path = ""};
+	struct entry *entry = g_hash_table_lookup(names->by_key, (void *)key);
+
+	if (!entry)
+		return &unnamed;
+	if (!entry->is_final)
+		qualify(names, key, entry);
+	return &entry->name;
+}

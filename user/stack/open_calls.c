@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+#include "stack/open_calls.h"
+
+#include <string.h>
+
+#include "cython/symbol.h"
+
+struct merge {
+	const struct profile *profile;
+	GArray *frames;
+	unsigned next; /* the calls so far are all further in */
+};
+
+static struct named_frame *frame_at(const struct merge *merge, unsigned index)
+{
+	return &g_array_index(merge->frames, struct named_frame, index);
+}
+
+static const struct function *function_of(const struct merge *merge, uint32_t frame)
+{
+	return profile__function(merge->profile, profile__frame(merge->profile, frame)->function);
+}
+
+/* The native frame that holds the call's address. The subtractions wrap, so the low halves of addresses are enough. */
+static uint32_t host_of(const struct raw_stack *raw, const struct cython_frame *call)
+{
+	for (unsigned i = 0; i + 1 < raw->sample->native_depth; i++) {
+		const struct native_frame *frame = &raw->native[i];
+
+		if (!frame->is_signal &&
+		    call->stack_address - frame->stack_pointer < frame[1].stack_pointer - frame->stack_pointer)
+			return i;
+	}
+	return NOT_NATIVE;
+}
+
+/* A traced name may lack its class, or end in the types of a fused function. */
+static bool is_same(const struct function *native, const struct function *traced)
+{
+	g_autofree char *name = g_strndup(traced->name, strcspn(traced->name, "["));
+
+	return native->kind == KIND_CYTHON &&
+	       (strcmp(native->name, name) == 0 || strcmp(cython_name__of_code(native->name), name) == 0);
+}
+
+static bool is_between_the_same_python_frames(const struct merge *merge, unsigned index,
+					      const struct cython_frame *call)
+{
+	return index < merge->frames->len && !frame_at(merge, index)->is_python &&
+	       frame_at(merge, index)->python_callees == call->python_callees;
+}
+
+static bool is_beyond(const struct merge *merge, unsigned index, uint32_t host)
+{
+	return frame_at(merge, index)->native != NOT_NATIVE && frame_at(merge, index)->native > host;
+}
+
+static bool pass_twin(struct merge *merge, const struct cython_frame *call, uint32_t host, uint32_t frame)
+{
+	for (unsigned i = merge->next; is_between_the_same_python_frames(merge, i, call); i++) {
+		if (call->is_in_frame && is_beyond(merge, i, host))
+			break;
+		if (is_same(function_of(merge, frame_at(merge, i)->frame), function_of(merge, frame))) {
+			merge->next = i + 1;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A function that its host does not show was inlined there, or is the host and has no name. */
+static void insert(struct merge *merge, const struct cython_frame *call, uint32_t host, uint32_t frame)
+{
+	struct named_frame added = {.frame = frame, .python_callees = call->python_callees, .native = NOT_NATIVE};
+
+	while (is_between_the_same_python_frames(merge, merge->next, call)) {
+		const struct named_frame *next = frame_at(merge, merge->next);
+		const struct function *function = function_of(merge, next->frame);
+
+		if (is_beyond(merge, merge->next, host) ||
+		    (next->native == host && host != NOT_NATIVE && function->kind == KIND_CYTHON))
+			break;
+		if (next->native == host && call->is_in_frame && function->kind == KIND_NATIVE &&
+		    g_str_has_prefix(function->name, "0x"))
+			g_array_remove_index(merge->frames, merge->next);
+		else
+			merge->next++;
+	}
+	g_array_insert_val(merge->frames, merge->next++, added);
+}
+
+void open_calls__merge(const struct stack_namer *namer, const struct raw_stack *raw, GArray *frames)
+{
+	struct merge merge = {.profile = namer->profile, .frames = frames};
+
+	for (const struct cython_frame *call = raw->cython; call < raw->cython + raw->sample->cython_depth; call++) {
+		uint32_t frame = namer->traced_frame(namer->context, call->function), host = host_of(raw, call);
+
+		while (merge.next < frames->len && frame_at(&merge, merge.next)->python_callees < call->python_callees)
+			merge.next++;
+		if (!pass_twin(&merge, call, host, frame))
+			insert(&merge, call, host, frame);
+	}
+}
