@@ -19,14 +19,18 @@ static const struct traced_function new_function = {};
 __noinline int call_counts__note_site(struct event *event, struct traced_function *function)
 {
 	struct mapping *mapping;
-	__u64 address;
+	__u64 address, to_offset;
 
 	if (!event || !function || read_pointer(&address, event->return_address_at))
 		return 0;
 	mapping = &event->mapping;
-	if (mapping__find(mapping, (__u64)BPF_CORE_READ(bpf_get_current_task_btf(), mm), address) == MAPPING_CODE)
-		function->site = (__u64)native_files__id(mapping, event->walk.header.pid, true) << 32 |
-				 (__u32)(address - 1 - mapping->start + mapping->file_offset);
+	if (mapping__find(mapping, (__u64)BPF_CORE_READ(bpf_get_current_task_btf(), mm), address) != MAPPING_CODE)
+		return 0;
+	to_offset = mapping->file_offset - mapping->start - 1;
+	function->site =
+		(__u64)native_files__id(mapping, event->walk.header.pid, true) << 32 | (__u32)(address + to_offset);
+	read_pointer(&address, event->registers[REGISTER_RBP] + sizeof(__u64));
+	function->caller_of_site = address > mapping->start && address <= mapping->end ? address + to_offset : 0;
 	return 0;
 }
 
@@ -119,10 +123,9 @@ __noinline int call_counts__find_path(struct event *event, __u64 code_id, __u64 
 
 static __always_inline void note_references(const struct python_walk *walk, struct traced_function *function)
 {
-	__u64 idle = object__u32(&walk->code, walk->layout.object_references) - 1;
+	__u64 idle = references_to(&walk->code, &walk->layout) - 1;
 
-	if (walk->layout.object_references != ABSENT &&
-	    (!function->idle_references || idle < function->idle_references))
+	if (!function->idle_references || idle < function->idle_references)
 		function->idle_references = idle;
 }
 

@@ -21,14 +21,13 @@ static __always_inline bool states_are_intact(const struct open_call *call)
 }
 
 /* Cython holds a reference to the code object during a call. Only this can tell that an inlined function is over. */
-static __always_inline bool code_is_idle(const struct open_call *call, const struct python_walk *walk)
+static __always_inline bool code_is_idle(const struct open_call *call, struct python_walk *walk)
 {
 	struct traced_function *function = traced_functions__find(call->function);
-	__u32 references;
 
 	return function && function->idle_references && function->idle_references <= MAX_IDLE_REFERENCES &&
-	       !read_user(&references, sizeof(references), call->code + walk->layout.object_references) &&
-	       references <= function->idle_references;
+	       !read_object(&walk->text, OBJECT_HEADER_BYTES, call->code) &&
+	       references_to(&walk->text, &walk->layout) <= function->idle_references;
 }
 
 __noinline int open_call__may_be_running(struct open_call *call, struct python_walk *walk, struct vantage *vantage)

@@ -60,6 +60,19 @@ static __always_inline __u64 open_call__stack_address(const struct open_call *ca
 	return call->kind == CALL_ON_STACK ? call->state : call->stack_pointer;
 }
 
+/* Covers the counts of references in an object's header. */
+#define OBJECT_HEADER_BYTES 32
+
+static __always_inline __u32 references_to(const struct object_copy *object, const struct python_layout *layout)
+{
+	/* That count has two bits of flags below it. For deferred counting it is raised by a power of two less one. */
+	__s64 shared = layout->object_shared_references == ABSENT
+			       ? 0
+			       : (__s64)object__u64(object, layout->object_shared_references) >> 2;
+
+	return object__u32(object, layout->object_references) + (__u32)shared + (shared >> 32 > 0);
+}
+
 /* Returns false only on evidence that the call is over. */
 int open_call__may_be_running(struct open_call *call, struct python_walk *walk, struct vantage *vantage);
 

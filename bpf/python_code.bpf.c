@@ -15,6 +15,7 @@
 
 struct code_set {
 	__u64 ids[CODE_WAYS];
+	__u64 evictions;
 };
 
 struct {
@@ -201,8 +202,9 @@ static __always_inline void send_if_new(struct python_walk *walk, __u64 address,
 		if (!set->ids[i])
 			way = i;
 	}
+	/* In turn, since a slot that one sample takes twice over costs that sample a name. */
 	if (way == CODE_WAYS)
-		way = bpf_get_prandom_u32() % CODE_WAYS;
+		way = set->evictions++ % CODE_WAYS;
 	/* Marked only after it is in the ring, so that no other CPU's sample can overtake it. */
 	if (python_code__send(walk, address, id, id % CODE_SETS * CODE_WAYS + way))
 		set->ids[at_most(way, CODE_WAYS - 1)] = id;

@@ -228,14 +228,15 @@ __noinline int shadow__adopt(struct event *event)
 	if (!event)
 		return false;
 	call = &event->call;
+	call->depth = event->sample.record.python_depth + 1;
 	parent = call_at(&event->key);
 	if (parent) {
 		if (parent->child_owner)
 			shadow__abandon_children(event);
-		call->depth = parent->depth + event->sample.record.python_depth + 1;
+		call->depth += parent->depth;
 		call->ancestors = parent->ancestors | bloom_bit(parent->function);
 		call->outermost_began_ns = parent->outermost_began_ns;
-		path = parent->path && call->depth < MAX_CALL_PATH_DEPTH ? parent->path : PATH_CUT;
+		path = parent->path && call->depth <= MAX_CALL_PATH_DEPTH ? parent->path : PATH_CUT;
 	}
 	if (!call_counts__begin(event, python_code__memo(&event->walk, event->code)->id, path))
 		return false;

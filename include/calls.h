@@ -70,6 +70,7 @@ struct traced_function {
 	__u64 exceptions;
 	__u64 unfinished;
 	__u64 site;           /* code that fires its events: a native file's id, and below that an offset */
+	__u64 caller_of_site; /* an offset in that file, if the frame pointer gives one; it may be no frame pointer */
 	__u32 site_is_of_end; /* a start is often fired by a helper, and an end by the function itself */
 	__u32 is_announced;
 	__u64 idle_references; /* the fewest that its code object has had outside a call; 0 if that is not known */

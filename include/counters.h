@@ -70,7 +70,7 @@
 	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                           \
 	X(bpf_ns, "run time of krait's BPF programs")                                                            \
 	X(user_ns, "CPU time of krait's own process while sampling")                                             \
-	X(naming_ns, "and afterwards, to name the native frames")
+	X(naming_ns, "CPU time that krait spent on naming native frames")
 
 enum counter {
 #define X(name, meaning) COUNT_##name,

@@ -59,7 +59,8 @@
 	X(code_bytecode)                                                                                         \
 	X(code_bytecode_copies)                                                                                  \
 	X(copies_entries)                                                                                        \
-	X(object_references) /* absent where it takes more than one number */                                    \
+	X(object_references)                                                                                     \
+	X(object_shared_references) /* free-threaded: those of other threads than the one that made it */        \
 	X(object_type)                                                                                           \
 	X(object_size)                                                                                           \
 	X(type_name)                                                                                             \

@@ -164,6 +164,9 @@ static void probe_code(void)
 #endif
 #if PY_MINOR_VERSION >= 13 && !FREE_THREADED
 	AT(object_references, PyObject, ob_refcnt);
+#elif PY_MINOR_VERSION >= 13
+	AT(object_references, PyObject, ob_ref_local);
+	AT(object_shared_references, PyObject, ob_ref_shared);
 #endif
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("profiles", "harness", "support", "pushers", "receivers")
+pytest.register_assert_rewrite("profiles", "harness", "support", "pushers", "receivers", "traces")
 
 import pythons  # noqa: E402
 from harness import Harness  # noqa: E402

@@ -4,6 +4,17 @@
 cimport cython
 from posix.time cimport CLOCK_THREAD_CPUTIME_ID, clock_gettime, timespec
 
+# Built with -DCYTHON_TRACE_NOGIL=reports_nogil, one module shows Cython's behaviour with that macro on and off.
+cdef extern from *:
+    "static int reports_nogil;"
+    int reports_nogil
+
+
+@cython.profile(False)
+def report_nogil():
+    global reports_nogil
+    reports_nogil = 1
+
 
 cdef inline int inlined(int x) noexcept:
     return x + 1

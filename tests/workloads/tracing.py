@@ -55,6 +55,7 @@ def every_kind():
             except ValueError:
                 pass
 
+    traced.report_nogil()
     threads = [threading.Thread(target=rounds) for _ in range(THREADS)]
     for thread in threads:
         thread.start()
@@ -63,6 +64,7 @@ def every_kind():
 
 
 def under_cprofile():
+    traced.report_nogil()
     truth.wait_for_go()
     with cProfile.Profile() as profile:
         for _ in range(ROUNDS):
@@ -150,7 +152,7 @@ def times():
     for number in range(3):
         timed(f"step {number}", next, steps)
         time.sleep(0.05)
-    steps.close()
+    timed("step 3", steps.close)
     for number in range(100):
         traced.switches_then_both(int if number % 10 else lambda: time.sleep(0.005))
 

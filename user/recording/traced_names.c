@@ -60,6 +60,17 @@ void traced_names__add(struct traced_names *names, const struct function_record 
 	g_hash_table_insert(names->by_key, (void *)record->key, entry);
 }
 
+/* Without optimisation, the inline function that fires an event is one of its own. */
+static uint32_t site_in(struct binary *module, const struct traced_function *counted)
+{
+	uint32_t site = (uint32_t)counted->site;
+
+	return counted->site_is_of_end && counted->caller_of_site && binary__has_frame_pointer(module, site, true) &&
+			       binary__site(module, site)->frames[0].function.kind != KIND_CYTHON
+		       ? counted->caller_of_site
+		       : site;
+}
+
 static void qualify(const struct traced_names *names, uint64_t key, struct entry *entry)
 {
 	struct traced_function counted;
@@ -70,7 +81,7 @@ static void qualify(const struct traced_names *names, uint64_t key, struct entry
 		return;
 	module = libraries__binary(names->libraries, counted.site >> 32);
 	qualified =
-		module ? binary__qualify(module, (uint32_t)counted.site, entry->name.function.name, entry->name.path)
+		module ? binary__qualify(module, site_in(module, &counted), entry->name.function.name, entry->name.path)
 		       : NULL;
 	entry->is_final = qualified || counted.site_is_of_end;
 	entry->name.is_qualified = qualified;

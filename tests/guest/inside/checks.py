@@ -3,6 +3,7 @@
 One that takes `python` runs for each interpreter. What it returns is printed beside its name.
 """
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -19,6 +20,7 @@ MOST_SHARE = 1.1
 LONGEST_BLIND_SECONDS = 2.5
 
 GAP = "[native stack incomplete]"
+EVENTS = Path(__file__).with_name("events.py")
 
 
 def expect_seen(profile: Profile, *works: Work) -> str:
@@ -85,6 +87,24 @@ def check_cgroup_is_its_subtree_only() -> str:
     assert profile.seconds(unseen) == 0
     assert profile.stats["processes"] == 2
     return expect_seen(profile, *works)
+
+
+def check_trace_counts_the_calls_of_threads_and_children(python: Path) -> str:
+    """Before 6.10 the uprobes are perf events, and afterwards links."""
+    result = krait("trace", "-f", "folded", "-o", "/tmp/calls", "--stats", "/tmp/stats", "--", python.resolve(), EVENTS)
+    if python == DEBIAN and "only from Python 3.13" in result.stdout:
+        assert result.returncode == 1
+        return "too old, and told so"
+    assert result.returncode == 0
+    stats = json.loads(Path("/tmp/stats").read_text())
+    assert (stats["calls"], stats["events"], stats["processes_probed"]) == (3 * 200, 3 * 400, 2), stats
+    assert stats["events_unmatched"] == stats["calls_unfinished"] == 0, stats
+    paths = {
+        tuple(frame.split()[0] for frame in line.split(";")[-3:])
+        for line in Path("/tmp/calls").read_text().splitlines()
+    }
+    assert paths == {("work", "fire", "outer"), ("outer", "fire", "inner")}, paths
+    return f"{stats['calls']} calls"
 
 
 def check_ticks_add_up_when_the_ring_fills() -> str:

@@ -1,0 +1,240 @@
+"""Who is armed and probed, that it does no harm, and what krait says when nothing can fire."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import only_child
+from pythons import find, on
+from support import TIMEOUT, compile_c
+from traces import SCRIPT, Trace, ask, build, launch, on_traceable
+
+on_armable = on("3.14", "3.14t", "3.15")
+NOBODY = 65534
+
+SHOW_START = """
+import sys
+print(sys.path, getattr(sys.modules.get("sitecustomize"), "greeting", None))
+sys.exit(3)
+"""
+SIX_TOOLS = "[sys.monitoring.use_tool_id(tool, 'other') for tool in range(6)]"
+
+
+def serve(harness, python, *options, wrapper=(), **environment):
+    env = build(harness, python) | environment
+    return harness.ready(*wrapper, python, *options, SCRIPT, "serves", env=env, stderr=subprocess.PIPE)
+
+
+def end(server):
+    """It must have noticed nothing."""
+    assert server.communicate() == ("", "")
+    assert server.returncode == 7
+
+
+def wait_for(server, expression):
+    deadline = time.monotonic() + TIMEOUT / 10
+    while not ask(server, expression):
+        assert time.monotonic() < deadline, expression
+        time.sleep(0.02)
+
+
+def code_of_start(server):
+    return ask(server, "ctypes.string_at(ctypes.pythonapi._PyMonitoring_FirePyStartEvent, 64).hex()")
+
+
+def refusal(harness, *arguments, **options):
+    result = harness.krait("trace", *arguments, **options)
+    assert (result.returncode, result.stdout) == (1, "")
+    return result.stderr
+
+
+@on_traceable
+def test_children_are_traced_from_their_first_call(harness, python):
+    trace = launch(harness, python, "family", "--by", "pid")
+    assert trace.column("calls") == {"plain": 2, "inlined": 2, "both": 4}
+    assert trace.functions["<module>"]["calls"] == 3
+    assert len({stack.groups for stack in trace.stacks}) == trace.stats["processes_probed"] == 3
+
+
+@on("3.13")
+def test_an_interpreter_in_a_shared_library_is_traced(harness, python):
+    program = compile_c(
+        "launcher.c", harness.folder / "launcher", python.library, f"-Wl,-rpath,{python.library_folder}"
+    )
+    env = build(harness, python) | {"PYTHONHOME": str(python.prefix)}
+    trace = Trace(harness, "--", program, SCRIPT, "callback", env=env).wait()
+    assert trace.paths == {"callback both"}
+
+
+@on("3.14")
+def test_with_no_target_a_process_that_starts_later_is_heard(harness, python):
+    enter, env = harness.namespace(), build(harness, python)
+    trace = Trace(harness, wrapper=enter)
+    child = harness.ready(*enter, python, SCRIPT, "under_cprofile", env=env)
+    child.go()
+    child.truth()
+    os.kill(only_child(trace.child.pid), signal.SIGINT)
+    assert trace.wait().functions["fibonacci"]["calls"] == 50 * 9
+
+
+@on("3.14")
+def test_a_process_out_of_scope_is_not_recorded_and_has_no_breakpoint(harness, python):
+    inside, outside = serve(harness, python), serve(harness, python)
+    untouched = code_of_start(outside)
+    assert ask(outside, "globals().update(profile=cProfile.Profile()) or profile.enable()") is None
+    trace = Trace(harness, "-p", inside.pid, "--arm")
+    wait_for(inside, "tools()")
+    assert ask(outside, "traced.fibonacci(5)") == ask(inside, "traced.both(5)")
+    assert code_of_start(outside) == untouched != code_of_start(inside)
+    assert trace.stop().column("calls") == {"both": 1}
+    assert code_of_start(inside) == untouched
+
+
+@on("2.7", "3.12", "3.13", "3.15")
+@pytest.mark.parametrize("own", ["", "greeting = 'hello'", "raise KeyError('broken')"], ids=["none", "own", "broken"])
+def test_the_command_starts_as_it_would_without_krait(harness, python, own):
+    if own:
+        (harness.folder / "sitecustomize.py").write_text(own)
+    options = {"env": {"PYTHONPATH": str(harness.folder)}}
+    plain = harness.start(python, "-c", SHOW_START, stderr=subprocess.PIPE, **options)
+    stdout, stderr = plain.communicate()
+    traced = harness.krait("trace", "-o", "out.txt", "--", python, "-c", SHOW_START, **options)
+    assert (traced.stdout, traced.returncode) == (stdout, 3)
+    assert "".join(re.findall(r"(?m)^(?!krait: | {7}).*\n", traced.stderr)) == stderr
+
+
+@on("3.14")
+def test_a_command_of_another_user_is_armed_and_nothing_is_left_behind(harness, python):
+    env = build(harness, python) | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
+    source = "import os; from shop import traced; traced.both(1); print(os.getuid(), os.environ['PYTHONPATH'])"
+    harness.folder.chmod(0o777)
+    trace = Trace(harness, "--", python, "-c", source, env=env).wait()
+    user, path = trace.stdout.split()
+    assert (int(user), trace.column("calls")) == (NOBODY, {"both": 1})
+    assert not Path(path.split(":")[0]).exists()
+
+
+@on_traceable
+def test_a_launched_command_outlives_a_killed_krait_with_its_results(harness, python):
+    wrapper = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /run && exec "$@"', "sh"]
+    command = ["sh", "-c", '"$@"; echo $?', "sh", python, SCRIPT, "serves"]
+    trace = Trace(harness, "--", *command, wrapper=wrapper, env=build(harness, python))
+    trace.child.wait_until_ready()
+    assert ask(trace.child, "forks()") == 1
+    print("traced.fibonacci(24)", file=trace.child.stdin, flush=True)
+    trace.child.kill()
+    assert trace.child.stdout.readline() == '["result", 46368]\n'
+    assert ask(trace.child, "forks()") == 0
+    assert trace.child.communicate() == ("7\n", "")
+
+
+@on_armable
+def test_a_running_process_is_armed_only_when_asked_and_disarmed_at_the_end(harness, python):
+    server = serve(harness, python)
+    listener = Trace(harness, "-p", server.pid)
+    assert ask(server, "traced.plain(3), tools()") == [3, []]
+    assert "nobody has armed the monitoring events" in listener.stop(status=1).stderr
+
+    trace = Trace(harness, "-p", server.pid, "--arm")
+    wait_for(server, "tools()")
+    assert ask(server, "traced.plain(3), forks(), threading.active_count()") == [3, 1, 1]
+    trace.stop()
+    assert ask(server, "tools(), traced.plain(3), forks()") == [[], 3, 0]
+    assert trace.column("calls") == {"plain": 2, "inlined": 4, "both": 4}
+    end(server)
+
+
+@on_armable
+def test_the_arming_expires_when_krait_is_killed(harness, python):
+    private = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /run && exec "$@"', "sh"]
+    server = serve(harness, python, wrapper=private)
+    trace = Trace(harness, "-p", server.pid, "--arm")
+    wait_for(server, "tools()")
+    print("traced.fibonacci(24)", file=server.stdin, flush=True)
+    trace.child.kill()
+    assert server.stdout.readline() == '["result", 46368]\n'
+    wait_for(server, "not tools() and len(os.listdir('/proc/self/task')) == 1")
+    assert ask(server, "[sys.monitoring.get_events(tool) for tool in range(6)]") == [0] * 6
+    end(server)
+
+
+@on("3.14")
+def test_a_process_of_another_user_with_a_read_only_run_is_armed(harness, python):
+    mounts = 'mount -t tmpfs -o ro none /run && exec "$@"'
+    as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    server = serve(harness, python, wrapper=["unshare", "--mount", "--net", "sh", "-c", mounts, "sh", *as_nobody])
+    trace = Trace(harness, "-p", server.pid, "--arm")
+    wait_for(server, "tools()")
+    (folder,) = ask(server, "traced.both(1) and tools()")
+    assert trace.stop().column("calls") == {"both": 1}
+    assert folder.startswith("/tmp/") and not Path(folder).exists()
+    end(server)
+
+
+@on("3.14")
+def test_a_request_that_was_never_run_is_taken_back(harness, python):
+    source = "import truth; truth.wait_for_go(); [len('') for _ in range(9)]; raise SystemExit(7)"
+    child = harness.ready(python, "-c", source, stderr=subprocess.PIPE)
+    assert "its main thread never ran krait's script" in refusal(harness, "-p", child.pid, "--arm", "-d", "0.1")
+    end(child)
+
+
+@on("3.12")
+def test_an_older_python_is_pointed_to_record(harness, python):
+    text = refusal(harness, "--", python, "-c", "sum(range(10**7))")
+    assert re.search(r"CPython 3\.12.*only from Python 3\.13\n.*`krait record`", text)
+
+
+@on("3.13")
+def test_a_program_without_profile_true_is_told_so(harness, python):
+    assert "no loaded module was built with profile=True" in refusal(harness, "--", python, "-c", "import zlib")
+    child = harness.ready(python, "-c", "import truth; truth.wait_for_go()")
+    assert "no loaded module was built with profile=True" in refusal(harness, "-p", child.pid, "-d", "0.1")
+
+
+@on("3.13")
+@pytest.mark.parametrize("option", ["-I", "-E", "-S"])
+def test_options_that_bypass_the_hook_are_named(harness, python, option):
+    build(harness, python)
+    source = "import sys; sys.path.append('.'); from shop import traced; traced.fibonacci(25)"
+    assert "bypassed krait's sitecustomize, as Python's options -I, -E and -S do" in refusal(
+        harness, "--", python, option, "-c", source
+    )
+
+
+@on("3.14")
+def test_no_free_tool_id(harness, python):
+    server = serve(harness, python)
+    ask(server, SIX_TOOLS)
+    trace = Trace(harness, "-p", server.pid, "--arm")
+    wait_for(server, "'_socket' in sys.modules")
+    assert "has no free tool id" in trace.stop(status=1).stderr
+    end(server)
+
+    (harness.folder / "sitecustomize.py").write_text(f"import sys; {SIX_TOOLS}")
+    assert "has no free tool id" in refusal(harness, "--", python, SCRIPT, "callback", env=build(harness, python))
+
+
+@pytest.mark.parametrize(
+    ("version", "options", "reason"),
+    [
+        ("3.13", [], "nothing can arm a running Python before 3.14"),
+        ("3.14", ["-X", "disable-remote-debug"], "remote debugging is disabled"),
+    ],
+)
+def test_a_process_that_cannot_be_armed_is_named(harness, version, options, reason):
+    server = serve(harness, find(version), *options)
+    text = refusal(harness, "-p", server.pid, "--arm", "-d", "0.1")
+    assert re.search(rf"pid {server.pid} \(CPython {version}.*{reason}", text)
+    end(server)
+
+
+@on("3.14")
+def test_a_recording_says_why_the_events_added_nothing(harness, python):
+    source = "import truth; truth.burn(0.05)"
+    profile = harness.record(python, "-c", source, options=["--cython-events", "--no-native"])
+    assert "--cython-events added no frames: no loaded module was built with profile=True" in profile.stderr
