@@ -53,8 +53,8 @@ def trace_slices(folder):
     tracks = collections.defaultdict(list)
     for event in json.loads((folder / "p.trace.json").read_text())["traceEvents"]:
         if event["ph"] == "X":
-            start = round(event["ts"] * 1000)
-            tracks[event["tid"]].append((start, start + round(event["dur"] * 1000), event["name"]))
+            assert isinstance(event["ts"] + event["dur"], int), "sums of fractions would not nest exactly"
+            tracks[event["tid"]].append((event["ts"] * 1000, (event["ts"] + event["dur"]) * 1000, event["name"]))
     return tracks
 
 
@@ -62,7 +62,8 @@ def trace_slices(folder):
 def test_each_thread_is_in_time_order(harness, python, speedscope, chromium):
     profile = harness.record(python, WORKLOADS / "phases.py", options=["-F", 500, *BOTH])
     tracks = trace_slices(harness.folder)
-    assert speedscope_slices(harness.folder, speedscope) == list(tracks.values())
+    for exact, whole in zip(speedscope_slices(harness.folder, speedscope), tracks.values(), strict=True):
+        assert [(start - start % 1000, end - end % 1000, name) for start, end, name in exact] == whole
     assert set(tracks) == {profile.truth["first"]["tid"], profile.truth["aside"]["tid"]}
 
     order = ["first", "second", "third", "aside"]

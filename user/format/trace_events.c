@@ -39,13 +39,21 @@ static void begin_track(void *context, const struct timeline_thread *thread)
 	write_name(writer, "thread_name", thread->name);
 }
 
-/* The format's unit is the microsecond. Without a period, one stands for a sample. */
-static void write_time(const struct writer *writer, const char *key, uint64_t time)
+/*
+ * The format's unit is the microsecond; without a period, one stands for a sample. Slices of samples often end
+ * together, and with fractions a viewer that adds in floating point would not see them nest. Calls need the fractions.
+ */
+static void write_times(const struct writer *writer, const struct slice *slice)
 {
-	if (writer->profile->period_ns)
-		fprintf(writer->stream, ",\"%s\":%" PRIu64 ".%03" PRIu64, key, time / NS_PER_US, time % NS_PER_US);
+	const struct profile *profile = writer->profile;
+	uint64_t unit = profile->period_ns ? NS_PER_US : 1, length = slice->end - slice->start;
+
+	if (profile->timeline && profile->measure == MEASURE_TRACED)
+		fprintf(writer->stream, ",\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64,
+			slice->start / unit, slice->start % unit, length / unit, length % unit);
 	else
-		fprintf(writer->stream, ",\"%s\":%" PRIu64, key, time);
+		fprintf(writer->stream, ",\"ts\":%" PRIu64 ",\"dur\":%" PRIu64, slice->start / unit,
+			slice->end / unit - slice->start / unit);
 }
 
 static void write_caller(const struct writer *writer, uint32_t node)
@@ -64,8 +72,7 @@ static void write_slice(void *context, const struct slice *slice)
 	uint32_t caller = profile__node(writer->profile, slice->node)->parent;
 
 	begin_event(writer, 'X', function->name);
-	write_time(writer, "ts", slice->start);
-	write_time(writer, "dur", slice->end - slice->start);
+	write_times(writer, slice);
 	fprintf(writer->stream, ",\"cat\":\"%s\",\"args\":{\"file\":", frame_kind__name(function->kind));
 	json_text__write_string(function->file, writer->stream);
 	if (caller != NO_NODE && profile__function_at(writer->profile, caller)->kind != KIND_PROCESS)
