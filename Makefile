@@ -28,7 +28,7 @@ BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 PROTOCOLS := $(patsubst user/format/%.proto,$(BUILD)/generated/%.pb-c,$(wildcard user/format/*.proto))
 USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(PROTOCOLS:=.o)
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
-PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/probes/*.c))
+PROBES := $(patsubst %.c,$(BUILD)/%,$(filter-out %.bpf.c,$(wildcard tests/probes/*.c)))
 VIEWER := user/format/viewer
 
 .PHONY: all clean demo test bench lint programs run-lint
@@ -45,7 +45,7 @@ $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out %/main.o,$(USER_OBJECTS))
 $(PROBES): %: %.o $(filter-out %/main.o,$(USER_OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/bpf/%.o: bpf/%.c
+$(BUILD)/%.bpf.o: %.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -c $< -o $@
 
@@ -80,7 +80,7 @@ $(BUILD)/user/agent/website.o: EMBEDDED := -Wa,-Iuser/agent/page
 $(BUILD)/user/cython/mailbox.o: $(wildcard user/cython/arming/*.py)
 $(BUILD)/user/cython/mailbox.o: EMBEDDED := -Wa,-Iuser/cython/arming
 
-programs: $(BUILD)/krait $(BUILD)/unit-tests $(PROBES)
+programs: $(BUILD)/krait $(BUILD)/unit-tests $(PROBES) $(BUILD)/tests/probes/empty.bpf.o
 
 # These build in a second make, which sees the packages just installed. Under sudo, what it made stays the user's.
 KRAIT_CACHE ?= /var/cache/krait
@@ -108,9 +108,10 @@ test:
 	$(TOOLS)/pytest -q --numprocesses=auto --maxprocesses=2 --dist=worksteal
 
 bench:
-	$(call build_with_packages,bench,all)
-	tests/setup 3.15
+	$(call build_with_packages,bench,all $(BUILD)/tests/probes/empty_uprobes $(BUILD)/tests/probes/empty.bpf.o)
+	tests/setup 3.13 3.14 3.14t 3.15
 	$(TOOLS)/python tests/bench/bench.py
+	$(TOOLS)/python tests/bench/tracing.py
 	$(TOOLS)/python tests/bench/report.py
 
 lint:

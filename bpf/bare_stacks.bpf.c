@@ -27,7 +27,6 @@ struct digest {
 struct choice {
 	struct python_walk *walk;
 	struct vantage *vantage;
-	struct digest digest;
 	__u64 digest_address;
 	__u64 fewest_changes;
 	__u32 best;
@@ -51,6 +50,7 @@ __noinline int bare_stacks__digest(struct python_walk *walk, struct digest *dige
 	if (!walk || !digest)
 		return 0;
 	read_object(&walk->text, OBJECT_BYTES, address & ~(sizeof(__u64) - 1));
+#pragma nounroll
 	for (int i = 0; i < DIGEST_WORDS; i++) {
 		__u64 bytes = 0;
 
@@ -68,6 +68,7 @@ static __always_inline __u64 changes_between(const __u64 *a, const __u64 *b)
 {
 	__u64 changes = 0;
 
+#pragma nounroll
 	for (int i = 0; i < DIGEST_WORDS; i++) {
 		__u64 difference = a[i] ^ b[i];
 		__u64 nonzero = (difference | ((difference | BYTE_HIGHS) - BYTE_LOWS)) & BYTE_HIGHS;
@@ -80,6 +81,7 @@ static __always_inline __u64 changes_between(const __u64 *a, const __u64 *b)
 static long consider(__u64 index, struct choice *choice)
 {
 	struct python_walk *walk = choice->walk;
+	struct digest *digest = (struct digest *)&walk->code; /* the BPF stack has no room for it */
 	__u32 number = index;
 	struct open_call *first = open_calls__at(walk->header.image, owner_of(walk, number), 0);
 	__u64 changes;
@@ -93,9 +95,9 @@ static long consider(__u64 index, struct choice *choice)
 		return LOOP_ON;
 	if (choice->digest_address != open_call__stack_address(first)) {
 		choice->digest_address = open_call__stack_address(first);
-		bare_stacks__digest(walk, &choice->digest, choice->digest_address);
+		bare_stacks__digest(walk, digest, choice->digest_address);
 	}
-	changes = changes_between(first->digest, choice->digest.words);
+	changes = changes_between(first->digest, digest->words);
 	if (changes <= choice->fewest_changes) {
 		choice->fewest_changes = changes;
 		choice->best = number;

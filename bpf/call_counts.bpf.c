@@ -15,9 +15,9 @@ static const struct traced_function new_function = {};
 
 #define ADD(place, amount) __sync_fetch_and_add(&(place), amount)
 
-/* Has user space open the module that fired the event, which knows the function's class. */
-__noinline int call_counts__note_site(struct event *event, struct traced_function *function)
+__noinline int call_counts__note_site(struct event *event)
 {
+	struct traced_function *function = event ? traced_functions__find(event->site_is_wanted_for) : NULL;
 	struct mapping *mapping;
 	__u64 address, to_offset;
 
@@ -35,27 +35,27 @@ __noinline int call_counts__note_site(struct event *event, struct traced_functio
 }
 
 /* Sets event->call.function. Returns false if there is no room for it. */
-__noinline int call_counts__find_function(struct event *event, __u64 code_id)
+static __always_inline bool find_function(struct event *event, __u64 code_id)
 {
-	struct function_record record = {.code = code_id};
+	struct function_record *record = &event->function;
 	struct traced_function *function;
+	__u64 key;
 
-	if (!event)
-		return false;
-	python_code__hash_origin(&event->walk, &record.key);
-	event->call.function = record.key;
-	if (!traced_functions__find(record.key))
-		bpf_map_update_elem(&traced_functions, &record.key, &new_function, BPF_NOEXIST);
-	function = traced_functions__find(record.key);
+	python_code__hash_origin(&event->walk, &record->key);
+	key = event->call.function = record->key;
+	if (!traced_functions__find(key))
+		bpf_map_update_elem(&traced_functions, &key, &new_function, BPF_NOEXIST);
+	function = traced_functions__find(key);
 	if (!function)
 		return false;
 	if (function->is_announced)
 		return true;
-	record.header = event->walk.header;
-	record.header.type = RECORD_FUNCTION;
-	record.first_line = (__s32)object__u32(&event->walk.code, event->walk.layout.code_first_line);
-	function->is_announced = !bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
-	call_counts__note_site(event, function);
+	record->header = event->walk.header;
+	record->header.type = RECORD_FUNCTION;
+	record->code = code_id;
+	record->first_line = (__s32)object__u32(&event->walk.code, event->walk.layout.code_first_line);
+	function->is_announced = !bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP);
+	event->site_is_wanted_for = key;
 	return true;
 }
 
@@ -82,7 +82,6 @@ static __always_inline bool announce_path(struct event *event, struct call_path 
 	return path->is_announced;
 }
 
-/* Sets event->call.path and, on the way, its function. Returns false if there is no room for that. */
 __noinline int call_counts__find_path(struct event *event, __u64 code_id, __u64 parent)
 {
 	struct call_path *path;
@@ -103,7 +102,7 @@ __noinline int call_counts__find_path(struct event *event, __u64 code_id, __u64 
 
 	path = bpf_map_lookup_elem(&call_paths, &id);
 	if (!path) {
-		if (!call_counts__find_function(event, code_id))
+		if (!find_function(event, code_id))
 			return false;
 		bpf_map_update_elem(&call_paths, &id, &(struct call_path){.function = event->call.function},
 				    BPF_NOEXIST);
@@ -141,15 +140,12 @@ static __always_inline void recall_generator(struct event *event)
 	}
 }
 
-__noinline int call_counts__begin(struct event *event, __u64 code_id, __u64 parent_path)
+__noinline int call_counts__begin(struct event *event)
 {
-	struct traced_function *function;
+	struct traced_function *function = event ? traced_functions__find(event->call.function) : NULL;
 
-	if (!event || !call_counts__find_path(event, code_id, parent_path) ||
-	    !(function = traced_functions__find(event->call.function))) {
-		count(COUNT_events_lost, 1);
-		return false;
-	}
+	if (!event || !function)
+		return 0;
 	if (event->call.kind == CALL_ON_STACK)
 		note_references(&event->walk, function);
 	if (event->kind == EVENT_START) {
@@ -159,7 +155,7 @@ __noinline int call_counts__begin(struct event *event, __u64 code_id, __u64 pare
 		ADD(function->resumes, 1);
 		recall_generator(event);
 	}
-	return true;
+	return 0;
 }
 
 /* The other half of the ring is for the records that names and counts depend on. */
@@ -184,24 +180,21 @@ static __always_inline void add_to_timeline(const struct event *event, const str
 }
 
 /* A generator's latency is that of all its runs together. */
-__noinline int call_counts__add_latency(struct event *event, struct open_call *call, struct traced_function *function,
+static __always_inline void add_latency(struct event *event, struct open_call *call, struct traced_function *function,
 					__u64 ns)
 {
 	struct generator_key key;
 
-	if (!event || !call || !function)
-		return 0;
 	if (event->kind == EVENT_UNWIND)
 		ADD(function->exceptions, 1);
 	if (call->began_unseen)
-		return 0;
+		return;
 	ns += call->earlier_ns;
 	key = (struct generator_key){.image = event->walk.header.image, .state = call->state};
 	if (event->kind == EVENT_YIELD)
 		bpf_map_update_elem(&suspended_generators, &key, &ns, BPF_ANY);
 	else
 		ADD(function->histogram[at_most(histogram__bucket(ns), HISTOGRAM_BUCKETS - 1)], 1);
-	return 0;
 }
 
 __noinline int call_counts__end(struct event *event, struct open_call *call, __u32 end_was_seen)
@@ -214,7 +207,7 @@ __noinline int call_counts__end(struct event *event, struct open_call *call, __u
 		return 0;
 	if (end_was_seen && !function->site_is_of_end) {
 		function->site_is_of_end = true;
-		call_counts__note_site(event, function);
+		event->site_is_wanted_for = call->function;
 	}
 	if (settings.tracing < TRACING_CALLS)
 		return 0;
@@ -232,7 +225,7 @@ __noinline int call_counts__end(struct event *event, struct open_call *call, __u
 		ADD(function->unplaced_self_ns, self_ns);
 	}
 	if (end_was_seen) {
-		call_counts__add_latency(event, call, function, total_ns);
+		add_latency(event, call, function, total_ns);
 	} else {
 		count(COUNT_calls_unfinished, 1);
 		ADD(function->unfinished, 1);

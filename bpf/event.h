@@ -13,11 +13,15 @@ struct event {
 	__u64 code;
 	__u64 state;
 	__u64 return_address_at;
+	__u64 site_is_wanted_for; /* a function, or 0 */
 	__u32 kind;
 	__u32 steps;
+	__u32 own_frame_has_calls;
 	struct vantage vantage;
 	struct call_key key;   /* of the call that is being looked at */
-	struct open_call call; /* the one that begins */
+	struct owner owner;    /* of the call that begins, */
+	struct open_call call; /* which is this */
+	struct function_record function;
 	struct mapping mapping;
 	struct python_walk walk;
 
@@ -26,15 +30,30 @@ struct event {
 	struct sample_buffer sample;
 };
 
-/* `thread` may be NULL in both. */
+/* Not one for each CPU: a uprobe's program can be preempted, and another thread then runs it on the same CPU. */
+TRACE_MAP(events, BPF_MAP_TYPE_ARRAY, __u32, struct event) __weak;
+
+/*
+ * A call begins in three steps, since the walker cannot be called from further in. If the first finds the open call
+ * that it is within, the walk is not needed. `thread` may be NULL.
+ */
+int shadow__find_parent_in_own_frame(struct event *event, struct thread_state *thread);
+int shadow__find_parent_after_walk(struct event *event, struct thread_state *thread);
 int shadow__begin_call(struct event *event, struct thread_state *thread);
+
 int shadow__end_call(struct event *event, struct thread_state *thread);
 
 /*
- * Gives event->call its function and path, and counts it. Its code object was identified last, and event->sample has
- * the Python frames between it and `parent_path`. Returns false if there is no room for the function.
+ * Gives event->call its function and path. Its code object was identified last, and event->sample has the Python
+ * frames between it and `parent_path`. Returns false if there is no room for the function.
  */
-int call_counts__begin(struct event *event, __u64 code_id, __u64 parent_path);
+int call_counts__find_path(struct event *event, __u64 code_id, __u64 parent_path);
+
+/* Then counts it. */
+int call_counts__begin(struct event *event);
 
 /* Counts the time of a call that has ended at event->now or, unless `end_was_seen`, at some time after seen_ns. */
 int call_counts__end(struct event *event, struct open_call *call, __u32 end_was_seen);
+
+/* For event->site_is_wanted_for: has user space open the module that fired the event, which knows the class. */
+int call_counts__note_site(struct event *event);

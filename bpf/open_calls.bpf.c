@@ -47,61 +47,59 @@ __noinline int open_call__may_be_running(struct open_call *call, struct python_w
 struct listing {
 	struct python_walk *walk;
 	struct sample_buffer *sample;
-	struct vantage vantage;
+	struct vantage *vantage;
 	__u32 levels;
 };
 
 static long add_call(__u64 index, struct listing *listing)
 {
 	struct sample_buffer *sample = listing->sample;
-	struct open_call *call = open_calls__at(listing->walk->header.image, listing->vantage.owner.frame,
+	struct open_call *call = open_calls__at(listing->walk->header.image, listing->vantage->owner.frame,
 						listing->levels - 1 - (__u32)index);
 
 	if (sample->record.cython_depth >= MAX_CYTHON_FRAMES)
 		return LOOP_STOP;
-	if (call && open_call__may_be_running(call, listing->walk, &listing->vantage))
+	if (call && open_call__may_be_running(call, listing->walk, listing->vantage))
 		*sample__cython_frame(sample, sample->record.cython_depth++) = (struct cython_frame){
 			.function = call->function,
 			.stack_address = open_call__stack_address(call),
 			.is_in_frame = call->kind == CALL_ON_STACK,
-			.python_callees = listing->vantage.owner.python_callees,
+			.python_callees = listing->vantage->owner.python_callees,
 		};
 	return LOOP_ON;
 }
 
-__noinline int open_calls__add_owner(struct python_walk *walk, struct sample_buffer *sample, struct owner *owner)
+__noinline int open_calls__add_owner(struct python_walk *walk, struct sample_buffer *sample, struct vantage *vantage)
 {
-	struct listing listing = {.walk = walk, .sample = sample};
+	struct listing listing = {.walk = walk, .sample = sample, .vantage = vantage};
 
-	if (!walk || !sample || !owner)
+	if (!walk || !sample || !vantage)
 		return 0;
-	listing.vantage.stack_pointer = walk->stack_pointer;
-	listing.vantage.owner = *owner;
-	listing.levels = open_calls__levels(walk->header.image, owner->frame);
+	listing.levels = open_calls__levels(walk->header.image, vantage->owner.frame);
 	bpf_loop(listing.levels, add_call, &listing, 0);
 	return 0;
 }
 
 static long add_owner(__u64 index, struct listing *listing)
 {
-	open_calls__add_owner(listing->walk, listing->sample,
-			      &listing->walk->owners[at_most((__u32)index, MAX_OWNERS - 1)]);
+	listing->vantage->owner = listing->walk->owners[at_most((__u32)index, MAX_OWNERS - 1)];
+	open_calls__add_owner(listing->walk, listing->sample, listing->vantage);
 	return LOOP_ON;
 }
 
 __noinline int open_calls__add_to_sample(struct python_walk *walk, struct thread_state *thread,
 					 struct sample_buffer *sample)
 {
-	struct listing listing = {.walk = walk, .sample = sample};
 	struct vantage vantage = {};
+	struct listing listing = {.walk = walk, .sample = sample, .vantage = &vantage};
 
 	if (!walk || !sample || sample->record.python_end > CHAIN_TRUNCATED)
 		return 0;
-	bpf_loop(walk->owner_count, add_owner, &listing, 0);
 	vantage.stack_pointer = walk->stack_pointer;
+	bpf_loop(walk->owner_count, add_owner, &listing, 0);
 	if (sample->record.python_end == CHAIN_COMPLETE && bare_stacks__find(walk, thread, &vantage)) {
 		vantage.owner.python_callees = sample->record.python_depth;
-		open_calls__add_owner(walk, sample, &vantage.owner);
+		open_calls__add_owner(walk, sample, &vantage);
 	}
 	return 0;
 }

@@ -7,8 +7,16 @@
 /* Cython passes each event its own element of a call's array of states. That of PY_RESUME is the eighth. */
 #define RESUME_STATE_OFFSET 14
 
-/* Not one for each CPU: this program can be preempted, and another thread then runs it on the same CPU. */
-TRACE_MAP(events, BPF_MAP_TYPE_ARRAY, __u32, struct event);
+/*
+ * From Linux 6.13 a program may get a stack for each CPU in place of the thread's, which preemption would corrupt
+ * just the same. One with a tail call does not. This array is empty, so the call does nothing.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_programs SEC(".maps");
 
 /* Detaching takes a while. */
 __u32 probes_are_stopped = false;
@@ -30,44 +38,53 @@ static long try_slot(__u64 index, struct claim *claim)
 }
 
 /* Reads the arguments, and finds the thread's innermost Python frame. */
-static __always_inline void prepare(struct event *event, struct task_struct *task, struct thread_state *thread,
-				    union probe_cookie cookie)
+__noinline int probe__prepare(struct event *event, struct thread_state *thread, __u64 word)
 {
-	struct thread_memo no_memo = {};
-	int found = python_thread__find(&event->walk, thread ? &thread->memo : &no_memo);
+	union probe_cookie cookie = {.word = word};
 
-	arch_user_registers(task, event->registers);
+	if (!event)
+		return 0;
+	arch_user_registers(bpf_get_current_task_btf(), event->registers);
 	event->kind = cookie.event;
 	event->code = event->registers[at_most(cookie.code_register, REGISTERS - 1)];
 	event->state = event->registers[at_most(cookie.state_register, REGISTERS - 1)] -
 		       (cookie.event == EVENT_RESUME ? RESUME_STATE_OFFSET : 0);
 	event->return_address_at = event->registers[REGISTER_RSP] + cookie.stack_bytes;
-	event->vantage = (struct vantage){.stack_pointer = event->return_address_at};
-	if (found != THREAD_RUNS_PYTHON)
+	event->site_is_wanted_for = 0;
+	if (python_walk__find_thread(&event->walk, thread ? &thread->memo : NULL, &event->sample) != THREAD_RUNS_PYTHON)
 		event->walk.chain.frame = 0;
-	event->vantage.owner.frame = event->walk.chain.frame;
-	if (found == THREAD_UNKNOWN)
-		event->sample.record.python_end = CHAIN_THREAD_LIST;
+	event->vantage =
+		(struct vantage){.stack_pointer = event->return_address_at, .owner.frame = event->walk.chain.frame};
+	return 0;
 }
 
-__noinline int probe__handle(struct event *event, struct process_state *process, __u32 pid, __u64 cookie)
+__noinline int probe__enter_process(struct event *event, struct process_state *process, __u32 pid)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *thread;
 
 	if (!event || !process || process__recognise(process, &event->mapping, pid) != VERDICT_PYTHON ||
-	    !process__announce(process, pid)) {
-		count(COUNT_events_lost, 1);
-		return 0;
-	}
-	thread = thread__of(task);
+	    !process__announce(process, pid))
+		return false;
 	sample__begin(&event->sample, current_header(RECORD_SAMPLE, pid, process->image), task, event->now);
 	python_walk__begin(&event->walk, process, &event->sample.record.header, arch_pthread_self(task),
 			   arch_user_stack(task));
-	prepare(event, task, thread, (union probe_cookie){.word = cookie});
-	if (event->kind == EVENT_START || event->kind == EVENT_RESUME)
-		return shadow__begin_call(event, thread);
-	return shadow__end_call(event, thread);
+	return true;
+}
+
+static __always_inline void handle(struct event *event, struct thread_state *thread, __u64 cookie)
+{
+	probe__prepare(event, thread, cookie);
+	if (event->kind == EVENT_START || event->kind == EVENT_RESUME) {
+		if (!shadow__find_parent_in_own_frame(event, thread)) {
+			python_frames__follow(&event->walk, &event->sample);
+			shadow__find_parent_after_walk(event, thread);
+		}
+		shadow__begin_call(event, thread);
+	} else {
+		shadow__end_call(event, thread);
+	}
+	if (event->site_is_wanted_for)
+		call_counts__note_site(event);
 }
 
 SEC("uprobe")
@@ -93,9 +110,13 @@ int on_event(void *context)
 	}
 	event->now = began;
 	event->walk.slot = settings.cpus + claim.slot;
-	probe__handle(event, process, pid, cookie.word);
+	if (probe__enter_process(event, process, pid))
+		handle(event, thread__of(task), cookie.word);
+	else
+		count(COUNT_events_lost, 1);
 	barrier();
 	event->is_taken = false;
 	count(COUNT_probes_ns, bpf_ktime_get_ns() - began);
+	bpf_tail_call(context, &no_programs, 0);
 	return 0;
 }

@@ -272,25 +272,3 @@ __noinline int python_frames__follow(struct python_walk *walk, struct sample_buf
 		sample->record.python_depth = 1;
 	return 0;
 }
-
-__noinline int python_walk__run(struct python_walk *walk, struct thread_memo *memo, struct sample_buffer *sample)
-{
-	struct thread_memo no_memo = {};
-	int found;
-
-	if (!walk || !sample)
-		return 0;
-	if (!memo)
-		memo = &no_memo;
-	found = python_thread__find(walk, memo);
-	sample->record.python_depth = 0;
-	sample->record.python_end = found == THREAD_UNKNOWN ? CHAIN_THREAD_LIST : CHAIN_COMPLETE;
-	if (found != THREAD_RUNS_PYTHON)
-		return 0;
-
-	python_frames__follow(walk, sample);
-	/* The remembered state may have been freed, and its memory reused. */
-	if (sample->record.python_end > CHAIN_TRUNCATED)
-		memo->state = 0;
-	return 0;
-}

@@ -93,6 +93,7 @@ struct python_walk {
 	__u32 runtime_is_indirect;
 	__u32 found_no_runtime;
 	struct python_layout layout;
+	struct thread_memo no_memo; /* for a thread that has none */
 	struct thread_search search;
 	struct frame_chain chain;
 	struct object_copy thread;
@@ -119,9 +120,6 @@ static __always_inline void python_walk__begin(struct python_walk *walk, const s
 	walk->found_no_runtime = false;
 }
 
-/* Fills in the sample's Python frames, their number and how the chain ended. `memo` may be NULL. */
-int python_walk__run(struct python_walk *walk, struct thread_memo *memo, struct sample_buffer *sample);
-
 enum thread_result {
 	THREAD_RUNS_PYTHON, /* walk->thread is a copy of its state, and walk->chain.frame its innermost frame */
 	THREAD_RUNS_NO_PYTHON,
@@ -130,8 +128,36 @@ enum thread_result {
 
 int python_thread__find(struct python_walk *walk, struct thread_memo *memo);
 
-/* The rest of python_walk__run(), for a thread that was found to run Python. */
+/*
+ * For a thread that was found to run Python: fills in the sample's Python frames, their number and how the chain
+ * ended. It takes seven of the eight nested calls that the verifier allows, so only a program itself can call it.
+ */
 int python_frames__follow(struct python_walk *walk, struct sample_buffer *sample);
+
+/* `memo` may be NULL. Returns an enum thread_result. */
+static __always_inline int python_walk__find_thread(struct python_walk *walk, struct thread_memo *memo,
+						    struct sample_buffer *sample)
+{
+	int found;
+
+	walk->no_memo.image = 0;
+	found = python_thread__find(walk, memo ? memo : &walk->no_memo);
+	if (found == THREAD_UNKNOWN)
+		sample->record.python_end = CHAIN_THREAD_LIST;
+	return found;
+}
+
+/* Both of those, for a sample that was just begun. */
+static __always_inline void python_walk__run(struct python_walk *walk, struct thread_memo *memo,
+					     struct sample_buffer *sample)
+{
+	if (python_walk__find_thread(walk, memo, sample) != THREAD_RUNS_PYTHON)
+		return;
+	python_frames__follow(walk, sample);
+	/* The remembered state may have been freed, and its memory reused. */
+	if (memo && sample->record.python_end > CHAIN_TRUNCATED)
+		memo->state = 0;
+}
 
 static __always_inline struct code_memo *python_code__memo(struct python_walk *walk, __u64 address)
 {

@@ -95,34 +95,40 @@ __noinline int shadow__abandon_children(struct event *event)
 	return 0;
 }
 
-static __always_inline void remove_call(struct event *event, const struct open_call *call, bool end_was_seen)
+static __always_inline void remove_call(struct event *event, bool end_was_seen)
 {
-	if (call->child_owner)
+	struct open_call *call = call_at(&event->key);
+
+	if (call && call->child_owner)
 		shadow__abandon_children(event);
-	shadow__pop(event, end_was_seen);
+	if (call)
+		shadow__pop(event, end_was_seen);
 }
 
-static long prune_step(UNUSED __u64 index, struct event **context)
+static long running_step(UNUSED __u64 index, struct event **context)
 {
 	struct event *event = *context;
-	__u64 image = event->walk.header.image, owner = event->vantage.owner.frame;
-	__u32 levels = open_calls__levels(image, owner);
-	struct open_call *call = levels ? open_calls__at(image, owner, levels - 1) : NULL;
+	struct open_call *call;
 
-	event->key = (struct call_key){.image = image, .owner = call ? owner : 0, .level = levels - 1};
-	if (!call || open_call__may_be_running(call, &event->walk, &event->vantage))
-		return LOOP_STOP;
-	remove_call(event, call, false);
-	return LOOP_ON;
+	event->key.level--;
+	call = call_at(&event->key);
+	event->steps = call && open_call__may_be_running(call, &event->walk, &event->vantage);
+	return loop_result(event->steps);
 }
 
-/* Sets event->key to the owner's innermost call that may be running, and drops those further in. */
+/* Sets event->key to the innermost call of the vantage's owner that may be running, or to none. */
 __noinline int shadow__find_running(struct event *event)
 {
 	if (!event)
 		return false;
-	bpf_loop(MAX_OPEN_CALLS, prune_step, &event, 0);
-	return event->key.owner != 0;
+	event->key.image = event->walk.header.image;
+	event->key.owner = event->vantage.owner.frame;
+	event->key.level = open_calls__levels(event->key.image, event->key.owner);
+	event->steps = false;
+	bpf_loop(event->key.level, running_step, &event, 0);
+	if (!event->steps)
+		event->key.owner = 0;
+	return event->steps;
 }
 
 static __always_inline void look_from_innermost_frame(struct event *event)
@@ -142,35 +148,38 @@ static long try_owner(__u64 index, struct event **context)
 	return loop_result(shadow__find_running(event));
 }
 
-/*
- * Sets event->key to the open call that the beginning one is within, if any, and event->sample to the Python frames
- * between them. `own` becomes the owner of the beginning call.
- */
-__noinline int shadow__find_parent(struct event *event, struct thread_state *thread, struct owner *own)
+__noinline int shadow__find_parent_in_own_frame(struct event *event, struct thread_state *thread)
+{
+	bool has_calls;
+
+	if (!event)
+		return true;
+	event->vantage.new_state = event->state;
+	event->key.owner = 0;
+	if (!event->walk.chain.frame) {
+		has_calls = bare_stacks__find(&event->walk, thread, &event->vantage);
+	} else {
+		has_calls = open_calls__levels(event->walk.header.image, event->vantage.owner.frame);
+		if (has_calls)
+			look_from_innermost_frame(event);
+	}
+	event->owner = event->vantage.owner;
+	event->own_frame_has_calls = has_calls;
+	return (has_calls && shadow__find_running(event)) || !event->walk.chain.frame;
+}
+
+/* Leaves in event->sample only the Python frames between the two calls. */
+__noinline int shadow__find_parent_after_walk(struct event *event, struct thread_state *thread)
 {
 	struct sample_record *sample;
 	struct python_walk *walk;
 
-	if (!event || !own)
+	if (!event)
 		return 0;
 	walk = &event->walk;
 	sample = &event->sample.record;
-	event->key.owner = 0;
-	if (!event->vantage.owner.frame) {
-		if (bare_stacks__find(walk, thread, &event->vantage))
-			shadow__find_running(event);
-		*own = event->vantage.owner;
-		return 0;
-	}
-	if (open_calls__levels(walk->header.image, event->vantage.owner.frame)) {
-		look_from_innermost_frame(event);
-		*own = event->vantage.owner;
-		if (shadow__find_running(event))
-			return 0;
-	}
-
-	python_frames__follow(walk, &event->sample);
-	*own = walk->owner_count ? walk->owners[0] : event->vantage.owner;
+	if (walk->owner_count)
+		event->owner = walk->owners[0];
 	if (walk->owner_count > 1)
 		bpf_loop(walk->owner_count - 1, try_owner, &event, 0);
 	if (event->key.owner) {
@@ -219,17 +228,14 @@ static __always_inline void describe_call(struct event *event, const struct owne
 		call->kind = CALL_FOREIGN;
 }
 
-/* Makes event->call the child of the call at event->key, and counts it. */
-__noinline int shadow__adopt(struct event *event)
+/* Makes event->call the child of its parent, drops the calls that it proves to be over, and returns the parent's path.
+ */
+static __always_inline __u64 adopt(struct event *event)
 {
-	struct open_call *parent, *call;
+	struct open_call *call = &event->call, *parent = call_at(&event->key);
 	__u64 path = 0;
 
-	if (!event)
-		return false;
-	call = &event->call;
 	call->depth = event->sample.record.python_depth + 1;
-	parent = call_at(&event->key);
 	if (parent) {
 		if (parent->child_owner)
 			shadow__abandon_children(event);
@@ -238,11 +244,20 @@ __noinline int shadow__adopt(struct event *event)
 		call->outermost_began_ns = parent->outermost_began_ns;
 		path = parent->path && call->depth <= MAX_CALL_PATH_DEPTH ? parent->path : PATH_CUT;
 	}
-	if (!call_counts__begin(event, python_code__memo(&event->walk, event->code)->id, path))
-		return false;
-	if (settings.tracing >= TRACING_CALLS && call->ancestors & bloom_bit(call->function))
-		bpf_loop(MAX_ANCESTORS, ancestor_step, &event, 0);
-	return true;
+	if (event->own_frame_has_calls && call->parent.owner != event->owner.frame) {
+		event->key = (struct call_key){.image = event->walk.header.image, .owner = event->owner.frame};
+		remove_call(event, false);
+	}
+	return path;
+}
+
+__noinline int shadow__note_recursion(struct event *event)
+{
+	if (!event || settings.tracing < TRACING_CALLS || !(event->call.ancestors & bloom_bit(event->call.function)))
+		return 0;
+	event->key = event->call.parent;
+	bpf_loop(MAX_ANCESTORS, ancestor_step, &event, 0);
+	return 0;
 }
 
 /* Puts event->call on its owner's stack. */
@@ -250,6 +265,7 @@ __noinline int shadow__push(struct event *event, struct thread_state *thread, __
 {
 	struct open_call *call, *other;
 	struct call_key key;
+	struct event *same;
 
 	if (!event)
 		return 0;
@@ -262,7 +278,9 @@ __noinline int shadow__push(struct event *event, struct thread_state *thread, __
 	/* As late as it can be, to leave this program's own time out. */
 	call->began_ns = call->seen_ns = bpf_ktime_get_ns();
 	call->outermost_began_ns = call->outermost_began_ns ?: call->began_ns;
-	if (!owner || bpf_map_update_elem(&open_calls, &key, call, BPF_ANY)) {
+	/* 6.1 does not take a global function's argument for a map's value. */
+	same = entry_of(&events, event->walk.slot - settings.cpus);
+	if (!owner || !same || bpf_map_update_elem(&open_calls, &key, &same->call, BPF_ANY)) {
 		count(COUNT_calls_untimed, 1);
 		return 0;
 	}
@@ -291,18 +309,19 @@ static __always_inline bool identify_code(struct event *event)
 
 __noinline int shadow__begin_call(struct event *event, struct thread_state *thread)
 {
-	struct owner own = {};
+	__u64 parent_path;
 
-	if (!event)
+	if (!event || !identify_code(event))
 		return 0;
-	event->vantage.new_state = event->state;
-	shadow__find_parent(event, thread, &own);
-	if (!identify_code(event))
+	describe_call(event, &event->owner);
+	parent_path = adopt(event);
+	if (!call_counts__find_path(event, python_code__memo(&event->walk, event->code)->id, parent_path)) {
+		count(COUNT_events_lost, 1);
 		return 0;
-	describe_call(event, &own);
-	if (shadow__adopt(event))
-		shadow__push(event, thread, own.frame);
-	return 0;
+	}
+	call_counts__begin(event);
+	shadow__note_recursion(event);
+	return shadow__push(event, thread, event->owner.frame);
 }
 
 static __always_inline bool is_own_end(const struct event *event, const struct open_call *call)
@@ -356,14 +375,12 @@ __noinline int shadow__find_ended(struct event *event)
 
 __noinline int shadow__end_call(struct event *event, struct thread_state *thread)
 {
-	struct open_call *call;
-
 	if (!event)
 		return 0;
 	event->vantage.ended_code = event->code;
 	if ((event->vantage.owner.frame || bare_stacks__find(&event->walk, thread, &event->vantage)) &&
-	    shadow__find_ended(event) && (call = call_at(&event->key)))
-		remove_call(event, call, true);
+	    shadow__find_ended(event))
+		remove_call(event, true);
 	else if (identify_code(event))
 		count(COUNT_events_unmatched, 1);
 	return 0;

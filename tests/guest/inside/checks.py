@@ -103,7 +103,7 @@ def check_trace_counts_the_calls_of_threads_and_children(python: Path) -> str:
         tuple(frame.split()[0] for frame in line.split(";")[-3:])
         for line in Path("/tmp/calls").read_text().splitlines()
     }
-    assert paths == {("work", "fire", "outer"), ("outer", "fire", "inner")}, paths
+    assert paths == {("work", "fire", "outer"), ("fire", "outer", "inner")}, paths
     return f"{stats['calls']} calls"
 
 

@@ -1,7 +1,5 @@
 """Fires monitoring events as Cython would, from two threads and a child process."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import sys
@@ -15,17 +13,18 @@ api.PyCode_NewEmpty.restype = ctypes.py_object
 CODES = [ctypes.py_object(api.PyCode_NewEmpty(b"made_up.pyx", name, 1)) for name in (b"outer", b"inner")]
 
 
-def fire(codes: list[ctypes.py_object]) -> None:
-    states = (ctypes.c_uint8 * 4)()
-    api._PyMonitoring_FirePyStartEvent(states, codes[0], 0)
-    if codes[1:]:
-        fire(codes[1:])
-    api._PyMonitoring_FirePyReturnEvent(ctypes.byref(states, 2), codes[0], 0, ctypes.py_object(None))
+def fire() -> None:
+    states = {code.value.co_name: (ctypes.c_uint8 * 4)() for code in CODES}
+    for code in CODES:
+        api._PyMonitoring_FirePyStartEvent(states[code.value.co_name], code, 0)
+    for code in reversed(CODES):
+        state = ctypes.byref(states[code.value.co_name], 2)
+        api._PyMonitoring_FirePyReturnEvent(state, code, 0, ctypes.py_object(None))
 
 
 def work() -> None:
     for _ in range(100):
-        fire(CODES)
+        fire()
 
 
 if os.fork():
