@@ -7,7 +7,6 @@
  */
 #include "open_calls.h"
 
-#define BARE_OWNER (1ull << 63)
 #define NO_STACK MAX_BARE_STACKS
 
 #define BYTE_LOWS 0x0101010101010101ull
@@ -37,6 +36,11 @@ struct choice {
 static __always_inline __u64 owner_of(const struct python_walk *walk, __u32 number)
 {
 	return number == NO_STACK ? 0 : BARE_OWNER | (__u64)walk->header.tid * MAX_BARE_STACKS + number;
+}
+
+static __always_inline struct open_call *first_call_of(const struct python_walk *walk, __u32 number)
+{
+	return open_calls__at(open_calls__first(walk->header.image, owner_of(walk, number)));
 }
 
 static __always_inline __u64 switches_of(const struct python_walk *walk)
@@ -83,7 +87,7 @@ static long consider(__u64 index, struct choice *choice)
 	struct python_walk *walk = choice->walk;
 	struct digest *digest = (struct digest *)&walk->code; /* the BPF stack has no room for it */
 	__u32 number = index;
-	struct open_call *first = open_calls__at(walk->header.image, owner_of(walk, number), 0);
+	struct open_call *first = first_call_of(walk, number);
 	__u64 changes;
 
 	if (!first) {
@@ -124,7 +128,7 @@ __noinline int bare_stacks__find(struct python_walk *walk, struct thread_state *
 	if (!thread)
 		return false;
 	vantage->owner.frame = owner_of(walk, thread->last_bare_stack);
-	first = thread->bare_stacks ? open_calls__at(walk->header.image, vantage->owner.frame, 0) : NULL;
+	first = thread->bare_stacks ? first_call_of(walk, thread->last_bare_stack) : NULL;
 	if (first && first->switches == switches_of(walk))
 		return true;
 
@@ -138,7 +142,7 @@ __noinline int bare_stacks__find(struct python_walk *walk, struct thread_state *
 		return false;
 	}
 	vantage->owner.frame = owner_of(walk, choice.best);
-	first = open_calls__at(walk->header.image, vantage->owner.frame, 0);
+	first = first_call_of(walk, choice.best);
 	if (first && (vantage->new_state || vantage->ended_code)) {
 		first->switches = switches_of(walk);
 		thread->last_bare_stack = choice.best;
@@ -149,7 +153,7 @@ __noinline int bare_stacks__find(struct python_walk *walk, struct thread_state *
 __noinline int bare_stacks__begin(struct python_walk *walk, struct thread_state *thread, struct open_call *call,
 				  __u64 owner)
 {
-	if (!walk || !thread || !call || !(owner & BARE_OWNER))
+	if (!walk || !thread || !call)
 		return 0;
 	thread->last_bare_stack = owner % MAX_BARE_STACKS;
 	if (thread->bare_stacks <= thread->last_bare_stack)

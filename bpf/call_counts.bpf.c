@@ -59,15 +59,6 @@ static __always_inline bool find_function(struct event *event, __u64 code_id)
 	return true;
 }
 
-static long hash_frame(__u64 index, struct event **context)
-{
-	struct event *event = *context;
-	struct python_frame *frame = sample__python_frame(&event->sample, (__u32)index);
-
-	event->path.id = mix(event->path.id + (__u32)frame->offset, frame->code);
-	return LOOP_ON;
-}
-
 /* Whoever finds the path unannounced sends it, so that no other thread's record can refer to it first. */
 static __always_inline bool announce_path(struct event *event, struct call_path *path)
 {
@@ -82,13 +73,11 @@ static __always_inline bool announce_path(struct event *event, struct call_path 
 	return path->is_announced;
 }
 
-__noinline int call_counts__find_path(struct event *event, __u64 code_id, __u64 parent)
+static __always_inline bool find_path(struct event *event, __u64 code_id, __u64 parent)
 {
 	struct call_path *path;
 	__u64 id;
 
-	if (!event)
-		return false;
 	/* Samples have their own callers. A path then only spares hashing the function's names each time. */
 	if (settings.tracing < TRACING_CALLS) {
 		parent = event->sample.record.python_depth = 0;
@@ -97,7 +86,8 @@ __noinline int call_counts__find_path(struct event *event, __u64 code_id, __u64 
 	event->path.parent = parent;
 	event->path.id = mix(mix(code_id, parent), (__u64)(settings.paths_by_thread ? event->walk.header.tid : 0) << 8 |
 							   event->sample.record.python_end);
-	bpf_loop(event->sample.record.python_depth, hash_frame, &event, 0);
+	if (event->sample.record.python_depth)
+		event->path.id = mix(event->path.id, event->frames_hash);
 	id = event->path.id |= 1ull << 63;
 
 	path = bpf_map_lookup_elem(&call_paths, &id);
@@ -120,12 +110,13 @@ __noinline int call_counts__find_path(struct event *event, __u64 code_id, __u64 
 	return true;
 }
 
-static __always_inline void note_references(const struct python_walk *walk, struct traced_function *function)
+static __always_inline __u32 note_references(const struct python_walk *walk, struct traced_function *function)
 {
 	__u64 idle = references_to(&walk->code, &walk->layout) - 1;
 
 	if (!function->idle_references || idle < function->idle_references)
 		function->idle_references = idle;
+	return function->idle_references;
 }
 
 static __always_inline void recall_generator(struct event *event)
@@ -140,14 +131,17 @@ static __always_inline void recall_generator(struct event *event)
 	}
 }
 
-__noinline int call_counts__begin(struct event *event)
+__noinline int call_counts__begin(struct event *event, __u64 code_id, __u64 parent_path)
 {
-	struct traced_function *function = event ? traced_functions__find(event->call.function) : NULL;
+	struct traced_function *function;
 
-	if (!event || !function)
-		return 0;
+	if (!event || !find_path(event, code_id, parent_path) ||
+	    !(function = traced_functions__find(event->call.function))) {
+		count(COUNT_events_lost, 1);
+		return false;
+	}
 	if (event->call.kind == CALL_ON_STACK)
-		note_references(&event->walk, function);
+		event->call.idle_references = note_references(&event->walk, function);
 	if (event->kind == EVENT_START) {
 		count(COUNT_calls, 1);
 		ADD(function->times.calls, 1);
@@ -155,7 +149,7 @@ __noinline int call_counts__begin(struct event *event)
 		ADD(function->resumes, 1);
 		recall_generator(event);
 	}
-	return 0;
+	return true;
 }
 
 /* The other half of the ring is for the records that names and counts depend on. */

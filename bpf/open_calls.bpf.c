@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Reads the shadow stacks. Only probe.bpf.c changes them. */
+/* Reads the shadow stacks. Only shadow.bpf.c changes them. */
 #include "open_calls.h"
 
 /* A start is fired from a helper whose frame is smaller than this. */
@@ -23,11 +23,9 @@ static __always_inline bool states_are_intact(const struct open_call *call)
 /* Cython holds a reference to the code object during a call. Only this can tell that an inlined function is over. */
 static __always_inline bool code_is_idle(const struct open_call *call, struct python_walk *walk)
 {
-	struct traced_function *function = traced_functions__find(call->function);
-
-	return function && function->idle_references && function->idle_references <= MAX_IDLE_REFERENCES &&
+	return call->idle_references && call->idle_references <= MAX_IDLE_REFERENCES &&
 	       !read_object(&walk->text, OBJECT_HEADER_BYTES, call->code) &&
-	       references_to(&walk->text, &walk->layout) <= function->idle_references;
+	       references_to(&walk->text, &walk->layout) <= call->idle_references;
 }
 
 __noinline int open_call__may_be_running(struct open_call *call, struct python_walk *walk, struct vantage *vantage)
@@ -48,35 +46,40 @@ struct listing {
 	struct python_walk *walk;
 	struct sample_buffer *sample;
 	struct vantage *vantage;
-	__u32 levels;
+	__u32 next;
 };
 
-static long add_call(__u64 index, struct listing *listing)
+static long add_call(UNUSED __u64 index, struct listing *listing)
 {
 	struct sample_buffer *sample = listing->sample;
-	struct open_call *call = open_calls__at(listing->walk->header.image, listing->vantage->owner.frame,
-						listing->levels - 1 - (__u32)index);
+	struct open_call *call = open_calls__at(listing->next);
+	__u32 number = listing->next;
 
-	if (sample->record.cython_depth >= MAX_CYTHON_FRAMES)
+	if (!call || sample->record.cython_depth >= MAX_CYTHON_FRAMES)
 		return LOOP_STOP;
-	if (call && open_call__may_be_running(call, listing->walk, listing->vantage))
+	if (open_call__may_be_running(call, listing->walk, listing->vantage))
 		*sample__cython_frame(sample, sample->record.cython_depth++) = (struct cython_frame){
 			.function = call->function,
 			.stack_address = open_call__stack_address(call),
 			.is_in_frame = call->kind == CALL_ON_STACK,
 			.python_callees = listing->vantage->owner.python_callees,
 		};
-	return LOOP_ON;
+	listing->next = call->parent;
+	return loop_result(number == call->first);
 }
 
 __noinline int open_calls__add_owner(struct python_walk *walk, struct sample_buffer *sample, struct vantage *vantage)
 {
 	struct listing listing = {.walk = walk, .sample = sample, .vantage = vantage};
+	struct open_call *first;
 
 	if (!walk || !sample || !vantage)
 		return 0;
-	listing.levels = open_calls__levels(walk->header.image, vantage->owner.frame);
-	bpf_loop(listing.levels, add_call, &listing, 0);
+	first = open_calls__at(open_calls__first(walk->header.image, vantage->owner.frame));
+	if (first) {
+		listing.next = first->last;
+		bpf_loop(MAX_CALL_PATH_DEPTH, add_call, &listing, 0);
+	}
 	return 0;
 }
 

@@ -2,9 +2,10 @@
 /*
  * The shadow stacks: the Cython calls that have begun and not ended.
  *
- * A call is filed under its owner, the innermost Python frame when it began, and at a level that counts the open
- * calls of that owner. A Python frame belongs to one thread and greenlet, so their stacks stay apart without krait
- * seeing any switch. Calls made with no Python frame at all have a number for an owner; see bare_stacks.bpf.c.
+ * A call is filed under its owner, the innermost Python frame when it began. A Python frame belongs to one thread and
+ * greenlet, so their stacks stay apart without krait seeing any switch. Calls made with no Python frame at all have a
+ * number for an owner; see bare_stacks.bpf.c. Only an owner's first call is looked up; the rest are linked to that.
+ * The table is made of arrays, whose elements BPF reaches without a helper's call.
  *
  * Cython does not report every end, so an open call may be over. Each is tested before it is taken for a caller.
  */
@@ -21,8 +22,18 @@
 		__type(value, value_type);              \
 	} name SEC(".maps")
 
-TRACE_MAP(open_calls, BPF_MAP_TYPE_HASH, struct call_key, struct open_call) __weak;
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct call_set);
+} call_sets SEC(".maps") __weak;
+
+TRACE_MAP(open_calls, BPF_MAP_TYPE_ARRAY, __u32, struct open_call) __weak;
 TRACE_MAP(traced_functions, BPF_MAP_TYPE_HASH, __u64, struct traced_function) __weak;
+
+/* Set in every owner that is no Python frame. */
+#define BARE_OWNER (1ull << 63)
 
 /* A plain function's array of monitoring states has this size, and a generator's the other. */
 #define STATES_BYTES 14
@@ -36,18 +47,34 @@ struct vantage {
 	struct owner owner;
 };
 
-static __always_inline struct open_call *open_calls__at(__u64 image, __u64 owner, __u64 level)
+/* Returns NULL for NO_CALL. */
+static __always_inline struct open_call *open_calls__at(__u32 number)
 {
-	struct call_key key = {.image = image, .owner = owner, .level = level};
-
-	return owner ? bpf_map_lookup_elem(&open_calls, &key) : NULL;
+	return entry_of(&open_calls, number);
 }
 
-static __always_inline __u32 open_calls__levels(__u64 image, __u64 owner)
+static __always_inline __u64 open_calls__key(__u64 image, __u64 owner)
 {
-	struct open_call *first = open_calls__at(image, owner, 0);
+	return mix(mix(settings.seed, image), owner) | 1ull << 63;
+}
 
-	return first ? first->levels : 0;
+/* The number of the owner's outermost open call, or NO_CALL. */
+static __always_inline __u32 open_calls__first(__u64 image, __u64 owner)
+{
+	__u64 key = open_calls__key(image, owner);
+	struct call_set *set = entry_of(&call_sets, key % CALL_SETS);
+	__u64 ways = 0;
+
+	/* Without branches, since each would multiply the verifier's paths. */
+	for (__u64 way = 0; set && way < CALL_WAYS; way++) {
+		__u64 difference = set->keys[way] ^ key;
+		__u64 is_other = difference | -difference;
+
+		barrier_var(is_other);
+		ways += (way + 1) * (is_other >> 63 ^ 1);
+	}
+	barrier_var(ways);
+	return ways ? key % CALL_SETS * CALL_WAYS + ways - 1 : NO_CALL;
 }
 
 static __always_inline struct traced_function *traced_functions__find(__u64 key)

@@ -23,9 +23,20 @@ static __always_inline void enter_chunk(struct python_walk *walk, __u64 chunk)
 {
 	struct frame_chain *chain = &walk->chain;
 	struct object_copy *header = &walk->text;
+	__u64 end = chain->frame + walk->layout.frame_bytes;
 
 	chain->chunk = chain->chunk_end = chain->previous_chunk = 0;
-	if (!chunk || read_object(header, walk->layout.chunk_size + sizeof(__u64), chunk))
+	/* No chunk is smaller than the window, so a frame this near is in it, and one read fetches it and the header.
+	 */
+	if (chunk && chain->frame > chunk && end - chunk <= WINDOW_STRETCH_BYTES) {
+		chain->window_start = chain->window_end = 0;
+		if (!read_user(walk->window, at_most(end - chunk, WINDOW_STRETCH_BYTES), chunk)) {
+			header = (struct object_copy *)walk->window;
+			chain->window_start = chunk;
+			chain->window_end = end;
+		}
+	}
+	if (!chunk || (header == &walk->text && read_object(header, walk->layout.chunk_size + sizeof(__u64), chunk)))
 		return;
 	chain->chunk = chunk;
 	chain->chunk_end = chunk + object__u64(header, walk->layout.chunk_size);
@@ -35,6 +46,14 @@ static __always_inline void enter_chunk(struct python_walk *walk, __u64 chunk)
 static __always_inline bool is_in_chunk(const struct frame_chain *chain)
 {
 	return chain->frame >= chain->chunk && chain->frame < chain->chunk_end;
+}
+
+static __always_inline bool is_in_window(const struct python_walk *walk)
+{
+	const struct frame_chain *chain = &walk->chain;
+	__u64 end = chain->frame + walk->layout.frame_bytes;
+
+	return chain->frame >= chain->window_start && chain->frame < end && end <= chain->window_end;
 }
 
 /*
@@ -52,12 +71,11 @@ __noinline int python_frames__fetch(struct python_walk *walk)
 		return -1;
 	chain = &walk->chain;
 	end = chain->frame + walk->layout.frame_bytes;
-	if (chain->frame >= chain->window_start && chain->frame < end && end <= chain->window_end)
-		return (int)(chain->frame - chain->window_start);
-
 	/* Once a chunk has been read down to its start, further frames of the data stack are in the one before it. */
 	if (chain->chunk && chain->window_start == chain->chunk)
 		enter_chunk(walk, chain->previous_chunk);
+	if (is_in_window(walk))
+		return (int)(chain->frame - chain->window_start);
 	if (is_in_chunk(chain)) {
 		start = end - chain->chunk > WINDOW_STRETCH_BYTES ? end - WINDOW_STRETCH_BYTES : chain->chunk;
 		if (!read_user(walk->window, at_most(end - start, WINDOW_STRETCH_BYTES), start)) {
@@ -86,16 +104,13 @@ static __always_inline void anchor_last_frame(struct sample_buffer *sample, __u6
 }
 
 /* Appends the frame at this place in the window to the sample, unless CPython itself would hide it. */
-__noinline int python_frames__append(struct python_walk *walk, struct sample_buffer *sample, __u32 frame)
+static __always_inline int append(struct python_walk *walk, struct sample_buffer *sample, __u32 frame)
 {
-	const struct python_layout *layout;
+	const struct python_layout *layout = &walk->layout;
 	struct code_memo *code;
 	__u64 address, bytecode;
 	__s64 offset;
 
-	if (!walk || !sample)
-		return CHAIN_UNREADABLE;
-	layout = &walk->layout;
 	address = *(__u64 *)in_window(walk, frame, layout->frame_code) & ~REFERENCE_TAGS;
 	code = python_code__memo(walk, address);
 	if (code->walk != walk->serial || code->address != address) {
@@ -127,6 +142,8 @@ __noinline int python_frames__append(struct python_walk *walk, struct sample_buf
 
 	if (sample->record.python_depth >= MAX_PYTHON_FRAMES)
 		return CHAIN_TRUNCATED;
+	if (settings.tracing)
+		walk->chain.hash = mix(walk->chain.hash + (__u32)offset, code->id);
 	*sample__python_frame(sample, sample->record.python_depth++) =
 		(struct python_frame){.code = code->id,
 				      .offset = (__s32)offset,
@@ -168,6 +185,7 @@ static __always_inline void note_owner(struct python_walk *walk, const struct sa
 			.code = *(__u64 *)in_window(walk, frame, walk->layout.frame_code),
 			.instruction = *(__u64 *)in_window(walk, frame, walk->layout.frame_instruction),
 			.python_callees = sample->record.python_depth,
+			.callees_hash = walk->chain.hash,
 		};
 }
 
@@ -183,12 +201,12 @@ __noinline int python_frames__step(struct python_walk *walk, struct sample_buffe
 		return CHAIN_UNREADABLE;
 	layout = &walk->layout;
 	chain = &walk->chain;
-	/* A greenlet's chain ends at NULL even where there is a sentinel, which is an entry frame like any other. */
-	if (!chain->frame)
+	/* A greenlet's chain ends at NULL even where there is a sentinel. */
+	if (!chain->frame || chain->frame == chain->sentinel)
 		return chain->may_end ? CHAIN_COMPLETE : CHAIN_CUT;
 	if (closes_cycle(chain))
 		return CHAIN_CYCLE;
-	frame = python_frames__fetch(walk);
+	frame = is_in_window(walk) ? (int)(chain->frame - chain->window_start) : python_frames__fetch(walk);
 	if (frame < 0)
 		return CHAIN_UNREADABLE;
 	caller = *(__u64 *)in_window(walk, frame, layout->frame_previous);
@@ -205,7 +223,7 @@ __noinline int python_frames__step(struct python_walk *walk, struct sample_buffe
 		return CHAIN_GOES_ON;
 	}
 
-	end = python_frames__append(walk, sample, frame);
+	end = append(walk, sample, frame);
 	if (end != CHAIN_GOES_ON)
 		return end;
 	/* A yield clears the generator's link to its caller before the thread's state moves off the generator. */
@@ -248,11 +266,14 @@ static __always_inline void begin_chain(struct python_walk *walk)
 	walk->chain = (struct frame_chain){.frame = walk->chain.frame};
 	if (layout->thread_cframe != ABSENT)
 		walk->chain.cframe = object__u64(&walk->thread, layout->thread_cframe);
+	if (layout->thread_sentinel != ABSENT)
+		walk->chain.sentinel = object__u64(&walk->thread, layout->thread_sentinel);
 	if (layout->thread_chunk != ABSENT)
 		enter_chunk(walk, object__u64(&walk->thread, layout->thread_chunk));
 	/* Each interpreter numbers its code objects from the start, and may get the memory of one that is gone. */
-	if (layout->code_version != ABSENT)
-		read_pointer(&id, interpreter + layout->interpreter_id);
+	if (layout->code_version != ABSENT && interpreter != walk->main_interpreter &&
+	    !read_pointer(&id, interpreter + layout->interpreter_id) && !id)
+		walk->main_interpreter = interpreter;
 	walk->interpreter_key = id;
 }
 

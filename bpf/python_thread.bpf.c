@@ -39,14 +39,11 @@ static __always_inline bool knows_current(const struct python_walk *walk)
 }
 
 /* Sets walk->chain.frame from the copied state, and returns that state's rank, provided it is the thread's. */
-__noinline int python_thread__rank(struct python_walk *walk)
+static __always_inline int rank_of_copy(struct python_walk *walk)
 {
-	const struct python_layout *layout;
+	const struct python_layout *layout = &walk->layout;
 	__u64 frame = 0;
 
-	if (!walk)
-		return RANK_NONE;
-	layout = &walk->layout;
 	if (layout->thread_frame != ABSENT)
 		frame = field(walk, layout->thread_frame);
 	else
@@ -127,7 +124,7 @@ __noinline int python_thread__search_step(struct python_walk *walk)
 		return LOOP_ON;
 
 	search->own_states++;
-	rank = python_thread__rank(walk);
+	rank = rank_of_copy(walk);
 	if (rank == RANK_HAS_FRAMES &&
 	    (state == search->running || (search->single_interpreter && !knows_current(walk))))
 		rank = RANK_CURRENT;
@@ -168,7 +165,7 @@ static __always_inline int rank_of(struct python_walk *walk, __u64 state)
 {
 	if (!state || read_object(&walk->thread, walk->layout.thread_bytes, state))
 		return RANK_NONE;
-	return python_thread__rank(walk);
+	return rank_of_copy(walk);
 }
 
 static __always_inline bool whole_search_is_due(__u32 misses)

@@ -65,7 +65,9 @@ struct frame_chain {
 	__u64 previous_chunk;
 	__u64 window_start;
 	__u64 window_end;
+	__u64 sentinel;
 	__u64 landmark; /* meeting this frame again means a cycle */
+	__u64 hash;     /* of the frames so far; only while tracing */
 	__u32 steps;
 	__u32 may_end;
 };
@@ -76,6 +78,7 @@ struct owner {
 	__u64 code;
 	__u64 instruction;
 	__u64 python_callees;
+	__u64 callees_hash;
 };
 
 struct python_walk {
@@ -85,8 +88,9 @@ struct python_walk {
 	__u64 pthread;
 	__u64 stack_pointer;
 	__u64 code_type;
-	__u64 interpreter_key; /* tells apart the interpreters of one process */
-	__u64 hashed_file;     /* the file name that was hashed last, and the result */
+	__u64 main_interpreter; /* of the last walk's process. Unlike the others it keeps its address and id. */
+	__u64 interpreter_key;  /* tells apart the interpreters of one process */
+	__u64 hashed_file;      /* the file name that was hashed last, and the result */
 	__u64 file_hash;
 	__u32 slot;        /* of code_buffers: for a tick its CPU's number, and higher ones for the uprobes */
 	__u32 owner_count; /* only while tracing */
@@ -108,6 +112,8 @@ static __always_inline void python_walk__begin(struct python_walk *walk, const s
 					       const struct record_header *header, __u64 pthread, __u64 stack_pointer)
 {
 	walk->serial++;
+	if (walk->header.image != header->image)
+		walk->main_interpreter = 0;
 	walk->header = *header;
 	walk->runtime = process->text + process->interpreter.runtime;
 	walk->runtime_is_indirect = process->interpreter.runtime_is_indirect;
@@ -130,7 +136,7 @@ int python_thread__find(struct python_walk *walk, struct thread_memo *memo);
 
 /*
  * For a thread that was found to run Python: fills in the sample's Python frames, their number and how the chain
- * ended. It takes seven of the eight nested calls that the verifier allows, so only a program itself can call it.
+ * ended. It takes six of the eight nested calls that the verifier allows, so only a program itself can call it.
  */
 int python_frames__follow(struct python_walk *walk, struct sample_buffer *sample);
 

@@ -16,7 +16,8 @@
 #define MAX_TRACED_FUNCTIONS 16384
 #define MAX_CALL_PATHS 131072 /* of processes that still live */
 #define MAX_CALL_PATH_DEPTH 1024
-#define MAX_OPEN_CALLS 65536
+#define CALL_SETS 16384 /* open calls are in a set-associative table */
+#define CALL_WAYS 8
 #define MAX_SUSPENDED_GENERATORS 65536
 #define MAX_BARE_STACKS                                                                              \
 	1024 /* in one thread: greenlets that are in a traced call and have no Python frame above it \

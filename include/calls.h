@@ -4,7 +4,9 @@
 
 #include <linux/types.h>
 
-/* Each has a function _PyMonitoring_Fire<name>Event. */
+#include "bounds.h"
+
+/* Each has a function _PyMonitoring_Fire<name>Event. The first two begin a run, and the others end one. */
 #define MONITORING_EVENTS(X)        \
 	X(EVENT_START, "PyStart")   \
 	X(EVENT_RESUME, "PyResume") \
@@ -86,12 +88,15 @@ struct call_path {
 	__u64 is_announced;
 };
 
-/* Where an open call is kept; see bpf/open_calls.h. */
-struct call_key {
-	__u64 image;
-	__u64 owner; /* 0 for no call */
-	__u64 level;
+/* The keys of the open calls in one set; 0 where there is none. Call number n is in set n / CALL_WAYS. */
+struct call_set {
+	__u64 keys[CALL_WAYS];
 };
+
+/* The key of a call whose entry is being filled in. */
+#define RESERVED_KEY 1
+
+#define NO_CALL 0xffffffffu
 
 #define DIGEST_WORDS 8
 
@@ -101,7 +106,9 @@ enum call_kind {
 	CALL_FOREIGN, /* not Cython's: nothing is assumed of it */
 };
 
+/* See bpf/open_calls.h. */
 struct open_call {
+	__u64 image;
 	__u64 code;  /* the address of the code object */
 	__u64 state; /* and of its array of monitoring states */
 	__u64 stack_pointer;
@@ -110,8 +117,12 @@ struct open_call {
 	__u64 owner_instruction;
 	__u64 highest_twin; /* the highest `state` of the ended calls of the same function that it made */
 
-	struct call_key parent;
-	__u64 child_owner; /* of the open call that it is making, or 0 */
+	/* Numbers of calls. */
+	__u32 parent;
+	__u32 child; /* the one that it is making */
+	__u32 first; /* the outermost of its owner */
+	__u32 last;  /* in that one only: the innermost */
+
 	__u64 function;
 	__u64 path;      /* 0 if there was no room */
 	__u64 ancestors; /* a Bloom filter of the functions that it is within */
@@ -123,12 +134,12 @@ struct open_call {
 	__u64 outermost_began_ns;
 
 	__u32 depth;
+	__u32 idle_references; /* as in its function */
 	__u8 kind;
 	__u8 is_recursive;
 	__u8 began_unseen; /* a generator whose earlier runs are not known */
 
-	/* At level 0 only. */
-	__u32 levels;
+	/* Only in the first call of a bare stack. */
 	__u64 switches;
 	__u64 digest[DIGEST_WORDS];
 };

@@ -38,7 +38,8 @@
 	X(timeline_dropped, "calls that are counted but missing from the timeline")                 \
 	X(processes_probed, "Python processes that had uprobes attached")                           \
 	X(processes_armed, "times that krait turned a process's events on")                         \
-	X(probes_ns, "run time of the uprobes' BPF program")
+	X(events_timed, "events for which the uprobes' BPF program timed itself")                   \
+	X(probes_ns, "its run time for those")
 
 #define COUNTERS(X)                                                                                              \
 	X(ticks, "clock ticks on any task")                                                                      \

@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <link.h>
+#include <sys/mman.h>
 
 #include "capture/loaded.h"
 #include "capture/uprobes.h"
@@ -16,8 +17,6 @@
 #define TIMED_BATCHES 8
 #define CALLS_PER_BATCH 100
 
-#define KEYS_PER_BATCH 4096
-
 int tracing__prepare(struct krait_bpf *bpf)
 {
 	struct settings *settings = (struct settings *)&bpf->rodata->settings;
@@ -25,8 +24,11 @@ int tracing__prepare(struct krait_bpf *bpf)
 		struct bpf_map *map;
 		uint32_t entries;
 	} sizes[] = {
-		{bpf->maps.events, 2 * settings->cpus + SPARE_WORKSPACES},  {bpf->maps.open_calls, MAX_OPEN_CALLS},
-		{bpf->maps.traced_functions, MAX_TRACED_FUNCTIONS},         {bpf->maps.call_paths, MAX_CALL_PATHS},
+		{bpf->maps.events, 2 * settings->cpus + SPARE_WORKSPACES},
+		{bpf->maps.call_sets, CALL_SETS},
+		{bpf->maps.open_calls, CALL_SETS * CALL_WAYS},
+		{bpf->maps.traced_functions, MAX_TRACED_FUNCTIONS},
+		{bpf->maps.call_paths, MAX_CALL_PATHS},
 		{bpf->maps.suspended_generators, MAX_SUSPENDED_GENERATORS},
 	};
 	int result = bpf_program__set_autoload(bpf->progs.on_event, settings->tracing);
@@ -123,36 +125,32 @@ bool tracing__take_path(struct capture *capture, uint64_t id, struct call_times 
 	return true;
 }
 
-bool tracing__take_open_call(struct capture *capture, const struct call_key *key, struct open_call *call)
+void tracing__take_open_calls(struct capture *capture, open_call_taker *take, void *context)
 {
-	return !bpf_map_lookup_and_delete_elem(bpf_map__fd(capture__programs(capture)->maps.open_calls), key, call);
-}
+	const struct krait_bpf *bpf = capture__programs(capture);
+	const size_t bytes = CALL_SETS * sizeof(struct call_set);
+	uint64_t *keys = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(bpf->maps.call_sets), 0);
+	struct open_call call;
 
-/* In batches, since a walk from key to key starts over whenever its last key has been deleted. */
-static GArray *keys_of(const struct bpf_map *map)
-{
-	GArray *keys = g_array_new(FALSE, FALSE, bpf_map__key_size(map));
-	g_autofree void *batch = g_malloc_n(KEYS_PER_BATCH, bpf_map__key_size(map));
-	g_autofree void *values = g_malloc_n(KEYS_PER_BATCH, bpf_map__value_size(map));
-	uint64_t position = 0;
+	if (keys == MAP_FAILED)
+		return;
+	for (uint32_t number = 0; number < CALL_SETS * CALL_WAYS; number++) {
+		uint64_t key = __atomic_load_n(&keys[number], __ATOMIC_ACQUIRE);
 
-	for (int result = 0, round = 0; !result; round++) {
-		uint32_t count = KEYS_PER_BATCH;
-
-		result = bpf_map_lookup_batch(bpf_map__fd(map), round ? &position : NULL, &position, batch, values,
-					      &count, NULL);
-		if (!result || result == -ENOENT)
-			g_array_append_vals(keys, batch, count);
+		/* A running process may have given the number to another call meanwhile, of which this is a mixture. */
+		if (key > RESERVED_KEY && !bpf_map_lookup_elem(bpf_map__fd(bpf->maps.open_calls), &number, &call) &&
+		    key == __atomic_load_n(&keys[number], __ATOMIC_ACQUIRE) && take(context, number, &call))
+			__atomic_store_n(&keys[number], 0, __ATOMIC_RELEASE);
 	}
-	return keys;
+	munmap(keys, bytes);
 }
 
 GArray *tracing__functions(const struct capture *capture)
 {
-	return keys_of(capture__programs(capture)->maps.traced_functions);
-}
+	int fd = bpf_map__fd(capture__programs(capture)->maps.traced_functions);
+	GArray *keys = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
-GArray *tracing__open_calls(const struct capture *capture)
-{
-	return keys_of(capture__programs(capture)->maps.open_calls);
+	for (uint64_t key; !bpf_map_get_next_key(fd, keys->len ? &key : NULL, &key);)
+		g_array_append_val(keys, key);
+	return keys;
 }

@@ -25,8 +25,11 @@ bool tracing__has_functions(const struct capture *capture);
 /* These return false if there is none. A path is removed as it is read. */
 bool tracing__read_function(const struct capture *capture, uint64_t key, struct traced_function *function);
 bool tracing__take_path(struct capture *capture, uint64_t id, struct call_times *times);
-bool tracing__take_open_call(struct capture *capture, const struct call_key *key, struct open_call *call);
 
-/* Arrays of the keys: uint64_t and struct call_key. */
+/* An array of their keys, as uint64_t. */
 GArray *tracing__functions(const struct capture *capture);
-GArray *tracing__open_calls(const struct capture *capture);
+
+/* Returns whether the call is to be removed. Only those of a process that fires no more events may be. */
+typedef bool open_call_taker(void *context, uint32_t number, const struct open_call *call);
+
+void tracing__take_open_calls(struct capture *capture, open_call_taker *take, void *context);

@@ -2,15 +2,20 @@
 #include "recording/call_tree.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "capture/tracing.h"
 #include "profile/timeline.h"
 #include "recording/python_frames.h"
 
 struct open_entry {
-	struct call_key key;
+	uint32_t number;
 	struct open_call call;
+};
+
+struct gathering {
+	const struct call_tree *tree;
+	bool all;
+	GArray *entries;
 };
 
 struct call_tree *call_tree__new(struct capture *capture, const struct code_cache *codes, const struct places *places,
@@ -145,29 +150,19 @@ static int latest_first(const void *left, const void *right)
 	return (a->call.began_ns < b->call.began_ns) - (a->call.began_ns > b->call.began_ns);
 }
 
-static guint hash_key(const void *key)
-{
-	return g_int64_hash(&((const struct call_key *)key)->owner) + ((const struct call_key *)key)->level;
-}
-
-static gboolean equal_keys(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(struct call_key)) == 0;
-}
-
 /* As the kernel does with a call whose end it did not see: it lasted until it was last known to be running. */
 static void close_call(struct call_tree *tree, const struct open_entry *entry, struct open_entry *parent)
 {
 	const struct open_call *call = &entry->call;
 	uint64_t total_ns = call->seen_ns - call->began_ns;
-	uint32_t node = node_of(tree, entry->key.image, call->path);
+	uint32_t node = node_of(tree, call->image, call->path);
 	struct unfinished_call unfinished = {
 		.function = call->function,
 		.times = {.total_ns = call->is_recursive ? 0 : total_ns,
 			  .self_ns = total_ns - MIN(call->children_ns, total_ns)},
 	};
 
-	if (parent && parent->call.child_owner == entry->key.owner && parent->call.began_ns <= call->began_ns) {
+	if (parent) {
 		parent->call.children_ns += total_ns;
 		parent->call.seen_ns = MAX(parent->call.seen_ns, call->seen_ns);
 	}
@@ -184,26 +179,30 @@ static bool is_due(const struct call_tree *tree, uint64_t image, bool all)
 	       (g_hash_table_contains(tree->by_image, (void *)image) && !images__find(tree->places->images, image));
 }
 
+static bool gather(void *context, uint32_t number, const struct open_call *call)
+{
+	const struct gathering *gathering = context;
+	bool is_taken = is_due(gathering->tree, call->image, gathering->all);
+
+	if (is_taken)
+		g_array_append_vals(gathering->entries, &(struct open_entry){.number = number, .call = *call}, 1);
+	return is_taken;
+}
+
 static void close_open_calls(struct call_tree *tree, bool all)
 {
-	g_autoptr(GArray) keys = tracing__open_calls(tree->capture);
 	g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct open_entry));
-	g_autoptr(GHashTable) by_key = g_hash_table_new(hash_key, equal_keys);
+	g_autoptr(GHashTable) by_number = g_hash_table_new(g_int_hash, g_int_equal);
 
-	for (unsigned i = 0; i < keys->len; i++) {
-		struct open_entry entry = {.key = g_array_index(keys, struct call_key, i)};
-
-		if (is_due(tree, entry.key.image, all) &&
-		    tracing__take_open_call(tree->capture, &entry.key, &entry.call))
-			g_array_append_val(entries, entry);
-	}
+	tracing__take_open_calls(tree->capture, gather,
+				 &(struct gathering){.tree = tree, .all = all, .entries = entries});
 	g_array_sort(entries, latest_first);
 	for (unsigned i = 0; i < entries->len; i++)
-		g_hash_table_add(by_key, &g_array_index(entries, struct open_entry, i));
+		g_hash_table_add(by_number, &g_array_index(entries, struct open_entry, i));
 	for (unsigned i = 0; i < entries->len; i++) {
 		const struct open_entry *entry = &g_array_index(entries, struct open_entry, i);
 
-		close_call(tree, entry, g_hash_table_lookup(by_key, &entry->call.parent));
+		close_call(tree, entry, g_hash_table_lookup(by_number, &entry->call.parent));
 	}
 }
 

@@ -304,7 +304,7 @@ static void finish_trace(struct recorder *recorder)
 	if (profile->timeline)
 		profile->timeline->dropped = counters.of[COUNT_timeline_dropped];
 	profile->calls->has_slow_probes = is_slow;
-	profile->calls->program_ns = counters.of[COUNT_probes_ns] / MAX(counters.of[COUNT_events], 1);
+	profile->calls->program_ns = counters.of[COUNT_probes_ns] / MAX(counters.of[COUNT_events_timed], 1);
 	profile->calls->trap_ns = tracing__time_trap(recorder->capture, is_slow ? probe_site__stepped_example
 										: probe_site__emulated_example);
 }
