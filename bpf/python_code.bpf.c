@@ -25,6 +25,8 @@ struct {
 	__type(value, struct code_set);
 } known_codes SEC(".maps");
 
+__u64 codes_forgotten = 0;
+
 struct code_buffer {
 	struct code_record record;
 	__u8 bytes[MAX_CODE_BYTES];
@@ -191,6 +193,7 @@ static __always_inline void send_if_new(struct python_walk *walk, __u64 address,
 {
 	struct code_set *set = entry_of(&known_codes, id % CODE_SETS);
 	__u64 way = CODE_WAYS;
+	bool is_evicting, is_sent;
 
 	if (!set)
 		return;
@@ -203,10 +206,14 @@ static __always_inline void send_if_new(struct python_walk *walk, __u64 address,
 			way = i;
 	}
 	/* In turn, since a slot that one sample takes twice over costs that sample a name. */
-	if (way == CODE_WAYS)
+	is_evicting = way == CODE_WAYS;
+	if (is_evicting)
 		way = set->evictions++ % CODE_WAYS;
 	/* Marked only after it is in the ring, so that no other CPU's sample can overtake it. */
-	if (python_code__send(walk, address, id, id % CODE_SETS * CODE_WAYS + way))
+	is_sent = python_code__send(walk, address, id, id % CODE_SETS * CODE_WAYS + way);
+	if (is_evicting || !is_sent)
+		__sync_fetch_and_add(&codes_forgotten, 1);
+	if (is_sent)
 		set->ids[at_most(way, CODE_WAYS - 1)] = id;
 	else
 		count(COUNT_codes_deferred, 1);
@@ -241,12 +248,11 @@ __noinline int python_code__identify(struct python_walk *walk, __u64 address)
 		return CHAIN_BAD_FRAME;
 
 	memo = python_code__memo(walk, address);
-	memo->walk = walk->serial;
+	memo->epoch = walk->epoch;
 	memo->address = address;
 	memo->id = id_of(walk, address);
-	memo->bytecode_copies = object__u64(&walk->code, layout->code_bytecode_copies);
-	memo->bytecode_bytes = (__s64)object__u64(&walk->code, layout->object_size) * CODE_UNIT_BYTES;
-	memo->first_traceable = (__s64)object__u32(&walk->code, layout->code_first_traceable) * CODE_UNIT_BYTES;
+	memo->bytecode_bytes = (__s32)(object__u32(&walk->code, layout->object_size) * CODE_UNIT_BYTES);
+	memo->first_traceable = (__s32)(object__u32(&walk->code, layout->code_first_traceable) * CODE_UNIT_BYTES);
 	send_if_new(walk, address, memo->id);
 	return CHAIN_COMPLETE;
 }

@@ -113,7 +113,7 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 
 	address = *(__u64 *)in_window(walk, frame, layout->frame_code) & ~REFERENCE_TAGS;
 	code = python_code__memo(walk, address);
-	if (code->walk != walk->serial || code->address != address) {
+	if (code->epoch != walk->epoch || code->address != address) {
 		int end = python_code__identify(walk, address);
 
 		if (end != CHAIN_COMPLETE)
@@ -128,8 +128,9 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 		bytecode = address + layout->code_bytecode;
 		if (layout->frame_bytecode_copy != ABSENT)
 			copy = *(__u32 *)in_window(walk, frame, layout->frame_bytecode_copy);
-		if (copy &&
-		    read_pointer(&bytecode, code->bytecode_copies + layout->copies_entries + copy * sizeof(__u64)))
+		/* The array moves when it grows. */
+		if (copy && (read_pointer(&bytecode, address + layout->code_bytecode_copies) ||
+			     read_pointer(&bytecode, bytecode + layout->copies_entries + copy * sizeof(__u64))))
 			return CHAIN_UNREADABLE;
 		offset = (__s64)(*(__u64 *)in_window(walk, frame, layout->frame_instruction) - bytecode);
 		if (offset < -CODE_UNIT_BYTES || offset >= code->bytecode_bytes)
@@ -262,6 +263,7 @@ static __always_inline void begin_chain(struct python_walk *walk)
 	const struct python_layout *layout = &walk->layout;
 	__u64 interpreter = object__u64(&walk->thread, layout->thread_interpreter);
 	__u64 id = 0;
+	__u32 epoch = 0;
 
 	walk->chain = (struct frame_chain){.frame = walk->chain.frame};
 	if (layout->thread_cframe != ABSENT)
@@ -275,6 +277,10 @@ static __always_inline void begin_chain(struct python_walk *walk)
 	    !read_pointer(&id, interpreter + layout->interpreter_id) && !id)
 		walk->main_interpreter = interpreter;
 	walk->interpreter_key = id;
+	/* A count that has run out stays at 0. */
+	if (layout->interpreter_code_epoch != ABSENT &&
+	    !read_user(&epoch, sizeof(epoch), interpreter + layout->interpreter_code_epoch) && epoch)
+		walk->epoch = mix(mix(mix(settings.seed, walk->header.image), id), codes_forgotten << 32 | epoch);
 }
 
 __noinline int python_frames__follow(struct python_walk *walk, struct sample_buffer *sample)

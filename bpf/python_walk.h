@@ -18,7 +18,7 @@
 #define WINDOW_STRETCH_BYTES (WINDOW_BYTES - FRAME_BYTES)
 
 #define MAX_OWNERS 128
-#define CODE_MEMOS 32
+#define CODE_MEMOS 1024
 #define CODE_UNIT_BYTES 2
 
 /* Spares the next tick of the same thread the search for its state. */
@@ -29,14 +29,13 @@ struct thread_memo {
 	__u32 misses;          /* ticks in a row on which the thread ran no Python */
 };
 
-/* What frames need of a code object. Valid for one walk, in which it spares recursion a second read. */
+/* What frames need of a code object. It spares a second read for as long as the walks have the same epoch. */
 struct code_memo {
-	__u64 walk;
+	__u64 epoch;
 	__u64 address;
 	__u64 id;
-	__u64 bytecode_copies;
-	__s64 bytecode_bytes;
-	__s64 first_traceable;
+	__s32 bytecode_bytes;
+	__s32 first_traceable;
 };
 
 struct thread_search {
@@ -83,6 +82,7 @@ struct owner {
 
 struct python_walk {
 	__u64 serial;
+	__u64 epoch;                 /* stays the same only while no address can have become another code object's */
 	struct record_header header; /* says whose thread this is */
 	__u64 runtime;
 	__u64 pthread;
@@ -111,7 +111,7 @@ struct python_walk {
 static __always_inline void python_walk__begin(struct python_walk *walk, const struct process_state *process,
 					       const struct record_header *header, __u64 pthread, __u64 stack_pointer)
 {
-	walk->serial++;
+	walk->epoch = ++walk->serial;
 	if (walk->header.image != header->image)
 		walk->main_interpreter = 0;
 	walk->header = *header;
@@ -165,9 +165,13 @@ static __always_inline void python_walk__run(struct python_walk *walk, struct th
 		memo->state = 0;
 }
 
+/* Counts the times that user space lost or missed a code object, which must then be sent again. */
+extern __u64 codes_forgotten;
+
 static __always_inline struct code_memo *python_code__memo(struct python_walk *walk, __u64 address)
 {
-	return &walk->codes[((address >> 4) ^ (address >> 9)) % CODE_MEMOS];
+	return &walk->codes[at_most(((address + walk->header.image) * 0x9e3779b97f4a7c15ull) / (~0ull / CODE_MEMOS + 1),
+				    CODE_MEMOS - 1)];
 }
 
 /* Fills in the memo for this address. Returns CHAIN_COMPLETE, or what is wrong with the object. */

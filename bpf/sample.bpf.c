@@ -6,7 +6,13 @@
 #include "process.h"
 #include "thread.h"
 
-PER_CPU(walks, struct python_walk, 1);
+/* By CPU. It is too large for a per-CPU map. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct python_walk);
+} walks SEC(".maps");
+
 PER_CPU(unwinders, struct native_unwinder, 1);
 PER_CPU(samples, struct sample_buffer, 1);
 
@@ -43,7 +49,7 @@ static __always_inline void take_sample(void *context, struct task_struct *task,
 {
 	struct thread_state *thread = thread__of(task);
 	struct sample_buffer *sample = entry_of(&samples, 0);
-	struct python_walk *walk = entry_of(&walks, 0);
+	struct python_walk *walk = entry_of(&walks, bpf_get_smp_processor_id());
 
 	if (!sample || !walk)
 		return;

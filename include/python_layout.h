@@ -20,7 +20,9 @@
 	X(interpreter_next)                                                                                      \
 	X(interpreter_threads) /* head of the list of thread states, newest first */                             \
 	X(interpreter_id)                                                                                        \
-	X(thread_bytes) /* size: how much of a thread state covers the fields below */                           \
+	X(interpreter_bytes)      /* size, of which only the low 16 bits */                                      \
+	X(interpreter_code_epoch) /* 32 bits that change before one code object can take another's address */    \
+	X(thread_bytes)           /* size: how much of a thread state covers the fields below */                 \
 	X(thread_next)                                                                                           \
 	X(thread_interpreter)                                                                                    \
 	X(thread_owner)       /* pthread_self() of the thread */                                                 \

@@ -73,6 +73,10 @@ static void probe_runtime(void)
 #else
 	AT(interpreter_threads, PyInterpreterState, threads.head);
 #endif
+#if PY_MINOR_VERSION == 13
+	layout.interpreter_bytes = (__u16)sizeof(PyInterpreterState);
+	AT(interpreter_code_epoch, PyInterpreterState, func_state.next_version);
+#endif
 }
 
 static void probe_thread(void)
@@ -195,6 +199,7 @@ static void probe_published(void)
 	PUBLISHED(interpreter_next, interpreter_state.next);
 	PUBLISHED(interpreter_threads, interpreter_state.threads_head);
 	PUBLISHED(interpreter_id, interpreter_state.id);
+	PUBLISHED(interpreter_bytes, interpreter_state.size);
 	PUBLISHED(thread_next, thread_state.next);
 	PUBLISHED(thread_interpreter, thread_state.interp);
 	PUBLISHED(thread_owner, thread_state.thread_id);
@@ -219,6 +224,7 @@ static void probe_published(void)
 	PUBLISHED(string_ascii_data, unicode_object.asciiobject_size);
 #endif
 #if PY_MINOR_VERSION >= 14
+	PUBLISHED(interpreter_code_epoch, interpreter_state.code_object_generation);
 	/* krait writes at these, so it takes them from each interpreter itself and keeps none in the table. */
 	PUBLISHED(interpreter_main_thread, interpreter_state.threads_main);
 	PUBLISHED(interpreter_allows_scripts, debugger_support.remote_debugging_enabled);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 import os
 import statistics
 import subprocess
@@ -90,7 +91,7 @@ def measure(version: str, target: Process, figures: Figures) -> None:
 
 def print_results(figures: Figures) -> None:
     def added(version: str, setting: str, job: str) -> float:
-        return statistics.median(figures[version, setting, job]) - statistics.median(figures[version, "armed", job])
+        return statistics.median(map(operator.sub, figures[version, setting, job], figures[version, "armed", job]))
 
     def slowdown(version: str, job: str) -> float:
         return statistics.median(figures[version, "armed", job]) / statistics.median(figures[version, "unarmed", job])

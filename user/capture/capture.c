@@ -77,7 +77,9 @@ static const char *set_up(struct capture *capture, const struct capture_options 
 		.paths_by_thread = options->paths_by_thread,
 		.cpus = libbpf_num_possible_cpus(),
 	};
-	if (bpf_map__set_max_entries(bpf->maps.ring, size) || tracing__prepare(bpf) || krait_bpf__load(bpf))
+	if (bpf_map__set_max_entries(bpf->maps.ring, size) ||
+	    bpf_map__set_max_entries(bpf->maps.walks, libbpf_num_possible_cpus()) || tracing__prepare(bpf) ||
+	    krait_bpf__load(bpf))
 		return "load the BPF programs";
 	if ((errno = -identify_self(capture)))
 		return "find a mapping through the kernel's tree of them";

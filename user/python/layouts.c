@@ -81,13 +81,18 @@ struct python_layout layouts__complete(const struct known_layout *known, const v
 #define X(field) layout.field = completed(debug_offsets, known->published.field, known->layout.field);
 	PYTHON_LAYOUT_FIELDS(X)
 #undef X
+	/* Where that is not published, only an interpreter of the same size is trusted to have it in the same place. */
+	if (layout.interpreter_bytes != ABSENT && known->published.interpreter_code_epoch == ABSENT &&
+	    layout.interpreter_bytes != (uint16_t)published_value(debug_offsets, known->published.interpreter_bytes))
+		layout.interpreter_code_epoch = ABSENT;
 	return layout;
 }
 
 const char *layouts__first_difference(const struct known_layout *known, const void *debug_offsets)
 {
 #define X(field)                                                                 \
-	if (differs(debug_offsets, known->published.field, known->layout.field)) \
+	if (&known->layout.field != &known->layout.interpreter_bytes &&          \
+	    differs(debug_offsets, known->published.field, known->layout.field)) \
 		name = name ? name : #field;
 	const char *name = NULL;
 
