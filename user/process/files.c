@@ -26,6 +26,8 @@ static bool parse_code_mapping(char *line, struct code_mapping *mapping)
 	if (strlen(rest) < strlen(" rwxp ") || !g_str_has_prefix(rest + strlen(" rw"), "xp"))
 		return false;
 	mapping->file_offset = strtoull(rest + strlen(" rwxp "), &rest, 16);
+	rest += strspn(rest, " ");
+	mapping->inode = strtoull(rest + strcspn(rest, " "), &rest, 10);
 	return strchr(rest, '/') != NULL;
 }
 

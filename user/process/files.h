@@ -11,6 +11,7 @@ struct code_mapping {
 	uint64_t start;
 	uint64_t end;
 	uint64_t file_offset;
+	uint64_t inode;
 };
 
 /* Appends the process's private executable file mappings to an array of struct code_mapping, in order of address. */

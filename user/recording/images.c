@@ -132,6 +132,19 @@ struct image *images__find(const struct images *images, uint64_t id)
 	return g_hash_table_lookup(images->by_id, &id);
 }
 
+static void add_pid(G_GNUC_UNUSED void *id, void *image, void *pids)
+{
+	g_array_append_val((GArray *)pids, ((struct image *)image)->pid);
+}
+
+GArray *images__pids(const struct images *images)
+{
+	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+
+	g_hash_table_foreach(images->by_id, add_pid, pids);
+	return pids;
+}
+
 /* It takes two rounds, since the process's last samples may have come after the ring was drained. */
 static gboolean free_if_gone(void *id, void *value, void *context)
 {

@@ -41,5 +41,8 @@ void images__end(struct images *images, uint64_t id);
 /* Returns NULL if it has ended. */
 struct image *images__find(const struct images *images, uint64_t id);
 
+/* Returns an array of pid_t. */
+GArray *images__pids(const struct images *images);
+
 /* Ends the images whose last record was lost to a full ring. Call it now and then, with the ring drained. */
 void images__sweep(struct images *images);

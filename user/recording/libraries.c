@@ -3,9 +3,11 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "process/files.h"
 #include "process/procfs.h"
@@ -18,6 +20,8 @@
 
 #define WAIT_AT_START_NS (300 * NS_PER_MS)
 
+#define SWEEP_INTERVAL_NS (300 * NS_PER_SECOND)
+
 /* A file takes up to three descriptors, and the rest of krait needs some too. */
 #define DESCRIPTORS_PER_FILE 4
 
@@ -25,6 +29,10 @@ struct library {
 	struct binary_source source;
 	struct table_job job;
 	struct binary *binary; /* opened when a frame is first named */
+	struct file_key key;
+	bool is_used;      /* since the last sweep */
+	bool is_forgotten; /* the kernel gives its id to no further frame */
+	bool has_bad_names;
 };
 
 struct libraries {
@@ -35,6 +43,8 @@ struct libraries {
 	uint32_t next_id;
 	uint64_t room;
 	bool make_tables;
+	uint64_t swept_ns;
+	uint64_t sweep_interval_ns;
 };
 
 static void free_library(void *value)
@@ -43,6 +53,7 @@ static void free_library(void *value)
 
 	binary__close(library->binary);
 	binary_source__close(&library->source);
+	g_clear_pointer(&library->job.pages, g_array_unref);
 	g_free(library);
 }
 
@@ -54,11 +65,12 @@ static void request_table(struct libraries *libraries, struct library *library, 
 }
 
 /* Takes over the source. */
-static struct library *add(struct libraries *libraries, uint32_t id, struct binary_source source)
+static struct library *add(struct libraries *libraries, uint32_t id, struct file_key key, struct binary_source source)
 {
 	struct library *library = g_new(struct library, 1);
 
-	*library = (struct library){.source = source, .job = {.file = id, .fd = source.fd}};
+	*library =
+		(struct library){.source = source, .job = {.file = id, .fd = source.fd}, .key = key, .is_used = true};
 	g_hash_table_insert(libraries->by_id, GUINT_TO_POINTER(id), library);
 	if (source.fd >= 0) {
 		libraries->counters->of[COUNT_native_files]++;
@@ -70,6 +82,7 @@ static struct library *add(struct libraries *libraries, uint32_t id, struct bina
 struct libraries *libraries__new(struct capture *capture, struct counters *counters, bool make_tables)
 {
 	struct libraries *libraries = g_new(struct libraries, 1);
+	const char *sweep_ms = g_getenv("KRAIT_DEBUG_SWEEP_MS");
 	struct rlimit descriptors = {0};
 
 	getrlimit(RLIMIT_NOFILE, &descriptors);
@@ -81,8 +94,10 @@ struct libraries *libraries__new(struct capture *capture, struct counters *count
 		.make_tables = make_tables,
 		.next_id = FIRST_USER_GIVEN_FILE,
 		.room = 1 + descriptors.rlim_cur / DESCRIPTORS_PER_FILE,
+		.swept_ns = clock_ns(CLOCK_MONOTONIC),
+		.sweep_interval_ns = sweep_ms ? g_ascii_strtoull(sweep_ms, NULL, 10) * NS_PER_MS : SWEEP_INTERVAL_NS,
 	};
-	request_table(libraries, add(libraries, FILE_VDSO, binary_source__vdso()), true);
+	request_table(libraries, add(libraries, FILE_VDSO, (struct file_key){0}, binary_source__vdso()), true);
 	return libraries;
 }
 
@@ -109,25 +124,35 @@ static struct binary_source open_asked_file(struct libraries *libraries, const s
 		    memcmp(&key, &mapped->key, sizeof(key)) == 0)
 			return source;
 		binary_source__close(&source);
-		/* The next process that maps it gets a new id for it, and may live longer. */
-		capture__forget_native_file(libraries->capture, &mapped->key);
 	}
 	return (struct binary_source){.path = g_steal_pointer(&name), .fd = -1, .debug_fd = -1, .root = -1};
+}
+
+static void forget(struct libraries *libraries, struct library *library)
+{
+	if (!library->is_forgotten)
+		capture__forget_native_file(libraries->capture, &library->key);
+	library->is_forgotten = true;
 }
 
 void libraries__answer(struct libraries *libraries, const struct native_file_record *record)
 {
 	struct library *library = g_hash_table_lookup(libraries->by_id, GUINT_TO_POINTER(record->file.id));
 
-	if (!library)
-		library = add(libraries, record->file.id, open_asked_file(libraries, record));
+	if (!library) {
+		library = add(libraries, record->file.id, record->mapped.key, open_asked_file(libraries, record));
+		/* The next process that maps it gets a new id for it, and may live longer. */
+		if (library->source.fd < 0 && libraries->room)
+			forget(libraries, library);
+	}
+	library->is_used = true;
 	request_table(libraries, library, record->file.is_needed);
 	if (library->source.fd >= 0)
 		return;
 	/* Only its name is left, and that is worth keeping only for frames that are in it. */
 	if (record->file.is_needed)
 		libraries->counters->of[COUNT_native_files_dropped]++;
-	else
+	else if (library->is_forgotten)
 		g_hash_table_remove(libraries->by_id, GUINT_TO_POINTER(record->file.id));
 }
 
@@ -160,7 +185,7 @@ static void expect_file(struct libraries *libraries, const char *path)
 
 	if (libraries->room && source.fd >= 0 && !capture__identify(libraries->capture, source.fd, &key) &&
 	    !capture__add_native_file(libraries->capture, &key, libraries->next_id))
-		request_table(libraries, add(libraries, libraries->next_id++, source), false);
+		request_table(libraries, add(libraries, libraries->next_id++, key, source), false);
 	else
 		binary_source__close(&source);
 }
@@ -186,9 +211,12 @@ struct binary *libraries__binary(struct libraries *libraries, uint32_t id)
 {
 	struct library *library = g_hash_table_lookup(libraries->by_id, GUINT_TO_POINTER(id));
 
-	if (library && !library->binary)
+	if (!library)
+		return NULL;
+	if (!library->binary)
 		library->binary = binary__open(&library->source);
-	return library ? library->binary : NULL;
+	library->is_used = true;
+	return library->binary;
 }
 
 static gboolean passes(G_GNUC_UNUSED void *id, void *value, void *context)
@@ -207,6 +235,11 @@ bool libraries__any(const struct libraries *libraries, bool (*test)(const struct
 	return g_hash_table_find(libraries->by_id, passes, (void *)&test);
 }
 
+static bool has_bad_names(const struct library *library)
+{
+	return library->has_bad_names || (library->binary && binary__problem(library->binary));
+}
+
 static void count_outcome(G_GNUC_UNUSED void *id, void *value, void *context)
 {
 	const struct library *library = value;
@@ -214,8 +247,91 @@ static void count_outcome(G_GNUC_UNUSED void *id, void *value, void *context)
 
 	counters->of[COUNT_unwind_table_bytes] += library->job.bytes;
 	counters->of[COUNT_native_files_dropped] += library->job.did_not_fit;
-	counters->of[COUNT_native_files_damaged] +=
-		library->job.is_damaged || (library->binary && binary__problem(library->binary));
+	counters->of[COUNT_native_files_damaged] += library->job.is_damaged || has_bad_names(library);
+}
+
+struct sweep {
+	struct libraries *libraries;
+	GHashTable *mapped; /* a set of inode numbers */
+	bool has_freed_pages;
+};
+
+/* Devices are left out, since overlayfs and btrfs give each view another. A namesake only keeps a file for longer. */
+static GHashTable *mapped_inodes(const GArray *pids)
+{
+	GHashTable *inodes = g_hash_table_new(NULL, NULL);
+
+	for (unsigned i = 0; i < pids->len; i++) {
+		g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
+
+		files__code_mappings(procfs__live_thread(g_array_index(pids, pid_t, i)), mappings);
+		for (unsigned j = 0; j < mappings->len; j++)
+			g_hash_table_add(inodes,
+					 GSIZE_TO_POINTER(g_array_index(mappings, struct code_mapping, j).inode));
+	}
+	return inodes;
+}
+
+/* On overlayfs the kernel's version decides which of two numbers a mapping shows. */
+static bool is_mapped(const struct library *library, GHashTable *inodes)
+{
+	struct stat status;
+
+	return g_hash_table_contains(inodes, GSIZE_TO_POINTER(library->key.inode)) ||
+	       (fstat(library->source.fd, &status) == 0 &&
+		g_hash_table_contains(inodes, GSIZE_TO_POINTER(status.st_ino)));
+}
+
+/* Samples that were on their way when an id was forgotten have had a whole round to be named. */
+static gboolean release(void *id, void *value, void *context)
+{
+	struct sweep *sweep = context;
+	struct libraries *libraries = sweep->libraries;
+	struct library *library = value;
+	bool had_pages = library->job.bytes;
+
+	if (library->is_used || !library->is_forgotten || !table_builder__withdraw(libraries->builder, &library->job))
+		return FALSE;
+	count_outcome(id, library, libraries->counters);
+	libraries->room += library->source.fd >= 0;
+	sweep->has_freed_pages |= had_pages;
+	return TRUE;
+}
+
+static void age(void *id, void *value, void *context)
+{
+	struct sweep *sweep = context;
+	struct libraries *libraries = sweep->libraries;
+	struct library *library = value;
+	/* The kernel asks again for a file that it has forgotten, and this time there may be room. */
+	bool may_fit_now =
+		library->source.fd < 0 ? libraries->room > 0 : library->job.did_not_fit && sweep->has_freed_pages;
+
+	if (GPOINTER_TO_UINT(id) == FILE_VDSO)
+		return;
+	if (may_fit_now || (!library->is_used && !is_mapped(library, sweep->mapped)))
+		forget(libraries, library);
+	if (!library->is_used) {
+		library->has_bad_names = has_bad_names(library);
+		g_clear_pointer(&library->binary, binary__close);
+	}
+	library->is_used = false;
+}
+
+bool libraries__is_sweep_due(const struct libraries *libraries)
+{
+	return clock_ns(CLOCK_MONOTONIC) - libraries->swept_ns >= libraries->sweep_interval_ns;
+}
+
+void libraries__sweep(struct libraries *libraries, const GArray *pids)
+{
+	g_autoptr(GHashTable) mapped = mapped_inodes(pids);
+	struct sweep sweep = {.libraries = libraries, .mapped = mapped};
+
+	g_hash_table_foreach_remove(libraries->by_id, release, &sweep);
+	g_hash_table_foreach(libraries->by_id, age, &sweep);
+	malloc_trim(0);
+	libraries->swept_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
 void libraries__finish(struct libraries *libraries)

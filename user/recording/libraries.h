@@ -28,6 +28,14 @@ struct binary *libraries__binary(struct libraries *libraries, uint32_t id);
 /* Whether the test holds for any of the files. */
 bool libraries__any(const struct libraries *libraries, bool (*test)(const struct elf_file *file));
 
+/*
+ * Closes the names of the files that have been in no stack since the last sweep. Those that none of the processes
+ * maps either lose their ids, and at the next sweep all else. Call it when it is due, with all stacks named: it ends
+ * what libraries__binary() returned.
+ */
+void libraries__sweep(struct libraries *libraries, const GArray *pids);
+bool libraries__is_sweep_due(const struct libraries *libraries);
+
 /* Stops building tables. Call it once, when all stacks are named. */
 void libraries__finish(struct libraries *libraries);
 

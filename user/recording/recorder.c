@@ -259,12 +259,23 @@ void recorder__begin(struct recorder *recorder, struct profile *profile, uint64_
 		call_tree__begin(recorder->calls, began_ns, recorder->options.tracing == TRACING_TIMELINE);
 }
 
+static void release_files(void *context)
+{
+	struct recorder *recorder = context;
+	g_autoptr(GArray) pids = images__pids(recorder->images);
+
+	libraries__sweep(recorder->libraries, pids);
+}
+
 void recorder__complete(struct recorder *recorder)
 {
 	struct ring *ring = capture__ring(recorder->capture);
 
 	ring__drain(ring, on_record, recorder);
 	ring__spool_during(ring, flush, recorder->tally);
+	/* A trace's functions stay named by their files. */
+	if (recorder->libraries && !recorder->options.tracing && libraries__is_sweep_due(recorder->libraries))
+		ring__spool_during(ring, release_files, recorder);
 }
 
 bool recorder__drain(struct recorder *recorder)

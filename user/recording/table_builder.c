@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "recording/table_builder.h"
 
-#include <glib.h>
-
 #include "native/unwinding.h"
 #include "util/clock.h"
 
@@ -12,7 +10,7 @@ struct table_builder {
 	GMutex lock;
 	GCond changed;
 	GQueue waiting;
-	bool is_working;
+	const struct table_job *current;
 	bool is_ending;
 };
 
@@ -27,17 +25,17 @@ static bool upload_page(void *context, uint32_t number, const struct unwind_page
 
 	if (capture__add_unwind_page(upload->capture, upload->job->file, number, page))
 		return false;
+	g_array_append_val(upload->job->pages, number);
 	upload->job->bytes += sizeof(*page);
 	return true;
 }
 
-static bool remove_page(void *context, uint32_t number, G_GNUC_UNUSED const struct unwind_page *page)
+static void remove_pages(struct capture *capture, struct table_job *job)
 {
-	struct upload *upload = context;
-
-	capture__remove_unwind_page(upload->capture, upload->job->file, number);
-	upload->job->bytes = 0;
-	return true;
+	for (unsigned i = 0; job->pages && i < job->pages->len; i++)
+		capture__remove_unwind_page(capture, job->file, g_array_index(job->pages, uint32_t, i));
+	g_clear_pointer(&job->pages, g_array_unref);
+	job->bytes = 0;
 }
 
 static void build(struct capture *capture, struct table_job *job)
@@ -47,10 +45,11 @@ static void build(struct capture *capture, struct table_job *job)
 
 	elf_file__close(file);
 	job->is_damaged = table.problem;
+	job->pages = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	job->did_not_fit = !unwinding__for_each_page(&table, upload_page, &(struct upload){capture, job});
 	/* Smaller tables may still fit. */
 	if (job->did_not_fit)
-		unwinding__for_each_page(&table, remove_page, &(struct upload){capture, job});
+		remove_pages(capture, job);
 	unwinding__clear(&table);
 }
 
@@ -62,7 +61,7 @@ static void *work(void *context)
 	while (!builder->is_ending) {
 		struct table_job *job = g_queue_pop_head(&builder->waiting);
 
-		builder->is_working = job;
+		builder->current = job;
 		if (job) {
 			g_mutex_unlock(&builder->lock);
 			build(builder->capture, job);
@@ -112,12 +111,25 @@ void table_builder__request(struct table_builder *builder, struct table_job *job
 	g_mutex_unlock(&builder->lock);
 }
 
+bool table_builder__withdraw(struct table_builder *builder, struct table_job *job)
+{
+	bool is_current;
+
+	g_mutex_lock(&builder->lock);
+	is_current = builder->current == job;
+	g_queue_remove(&builder->waiting, job);
+	g_mutex_unlock(&builder->lock);
+	if (!is_current)
+		remove_pages(builder->capture, job);
+	return !is_current;
+}
+
 void table_builder__wait(struct table_builder *builder, uint64_t limit_ns)
 {
 	gint64 deadline = g_get_monotonic_time() + (gint64)(limit_ns / NS_PER_US);
 
 	g_mutex_lock(&builder->lock);
-	while ((builder->is_working || builder->waiting.length) &&
+	while ((builder->current || builder->waiting.length) &&
 	       g_cond_wait_until(&builder->changed, &builder->lock, deadline))
 		continue;
 	g_mutex_unlock(&builder->lock);

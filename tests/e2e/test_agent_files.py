@@ -1,0 +1,84 @@
+"""An agent that runs for long lets go of the files that are no longer in use."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+import libraries
+import windows
+from agents import Agent, wait_until
+from support import WORKLOADS
+
+# At every window, instead of every five minutes.
+EAGER = {"KRAIT_DEBUG_SWEEP_MS": "0"}
+NAME_BYTES = 20 << 20
+WHOLE = ("<module>", "spin", "hidden_work")
+
+
+def order(workload, path, *actions):
+    for action in actions:
+        workload.stdin.write(f"{action} {path}\n")
+        workload.stdin.flush()
+        assert action in workload.stdout.readline()
+
+
+def holds(agent, path):
+    for descriptor in Path(f"/proc/{agent.child.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if os.readlink(descriptor).startswith(str(path)):
+                return True
+    return False
+
+
+def whole_stacks(folder):
+    samples = [sample for window in windows.read_all(folder) for sample in window.samples]
+    return sum(sample.count for sample in samples if tuple(filter(WHOLE.__contains__, sample.names)) == WHOLE)
+
+
+def spin_until_named(workload, path, folder):
+    before = whole_stacks(folder)
+    wait_until(lambda: order(workload, path, "spin") or whole_stacks(folder) > before)
+
+
+def test_a_file_is_held_while_it_is_mapped_and_no_longer(harness, python):
+    long_names = harness.folder / "long_names.s"
+    long_names.write_text("".join(f".type s{i:05000},@function; s{i:05000}: ret\n" for i in range(NAME_BYTES // 5000)))
+    folder, library = harness.folder / "windows", libraries.build(harness, long_names, "-Wl,-z,noexecstack")
+    workload = harness.ready(python, WORKLOADS / "plugins.py")
+    agent = Agent(harness, "--dir", folder, "-p", workload.pid, env=EAGER)
+    memory = agent.wait_for("windows", 1)["resident_memory_bytes"]
+    order(workload, library, "load")
+    spin_until_named(workload, library, folder)
+    library.unlink()
+    idle = agent.wait_for_more("store_windows_written", 5)
+    assert idle["resident_memory_bytes"] < memory + NAME_BYTES / 2
+
+    spin_until_named(workload, library, folder)
+    before = agent.wait_for_more("windows", 1)
+    assert holds(agent, library) and before["native_files"] == idle["native_files"]
+
+    order(workload, library, "unload")
+    wait_until(lambda: not holds(agent, library))
+    assert agent.wait_for_more("windows", 2)["unwind_table_bytes"] < before["unwind_table_bytes"]
+    agent.stop()
+
+
+def test_a_file_that_found_no_room_gets_that_of_one_released(harness, python):
+    folder, library = harness.folder / "windows", libraries.build(harness)
+    fillers = [shutil.copy(library, harness.folder / f"filler{i}.so") for i in range(32)]
+    workload = harness.ready(python, WORKLOADS / "plugins.py")
+    for filler in fillers:
+        order(workload, filler, "load")
+    # A quarter of the descriptors is the room for files.
+    wrapper = ["prlimit", "--nofile=128"]
+    agent = Agent(harness, "--dir", folder, "-p", workload.pid, env=EAGER, wrapper=wrapper)
+    order(workload, library, "load", "spin")
+    dropped = agent.wait_for("native_files_dropped", 1)["native_files_dropped"]
+    assert not holds(agent, library)
+
+    for filler in fillers:
+        order(workload, filler, "unload")
+    spin_until_named(workload, library, folder)
+    assert agent.metrics()["native_files_dropped"] >= dropped
+    agent.stop()
