@@ -165,6 +165,7 @@ static __always_inline int rank_of(struct python_walk *walk, __u64 state)
 {
 	if (!state || read_object(&walk->thread, walk->layout.thread_bytes, state))
 		return RANK_NONE;
+	walk->state = state;
 	return rank_of_copy(walk);
 }
 
@@ -190,6 +191,7 @@ __noinline int python_thread__find(struct python_walk *walk, struct thread_memo 
 	if (rank == RANK_CURRENT)
 		goto runs_python;
 	if (!begin_search(walk)) {
+		walk->state = 0;
 		walk->found_no_runtime = true;
 		return THREAD_RUNS_NO_PYTHON;
 	}
@@ -202,7 +204,7 @@ __noinline int python_thread__find(struct python_walk *walk, struct thread_memo 
 	 */
 	if (search->single_interpreter && rank != RANK_HAS_FRAMES && !whole_search_is_due(memo->misses))
 		search->stop_serial = memo->searched_serial;
-	memo->searched_serial = 0;
+	memo->searched_serial = walk->state = 0;
 	bpf_loop(MAX_THREAD_STATES, search_step, &walk, 0);
 	if (!search->finished) {
 		walk->found_no_runtime = true;
@@ -215,7 +217,7 @@ __noinline int python_thread__find(struct python_walk *walk, struct thread_memo 
 		memo->searched_serial = search->newest_serial;
 	if (search->best)
 		memo->state = search->best;
-	if (rank_of(walk, search->best) > RANK_IDLE)
+	if (rank_of(walk, search->best ?: rank == RANK_IDLE ? memo->state : 0) > RANK_IDLE)
 		goto runs_python;
 	memo->misses++;
 	return THREAD_RUNS_NO_PYTHON;

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * The Python walker: from a thread to its frames. It has three stages, a file each.
+ * The Python walker: from a thread to its frames. It has four stages, a file each.
  *
  *   python_thread.bpf.c   finds the thread's state
  *   python_frames.bpf.c   follows the chain of frames from there
  *   python_code.bpf.c     gives each frame's code object an id, and copies out those that are new
+ *   python_gil.bpf.c      tells whether the thread holds the GIL, or waits for it
  *
  * A read of the target's memory costs about the same whatever its size, so each stage makes as few as it can. All
  * that is read is untrusted, and may be half written: the tick can come between any two instructions.
@@ -86,6 +87,7 @@ struct python_walk {
 	struct record_header header; /* says whose thread this is */
 	__u64 runtime;
 	__u64 pthread;
+	__u64 state; /* the thread's, of which `thread` is then a copy; or 0 */
 	__u64 stack_pointer;
 	__u64 code_type;
 	__u64 main_interpreter; /* of the last walk's process. Unlike the others it keeps its address and id. */
@@ -121,6 +123,7 @@ static __always_inline void python_walk__begin(struct python_walk *walk, const s
 	walk->code_type = process->code_type;
 	walk->pthread = pthread;
 	walk->stack_pointer = stack_pointer;
+	walk->state = 0;
 	walk->hashed_file = 0;
 	walk->owner_count = 0;
 	walk->found_no_runtime = false;
@@ -153,11 +156,18 @@ static __always_inline int python_walk__find_thread(struct python_walk *walk, st
 	return found;
 }
 
-/* Both of those, for a sample that was just begun. */
+/* `futex` is the address that the thread is waiting on, or 0. */
+int python_gil__note(struct python_walk *walk, struct sample_buffer *sample, __u64 futex);
+
+/* All of it, for a sample that was just begun. */
 static __always_inline void python_walk__run(struct python_walk *walk, struct thread_memo *memo,
-					     struct sample_buffer *sample)
+					     struct sample_buffer *sample, __u64 futex)
 {
-	if (python_walk__find_thread(walk, memo, sample) != THREAD_RUNS_PYTHON)
+	int found = python_walk__find_thread(walk, memo, sample);
+
+	sample->record.pthread = walk->pthread;
+	python_gil__note(walk, sample, futex);
+	if (found != THREAD_RUNS_PYTHON)
 		return;
 	python_frames__follow(walk, sample);
 	/* The remembered state may have been freed, and its memory reused. */

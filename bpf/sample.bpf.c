@@ -22,9 +22,14 @@ static __always_inline bool runs_user_code(struct task_struct *task)
 	return task->mm && !(task->flags & (PF_IO_WORKER | PF_USER_WORKER));
 }
 
-static __always_inline void send(struct sample_buffer *sample)
+static __always_inline void send(struct sample_buffer *sample, struct thread_state *thread)
 {
-	if (bpf_ringbuf_output(&ring, sample, sample__size(sample), wakeup_if_filling()))
+	bool is_first = settings.names_threads && thread && !thread->was_sampled;
+
+	if (is_first)
+		thread->was_sampled = true;
+	if (bpf_ringbuf_output(&ring, sample, sample__size(sample),
+			       is_first ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling()))
 		count(COUNT_lost_ring_full, 1);
 }
 
@@ -60,7 +65,7 @@ static __always_inline void take_sample(void *context, struct task_struct *task,
 	if (runs_user_code(task)) {
 		python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task),
 				   arch_user_stack(task));
-		python_walk__run(walk, thread ? &thread->memo : NULL, sample);
+		python_walk__run(walk, thread ? &thread->memo : NULL, sample, 0);
 		process->code_type = walk->code_type;
 		/* One library can replace another without changing the number of executable pages. */
 		if (walk->found_no_runtime &&
@@ -69,11 +74,15 @@ static __always_inline void take_sample(void *context, struct task_struct *task,
 			return;
 		}
 	}
+	if (settings.gil_only && !sample->record.holds_gil) {
+		count(COUNT_lost_without_gil, 1);
+		return;
+	}
 	if (settings.native)
 		add_native_frames(context, task, process, sample);
 	if (settings.tracing && runs_user_code(task))
 		open_calls__add_to_sample(walk, thread, sample);
-	send(sample);
+	send(sample, thread);
 }
 
 static __always_inline void tick(void *context, __u64 now)

@@ -6,7 +6,8 @@
 
 struct thread_state {
 	__u64 runtime_ns; /* how much of the thread's CPU time is counted, or was used before the recording */
-	__u64 exited_as_python;
+	__u32 exited_as_python;
+	__u32 was_sampled;
 	struct thread_memo memo;
 	struct record_header header; /* as of the last monitoring event; valid while that image lasts */
 	__u32 bare_stacks;           /* no number from here up is in use; see bare_stacks.bpf.c */

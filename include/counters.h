@@ -3,10 +3,11 @@
 #pragma once
 
 /* ticks_on_targets = samples + these. */
-#define LOSS_COUNTERS(X)                                              \
-	X(lost_ring_full, "the ring buffer was full")                 \
-	X(lost_unrecognised, "before the interpreter was recognised") \
-	X(lost_unsupported, "in an unsupported interpreter")          \
+#define LOSS_COUNTERS(X)                                                 \
+	X(lost_ring_full, "the ring buffer was full")                    \
+	X(lost_unrecognised, "before the interpreter was recognised")    \
+	X(lost_unsupported, "in an unsupported interpreter")             \
+	X(lost_without_gil, "without the GIL, and so left out by --gil") \
 	X(lost_process_unknown, "after the process was reported gone")
 
 /* samples_torn = these. */

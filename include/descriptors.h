@@ -27,6 +27,8 @@ struct settings {
 	__u64 seed;            /* of code ids, so that a target cannot choose another's */
 	__u32 scope;
 	__u32 native; /* whether samples have native and kernel frames */
+	__u32 gil_only;
+	__u32 names_threads; /* user space is woken at a thread's first sample, while it can still be asked its name */
 	__u32 tracing;
 	__u32 paths_by_thread;
 	__u32 cpus;

@@ -17,6 +17,11 @@
 #define PYTHON_LAYOUT_FIELDS(X)                                                                                  \
 	X(runtime_interpreters) /* head of the list of interpreters */                                           \
 	X(runtime_running)      /* the state that holds the GIL; only where nothing better tells states apart */ \
+	X(runtime_gil)          /* where all interpreters share one; otherwise */                                \
+	X(interpreter_gil)      /* a pointer to it */                                                            \
+	X(gil_bytes)            /* size, which takes in its mutexes and condition variables */                   \
+	X(gil_holder)           /* the state that took it last */                                                \
+	X(gil_is_locked)                                                                                         \
 	X(interpreter_next)                                                                                      \
 	X(interpreter_threads) /* head of the list of thread states, newest first */                             \
 	X(interpreter_id)                                                                                        \
@@ -33,6 +38,8 @@
 	X(thread_root_cframe) /* the record in use outside the eval loop */                                      \
 	X(thread_chunk)       /* the newest chunk of the data stack, which holds the frames */                   \
 	X(thread_status)                                                                                         \
+	X(thread_holds_gil)   /* absent where only the GIL itself tells */                                       \
+	X(holds_gil_bit)      /* bit */                                                                          \
 	X(thread_switches)    /* counts changes of context, which every switch between greenlets is */           \
 	X(status_current_bit) /* bit: of a thread's states, this is the one it entered last */                   \
 	X(cframe_frame)                                                                                          \

@@ -129,11 +129,31 @@ enum chain_end {
 	CHAIN_THREAD_LIST,
 };
 
+/* What a thread is doing, with the word for it in labels and in `krait dump`. */
+#define ACTIVITIES(X)                                                  \
+	X(ACTIVITY_RUNNING, "running")                                 \
+	X(ACTIVITY_RUNNABLE, "runnable") /* it is waiting for a CPU */ \
+	X(ACTIVITY_SLEEPING, "sleeping")                               \
+	X(ACTIVITY_UNINTERRUPTIBLE, "uninterruptible")                 \
+	X(ACTIVITY_STOPPED, "stopped")                                 \
+	X(ACTIVITY_GIL_WAIT, "gil_wait")
+
+enum activity {
+#define X(activity, word) activity,
+	ACTIVITIES(X)
+#undef X
+};
+
 /* The Python frames follow, then the kernel's addresses, the native frames and the Cython ones; each innermost first.
  */
 struct sample_record {
 	struct record_header header;
 	__u64 time_ns;
+	__u64 pthread; /* what Python knows the thread by */
+	__u8 activity;
+	__u8 holds_gil;
+	__u16 wait_site; /* unless it is running; see struct wait_record */
+	__u32 padding;
 	__u8 python_end;
 	__u8 native_end;
 	__u16 python_depth;

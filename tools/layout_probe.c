@@ -111,6 +111,28 @@ static void probe_thread(void)
 #endif
 }
 
+static void probe_gil(void)
+{
+	layout.gil_bytes = sizeof(struct _gil_runtime_state);
+#if PY_MINOR_VERSION <= 11
+	AT(runtime_gil, _PyRuntimeState, ceval.gil);
+	AT(gil_holder, struct _gil_runtime_state, last_holder);
+	AT(gil_is_locked, struct _gil_runtime_state, locked);
+#else
+	AT(interpreter_gil, PyInterpreterState, ceval.gil);
+#endif
+#if PY_MINOR_VERSION == 12
+	IN(thread_bytes, thread_holds_gil, PyThreadState, _status);
+	BIT(holds_gil_bit, PyThreadState, _status, active);
+#elif PY_MINOR_VERSION == 13
+	IN(thread_bytes, thread_holds_gil, PyThreadState, _status);
+	BIT(holds_gil_bit, PyThreadState, _status, holds_gil);
+#elif PY_MINOR_VERSION >= 14
+	IN(thread_bytes, thread_holds_gil, PyThreadState, holds_gil);
+	layout.holds_gil_bit = 0;
+#endif
+}
+
 static void probe_frame(void)
 {
 #if PY_MINOR_VERSION <= 10
@@ -261,6 +283,7 @@ int main(void)
 	memset(&published, 0xff, sizeof(published));
 	probe_runtime();
 	probe_thread();
+	probe_gil();
 	probe_frame();
 	probe_code();
 	probe_objects();

@@ -73,6 +73,8 @@ static const char *set_up(struct capture *capture, const struct capture_options 
 		.seed = random_seed(),
 		.scope = options->scope,
 		.native = options->native,
+		.gil_only = options->gil_only,
+		.names_threads = options->names_threads,
 		.tracing = options->tracing,
 		.paths_by_thread = options->paths_by_thread,
 		.cpus = libbpf_num_possible_cpus(),

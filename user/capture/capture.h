@@ -19,6 +19,8 @@ struct capture_options {
 	int cgroup_fd; /* for SCOPE_CGROUP */
 	uint64_t period_ns;
 	bool native;
+	bool gil_only;
+	bool names_threads;
 	enum tracing tracing;
 	bool paths_by_thread;
 	bool allow_unsafe_kernel;

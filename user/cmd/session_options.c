@@ -32,6 +32,9 @@ int session_request__apply(struct session_request *request, int option, const ch
 	case OPTION_ALL_FRAMES:
 		options->recorder.all_frames = true;
 		return 0;
+	case OPTION_GIL:
+		options->recorder.gil_only = true;
+		return 0;
 	case OPTION_MODE:
 		return strcmp(value, "cpu") == 0 ? 0 : fail("use --mode cpu", "this krait has no mode '%s'", value);
 	case OPTION_ALLOW_UNSAFE_KERNEL:

@@ -13,6 +13,7 @@ enum {
 	OPTION_NO_NATIVE,
 	OPTION_ALL_FRAMES,
 	OPTION_MODE,
+	OPTION_GIL,
 	FIRST_OWN_OPTION, /* a command numbers its own from here */
 };
 
@@ -32,6 +33,7 @@ enum {
 	{"by", required_argument, NULL, OPTION_BY}, \
 	{"no-native", no_argument, NULL, OPTION_NO_NATIVE}, \
 	{"all-frames", no_argument, NULL, OPTION_ALL_FRAMES}, \
+	{"gil", no_argument, NULL, OPTION_GIL}, \
 	{"mode", required_argument, NULL, OPTION_MODE}
 // clang-format on
 

@@ -11,3 +11,9 @@
 #define LABEL_CONTAINER_ID "container_id"
 #define LABEL_SYSTEMD_UNIT "systemd_unit"
 #define LABEL_POD_UID "pod_uid"
+
+/* `record` gives these two as well. The first is only on samples that hold the GIL, and the second not in cpu mode. */
+#define LABEL_GIL "gil"
+#define LABEL_STATE "state"
+
+#define GIL_HELD "held"

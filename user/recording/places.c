@@ -49,13 +49,31 @@ static uint32_t root_of(unsigned grouping, struct profile *profile, const struct
 	return node;
 }
 
-static uint32_t labels_of(const GArray *common, struct profile *profile, const struct image *image, uint32_t tid,
-			  const char *thread)
+static void add_labels(GArray *labels, const struct label *own, size_t count)
 {
-	g_autoptr(GArray) labels = g_array_copy((GArray *)common);
+	for (size_t i = 0; i < count; i++) {
+		if (own[i].value && *own[i].value)
+			g_array_append_val(labels, own[i]);
+	}
+}
+
+static uint32_t labels_of(const struct places *places, struct profile *profile, const struct image *image,
+			  const struct sample_record *sample, const char *thread)
+{
+	static const char *const activities[] = {
+#define X(activity, word) [activity] = (word),
+		ACTIVITIES(X)
+#undef X
+	};
+	g_autoptr(GArray) labels = places->labels ? g_array_copy((GArray *)places->labels)
+						  : g_array_new(FALSE, FALSE, sizeof(struct label));
 	g_autofree char *pid_text = g_strdup_printf("%d", image->pid);
-	g_autofree char *tid_text = g_strdup_printf("%u", tid);
-	const struct label own[] = {
+	g_autofree char *tid_text = g_strdup_printf("%u", sample->header.tid);
+	const struct label of_moment[] = {
+		{LABEL_GIL, sample->holds_gil ? GIL_HELD : NULL},
+		{LABEL_STATE, places->labels_state ? activities[sample->activity] : NULL},
+	};
+	const struct label of_thread[] = {
 		{LABEL_SERVICE, image->service.name},
 		{LABEL_PID, pid_text},
 		{LABEL_THREAD, thread},
@@ -66,10 +84,9 @@ static uint32_t labels_of(const GArray *common, struct profile *profile, const s
 		{LABEL_POD_UID, image->service.pod},
 	};
 
-	for (size_t i = 0; i < G_N_ELEMENTS(own); i++) {
-		if (own[i].value && *own[i].value)
-			g_array_append_val(labels, own[i]);
-	}
+	add_labels(labels, of_moment, G_N_ELEMENTS(of_moment));
+	if (places->labels)
+		add_labels(labels, of_thread, G_N_ELEMENTS(of_thread));
 	return profile__intern_labels(profile, (const struct label *)labels->data, labels->len);
 }
 
@@ -83,8 +100,7 @@ bool places__find(const struct places *places, struct profile *profile, const st
 		return false;
 	*place = (struct place){
 		.root = root_of(places->grouping, profile, image, sample->header.tid, thread),
-		.labels = places->labels ? labels_of(places->labels, profile, image, sample->header.tid, thread) : 0,
-		.has_labels = places->labels,
+		.labels = labels_of(places, profile, image, sample, thread),
 	};
 	return true;
 }

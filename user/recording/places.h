@@ -15,13 +15,13 @@ enum grouping {
 struct places {
 	const struct images *images;
 	unsigned grouping;
-	const GArray *labels; /* of struct label, for every sample beside its own. NULL: samples have no labels. */
+	const GArray *labels; /* of struct label, for every sample beside its own. NULL: only `gil` and `state`. */
+	bool labels_state;
 };
 
 struct place {
 	uint32_t root;
 	uint32_t labels;
-	bool has_labels;
 };
 
 bool places__tell_threads_apart(const struct places *places);

@@ -15,6 +15,7 @@ struct recorder_options {
 	bool no_lines;
 	bool no_native;
 	bool all_frames;
+	bool gil_only;
 	enum tracing tracing;
 	bool arm; /* running processes too */
 	struct call_view view;

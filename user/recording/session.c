@@ -139,6 +139,9 @@ static int start(struct session *session)
 	const struct session_options *options = &session->options;
 	struct capture_options capture = {.period_ns = NS_PER_SECOND / options->rate_hz,
 					  .native = !options->recorder.no_native,
+					  .gil_only = options->recorder.gil_only,
+					  .names_threads = options->recorder.grouping & BY_THREAD ||
+							   options->recorder.labels || options->keep_timeline,
 					  .tracing = options->recorder.tracing,
 					  .paths_by_thread = options->recorder.grouping & BY_THREAD,
 					  .allow_unsafe_kernel = options->allow_unsafe_kernel};

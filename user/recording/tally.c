@@ -76,6 +76,7 @@ static XXH128_hash_t hash_of(const struct tally *tally, const struct sample_reco
 	head.time_ns = 0;
 	if (!places__tell_threads_apart(tally->places)) {
 		head.header.tid = 0;
+		head.pthread = 0;
 		memset(head.thread_name, 0, sizeof(head.thread_name));
 	}
 	return XXH3_128bits_withSeed(sample + 1, size - sizeof(*sample),
@@ -148,10 +149,7 @@ static void name_entry(void *key, G_GNUC_UNUSED void *value, void *context)
 
 	raw.cython = (const struct cython_frame *)(raw.native + entry->sample.native_depth);
 	entry->node = stack__intern(tally->namer, &raw, entry->place.root, entry->count, tally->counters);
-	if (entry->place.has_labels)
-		profile__add_labelled(profile, entry->node, entry->place.labels, entry->count);
-	else
-		profile__add(profile, entry->node, entry->count);
+	profile__add_labelled(profile, entry->node, entry->place.labels, entry->count);
 	if (entry->has_unnamed)
 		tally->counters->of[COUNT_samples_unnamed] += entry->count;
 }
