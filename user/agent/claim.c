@@ -12,22 +12,13 @@
 #include "util/descriptor.h"
 #include "util/message.h"
 
-/* Some file systems have no owners. */
-static void give_to_invoker(int fd)
-{
-	struct invoker invoker;
-
-	if (invoker__find(&invoker) && fchown(fd, invoker.uid, invoker.gid))
-		errno = 0;
-}
-
 int claim__create(const struct claim *claim, const char *name)
 {
 	int fd = openat(claim->folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
 
 	if (fd < 0)
 		return -errno;
-	give_to_invoker(fd);
+	invoker__give(fd);
 	return fd;
 }
 
@@ -41,7 +32,7 @@ static int open_folder(struct claim *claim)
 	if (claim->folder < 0)
 		return -errno;
 	if (is_new)
-		give_to_invoker(claim->folder);
+		invoker__give(claim->folder);
 	return faccessat(claim->folder, ".", W_OK | X_OK, AT_EACCESS) ? -errno : 0;
 }
 

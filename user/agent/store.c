@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -10,6 +11,7 @@
 #include "archive/window_name.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
+#include "util/disk.h"
 #include "util/message.h"
 
 #define TEMPORARY_FILE CLAIM_FILE ".tmp"
@@ -51,16 +53,6 @@ void store__close(struct store *store)
 	g_free(store);
 }
 
-static char *name_of(uint64_t start_ns, unsigned number)
-{
-	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc((gint64)(start_ns / NS_PER_SECOND));
-	g_autofree char *time = g_date_time_format(start, "%Y%m%dT%H%M%S");
-	g_autofree char *suffix = number > 1 ? g_strdup_printf("-%u", number) : g_strdup("");
-
-	return g_strdup_printf("krait-%s.%03uZ%s.pb.gz", time, (unsigned)(start_ns % NS_PER_SECOND / NS_PER_MS),
-			       suffix);
-}
-
 /* The comment in a window's gzip header. With the name in it, a copy under another name is not the agent's. */
 static char *mark_of(const struct store *store, const char *name)
 {
@@ -86,16 +78,11 @@ static int64_t size_if_own(const struct store *store, const char *name)
 	return memcmp(head + GZIP_HEADER_BYTES, mark, size - GZIP_HEADER_BYTES) == 0 ? status.st_size : 0;
 }
 
-static uint64_t in_blocks(uint64_t bytes)
-{
-	return (bytes + STORE_BLOCK_BYTES - 1) / STORE_BLOCK_BYTES * STORE_BLOCK_BYTES;
-}
-
 static void remember(struct store *store, const char *name, int64_t start_uptime_ns, uint64_t bytes)
 {
 	struct kept *kept = g_malloc(sizeof(*kept) + strlen(name) + 1);
 
-	*kept = (struct kept){.start_uptime_ns = start_uptime_ns, .bytes = in_blocks(bytes)};
+	*kept = (struct kept){.start_uptime_ns = start_uptime_ns, .bytes = disk__bytes(bytes)};
 	memcpy(kept->name, name, strlen(name) + 1);
 	g_queue_push_tail(&store->kept, kept);
 	store->bytes += kept->bytes;
@@ -188,16 +175,10 @@ static GByteArray *marked(const struct store *store, const struct window *window
 static int write_temporary(const struct store *store, const GByteArray *bytes)
 {
 	auto_close int fd = claim__create(store->claim, TEMPORARY_FILE);
+	int result = fd < 0 ? fd : disk__write(fd, bytes->data, bytes->len);
 
-	if (fd < 0)
-		return fd;
-	for (size_t at = 0; at < bytes->len;) {
-		ssize_t written = write(fd, bytes->data + at, bytes->len - at);
-
-		if (written < 0)
-			return -errno;
-		at += written;
-	}
+	if (result)
+		return result;
 	return fsync(fd) ? -errno : 0;
 }
 
@@ -219,7 +200,7 @@ static int write_as(struct store *store, const struct window *window, const char
 
 	if (faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0)
 		return -EEXIST;
-	prune(store, in_blocks(bytes->len));
+	prune(store, disk__bytes(bytes->len));
 	unlinkat(folder, TEMPORARY_FILE, 0);
 	result = write_temporary(store, bytes);
 	if (!result)
@@ -240,7 +221,7 @@ int store__put(struct store *store, const struct window *window)
 		return result;
 	result = -EEXIST;
 	for (unsigned number = 1; result == -EEXIST && number <= MAX_CLASHES; number++) {
-		g_autofree char *name = name_of(window->start_ns, number);
+		g_autofree char *name = window_name__make(window->start_ns, number);
 
 		result = write_as(store, window, name);
 	}

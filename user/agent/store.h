@@ -8,8 +8,6 @@
 #include "agent/stats.h"
 #include "agent/window.h"
 
-#define STORE_BLOCK_BYTES 4096
-
 struct store_options {
 	const char *path;
 	uint64_t keep_ns;

@@ -9,6 +9,7 @@
 
 #include "agent/metrics.h"
 #include "agent/strip.h"
+#include "format/format.h"
 #include "util/clock.h"
 #include "util/embed.h"
 
@@ -78,7 +79,7 @@ static struct server_response in_format(struct profile *profile, const struct fo
 	struct server_response response = found(is_page             ? HTML
 						: format->is_binary ? BINARY
 								    : HTTP_TEXT,
-						window__encode(profile, format->write));
+						format__encode(profile, format->write));
 
 	response.ending = is_page ? NULL : format->ending;
 	profile__free(profile);

@@ -2,7 +2,7 @@
 /* A closed window, encoded. It never changes, and threads share it by reference. */
 #pragma once
 
-#include "format/format.h"
+#include "profile/profile.h"
 
 struct window {
 	uint64_t start_ns; /* since 1970 */
@@ -16,6 +16,3 @@ struct window {
 struct window *window__new(const struct profile *profile);
 struct window *window__ref(struct window *window);
 void window__unref(struct window *window);
-
-/* A profile in one of the formats. Returns NULL for lack of memory. */
-GBytes *window__encode(const struct profile *profile, format_writer *write);

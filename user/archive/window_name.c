@@ -10,6 +10,16 @@
 #define STAMP "00000000T000000.000Z"
 #define ENDING ".pb.gz"
 
+char *window_name__make(uint64_t start_ns, unsigned number)
+{
+	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc((gint64)(start_ns / NS_PER_SECOND));
+	g_autofree char *time = g_date_time_format(start, "%Y%m%dT%H%M%S");
+	g_autofree char *suffix = number > 1 ? g_strdup_printf("-%u", number) : g_strdup("");
+
+	return g_strdup_printf(PREFIX "%s.%03uZ%s" ENDING, time, (unsigned)(start_ns % NS_PER_SECOND / NS_PER_MS),
+			       suffix);
+}
+
 bool window_name__parse(const char *name, uint64_t *start_ns)
 {
 	const char *stamp, *rest;

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+#include <stdio.h>
+
 #include "cmd/agent_options.h"
 #include "cmd/commands.h"
 #include "util/message.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "format/format.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const struct format formats[] = {
@@ -62,4 +63,30 @@ const struct format *format__by_ending(const char *path)
 			best = format;
 	}
 	return best;
+}
+
+GBytes *format__encode(const struct profile *profile, format_writer *write)
+{
+	char *bytes = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&bytes, &size);
+	bool failed;
+
+	if (!stream)
+		return NULL;
+	failed = write(profile, stream) || ferror(stream);
+	if (fclose(stream) || failed) {
+		free(bytes);
+		return NULL;
+	}
+	return g_bytes_new_with_free_func(bytes, size, free, bytes);
+}
+
+GBytes *pprof__encode(const struct profile *profile)
+{
+	GBytes *bytes = format__encode(profile, pprof__write);
+
+	if (!bytes)
+		g_error("out of memory");
+	return bytes;
 }

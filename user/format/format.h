@@ -31,6 +31,12 @@ const struct format *format__by_ending(const char *path);
 
 format_writer html__write, folded__write, pprof__write, speedscope__write, trace_events__write, table__write;
 
+/* A profile in one of the formats. Returns NULL for lack of memory. */
+GBytes *format__encode(const struct profile *profile, format_writer *write);
+
+/* The same for pprof. Like GLib's own allocations, it does not go on without memory. */
+GBytes *pprof__encode(const struct profile *profile);
+
 /* These are for a profile with calls. table__write() passes one on to the first. */
 format_writer calls_table__write, calls_json__write;
 void calls_table__write_top(const struct profile *profile, FILE *stream, unsigned rows);

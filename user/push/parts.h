@@ -6,6 +6,3 @@
 
 /* With these of the window's shares, and only the frames that they use. */
 struct profile *parts__take(const struct profile *window, const struct share *shares, unsigned count, bool drop_labels);
-
-/* Gzipped. */
-GBytes *parts__as_pprof(const struct profile *profile);

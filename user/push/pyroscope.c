@@ -2,6 +2,7 @@
 /* Pyroscope's push.v1 API, as a unary call of the Connect protocol. */
 #include <jansson.h>
 
+#include "format/format.h"
 #include "push/gzip.h"
 #include "push/parts.h"
 #include "push/protocol.h"
@@ -59,7 +60,7 @@ static struct request encode(const struct profile *part)
 		while (end < sorted->len && shares[end].labels == shares[first].labels)
 			end++;
 		series = parts__take(part, shares + first, end - first, true);
-		pprof = parts__as_pprof(series);
+		pprof = pprof__encode(series);
 		profile__free(series);
 		request.plain_bytes += append_series(body, profile__labels(part, shares[first].labels), pprof);
 	}

@@ -10,11 +10,12 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "format/format.h"
 #include "format/input.h"
 #include "process/invoker.h"
 #include "push/gzip.h"
-#include "push/parts.h"
 #include "util/descriptor.h"
+#include "util/disk.h"
 #include "util/message.h"
 
 /* Another layout of names or of content gets another ending. */
@@ -44,16 +45,11 @@ static bool parse_name(const char *name, struct entry *entry)
 	return strcmp(name, remade) == 0;
 }
 
-static uint64_t in_blocks(uint64_t size)
-{
-	return (MAX(size, 1) + QUEUE_BLOCK_BYTES - 1) / QUEUE_BLOCK_BYTES * QUEUE_BLOCK_BYTES;
-}
-
 static struct entry *append(struct queue *queue, const struct entry *entry)
 {
 	g_queue_push_tail(&queue->entries, g_memdup2(entry, sizeof(*entry)));
 	queue->samples += entry->progress.samples_left;
-	queue->bytes += in_blocks(entry->size);
+	queue->bytes += disk__bytes(entry->size);
 	queue->next_sequence = MAX(queue->next_sequence, entry->sequence + 1);
 	return g_queue_peek_tail(&queue->entries);
 }
@@ -90,15 +86,6 @@ static int recover(struct queue *queue)
 	return 0;
 }
 
-/* As with every output. Some file systems have no owners. */
-static void give_to_invoker(int fd)
-{
-	struct invoker invoker;
-
-	if (invoker__find(&invoker) && fchown(fd, invoker.uid, invoker.gid))
-		errno = 0;
-}
-
 /* A symbolic link is not followed: someone else may have put it there. */
 static int enter(int parent, const char *name)
 {
@@ -108,7 +95,7 @@ static int enter(int parent, const char *name)
 	if (fd < 0)
 		return made && made != -EEXIST ? made : -errno;
 	if (!made)
-		give_to_invoker(fd);
+		invoker__give(fd);
 	return fd;
 }
 
@@ -179,15 +166,8 @@ static int write_unfinished(int folder, GBytes *content)
 
 	if (fd < 0)
 		return -errno;
-	give_to_invoker(fd);
-	for (size_t done = 0; done < size;) {
-		ssize_t written = write(fd, bytes + done, size - done);
-
-		if (written <= 0)
-			return written ? -errno : -EIO;
-		done += written;
-	}
-	return 0;
+	invoker__give(fd);
+	return disk__write(fd, bytes, size);
 }
 
 /* Not synced, since nearly every file is gone within a second. What a power cut damages fails gzip's checksum. */
@@ -213,7 +193,7 @@ static int move_to_disk(struct queue *queue, struct entry *entry)
 
 int queue__add(struct queue *queue, const struct profile *window)
 {
-	GBytes *content = parts__as_pprof(window);
+	GBytes *content = pprof__encode(window);
 	struct entry *entry = append(queue, &(struct entry){.sequence = queue->next_sequence,
 							    .progress.samples_left = window->total,
 							    .size = g_bytes_get_size(content),
@@ -289,7 +269,7 @@ void queue__remove(struct queue *queue, struct entry *entry)
 	if (entry->file)
 		unlinkat(queue->folder, entry->file, 0);
 	queue->samples -= entry->progress.samples_left;
-	queue->bytes -= in_blocks(entry->size);
+	queue->bytes -= disk__bytes(entry->size);
 	g_queue_remove(&queue->entries, entry);
 	free_entry(entry);
 }

@@ -7,9 +7,6 @@
 
 #include "profile/profile.h"
 
-/* Sizes are rounded up to this, as a disk does. It also bounds the number of entries. */
-#define QUEUE_BLOCK_BYTES 4096
-
 /* How far the sending of a window has come. */
 struct progress {
 	uint64_t samples_left;

@@ -56,14 +56,14 @@ static char *valid_name(const char *key)
 	bool needs_prefix = !*name || g_ascii_isdigit(*name) || g_str_has_prefix(name, "__");
 	g_autofree char *whole = g_strconcat(needs_prefix ? "label_" : "", name, NULL);
 
-	return g_strndup(whole, MIN(strlen(whole), MAX_LABEL_NAME_BYTES));
+	return g_strndup(whole, MIN(strlen(whole), MAX_SERIES_NAME_BYTES));
 }
 
 static char *valid_value(const char *value)
 {
 	const char *end;
 
-	g_utf8_validate_len(value, strnlen(value, MAX_LABEL_VALUE_BYTES), &end);
+	g_utf8_validate_len(value, strnlen(value, MAX_SERIES_VALUE_BYTES), &end);
 	return g_strndup(value, end - value);
 }
 

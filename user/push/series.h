@@ -10,8 +10,8 @@
 
 #define MAX_SERIES_DEPTH 1000
 #define MAX_SERIES_LABELS 28 /* of 30, since the server may add two */
-#define MAX_LABEL_NAME_BYTES 1024
-#define MAX_LABEL_VALUE_BYTES 2048
+#define MAX_SERIES_NAME_BYTES 1024
+#define MAX_SERIES_VALUE_BYTES 2048
 
 /* Any process can choose its service's name, so one host gets only so many series within so long a time. */
 #define MAX_SERIES 500
