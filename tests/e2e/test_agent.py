@@ -118,7 +118,9 @@ def test_labels(harness, python, enter_cgroup):
     for key, (_, _, own) in cases.items():
         pid = str(children[key].pid)
         expected = common | own | {"pid": pid, "tid": pid, "thread": python.path.name}
-        assert {frozenset(s.labels.items()) for s in samples if s.labels["pid"] == pid} == {frozenset(expected.items())}
+        found = [sample.labels for sample in samples if sample.labels["pid"] == pid]
+        assert expected | {"gil": "held"} in found
+        assert all(labels in (expected, expected | {"gil": "held"}) for labels in found)
     assert not any(b"hunter2" in window.plain for window in kept)
 
 

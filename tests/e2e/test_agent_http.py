@@ -122,6 +122,8 @@ def test_bad_requests(harness):
         (413, "/metrics", {"headers": {"Content-Length": str(1 << 40)}}),
         *((400, f"{PROFILE}?seconds={text}", {}) for text in ["0", "601", "-1", "1.5", "", "9" * 30]),
         *((400, f"/profile?{query}", {}) for query in ["since=x", "since=2&until=1", "format=%3Cb%3E", "service=%ff"]),
+        *((400, f"/profile?format={name}", {}) for name in ["json", "speedscope", "trace"]),
+        *((200, f"/profile?format={name}&until=1", {}) for name in ["html", "pprof", "folded", "text"]),
         (400, "/timeline?until=" + "9" * 30, {}),
     ]
     assert [agent.get(path, **request).status for _, path, request in cases] == [status for status, _, _ in cases]

@@ -136,3 +136,12 @@ def test_each_otlp_profile_has_an_id_of_its_own(harness, receiver):
     push(harness, receiver, "otlp", *windows, request_bytes=2048)
     ids = [profile["id"] for profile in receiver.profiles()]
     assert len(set(ids)) == len(ids) > 12 and all(ids)
+
+
+@both_protocols
+def test_the_gil_and_the_state_of_a_thread_make_no_series(harness, receiver, protocol):
+    moments = [{}, {"gil": "held"}, {"state": "disk"}]
+    Pusher(harness, protocol, receiver.url).submit(window([sample("work", **each) for each in moments])).drain()
+    (profile,) = receiver.profiles()
+    assert not profile["labels"].keys() & {"gil", "state"}
+    assert [each["labels"] for each in profile["samples"]] == (moments if protocol == "otlp" else [{}])

@@ -295,3 +295,17 @@ def test_a_day_of_windows_needs_no_more_memory_than_an_hour(report):
     assert counts_of(out.read_text()) == dict.fromkeys(counts, 8640)
     # Each file's name and identity are kept. Its samples would be 1,600 bytes even as bare numbers.
     assert (peaks[1] - peaks[0]) * 1024 / (8640 - 360) < 300
+
+
+def test_a_mode_is_chosen_among_several(report):
+    window(report.folder, 0, {"main;work": 7})
+    waits = pprof([(["main", "wait"], [3 * 10**9], {})], types=[("off_cpu", "nanoseconds")], period=1000)
+    report.save("waits.pb.gz", waits)
+    assert "choose one with --mode" in report(".", "-o", "-", status=1).stderr
+    assert report.counts(".", "--mode", "cpu") == {"main;work": 7}
+    assert report.counts(".", "--mode", "off-cpu") == {"main;wait": 3 * 10**6}
+    assert "no profile in . is of wall time" in report(".", "--mode", "wall", "-o", "-", status=1).stderr
+
+    report.save("more.folded", b"main;wait 1000000\n")
+    assert "4.00 s of waiting" in report.text(".", "--mode", "off-cpu")
+    assert "-F is only for CPU time" in report(".", "--mode", "wall", "-F", "99", status=2).stderr

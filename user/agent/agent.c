@@ -81,12 +81,17 @@ static int64_t clock_offset_ns(void)
 
 int agent__start(struct agent *agent, struct session *session)
 {
+	struct push_options push = agent->options->push;
+
 	agent->session = session;
 	agent->clock_offset_ns = clock_offset_ns();
 	stats.last_cut_ns = session->began_ns;
 	if (agent->store)
 		agent->writer = writer__start(g_steal_pointer(&agent->store), agent->options->store.path, &stats);
-	agent->site.push = agent->push = push__open(&agent->options->push);
+	push.unit = profile__unit(session->profile);
+	agent->site.measure = session->profile->measure;
+	agent->site.period_ns = session->profile->period_ns;
+	agent->site.push = agent->push = push__open(&push);
 	if (!agent->push)
 		return -1;
 	return agent->socket < 0 ? 0 : serve(agent);

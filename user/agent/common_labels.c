@@ -9,9 +9,19 @@
 #include "util/text.h"
 
 /* Pyroscope gets the service as service_name. */
-static const char *const taken_keys[] = {
-	LABEL_HOST,         LABEL_SERVICE,      LABEL_PID,     LABEL_THREAD,   LABEL_TID, LABEL_PYTHON_VERSION,
-	LABEL_CONTAINER_ID, LABEL_SYSTEMD_UNIT, LABEL_POD_UID, "service_name", NULL};
+static const char *const taken_keys[] = {LABEL_HOST,
+					 LABEL_SERVICE,
+					 LABEL_PID,
+					 LABEL_THREAD,
+					 LABEL_TID,
+					 LABEL_PYTHON_VERSION,
+					 LABEL_CONTAINER_ID,
+					 LABEL_SYSTEMD_UNIT,
+					 LABEL_POD_UID,
+					 LABEL_GIL,
+					 LABEL_STATE,
+					 "service_name",
+					 NULL};
 
 static void clear_label(void *label)
 {

@@ -220,7 +220,8 @@ static bool add_batch(struct profile *merged, struct profile *batch, GError **er
 
 struct profile *history__merge(struct history *history, const struct history_query *query, GError **error)
 {
-	struct archive_query stacks = {.selection = {.service = query->service, .drop_labels = true}};
+	struct archive_query stacks = {.selection = {.service = query->service, .drop_labels = true},
+				       .only_measure = &query->measure};
 	g_autoptr(GArray) entries = list(history, error);
 	struct profile *merged;
 	unsigned end;

@@ -27,13 +27,14 @@ struct history_query {
 	uint64_t since_ms;
 	uint64_t until_ms;
 	const char *service; /* NULL for all */
+	enum measure measure;
 	bool (*is_abandoned)(void *context);
 	void *context;
 };
 
 /* The rest is for one other thread at a time. */
 
-/* Without labels. Damaged files are left out. Returns NULL with `error` set. */
+/* Without labels. Damaged files and those of another measure are left out. Returns NULL with `error` set. */
 struct profile *history__merge(struct history *history, const struct history_query *query, GError **error);
 
 /* `window` is NULL for a file that cannot be read. */

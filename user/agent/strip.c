@@ -20,7 +20,9 @@ struct strip {
 	uint64_t step_ms;
 	GArray *bars;
 	GHashTable *cpu;
+	enum measure measure;
 	int damaged;
+	int of_other_mode;
 };
 
 static GHashTable *new_totals(void)
@@ -56,12 +58,16 @@ static void add_window(struct strip *strip, const struct archive_window *window)
 	}
 }
 
-static void visit(void *strip, const struct archive_window *window)
+static void visit(void *context, const struct archive_window *window)
 {
-	if (window)
-		add_window(strip, window);
+	struct strip *strip = context;
+
+	if (!window)
+		strip->damaged++;
+	else if (window->measure != strip->measure)
+		strip->of_other_mode++;
 	else
-		((struct strip *)strip)->damaged++;
+		add_window(strip, window);
 }
 
 static void clear_bar(void *bar)
@@ -111,16 +117,18 @@ static json_t *to_json(const struct strip *strip, const char *service)
 	}
 	for (unsigned i = 0; i < strip->bars->len; i++)
 		json_array_append_new(bars, bar_to_json(&g_array_index(strip->bars, struct bar, i), layers));
-	return json_pack("{so so so si}", "services", services, "layers", layers, "bars", bars, "damaged",
-			 strip->damaged);
+	return json_pack("{so so so si si}", "services", services, "layers", layers, "bars", bars, "damaged",
+			 strip->damaged, "of_other_mode", strip->of_other_mode);
 }
 
 json_t *strip__make(struct history *history, const struct history_query *query, GError **error)
 {
 	g_autoptr(GArray) bars = g_array_new(FALSE, FALSE, sizeof(struct bar));
 	g_autoptr(GHashTable) cpu = new_totals();
-	struct strip strip = {
-		.step_ms = (query->until_ms - query->since_ms) / STRIP_BARS + 1, .bars = bars, .cpu = cpu};
+	struct strip strip = {.step_ms = (query->until_ms - query->since_ms) / STRIP_BARS + 1,
+			      .bars = bars,
+			      .cpu = cpu,
+			      .measure = query->measure};
 
 	g_array_set_clear_func(bars, clear_bar);
 	return history__visit(history, query, visit, &strip, error) ? to_json(&strip, query->service) : NULL;

@@ -43,7 +43,7 @@ static struct server_response as_json(json_t *value)
 
 static struct server_response metrics(struct website *site, G_GNUC_UNUSED struct server_request *request)
 {
-	return found(METRICS_TYPE, metrics__render(site->stats, site->push));
+	return found(METRICS_TYPE, metrics__render(site->stats, site->push, site->measure));
 }
 
 /* A full disk is no reason to restart the agent: that would lose the windows that wait for it. */
@@ -113,13 +113,17 @@ static struct server_response past(struct website *site, struct server_request *
 	g_autoptr(GError) error = NULL;
 	struct profile *profile;
 
-	if (!format || format->needs_timeline)
+	if (!format || format->needs_timeline || format->needs_calls)
 		return server__text(HTTP_BAD_REQUEST, "format must be html, pprof, folded or text");
 	profile = history__merge(site->history, query, &error);
 	if (!profile)
 		return server__text(HTTP_UNAVAILABLE, "%s", error->message);
 	g_free(profile->title);
 	g_free(profile->host);
+	if (!profile->total) {
+		profile->measure = site->measure;
+		profile->period_ns = site->period_ns;
+	}
 	profile->host = g_strdup(site->host);
 	profile->title = g_strdup(query->service && profile->total ? query->service : site->host);
 	return in_format(profile, format);
@@ -142,6 +146,7 @@ typedef struct server_response history_reader(struct website *site, struct serve
 static struct server_response read_history(struct website *site, struct server_request *request, history_reader *read)
 {
 	struct history_query query = {.until_ms = MAX_TIME_MS,
+				      .measure = site->measure,
 				      .service = service_argument(request),
 				      .is_abandoned = server__is_abandoned,
 				      .context = request};
@@ -168,7 +173,7 @@ static struct server_response read_history(struct website *site, struct server_r
 /* The browser's clock may differ from the one that dates the windows. */
 static struct server_response status(struct website *site, G_GNUC_UNUSED struct server_request *request)
 {
-	return as_json(json_pack("{ss sI sI sb}", "host", site->host, "now",
+	return as_json(json_pack("{ss ss sI sI sb}", "host", site->host, "measure", measure__name(site->measure), "now",
 				 (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "interval",
 				 (json_int_t)(site->interval_ns / NS_PER_MS), "is_failing",
 				 site->stats->store_failing != 0));

@@ -16,6 +16,8 @@
 struct website {
 	const char *host;
 	uint64_t interval_ns;
+	enum measure measure;
+	uint64_t period_ns;
 	struct agent_stats *stats;
 	struct history *history;
 	struct taps *taps;

@@ -57,6 +57,7 @@ static void announce(const struct archive_query *query, const struct profile *pr
 	}
 	query->on_window(query->context, &(struct archive_window){.start_ns = profile->start_ns,
 								  .duration_ns = profile->duration_ns,
+								  .measure = profile->measure,
 								  .count = totals->len,
 								  .services = services});
 }
@@ -108,6 +109,8 @@ static bool add_profile(struct reading *reading, const char *path, struct profil
 	const struct archive_query *query = reading->query;
 	uint64_t total_before = reading->profile->total;
 
+	if (!profile->period_ns && query->only_measure)
+		profile->measure = *query->only_measure;
 	if (!profile->period_ns)
 		profile->period_ns = query->default_period_ns;
 	if (profile->total > MAX_TOTAL / MAX(profile->period_ns, 1)) {
@@ -116,6 +119,8 @@ static bool add_profile(struct reading *reading, const char *path, struct profil
 		leave_out(reading, path, "it does not say when it was recorded, so it is in no range of time");
 	} else if (!is_in_range(query, profile->start_ns, profile->start_ns)) {
 		reading->counts.out_of_range++;
+	} else if (query->only_measure && profile->measure != *query->only_measure) {
+		reading->counts.of_other_measure++;
 	} else {
 		if (!merge(reading, path, profile))
 			return false;

@@ -16,6 +16,7 @@ struct service_time {
 struct archive_window {
 	uint64_t start_ns;
 	uint64_t duration_ns;
+	enum measure measure;
 	unsigned count;
 	const struct service_time *services;
 };
@@ -26,6 +27,9 @@ struct archive_query {
 	uint64_t since_ns;
 	uint64_t until_ns;
 	struct selection selection;
+	/* May be NULL. Files of other measures are passed over, and those that give no period are taken for this one.
+	 */
+	const enum measure *only_measure;
 	uint64_t default_period_ns; /* for files that give none, as folded ones do */
 
 	/* The callbacks may be NULL. A directory's files come in the order of their names. */
@@ -37,6 +41,7 @@ struct archive_query {
 struct archive_counts {
 	unsigned read;
 	unsigned out_of_range;
+	unsigned of_other_measure;
 	unsigned left_out; /* damaged, unreadable, or without a time to compare with the range */
 };
 

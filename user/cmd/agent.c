@@ -26,7 +26,7 @@ static const char usage[] =
 	"  --hostname NAME        the label `host` (default: this host's name)\n"
 	"  -F, --frequency HZ     samples per second and CPU (default: 19)\n"
 	"  -d, --duration TIME    stop after this time (default: at SIGTERM, Ctrl-C or the target's exit)\n"
-	"  --by, --no-lines, --no-native, --all-frames, --mode, --allow-unsafe-kernel: as for `krait record`\n"
+	"  --mode, --gil, --by, --no-lines, --no-native, --all-frames, --allow-unsafe-kernel: as for `krait record`\n"
 	"\n"
 	"Sending:\n"
 	"  --pyroscope-token-file FILE, --otlp-token-file FILE              a bearer token\n"

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "cmd/agent_options.h"
 
+#include <string.h>
+
 #include "agent/common_labels.h"
 #include "push/address.h"
 #include "util/clock.h"
@@ -74,6 +76,14 @@ static int parse_interval(const char *text, uint64_t *ns)
 	return 0;
 }
 
+/* Whoever writes 7 means days, and 7 seconds would delete them. */
+static int parse_keep(const char *text, uint64_t *ns)
+{
+	if (!text[strspn(text, "0123456789.")])
+		return fail("give one such as 7d or 12h", "--keep %s has no unit", text);
+	return options__parse_duration("--keep", text, ns);
+}
+
 /* Returns NULL unless the option's value is simply kept. */
 static char **text_of(struct push_options *push, int option)
 {
@@ -124,7 +134,7 @@ static int apply(struct agent_request *request, const struct option *option, cha
 		agent->store.path = value;
 		return 0;
 	case OPTION_KEEP:
-		return options__parse_duration("--keep", value, &agent->store.keep_ns);
+		return parse_keep(value, &agent->store.keep_ns);
 	case OPTION_MAX_SIZE:
 		return options__parse_size("--max-size", value, &agent->store.max_bytes);
 	case OPTION_LISTEN:

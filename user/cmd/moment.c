@@ -7,7 +7,7 @@
 #include "util/clock.h"
 #include "util/message.h"
 
-#define AGO "^([0-9.]+[a-z]+)(?: ago)?$"
+#define AGO "^((?:[0-9.]+[a-z]+)+)(?: ago)?$"
 #define DAY_AND_TIME                                                                       \
 	"^(?<day>today|yesterday|\\d{4}-\\d\\d-\\d\\d)?"                                   \
 	"(?:(?:^|[T ])(?<hour>\\d\\d?):(?<minute>\\d\\d)(?<second>:\\d\\d(?:\\.\\d+)?)?)?" \

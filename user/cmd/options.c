@@ -46,28 +46,50 @@ int options__refuse_rest(int argc, char **argv)
 	return argument ? fail(remedy, "unexpected argument '%s'", argument) : 0;
 }
 
-int options__parse_duration(const char *option, const char *text, uint64_t *ns)
+/* Takes a number and its unit off the text. Returns a negative time if they are not there. */
+static double take_time(const char **text)
 {
 	static const struct {
 		const char *name;
 		uint64_t ns;
-	} units[] = {{"", NS_PER_SECOND},       {"s", NS_PER_SECOND},        {"ms", NS_PER_MS},
-		     {"m", 60 * NS_PER_SECOND}, {"h", 3600 * NS_PER_SECOND}, {"d", NS_PER_SECOND * 3600 * 24}};
-	g_autofree char *number = g_strndup(text, strspn(text, "0123456789."));
+	} units[] = {{"", NS_PER_SECOND},
+		     {"s", NS_PER_SECOND},
+		     {"ms", NS_PER_MS},
+		     {"m", 60 * NS_PER_SECOND},
+		     {"h", 3600 * NS_PER_SECOND},
+		     {"d", NS_PER_SECOND * 3600 * 24},
+		     {"w", NS_PER_SECOND * 3600 * 24 * 7}};
+	g_autofree char *number = g_strndup(*text, strspn(*text, "0123456789."));
+	g_autofree char *unit = g_strndup(*text + strlen(number), strspn(*text + strlen(number), G_CSET_a_2_z));
 	char *end;
 	double value = g_ascii_strtod(number, &end);
 
+	*text += strlen(number) + strlen(unit);
 	for (size_t i = 0; *number && !*end && i < G_N_ELEMENTS(units); i++) {
-		double total = value * (double)units[i].ns;
-
-		if (strcmp(text + strlen(number), units[i].name) != 0)
-			continue;
-		if (total < NS_PER_MS || total > (double)MAX_DURATION_NS)
-			return fail("give a time from 1ms to a year", "%s %s is out of range", option, text);
-		*ns = (uint64_t)total;
-		return 0;
+		if (strcmp(unit, units[i].name) == 0)
+			return value * (double)units[i].ns;
 	}
-	return fail("give a time such as 10, 1.5s, 500ms or 2m", "%s '%s' is not a time", option, text);
+	return -1;
+}
+
+int options__parse_duration(const char *option, const char *text, uint64_t *ns)
+{
+	const char *rest = text;
+	double total = take_time(&rest);
+
+	/* Nobody could tell what the 30 of 1h30 counts. */
+	while (total >= 0 && *rest) {
+		double part = take_time(&rest);
+
+		total = part < 0 || !g_ascii_isalpha(rest[-1]) ? -1 : total + part;
+	}
+	if (total < 0)
+		return fail("give a time such as 10, 1.5s, 500ms, 2m, 1h30m or 7d", "%s '%s' is not a time", option,
+			    text);
+	if (total < NS_PER_MS || total > (double)MAX_DURATION_NS)
+		return fail("give a time from 1ms to a year", "%s %s is out of range", option, text);
+	*ns = (uint64_t)total;
+	return 0;
 }
 
 int options__parse_size(const char *option, const char *text, uint64_t *bytes)
@@ -89,6 +111,19 @@ int options__parse_size(const char *option, const char *text, uint64_t *bytes)
 	if (value < 1024 || value > (double)(UINT64_C(1) << 50))
 		return fail("give a size from 1K to 1024T", "%s %s is out of range", option, text);
 	*bytes = (uint64_t)value;
+	return 0;
+}
+
+int options__parse_mode(const char *text, enum measure *measure)
+{
+	if (strcmp(text, "cpu") == 0)
+		*measure = MEASURE_CPU;
+	else if (strcmp(text, "off-cpu") == 0)
+		*measure = MEASURE_OFF_CPU;
+	else if (strcmp(text, "wall") == 0)
+		*measure = MEASURE_WALL;
+	else
+		return fail("use cpu, off-cpu or wall", "there is no mode '%s'", text);
 	return 0;
 }
 

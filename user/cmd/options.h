@@ -6,6 +6,8 @@
 #include <glib.h>
 #include <stdint.h>
 
+#include "profile/profile.h"
+
 /* Not an option: a wrong one, which has been reported. */
 #define OPTION_WRONG '?'
 
@@ -18,11 +20,14 @@ char *options__quotable(const char *argument);
 /* Reports an argument that is left over after the options. */
 int options__refuse_rest(int argc, char **argv);
 
-/* "10", "1.5s", "500ms", "2m", "1h", "7d". */
+/* "10", "1.5s", "500ms", "2m", "1h30m", "7d", "1w". */
 int options__parse_duration(const char *option, const char *text, uint64_t *ns);
 
 /* "500M", "1.5G", "64KiB", or bytes. Each unit is 1024 of the one before. */
 int options__parse_size(const char *option, const char *text, uint64_t *bytes);
+
+/* "cpu", "off-cpu" or "wall". */
+int options__parse_mode(const char *text, enum measure *measure);
 
 int options__parse_rate(const char *text, unsigned *hz);
 

@@ -28,6 +28,7 @@ static const char usage[] =
 	"  --service NAME         one service only\n"
 	"  --label KEY=VALUE      samples with this label only; repeatable\n"
 	"  --match REGEX          stacks with a frame that matches only\n"
+	"  --mode MODE            profiles of cpu, off-cpu or wall time only; also what folded files are taken for\n"
 	"  --no-lines             merge the lines of each function\n"
 	"  --base PATH            compare with this earlier profile; repeatable\n"
 	"  --base-since TIME      the base's range of time: in --base, or else in the same PATHs\n"
@@ -56,6 +57,7 @@ enum {
 	OPTION_SERVICE,
 	OPTION_LABEL,
 	OPTION_MATCH,
+	OPTION_MODE,
 	OPTION_NO_LINES,
 };
 
@@ -68,6 +70,7 @@ static const struct option long_options[] = {
 	{"service", required_argument, NULL, OPTION_SERVICE},
 	{"label", required_argument, NULL, OPTION_LABEL},
 	{"match", required_argument, NULL, OPTION_MATCH},
+	{"mode", required_argument, NULL, OPTION_MODE},
 	{"no-lines", no_argument, NULL, OPTION_NO_LINES},
 	{"frequency", required_argument, NULL, 'F'},
 	{"output", required_argument, NULL, 'o'},
@@ -88,6 +91,8 @@ struct request {
 	char *service;
 	GPtrArray *labels;
 	GRegex *match;
+	bool has_mode;
+	enum measure measure;
 	bool no_lines;
 	uint64_t default_period_ns;
 	GPtrArray *outputs;
@@ -151,6 +156,9 @@ static int apply(struct request *request, int option, char *value)
 		return strchr(value, '=') ? 0 : fail("give one such as host=web-1", "--label '%s' has no value", value);
 	case OPTION_MATCH:
 		return parse_match(request, value);
+	case OPTION_MODE:
+		request->has_mode = true;
+		return options__parse_mode(value, &request->measure);
 	case OPTION_NO_LINES:
 		request->no_lines = true;
 		return 0;
@@ -183,6 +191,8 @@ static int parse(struct request *request, int argc, char **argv)
 	}
 	for (int i = optind + 1; i < argc; i++)
 		g_ptr_array_add(request->now.paths, argv[i]);
+	if (request->measure != MEASURE_CPU && request->default_period_ns)
+		return fail("leave it out: in this mode a folded file counts microseconds", "-F is only for CPU time");
 	if (!request->now.paths->len && !request->help)
 		return fail("name a profile, or the agent's directory; `krait report --help` has examples",
 			    "nothing to report on");
@@ -202,7 +212,8 @@ static int prepare(struct report_side *side, const struct request *request, cons
 			      .match = request->match,
 			      .drop_lines = request->no_lines,
 			      .drop_labels = true},
-		.default_period_ns = request->default_period_ns,
+		.only_measure = request->has_mode ? &request->measure : NULL,
+		.default_period_ns = request->measure == MEASURE_CPU ? request->default_period_ns : NS_PER_US,
 	};
 	if (own->since)
 		query->since_ns = moment__parse(side->is_base ? "--base-since" : "--since", own->since, now, 0);

@@ -74,9 +74,10 @@ static const char *remedy_for(const GError *error)
 {
 	switch (error->code) {
 	case ARCHIVE_OTHER_MEASURE:
-		return "report on each by itself";
+		return "choose one with --mode, or report on each by itself";
 	case ARCHIVE_UNKNOWN_PERIOD:
-		return "give the rate with -F HZ, or -F 1000000 if the counts are microseconds of CPU";
+		return "give the rate with -F HZ, or -F 1000000 if the counts are microseconds of CPU; for other time, "
+		       "--mode";
 	default:
 		return NULL;
 	}
@@ -98,7 +99,10 @@ static void explain_empty(const struct report_side *side, const struct archive_c
 	const char *what = side->is_base ? "the base" : side->paths[1] ? "these paths" : side->paths[0];
 	g_autofree char *range = range_text(side->query.since_ns, side->query.until_ns);
 
-	if (!counts->read && counts->out_of_range)
+	if (!counts->read && counts->of_other_measure)
+		fail("give another --mode, or none", "no profile in %s is of %s", what,
+		     measure__words(*side->query.only_measure));
+	else if (!counts->read && counts->out_of_range)
 		fail("widen the range: a profile is in it if its start is", "none of the %u profiles in %s starts %s",
 		     counts->out_of_range, what, range);
 	else if (!counts->read && counts->left_out)
@@ -129,6 +133,8 @@ static void print_summary(const struct report_side *side, const struct profile *
 		fprintf(stderr, ": %" PRIu64 " samples at an unknown rate", profile->total);
 	if (profile->duration_ns)
 		fprintf(stderr, " in %.2f s", seconds_of(profile->duration_ns));
+	if (counts->of_other_measure)
+		fprintf(stderr, "; %u of another mode", counts->of_other_measure);
 	if (counts->left_out)
 		fprintf(stderr, "; %u left out", counts->left_out);
 	fputc('\n', stderr);

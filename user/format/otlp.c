@@ -26,6 +26,8 @@ static const struct convention {
 	{.label = LABEL_PID, .attribute = "process.pid", .is_of_sample = true, .is_number = true},
 	{.label = LABEL_TID, .attribute = "thread.id", .is_of_sample = true, .is_number = true},
 	{.label = LABEL_THREAD, .attribute = "thread.name", .is_of_sample = true},
+	{.label = LABEL_GIL, .attribute = LABEL_GIL, .is_of_sample = true},
+	{.label = LABEL_STATE, .attribute = LABEL_STATE, .is_of_sample = true},
 };
 
 /* Distinct rows, in the order of their first use. */

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+/* The first word of each meaning is the unit. */
 #define PUSH_LOSS_COUNTERS(X)                                                                \
 	X(samples_lost_queue_full, "samples dropped to keep the queue within its bound")     \
 	X(samples_lost_expired, "samples that grew older than the receiver accepts")         \

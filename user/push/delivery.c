@@ -47,6 +47,7 @@ struct delivery {
 	struct queue *queue;
 	struct series *series; /* NULL if the protocol has none */
 	uint64_t queue_bytes;
+	const char *unit;
 	struct pacing pacing;
 	struct push_counters counters;
 
@@ -131,6 +132,7 @@ struct delivery *delivery__new(enum receiver receiver, const struct push_options
 				     "%s: the credentials travel unencrypted", delivery->endpoint->address.shown);
 	delivery->series = delivery->endpoint->protocol->has_series ? series__new() : NULL;
 	delivery->queue_bytes = options->queue_bytes;
+	delivery->unit = options->unit;
 	delivery->pacing.most_bytes = options->request_bytes;
 	delivery->counters.samples_recovered = delivery->queue->samples;
 	keep_within_bound(delivery);
@@ -392,10 +394,11 @@ void delivery__finish(struct delivery *delivery)
 			drop(delivery, entry, &delivery->counters.samples_lost_at_exit);
 	}
 	if (queue->samples)
-		message("%s: %" PRIu64 " samples stay queued for the next run", shown, queue->samples);
-#define X(name, meaning)             \
-	if (delivery->counters.name) \
-		message("%s: lost %" PRIu64 " " meaning, shown, delivery->counters.name);
+		message("%s: %" PRIu64 " %s stay queued for the next run", shown, queue->samples, delivery->unit);
+#define X(name, meaning)                                                                             \
+	if (delivery->counters.name)                                                                 \
+		message("%s: lost %" PRIu64 " %s%s", shown, delivery->counters.name, delivery->unit, \
+			strchr(meaning, ' '));
 	PUSH_LOSS_COUNTERS(X)
 #undef X
 }

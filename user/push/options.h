@@ -31,4 +31,5 @@ struct push_options {
 	uint64_t request_bytes; /* --push-request-size SIZE: before compression; default 1M */
 	uint64_t queue_bytes;   /* --push-queue-size SIZE: for each receiver; default 64M */
 	char *queue_folder;     /* DIR/queue with --dir DIR, which must exist by push__open(); else memory is used */
+	const char *unit;       /* of the windows' values, for messages; default "samples" */
 };

@@ -44,6 +44,7 @@ static struct push_options with_defaults(const struct push_options *given)
 	options.timeout_ns = given->timeout_ns ? given->timeout_ns : DEFAULT_TIMEOUT_NS;
 	options.request_bytes = given->request_bytes ? given->request_bytes : DEFAULT_REQUEST_BYTES;
 	options.queue_bytes = given->queue_bytes ? given->queue_bytes : DEFAULT_QUEUE_BYTES;
+	options.unit = given->unit ? given->unit : "samples";
 	return options;
 }
 

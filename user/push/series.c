@@ -11,8 +11,8 @@
 #define NAME_LABEL "__name__"
 #define SERVICE_LABEL "service_name"
 
-/* They would make a series of each process or thread. */
-static const char *const left_out[] = {LABEL_PID, LABEL_TID, LABEL_THREAD, NULL};
+/* They would make a series of each process or thread, and of each state that a thread is in. */
+static const char *const left_out[] = {LABEL_PID, LABEL_TID, LABEL_THREAD, LABEL_GIL, LABEL_STATE, NULL};
 
 /* What a target has a say in. */
 static const char *const of_target[] = {LABEL_SERVICE,      LABEL_CONTAINER_ID,   LABEL_POD_UID,

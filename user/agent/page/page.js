@@ -1,12 +1,12 @@
 // The agent's page. What it shows is all in the address after "#", so that it can be shared, and Back works.
 
 import { REST_COLOUR, Strip, holds } from "./strip.js";
-import { DAY, HOUR, MINUTE, SECOND, coresText, durationText, element, localTime, rangeText } from "./text.js";
+import { DAY, HOUR, MINUTE, SECOND, WORDS, coresText, durationText, element, localTime, rangeText } from "./text.js";
 
 /**
  * @typedef {import("./strip.js").Range} Range
  * @typedef {import("./strip.js").Bar} Bar
- * @typedef {{services: {name: string, cpu: number}[], layers: string[], bars: Bar[], damaged: number}} Timeline
+ * @typedef {{services: {name: string, cpu: number}[], layers: string[], bars: Bar[], damaged: number, of_other_mode: number}} Timeline
  * @typedef {{last: string, view: Range | null, chosen: Range | null, service: string}} Place
  */
 
@@ -23,7 +23,8 @@ const main = /** @type {HTMLElement} */ (graph.parentElement);
 /** @type {Range} What the strip spans. */
 let view = { since: 0, until: 1 };
 /** @type {Timeline} */
-let timeline = { services: [], layers: [], bars: [], damaged: 0 };
+let timeline = { services: [], layers: [], bars: [], damaged: 0, of_other_mode: 0 };
+let words = WORDS.cpu;
 /** @type {(string | null)[]} The service that has each colour. */
 const coloured = Array(LAYER_COLOURS).fill(null);
 let graphAddress = "";
@@ -105,7 +106,7 @@ function showServices(chosen) {
     const cores = coresText(cpu / covered);
     const button = element("button", "", swatch, element("span", "name", name), element("span", "faint", cores));
     swatch.style.background = chosen && chosen !== name ? REST_COLOUR : colourOf(name);
-    button.title = `${name}: ${cores} cores on average over the strip`;
+    button.title = `${name}: ${cores} ${words.unit}s on average over the strip`;
     button.ariaPressed = String(name === chosen);
     button.addEventListener("click", () => go({ service: name === chosen ? "" : name }));
     return button;
@@ -134,7 +135,7 @@ function showGraph({ chosen, service }) {
   const covered = sum(bars, (bar) => bar.covered);
   const range = chosen ?? (bars.length ? { since: bars[0].since, until: bars[bars.length - 1].until } : view);
   const address = `profile?${queryOf(range, service)}`;
-  const amounts = `${durationText(cpu)} of CPU in ${durationText(covered)}, ${coresText(cpu / covered)} cores on average`;
+  const amounts = `${durationText(cpu)} of ${words.time} in ${durationText(covered)}, ${coresText(cpu / covered)} ${words.unit}s on average`;
   // A link's range need not fit the bars of a later strip, and only the graph itself knows its total then.
   const fits = bars.length > 0 && bars[0].since === range.since && bars[bars.length - 1].until === range.until;
 
@@ -152,7 +153,7 @@ function showGraph({ chosen, service }) {
  * @param {string} service
  */
 function explainNothing(bars, service) {
-  if (bars.length) return `${service || "Python"} used no CPU in this range.`;
+  if (bars.length) return `${service || "Python"} ${words.none} in this range.`;
   return currentPlace().view ? "The agent has no windows from this range." : "Waiting for the agent's next window…";
 }
 
@@ -175,6 +176,13 @@ async function fetchView(place, now, signal) {
   return { range, found };
 }
 
+/** @param {import("./text.js").Words} chosen */
+function setWords(chosen) {
+  words = chosen;
+  strip.unit = words.unit;
+  part("strip").closest("section")?.setAttribute("aria-label", words.strip);
+}
+
 /** @param {boolean} isAsked If not, the graph stays as it is: someone may be reading it. */
 async function load(isAsked) {
   const place = currentPlace();
@@ -187,10 +195,12 @@ async function load(isAsked) {
     const status = await fetchJson("status", signal);
     const { range, found } = await fetchView(place, status.now, signal);
     pause = Math.max(status.interval, SECOND, (range.until - range.since) / 500);
+    setWords(WORDS[status.measure]);
     part("host").textContent = status.host;
     document.title = `${status.host} · krait`;
     part("problem").textContent = status.is_failing ? "New windows cannot be written to the disk." : "";
     if (found.damaged) part("problem").append(` Damaged files left out: ${found.damaged}.`);
+    if (found.of_other_mode) part("problem").append(` Windows of another mode left out: ${found.of_other_mode}.`);
     if (isAsked) main.ariaBusy = "false";
     if (isAsked || !strip.isDragging) {
       [view, timeline] = [range, found];
@@ -240,7 +250,7 @@ function zoom() {
 
 /** @param {Bar | null} bar */
 function showReading(bar) {
-  part("reading").textContent = bar ? `${rangeText(bar)} · ${coresText(cpuOf(bar) / bar.covered)} cores` : "Drag to choose a range";
+  part("reading").textContent = bar ? `${rangeText(bar)} · ${coresText(cpuOf(bar) / bar.covered)} ${words.unit}s` : "Drag to choose a range";
 }
 
 const strip = new Strip(part("strip"), { choose: (chosen) => go({ chosen }), zoom, point: showReading });

@@ -46,6 +46,7 @@ function roundDown(value) {
 export const holds = (range, bar) => bar.since >= range.since && bar.since < range.until;
 
 export class Strip {
+  unit = "core";
   #box;
   #plot;
   #listener;
@@ -160,7 +161,7 @@ export class Strip {
       ...this.#bars.map((bar) => this.#drawBar(bar, scale)),
       ...(this.#chosen ? [shape("rect", { class: "chosen", ...this.#column(this.#chosen), rx: 2 })] : []),
       this.#pointed,
-      shape("text", { class: "scale", x: 6, y: markY - 3 }, mark === 1 ? "1 core" : `${mark} cores`),
+      shape("text", { class: "scale", x: 6, y: markY - 3 }, `${mark} ${this.unit}${mark === 1 ? "" : "s"}`),
     );
   }
 
