@@ -50,13 +50,19 @@ int on_fork(__u64 *arguments)
 }
 
 SEC("tp_btf/sched_process_exec")
-int on_exec(UNUSED __u64 *arguments)
+int on_exec(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 began = bpf_ktime_get_ns();
 	__u32 pid = visible_pid(task);
 	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
 
+	/* The second argument is the id that the thread had. */
+	if (process && settings.tracing && (int)arguments[1] != task->pid) {
+		struct record_header record = {.type = RECORD_THREAD_EXEC, .pid = pid, .tid = pid};
+
+		bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
+	}
 	/* Also for a process that has left the cgroup, since it may come back. */
 	if (process)
 		process__end(process, pid);

@@ -19,6 +19,7 @@ enum record_type {
 	RECORD_FUNCTION,
 	RECORD_CALL_PATH,
 	RECORD_CALL,
+	RECORD_THREAD_EXEC, /* only a header: exec has replaced the main thread, to which uprobes are bound */
 };
 
 struct record_header {

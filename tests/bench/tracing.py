@@ -91,7 +91,10 @@ def measure(version: str, target: Process, figures: Figures) -> None:
 
 def print_results(figures: Figures) -> None:
     def added(version: str, setting: str, job: str) -> float:
-        return statistics.median(map(operator.sub, figures[version, setting, job], figures[version, "armed", job]))
+        differences: list[float] = list(
+            map(operator.sub, figures[version, setting, job], figures[version, "armed", job])
+        )
+        return statistics.median(differences)
 
     def slowdown(version: str, job: str) -> float:
         return statistics.median(figures[version, "armed", job]) / statistics.median(figures[version, "unarmed", job])

@@ -2,6 +2,7 @@
 
 import re
 
+import cythons
 import pytest
 from pytest import approx
 from pythons import on
@@ -165,6 +166,36 @@ def test_a_path_past_the_limit_is_marked_and_the_counts_stay_exact(harness, pyth
     assert 1020 <= max(len(stack.frames) for stack in trace.stacks) <= 1024
     row = trace.functions["calls_back"]
     assert row["self_ns"] < row["total_ns"] < row["self_ns"] + trace.functions["both"]["total_ns"]
+
+
+@on("3.14")
+def test_calls_past_the_limit_of_open_ones_are_counted_and_reported(harness, python):
+    trace = launch(harness, python, "crowded_tables", greenlet=True)
+    assert trace.column("calls") == {"switches_then_both": 1100, "both": 1101}
+    assert trace.stats["calls_untimed"] >= 1100 - 1024
+    assert "calls that are counted but not timed" in trace.stderr
+    assert trace.callers("both")["callback"] == 1
+
+
+QUIRKS = """
+from shop.quirks import *
+class Square(Shape):
+    def area(self):
+        return 4
+scale(1.0), Shape().grow(1.0), area_of(Square()), list(outer())
+"""
+
+
+@on("3.14")
+@each_cython
+def test_fused_functions_overrides_and_delegation_show_as_documented(harness, python, cython):
+    source = WORKLOADS / "traced_quirks.pyx"
+    cythons.build(python, source, harness.folder, module="shop.quirks", cython=cython, cflags=("-O1", "-s"))
+    trace = Trace(harness, "--", python, "-c", QUIRKS, env={"PYTHONPATH": str(harness.folder)}).wait()
+    once = "scale[0]", "scale[1]", "Shape.grow[0]", "Shape.grow[1]", "Shape.area", "area_of", "inner", "outer"
+    assert trace.column("calls") == {f"shop.quirks.{name}": 1 for name in ("<module>", *once)}
+    assert trace.column("resumes") == {"shop.quirks.inner": 2, "shop.quirks.outer": 1}
+    assert {"shop.quirks.outer shop.quirks.inner", "shop.quirks.inner"} < trace.paths
 
 
 @on("3.15")

@@ -4,13 +4,13 @@ import os
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
+from agents import wait_until
 from harness import only_child
 from pythons import find, on
-from support import TIMEOUT, compile_c
+from support import compile_c
 from traces import SCRIPT, Trace, ask, build, launch, on_traceable
 
 on_armable = on("3.14", "3.14t", "3.15")
@@ -36,10 +36,14 @@ def end(server):
 
 
 def wait_for(server, expression):
-    deadline = time.monotonic() + TIMEOUT / 10
-    while not ask(server, expression):
-        assert time.monotonic() < deadline, expression
-        time.sleep(0.02)
+    wait_until(lambda: ask(server, expression))
+
+
+def has_breakpoints(pid):
+    """Each makes a page of the interpreter's code private."""
+    return re.search(
+        r"r-xp .*python.*\n(?:(?!Anonymous:).*\n)*Anonymous: +[1-9]", Path(f"/proc/{pid}/smaps").read_text()
+    )
 
 
 def code_of_start(server):
@@ -58,6 +62,27 @@ def test_children_are_traced_from_their_first_call(harness, python):
     assert trace.column("calls") == {"plain": 2, "inlined": 2, "both": 4}
     assert trace.functions["<module>"]["calls"] == 3
     assert len({stack.groups for stack in trace.stacks}) == trace.stats["processes_probed"] == 3
+
+
+@on("3.13")
+def test_a_program_that_another_thread_execs_is_traced(harness, python):
+    trace = launch(harness, python, "execs_in_a_thread")
+    assert trace.callers("both") == {"plain": 1, "callback": 1}
+    assert trace.stats["processes_probed"] == 1
+
+
+@on("3.13")
+def test_children_that_never_run_python_code_are_not_blamed(harness, python):
+    assert "was not armed" not in launch(harness, python, "starts_others").stderr
+
+
+@on("3.13")
+@pytest.mark.parametrize("start", ['"$0" -W ignore -uI', 'env -i "$0"'], ids=["option", "environment"])
+def test_a_child_that_bypasses_the_hook_is_named_beside_those_that_were_traced(harness, python, start):
+    script = f'{start} -c "sum(range(10**7))"; "$0" "$1" callback'
+    trace = Trace(harness, "--", "sh", "-c", script, python, SCRIPT, env=build(harness, python)).wait()
+    assert trace.column("calls") == {"both": 1}
+    assert "was not armed: it bypassed krait's sitecustomize" in trace.stderr
 
 
 @on("3.13")
@@ -163,6 +188,18 @@ def test_the_arming_expires_when_krait_is_killed(harness, python):
 
 
 @on("3.14")
+def test_a_process_that_forks_all_the_time_is_disarmed(harness, python):
+    server = serve(harness, python)
+    trace = Trace(harness, "-p", server.pid, "--arm")
+    wait_for(server, "tools()")
+    assert ask(server, "forks()") == 1
+    print("forks_while_armed()", file=server.stdin, flush=True)
+    assert "still armed" not in trace.stop().stderr
+    assert server.stdout.readline() == '["result", null]\n'
+    end(server)
+
+
+@on("3.14")
 def test_a_process_of_another_user_with_a_read_only_run_is_armed(harness, python):
     mounts = 'mount -t tmpfs -o ro none /run && exec "$@"'
     as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
@@ -181,6 +218,24 @@ def test_a_request_that_was_never_run_is_taken_back(harness, python):
     child = harness.ready(python, "-c", source, stderr=subprocess.PIPE)
     assert "its main thread never ran krait's script" in refusal(harness, "-p", child.pid, "--arm", "-d", "0.1")
     end(child)
+
+
+WITHOUT_MAIN_THREAD = """
+import ctypes, os, threading, time, truth
+def waits():
+    while "zombie" not in open("/proc/self/status").read():
+        time.sleep(0.01)
+    truth.wait_for_go()
+    os._exit(0)
+threading.Thread(target=waits).start()
+ctypes.CDLL(None).pthread_exit(0)
+"""
+
+
+@on("3.14")
+def test_a_process_whose_main_thread_has_exited_is_named(harness, python):
+    child = harness.ready(python, "-c", WITHOUT_MAIN_THREAD)
+    assert "its main thread has exited" in refusal(harness, "-p", child.pid, "--arm", "-d", "0.1")
 
 
 @on("3.12")
@@ -204,6 +259,19 @@ def test_options_that_bypass_the_hook_are_named(harness, python, option):
     assert "bypassed krait's sitecustomize, as Python's options -I, -E and -S do" in refusal(
         harness, "--", python, option, "-c", source
     )
+
+
+@on("3.13")
+def test_a_command_that_ends_before_the_hook_is_not_said_to_bypass_it(harness, python):
+    # Python reads this file before it imports `site`, and waits for the other end to be opened.
+    (harness.folder / "bin").mkdir()
+    (harness.folder / "bin" / "python").symlink_to(python.path)
+    os.mkfifo(harness.folder / "pyvenv.cfg")
+    trace = Trace(harness, "--", harness.folder / "bin" / "python", "-c", "")
+    pid = only_child(trace.child.pid)
+    wait_until(lambda: has_breakpoints(pid))
+    os.kill(pid, signal.SIGKILL)
+    assert "it never ran krait's sitecustomize" in trace.wait(status=128 + signal.SIGKILL).stderr
 
 
 @on("3.14")

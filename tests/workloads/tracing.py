@@ -179,6 +179,31 @@ def family():
     os.execv(sys.executable, [sys.executable, __file__, "callback"])
 
 
+def execs_in_a_thread():
+    traced.plain(1)
+    threading.Thread(target=os.execv, args=(sys.executable, [sys.executable, __file__, "callback"])).start()
+    threading.Event().wait()
+
+
+def starts_others():
+    """Given a user, subprocess uses fork() in place of vfork()."""
+    callback()
+    for _ in range(10):
+        subprocess.run(["true"], user=os.getuid(), env={}, check=True)
+        subprocess.run([sys.executable, "-X", "I", "--version"], stdout=subprocess.DEVNULL, check=True)
+
+
+def crowded_tables():
+    from greenlet import getcurrent, greenlet
+
+    waiting = [greenlet(traced.switches_then_both) for _ in range(1100)]
+    for each in waiting:
+        each.switch(getcurrent().switch)
+    for each in waiting * 2:
+        each.switch()
+    callback()
+
+
 def deep():
     def down(levels):
         return traced.calls_back(lambda: down(levels - 1)) if levels else traced.both(1)
@@ -219,6 +244,11 @@ def forks():
         traced.plain(1)
         os._exit(len(tools()))
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def forks_while_armed():
+    while tools():
+        forks()
 
 
 globals()[sys.argv[1]]()

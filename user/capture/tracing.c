@@ -58,6 +58,11 @@ void tracing__detach(struct uprobes *uprobes)
 	uprobes__detach(uprobes);
 }
 
+void tracing__detach_now(struct uprobes *uprobes)
+{
+	uprobes__detach_now(uprobes);
+}
+
 /* Turns an address into an offset in the first object, which is krait's executable. */
 static int find_offset(struct dl_phdr_info *object, G_GNUC_UNUSED size_t size, void *context)
 {

@@ -13,6 +13,7 @@ struct uprobes;
 struct uprobes *tracing__attach(struct capture *capture, pid_t pid, int file, const uint64_t offsets[EVENT_KINDS],
 				const union probe_cookie cookies[EVENT_KINDS]);
 void tracing__detach(struct uprobes *uprobes);
+void tracing__detach_now(struct uprobes *uprobes);
 
 /* Times a uprobe that does nothing, on one of krait's own functions. Returns 0 if that failed. */
 uint64_t tracing__time_trap(struct capture *capture, void (*function)(void));

@@ -25,7 +25,8 @@ struct link_request {
 	uint32_t padding;
 };
 
-#define DETACHING_THREADS 8
+/* They mostly wait for RCU, all for the same grace period. Until then a link slows every other one on its file. */
+#define DETACHING_THREADS 64
 
 struct uprobes {
 	int link;
@@ -74,10 +75,8 @@ static void destroy_event(void *event)
 	bpf_link__destroy(event);
 }
 
-static void close_all(void *task, G_GNUC_UNUSED void *context)
+void uprobes__detach_now(struct uprobes *uprobes)
 {
-	struct uprobes *uprobes = task;
-
 	close_if_open(&uprobes->link);
 	g_ptr_array_unref(uprobes->events);
 	g_free(uprobes);
@@ -107,9 +106,14 @@ struct uprobes *uprobes__attach(const struct bpf_program *program, pid_t pid, in
 	}
 	if (!error)
 		return uprobes;
-	close_all(uprobes, NULL);
+	uprobes__detach_now(uprobes);
 	errno = error;
 	return NULL;
+}
+
+static void close_all(void *uprobes, G_GNUC_UNUSED void *context)
+{
+	uprobes__detach_now(uprobes);
 }
 
 void uprobes__detach(struct uprobes *uprobes)

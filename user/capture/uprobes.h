@@ -21,3 +21,6 @@ struct uprobes *uprobes__attach(const struct bpf_program *program, pid_t pid, in
 
 /* Returns at once. The probes are gone a moment later, and at the latest when krait has exited. */
 void uprobes__detach(struct uprobes *uprobes);
+
+/* Returns when they are gone. */
+void uprobes__detach_now(struct uprobes *uprobes);

@@ -87,6 +87,16 @@ char *cython_name__plain(const char *name)
 	return g_string_free(plain, FALSE);
 }
 
+char *cython_name__of_event(const char *name)
+{
+	const char *indices = name, *rest = name;
+	g_autofree char *plain = cython_name__plain(name);
+
+	if (!skip(&indices, "__pyx_fuse_") || !skip_fused_mark(&rest))
+		return g_strdup(name);
+	return g_strdup_printf("%s[%.*s]", plain, (int)(rest - indices), indices);
+}
+
 const char *cython_name__of_code(const char *name)
 {
 	const char *last = cython_name__last(name);

@@ -29,6 +29,9 @@ enum symbol_kind cython_symbol__parse(const char *symbol, GPtrArray *readings);
 /* A qualified name without the marks that tell the specialisations of a fused function apart. Free it. */
 char *cython_name__plain(const char *name);
 
+/* A code object's name, but "scale[0_1]" for "__pyx_fuse_0_1scale", a fused cpdef function's. Free it. */
+char *cython_name__of_event(const char *name);
+
 /* What follows the last dot, or all of it. */
 const char *cython_name__last(const char *name);
 

@@ -71,7 +71,7 @@ static void write_histogram(const struct called_function *function, FILE *stream
 		counts[last] += bucket->count;
 		most = MAX(most, counts[last]);
 	}
-	for (unsigned power = first; most && power <= last; power++) {
+	for (unsigned power = first; most && power <= last && power < G_N_ELEMENTS(counts); power++) {
 		g_autofree char *bar = g_strnfill((counts[power] * BAR_WIDTH + most - 1) / most, '#');
 		bool is_from_zero =
 			power == first && !g_array_index(function->histogram, struct latency_bucket, 0).from_ns;

@@ -10,11 +10,15 @@ static const struct {
 	[OBSTACLE_NO_PROBES] = {"could not be given uprobes", "see `krait doctor`"},
 	[OBSTACLE_NO_MAILBOX] = {"was not armed: krait could not put its script where the process can read it",
 				 "it needs /run, /tmp or /dev/shm to be writable, as the process sees them"},
+	[OBSTACLE_MAIN_THREAD_GONE] = {"cannot be traced: its main thread has exited, and uprobes are set through that",
+				       "launch it with `krait trace -- COMMAND`"},
 	[OBSTACLE_NO_TOOL] = {"was not armed: it has no free tool id in sys.monitoring",
 			      "stop one of the six debuggers, profilers or coverage tools that it runs"},
 	[OBSTACLE_HOOK_BYPASSED] =
 		{"was not armed: it bypassed krait's sitecustomize, as Python's options -I, -E and -S do",
 		 "drop the option, and pass PYTHONPATH on to child processes; or, from 3.14, add --arm"},
+	[OBSTACLE_HOOK_NOT_REACHED] = {"was not armed: it never ran krait's sitecustomize",
+				       "a program that embeds Python must let that read PYTHONPATH and import `site`"},
 	[OBSTACLE_CANNOT_BE_ARMED] = {"was not armed: nothing can arm a running Python before 3.14",
 				      "launch it with `krait trace -- COMMAND`, or run cProfile in it"},
 	[OBSTACLE_REMOTE_DISABLED] = {"was not armed: remote debugging is disabled in it",
@@ -39,7 +43,7 @@ void obstacles__add(struct obstacles *obstacles, enum obstacle obstacle, pid_t p
 	g_strlcpy(obstacles->of[obstacle].detail, detail, sizeof(obstacles->of[obstacle].detail));
 }
 
-bool obstacles__tell(const struct obstacles *obstacles, bool even_old_versions)
+bool obstacles__tell(const struct obstacles *obstacles, bool even_harmless)
 {
 	bool any = false;
 
@@ -47,7 +51,7 @@ bool obstacles__tell(const struct obstacles *obstacles, bool even_old_versions)
 		unsigned count = obstacles->of[kind].processes;
 		g_autofree char *others = count > 1 ? g_strdup_printf(", like %u more,", count - 1) : g_strdup("");
 
-		if (!count || (kind == OBSTACLE_TOO_OLD && !even_old_versions))
+		if (!count || ((kind == OBSTACLE_TOO_OLD || kind == OBSTACLE_HOOK_NOT_REACHED) && !even_harmless))
 			continue;
 		fail(texts[kind].remedy, "pid %d (%s)%s %s", obstacles->of[kind].first_pid, obstacles->of[kind].detail,
 		     others, texts[kind].cause);

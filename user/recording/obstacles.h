@@ -9,8 +9,10 @@
 enum obstacle {
 	OBSTACLE_NO_PROBES,
 	OBSTACLE_NO_MAILBOX,
+	OBSTACLE_MAIN_THREAD_GONE,
 	OBSTACLE_NO_TOOL,
 	OBSTACLE_HOOK_BYPASSED,
+	OBSTACLE_HOOK_NOT_REACHED,
 	OBSTACLE_CANNOT_BE_ARMED,
 	OBSTACLE_REMOTE_DISABLED,
 	OBSTACLE_REMOTE_FORBIDDEN,
@@ -31,5 +33,8 @@ struct obstacles {
 /* `detail` is the interpreter's name or, for the first two kinds, the error. */
 void obstacles__add(struct obstacles *obstacles, enum obstacle obstacle, pid_t pid, const char *detail);
 
-/* Gives the cause and remedy of each kind that was met, to stderr. Returns whether there was any. */
-bool obstacles__tell(const struct obstacles *obstacles, bool even_old_versions);
+/*
+ * Gives the cause and remedy of each kind that was met, to stderr. Returns whether there was any. An old Python and one
+ * that ends early, as `python --version` does, are harmless beside others that were traced.
+ */
+bool obstacles__tell(const struct obstacles *obstacles, bool even_harmless);

@@ -219,6 +219,9 @@ static void on_record(void *context, const struct record_header *record, size_t 
 	case RECORD_FORK:
 		subjects__meet(recorder->subjects, (pid_t)record->pid);
 		break;
+	case RECORD_THREAD_EXEC:
+		subjects__lose_main_thread(recorder->subjects, (pid_t)record->pid);
+		break;
 	case RECORD_FUNCTION:
 		traced_names__add(recorder->traced_names, (const struct function_record *)record);
 		break;

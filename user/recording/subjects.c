@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "capture/tracing.h"
+#include "cython/bypass.h"
 #include "cython/events.h"
 #include "cython/post.h"
 #include "process/files.h"
@@ -18,6 +19,9 @@
 #define WAIT_FOR_ARMING_NS (300 * NS_PER_MS)
 #define WAIT_FOR_DISARMING_NS (2 * NS_PER_SECOND)
 
+/* A Python that has not armed itself after this many seconds is not going to. */
+#define MAX_MAINTENANCES_TO_START 2
+
 /* No obstacle. */
 #define NONE OBSTACLE_KINDS
 
@@ -28,13 +32,16 @@ struct subject {
 	uint64_t text;
 	/*
 	 * By the inode of the interpreter's file. They stay until the process is gone, since they outlast an exec
-	 * and a second set would count each call twice.
+	 * by its main thread, and a second set would count each call twice.
 	 */
 	GHashTable *probes;
 	struct remote_script *request;
+	bool was_probed;
 	bool is_armed;
 	bool has_written; /* it has run one of krait's scripts */
 	bool was_asked;
+	bool bypasses_hook;
+	unsigned maintenances;
 	enum obstacle obstacle;
 	int error;
 };
@@ -49,7 +56,7 @@ struct subjects {
 	GHashTable *sites; /* by a file's identity */
 	struct obstacles obstacles;
 	bool arm;
-	bool has_command;
+	char *python_path; /* only if there is a command */
 	bool is_ending;
 	bool has_slow_probes;
 };
@@ -90,6 +97,7 @@ void subjects__free(struct subjects *subjects)
 	g_hash_table_unref(subjects->by_pid);
 	post__free(subjects->post);
 	g_hash_table_unref(subjects->sites);
+	g_free(subjects->python_path);
 	g_free(subjects);
 }
 
@@ -102,13 +110,15 @@ static enum obstacle obstacle_of(const struct subjects *subjects, const struct s
 {
 	if (subject->obstacle != NONE)
 		return subject->obstacle;
-	if (!g_hash_table_size(subject->probes))
+	if (!subject->was_probed)
 		return subject->interpreter->has_monitoring_api ? NONE : OBSTACLE_TOO_OLD;
 	if (subject->has_written)
 		return NONE;
-	return subject->was_asked      ? OBSTACLE_MAIN_THREAD_BLOCKED
-	       : subjects->has_command ? OBSTACLE_HOOK_BYPASSED
-				       : NONE;
+	if (subject->was_asked)
+		return OBSTACLE_MAIN_THREAD_BLOCKED;
+	if (!subjects->python_path)
+		return NONE;
+	return subject->bypasses_hook ? OBSTACLE_HOOK_BYPASSED : OBSTACLE_HOOK_NOT_REACHED;
 }
 
 static gboolean dismiss(G_GNUC_UNUSED void *pid, void *value, void *context)
@@ -166,7 +176,8 @@ static void attach(struct subjects *subjects, struct subject *subject, int fd)
 		subject->obstacle = errno == ESRCH ? NONE : OBSTACLE_NO_PROBES;
 		return;
 	}
-	subjects->counters->of[COUNT_processes_probed] += !g_hash_table_size(subject->probes);
+	subjects->counters->of[COUNT_processes_probed] += !subject->was_probed;
+	subject->was_probed = true;
 	subjects->has_slow_probes |= !sites->are_emulated;
 	g_hash_table_insert(subject->probes, g_steal_pointer(&inode), probes);
 }
@@ -204,8 +215,28 @@ static struct subject *meet(struct subjects *subjects, pid_t pid)
 
 void subjects__meet(struct subjects *subjects, pid_t pid)
 {
-	if (!subjects->is_ending)
-		meet(subjects, pid);
+	/* First, since by the time that it has its probes it may be another program. */
+	bool bypasses_hook = subjects->python_path && bypass__is_evident(pid, subjects->python_path);
+	struct subject *subject = subjects->is_ending ? NULL : meet(subjects, pid);
+
+	if (subject)
+		subject->bypasses_hook |= bypasses_hook;
+}
+
+static gboolean detach_now(void *inode, void *probes, G_GNUC_UNUSED void *context)
+{
+	g_free(inode);
+	tracing__detach_now(probes);
+	return TRUE;
+}
+
+void subjects__lose_main_thread(struct subjects *subjects, pid_t pid)
+{
+	struct subject *subject = find(subjects, pid);
+
+	/* The old probes set no more breakpoints, but would run at those of the new ones. */
+	if (subject)
+		g_hash_table_foreach_steal(subject->probes, detach_now, NULL);
 }
 
 void subjects__lose_image(struct subjects *subjects, pid_t pid)
@@ -313,17 +344,21 @@ int subjects__begin(struct subjects *subjects, struct target *target)
 {
 	const GArray *pids = target__pythons_at_start(target);
 
-	subjects->has_command = target__is_command(target);
-	if (subjects->has_command) {
+	if (target__is_command(target)) {
 		char *python_path = post__python_path(subjects->post, g_getenv("PYTHONPATH"));
 
+		subjects->python_path = g_strdup(python_path);
 		target__set_python_path(target, python_path);
 		return python_path ? 0
 				   : fail("one of /run, /tmp and /dev/shm must be writable",
 					  "cannot write the script that arms the command: %s", strerror(errno));
 	}
-	for (unsigned i = 0; i < pids->len; i++)
-		meet(subjects, g_array_index(pids, pid_t, i));
+	for (unsigned i = 0; i < pids->len; i++) {
+		struct subject *subject = meet(subjects, g_array_index(pids, pid_t, i));
+
+		if (subject && subject->was_probed && procfs__live_thread(subject->pid) != subject->pid)
+			subject->obstacle = OBSTACLE_MAIN_THREAD_GONE;
+	}
 	subjects__maintain(subjects);
 	serve_while_any(subjects, has_request, WAIT_FOR_ARMING_NS);
 	return 0;
@@ -334,9 +369,25 @@ static gboolean dismiss_if_gone(void *pid, void *subject, void *context)
 	return is_gone(subject) && dismiss(pid, subject, context);
 }
 
+/* A program that embeds Python can bypass the hook with no outward sign. */
+static void suspect_if_silent(G_GNUC_UNUSED void *pid, void *value, void *context)
+{
+	const struct subjects *subjects = context;
+	struct subject *subject = value;
+	const struct interpreter *interpreter;
+	auto_close int fd = -1;
+	uint64_t text;
+
+	if (!subject->has_written && subject->maintenances++ == MAX_MAINTENANCES_TO_START)
+		fd = discovery__open_interpreter(subjects->discovery, subject->pid, &interpreter, &text);
+	subject->bypasses_hook |= fd >= 0;
+}
+
 void subjects__maintain(struct subjects *subjects)
 {
 	g_hash_table_foreach_remove(subjects->by_pid, dismiss_if_gone, subjects);
+	if (subjects->python_path)
+		g_hash_table_foreach(subjects->by_pid, suspect_if_silent, subjects);
 	if (subjects->arm)
 		g_hash_table_foreach(subjects->by_pid, ask_to_arm, subjects);
 }
@@ -347,7 +398,7 @@ static gboolean must_disarm(G_GNUC_UNUSED void *pid, void *value, void *context)
 	const struct subjects *subjects = context;
 	const struct subject *subject = value;
 
-	return subject->is_armed && (subject->was_asked || !subjects->has_command) && !is_gone(subject);
+	return subject->is_armed && (subject->was_asked || !subjects->python_path) && !is_gone(subject);
 }
 
 static gboolean dismiss_at_end(void *pid, void *value, void *context)

@@ -22,6 +22,9 @@ void subjects__meet(struct subjects *subjects, pid_t pid);
 /* A process has called exec, or is exiting. */
 void subjects__lose_image(struct subjects *subjects, pid_t pid);
 
+/* Another of its threads has called exec. Its next subjects__meet() gives it new probes. */
+void subjects__lose_main_thread(struct subjects *subjects, pid_t pid);
+
 /* Becomes readable when a process waits for subjects__serve(). Drain the ring before that. */
 int subjects__fd(const struct subjects *subjects);
 void subjects__serve(struct subjects *subjects);

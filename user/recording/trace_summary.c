@@ -49,8 +49,10 @@ void trace_summary__print(const struct session *session, bool with_functions)
 static void explain_silence(const struct session *session, const char *lead)
 {
 	const unsigned long long *count = session->counters.of;
-	bool has_obstacle = obstacles__tell(obstacles_of(session), !count[COUNT_processes_probed]);
-	bool is_listening = !target__is_command(session->target) && !session->options.recorder.arm;
+	bool is_command = target__is_command(session->target);
+	bool has_obstacle = obstacles__tell(obstacles_of(session),
+					    !count[is_command ? COUNT_processes_armed : COUNT_processes_probed]);
+	bool is_listening = !is_command && !session->options.recorder.arm;
 
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
 	if (count[COUNT_events])

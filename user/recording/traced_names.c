@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "capture/tracing.h"
+#include "cython/symbol.h"
 #include "stack/stack.h"
 #include "util/text.h"
 
@@ -47,15 +48,17 @@ void traced_names__free(struct traced_names *names)
 void traced_names__add(struct traced_names *names, const struct function_record *record)
 {
 	const struct code *code = code_cache__get(names->codes, record->code);
+	g_autofree char *name = NULL;
 	struct entry *entry;
 
 	if (!code || !code->name || g_hash_table_contains(names->by_key, (void *)record->key))
 		return;
+	name = cython_name__of_event(code->name);
 	entry = g_new0(struct entry, 1);
 	entry->name.path = g_string_chunk_insert_const(names->strings, code->file);
 	entry->name.first_line = (int32_t)record->first_line;
 	entry->name.function = (struct function){.kind = KIND_CYTHON,
-						 .name = g_string_chunk_insert(names->strings, code->name),
+						 .name = g_string_chunk_insert(names->strings, name),
 						 .file = text__base_name(entry->name.path)};
 	g_hash_table_insert(names->by_key, (void *)record->key, entry);
 }

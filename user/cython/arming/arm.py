@@ -11,10 +11,19 @@ import atexit
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 # Those that no kind of tool has a claim on come first.
 TOOL_IDS = (4, 3, 5, 0, 1, 2)
 ANSWER_SECONDS = 5.0
 WATCH_SECONDS = 0.25
+
+
+def now() -> float:
+    """Not time.monotonic(), which test libraries freeze."""
+    return os.times().elapsed
 
 
 def ask(folder: str, word: bytes, seconds: float = ANSWER_SECONDS) -> bool:
@@ -68,16 +77,24 @@ class Watch:
 
     def __init__(self, arming: Arming) -> None:
         # gevent patches the module that is imported, but not a new copy.
-        spec = _thread.__spec__
-        self.threads = spec.loader.create_module(spec)  # type: ignore[union-attr]
-        spec.loader.exec_module(self.threads)  # type: ignore[union-attr, arg-type]
+        spec: Any = _thread.__spec__
+        self.threads = spec.loader.create_module(spec)
+        spec.loader.exec_module(self.threads)
         self.arming = arming
         self.forking = self.threads.RLock()
         self.running: tuple[_thread.LockType, _thread._ThreadHandle] | None = None
+        # It outlasts the thread, which in a process that forks often never lives for a whole interval.
+        self.due = now() + WATCH_SECONDS
 
     def run(self, stop: _thread.LockType) -> None:
-        while self.arming.is_on and not stop.acquire(timeout=WATCH_SECONDS):
-            if not ask(self.arming.folder, b"waiting", WATCH_SECONDS):
+        while self.arming.is_on:
+            remaining = self.due - now()
+            if remaining > 0:
+                if stop.acquire(timeout=remaining):
+                    return
+            elif ask(self.arming.folder, b"waiting", WATCH_SECONDS):
+                self.due = now() + WATCH_SECONDS
+            else:
                 self.arming.end()
                 ask(self.arming.folder, b"disarmed", WATCH_SECONDS)
 
