@@ -117,7 +117,7 @@ static int apply(struct agent_request *request, const struct option *option, cha
 	struct agent_options *agent = &request->agent;
 	char **text = text_of(&agent->push, option->val);
 
-	if (value && !*value)
+	if (option->has_arg && !*value)
 		return fail("give it one, or leave it out", "--%s has an empty value", option->name);
 	if (text) {
 		*text = value;
