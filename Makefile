@@ -15,7 +15,7 @@ WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 
 LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libprotobuf-c libcurl libmicrohttpd
 SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
-USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -Ibpf -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Iinclude -Ivmlinux \
@@ -26,7 +26,8 @@ USER_SOURCES := $(wildcard user/*.c user/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 PROTOCOLS := $(patsubst user/format/%.proto,$(BUILD)/generated/%.pb-c,$(wildcard user/format/*.proto))
-USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(PROTOCOLS:=.o)
+WALKER := python_thread python_frames python_code python_gil native_unwind native_rules
+USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(PROTOCOLS:=.o) $(WALKER:%=$(BUILD)/walker/%.o)
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 PROBES := $(patsubst %.c,$(BUILD)/%,$(filter-out %.bpf.c,$(wildcard tests/probes/*.c)))
 VIEWER := user/format/viewer
@@ -48,6 +49,11 @@ $(PROBES): %: %.o $(filter-out %/main.o,$(USER_OBJECTS))
 $(BUILD)/%.bpf.o: %.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -c $< -o $@
+
+# The same sources for user space. They read bytes as whatever lies there.
+$(BUILD)/walker/%.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -fno-strict-aliasing -MMD -c $< -o $@
 
 $(BUILD)/generated/krait.skel.h: $(BPF_OBJECTS)
 	@mkdir -p $(@D)
@@ -79,6 +85,8 @@ $(BUILD)/user/agent/website.o: EMBEDDED := -Wa,-Iuser/agent/page
 
 $(BUILD)/user/cython/mailbox.o: $(wildcard user/cython/arming/*.py)
 $(BUILD)/user/cython/mailbox.o: EMBEDDED := -Wa,-Iuser/cython/arming
+
+$(BUILD)/user/walker/walker.o: EMBEDDED := -fno-strict-aliasing
 
 programs: $(BUILD)/krait $(BUILD)/unit-tests $(PROBES) $(BUILD)/tests/probes/empty.bpf.o
 

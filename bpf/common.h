@@ -10,13 +10,15 @@
 #include <linux/bpf.h>
 #include <stdbool.h>
 
-#include "kernel.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
 #include "counters.h"
 #include "records.h"
+
+/* The Python walker and the native unwinder are also built for user space, to read threads that are asleep. */
+#ifdef __bpf__
+#include "helpers.h"
+#else
+#include "walker/helpers.h"
+#endif
 
 #define UNUSED __attribute__((unused))
 
@@ -53,11 +55,6 @@ struct {
 		__type(value, value_type);               \
 	} name SEC(".maps")
 
-static __always_inline void *entry_of(void *array, __u32 index)
-{
-	return bpf_map_lookup_elem(array, &index);
-}
-
 static __always_inline void count(enum counter counter, __u64 amount)
 {
 	struct counters *all = entry_of(&counters, 0);
@@ -78,19 +75,6 @@ static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
 	hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;
 	return hash ^ (hash >> 29);
-}
-
-/* min(value, limit), in a form that the compiler cannot rearrange into one the verifier does not follow. */
-static __always_inline __u64 at_most(__u64 value, __u64 limit)
-{
-	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "r"(limit));
-	return value;
-}
-
-/* Fails, instead of waiting, for a page that is not in memory. */
-static __always_inline long read_user(void *copy, __u32 size, __u64 address)
-{
-	return bpf_probe_read_user(copy, size, (const void *)address);
 }
 
 static __always_inline long read_pointer(__u64 *pointer, __u64 address)

@@ -6,6 +6,7 @@
  */
 #include "process.h"
 #include "thread.h"
+#include "waits.h"
 
 SEC("iter/task")
 int cpu_at_start(struct bpf_iter__task *context)
@@ -16,6 +17,7 @@ int cpu_at_start(struct bpf_iter__task *context)
 
 	if (!task || !pid || (settings.scope == SCOPE_TREE && !bpf_map_lookup_elem(&processes, &pid)))
 		return 0;
+	waiter__create(task);
 	thread = thread__of(task);
 	if (thread)
 		thread->runtime_ns = task->se.sum_exec_runtime;

@@ -2,6 +2,7 @@
 /* Follows fork, exec and exit, so that nothing known of one process is ever applied to another. */
 #include "process.h"
 #include "thread.h"
+#include "waits.h"
 
 static __always_inline void inherit(struct task_struct *parent, struct task_struct *child)
 {
@@ -37,6 +38,29 @@ static __always_inline void inherit(struct task_struct *parent, struct task_stru
 	}
 }
 
+/* The memory for that cannot be had when the thread first leaves a CPU. */
+static __always_inline void prepare_for_waits(struct task_struct *task)
+{
+	__u32 pid = visible_pid(task);
+
+	if (pid && (settings.scope != SCOPE_TREE || bpf_map_lookup_elem(&processes, &pid))) {
+		waiter__create(task);
+		thread__of(task);
+	}
+}
+
+static __always_inline void end_waits(struct task_struct *task)
+{
+	struct waiter *waiter = waiter__find(task);
+	struct record_header record;
+
+	if (!waiter || !waiter->header.tid)
+		return;
+	record = waiter->header;
+	record.type = RECORD_THREAD_END;
+	bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
+}
+
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
@@ -45,6 +69,8 @@ int on_fork(__u64 *arguments)
 
 	if (child->pid == child->tgid)
 		inherit((struct task_struct *)arguments[0], child);
+	if (settings.mode != MODE_CPU)
+		prepare_for_waits(child);
 	count(COUNT_bpf_ns, bpf_ktime_get_ns() - began);
 	return 0;
 }
@@ -88,6 +114,8 @@ int on_exit(UNUSED __u64 *arguments)
 		if (thread)
 			thread->exited_as_python = true;
 	}
+	if (settings.mode != MODE_CPU)
+		end_waits(task);
 	if (process && !task->signal->live.counter) {
 		__u64 image = process->image;
 

@@ -48,12 +48,11 @@ struct native_unwinder {
 
 #define ALL_REGISTERS ((1u << REGISTERS) - 1)
 
-static __always_inline void native_unwinder__begin(struct native_unwinder *unwinder, struct task_struct *task,
-						   __u32 pid)
+/* After the registers are set. */
+static __always_inline void native_unwinder__begin(struct native_unwinder *unwinder, __u64 mm, __u64 vdso, __u32 pid)
 {
-	arch_user_registers(task, unwinder->registers);
-	unwinder->mm = (__u64)BPF_CORE_READ(task, mm);
-	unwinder->vdso = arch_vdso(task);
+	unwinder->mm = mm;
+	unwinder->vdso = vdso;
 	unwinder->window_start = unwinder->window_end = 0;
 	unwinder->known_registers = ALL_REGISTERS;
 	unwinder->is_caller = false;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Runs at the uprobes in the functions through which Cython tells the interpreter of a call's start and end. */
-#include "arch.h"
+#include "arch_task.h"
 #include "event.h"
 #include "process.h"
 

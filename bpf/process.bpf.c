@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 #include "process.h"
 
-#include "arch.h"
+#include "arch_task.h"
 
 const struct process_state unknown_process = {};
 static const struct file_descriptor pending_file = {};
 static __u64 last_image;
+
+__u64 given_image = 0;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -194,6 +196,26 @@ __noinline int process__announce(struct process_state *process, __u32 pid)
 	/* At once, so that user space can still open the process's root folder. */
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
 	return true;
+}
+
+/*
+ * Never attached. User space runs it with a pid, to announce a process itself that has been asleep all along. Returns
+ * 0 if `given_image` is that process's.
+ */
+SEC("raw_tp")
+int give_image(struct bpf_raw_tracepoint_args *context)
+{
+	__u32 pid = context->args[0];
+	struct process_state *process;
+
+	if (settings.scope != SCOPE_TREE)
+		bpf_map_update_elem(&processes, &pid, &unknown_process, BPF_NOEXIST);
+	process = bpf_map_lookup_elem(&processes, &pid);
+	if (!process)
+		return 1;
+	__sync_val_compare_and_swap(&process->image, 0, __sync_add_and_fetch(&last_image, 1));
+	given_image = process->image;
+	return 0;
 }
 
 __noinline int process__report_end(__u64 image, __u32 pid)

@@ -1,88 +1,25 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Runs on every tick of every CPU's clock, in the task that the tick interrupted. */
-#include "arch.h"
-#include "native_unwind.h"
-#include "open_calls.h"
-#include "process.h"
-#include "thread.h"
-
-/* By CPU. It is too large for a per-CPU map. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__type(key, __u32);
-	__type(value, struct python_walk);
-} walks SEC(".maps");
-
-PER_CPU(unwinders, struct native_unwinder, 1);
-PER_CPU(samples, struct sample_buffer, 1);
-
-/* The kernel's workers for a process, such as io_uring's, keep the thread pointer of the thread that made them. */
-static __always_inline bool runs_user_code(struct task_struct *task)
-{
-	return task->mm && !(task->flags & (PF_IO_WORKER | PF_USER_WORKER));
-}
-
-static __always_inline void send(struct sample_buffer *sample, struct thread_state *thread)
-{
-	bool is_first = settings.names_threads && thread && !thread->was_sampled;
-
-	if (is_first)
-		thread->was_sampled = true;
-	if (bpf_ringbuf_output(&ring, sample, sample__size(sample),
-			       is_first ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling()))
-		count(COUNT_lost_ring_full, 1);
-}
-
-static __always_inline void add_native_frames(void *context, struct task_struct *task, struct process_state *process,
-					      struct sample_buffer *sample)
-{
-	struct native_unwinder *unwinder = entry_of(&unwinders, 0);
-	/* Nothing, if the tick came in user space. */
-	long bytes = bpf_get_stack(context, sample__kernel_frames(sample), MAX_KERNEL_FRAMES * sizeof(__u64), 0);
-
-	sample->record.kernel_depth = bytes > 0 ? bytes / sizeof(__u64) : 0;
-	sample->record.native_end = NATIVE_COMPLETE;
-	if (!unwinder || !runs_user_code(task))
-		return;
-	native_unwinder__begin(unwinder, task, sample->record.header.pid);
-	native_unwinder__run(unwinder, sample);
-	native_files__list(&unwinder->mapping, process, sample->record.header.pid);
-}
+#include "sampler.h"
 
 static __always_inline void take_sample(void *context, struct task_struct *task, struct process_state *process,
 					__u32 pid, __u64 now)
 {
 	struct thread_state *thread = thread__of(task);
 	struct sample_buffer *sample = entry_of(&samples, 0);
-	struct python_walk *walk = entry_of(&walks, bpf_get_smp_processor_id());
+	struct python_walk *walk = sampler__walk();
 
 	if (!sample || !walk)
 		return;
 	thread__count_cpu(thread, task);
 	sample__begin(sample, current_header(RECORD_SAMPLE, pid, process->image), task, now);
-	walk->slot = bpf_get_smp_processor_id();
-
-	if (runs_user_code(task)) {
-		python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task),
-				   arch_user_stack(task));
-		python_walk__run(walk, thread ? &thread->memo : NULL, sample, 0);
-		process->code_type = walk->code_type;
-		/* One library can replace another without changing the number of executable pages. */
-		if (walk->found_no_runtime &&
-		    !process__check_interpreter(process, entry_of(&mappings, CONTEXT_TICK), pid)) {
-			count(COUNT_lost_unrecognised, 1);
-			return;
-		}
-	}
-	if (settings.gil_only && !sample->record.holds_gil) {
+	python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task), arch_user_stack(task));
+	if (runs_user_code(task) && !sampler__add_python(walk, process, thread, sample, 0))
+		count(COUNT_lost_unrecognised, 1);
+	else if (settings.gil_only && !sample->record.holds_gil)
 		count(COUNT_lost_without_gil, 1);
-		return;
-	}
-	if (settings.native)
-		add_native_frames(context, task, process, sample);
-	if (settings.tracing && runs_user_code(task))
-		open_calls__add_to_sample(walk, thread, sample);
-	send(sample, thread);
+	else if (!sampler__finish(context, task, process, thread, walk, sample))
+		count(COUNT_lost_ring_full, 1);
 }
 
 static __always_inline void tick(void *context, __u64 now)

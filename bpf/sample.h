@@ -52,10 +52,3 @@ static __always_inline __u64 sample__size(const struct sample_buffer *sample)
 	return sizeof(sample->record) + sample__bytes_before_cython(sample) +
 	       at_most(sample->record.cython_depth, MAX_CYTHON_FRAMES) * sizeof(struct cython_frame);
 }
-
-static __always_inline void sample__begin(struct sample_buffer *sample, struct record_header header,
-					  struct task_struct *task, __u64 now)
-{
-	sample->record = (struct sample_record){.header = header, .time_ns = now};
-	__builtin_memcpy(sample->record.thread_name, task->comm, THREAD_NAME_BYTES);
-}

@@ -5,10 +5,10 @@
 #include "python_walk.h"
 
 struct thread_state {
-	__u64 runtime_ns; /* how much of the thread's CPU time is counted, or was used before the recording */
+	struct thread_memo memo; /* first, or the compiler would add to a pointer that may be NULL */
+	__u64 runtime_ns;        /* how much of the thread's CPU time is counted, or was used before the recording */
 	__u32 exited_as_python;
 	__u32 was_sampled;
-	struct thread_memo memo;
 	struct record_header header; /* as of the last monitoring event; valid while that image lasts */
 	__u32 bare_stacks;           /* no number from here up is in use; see bare_stacks.bpf.c */
 	__u32 last_bare_stack;
@@ -36,4 +36,11 @@ static __always_inline void thread__count_cpu(struct thread_state *thread, struc
 		return;
 	count(COUNT_cpu_used_ns, runtime - thread->runtime_ns);
 	thread->runtime_ns = runtime;
+}
+
+static __always_inline void sample__begin(struct sample_buffer *sample, struct record_header header,
+					  struct task_struct *task, __u64 now)
+{
+	sample->record = (struct sample_record){.header = header, .time_ns = now};
+	__builtin_memcpy(sample->record.thread_name, task->comm, THREAD_NAME_BYTES);
 }

@@ -68,6 +68,11 @@
 	X(native_files_dropped,                                                                                  \
 	  "times that a file was gone before it was opened, or there was no room for it or its table")           \
 	X(unwind_table_bytes, "kernel memory in unwind tables")                                                  \
+	X(waits, "times that a Python thread left a CPU, in the modes that measure waiting")                     \
+	X(waits_sampled, "waits whose stack was taken")                                                          \
+	X(wait_ns, "time that Python threads spent off a CPU")                                                   \
+	X(wait_ns_written, "the estimate of that time in the profile")                                           \
+	X(wait_ns_lost, "waiting time for which there was no stack, or no room in the ring")                     \
 	TRACE_COUNTERS(X)                                                                                        \
 	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                           \
 	X(bpf_ns, "run time of krait's BPF programs")                                                            \

@@ -12,6 +12,20 @@ enum scope {
 	SCOPE_CGROUP,
 };
 
+enum mode {
+	MODE_CPU,
+	MODE_OFF_CPU,
+	MODE_WALL,
+};
+
+/* What a pass over all threads does; see bpf/sleepers.bpf.c. */
+enum sweep_kind {
+	SWEEP_START,   /* begins the waits of threads that are asleep already, and offers them */
+	SWEEP_OFFER,   /* offers the threads that have waited long without a stack of their own */
+	SWEEP_ALL,     /* offers every thread */
+	SWEEP_ACCOUNT, /* reports the time of waits that go on */
+};
+
 /* Each includes those before it. */
 enum tracing {
 	TRACING_OFF,
@@ -27,6 +41,8 @@ struct settings {
 	__u64 seed;            /* of code ids, so that a target cannot choose another's */
 	__u32 scope;
 	__u32 native; /* whether samples have native and kernel frames */
+	__u32 mode;
+	__u32 waits_per_second; /* how many get a stack, on each CPU, before they are thinned out; 0 for all */
 	__u32 gil_only;
 	__u32 names_threads; /* user space is woken at a thread's first sample, while it can still be asked its name */
 	__u32 tracing;

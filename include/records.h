@@ -7,6 +7,7 @@
 #include "bounds.h"
 #include "descriptors.h"
 #include "python_text.h"
+#include "unwind_table.h"
 
 enum record_type {
 	RECORD_FILE,
@@ -15,7 +16,9 @@ enum record_type {
 	RECORD_PROCESS_END,
 	RECORD_CODE,
 	RECORD_SAMPLE,
-	RECORD_FORK, /* only a header: a Python process has a new child, whose probes should be attached */
+	RECORD_WAIT,
+	RECORD_THREAD_END, /* only a header: a thread that has waited is gone */
+	RECORD_FORK,       /* only a header: a Python process has a new child, whose probes should be attached */
 	RECORD_FUNCTION,
 	RECORD_CALL_PATH,
 	RECORD_CALL,
@@ -167,6 +170,29 @@ struct sample_record {
 #define MAX_SAMPLE_FRAME_BYTES                                                                               \
 	(MAX_PYTHON_FRAMES * sizeof(struct python_frame) + MAX_NATIVE_FRAMES * sizeof(struct native_frame) + \
 	 MAX_KERNEL_FRAMES * sizeof(__u64) + MAX_CYTHON_FRAMES * sizeof(struct cython_frame))
+
+/* Sites beyond those that the kernel tells apart. */
+#define SITE_OF_SLEEPER WAIT_SITES /* its stack is the one that user space read */
+#define NO_SITE (WAIT_SITES + 1)
+
+/* Time off a CPU. It goes to the thread's last sample with this site. */
+struct wait_record {
+	struct record_header header;
+	__u64 since_ns;
+	__u64 duration_ns;
+	__u64 weight_ns; /* also stands for waits that were left out */
+	__u32 site;
+	__u32 goes_on;
+};
+
+/* A thread whose stack user space should read. These come from a sweep, and not through the ring. */
+struct sleeper_record {
+	struct sample_record sample; /* with kernel frames only. If it is running, nothing below is valid. */
+	__u64 kernel[MAX_KERNEL_FRAMES];
+	__u64 registers[REGISTERS];
+	__u64 vdso;
+	__u64 futex;
+};
 
 /* A traced function, on first sight. Its key is the same in every process. */
 struct function_record {

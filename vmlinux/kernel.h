@@ -13,6 +13,10 @@
 #define PF_IO_WORKER 0x00000010
 #define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
+#define TASK_INTERRUPTIBLE 0x1
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED_OR_TRACED 0xc
+#define TASK_FROZEN 0x8000
 #define VM_EXEC 0x00000004
 #define VM_MAYSHARE 0x00000080
 
@@ -140,6 +144,8 @@ struct sched_entity {
 struct task_struct {
 	unsigned int flags;
 	unsigned int in_execve : 1;
+	unsigned int __state;
+	int on_cpu;
 	int pid;
 	int tgid;
 	char comm[16];
@@ -152,7 +158,14 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+struct seq_file;
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
 struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
 	struct task_struct *task;
 };
 

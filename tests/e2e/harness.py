@@ -62,6 +62,7 @@ class Recording:
     def __init__(self, harness, options, wrapper=(), **popen):
         self.folded = harness.new_path(".folded")
         self.stats = harness.new_path(".json")
+        self.counts_samples = not {"off-cpu", "wall"} & set(map(str, options))
         self.is_wrapped = "nsenter" in wrapper
         command = [*wrapper, KRAIT, "record", "-F", 999, "-o", self.folded, "--stats", self.stats]
         command += [*harness.options, *options]
@@ -84,7 +85,9 @@ class Recording:
         self.stderr += self.child.stderr.read()
         assert self.child.wait() == status, self.stderr
         folded = self.folded.read_bytes().decode() if self.folded.exists() else ""
-        profile = Profile(folded, json.loads(self.stats.read_text()), parse_truth(output) | (truth or {}))
+        profile = Profile(
+            folded, json.loads(self.stats.read_text()), parse_truth(output) | (truth or {}), self.counts_samples
+        )
         profile.stderr = self.stderr
         profile.check_counters()
         return profile

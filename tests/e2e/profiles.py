@@ -74,12 +74,13 @@ def comparable(frames):
 
 
 class Profile:
-    def __init__(self, folded, stats, truth):
+    def __init__(self, folded, stats, truth, counts_samples=True):
         self.folded = folded
         self.stacks = [Stack.parse(line) for line in folded.split("\n")[:-1]]
         self.stats = stats
         self.truth = truth
-        self.period = stats["period_ns"] / 1e9
+        self.counts_samples = counts_samples
+        self.period = stats["period_ns"] / 1e9 if counts_samples else 1e-6
 
     @property
     def processes(self):
@@ -125,6 +126,12 @@ class Profile:
         """What must hold of every recording."""
         stats = self.stats
         assert stats["ticks_on_targets"] == stats["samples"] + self.lost
+        if not self.counts_samples:
+            total_ns = stats["samples"] * stats["period_ns"] + stats["wait_ns_written"]
+            assert self.seconds(self.stacks) == approx(
+                total_ns / 1e9, abs=1e-6 * (stats["samples"] + stats["waits_sampled"] + 1000)
+            )
+            return
         assert stats["samples"] == sum(stack.samples for stack in self.stacks)
         assert stats["samples_torn"] == sum(count for name, count in stats.items() if name.startswith("torn_"))
         assert stats["samples_native_incomplete"] == sum(stats[f"native_{reason}"] for reason in GAP_REASONS)

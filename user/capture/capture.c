@@ -22,6 +22,8 @@
 #define MIN_RING_BYTES (4u << 20)
 #define MAX_RING_BYTES (64u << 20)
 
+#define WAITS_PER_SECOND 2000
+
 #define ALLOCATION_ATTEMPTS 10
 #define ALLOCATION_PAUSE_US 1000
 
@@ -39,12 +41,13 @@ G_GNUC_PRINTF(2, 0) static int print_from_libbpf(enum libbpf_print_level level, 
 	return vfprintf(stderr, format, arguments);
 }
 
-static uint32_t ring_bytes(uint64_t period_ns)
+static uint32_t ring_bytes(const struct capture_options *options)
 {
-	uint64_t wanted = libbpf_num_possible_cpus() * (NS_PER_SECOND / period_ns) * TYPICAL_SAMPLE_BYTES;
+	uint64_t rate = NS_PER_SECOND / options->period_ns + (options->mode == MODE_CPU ? 0 : WAITS_PER_SECOND);
+	uint64_t wanted = libbpf_num_possible_cpus() * rate * TYPICAL_SAMPLE_BYTES;
 	uint32_t bytes = MIN_RING_BYTES;
 
-	while (bytes < wanted && bytes < MAX_RING_BYTES)
+	while ((bytes < wanted || options->tracing == TRACING_TIMELINE) && bytes < MAX_RING_BYTES)
 		bytes *= 2;
 	return bytes;
 }
@@ -61,8 +64,7 @@ static int identify_self(struct capture *capture)
 /* Returns NULL, or the step that failed with errno set. */
 static const char *set_up(struct capture *capture, const struct capture_options *options)
 {
-	uint32_t size = options->tracing == TRACING_TIMELINE ? MAX_RING_BYTES : ring_bytes(options->period_ns),
-		 first = 0;
+	uint32_t size = ring_bytes(options), first = 0;
 	struct krait_bpf *bpf = capture->bpf = krait_bpf__open();
 
 	if (!bpf)
@@ -72,6 +74,8 @@ static const char *set_up(struct capture *capture, const struct capture_options 
 		.ring_wake_bytes = size / 4,
 		.seed = random_seed(),
 		.scope = options->scope,
+		.mode = options->mode,
+		.waits_per_second = g_getenv("KRAIT_DEBUG_ALL_WAITS") ? 0 : WAITS_PER_SECOND,
 		.native = options->native,
 		.gil_only = options->gil_only,
 		.names_threads = options->names_threads,
@@ -79,6 +83,10 @@ static const char *set_up(struct capture *capture, const struct capture_options 
 		.paths_by_thread = options->paths_by_thread,
 		.cpus = libbpf_num_possible_cpus(),
 	};
+	/* Verifying takes most of the time that krait needs to start. */
+	bpf_program__set_autoload(bpf->progs.on_tick, options->mode != MODE_OFF_CPU);
+	bpf_program__set_autoload(bpf->progs.on_switch, options->mode != MODE_CPU);
+	bpf_program__set_autoload(bpf->progs.on_sweep, options->mode != MODE_CPU);
 	if (bpf_map__set_max_entries(bpf->maps.ring, size) ||
 	    bpf_map__set_max_entries(bpf->maps.walks, libbpf_num_possible_cpus()) || tracing__prepare(bpf) ||
 	    krait_bpf__load(bpf))
@@ -139,26 +147,37 @@ void capture__close(struct capture *capture)
 	g_free(capture);
 }
 
-/* Runs an iterator program on every task in krait's pid namespace. */
-static int visit_tasks(const struct bpf_program *program)
+int capture__visit_tasks(const struct bpf_program *program, GByteArray *output)
 {
 	struct bpf_link *link = bpf_program__attach_iter(program, NULL);
 	auto_close int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -errno;
-	char nothing;
+	uint8_t bytes[BUFSIZ];
+	ssize_t size;
 
 	bpf_link__destroy(link);
 	if (fd < 0)
 		return fd;
-	return read(fd, &nothing, sizeof(nothing)) < 0 ? -errno : 0;
+	/* The kernel pauses after a million tasks that wrote nothing. */
+	while ((size = read(fd, bytes, sizeof(bytes))) > 0 || (size < 0 && errno == EAGAIN)) {
+		if (size > 0)
+			g_byte_array_append(output, bytes, size);
+	}
+	return size < 0 ? -errno : 0;
 }
 
 int capture__start(struct capture *capture)
 {
-	int result = visit_tasks(capture->bpf->progs.cpu_at_start);
+	struct krait_bpf *bpf = capture->bpf;
+	enum mode mode = bpf->rodata->settings.mode;
+	int result = capture__visit_tasks(bpf->progs.cpu_at_start, NULL);
 
 	if (result)
 		return explain("read the tasks' CPU times", -result);
-	capture->ticks = ticks__start(bpf_program__fd(capture->bpf->progs.on_tick), capture->period_ns);
+	if (mode != MODE_CPU && !(bpf->links.on_switch = bpf_program__attach(bpf->progs.on_switch)))
+		return explain("attach to the scheduler's switches", errno);
+	if (mode == MODE_OFF_CPU)
+		return 0;
+	capture->ticks = ticks__start(bpf_program__fd(bpf->progs.on_tick), capture->period_ns);
 	return capture->ticks ? 0 : explain("start the CPU clocks", errno);
 }
 
@@ -166,13 +185,14 @@ void capture__stop(struct capture *capture)
 {
 	capture->bpf->bss->probes_are_stopped = true;
 	g_clear_pointer(&capture->ticks, ticks__stop);
-	visit_tasks(capture->bpf->progs.cpu_at_stop);
+	capture__visit_tasks(capture->bpf->progs.cpu_at_stop, NULL);
 	krait_bpf__detach(capture->bpf);
 }
 
 void capture__maintain(struct capture *capture)
 {
-	ticks__cover_new_cpus(capture->ticks);
+	if (capture->ticks)
+		ticks__cover_new_cpus(capture->ticks);
 }
 
 struct krait_bpf *capture__programs(const struct capture *capture)
@@ -205,8 +225,7 @@ int capture__add_process(struct capture *capture, pid_t pid)
 	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.processes), &pid, &unknown, BPF_NOEXIST);
 }
 
-/* Runs a program that is not attached, in this thread. */
-static int ask(const struct bpf_program *program, uint64_t argument)
+int capture__ask(const struct bpf_program *program, uint64_t argument)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
 	int result = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
@@ -222,7 +241,7 @@ const char *capture__kernel_symbol(struct capture *capture, uint64_t address)
 	if (name)
 		return name;
 	/* Without a symbol the answer is the address, which is not for profiles that get passed around. */
-	if (ask(capture->bpf->progs.name_kernel_address, address) || g_str_has_prefix(answer, "0x"))
+	if (capture__ask(capture->bpf->progs.name_kernel_address, address) || g_str_has_prefix(answer, "0x"))
 		answer = "unknown";
 	/* A module's name follows after a space, and the suffix of a compiler's copy after a dot. */
 	name = text__from_bytes(answer, strcspn(answer, " ."));
@@ -237,7 +256,7 @@ int capture__identify(struct capture *capture, int fd, struct file_key *key)
 
 	if (mapped == MAP_FAILED)
 		return -errno;
-	result = ask(capture->bpf->progs.identify, (uint64_t)mapped);
+	result = capture__ask(capture->bpf->progs.identify, (uint64_t)mapped);
 	munmap(mapped, 1);
 	*key = capture->bpf->bss->identified;
 	return result;

@@ -18,6 +18,7 @@ struct capture_options {
 	enum scope scope;
 	int cgroup_fd; /* for SCOPE_CGROUP */
 	uint64_t period_ns;
+	enum mode mode;
 	bool native;
 	bool gil_only;
 	bool names_threads;

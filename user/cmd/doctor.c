@@ -49,8 +49,11 @@ static bool run_checks(void)
 /* With a tree of no processes for its scope. */
 static bool try_programs(void)
 {
-	struct capture *capture = capture__open(&(struct capture_options){
-		.scope = SCOPE_TREE, .native = true, .tracing = TRACING_TIMELINE, .period_ns = NS_PER_SECOND});
+	struct capture *capture = capture__open(&(struct capture_options){.scope = SCOPE_TREE,
+									  .mode = MODE_WALL,
+									  .native = true,
+									  .tracing = TRACING_TIMELINE,
+									  .period_ns = NS_PER_SECOND});
 	bool works = capture && capture__start(capture) == 0;
 
 	capture__close(capture);

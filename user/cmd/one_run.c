@@ -97,6 +97,8 @@ int one_run__run(const struct one_run *run)
 		goto out;
 	if (is_trace)
 		message("tracing %s; Ctrl-C stops and writes the result", target__description(target));
+	else if (options.recorder.mode == MODE_OFF_CPU)
+		message("sampling the waits of %s; Ctrl-C stops and writes the profile", target__description(target));
 	else
 		message("sampling %s at %u Hz; Ctrl-C stops and writes the profile", target__description(target),
 			options.rate_hz);

@@ -22,7 +22,8 @@ static const char usage[] =
 	"  --all-frames           keep the interpreter's and Cython's own plumbing\n"
 	"  --cython-events        take Cython frames from their monitoring events too, as `krait trace` does\n"
 	"  --arm                  with that: turn the events on in a running Python 3.14 or later\n"
-	"  --mode cpu             what to measure: time on a CPU\n"
+	"  --mode MODE            cpu (default); off-cpu: time blocked or waiting for a CPU; wall: both\n"
+	"  --gil                  only what holds the GIL, and so makes other threads wait\n"
 	"  --stats FILE           write every counter, as JSON\n"
 	"  --allow-unsafe-kernel  run on a kernel version that is known to freeze\n"
 	"\n"
@@ -34,6 +35,7 @@ static const char examples[] =
 	"  sudo krait record -d 10                       the whole host, as a flame graph\n"
 	"  sudo krait record -p 1234 -d 30s -o app.pb.gz one service and its workers, for pprof\n"
 	"  sudo krait record -F 999 -- python3 job.py    a program from start to end\n"
+	"  sudo krait record -p 1234 --mode wall --by thread   where each thread's time goes, waiting too\n"
 	"  sudo krait record -d 5 -o - -f text | head    the top functions\n";
 
 enum {

@@ -23,15 +23,17 @@ static bool parse_code_mapping(char *line, struct code_mapping *mapping)
 	if (*rest != '-')
 		return false;
 	mapping->end = strtoull(rest + 1, &rest, 16);
-	if (strlen(rest) < strlen(" rwxp ") || !g_str_has_prefix(rest + strlen(" rw"), "xp"))
+	if (strlen(rest) < strlen(" rwxp ") || rest[strlen(" rw")] != 'x')
 		return false;
+	mapping->is_anonymous = rest[strlen(" rwx")] != 'p';
 	mapping->file_offset = strtoull(rest + strlen(" rwxp "), &rest, 16);
 	rest += strspn(rest, " ");
 	mapping->inode = strtoull(rest + strcspn(rest, " "), &rest, 10);
-	return strchr(rest, '/') != NULL;
+	mapping->is_anonymous |= !strchr(rest, '/');
+	return true;
 }
 
-int files__code_mappings(pid_t pid, GArray *mappings)
+static int read_mappings(pid_t pid, GArray *mappings, bool only_files)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid);
 	FILE *maps = fopen(path, "re");
@@ -43,12 +45,22 @@ int files__code_mappings(pid_t pid, GArray *mappings)
 	while (getline(&line, &capacity, maps) > 0) {
 		struct code_mapping mapping;
 
-		if (parse_code_mapping(line, &mapping))
+		if (parse_code_mapping(line, &mapping) && !(only_files && mapping.is_anonymous))
 			g_array_append_val(mappings, mapping);
 	}
 	free(line);
 	fclose(maps);
 	return 0;
+}
+
+int files__code_mappings(pid_t pid, GArray *mappings)
+{
+	return read_mappings(pid, mappings, true);
+}
+
+int files__all_code_mappings(pid_t pid, GArray *mappings)
+{
+	return read_mappings(pid, mappings, false);
 }
 
 static int locate(const char *path)

@@ -11,11 +11,15 @@ struct code_mapping {
 	uint64_t start;
 	uint64_t end;
 	uint64_t file_offset;
+	bool is_anonymous; /* or shared */
 	uint64_t inode;
 };
 
 /* Appends the process's private executable file mappings to an array of struct code_mapping, in order of address. */
 int files__code_mappings(pid_t pid, GArray *mappings);
+
+/* The same with all other executable memory. */
+int files__all_code_mappings(pid_t pid, GArray *mappings);
 
 /* Opens the file that is mapped at exactly this range, even if it was since replaced or deleted. Only regular files. */
 int files__open_mapped(pid_t pid, uint64_t start, uint64_t end);

@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #include "recording/recorder.h"
 
+#include "capture/sweeps.h"
 #include "capture/tracing.h"
 #include "native/probe_site.h"
 #include "recording/call_results.h"
 #include "recording/images.h"
 #include "recording/libraries.h"
+#include "recording/moment.h"
+#include "recording/sleepers.h"
 #include "recording/tally.h"
+#include "recording/waits.h"
+#include "util/clock.h"
 
 #define MAINTENANCES_PER_SWEEP 10
 
@@ -22,6 +27,8 @@ struct recorder {
 	struct libraries *libraries; /* NULL if nothing needs them */
 	struct stack_namer namer;
 	struct tally *tally;
+	struct waits *waits; /* at most one of these two, and none in the mode cpu */
+	struct moment *moment;
 	struct subjects *subjects; /* these three only while tracing */
 	struct traced_names *traced_names;
 	struct call_tree *calls;
@@ -79,20 +86,27 @@ struct recorder *recorder__new(struct capture *capture, const struct recorder_op
 	recorder->discovery = discovery__new(capture, recorder->catalog, recorder->libraries, &recorder->counters);
 	recorder->codes = code_cache__new();
 	recorder->images = images__new(recorder->codes, detail);
-	recorder->places =
-		(struct places){.images = recorder->images, .grouping = options->grouping, .labels = options->labels};
+	recorder->places = (struct places){.images = recorder->images,
+					   .grouping = options->grouping,
+					   .labels = options->labels,
+					   .labels_state = options->mode != MODE_CPU};
 	recorder->skipped = g_array_new(FALSE, FALSE, sizeof(struct skipped_process));
 	g_array_set_clear_func(recorder->skipped, clear_skipped);
 	recorder->namer = (struct stack_namer){
 		.all_frames = options->all_frames,
 		.no_lines = options->no_lines,
+		.marks_off_cpu = options->mode == MODE_WALL && !options->is_dump,
 		.keep_stale_frames = g_getenv("KRAIT_DEBUG_NO_GREENLET_CUT"),
 		.context = recorder,
 		.binary_of = binary_of,
 		.kernel_symbol = kernel_symbol,
 		.traced_frame = traced_frame,
 	};
-	recorder->tally = tally__new(&recorder->namer, recorder->codes, &recorder->places, &recorder->counters);
+	recorder->tally = tally__new(&recorder->namer, &recorder->places, &recorder->counters);
+	if (options->is_dump)
+		recorder->moment = moment__new(recorder->tally);
+	else if (options->mode != MODE_CPU)
+		recorder->waits = waits__new(recorder->tally, &recorder->counters, options->gil_only);
 	if (options->tracing)
 		prepare_tracing(recorder);
 	return recorder;
@@ -105,6 +119,8 @@ void recorder__free(struct recorder *recorder)
 	subjects__free(recorder->subjects);
 	call_tree__free(recorder->calls);
 	traced_names__free(recorder->traced_names);
+	waits__free(recorder->waits);
+	moment__free(recorder->moment);
 	tally__free(recorder->tally);
 	libraries__free(recorder->libraries);
 	images__free(recorder->images);
@@ -136,12 +152,14 @@ static void note_skipped(struct recorder *recorder, const struct image *image)
 	g_array_append_val(recorder->skipped, added);
 }
 
-static void on_process(struct recorder *recorder, const struct process_record *record)
+static void on_process(void *context, const struct process_record *record)
 {
+	struct recorder *recorder = context;
 	const struct interpreter *interpreter = catalog__by_id(recorder->catalog, record->interpreter);
 	const struct image *image;
 
-	if (!interpreter)
+	/* User space may have announced it, while the kernel's record was on its way. */
+	if (!interpreter || images__find(recorder->images, record->header.image))
 		return;
 	image = images__begin(recorder->images, record, interpreter);
 	if (interpreter__is_supported(interpreter))
@@ -166,29 +184,51 @@ static void on_code(struct recorder *recorder, const struct code_record *record,
 		count(recorder, COUNT_codes_without_lines);
 }
 
-static void add_to_timeline(struct recorder *recorder, const struct sample_record *sample)
+static void on_tick(struct recorder *recorder, const struct sample_record *sample, size_t size)
 {
-	const struct profile *profile = recorder->namer.profile;
+	struct tally_entry *entry = tally__enter(recorder->tally, sample, size, recorder->codes);
 	uint64_t end_ns = sample->time_ns - MIN(sample->time_ns, recorder->began_ns);
-	struct span span = {.start_ns = end_ns - MIN(end_ns, profile->period_ns),
-			    .duration_ns = MIN(end_ns, profile->period_ns)};
+	uint64_t ns = MIN(end_ns, recorder->options.tick_ns);
 
-	if (places__find_thread(&recorder->places, profile->timeline, &sample->header, sample->thread_name,
-				&span.thread))
-		tally__add_span(recorder->tally, &span);
-	else
-		profile->timeline->dropped++;
+	count(recorder, entry ? COUNT_samples : COUNT_lost_process_unknown);
+	if (!entry)
+		return;
+	tally__add_time(entry, recorder->options.tick_ns);
+	if (recorder->namer.profile->timeline)
+		tally__add_span(recorder->tally, entry, sample,
+				(struct span){.start_ns = end_ns - ns, .duration_ns = ns});
 }
 
 static void on_sample(struct recorder *recorder, const struct sample_record *sample, size_t size)
 {
-	if (!tally__add(recorder->tally, sample, size)) {
-		count(recorder, COUNT_lost_process_unknown);
-		return;
-	}
-	count(recorder, COUNT_samples);
-	if (recorder->namer.profile->timeline)
-		add_to_timeline(recorder, sample);
+	if (recorder->moment)
+		moment__add_sample(recorder->moment, sample, size, recorder->codes);
+	else if (sample->activity == ACTIVITY_RUNNING)
+		on_tick(recorder, sample, size);
+	else
+		waits__add_stack(recorder->waits, sample, size, recorder->codes, 0);
+}
+
+static void on_sleeper(void *context, const struct sample_record *sample, size_t size, const struct code_cache *codes)
+{
+	struct recorder *recorder = context;
+
+	if (recorder->moment)
+		moment__add_sleeper(recorder->moment, sample, size, codes, clock_ns(CLOCK_MONOTONIC));
+	else
+		waits__add_stack(recorder->waits, sample, size, codes, clock_ns(CLOCK_MONOTONIC));
+}
+
+static void on_wait(struct recorder *recorder, const struct record_header *record)
+{
+	if (record->type == RECORD_WAIT && recorder->moment)
+		moment__add_wait(recorder->moment, (const struct wait_record *)record);
+	else if (record->type == RECORD_WAIT)
+		waits__add_time(recorder->waits, (const struct wait_record *)record);
+	else if (recorder->moment)
+		moment__end_thread(recorder->moment, record->tid);
+	else
+		waits__end_thread(recorder->waits, record->tid);
 }
 
 static void on_record(void *context, const struct record_header *record, size_t size)
@@ -215,6 +255,10 @@ static void on_record(void *context, const struct record_header *record, size_t 
 		break;
 	case RECORD_SAMPLE:
 		on_sample(recorder, (const struct sample_record *)record, size);
+		break;
+	case RECORD_WAIT:
+	case RECORD_THREAD_END:
+		on_wait(recorder, record);
 		break;
 	case RECORD_FORK:
 		subjects__meet(recorder->subjects, (pid_t)record->pid);
@@ -256,10 +300,63 @@ static void flush(void *tally)
 
 void recorder__begin(struct recorder *recorder, struct profile *profile, uint64_t began_ns)
 {
+	const struct profile *old = recorder->namer.profile;
+
 	recorder->namer.profile = profile;
 	recorder->began_ns = began_ns;
+	tally__leave_profile(recorder->tally, old);
+	if (recorder->waits)
+		waits__begin(recorder->waits, profile, began_ns);
 	if (recorder->options.tracing >= TRACING_CALLS)
 		call_tree__begin(recorder->calls, began_ns, recorder->options.tracing == TRACING_TIMELINE);
+}
+
+static void read_sleepers(struct recorder *recorder, enum sweep_kind sweep, uint64_t now_ns, const GArray *pids)
+{
+	struct sleepers sleepers = {
+		.capture = recorder->capture,
+		.discovery = recorder->discovery,
+		.libraries = recorder->options.no_native ? NULL : recorder->libraries,
+		.images = recorder->images,
+		.context = recorder,
+		.on_process = on_process,
+		.on_stack = on_sleeper,
+	};
+
+	sleepers__read(&sleepers, sweep, now_ns, pids);
+}
+
+void recorder__meet_sleepers(struct recorder *recorder, const GArray *pids)
+{
+	if (recorder->waits)
+		read_sleepers(recorder, SWEEP_START, recorder->began_ns, pids);
+}
+
+void recorder__list_threads(struct recorder *recorder, const GArray *pids)
+{
+	while (!recorder__drain(recorder))
+		continue;
+	read_sleepers(recorder, SWEEP_ALL, clock_ns(CLOCK_MONOTONIC), pids);
+}
+
+bool recorder__has_every_thread(const struct recorder *recorder)
+{
+	return moment__is_complete(recorder->moment);
+}
+
+void recorder__read_long_waits(struct recorder *recorder)
+{
+	if (!recorder->waits)
+		return;
+	/* Or the end of an earlier wait could be taken for that of the one that is read. */
+	ring__drain(capture__ring(recorder->capture), on_record, recorder);
+	read_sleepers(recorder, SWEEP_OFFER, clock_ns(CLOCK_MONOTONIC), NULL);
+}
+
+void recorder__account_for_waits(struct recorder *recorder, uint64_t now_ns)
+{
+	if (recorder->waits)
+		g_array_unref(sweeps__run(recorder->capture, SWEEP_ACCOUNT, now_ns));
 }
 
 static void release_files(void *context)
@@ -298,8 +395,12 @@ void recorder__maintain(struct recorder *recorder)
 {
 	capture__maintain(recorder->capture);
 	discovery__maintain(recorder->discovery);
-	if (++recorder->maintenances % MAINTENANCES_PER_SWEEP == 0)
+	if (++recorder->maintenances % MAINTENANCES_PER_SWEEP == 0) {
 		images__sweep(recorder->images);
+		if (recorder->waits)
+			waits__sweep(recorder->waits, recorder->images);
+	}
+	recorder__read_long_waits(recorder);
 	if (recorder->subjects) {
 		subjects__maintain(recorder->subjects);
 		call_tree__harvest(recorder->calls, false);
@@ -331,6 +432,8 @@ void recorder__finish(struct recorder *recorder)
 		subjects__finish(recorder->subjects);
 	if (recorder->options.tracing >= TRACING_CALLS)
 		finish_trace(recorder);
+	if (recorder->moment)
+		moment__finish(recorder->moment, recorder->namer.profile->period_ns);
 	tally__flush(recorder->tally);
 	if (recorder->libraries)
 		libraries__finish(recorder->libraries);

@@ -10,6 +10,9 @@
 #include "recording/subjects.h"
 
 struct recorder_options {
+	enum mode mode;
+	uint64_t tick_ns;
+	bool is_dump; /* one stack for each thread, in the mode wall */
 	unsigned grouping;
 	const GArray *labels; /* see struct places */
 	bool no_lines;
@@ -43,6 +46,19 @@ struct libraries *recorder__libraries(const struct recorder *recorder);
 
 /* Samples go into this profile from now on. `began_ns` is its start by the monotonic clock. */
 void recorder__begin(struct recorder *recorder, struct profile *profile, uint64_t began_ns);
+
+/* After the first recorder__begin(): reads those threads of these processes that are asleep already. */
+void recorder__meet_sleepers(struct recorder *recorder, const GArray *pids);
+
+/* For a dump: now is the moment for the threads of these processes. */
+void recorder__list_threads(struct recorder *recorder, const GArray *pids);
+
+/* And then: whether every thread has its stack. */
+bool recorder__has_every_thread(const struct recorder *recorder);
+
+/* Before either end of a profile: finds the stacks of long waits that lack them, then counts the time of all so far. */
+void recorder__read_long_waits(struct recorder *recorder);
+void recorder__account_for_waits(struct recorder *recorder, uint64_t now_ns);
 
 /* Handles waiting records, and completes the profile while the capture goes on. Begin another before the next drain. */
 void recorder__complete(struct recorder *recorder);

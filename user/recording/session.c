@@ -69,6 +69,12 @@ static void show_progress(const struct session *session, uint64_t elapsed_ns)
 			 counters.of[COUNT_processes_probed] == 1 ? "" : "es");
 		return;
 	}
+	if (session->options.recorder.mode == MODE_OFF_CPU) {
+		progress("%.0f s: %llu waits of %llu Python process%s", seconds_of(elapsed_ns),
+			 counters.of[COUNT_waits], counters.of[COUNT_processes],
+			 counters.of[COUNT_processes] == 1 ? "" : "es");
+		return;
+	}
 	progress("%.0f s: %llu samples of %llu Python process%s, %" G_GUINT64_FORMAT " lost", seconds_of(elapsed_ns),
 		 counters.of[COUNT_samples], counters.of[COUNT_processes],
 		 counters.of[COUNT_processes] == 1 ? "" : "es", counters__lost(&counters));
@@ -124,9 +130,12 @@ static char *title_of(const struct profile *profile, const struct target *target
 
 static void begin_profile(struct session *session, uint64_t now_ns)
 {
+	static const enum measure measures[] = {
+		[MODE_CPU] = MEASURE_CPU, [MODE_OFF_CPU] = MEASURE_OFF_CPU, [MODE_WALL] = MEASURE_WALL};
 	struct profile *profile = session->profile = profile__new();
 
-	profile->period_ns = NS_PER_SECOND / session->options.rate_hz;
+	profile->measure = measures[session->options.recorder.mode];
+	profile->period_ns = profile->measure == MEASURE_CPU ? session->options.recorder.tick_ns : NS_PER_US;
 	profile->host = text__from_string(g_get_host_name());
 	profile->start_ns = clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - now_ns);
 	profile->timeline = session->options.keep_timeline ? timeline__new() : NULL;
@@ -137,7 +146,8 @@ static void begin_profile(struct session *session, uint64_t now_ns)
 static int start(struct session *session)
 {
 	const struct session_options *options = &session->options;
-	struct capture_options capture = {.period_ns = NS_PER_SECOND / options->rate_hz,
+	struct capture_options capture = {.period_ns = options->recorder.tick_ns,
+					  .mode = options->recorder.mode,
 					  .native = !options->recorder.no_native,
 					  .gil_only = options->recorder.gil_only,
 					  .names_threads = options->recorder.grouping & BY_THREAD ||
@@ -164,6 +174,7 @@ static int start(struct session *session)
 	session->began_ns = session->maintained_ns = clock_ns(CLOCK_MONOTONIC);
 	session->cpu_before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	begin_profile(session, session->began_ns);
+	recorder__meet_sleepers(session->recorder, target__pythons_at_start(session->target));
 	return options->recorder.tracing ? subjects__begin(recorder__subjects(session->recorder), session->target) : 0;
 }
 
@@ -172,16 +183,17 @@ struct session *session__open(struct target *target, const struct session_option
 	struct session *session = g_new(struct session, 1);
 
 	*session = (struct session){.target = target, .options = *options, .signals = -1};
+	session->options.recorder.tick_ns = NS_PER_SECOND / options->rate_hz;
 	if (start(session))
 		g_clear_pointer(&session, session__free);
 	return session;
 }
 
 /* `complete` puts the samples into the profile. What it costs is counted apart from the sampling. */
-static uint64_t end_profile(struct session *session, void (*complete)(struct recorder *recorder))
+static void end_profile(struct session *session, uint64_t now_ns, void (*complete)(struct recorder *recorder))
 {
 	uint64_t naming_ns = session->counters.of[COUNT_naming_ns];
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 	complete(session->recorder);
 	session->profile->duration_ns = now_ns - session->profile_began_ns;
@@ -189,23 +201,32 @@ static uint64_t end_profile(struct session *session, void (*complete)(struct rec
 	session->counters = recorder__counters(session->recorder);
 	session->counters.of[COUNT_user_ns] = cpu_ns - session->cpu_before_ns - naming_ns;
 	session->counters.of[COUNT_naming_ns] = naming_ns + clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns;
-	return now_ns;
 }
 
 struct profile *session__cut(struct session *session)
 {
 	struct profile *profile = session->profile;
+	uint64_t now_ns;
 
-	begin_profile(session, end_profile(session, recorder__complete));
+	recorder__read_long_waits(session->recorder);
+	now_ns = clock_ns(CLOCK_MONOTONIC);
+	recorder__account_for_waits(session->recorder, now_ns);
+	end_profile(session, now_ns, recorder__complete);
+	begin_profile(session, now_ns);
 	return profile;
 }
 
 void session__stop(struct session *session)
 {
+	uint64_t now_ns;
+
+	recorder__read_long_waits(session->recorder);
+	now_ns = clock_ns(CLOCK_MONOTONIC);
 	capture__stop(session->capture);
+	recorder__account_for_waits(session->recorder, now_ns);
 	if (session->options.show_progress)
 		progress("naming the stacks");
-	end_profile(session, recorder__finish);
+	end_profile(session, now_ns, recorder__finish);
 	progress__clear();
 }
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <jansson.h>
+#include <string.h>
 
 #include "format/format.h"
 #include "stack/stack.h"
@@ -61,26 +62,54 @@ static void print_problems(const struct session *session)
 	}
 }
 
+static double seconds_in(const struct profile *profile, const char *marker)
+{
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < profile->nodes->len; i++) {
+		const struct function *function = profile__function_at(profile, i);
+
+		if (function->kind == KIND_MARKER && strcmp(function->name, marker) == 0)
+			sum += profile__node(profile, i)->self;
+	}
+	return seconds_of(sum * profile->period_ns);
+}
+
+static void print_waits(const struct profile *profile, const unsigned long long *count)
+{
+	fprintf(stderr, SUMMARY_HEADING "%.2f s seen of %.2f s waited (%.0f%%), in %llu waits\n", "off CPU",
+		seconds_of(count[COUNT_wait_ns_written]), seconds_of(count[COUNT_wait_ns]),
+		percent(count[COUNT_wait_ns_written], count[COUNT_wait_ns]), count[COUNT_waits]);
+	fprintf(stderr, SUMMARY_HEADING "%.2f s of it for the GIL, and %.2f s for a CPU\n", "",
+		seconds_in(profile, MARKER_GIL_WAIT), seconds_in(profile, MARKER_CPU_WAIT));
+	if (count[COUNT_wait_ns_lost] >= NS_PER_MS)
+		fprintf(stderr, SUMMARY_HEADING "%.3f s: %s\n", "lost", seconds_of(count[COUNT_wait_ns_lost]),
+			counter__meaning(COUNT_wait_ns_lost));
+}
+
 void summary__print(const struct session *session)
 {
 	const struct profile *profile = session->profile;
 	const unsigned long long *count = session->counters.of;
-	uint64_t seen_ns = count[COUNT_samples] * profile->period_ns;
+	uint64_t seen_ns = count[COUNT_samples] * session->options.recorder.tick_ns;
 	uint64_t cost_ns = count[COUNT_bpf_ns] + count[COUNT_user_ns];
 
 	fputc('\n', stderr);
 	table__write_summary(profile, stderr);
 	fprintf(stderr, "\n" SUMMARY_HEADING "%llu of %llu Python process%s in %.1f s\n", "samples",
-		count[COUNT_samples], count[COUNT_processes], count[COUNT_processes] == 1 ? "" : "es",
-		seconds_of(profile->duration_ns));
-	fprintf(stderr, SUMMARY_HEADING "%.2f s seen of %.2f s used (%.0f%%)\n", "CPU", seconds_of(seen_ns),
-		seconds_of(count[COUNT_cpu_used_ns]), percent(seen_ns, count[COUNT_cpu_used_ns]));
+		count[COUNT_samples] + count[COUNT_waits_sampled], count[COUNT_processes],
+		count[COUNT_processes] == 1 ? "" : "es", seconds_of(profile->duration_ns));
+	if (profile->measure != MEASURE_CPU)
+		print_waits(profile, count);
+	if (profile->measure != MEASURE_OFF_CPU)
+		fprintf(stderr, SUMMARY_HEADING "%.2f s seen of %.2f s used (%.0f%%)\n", "CPU", seconds_of(seen_ns),
+			seconds_of(count[COUNT_cpu_used_ns]), percent(seen_ns, count[COUNT_cpu_used_ns]));
 	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
 		if (count[marks[i].counter])
 			fprintf(stderr, SUMMARY_HEADING "%llu %s: %s\n", "marked", count[marks[i].counter],
 				marks[i].marker, counter__meaning(marks[i].counter));
 	}
-	if (!counters__lost(&session->counters))
+	if (!counters__lost(&session->counters) && count[COUNT_wait_ns_lost] < NS_PER_MS)
 		fprintf(stderr, SUMMARY_HEADING "none\n", "lost");
 	print_problems(session);
 	fprintf(stderr, SUMMARY_HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF); then %.0f ms for names\n",
@@ -97,6 +126,10 @@ void summary__explain_empty(const struct session *session)
 	if (count[COUNT_lost_unsupported])
 		fail("`krait ps` lists the processes that can be profiled",
 		     "no samples: the only Python that ran is not supported");
+	else if (session->options.recorder.gil_only && (count[COUNT_lost_without_gil] || count[COUNT_wait_ns]))
+		fail("drop --gil; a free-threaded Python has no GIL", "no samples: no thread was seen holding the GIL");
+	else if (session->options.recorder.mode == MODE_OFF_CPU && count[COUNT_cpu_used_ns])
+		fail("use --mode cpu or wall", "no samples: no Python thread left its CPU");
 	else if (count[COUNT_ticks_on_targets] || count[COUNT_cpu_used_ns])
 		fail("give it more work, or raise the rate with -F",
 		     "no samples: Python ran too briefly to be sampled");
@@ -116,7 +149,7 @@ int summary__write_stats(const void *content, FILE *stream)
 {
 	const struct session *session = content;
 	json_t *stats = json_pack("{sI sI}", "duration_ns", (json_int_t)session->profile->duration_ns, "period_ns",
-				  (json_int_t)session->profile->period_ns);
+				  (json_int_t)session->options.recorder.tick_ns);
 	int failed = 0;
 
 	for (int i = 0; i < COUNTER_COUNT; i++)

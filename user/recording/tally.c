@@ -9,12 +9,15 @@
 #include "util/seed.h"
 
 /* A sample is known by a 128-bit hash of all that its stack depends on. */
-struct entry {
+struct tally_entry {
 	XXH128_hash_t hash;
-	uint64_t count;
+	uint64_t count; /* of samples, since the last flush */
+	uint64_t ns;
+	unsigned holders;
 	struct place place;
 	uint32_t node; /* once it is named */
 	bool has_unnamed;
+	bool has_no_place; /* its process ended in an earlier profile */
 	struct sample_record sample;
 	/* The sample's frames, except that the Python ones have become frames of the profile and then anchors. */
 	uint32_t frames[] __attribute__((aligned(8)));
@@ -22,12 +25,10 @@ struct entry {
 
 struct tally {
 	const struct stack_namer *namer;
-	const struct code_cache *codes;
 	struct counters *counters;
 	const struct places *places;
 	uint64_t seed;
 	GHashTable *entries;
-	const struct entry *last;
 	GPtrArray *unnamed_spans; /* the entries of the timeline's last spans */
 	size_t bytes;
 };
@@ -42,14 +43,12 @@ static gboolean equal_hashes(const void *a, const void *b)
 	return XXH128_isEqual(*(const XXH128_hash_t *)a, *(const XXH128_hash_t *)b);
 }
 
-struct tally *tally__new(const struct stack_namer *namer, const struct code_cache *codes, const struct places *places,
-			 struct counters *counters)
+struct tally *tally__new(const struct stack_namer *namer, const struct places *places, struct counters *counters)
 {
 	struct tally *tally = g_new(struct tally, 1);
 
 	*tally = (struct tally){
 		.namer = namer,
-		.codes = codes,
 		.counters = counters,
 		.places = places,
 		.seed = random_seed(),
@@ -73,7 +72,7 @@ static XXH128_hash_t hash_of(const struct tally *tally, const struct sample_reco
 	struct sample_record head;
 
 	memcpy(&head, sample, sizeof(head));
-	head.time_ns = 0;
+	head.time_ns = head.wait_site = 0;
 	if (!places__tell_threads_apart(tally->places)) {
 		head.header.tid = 0;
 		head.pthread = 0;
@@ -83,18 +82,19 @@ static XXH128_hash_t hash_of(const struct tally *tally, const struct sample_reco
 				     XXH3_64bits_withSeed(&head, sizeof(head), tally->seed));
 }
 
-static struct entry *new_entry(struct tally *tally, const struct sample_record *sample, size_t size)
+static struct tally_entry *new_entry(struct tally *tally, const struct sample_record *sample, size_t size,
+				     const struct code_cache *codes)
 {
 	const struct python_frame *python = (const struct python_frame *)(sample + 1);
 	size_t depth = sample->python_depth;
 	size_t rest = size - sizeof(*sample) - depth * sizeof(*python);
-	size_t bytes = sizeof(struct entry) + 2 * depth * sizeof(uint32_t) + rest;
-	struct entry *entry = g_malloc(bytes);
+	size_t bytes = sizeof(struct tally_entry) + 2 * depth * sizeof(uint32_t) + rest;
+	struct tally_entry *entry = g_malloc(bytes);
 
-	*entry = (struct entry){.sample = *sample};
+	*entry = (struct tally_entry){.sample = *sample};
 	for (size_t i = 0; i < depth; i++) {
-		entry->frames[i] = python_frames__name(tally->namer->profile, tally->codes, &python[i],
-						       tally->namer->no_lines, &entry->has_unnamed);
+		entry->frames[i] = python_frames__name(tally->namer->profile, codes, &python[i], tally->namer->no_lines,
+						       &entry->has_unnamed);
 		entry->frames[depth + i] = python[i].anchor;
 	}
 	memcpy(&entry->frames[2 * depth], python + depth, rest);
@@ -102,29 +102,49 @@ static struct entry *new_entry(struct tally *tally, const struct sample_record *
 	return entry;
 }
 
-bool tally__add(struct tally *tally, const struct sample_record *sample, size_t size)
+struct tally_entry *tally__enter(struct tally *tally, const struct sample_record *sample, size_t size,
+				 const struct code_cache *codes)
 {
 	XXH128_hash_t hash = hash_of(tally, sample, size);
-	struct entry *entry = g_hash_table_lookup(tally->entries, &hash);
+	struct tally_entry *entry = g_hash_table_lookup(tally->entries, &hash);
 	struct place place;
 
 	if (!entry) {
 		if (!places__find(tally->places, tally->namer->profile, sample, &place))
-			return false;
-		entry = new_entry(tally, sample, size);
+			return NULL;
+		entry = new_entry(tally, sample, size, codes);
 		entry->hash = hash;
 		entry->place = place;
 		g_hash_table_add(tally->entries, entry);
 	}
 	entry->count++;
-	tally->last = entry;
-	return true;
+	return entry;
 }
 
-void tally__add_span(struct tally *tally, const struct span *span)
+void tally__add_time(struct tally_entry *entry, uint64_t ns)
 {
-	if (timeline__add(tally->namer->profile->timeline, span))
-		g_ptr_array_add(tally->unnamed_spans, (void *)tally->last);
+	entry->ns += ns;
+}
+
+void tally__add_span(struct tally *tally, const struct tally_entry *entry, const struct sample_record *sample,
+		     struct span span)
+{
+	struct timeline *timeline = tally->namer->profile->timeline;
+
+	if (!places__find_thread(tally->places, timeline, &sample->header, sample->thread_name, &span.thread))
+		timeline->dropped++;
+	else if (timeline__add(timeline, &span))
+		g_ptr_array_add(tally->unnamed_spans, (void *)entry);
+}
+
+void tally__hold(struct tally_entry *entry)
+{
+	entry->holders++;
+}
+
+void tally__release(struct tally_entry *entry)
+{
+	entry->holders--;
 }
 
 bool tally__is_full(const struct tally *tally)
@@ -136,7 +156,7 @@ static void name_entry(void *key, G_GNUC_UNUSED void *value, void *context)
 {
 	const struct tally *tally = context;
 	struct profile *profile = tally->namer->profile;
-	struct entry *entry = key;
+	struct tally_entry *entry = key;
 	size_t depth = entry->sample.python_depth;
 	const uint64_t *kernel = (const uint64_t *)&entry->frames[2 * depth];
 	struct raw_stack raw = {
@@ -147,11 +167,20 @@ static void name_entry(void *key, G_GNUC_UNUSED void *value, void *context)
 		.native = (const struct native_frame *)(kernel + entry->sample.kernel_depth),
 	};
 
+	if (!entry->ns || entry->has_no_place)
+		return;
 	raw.cython = (const struct cython_frame *)(raw.native + entry->sample.native_depth);
 	entry->node = stack__intern(tally->namer, &raw, entry->place.root, entry->count, tally->counters);
-	profile__add_labelled(profile, entry->node, entry->place.labels, entry->count);
+	profile__add_labelled(profile, entry->node, entry->place.labels,
+			      MAX((entry->ns + profile->period_ns / 2) / profile->period_ns, 1));
 	if (entry->has_unnamed)
 		tally->counters->of[COUNT_samples_unnamed] += entry->count;
+	entry->count = entry->ns = 0;
+}
+
+static gboolean is_unheld(void *entry, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *context)
+{
+	return !((struct tally_entry *)entry)->holders;
 }
 
 void tally__flush(struct tally *tally)
@@ -162,8 +191,26 @@ void tally__flush(struct tally *tally)
 	g_hash_table_foreach(tally->entries, name_entry, tally);
 	for (unsigned i = 0; i < unnamed->len; i++)
 		g_array_index(timeline->spans, struct span, timeline->spans->len - unnamed->len + i).node =
-			((const struct entry *)unnamed->pdata[i])->node;
+			((const struct tally_entry *)unnamed->pdata[i])->node;
 	g_ptr_array_set_size(unnamed, 0);
-	g_hash_table_remove_all(tally->entries);
+	g_hash_table_foreach_remove(tally->entries, is_unheld, NULL);
 	tally->bytes = 0;
+}
+
+void tally__leave_profile(struct tally *tally, const struct profile *old)
+{
+	struct profile *profile = tally->namer->profile;
+	struct tally_entry *entry;
+	GHashTableIter entries;
+
+	for (g_hash_table_iter_init(&entries, tally->entries);
+	     g_hash_table_iter_next(&entries, (void **)&entry, NULL);) {
+		for (unsigned i = 0; i < entry->sample.python_depth; i++) {
+			const struct frame *frame = profile__frame(old, entry->frames[i]);
+
+			entry->frames[i] =
+				profile__intern(profile, profile__function(old, frame->function), frame->line);
+		}
+		entry->has_no_place = !places__find(tally->places, profile, &entry->sample, &entry->place);
+	}
 }

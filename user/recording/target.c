@@ -240,6 +240,11 @@ static int enter_pids(struct target *target, struct capture *capture, struct dis
 	return target->pythons_at_start->len ? 0 : -1;
 }
 
+GArray *target__pids(const struct target *target)
+{
+	return target->pidfds->len ? NULL : target->cgroup >= 0 ? cgroup__pids(target->cgroup) : procfs__pids();
+}
+
 int target__enter(struct target *target, struct capture *capture, struct discovery *discovery)
 {
 	g_autoptr(GArray) pids = NULL;
@@ -253,7 +258,7 @@ int target__enter(struct target *target, struct capture *capture, struct discove
 	if (target->pidfds->len)
 		return enter_pids(target, capture, discovery);
 	/* The kernel would ask about these interpreters itself, but their first ticks would be lost meanwhile. */
-	pids = target->cgroup >= 0 ? cgroup__pids(target->cgroup) : procfs__pids();
+	pids = target__pids(target);
 	take_census(target, discovery, pids);
 	return 0;
 }

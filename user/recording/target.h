@@ -41,6 +41,9 @@ void target__set_python_path(struct target *target, char *python_path);
 int target__fd(const struct target *target);
 bool target__has_ended(struct target *target);
 
+/* The processes in scope now, as an array of pid_t; or NULL for a tree, of which only the kernel knows. */
+GArray *target__pids(const struct target *target);
+
 /* The pids of the Python processes that target__enter() found. */
 const GArray *target__pythons_at_start(const struct target *target);
 

@@ -40,13 +40,41 @@ static void add_function(struct naming *naming, const struct function *function,
 static void add_kernel_frames(struct naming *naming)
 {
 	const struct stack_namer *namer = naming->namer;
+	bool is_in_tracepoint = naming->raw->sample->activity != ACTIVITY_RUNNING;
 
 	for (unsigned i = 0; i < naming->raw->sample->kernel_depth; i++) {
 		/* A caller's address is the one after its call. */
 		const char *name = namer->kernel_symbol(namer->context, naming->raw->kernel[i] - (i > 0));
 
-		add_function(naming, &(struct function){.kind = KIND_KERNEL, .name = name, .file = ""}, 0);
+		is_in_tracepoint &= g_str_has_prefix(name, "bpf_") || g_str_has_prefix(name, "__bpf_") ||
+				    g_str_has_prefix(name, "__traceiter_") || g_str_has_prefix(name, "__switch_to") ||
+				    strcmp(name, "unknown") == 0;
+		if (!is_in_tracepoint)
+			add_function(naming, &(struct function){.kind = KIND_KERNEL, .name = name, .file = ""}, 0);
 	}
+}
+
+/* Returns the first step that is left to name. How the C library and the kernel wait for the GIL is of no interest. */
+static unsigned add_leaf(struct naming *naming, const GArray *steps)
+{
+	enum activity activity = naming->raw->sample->activity;
+	const char *marker = activity == ACTIVITY_GIL_WAIT                                  ? MARKER_GIL_WAIT
+			     : activity == ACTIVITY_RUNNABLE                                ? MARKER_CPU_WAIT
+			     : activity != ACTIVITY_RUNNING && naming->namer->marks_off_cpu ? MARKER_OFF_CPU
+											    : NULL;
+	const struct step *step = (const struct step *)steps->data;
+	unsigned first = 0;
+
+	if (marker)
+		add_frame(naming, stack__marker(naming->namer->profile, marker));
+	if (activity != ACTIVITY_GIL_WAIT || naming->namer->all_frames) {
+		add_kernel_frames(naming);
+		return 0;
+	}
+	while (first < steps->len && step[first].kind == STEP_NATIVE &&
+	       naming->shapes[step[first].index].role == ROLE_STARTUP)
+		first++;
+	return first;
 }
 
 /*
@@ -227,8 +255,7 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 	find_shapes(namer, raw, shapes);
 	result = interleave(&shape, steps);
 	count_markers(raw->sample, result, steps, count, counters);
-	add_kernel_frames(&naming);
-	for (unsigned i = 0, end = without_startup(&naming, steps); i < end; i++)
+	for (unsigned i = add_leaf(&naming, steps), end = without_startup(&naming, steps); i < end; i++)
 		add_step(&naming, &g_array_index(steps, struct step, i));
 	if (!result.was_switching)
 		open_calls__merge(namer, raw, frames);

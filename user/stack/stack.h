@@ -16,6 +16,9 @@
 #define MARKER_UNNAMED "[unnamed]"
 #define MARKER_NATIVE_GAP "[native stack incomplete]"
 #define MARKER_GREENLET "[greenlet]"
+#define MARKER_GIL_WAIT "[GIL wait]"
+#define MARKER_CPU_WAIT "[CPU wait]"
+#define MARKER_OFF_CPU "[off-CPU]"
 
 /* A sample whose Python frames are named already, since their code objects do not last. Innermost first. */
 struct raw_stack {
@@ -31,6 +34,7 @@ struct stack_namer {
 	struct profile *profile;
 	bool all_frames;
 	bool no_lines;
+	bool marks_off_cpu;     /* where running and waiting are in one profile */
 	bool keep_stale_frames; /* see struct stack_shape */
 
 	void *context;

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Takes a sample of the current task: on a tick, or as it leaves its CPU. Neither can interrupt the other. */
+#pragma once
+
+#include "arch_task.h"
+#include "native_unwind.h"
+#include "open_calls.h"
+#include "process.h"
+#include "thread.h"
+
+/* By CPU. It is too large for a per-CPU map. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct python_walk);
+} walks SEC(".maps") __weak;
+
+PER_CPU(unwinders, struct native_unwinder, 1) __weak;
+PER_CPU(samples, struct sample_buffer, 1) __weak;
+
+/* The kernel's workers for a process, such as io_uring's, keep the thread pointer of the thread that made them. */
+static __always_inline bool runs_user_code(struct task_struct *task)
+{
+	return task->mm && !(task->flags & (PF_IO_WORKER | PF_USER_WORKER));
+}
+
+static __always_inline struct python_walk *sampler__walk(void)
+{
+	struct python_walk *walk = entry_of(&walks, bpf_get_smp_processor_id());
+
+	if (walk)
+		walk->slot = bpf_get_smp_processor_id();
+	return walk;
+}
+
+/* After python_walk__begin(). Returns false if the interpreter is no longer there. */
+static __always_inline bool sampler__add_python(struct python_walk *walk, struct process_state *process,
+						struct thread_state *thread, struct sample_buffer *sample, __u64 futex)
+{
+	python_walk__run(walk, thread ? &thread->memo : NULL, sample, futex);
+	process->code_type = walk->code_type;
+	/* One library can replace another without changing the number of executable pages. */
+	return !walk->found_no_runtime ||
+	       process__check_interpreter(process, entry_of(&mappings, CONTEXT_TICK), sample->record.header.pid);
+}
+
+static __always_inline void add_native_frames(void *context, struct task_struct *task, struct process_state *process,
+					      struct sample_buffer *sample)
+{
+	struct native_unwinder *unwinder = entry_of(&unwinders, 0);
+	/* Nothing, if a tick came in user space. */
+	long bytes = bpf_get_stack(context, sample__kernel_frames(sample), MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+
+	sample->record.kernel_depth = bytes > 0 ? bytes / sizeof(__u64) : 0;
+	sample->record.native_end = NATIVE_COMPLETE;
+	if (!unwinder || !runs_user_code(task))
+		return;
+	arch_user_registers(task, unwinder->registers);
+	native_unwinder__begin(unwinder, (__u64)BPF_CORE_READ(task, mm), arch_vdso(task), sample->record.header.pid);
+	native_unwinder__run(unwinder, sample);
+	native_files__list(&unwinder->mapping, process, sample->record.header.pid);
+}
+
+/* Adds the other frames, and sends it. Returns false if the ring is full. */
+static __always_inline bool sampler__finish(void *context, struct task_struct *task, struct process_state *process,
+					    struct thread_state *thread, struct python_walk *walk,
+					    struct sample_buffer *sample)
+{
+	bool is_first = settings.names_threads && thread && !thread->was_sampled;
+
+	if (settings.native)
+		add_native_frames(context, task, process, sample);
+	if (settings.tracing && runs_user_code(task))
+		open_calls__add_to_sample(walk, thread, sample);
+	if (is_first)
+		thread->was_sampled = true;
+	return !bpf_ringbuf_output(&ring, sample, sample__size(sample),
+				   is_first ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling());
+}

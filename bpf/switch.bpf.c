@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Runs whenever a CPU goes from one task to another, with the scheduler's lock held. See waits.h. */
+#include "sampler.h"
+#include "waits.h"
+
+#define NS_PER_SECOND 1000000000ull
+
+/* The rate of waits is measured over this long. The stride follows at once when the period's share is used up. */
+#define PERIOD_NS 10000000ull
+#define PERIODS_PER_SECOND (NS_PER_SECOND / PERIOD_NS)
+
+#define SIGNATURE_FRAMES 4
+
+/* A wait's first stretch is this many times its site's mean; or, without a site, this long. */
+#define STRETCH_MEANS 4
+#define STRETCH_WITHOUT_SITE_NS 20000000
+#define MEAN_WEIGHT 16
+#define MAX_MEAN_NS 1000000000
+
+/* A site whose waits are this long always gets its stack taken, which comes to few a second. */
+#define LONG_WAIT_NS 10000000
+
+/* Reading the clock again would be a large part of a wait without a stack, so that is timed only now and then. */
+#define TIMING_INTERVAL 16
+
+struct wait_rate {
+	__u64 period_began_ns;
+	__u32 waits;
+	__u32 last_waits;
+	__u32 new_sites;
+};
+
+PER_CPU(wait_rates, struct wait_rate, 1);
+
+/* Counts a wait, and returns for how many one stack should stand. */
+static __always_inline __u32 stride_at(struct wait_rate *rate, __u64 now)
+{
+	__u64 elapsed_ns = now - rate->period_began_ns;
+
+	if (!settings.waits_per_second)
+		return 1;
+	if (elapsed_ns >= PERIOD_NS)
+		*rate = (struct wait_rate){.period_began_ns = now, .last_waits = rate->waits * PERIOD_NS / elapsed_ns};
+	rate->waits++;
+	return (rate->waits > rate->last_waits ? rate->waits : rate->last_waits) * PERIODS_PER_SECOND /
+			       settings.waits_per_second
+		       ?: 1;
+}
+
+/* Far cheaper than a stack, and different for nearly all that differ. */
+__noinline int switch__signature(struct python_walk *walk, struct thread_state *thread, struct sample_buffer *sample,
+				 __u64 hash)
+{
+	const struct python_layout *layout;
+	__u64 frame;
+
+	if (!walk || !sample)
+		return 1;
+	layout = &walk->layout;
+	frame = python_walk__find_thread(walk, thread ? &thread->memo : NULL, sample) == THREAD_RUNS_PYTHON
+			? walk->chain.frame
+			: 0;
+	for (int i = 0; i < SIGNATURE_FRAMES && frame && !read_object(&walk->text, layout->frame_bytes, frame); i++) {
+		hash = mix(hash + object__u32(&walk->text, at_most(layout->frame_instruction, layout->frame_index)),
+			   object__u64(&walk->text, layout->frame_code));
+		frame = object__u64(&walk->text, layout->frame_previous);
+	}
+	return (int)(hash >> 32) | 1;
+}
+
+static __always_inline struct wait_site *site_at(struct waiter *waiter, __u32 number)
+{
+	return &waiter->sites[at_most(number, WAIT_SITES - 1)];
+}
+
+/* Sets the waiter's site, multiplier and stretch. The choice never depends on how long this wait will be. */
+__noinline int switch__choose(struct waiter *waiter, __u32 signature, __u64 now)
+{
+	struct wait_rate *rate = entry_of(&wait_rates, 0);
+	__u32 stride, number = NO_SITE, mean_ns, random = bpf_get_prandom_u32();
+
+	if (!waiter || !rate)
+		return 0;
+	stride = stride_at(rate, now);
+	for (__u32 i = 0; i < WAIT_SITES && number == NO_SITE; i++) {
+		if (waiter->sites[i].signature == signature)
+			number = i;
+	}
+	waiter->stretch_ns = STRETCH_WITHOUT_SITE_NS;
+	if (number != NO_SITE) {
+		mean_ns = site_at(waiter, number)->mean_ns;
+		stride = at_most(stride, LONG_WAIT_NS / (mean_ns + 1) ?: 1);
+		waiter->stretch_ns = (__u64)STRETCH_MEANS * mean_ns;
+	} else if (stride == 1 || rate->new_sites++ < settings.waits_per_second / PERIODS_PER_SECOND) {
+		stride = 1;
+	}
+	waiter->multiplier = random % stride ? 0 : stride;
+	if (number == NO_SITE && waiter->multiplier) {
+		number = waiter->next_site++ % WAIT_SITES;
+		*site_at(waiter, number) = (struct wait_site){.signature = signature};
+	}
+	waiter->site = number;
+	return 0;
+}
+
+static __always_inline void lose_stack(struct waiter *waiter)
+{
+	site_at(waiter, waiter->site)->signature = 0;
+	waiter->site = NO_SITE;
+	waiter->multiplier = 0;
+	waiter->stretch_ns = 0;
+}
+
+static __always_inline void take_stack(void *context, struct task_struct *task, struct process_state *process,
+				       struct waiter *waiter, enum activity activity, __u64 now)
+{
+	struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	struct sample_buffer *sample = entry_of(&samples, 0);
+	struct python_walk *walk = sampler__walk();
+	__u64 futex = activity == ACTIVITY_STOPPED ? 0 : arch_futex(task);
+	/* A thread is preempted at any instruction, and its Python frames tell enough. */
+	__u64 hash = mix(mix(activity, futex),
+			 activity == ACTIVITY_RUNNABLE ? 0 : arch_user_stack(task) ^ arch_user_instruction(task) << 16);
+
+	if (!sample || !walk)
+		return;
+	sample__begin(sample, waiter->header, task, now);
+	python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task), arch_user_stack(task));
+	switch__choose(waiter, switch__signature(walk, thread, sample, hash), now);
+	if (!waiter->multiplier)
+		return;
+
+	count(COUNT_waits_sampled, 1);
+	sample->record.header.type = RECORD_SAMPLE;
+	sample->record.python_end = CHAIN_COMPLETE;
+	sample->record.activity = activity;
+	sample->record.wait_site = waiter->site;
+	waiter->has_own_stack = (!runs_user_code(task) || sampler__add_python(walk, process, thread, sample, futex)) &&
+				sampler__finish(context, task, process, thread, walk, sample);
+	if (!waiter->has_own_stack)
+		lose_stack(waiter);
+}
+
+/* Returns the process if its threads' waits may be wanted. */
+static __always_inline struct process_state *process_of(struct task_struct *task, struct waiter *waiter)
+{
+	__u32 pid = waiter->header.pid ?: visible_pid(task);
+	struct process_state *process = process__current(task, pid);
+	int verdict =
+		process ? process__recognise(process, entry_of(&mappings, CONTEXT_TICK), pid) : VERDICT_NOT_PYTHON;
+
+	waiter->header.pid = pid;
+	if (!process || verdict == VERDICT_NOT_PYTHON)
+		return NULL;
+	waiter->is_python = verdict != VERDICT_PENDING && process__announce(process, pid) && verdict == VERDICT_PYTHON;
+	if (!waiter->header.tid || waiter->header.image != process->image) {
+		__builtin_memset(waiter->sites, 0, sizeof(waiter->sites));
+		waiter->header = current_header(RECORD_WAIT, pid, process->image);
+	}
+	return verdict == VERDICT_UNSUPPORTED ? NULL : process;
+}
+
+static __always_inline void leave(void *context, struct task_struct *task, struct waiter *waiter,
+				  enum activity activity, __u64 now)
+{
+	struct process_state *process = task->flags & PF_EXITING || !task->mm ? NULL : process_of(task, waiter);
+
+	waiter->since_ns = 0;
+	if (!process)
+		return;
+	waiter->has_own_stack = waiter->multiplier = waiter->stretch_ns = 0;
+	waiter->site = NO_SITE;
+	if (waiter->is_python) {
+		count(COUNT_waits, 1);
+		take_stack(context, task, process, waiter, activity, now);
+	}
+	barrier();
+	waiter->since_ns = now;
+}
+
+static __always_inline void come_back(struct waiter *waiter, __u64 now)
+{
+	/* A sweep may be taking the time so far. */
+	__u64 since_ns = __sync_lock_test_and_set(&waiter->since_ns, 0);
+	__u64 ns = at_most(now - at_most(since_ns, now), MAX_MEAN_NS);
+	struct wait_site *site = site_at(waiter, waiter->site);
+
+	if (!since_ns)
+		return;
+	waiter__report(waiter, since_ns, now, false);
+	/* One long wait among short ones moves the mean only a little. */
+	if (waiter->site < WAIT_SITES)
+		site->mean_ns = site->mean_ns ? site->mean_ns - site->mean_ns / MEAN_WEIGHT +
+							at_most(ns, (__u64)MEAN_WEIGHT * site->mean_ns) / MEAN_WEIGHT
+					      : ns;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	struct task_struct *previous = (struct task_struct *)arguments[1], *next = (struct task_struct *)arguments[2];
+	struct waiter *leaving = waiter__find(previous), *coming = waiter__find(next);
+	bool was_preempted = (__u8)arguments[0];
+	__u64 now;
+
+	if (!leaving && !(coming && coming->since_ns))
+		return 0;
+	now = bpf_ktime_get_ns();
+	if (coming)
+		come_back(coming, now);
+	if (leaving)
+		leave(arguments, previous, leaving, was_preempted ? ACTIVITY_RUNNABLE : activity_of(arguments[3]), now);
+	if (leaving && leaving->since_ns && leaving->multiplier)
+		count(COUNT_bpf_ns, bpf_ktime_get_ns() - now);
+	else if (mix(0, now) % TIMING_INTERVAL == 0)
+		count(COUNT_bpf_ns, (bpf_ktime_get_ns() - now) * TIMING_INTERVAL);
+	return 0;
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Time off a CPU. A thread's stack is taken as it leaves, since only the running task's memory can be read, and the
+ * time is reported when it is back. Every wait is timed. When there are many, only one in `stride` gets a stack and
+ * counts for that many, which keeps the totals unbiased.
+ *
+ * A rare long wait would make that estimate wild, so only a wait's first stretch is treated so. The rest is reported
+ * exactly, under the last stack that was taken at the same site: the same system call at the same depth, from the same
+ * few Python frames.
+ */
+#pragma once
+
+#include "scope.h"
+
+struct wait_site {
+	__u32 signature; /* 0 until it has a stack */
+	__u32 mean_ns;
+};
+
+struct waiter {
+	struct record_header header; /* its pid is 0 until the thread has waited */
+	__u64 since_ns;              /* 0 unless it is waiting */
+	__u64 stretch_ns;            /* what is left of that */
+	__u32 multiplier;            /* of the time in that stretch: 0 if the stack was not taken */
+	__u32 site;
+	__u32 has_own_stack; /* or has been offered to user space for one */
+	__u32 is_python;
+	__u32 next_site;
+	struct wait_site sites[WAIT_SITES];
+};
+
+/* Apart from `threads`, so that the mode cpu does not pay for it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct waiter);
+} waiters SEC(".maps") __weak;
+
+/* Not from the scheduler's own tracepoint: on older kernels allocating can wake a task, whose lock is held there. */
+static __always_inline struct waiter *waiter__create(struct task_struct *task)
+{
+	return settings.mode == MODE_CPU ? NULL
+					 : bpf_task_storage_get(&waiters, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline struct waiter *waiter__find(struct task_struct *task)
+{
+	return bpf_task_storage_get(&waiters, task, NULL, 0);
+}
+
+static __always_inline enum activity activity_of(__u32 state)
+{
+	return state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ? ACTIVITY_STOPPED
+	       : state & TASK_UNINTERRUPTIBLE                 ? ACTIVITY_UNINTERRUPTIBLE
+	       : state & TASK_INTERRUPTIBLE                   ? ACTIVITY_SLEEPING
+							      : ACTIVITY_RUNNABLE;
+}
+
+/* Reports the time from `since_ns` to `now`. */
+static __always_inline void waiter__report(struct waiter *waiter, __u64 since_ns, __u64 now, bool goes_on)
+{
+	struct wait_record record = {
+		.header = waiter->header, .since_ns = since_ns, .site = waiter->site, .goes_on = goes_on};
+	__u64 first_ns;
+
+	record.duration_ns = now - at_most(since_ns, now);
+	first_ns = at_most(record.duration_ns, waiter->stretch_ns);
+	waiter->stretch_ns -= first_ns;
+	record.weight_ns = first_ns * waiter->multiplier + record.duration_ns - first_ns;
+	/* A sleeper's process may not be Python, which only user space knows. */
+	if (record.site != SITE_OF_SLEEPER) {
+		if (!waiter->is_python)
+			return;
+		count(COUNT_wait_ns, record.duration_ns);
+	}
+	if (record.weight_ns && bpf_ringbuf_output(&ring, &record, sizeof(record), wakeup_if_filling()))
+		count(COUNT_wait_ns_lost, record.weight_ns);
+}

@@ -1,0 +1,172 @@
+"""`--mode off-cpu`, `--mode wall` and `--gil`, against what the workload measured of itself."""
+
+import json
+import re
+import signal
+
+import pytest
+from harness import parse_truth
+from profiles import comparable
+from pytest import approx
+from pythons import on, on_all
+from support import WORKLOADS, run, tool
+
+SCRIPT = WORKLOADS / "waiting.py"
+GIL_WAIT, CPU_WAIT, OFF_CPU = "[GIL wait]", "[CPU wait]", "[off-CPU]"
+
+
+def under(profile, key):
+    expected = comparable(profile.truth[key]["stack"])
+    stacks = [stack for stack in profile.stacks if comparable(stack.python[: len(expected)]) == expected]
+    return [stack for stack in stacks if stack.tid == profile.truth[key]["tid"]]
+
+
+def ending_in(stacks, *markers):
+    return [stack for stack in stacks if stack.frames[-1].name in markers]
+
+
+def record_for_a_second(harness, child, *options):
+    profile = harness.attach("-p", child.pid, "--by", "thread", "-d", "1", *options).wait()
+    assert profile.stats["wait_ns_lost"] < 0.02 * profile.stats["duration_ns"]
+    return profile, profile.stats["duration_ns"] / 1e9
+
+
+@on_all
+@pytest.mark.python_only
+def test_each_kind_of_wait_is_under_its_line_with_its_time(harness, python):
+    profile = harness.record(python, SCRIPT, "every_way", options=["--mode", "off-cpu", "--by", "thread"])
+    for key in "sleep", "socket", "lock":
+        assert profile.seconds(under(profile, key)) == approx(profile.truth[key]["waited"], rel=0.1), key
+        assert profile.seconds(ending_in(under(profile, key), GIL_WAIT)) < 0.02, key
+    contenders = [stack for number in range(3) for stack in under(profile, f"gil {number}")]
+    if python.name.endswith("t"):
+        assert not profile.containing(GIL_WAIT)
+        return
+    waited = sum(profile.truth[f"gil {number}"]["waited"] for number in range(3))
+    assert profile.seconds(ending_in(contenders, GIL_WAIT, CPU_WAIT)) == approx(waited, rel=0.1)
+    assert profile.seconds(ending_in(contenders, GIL_WAIT)) > 0.6 * waited
+
+
+@on("system", "3.14")
+def test_a_wait_has_the_mixed_stack_and_no_frame_of_krait(harness, python):
+    """Debian's Python is stripped."""
+    profile = harness.record(python, SCRIPT, "every_way", options=["--mode", "off-cpu", "--by", "thread"])
+    sleep = max(under(profile, "sleep"), key=lambda stack: stack.samples)
+    assert sleep.has_in_order("every_way", "clock_nanosleep", "do_nanosleep_[k]", "schedule_[k]")
+    assert sleep.frames[-1].name == "__schedule_[k]"
+    waits_for_gil = ending_in(profile.containing("burn"), GIL_WAIT)
+    assert profile.seconds(waits_for_gil) > 0.3
+    assert not [name for stack in waits_for_gil for name in stack.all_names if "futex" in name or "_[k]" in name]
+    assert re.search(r"off CPU [\d.]+ s seen of [\d.]+ s waited .*\n +[\d.]+ s of it for the GIL", profile.stderr)
+
+
+@on("3.8", "3.12", "3.14t", "3.15")
+@pytest.mark.alone
+def test_in_wall_mode_each_thread_adds_up_to_the_recording(harness, python):
+    child = harness.ready(python, SCRIPT, "throughout")
+    profile, seconds = record_for_a_second(harness, child, "--mode", "wall")
+    by_thread = {name: [s for s in profile.stacks if s.tid == tid] for name, tid in child.own_pid.items()}
+    by_thread["throughout"] = [stack for stack in profile.stacks if stack.tid == child.pid]
+    for name, stacks in by_thread.items():
+        assert profile.seconds(stacks) == approx(seconds, rel=0.05), name
+    for name in "sleeps", "throughout":
+        (stack,) = by_thread[name]
+        assert stack.names[-2].endswith(name) and stack.names[-1] == OFF_CPU
+        assert stack.has_in_order(stack.names[-2], "do_syscall_64_[k]")
+    assert not ending_in(by_thread["spins"], OFF_CPU) or python.name.endswith("t")
+    assert 0 < profile.seconds(ending_in(by_thread["alternates"], OFF_CPU)) < profile.seconds(by_thread["alternates"])
+
+
+@on("3.13")
+@pytest.mark.python_only
+def test_a_stopped_process_counts_as_waiting(harness, python):
+    child = harness.ready(python, SCRIPT, "throughout")
+    child.send_signal(signal.SIGSTOP)
+    profile, seconds = record_for_a_second(harness, child, "--mode", "off-cpu")
+    assert profile.seconds(profile.stacks) == approx(4 * seconds, rel=0.05)
+    assert profile.cpu_seconds("throughout.<locals>.spins") == approx(seconds, rel=0.05)
+
+
+@on("3.14")
+@pytest.mark.python_only
+def test_a_process_that_only_starts_and_sleeps_is_found_and_its_neighbour_is_not(harness, python):
+    program = ["-S", "-c", "import time; print(1, flush=True); time.sleep(1000)"]
+    harness.start(python, *program).stdout.readline()
+    enter = harness.namespace()
+    recording = harness.attach("--mode", "off-cpu", "-d", "1.2", "--by", "pid", wrapper=enter)
+    harness.start(*enter, python, *program)
+    profile = recording.wait()
+    assert len({stack.groups for stack in profile.stacks}) == 1
+    assert 0.6 < profile.cpu_seconds("<module>") < 1.3
+
+
+@on("3.11", "3.15")
+@pytest.mark.python_only
+@pytest.mark.alone
+def test_very_many_waits_are_thinned_out_and_the_totals_stay_right(harness, python):
+    profile = harness.record(python, SCRIPT, "switches", options=["--mode", "off-cpu", "--by", "thread"])
+    seconds = profile.stats["duration_ns"] / 1e9
+    assert profile.stats["waits"] > 60000
+    assert profile.stats["waits_sampled"] < 2 * 4000 * seconds
+    assert profile.stats["waits_sampled"] < profile.stats["waits"] / 4
+    assert profile.stats["wait_ns_written"] == approx(profile.stats["wait_ns"], rel=0.1)
+    for name, waited in profile.truth["waited"].items():
+        stacks = [s for s in profile.containing(f"switches.<locals>.{name}") if s.tid == profile.truth["tid"]]
+        assert profile.seconds(stacks) == approx(waited, rel=0.2 if name == "short" else 0.1), name
+
+
+@on("3.13")
+@pytest.mark.python_only
+def test_idle_threads_cost_the_cpu_mode_nothing(harness, python):
+    profile = harness.record_when_ready(harness.ready(python, SCRIPT, "idle_threads"), "--by", "thread")
+    profile.check_spin("busy")
+    assert {stack.tid for stack in profile.containing("burn")} == {profile.truth["busy"]["tid"]}
+    assert not profile.containing("Thread.run")
+    assert profile.stats["waits"] == 0
+    assert profile.stats["codes_copied"] < 30
+
+
+@on_all
+@pytest.mark.python_only
+def test_gil_keeps_only_the_cpu_time_that_holds_it(harness, python):
+    source = (
+        "import truth, zlib, os\ndata = os.urandom(1 << 23)\ntruth.spin('python')\ndef f(): zlib.compress(data)\nf()"
+    )
+    if python.name.endswith("t"):
+        profile = harness.record(python, "-c", source, options=["--gil"], status=1)
+        assert "no thread was seen holding the GIL" in profile.stderr
+        return
+    profile = harness.record(python, "-c", source, options=["--gil"])
+    profile.check_spin("python")
+    assert profile.cpu_seconds("f") < 0.2 * profile.stats["lost_without_gil"] * profile.period
+
+
+@on("3.10", "3.14")
+@pytest.mark.python_only
+def test_gil_keeps_only_the_waits_that_hold_it(harness, python):
+    profile = harness.record(
+        python, SCRIPT, "blocks_with_the_gil", options=["--gil", "--mode", "off-cpu", "--by", "thread"]
+    )
+    line = profile.truth["holding"]["stack"][-1][2]
+    assert profile.seconds(under(profile, "holding")) == approx(profile.truth["holding"]["waited"], rel=0.1)
+    assert profile.seconds([s for s in profile.stacks if s.python and s.python[-1].line == line + 1]) == 0
+
+
+@on("3.13")
+@pytest.mark.python_only
+def test_pprof_and_the_timeline_tell_running_from_waiting(harness, python):
+    pprof, timeline = harness.new_path(".pb.gz"), harness.new_path(".trace.json")
+    options = ["--mode", "wall", "-o", pprof, "-o", timeline]
+    truth = harness.record(python, SCRIPT, "blocks_with_the_gil", options=options).truth
+    tags = run(tool("go"), "tool", "pprof", "-tags", "-unit=ms", pprof)
+    ms = {value: float(time) for time, value in re.findall(r"([\d.]+)ms \(.*\): (\w+)", tags)}
+    assert ms["sleeping"] >= 400 and ms["running"] >= 100
+    assert 200 + 80 <= ms["held"] < ms["sleeping"] + ms["running"] + ms.get("runnable", 0) - 190
+    slices = [event for event in json.loads(timeline.read_text())["traceEvents"] if event["name"] == OFF_CPU]
+    assert sum(event["dur"] for event in slices) / 1e6 >= truth["holding"]["waited"] * 0.9 + 0.19
+
+
+def test_an_unknown_mode_is_refused(harness):
+    result = harness.krait("record", "--mode", "idle", "--", "true")
+    assert (result.returncode, parse_truth(result.stdout)) == (2, {})
+    assert "use cpu, off-cpu or wall" in result.stderr

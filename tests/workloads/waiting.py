@@ -1,0 +1,162 @@
+"""Waits in every way, and tells for how long and on which line. The argument names one of the scenarios here."""
+
+import contextlib
+import ctypes
+import faulthandler
+import os
+import socket
+import sys
+import threading
+import time
+
+import truth
+
+
+@contextlib.contextmanager
+def measured(key):
+    """The block must be one line. Its time off the CPU is its wall time less its CPU time."""
+    stack = truth.stack_of(sys._getframe(2))
+    stack[-1][2] += 1
+    began, used = time.monotonic(), time.thread_time()
+    yield
+    waited = time.monotonic() - began - (time.thread_time() - used)
+    truth.tell(key, {"waited": waited, "stack": stack, "tid": threading.get_native_id()})
+
+
+def start(target, *arguments, name=None):
+    thread = threading.Thread(target=target, args=arguments, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def contend(key):
+    with measured(key):
+        truth.burn(0.15)
+
+
+def every_way():
+    def releases():
+        time.sleep(0.4)
+        theirs.send(b"x")
+        time.sleep(0.2)
+        lock.release()
+
+    ours, theirs = socket.socketpair()
+    lock = threading.Lock()
+    lock.acquire()
+    start(releases)
+    with measured("sleep"):
+        time.sleep(0.2)
+    with measured("socket"):
+        ours.recv(1)
+    with measured("lock"):
+        lock.acquire()
+    for thread in [start(contend, f"gil {number}") for number in range(3)]:
+        thread.join()
+
+
+def throughout():
+    """Threads that are there before a recording and after it."""
+
+    def sleeps():
+        time.sleep(1000)
+
+    def spins():
+        truth.burn(1000)
+
+    def alternates():
+        while True:
+            truth.burn(0.02)
+            time.sleep(0.03)
+
+    truth.tell("ready", {target.__name__: start(target).native_id for target in (sleeps, spins, alternates)})
+    sys.stdin.readline()
+
+
+def idle_threads():
+    for _ in range(200):
+        start(time.sleep, 1000)
+    truth.wait_for_go()
+    truth.spin("busy", 0.3)
+
+
+def switches():
+    """Very many waits of two lengths through one function, and now and then a long one through it too."""
+    ours, theirs = socket.socketpair()
+    if not os.fork():
+        ours.close()
+        for delay in iter(lambda: theirs.recv(1), b""):
+            end = time.perf_counter() + {b"a": 0, b"b": 0.00004, b"c": 0.15}[delay]
+            while time.perf_counter() < end:
+                pass
+            theirs.send(b"x")
+        os._exit(0)
+
+    def ask(delay):
+        ours.send(delay)
+        return ours.recv(1)
+
+    def short():
+        ask(b"a")
+
+    def longer():
+        ask(b"b")
+
+    def rare():
+        ask(b"c")
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    waited = dict.fromkeys(["short", "longer", "rare"], 0.0)
+    for _ in range(3):
+        for function, times in [(short, 3000), (longer, 1000)] * 5 + [(rare, 1)]:
+            began, used = time.monotonic(), time.thread_time()
+            for _ in range(times):
+                function()
+            waited[function.__name__] += time.monotonic() - began - (time.thread_time() - used)
+    truth.tell("waited", waited)
+    truth.tell("tid", os.getpid())
+
+
+def blocks_with_the_gil():
+    with measured("holding"):
+        ctypes.PyDLL(None).usleep(200000)
+    time.sleep(0.2)
+    truth.spin("python", 0.1)
+    os.urandom(1 << 26)
+
+
+def deadlock():
+    first, second, both = threading.Lock(), threading.Lock(), threading.Barrier(3)
+
+    def forwards():
+        with first:
+            both.wait()
+            second.acquire()
+
+    def backwards():
+        with second:
+            both.wait()
+            first.acquire()
+
+    threads = [start(target, name=f"{target.__name__}-\xe4 with a long name") for target in (forwards, backwards)]
+    both.wait()
+    for thread, name in zip(threads, ("forwards", "backwards")):
+        while sys._current_frames()[thread.ident].f_code.co_name != name:
+            time.sleep(0.01)
+    truth.tell("ready", {thread.native_id: [thread.name, thread.ident] for thread in threads})
+    sys.stdin.readline()
+    faulthandler.dump_traceback(sys.stdout)
+
+
+def hogs_the_gil():
+    """One thread keeps the GIL for good, and the main thread waits for it."""
+
+    def hog():
+        truth.tell("ready", threading.get_native_id())
+        sum(range(1 << 60))
+
+    start(hog)
+    truth.burn(1000)
+
+
+globals()[sys.argv[1]]()

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: MIT */
+#include "recording/sleepers.h"
+
+#include <string.h>
+
+#include "capture/sweeps.h"
+#include "process/files.h"
+#include "process/procfs.h"
+#include "util/descriptor.h"
+#include "walker/walker.h"
+
+/* Each waits a moment for the unwind tables that the last one asked for. */
+#define MAX_WALKS 6
+
+struct reading {
+	const struct sleepers *sleepers;
+	struct image *image;
+	pid_t thread;
+	struct code_cache *codes;
+	GQueue known;
+	unsigned waits_for_tables;
+};
+
+static void on_code(void *context, const struct code_record *record, size_t size)
+{
+	struct reading *reading = context;
+	struct code code;
+
+	if (code_cache__get(reading->codes, record->id))
+		return;
+	code__decode(&code, record, size, &reading->image->origin);
+	code_cache__put(reading->codes, record->slot, record->id, &code, &reading->known);
+}
+
+static uint32_t file_id(void *context, uint64_t start, uint64_t end)
+{
+	const struct reading *reading = context;
+	struct native_file_record record = {.mapped = {.header.tid = reading->thread, .start = start, .end = end},
+					    .file.is_needed = true};
+	auto_close int fd = files__open_mapped(reading->thread, start, end);
+
+	if (fd < 0 || capture__identify(reading->sleepers->capture, fd, &record.mapped.key))
+		return FILE_UNKNOWN;
+	if (sweeps__native_file_id(reading->sleepers->capture, &record.mapped.key) == FILE_UNKNOWN)
+		libraries__look_into(reading->sleepers->libraries, reading->thread);
+	record.file.id = sweeps__native_file_id(reading->sleepers->capture, &record.mapped.key);
+	if (record.file.id != FILE_UNKNOWN)
+		libraries__answer(reading->sleepers->libraries, &record);
+	return record.file.id;
+}
+
+static bool unwind_page(void *context, const struct unwind_page_key *key, struct unwind_page *page)
+{
+	return sweeps__unwind_page(((struct reading *)context)->sleepers->capture, key, page);
+}
+
+/* What the kernel would have sent, had the process run. */
+static void announce(const struct sleepers *sleepers, struct record_header header,
+		     const struct interpreter *interpreter)
+{
+	pid_t thread = (pid_t)header.tid;
+	g_autofree struct process_record *record = g_new0(struct process_record, 1);
+	g_autofree char *executable = procfs__executable_name(thread), *exec_path = procfs__exec_path(thread);
+	size_t size = 0;
+	g_autofree char *arguments = procfs__read(thread, "cmdline", &size);
+
+	record->header = header;
+	record->interpreter = interpreter->descriptor.id;
+	record->mount_namespace = procfs__mount_namespace(thread);
+	record->argument_bytes = arguments ? MIN(size, sizeof(record->arguments)) : 0;
+	if (arguments)
+		memcpy(record->arguments, arguments, record->argument_bytes);
+	g_strlcpy(record->executable, executable, sizeof(record->executable));
+	g_strlcpy(record->exec_path, exec_path ? exec_path : "", sizeof(record->exec_path));
+	sleepers->on_process(sleepers->context, record);
+}
+
+static void read_thread(struct reading *reading, const struct sleeper_record *sleeper)
+{
+	const struct sleepers *sleepers = reading->sleepers;
+	struct sample_record bare = sleeper->sample;
+	const struct sample_record *sample;
+	size_t size;
+
+	if (bare.activity == ACTIVITY_RUNNING) {
+		bare.header.image = reading->image->id;
+		bare.kernel_depth = 0;
+		sleepers->on_stack(sleepers->context, &bare, sizeof(bare), NULL);
+		return;
+	}
+	sample = walker__walk(sleeper, &size);
+	while (sample->native_end == NATIVE_NO_TABLE && ++reading->waits_for_tables < MAX_WALKS) {
+		libraries__wait(sleepers->libraries);
+		sample = walker__walk(sleeper, &size);
+	}
+	sleepers->on_stack(sleepers->context, sample, size, reading->codes);
+}
+
+static void read_process(const struct sleepers *sleepers, struct code_cache *codes,
+			 const struct sleeper_record *threads, unsigned count)
+{
+	struct record_header header = threads->sample.header;
+	struct reading reading = {
+		.sleepers = sleepers, .thread = procfs__live_thread((pid_t)header.pid), .codes = codes};
+	struct walked_process process = {.thread = reading.thread,
+					 .native = sleepers->libraries,
+					 .context = &reading,
+					 .on_code = on_code,
+					 .file_id = file_id,
+					 .unwind_page = unwind_page};
+	const struct interpreter *interpreter;
+	auto_close int fd =
+		discovery__open_interpreter(sleepers->discovery, (pid_t)header.pid, &interpreter, &process.text);
+
+	if (fd < 0 || !interpreter__is_supported(interpreter))
+		return;
+	header.image = process.image = sweeps__image_of(sleepers->capture, (pid_t)header.pid);
+	if (header.image && !images__find(sleepers->images, header.image))
+		announce(sleepers, header, interpreter);
+	reading.image = images__find(sleepers->images, header.image);
+	if (!reading.image)
+		return;
+	process.interpreter = &interpreter->descriptor;
+	walker__open(&process);
+	for (unsigned i = 0; i < count; i++)
+		read_thread(&reading, &threads[i]);
+	walker__close();
+	code_cache__drop(codes, &reading.known);
+}
+
+static int by_process(const void *left, const void *right)
+{
+	const struct record_header *a = left, *b = right;
+
+	return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+void sleepers__read(const struct sleepers *sleepers, enum sweep_kind sweep, uint64_t now_ns, const GArray *pids)
+{
+	g_autoptr(GArray) offered = sweeps__run(sleepers->capture, sweep, now_ns);
+	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
+	const struct sleeper_record *threads = (const struct sleeper_record *)offered->data;
+	struct code_cache *codes = offered->len ? code_cache__new() : NULL;
+
+	for (unsigned i = 0; pids && i < pids->len; i++)
+		g_hash_table_add(wanted, GINT_TO_POINTER(g_array_index(pids, pid_t, i)));
+	g_array_sort(offered, by_process);
+	for (unsigned first = 0, end = 0; first < offered->len; first = end) {
+		while (end < offered->len && !by_process(&threads[first], &threads[end]))
+			end++;
+		if (!pids || g_hash_table_contains(wanted, GUINT_TO_POINTER(threads[first].sample.header.pid)))
+			read_process(sleepers, codes, &threads[first], end - first);
+	}
+	code_cache__free(codes);
+}
