@@ -169,6 +169,7 @@ static __always_inline void add_to_timeline(const struct event *event, const str
 	record->began_ns = call->began_ns;
 	record->duration_ns = duration_ns;
 	record->outermost_began_ns = call->outermost_began_ns;
+	record->pthread = event->walk.pthread;
 	__builtin_memcpy(record->thread_name, event->sample.record.thread_name, THREAD_NAME_BYTES);
 	bpf_ringbuf_submit(record, wakeup_if_filling());
 }

@@ -184,6 +184,7 @@ __noinline int process__announce(struct process_state *process, __u32 pid)
 
 	record->header = current_header(RECORD_PROCESS, pid, image);
 	record->parent_image = process->parent_image;
+	record->text = process->text;
 	record->interpreter = process->interpreter.id;
 	record->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
 	/* A process can be first seen as it exits, when its memory is gone. */

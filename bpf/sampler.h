@@ -66,7 +66,8 @@ static __always_inline bool sampler__finish(void *context, struct task_struct *t
 					    struct thread_state *thread, struct python_walk *walk,
 					    struct sample_buffer *sample)
 {
-	bool is_first = settings.names_threads && thread && !thread->was_sampled;
+	/* Before it runs Python, a thread has no name there yet. */
+	bool is_first = settings.names_threads && thread && !thread->was_sampled && sample->record.python_depth;
 
 	if (settings.native)
 		add_native_frames(context, task, process, sample);

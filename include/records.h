@@ -52,6 +52,7 @@ struct native_file_record {
 struct process_record {
 	struct record_header header;
 	__u64 parent_image;
+	__u64 text; /* see struct process_state */
 	__u32 interpreter;
 	__u32 mount_namespace;
 	__u32 argument_bytes;
@@ -220,5 +221,6 @@ struct call_record {
 	__u64 began_ns;
 	__u64 duration_ns;
 	__u64 outermost_began_ns; /* the same for calls that are within each other */
+	__u64 pthread;
 	char thread_name[THREAD_NAME_BYTES];
 };

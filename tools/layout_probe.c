@@ -13,7 +13,9 @@
 #include <internal/pycore_runtime.h>
 #endif
 #if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
+#include <internal/pycore_object.h>
 #endif
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe_structs.h>
@@ -22,6 +24,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "python/object_layout.h"
 #include "python_layout.h"
 
 #ifdef Py_GIL_DISABLED
@@ -32,6 +35,8 @@
 
 static struct python_layout layout;
 static struct python_layout published; /* where in _Py_DebugOffsets each value can be checked */
+static struct object_layout objects;
+static struct object_layout objects_published;
 
 #define AT(field, type, member) (layout.field = offsetof(type, member))
 
@@ -262,6 +267,111 @@ static void probe_published(void)
 #endif
 }
 
+#define OBJECT_AT(field, type, member) (objects.field = offsetof(type, member))
+#define OBJECT_PUBLISHED(field, member) (objects_published.field = offsetof(_Py_DebugOffsets, member))
+
+static void probe_modules(void)
+{
+	OBJECT_AT(runtime_main_interpreter, _PyRuntimeState, interpreters.main);
+	OBJECT_AT(runtime_main_thread, _PyRuntimeState, main_thread);
+#if PY_MINOR_VERSION <= 11
+	OBJECT_AT(interpreter_modules, PyInterpreterState, modules);
+#elif PY_MINOR_VERSION == 12
+	OBJECT_AT(interpreter_modules, PyInterpreterState, imports.modules);
+#else
+	/* It lies behind much that can change within a version, so it is taken from each interpreter itself. */
+	OBJECT_PUBLISHED(interpreter_modules, interpreter_state.imports_modules);
+#endif
+}
+
+static void probe_instances(void)
+{
+	extend(&objects.type_bytes, OBJECT_AT(type_flags, PyTypeObject, tp_flags) + sizeof(long));
+	extend(&objects.type_bytes, OBJECT_AT(type_instance_size, PyTypeObject, tp_basicsize) + sizeof(Py_ssize_t));
+	extend(&objects.type_bytes, OBJECT_AT(type_dict_offset, PyTypeObject, tp_dictoffset) + sizeof(Py_ssize_t));
+#if PY_MINOR_VERSION <= 10
+	objects.values_items = 0;
+#else
+	OBJECT_AT(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
+	OBJECT_AT(values_items, PyDictValues, values);
+	objects.managed_dict_bit = __builtin_ctz(Py_TPFLAGS_MANAGED_DICT);
+#endif
+#if PY_MINOR_VERSION == 11 || PY_MINOR_VERSION == 12
+	static PyTypeObject type = {.tp_flags = Py_TPFLAGS_MANAGED_DICT};
+	static PyObject room[] = {[4] = {.ob_type = &type}};
+	PyObject *instance = &room[4];
+#endif
+#if PY_MINOR_VERSION == 11
+	objects.managed_dict = -MANAGED_DICT_OFFSET;
+	objects.managed_values = (char *)instance - (char *)_PyObject_ValuesPointer(instance);
+#elif PY_MINOR_VERSION == 12
+	objects.managed_dict = (char *)instance - (char *)_PyObject_DictOrValuesPointer(instance);
+	objects.managed_values = objects.managed_dict;
+#elif PY_MINOR_VERSION >= 13
+	objects.managed_dict = -MANAGED_DICT_OFFSET;
+	objects.inline_values_bit = __builtin_ctz(Py_TPFLAGS_INLINE_VALUES);
+	OBJECT_AT(values_are_valid, PyDictValues, valid);
+	OBJECT_PUBLISHED(type_flags, type_object.tp_flags);
+#endif
+#if PY_MINOR_VERSION >= 15
+	OBJECT_PUBLISHED(type_instance_size, type_object.tp_basicsize);
+	OBJECT_PUBLISHED(type_dict_offset, type_object.tp_dictoffset);
+	OBJECT_PUBLISHED(type_shared_keys, heap_type_object.ht_cached_keys);
+#endif
+}
+
+static void probe_dicts(void)
+{
+	OBJECT_AT(dict_keys, PyDictObject, ma_keys);
+	OBJECT_AT(dict_values, PyDictObject, ma_values);
+#if PY_MINOR_VERSION <= 10
+	/* No installed header has these. Each of their members is a word. */
+	objects.keys_slots = 1 * sizeof(void *);
+	objects.keys_entry_count = 4 * sizeof(void *);
+	objects.keys_table = 5 * sizeof(void *);
+	objects.entry_hash = 0;
+	objects.entry_key = 1 * sizeof(void *);
+	objects.entry_value = 2 * sizeof(void *);
+	objects.entry_bytes = 3 * sizeof(void *);
+#else
+	_Static_assert(DICT_KEYS_GENERAL == 0, "see keys_kind");
+	OBJECT_AT(keys_log2_slots, PyDictKeysObject, dk_log2_size);
+	OBJECT_AT(keys_kind, PyDictKeysObject, dk_kind);
+	OBJECT_AT(keys_entry_count, PyDictKeysObject, dk_nentries);
+	OBJECT_AT(keys_table, PyDictKeysObject, dk_indices);
+	OBJECT_AT(entry_hash, PyDictKeyEntry, me_hash);
+	OBJECT_AT(entry_key, PyDictKeyEntry, me_key);
+	OBJECT_AT(entry_value, PyDictKeyEntry, me_value);
+	OBJECT_AT(short_entry_key, PyDictUnicodeEntry, me_key);
+	OBJECT_AT(short_entry_value, PyDictUnicodeEntry, me_value);
+	objects.entry_bytes = sizeof(PyDictKeyEntry);
+	objects.short_entry_bytes = sizeof(PyDictUnicodeEntry);
+#endif
+#if PY_MINOR_VERSION >= 13
+	OBJECT_PUBLISHED(dict_keys, dict_object.ma_keys);
+	OBJECT_PUBLISHED(dict_values, dict_object.ma_values);
+#endif
+}
+
+static void probe_ints(void)
+{
+	_Static_assert(sizeof(digit) == sizeof(__u32), "see objects__int()");
+	objects.int_digit_bits = PyLong_SHIFT;
+#if PY_MINOR_VERSION <= 11
+	OBJECT_AT(int_size, PyVarObject, ob_size);
+	OBJECT_AT(int_digits, PyLongObject, ob_digit);
+	objects.int_size_shift = 0;
+#else
+	OBJECT_AT(int_size, PyLongObject, long_value.lv_tag);
+	OBJECT_AT(int_digits, PyLongObject, long_value.ob_digit);
+	objects.int_size_shift = _PyLong_NON_SIZE_BITS;
+#endif
+#if PY_MINOR_VERSION >= 13
+	OBJECT_PUBLISHED(int_size, long_object.lv_tag);
+	OBJECT_PUBLISHED(int_digits, long_object.ob_digit);
+#endif
+}
+
 static void print_field(const char *name, __u16 value)
 {
 	if (value != ABSENT)
@@ -277,8 +387,19 @@ static void print_layout(const char *title, const struct python_layout *values)
 	printf("\n");
 }
 
+static void print_objects(const char *title, const struct object_layout *values)
+{
+	printf("%s", title);
+#define X(field) print_field(#field, values->field);
+	OBJECT_LAYOUT_FIELDS(X)
+#undef X
+	printf("\n");
+}
+
 int main(void)
 {
+	memset(&objects, 0xff, sizeof(objects));
+	memset(&objects_published, 0xff, sizeof(objects_published));
 	memset(&layout, 0xff, sizeof(layout));
 	memset(&published, 0xff, sizeof(published));
 	probe_runtime();
@@ -288,13 +409,19 @@ int main(void)
 	probe_code();
 	probe_objects();
 	probe_published();
+	probe_modules();
+	probe_instances();
+	probe_dicts();
+	probe_ints();
 	if (layout.thread_bytes > OBJECT_BYTES || layout.code_bytes > OBJECT_BYTES ||
-	    layout.frame_bytes > FRAME_BYTES) {
+	    objects.type_bytes > OBJECT_BYTES || layout.frame_bytes > FRAME_BYTES) {
 		fprintf(stderr, "a struct has outgrown OBJECT_BYTES or FRAME_BYTES\n");
 		return 1;
 	}
 	printf("version minor=%d free_threaded=%d\n", PY_MINOR_VERSION, FREE_THREADED);
 	print_layout("layout", &layout);
 	print_layout("published", &published);
+	print_objects("objects", &objects);
+	print_objects("objects_published", &objects_published);
 	return 0;
 }

@@ -15,6 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 HEADING = "/* Made by tools/layouts.py from CPython's headers. A field that a row leaves out is absent. */\n"
+MACROS = {"layout": "AT", "published": "PUBLISHED", "objects": "OBJECT_AT", "objects_published": "OBJECT_PUBLISHED"}
 
 Values = dict[str, int]
 
@@ -29,9 +30,10 @@ def probe(python: str) -> dict[str, Values]:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "probe"
         includes = ["-isystem", headers, "-isystem", f"{headers}/internal", "-isystem", f"{headers}/internal/mimalloc"]
+        includes += [f"-I{ROOT}/include", f"-I{ROOT}/user"]
         compiler = os.environ.get("CC", "cc")
         source = ROOT / "tools" / "layout_probe.c"
-        output_of(compiler, "-Wall", "-Wextra", "-Werror", *includes, f"-I{ROOT}/include", source, "-o", program)
+        output_of(compiler, "-Wall", "-Wextra", "-Werror", *includes, source, "-o", program)
         lines = [line.split() for line in output_of(program).splitlines()]
     return {title: {name: int(value) for name, value in (p.split("=") for p in pairs)} for title, *pairs in lines}
 
@@ -44,7 +46,7 @@ def fields(macro: str, values: Values) -> str:
 def row(probed: dict[str, Values]) -> str:
     version = probed["version"]
     heading = f"\nROW({version['minor']}, {version['free_threaded']})\n"
-    return heading + fields("AT", probed["layout"]) + fields("PUBLISHED", probed["published"])
+    return heading + "".join(fields(macro, probed[title]) for title, macro in MACROS.items())
 
 
 def main() -> None:

@@ -117,7 +117,7 @@ def test_labels(harness, python, enter_cgroup):
     common = {"host": os.uname().nodename, "env": "a=b c", "python_version": ".".join(map(str, python.version))}
     for key, (_, _, own) in cases.items():
         pid = str(children[key].pid)
-        expected = common | own | {"pid": pid, "tid": pid, "thread": python.path.name}
+        expected = common | own | {"pid": pid, "tid": pid, "thread": "MainThread"}
         found = [sample.labels for sample in samples if sample.labels["pid"] == pid]
         assert expected | {"gil": "held"} in found
         assert all(labels in (expected, expected | {"gil": "held"}) for labels in found)

@@ -127,7 +127,7 @@ def test_nothing_from_a_target_controls_the_terminal(harness, python):
         file.write((WORKLOADS / "odd_names.py").read_bytes())
     profile = harness.record(python, script, options=["--by", "thread", "-o", "p.txt"], env={"LC_ALL": "C"})
     assert profile.processes == {python.path.name + r" odd\xff\x3b\x1b[2J\x0a.py"}
-    assert {stack.groups[0].partition(" (")[2] for stack in profile.containing("burn")} == {r"t\xff\x3b\x1b[m\x0a)"}
+    assert {stack.groups[0].partition(" (")[2] for stack in profile.containing("burn")} == {r"t\udcff\x3b\x1b[m\x0a)"}
     table = (harness.folder / "p.txt").read_bytes().decode()
     assert r"\x1b[2J\x1b]0;x\x07" in table
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", table + profile.stderr + profile.folded)

@@ -182,7 +182,7 @@ def test_workers_of_one_service_merge_unless_told_apart(harness, python):
     apart = harness.record("sh", "-c", script, options=["--by", "thread,pid"])
     pids = [apart.truth[key]["pid"] for key in "ab"]
     assert {stack.groups for stack in apart.containing("burn")} == {
-        (f"pid {pid}", f"thread {pid} ({python.path.name})") for pid in pids
+        (f"pid {pid}", f"thread {pid} (MainThread)") for pid in pids
     }
 
 

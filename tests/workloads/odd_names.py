@@ -1,11 +1,9 @@
 """Functions, files and a thread with names that are hard to read or dangerous to show."""
 
-import ctypes
+import threading
 import types
 
 from truth import spin
-
-PR_SET_NAME = 15
 
 
 class Subclass(str):
@@ -29,7 +27,7 @@ def template(key):
     spin(key, 0.06)
 
 
-ctypes.CDLL(None).prctl(PR_SET_NAME, b"t\xff;\x1b[m\n")
+threading.current_thread().name = "t\udcff;\x1b[m\n"
 for key, (name, file) in NAMES.items():
     code = template.__code__.replace(co_name=name, co_filename=file)
     if hasattr(code, "co_qualname"):

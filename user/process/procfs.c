@@ -111,6 +111,17 @@ long procfs__status(pid_t pid, const char *field)
 	return line ? strtol(line + strlen(label), NULL, 10) : -ESRCH;
 }
 
+pid_t procfs__own_tid(pid_t tid)
+{
+	g_autofree char *status = procfs__read(tid, "status", NULL);
+	char *line = status ? strstr(status, "\nNSpid:\t") : NULL;
+
+	if (!line)
+		return -ESRCH;
+	*strchrnul(line + 1, '\n') = '\0';
+	return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+}
+
 pid_t procfs__live_thread(pid_t pid)
 {
 	g_autofree char *path = NULL;

@@ -22,6 +22,9 @@ char *procfs__read(pid_t pid, const char *name, size_t *size);
 /* A numeric field of /proc/PID/status, such as "Tgid". */
 long procfs__status(pid_t pid, const char *field);
 
+/* The id that a thread has in its own pid namespace. */
+pid_t procfs__own_tid(pid_t tid);
+
 /* A thread of the process that still has its memory: the first, unless that one has exited. */
 pid_t procfs__live_thread(pid_t pid);
 

@@ -210,6 +210,33 @@ uint32_t profile__intern_labels(struct profile *profile, const struct label *lab
 	return profile->label_sets->len - 1;
 }
 
+void profile__rename(struct profile *profile, const struct function *function, const char *name)
+{
+	GHashTable *index = profile->indexes->functions;
+	struct function renamed = *function;
+	void *found, *number;
+
+	renamed.name = name;
+	if (g_hash_table_contains(index, &renamed) || !g_hash_table_steal_extended(index, function, &found, &number))
+		return;
+	((struct function *)found)->name = g_string_chunk_insert(profile->indexes->strings, name);
+	g_hash_table_insert(index, found, number);
+}
+
+void profile__relabel(struct profile *profile, uint32_t labels, const char *key, const char *value)
+{
+	struct profile_indexes *indexes = profile->indexes;
+	struct label_set *set = profile->label_sets->pdata[labels];
+	g_autoptr(GBytes) bytes = g_bytes_new_static(set, size_of_labels(set->count));
+
+	g_hash_table_remove(indexes->label_sets, bytes);
+	for (unsigned i = 0; i < set->count; i++) {
+		if (strcmp(set->labels[i].key, key) == 0)
+			set->labels[i].value = g_string_chunk_insert_const(indexes->strings, value);
+	}
+	g_hash_table_replace(indexes->label_sets, g_steal_pointer(&bytes), GUINT_TO_POINTER(labels + 1));
+}
+
 void profile__add(struct profile *profile, uint32_t node, uint64_t value)
 {
 	g_array_index(profile->nodes, struct node, node).self += value;

@@ -115,6 +115,10 @@ uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t
 
 uint32_t profile__intern_labels(struct profile *profile, const struct label *labels, unsigned count); /* any order */
 
+/* These two change what was interned, and so all that refers to it. The first does nothing if the name is taken. */
+void profile__rename(struct profile *profile, const struct function *function, const char *name);
+void profile__relabel(struct profile *profile, uint32_t labels, const char *key, const char *value);
+
 /* Use only one of these two on a profile. */
 void profile__add(struct profile *profile, uint32_t node, uint64_t value);
 void profile__add_labelled(struct profile *profile, uint32_t node, uint32_t labels, uint64_t value);

@@ -158,6 +158,7 @@ static void describe_cpython(struct interpreter *interpreter, const struct elf_f
 	descriptor->runtime_is_indirect = slot != 0;
 	descriptor->code_type = code_type ? (int64_t)(code_type - text) : 0;
 	descriptor->layout = layouts__complete(known, published);
+	interpreter->has_object_layout = layouts__complete_objects(known, published, &interpreter->objects);
 	interpreter->has_monitoring_api = version.minor >= 13;
 	interpreter->has_qualified_names = version.minor >= 11;
 	interpreter->line_format = version.minor >= 11   ? LINES_LOCATIONS

@@ -7,6 +7,7 @@
 #include "descriptors.h"
 #include "native/elf_file.h"
 #include "python/line_table.h"
+#include "python/object_layout.h"
 
 /* Plain data without pointers, so two are the same interpreter if their bytes are. */
 struct interpreter {
@@ -14,7 +15,9 @@ struct interpreter {
 	char unsupported[160]; /* why krait cannot read it; empty if it can */
 	bool has_qualified_names;
 	bool has_monitoring_api; /* through which Cython reports its calls */
+	bool has_object_layout;  /* without which threads have no Python names */
 	enum line_format line_format;
+	struct object_layout objects;
 	struct interpreter_descriptor descriptor;
 };
 

@@ -14,6 +14,9 @@ static struct known_layout *add_row(unsigned minor, bool free_threaded)
 #define X(field) row.layout.field = row.published.field = ABSENT;
 	PYTHON_LAYOUT_FIELDS(X)
 #undef X
+#define X(field) row.objects.field = row.objects_published.field = ABSENT;
+	OBJECT_LAYOUT_FIELDS(X)
+#undef X
 	g_array_append_val(table, row);
 	return &g_array_index(table, struct known_layout, table->len - 1);
 }
@@ -27,6 +30,8 @@ static const struct known_layout *rows(void)
 #define ROW(minor, free_threaded) row = add_row(minor, free_threaded);
 #define AT(field, value) row->layout.field = (value);
 #define PUBLISHED(field, value) row->published.field = (value);
+#define OBJECT_AT(field, value) row->objects.field = (value);
+#define OBJECT_PUBLISHED(field, value) row->objects_published.field = (value);
 #include "python/layouts.inc"
 	}
 	return &g_array_index(table, struct known_layout, 0);
@@ -99,4 +104,17 @@ const char *layouts__first_difference(const struct known_layout *known, const vo
 	PYTHON_LAYOUT_FIELDS(X)
 #undef X
 	return name;
+}
+
+bool layouts__complete_objects(const struct known_layout *known, const void *debug_offsets,
+			       struct object_layout *objects)
+{
+	bool fits = true;
+
+#define X(field)                                                                                         \
+	objects->field = completed(debug_offsets, known->objects_published.field, known->objects.field); \
+	fits &= !differs(debug_offsets, known->objects_published.field, known->objects.field);
+	OBJECT_LAYOUT_FIELDS(X)
+#undef X
+	return fits && objects->interpreter_modules != ABSENT;
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "python/object_layout.h"
 #include "python_layout.h"
 
 /* Covers the _Py_DebugOffsets of every version in the table. */
@@ -16,6 +17,8 @@ struct known_layout {
 	bool free_threaded;
 	struct python_layout layout;
 	struct python_layout published; /* where _Py_DebugOffsets has each value, from 3.13 */
+	struct object_layout objects;
+	struct object_layout objects_published;
 };
 
 /* Of Python 3.MINOR. Returns NULL if it is not known. */
@@ -29,3 +32,7 @@ const char *layouts__first_difference(const struct known_layout *known, const vo
 
 /* The row, with what only the interpreter's own _Py_DebugOffsets tell. Those may be NULL before 3.13. */
 struct python_layout layouts__complete(const struct known_layout *known, const void *debug_offsets);
+
+/* Both of those for the row's second layout. Returns false if it does not fit the interpreter. */
+bool layouts__complete_objects(const struct known_layout *known, const void *debug_offsets,
+			       struct object_layout *objects);

@@ -118,6 +118,16 @@ void call_tree__add_path(struct call_tree *tree, const struct call_path_record *
 	g_hash_table_insert(paths, (void *)record->id, GUINT_TO_POINTER(node));
 }
 
+static void meet_thread(struct call_tree *tree, const struct call_record *record)
+{
+	struct sample_record sample = {.header = record->header,
+				       .time_ns = record->began_ns + record->duration_ns,
+				       .pthread = record->pthread};
+
+	memcpy(sample.thread_name, record->thread_name, sizeof(sample.thread_name));
+	places__meet_thread(tree->places, tree->skeleton, &sample);
+}
+
 void call_tree__add_call(struct call_tree *tree, const struct call_record *record)
 {
 	struct timeline *timeline = tree->skeleton->timeline;
@@ -127,6 +137,7 @@ void call_tree__add_call(struct call_tree *tree, const struct call_record *recor
 		.node = node_of(tree, record->header.image, record->path),
 	};
 
+	meet_thread(tree, record);
 	if (span.node != NO_NODE &&
 	    places__find_thread(tree->places, timeline, &record->header, record->thread_name, &span.thread) &&
 	    timeline__add(timeline, &span))

@@ -40,6 +40,7 @@ static gboolean free_image(void *id, void *value, void *context)
 	close_if_open(&image->origin.root);
 	g_free((char *)image->origin.home);
 	g_free(image->label);
+	known_threads__free(image->threads);
 	service__clear(&image->service);
 	g_free(image);
 	return TRUE;
@@ -108,6 +109,7 @@ const struct image *images__begin(struct images *images, const struct process_re
 		.pid = (pid_t)record->header.pid,
 		.label = g_strdup(parent ? parent->label : line.label),
 		.service = service_of(images->detail, thread, parent, line.program),
+		.threads = known_threads__new(interpreter, (pid_t)record->header.pid, record->text),
 		.origin = {.interpreter = interpreter,
 			   .root = open_root(images, record),
 			   .home = parent ? g_strdup(parent->origin.home) : home_of(thread, line.script)},

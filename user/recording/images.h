@@ -10,6 +10,7 @@
 
 #include "process/service.h"
 #include "python/code_cache.h"
+#include "recording/known_threads.h"
 #include "records.h"
 
 struct image {
@@ -19,6 +20,7 @@ struct image {
 	struct service service; /* as much of it as was asked for */
 	struct code_origin origin;
 	GQueue codes;
+	struct known_threads *threads;
 	bool seemed_gone;
 };
 

@@ -16,19 +16,28 @@ bool places__tell_threads_apart(const struct places *places)
 	return places->grouping & BY_THREAD || places->labels;
 }
 
-static char *text_of_name(const char name[THREAD_NAME_BYTES])
+static struct function group_of(const char *name)
 {
-	return text__from_bytes(name, strnlen(name, THREAD_NAME_BYTES));
+	return (struct function){.kind = KIND_PROCESS, .name = name, .file = ""};
+}
+
+static char *thread_group_name(uint32_t tid, const char *thread)
+{
+	return g_strdup_printf("thread %u (%s)", tid, thread);
+}
+
+static uint64_t track_key(const struct record_header *header)
+{
+	return header->image << TID_BITS | header->tid;
 }
 
 /* Frees `name`. */
 static uint32_t descend_to_group(struct profile *profile, uint32_t parent, char *name)
 {
 	g_autofree char *owned = name;
-	uint32_t frame =
-		profile__intern(profile, &(struct function){.kind = KIND_PROCESS, .name = owned, .file = ""}, 0);
+	struct function group = group_of(owned);
 
-	return profile__intern_node(profile, parent, frame);
+	return profile__intern_node(profile, parent, profile__intern(profile, &group, 0));
 }
 
 static uint32_t root_of(unsigned grouping, struct profile *profile, const struct image *image, uint32_t tid,
@@ -45,7 +54,7 @@ static uint32_t root_of(unsigned grouping, struct profile *profile, const struct
 	if (grouping & BY_PID)
 		node = descend_to_group(profile, node, g_strdup_printf("pid %d", image->pid));
 	if (grouping & BY_THREAD)
-		node = descend_to_group(profile, node, g_strdup_printf("thread %u (%s)", tid, thread));
+		node = descend_to_group(profile, node, thread_group_name(tid, thread));
 	return node;
 }
 
@@ -90,14 +99,62 @@ static uint32_t labels_of(const struct places *places, struct profile *profile, 
 	return profile__intern_labels(profile, (const struct label *)labels->data, labels->len);
 }
 
+static void rename_thread(struct profile *profile, const struct record_header *header, const char *former,
+			  const char *name)
+{
+	g_autofree char *former_group = thread_group_name(header->tid, former);
+	g_autofree char *new_group = thread_group_name(header->tid, name);
+	g_autofree char *tid = g_strdup_printf("%u", header->tid);
+	struct function group = group_of(former_group);
+	uint32_t track;
+
+	profile__rename(profile, &group, new_group);
+	for (uint32_t i = 0; i < profile->label_sets->len; i++) {
+		const struct label_set *set = profile__labels(profile, i);
+
+		if (g_strcmp0(label_set__find(set, LABEL_TID), tid) == 0 &&
+		    g_strcmp0(label_set__find(set, LABEL_THREAD), former) == 0)
+			profile__relabel(profile, i, LABEL_THREAD, name);
+	}
+	if (profile->timeline && timeline__find_thread(profile->timeline, track_key(header), &track)) {
+		struct timeline_thread *thread =
+			&g_array_index(profile->timeline->threads, struct timeline_thread, track);
+
+		g_free(thread->name);
+		thread->name = g_strdup(name);
+	}
+}
+
+static const char *name_of_thread(struct profile *profile, const struct image *image,
+				  const struct sample_record *sample)
+{
+	g_autofree char *former = NULL;
+	const char *name = known_threads__meet(image->threads, sample, &former);
+
+	if (former)
+		rename_thread(profile, &sample->header, former, name);
+	return name;
+}
+
+void places__meet_thread(const struct places *places, struct profile *profile, const struct sample_record *sample)
+{
+	const struct image *image = places__tell_threads_apart(places) || profile->timeline
+					    ? images__find(places->images, sample->header.image)
+					    : NULL;
+
+	if (image)
+		name_of_thread(profile, image, sample);
+}
+
 bool places__find(const struct places *places, struct profile *profile, const struct sample_record *sample,
 		  struct place *place)
 {
 	const struct image *image = images__find(places->images, sample->header.image);
-	g_autofree char *thread = text_of_name(sample->thread_name);
+	const char *thread;
 
 	if (!image)
 		return false;
+	thread = places__tell_threads_apart(places) ? name_of_thread(profile, image, sample) : NULL;
 	*place = (struct place){
 		.root = root_of(places->grouping, profile, image, sample->header.tid, thread),
 		.labels = labels_of(places, profile, image, sample, thread),
@@ -108,7 +165,7 @@ bool places__find(const struct places *places, struct profile *profile, const st
 bool places__find_thread(const struct places *places, struct timeline *timeline, const struct record_header *header,
 			 const char name[THREAD_NAME_BYTES], uint32_t *thread)
 {
-	uint64_t key = header->image << TID_BITS | header->tid;
+	uint64_t key = track_key(header);
 	g_autofree char *text = NULL;
 	const struct image *image;
 
@@ -117,7 +174,8 @@ bool places__find_thread(const struct places *places, struct timeline *timeline,
 	image = images__find(places->images, header->image);
 	if (!image)
 		return false;
-	text = text_of_name(name);
+	text = g_strdup(known_threads__name(image->threads, header->tid))
+		       ?: text__from_bytes(name, strnlen(name, THREAD_NAME_BYTES));
 	*thread = timeline__add_thread(
 		timeline, key,
 		&(struct timeline_thread){

@@ -26,7 +26,13 @@ struct place {
 
 bool places__tell_threads_apart(const struct places *places);
 
-/* These two return false if the sample's process is not known. */
+/*
+ * Keeps up with the name of the sample's thread, if the profile has any use for it. A thread has one name in a
+ * profile: when it gets another, so do its root frame, its labels and its track. places__find() does this too.
+ */
+void places__meet_thread(const struct places *places, struct profile *profile, const struct sample_record *sample);
+
+/* These two return false if the sample's process is not known. `name` is for a thread that was never met. */
 bool places__find(const struct places *places, struct profile *profile, const struct sample_record *sample,
 		  struct place *place);
 bool places__find_thread(const struct places *places, struct timeline *timeline, const struct record_header *header,

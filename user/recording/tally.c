@@ -109,6 +109,7 @@ struct tally_entry *tally__enter(struct tally *tally, const struct sample_record
 	struct tally_entry *entry = g_hash_table_lookup(tally->entries, &hash);
 	struct place place;
 
+	places__meet_thread(tally->places, tally->namer->profile, sample);
 	if (!entry) {
 		if (!places__find(tally->places, tally->namer->profile, sample, &place))
 			return NULL;

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+#include "python/thread_names.h"
+
+#include <glib.h>
+
+#include "process/procfs.h"
+#include "python/dicts.h"
+
+struct thread_names {
+	const struct interpreter *interpreter;
+	pid_t pid;
+	uint64_t text;
+	struct objects objects;
+	uint64_t threading; /* the module, once it has been found */
+	uint64_t main_pthread;
+	struct {
+		struct dict_key threading, active, main_thread, name, native_id;
+	} keys;
+};
+
+struct thread_names *thread_names__new(const struct interpreter *interpreter, pid_t pid, uint64_t text)
+{
+	struct thread_names *names = g_new(struct thread_names, 1);
+
+	*names = (struct thread_names){
+		.interpreter = interpreter,
+		.pid = pid,
+		.text = text,
+		.objects = {.layout = &interpreter->descriptor.layout, .more = &interpreter->objects},
+		.keys = {.threading.ascii = "threading",
+			 .active.ascii = "_active",
+			 .main_thread.ascii = "_main_thread",
+			 .name.ascii = "_name",
+			 .native_id.ascii = "_native_id"},
+	};
+	return names;
+}
+
+void thread_names__free(struct thread_names *names)
+{
+	g_free(names);
+}
+
+static uint64_t runtime_field(const struct thread_names *names, unsigned offset)
+{
+	const struct interpreter_descriptor *descriptor = &names->interpreter->descriptor;
+	uint64_t runtime = names->text + descriptor->runtime;
+
+	if (descriptor->runtime_is_indirect)
+		runtime = objects__word(&names->objects, runtime);
+	return objects__word(&names->objects, runtime + offset);
+}
+
+/* Returns `threading._active`, which has each thread under its get_ident(). */
+static uint64_t find_table(struct thread_names *names)
+{
+	struct objects *objects = &names->objects;
+	uint64_t table = dicts__attribute(objects, names->threading, &names->keys.active), interpreter;
+
+	if (table)
+		return table;
+	interpreter = runtime_field(names, objects->more->runtime_main_interpreter);
+	if (!interpreter)
+		return 0;
+	names->threading =
+		dicts__item(objects, objects__word(objects, interpreter + objects->more->interpreter_modules),
+			    &names->keys.threading);
+	return dicts__attribute(objects, names->threading, &names->keys.active);
+}
+
+/*
+ * A new thread often gets the pthread_self() of one that has exited, whose entry may still be there. A fork's first
+ * thread is not checked, since older versions leave it with its id from before.
+ */
+static bool stands_for(struct thread_names *names, uint64_t thread, pid_t tid, bool is_checked)
+{
+	uint64_t id;
+
+	if (!thread || !is_checked)
+		return thread;
+	id = objects__int(&names->objects, dicts__attribute(&names->objects, thread, &names->keys.native_id));
+	return id && (id == (uint64_t)tid || id == (uint64_t)procfs__own_tid(tid));
+}
+
+char *thread_names__find(struct thread_names *names, pid_t tid, uint64_t pthread)
+{
+	struct objects *objects = &names->objects;
+	uint64_t table, thread;
+
+	if (!names->interpreter->has_object_layout || !pthread)
+		return NULL;
+	objects->thread = tid;
+	table = find_table(names);
+	thread = dicts__item_by_int(objects, table, pthread);
+	if (!stands_for(names, thread, tid, tid != names->pid)) {
+		/* gevent files the main thread under the id of its greenlet. */
+		thread = table && tid == names->pid
+				 ? dicts__attribute(objects, names->threading, &names->keys.main_thread)
+				 : 0;
+		if (!stands_for(names, thread, tid, true))
+			return NULL;
+	}
+	return objects__string(objects, dicts__attribute(objects, thread, &names->keys.name),
+			       MAX_THREAD_NAME_CHARACTERS);
+}
+
+bool thread_names__is_main(struct thread_names *names, pid_t tid, uint64_t pthread)
+{
+	names->objects.thread = tid;
+	if (names->interpreter->has_object_layout)
+		names->main_pthread =
+			runtime_field(names, names->objects.more->runtime_main_thread) ?: names->main_pthread;
+	return names->main_pthread ? pthread == names->main_pthread : tid == names->pid;
+}
