@@ -56,7 +56,7 @@ static bool unwind_page(void *context, const struct unwind_page_key *key, struct
 
 /* What the kernel would have sent, had the process run. */
 static void announce(const struct sleepers *sleepers, struct record_header header,
-		     const struct interpreter *interpreter)
+		     const struct interpreter *interpreter, uint64_t text)
 {
 	pid_t thread = (pid_t)header.tid;
 	g_autofree struct process_record *record = g_new0(struct process_record, 1);
@@ -65,6 +65,7 @@ static void announce(const struct sleepers *sleepers, struct record_header heade
 	g_autofree char *arguments = procfs__read(thread, "cmdline", &size);
 
 	record->header = header;
+	record->text = text;
 	record->interpreter = interpreter->descriptor.id;
 	record->mount_namespace = procfs__mount_namespace(thread);
 	record->argument_bytes = arguments ? MIN(size, sizeof(record->arguments)) : 0;
@@ -116,7 +117,7 @@ static void read_process(const struct sleepers *sleepers, struct code_cache *cod
 		return;
 	header.image = process.image = sweeps__image_of(sleepers->capture, (pid_t)header.pid);
 	if (header.image && !images__find(sleepers->images, header.image))
-		announce(sleepers, header, interpreter);
+		announce(sleepers, header, interpreter, process.text);
 	reading.image = images__find(sleepers->images, header.image);
 	if (!reading.image)
 		return;
