@@ -13,8 +13,8 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 
-LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libprotobuf-c libcurl libmicrohttpd
-SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
+LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libprotobuf-c libcurl libmicrohttpd ncursesw
+SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -Ibpf -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty

@@ -19,6 +19,7 @@ static const struct command {
 	{"trace", cmd_trace, "count and time every call of a Cython function"},
 	{"agent", cmd_agent, "sample without end: keep, send or serve a profile of every interval"},
 	{"report", cmd_report, "merge, filter, convert and compare saved profiles"},
+	{"top", cmd_top, "show live which services and functions use the CPU and the GIL"},
 	{"dump", cmd_dump, "print every thread's stack, now"},
 	{"ps", cmd_ps, "list the Python processes, and what krait can give for each"},
 	{"doctor", cmd_doctor, "check whether this host is fit for krait"},
