@@ -1,5 +1,6 @@
 """The agent's page, in Chromium."""
 
+import re
 import time
 
 import pytest
@@ -101,3 +102,15 @@ def test_the_page_follows_a_live_agent_without_a_directory(harness, python, visi
     page.locator("#whole").click()
     check_graph(page, f"{samples:.0f}")
     expect(page.locator("#legend .name")).to_have_text(["busy.py"])
+
+
+def test_wall_time_is_in_threads(harness, python, visit):
+    windows.write(harness.folder, time.time_ns() - 60 * SECOND, [Sample(("old",), 5, {})])
+    workload = harness.ready(python, WORKLOADS / "napping.py")
+    agent = Agent(harness, "--mode", "wall", "--dir", harness.folder, "-p", workload.pid)
+    agent.wait_for("store_windows_written", 3)
+    page = visit(agent)
+    expect(page.locator("#summary")).to_contain_text(re.compile(r"of wall time in .* threads on average"))
+    expect(page.locator("#plot .scale")).to_contain_text("thread")
+    expect(page.locator("#problem")).to_contain_text("Windows of another mode left out: 1")
+    expect(page.frame_locator("#graph").locator("#status")).to_contain_text("all")

@@ -50,7 +50,7 @@ class Window:
         strings = [text.decode() for text in fields[6]]
         functions = {each[1][0]: strings[each[2][0]] for each in map(read_fields, fields[5])}
         names = {each[1][0]: functions[read_fields(each[4][0])[1][0]] for each in map(read_fields, fields[4])}
-        (self.start,), (self.duration,), (self.period,) = fields[9], fields[10], fields[12]
+        self.start, self.duration, self.period = (sum(fields[key]) for key in (9, 10, 12))
         self.types = [(strings[each[1][0]], strings[each[2][0]]) for each in map(read_fields, fields[1])]
         self.samples = [
             Sample(
