@@ -55,7 +55,7 @@ def test_metrics_have_every_counter_and_pass_promtool(harness, python):
     ]:
         names = re.findall(r'\bX\((\w+),[\s\\]+"', (ROOT / source).read_text())
         assert names
-        assert {pattern.format(re.sub("_ns$", "_seconds", name)) for name in names} <= set(metrics)
+        assert {pattern.format(re.sub("_ns(_.*)?$", r"\1_seconds", name)) for name in names} <= set(metrics)
     assert 0 < metrics["cpu_used_seconds"] < 1000
 
 

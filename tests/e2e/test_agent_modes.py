@@ -30,7 +30,7 @@ def test_every_way_out_has_the_same_time(harness, python, new_receiver, mode, me
     merged = agent.profile("/profile?format=pprof")
     strip = json.loads(agent.get("/timeline").body)
     assert b"accepted, in microseconds\n" in agent.get("/metrics").body
-    assert agent.profile("/profile?format=pprof&until=1" ).types == taken.types == [(measure, "nanoseconds")]
+    assert agent.profile("/profile?format=pprof&until=1").types == taken.types == [(measure, "nanoseconds")]
     agent.stop()
 
     assert taken.count("stand_by") == approx(taken.duration, rel=0.1)
@@ -43,6 +43,7 @@ def test_every_way_out_has_the_same_time(harness, python, new_receiver, mode, me
     assert sum(window.count("stand_by") for window in kept[2:]) == approx(sum(w.duration for w in kept[2:]), rel=0.05)
     assert all(window.count("stand_by") for window in kept[2:-1])
     assert any(window.count("burn") for window in kept) or mode == "off-cpu"
+    assert f": {total / 1e9:.2f} s of w" in agent.stderr
     assert total_of(pyroscope) == total_of(otlp) == total
     for receiver in (pyroscope, otlp):
         assert {profile["type"] for profile in receiver.profiles()} == {f"{measure}:nanoseconds:{measure}:nanoseconds"}

@@ -109,7 +109,7 @@ def test_wall_time_is_in_threads(harness, python, visit):
     workload = harness.ready(python, WORKLOADS / "napping.py")
     agent = Agent(harness, "--mode", "wall", "--dir", harness.folder, "-p", workload.pid)
     agent.wait_for("store_windows_written", 3)
-    page = visit(agent)
+    page = visit(agent, "#last=1h")
     expect(page.locator("#summary")).to_contain_text(re.compile(r"of wall time in .* threads on average"))
     expect(page.locator("#plot .scale")).to_contain_text("thread")
     expect(page.locator("#problem")).to_contain_text("Windows of another mode left out: 1")

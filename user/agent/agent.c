@@ -20,6 +20,7 @@ struct agent {
 	struct session *session;
 	struct profile *window; /* the slices so far, if a tap has cut it */
 	int64_t clock_offset_ns;
+	uint64_t total; /* of all windows */
 
 	struct store *store; /* until the writer has it */
 	struct writer *writer;
@@ -118,6 +119,7 @@ static void hand_out(struct agent *agent, const struct profile *profile)
 		history__add(agent->site.history, window);
 	g_clear_pointer(&window, window__unref);
 	push__submit(agent->push, profile);
+	agent->total += profile->total;
 	stats.windows++;
 }
 
@@ -173,6 +175,24 @@ static void sample(struct agent *agent, uint64_t end_ns)
 	}
 }
 
+static void say_totals(const struct agent *agent)
+{
+	const struct counters *counters = &agent->session->counters;
+	enum measure measure = agent->site.measure;
+	g_autofree char *totals =
+		measure == MEASURE_CPU
+			? g_strdup_printf("%" G_GUINT64_FORMAT " samples, %" G_GUINT64_FORMAT " ticks lost",
+					  agent->total, counters__lost(counters))
+			: g_strdup_printf(
+				  "%.2f s of %s, %.2f s lost", seconds_of(agent->total * NS_PER_US),
+				  measure__words(measure),
+				  seconds_of(counters->of[COUNT_wait_ns_lost] +
+					     counters__lost(counters) * agent->session->options.recorder.tick_ns));
+
+	message("stopping after %" G_GUINT64_FORMAT " window%s: %s", (uint64_t)stats.windows,
+		stats.windows == 1 ? "" : "s", totals);
+}
+
 int agent__run(struct agent *agent, uint64_t duration_ns)
 {
 	struct session *session = agent->session;
@@ -180,9 +200,7 @@ int agent__run(struct agent *agent, uint64_t duration_ns)
 	sample(agent, duration_ns ? session->began_ns + duration_ns : NO_DEADLINE);
 	session__stop(session);
 	take_slice(agent, g_steal_pointer(&session->profile), CUT_LAST);
-	message("stopping after %" G_GUINT64_FORMAT " window%s: %llu samples, %" G_GUINT64_FORMAT " ticks lost",
-		(uint64_t)stats.windows, stats.windows == 1 ? "" : "s", session->counters.of[COUNT_samples],
-		counters__lost(&session->counters));
+	say_totals(agent);
 	push__close(agent->push);
 	return agent->writer ? writer__close(g_steal_pointer(&agent->writer)) : 0;
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "agent/metrics.h"
 
-#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -14,12 +13,18 @@ enum metric_type {
 	GAUGE,
 };
 
+/* Returns where the word "_ns" is in a key, or NULL. */
+static const char *find_ns(const char *key)
+{
+	return g_str_has_suffix(key, "_ns") ? key + strlen(key) - strlen("_ns") : strstr(key, "_ns_");
+}
+
 /* Prometheus wants seconds, and "_total" on what only grows. Returns the name that it has there. */
 static char *describe(GString *text, const char *key, enum metric_type type, const char *meaning)
 {
-	bool is_time = g_str_has_suffix(key, "_ns");
-	char *name = g_strdup_printf("krait_%.*s%s%s", (int)(strlen(key) - (is_time ? strlen("_ns") : 0)), key,
-				     is_time ? "_seconds" : "", type == COUNTER ? "_total" : "");
+	const char *ns = find_ns(key), *total = type == COUNTER ? "_total" : "";
+	char *name = ns ? g_strdup_printf("krait_%.*s%s_seconds%s", (int)(ns - key), key, ns + strlen("_ns"), total)
+			: g_strconcat("krait_", key, total, NULL);
 
 	g_string_append_printf(text, "# HELP %s %s\n# TYPE %s %s\n", name, meaning, name,
 			       type == COUNTER ? "counter" : "gauge");
@@ -30,7 +35,7 @@ static void add(GString *text, const char *key, enum metric_type type, const cha
 {
 	g_autofree char *name = describe(text, key, type, meaning);
 
-	if (g_str_has_suffix(key, "_ns"))
+	if (find_ns(key))
 		g_string_append_printf(text, "%s %" G_GUINT64_FORMAT ".%09" G_GUINT64_FORMAT "\n", name,
 				       value / NS_PER_SECOND, value % NS_PER_SECOND);
 	else

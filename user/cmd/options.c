@@ -114,17 +114,15 @@ int options__parse_size(const char *option, const char *text, uint64_t *bytes)
 	return 0;
 }
 
-int options__parse_mode(const char *text, enum measure *measure)
+int options__parse_mode(const char *text, enum mode *mode)
 {
-	if (strcmp(text, "cpu") == 0)
-		*measure = MEASURE_CPU;
-	else if (strcmp(text, "off-cpu") == 0)
-		*measure = MEASURE_OFF_CPU;
-	else if (strcmp(text, "wall") == 0)
-		*measure = MEASURE_WALL;
-	else
-		return fail("use cpu, off-cpu or wall", "there is no mode '%s'", text);
-	return 0;
+	static const char *const names[] = {[MODE_CPU] = "cpu", [MODE_OFF_CPU] = "off-cpu", [MODE_WALL] = "wall"};
+
+	for (*mode = 0; *mode < G_N_ELEMENTS(names); (*mode)++) {
+		if (strcmp(text, names[*mode]) == 0)
+			return 0;
+	}
+	return fail("use cpu, off-cpu or wall", "there is no mode '%s'", text);
 }
 
 int options__parse_rate(const char *text, unsigned *hz)

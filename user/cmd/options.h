@@ -6,7 +6,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-#include "profile/profile.h"
+#include "recording/recorder.h"
 
 /* Not an option: a wrong one, which has been reported. */
 #define OPTION_WRONG '?'
@@ -27,7 +27,7 @@ int options__parse_duration(const char *option, const char *text, uint64_t *ns);
 int options__parse_size(const char *option, const char *text, uint64_t *bytes);
 
 /* "cpu", "off-cpu" or "wall". */
-int options__parse_mode(const char *text, enum measure *measure);
+int options__parse_mode(const char *text, enum mode *mode);
 
 int options__parse_rate(const char *text, unsigned *hz);
 

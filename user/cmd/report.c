@@ -8,6 +8,7 @@
 #include "cmd/report_side.h"
 #include "format/format.h"
 #include "profile/comparison.h"
+#include "recording/session.h"
 #include "util/clock.h"
 #include "util/message.h"
 #include "util/text.h"
@@ -128,6 +129,17 @@ static int parse_rate(struct request *request, const char *value)
 	return 0;
 }
 
+static int parse_mode(struct request *request, const char *value)
+{
+	enum mode mode;
+
+	if (options__parse_mode(value, &mode))
+		return -1;
+	request->has_mode = true;
+	request->measure = session__measure_of(mode);
+	return 0;
+}
+
 static int apply(struct request *request, int option, char *value)
 {
 	switch (option) {
@@ -157,8 +169,7 @@ static int apply(struct request *request, int option, char *value)
 	case OPTION_MATCH:
 		return parse_match(request, value);
 	case OPTION_MODE:
-		request->has_mode = true;
-		return options__parse_mode(value, &request->measure);
+		return parse_mode(request, value);
 	case OPTION_NO_LINES:
 		request->no_lines = true;
 		return 0;

@@ -5,17 +5,6 @@
 
 #include "util/message.h"
 
-static int parse_mode(const char *text, enum mode *mode)
-{
-	static const char *const names[] = {[MODE_CPU] = "cpu", [MODE_OFF_CPU] = "off-cpu", [MODE_WALL] = "wall"};
-
-	for (*mode = 0; *mode < G_N_ELEMENTS(names); (*mode)++) {
-		if (strcmp(text, names[*mode]) == 0)
-			return 0;
-	}
-	return fail("use cpu, off-cpu or wall", "there is no mode '%s'", text);
-}
-
 int session_request__apply(struct session_request *request, int option, const char *value)
 {
 	struct session_options *options = &request->options;
@@ -47,7 +36,7 @@ int session_request__apply(struct session_request *request, int option, const ch
 		options->recorder.gil_only = true;
 		return 0;
 	case OPTION_MODE:
-		return parse_mode(value, &options->recorder.mode);
+		return options__parse_mode(value, &options->recorder.mode);
 	case OPTION_ALLOW_UNSAFE_KERNEL:
 		options->allow_unsafe_kernel = true;
 		return 0;

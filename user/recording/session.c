@@ -128,13 +128,19 @@ static char *title_of(const struct profile *profile, const struct target *target
 	return g_strdup(only ? only : target__description(target));
 }
 
-static void begin_profile(struct session *session, uint64_t now_ns)
+enum measure session__measure_of(enum mode mode)
 {
 	static const enum measure measures[] = {
 		[MODE_CPU] = MEASURE_CPU, [MODE_OFF_CPU] = MEASURE_OFF_CPU, [MODE_WALL] = MEASURE_WALL};
+
+	return measures[mode];
+}
+
+static void begin_profile(struct session *session, uint64_t now_ns)
+{
 	struct profile *profile = session->profile = profile__new();
 
-	profile->measure = measures[session->options.recorder.mode];
+	profile->measure = session__measure_of(session->options.recorder.mode);
 	profile->period_ns = profile->measure == MEASURE_CPU ? session->options.recorder.tick_ns : NS_PER_US;
 	profile->host = text__from_string(g_get_host_name());
 	profile->start_ns = clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - now_ns);

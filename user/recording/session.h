@@ -60,3 +60,6 @@ int session__run(struct session *session, uint64_t duration_ns);
 int session__finish_target(const struct session *session);
 
 void session__free(struct session *session);
+
+/* What the profiles of a mode are of. */
+enum measure session__measure_of(enum mode mode);
