@@ -103,16 +103,22 @@ def click(page, row, across):
     page.mouse.click(*point(page, row, across))
 
 
-def pixel(page, row, across):
-    """The canvas's red, green, blue and alpha there, above the label."""
+def pixels(page, row):
+    """The canvas's red, green, blue and alpha along that row, above the labels."""
     settle(page)
     # Reading a copy keeps Chromium from changing how it draws the canvas itself.
-    script = """(canvas, [across, y]) => {
-        const copy = new OffscreenCanvas(1, 1).getContext("2d");
-        copy.drawImage(canvas, -Math.floor(across * canvas.width), -y * devicePixelRatio);
-        return [...copy.getImageData(0, 0, 1, 1).data];
+    script = """(canvas, y) => {
+        const copy = new OffscreenCanvas(canvas.width, 1).getContext("2d");
+        copy.drawImage(canvas, 0, -y * devicePixelRatio);
+        return copy.getImageData(0, 0, canvas.width, 1).data.join();
     }"""
-    return tuple(page.locator("#flame").evaluate(script, [across, row * ROW_HEIGHT + 2]))
+    values = list(map(int, page.locator("#flame").evaluate(script, row * ROW_HEIGHT + 2).split(",")))
+    return [tuple(values[at : at + 4]) for at in range(0, len(values), 4)]
+
+
+def pixel(page, row, across):
+    line = pixels(page, row)
+    return line[int(across * len(line))]
 
 
 def table_rows(page):

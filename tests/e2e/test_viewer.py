@@ -35,6 +35,7 @@ class Tree:
         data = {
             "title": "python3.13 app.py",
             "facts": [["Host", "web-1"], ["Rate", "100 Hz"]],
+            "measure": "cpu",
             "unit": "samples",
             "unit_ns": 10_000_000,
             "functions": list(self.functions),
@@ -108,7 +109,7 @@ def test_page_tells_what_was_recorded(view):
     assert page.title() == page.get_by_role("heading", level=1).inner_text() == "python3.13 app.py"
     assert page.locator("#facts dd").all_inner_texts() == ["web-1", "100 Hz"]
     expect_status(page, "all", "100%", "1.00 s", "100 samples")
-    legend = ["Python 25.0%", "Native 55.0%", "Kernel 12.0%", "Marker 8.0%", "Process"]
+    legend = ["Python 25.0%", "Native 55.0%", "Kernel 12.0%", "Process", "GIL wait 8.0%"]
     assert page.locator("#legend li").all_inner_texts() == legend
 
 

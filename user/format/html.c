@@ -46,6 +46,9 @@ static json_t *facts_of(const struct profile *profile)
 
 	if (profile->host && *profile->host)
 		add_fact(facts, "Host", g_strdup(profile->host));
+	if (profile->measure == MEASURE_WALL || profile->measure == MEASURE_OFF_CPU)
+		add_fact(facts, "Shows",
+			 g_strdup(profile->measure == MEASURE_WALL ? "Wall time of each thread" : "Time off the CPU"));
 	if (profile->base) {
 		add_fact(facts, "Base", side_text(profile->base));
 		add_fact(facts, "Now", side_text(profile));
@@ -149,7 +152,8 @@ static const char *write_up_to(const char *page, const char *placeholder, FILE *
 
 int html__write(const struct profile *profile, FILE *stream)
 {
-	json_t *data = json_pack("{ss so ss sI so so so}", "title", profile->title, "facts", facts_of(profile), "unit",
+	json_t *data = json_pack("{ss ss so ss sI so so so}", "title", profile->title, "measure",
+				 measure__name(profile->measure), "facts", facts_of(profile), "unit",
 				 profile__unit(profile), "unit_ns", (json_int_t)profile->period_ns, "functions",
 				 functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
 	const char *page = viewer_page;

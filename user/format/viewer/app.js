@@ -4,35 +4,31 @@
 
 /**
  * @typedef {"graph" | "inverted" | "table"} View
- * @typedef {{view: View, merged: boolean, path: Path}} Place
+ * @typedef {{view: View, part: Part, merged: boolean, path: Path}} Place
  */
 
 /** @type {View[]} */
 const VIEWS = ["graph", "inverted", "table"];
 const SYSTEM_DARK = matchMedia("(prefers-color-scheme: dark)");
 
-/**
- * @param {Profile} profile
- * @param {boolean} dark
- */
-function applyTheme(profile, dark) {
+/** @param {boolean} dark */
+function applyTheme(dark) {
   const theme = dark ? "dark" : "light";
   document.documentElement.dataset.theme = theme;
   byId("theme").ariaPressed = String(dark);
-  return new Palette(theme, profile.comparison !== null);
+  return theme;
 }
 
-/**
- * @param {Profile} profile
- * @param {(palette: Palette) => void} changed
- */
-function watchTheme(profile, changed) {
-  SYSTEM_DARK.addEventListener("change", () => changed(applyTheme(profile, SYSTEM_DARK.matches)));
-  byId("theme").addEventListener("click", () => changed(applyTheme(profile, byId("theme").ariaPressed !== "true")));
+/** @param {(theme: "light" | "dark") => void} changed */
+function watchTheme(changed) {
+  SYSTEM_DARK.addEventListener("change", () => changed(applyTheme(SYSTEM_DARK.matches)));
+  byId("theme").addEventListener("click", () => changed(applyTheme(byId("theme").ariaPressed !== "true")));
 }
 
 class App {
   #search = inputById("search");
+  #whole;
+  /** The part of the whole that is shown. */
   #profile;
   #palette;
   #tree;
@@ -40,7 +36,7 @@ class App {
   #table;
   #tooltip;
   /** @type {Place} */
-  #place = { view: "graph", merged: false, path: [] };
+  #place = { view: "graph", part: "all", merged: false, path: [] };
   /** @type {Matches | null} */
   #matches = null;
   /** @type {Func | null} Picked in the table. Until the search is edited it matches alone, whatever shares its name. */
@@ -50,35 +46,48 @@ class App {
 
   /**
    * @param {Profile} profile
-   * @param {Palette} palette
+   * @param {"light" | "dark"} theme
    */
-  constructor(profile, palette) {
-    this.#profile = profile;
+  constructor(profile, theme) {
+    const palette = new Palette(theme, profile);
+    this.#whole = this.#profile = profile;
     this.#palette = palette;
     this.#tree = new Tree(profile.stacks(false), false);
     this.#tooltip = new Tooltip(profile);
     this.#table = new FunctionTable(profile, palette, (func, view) => this.#openFunction(func, view));
     this.#flame = new Flame(this.#tree, palette, {
       zoom: (box) => this.#go({ path: pathTo(box) }),
-      select: (box) => showStatus(profile, box),
+      select: (box) => showStatus(this.#profile, box),
       point: (box, x, y) => (box ? this.#tooltip.show(this.#tree, box, this.#palette, x, y) : this.#tooltip.hide()),
     });
     showLegend(profile, palette);
+    byId("parts").hidden = !profile.isMixed;
     this.#listen();
     this.#runSearch();
     history.replaceState(this.#place, "");
     this.#show(this.#place);
   }
 
-  /** @param {Palette} palette */
-  setPalette(palette) {
+  /** @param {"light" | "dark"} theme */
+  setTheme(theme) {
+    const palette = new Palette(theme, this.#profile);
     this.#palette = palette;
     this.#flame.setPalette(palette);
     this.#table.setPalette(palette);
     showLegend(this.#profile, palette);
   }
 
+  /** @param {Part} part */
+  #showPart(part) {
+    this.#profile = this.#whole.only(part);
+    this.#tooltip.hide();
+    this.#tooltip = new Tooltip(this.#profile);
+    this.#table.setProfile(this.#profile);
+    this.setTheme(this.#palette.theme);
+  }
+
   #listen() {
+    for (const part of PARTS) byId(`part-${part}`).addEventListener("click", () => this.#go({ part }));
     for (const view of VIEWS) byId(`view-${view}`).addEventListener("click", () => this.#switchTo(view));
     byId("merge").addEventListener("change", () => this.#go({ merged: inputById("merge").checked }));
     byId("reset").addEventListener("click", () => this.#go({ path: [] }));
@@ -108,6 +117,7 @@ class App {
     else if (key === "g") this.#switchTo("graph");
     else if (key === "i") this.#switchTo("inverted");
     else if (key === "t") this.#switchTo("table");
+    else if (key === "w" && this.#whole.isMixed) this.#go({ part: partAfter(this.#place.part) });
     else if (key === "m" && !inTable) this.#go({ merged: !this.#place.merged });
     else if (key.toLowerCase() === "n" && !inTable) this.#stepMatch(event.shiftKey ? -1 : 1);
     else return;
@@ -145,7 +155,10 @@ class App {
 
   /** @param {Place} place */
   #show(place) {
+    if (place.part !== this.#place.part) this.#showPart(place.part);
     this.#place = place;
+    document.body.classList.toggle("mixed", this.#profile.isMixed);
+    for (const part of PARTS) byId(`part-${part}`).ariaPressed = String(part === place.part);
     const inTable = place.view === "table";
     for (const view of VIEWS) byId(`view-${view}`).ariaPressed = String(view === place.view);
     for (const id of ["graph", "graph-controls", "keys"]) byId(id).hidden = inTable;
@@ -155,7 +168,7 @@ class App {
     if (inTable) {
       this.#tooltip.hide();
       this.#table.show();
-      showStatus(this.#profile, this.#tree.root);
+      showStatus(this.#profile, new Tree(this.#profile.stacks(false), false).root);
       return;
     }
 
@@ -196,7 +209,7 @@ class App {
     let problem = "";
     this.#matches = null;
     try {
-      if (picked) this.#matches = new Matches(this.#tree, (frame) => frame.func === picked);
+      if (picked) this.#matches = new Matches(this.#tree, (frame) => frame.func.id === picked.id);
       else if (query) this.#matches = new Matches(this.#tree, frameMatcher(query, isRegex));
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
@@ -220,14 +233,14 @@ class App {
 
 function main() {
   const profile = new Profile(JSON.parse(byId("profile").textContent ?? ""));
-  const palette = applyTheme(profile, SYSTEM_DARK.matches);
+  const theme = applyTheme(SYSTEM_DARK.matches);
   showHeader(profile);
   document.body.classList.toggle("comparison", profile.comparison !== null);
-  const app = profile.total > 0 ? new App(profile, palette) : null;
-  watchTheme(profile, (changed) => app?.setPalette(changed));
+  const app = profile.total > 0 ? new App(profile, theme) : null;
+  watchTheme((changed) => app?.setTheme(changed));
   if (app) return;
   for (const id of ["controls", "graph", "footer"]) byId(id).hidden = true;
-  byId("empty").hidden = false;
+  byId(profile.measure === "wall" || profile.measure === "off_cpu" ? "empty-of-waits" : "empty").hidden = false;
 }
 
 main();

@@ -8,6 +8,8 @@ const MARKER_NOTES = new Map([
   ["[torn]", "The stack was changing or unreadable when it was sampled, so frames are missing here."],
   ["[unnamed]", "A Python frame whose name could not be read from the process."],
   ["[greenlet]", "A greenlet's stack starts here. What started it is left out, so that greenlets merge."],
+  ["[off-CPU]", "The thread was blocked: asleep, or waiting for input, output or a lock."],
+  ["[CPU wait]", "The thread was ready to run, and waited for a CPU: all were busy, or its cgroup was throttled."],
   ["[GIL wait]", "The thread was ready to run Python code, and waited for another to release the GIL."],
   ["[native stack incomplete]", "Some native frames could not be unwound. The Python frames are not affected."],
 ]);
@@ -45,20 +47,26 @@ function showChangeLegend(comparison, palette) {
  */
 function showLegend(profile, palette) {
   if (profile.comparison) return showChangeLegend(profile.comparison, palette);
-  /** @type {Map<Kind, number>} */
-  const selfByKind = new Map();
-  for (const { kind, self, total } of profile.functions) {
-    if (total > 0) selfByKind.set(kind, (selfByKind.get(kind) ?? 0) + self);
+  /** @type {Map<Style | undefined, number>} */
+  const selfByStyle = new Map();
+  for (const func of profile.functions) {
+    if (func.total > 0) selfByStyle.set(styleOf(func), (selfByStyle.get(styleOf(func)) ?? 0) + func.self);
   }
   const items = [];
-  for (const [kind, { title }] of KINDS) {
-    const self = selfByKind.get(kind);
+  for (const style of [...KINDS.values(), ...WAITS.values()]) {
+    const self = selfByStyle.get(style);
     if (self === undefined) continue;
-    const item = element("li", "", palette.swatch(kind), title);
+    const item = element("li", "", palette.swatch(style), style.title);
     if (self > 0) {
       item.append(" ", element("span", "share", profile.share(self)));
       item.title = `Self time in frames of this kind: ${profile.time(self)}`;
     }
+    items.push(item);
+  }
+  if (profile.isMixed) {
+    const share = element("span", "share", profile.share(profile.waiting));
+    const item = element("li", "", palette.hatchSwatch(), "All waiting ", share);
+    item.title = "The striped part of a box is the share of its time that was spent off the CPU";
     items.push(item);
   }
   byId("legend").replaceChildren(...items);
@@ -71,7 +79,8 @@ function showLegend(profile, palette) {
  */
 function showStatus(profile, box) {
   const name = element("strong", "", box.frame ? frameText(box.frame) : boxName(box));
-  const amounts = [profile.share(box.total), ...profile.amounts(box.total)].join(" \u00b7 ");
+  const waiting = profile.isMixed ? [`${formatShare(box.waiting, box.total)} of it waiting`] : [];
+  const amounts = [profile.share(box.total), ...profile.amounts(box.total), ...waiting].join(" \u00b7 ");
   byId("status").replaceChildren(name, ` \u00b7 ${profile.comparison?.sentence(box.total, box.base) ?? amounts}`);
 }
 
@@ -142,7 +151,7 @@ class Tooltip {
     if (box.frame) {
       const { kind, name } = box.frame.func;
       const origin = [KINDS.get(kind)?.title, frameSource(box.frame)].filter(Boolean).join(" \u00b7 ");
-      parts.push(element("p", "", palette.swatch(kind), origin));
+      parts.push(element("p", "", palette.swatch(styleOf(box.frame.func)), origin));
       const note = kind === "marker" && MARKER_NOTES.get(name);
       if (note) parts.push(element("p", "note", note));
     } else if (box.parent) {
@@ -173,8 +182,20 @@ class Tooltip {
       const cells = comparison?.cells(value, base) ?? [this.#profile.share(value), ...this.#profile.amounts(value)];
       return element("tr", "", element("th", "", name), ...cells.map((cell) => element("td", "", cell)));
     });
+    if (this.#profile.isMixed) rows.splice(1, 0, ...this.#parts(box));
     const headings = comparison ? ["", "Base", "Now", "Change", ""].map((text) => element("th", "column", text)) : [];
     if (comparison) rows.unshift(element("tr", "", ...headings));
     return element("table", "", ...rows);
+  }
+
+  /**
+   * As shares of the box, not of the profile.
+   * @param {Box} box
+   */
+  #parts({ total, waiting }) {
+    return Object.entries({ "of which running": total - waiting, "of which waiting": waiting }).map(([name, value]) => {
+      const cells = [formatShare(value, total), this.#profile.time(value)].map((cell) => element("td", "", cell));
+      return element("tr", "part", element("th", "", name), ...cells);
+    });
   }
 }

@@ -57,8 +57,10 @@ class Layout {
         const last = children[children.length - 1];
         const total = last.start + last.total - child.start;
         if (total < this.#minTotal) break;
-        const base = children.slice(children.indexOf(child)).reduce((sum, narrow) => sum + narrow.base, 0);
-        row.push({ ...newBox(null, parent), start: child.start, total, base, children: [] });
+        const narrow = children.slice(children.indexOf(child));
+        const base = narrow.reduce((sum, box) => sum + box.base, 0);
+        const waiting = narrow.reduce((sum, box) => sum + box.waiting, 0);
+        row.push({ ...newBox(null, parent), start: child.start, total, base, waiting, children: [] });
         break;
       }
     }

@@ -100,6 +100,12 @@ class Painter {
       context.roundRect(x, y, width - 1, ROW_HEIGHT - 1, 2.5);
       context.fill();
     }
+    if (palette.hatch && box.waiting > 0 && !dimmed && !(frame && waitOf(frame.func))) {
+      const painted = width < MIN_SPACED_WIDTH ? width : width - 1;
+      const hatched = (painted * box.waiting) / box.total;
+      context.fillStyle = palette.hatch;
+      context.fillRect(x + painted - hatched, y, hatched, ROW_HEIGHT - 1);
+    }
     context.globalAlpha = 1;
 
     if (box === outlined) {

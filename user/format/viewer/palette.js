@@ -2,9 +2,12 @@
 
 // The kinds of frame and their colours, and those of a comparison, in the current theme.
 
-/** @typedef {[hue: number, saturation: number, lightness: number]} Hsl */
+/**
+ * @typedef {[hue: number, saturation: number, lightness: number]} Hsl
+ * @typedef {{title: string, light: Hsl, dark: Hsl}} Style
+ */
 
-/** @type {Map<Kind, {title: string, light: Hsl, dark: Hsl}>} In the legend's order. */
+/** @type {Map<Kind, Style>} In the legend's order. */
 const KINDS = new Map([
   ["python", { title: "Python", light: [210, 78, 78], dark: [212, 50, 38] }],
   ["cython", { title: "Cython", light: [152, 50, 69], dark: [156, 46, 28] }],
@@ -14,11 +17,20 @@ const KINDS = new Map([
   ["process", { title: "Process", light: [220, 12, 82], dark: [220, 10, 31] }],
 ]);
 
+/** @param {Func} func */
+function styleOf(func) {
+  return waitOf(func) ?? KINDS.get(func.kind);
+}
+
 /** Red and blue, which stay apart for the colour-blind. Each goes from grey at no change to this at the most. */
 const CHANGE_COLOURS = {
   light: { more: [6, 92, 69], less: [212, 88, 68], sameLightness: 88 },
   dark: { more: [4, 66, 44], less: [213, 70, 42], sameLightness: 25 },
 };
+
+/** The side of the square that holds one stripe, in CSS pixels. */
+const HATCH_SIZE = 6;
+const HATCH_COLOURS = { light: "rgb(255 255 255 / 60%)", dark: "rgb(10 12 15 / 52%)" };
 
 /**
  * A number from -1 to 1 that depends only on the text (FNV-1a), so that a function looks the same in every profile.
@@ -30,6 +42,26 @@ function scatter(text) {
   return ((hash >>> 0) % 201) / 100 - 1;
 }
 
+/**
+ * Diagonal stripes.
+ * @param {string} colour
+ */
+function newHatch(colour) {
+  const tile = element("canvas", "");
+  const size = (tile.width = tile.height = Math.round(HATCH_SIZE * devicePixelRatio));
+  const context = /** @type {CanvasRenderingContext2D} */ (tile.getContext("2d"));
+  context.strokeStyle = colour;
+  context.lineWidth = size / 2.4;
+  for (const x of [-size, 0, size]) {
+    context.moveTo(x - size, 2 * size);
+    context.lineTo(x + 2 * size, -size);
+  }
+  context.stroke();
+  const pattern = context.createPattern(tile, "repeat");
+  pattern?.setTransform(new DOMMatrix().scale(1 / devicePixelRatio));
+  return pattern;
+}
+
 class Palette {
   /** @type {Map<Func, string>} */
   #fills = new Map();
@@ -37,10 +69,12 @@ class Palette {
 
   /**
    * @param {"light" | "dark"} theme Must already be the page's.
-   * @param {boolean} showsChange Boxes are coloured by their change, not by their kind.
+   * @param {Profile} profile In a comparison, boxes are coloured by their change, not by their kind.
    */
-  constructor(theme, showsChange) {
-    this.#showsChange = showsChange;
+  constructor(theme, profile) {
+    this.#showsChange = profile.comparison !== null;
+    /** Laid over the part of a box that was waiting. */
+    this.hatch = profile.isMixed ? newHatch(HATCH_COLOURS[theme]) : null;
     const style = getComputedStyle(document.documentElement);
     this.theme = theme;
     this.font = `12px ${style.fontFamily}`;
@@ -51,12 +85,12 @@ class Palette {
   }
 
   /**
-   * @param {Kind} kind
+   * @param {Style | undefined} style
    * @param {number} hueShift
    * @param {number} lightnessShift
    */
-  #colour(kind, hueShift, lightnessShift) {
-    const [hue, saturation, lightness] = KINDS.get(kind)?.[this.theme] ?? [0, 0, 50];
+  #colour(style, hueShift, lightnessShift) {
+    const [hue, saturation, lightness] = style?.[this.theme] ?? [0, 0, 50];
     return `hsl(${hue + hueShift} ${saturation}% ${lightness + lightnessShift}%)`;
   }
 
@@ -77,15 +111,25 @@ class Palette {
     if (!box.frame) return this.neutral;
     const { func } = box.frame;
     let fill = this.#fills.get(func);
-    if (!fill) this.#fills.set(func, (fill = this.#colour(func.kind, 8 * scatter(func.file), 4 * scatter(func.name))));
+    if (fill) return fill;
+    const spread = waitOf(func) ? 0 : 1;
+    fill = this.#colour(styleOf(func), 8 * spread * scatter(func.file), 4 * spread * scatter(func.name));
+    this.#fills.set(func, fill);
     return fill;
   }
 
-  /** @param {Kind} kind */
-  swatch(kind) {
+  /** @param {Style | undefined} style */
+  swatch(style) {
     const swatch = element("span", "swatch");
-    swatch.style.background = this.#colour(kind, 0, this.theme === "dark" ? 10 : -6);
-    swatch.title = KINDS.get(kind)?.title ?? kind;
+    swatch.style.background = this.#colour(style, 0, this.theme === "dark" ? 10 : -6);
+    swatch.title = style?.title ?? "";
+    return swatch;
+  }
+
+  hatchSwatch() {
+    const swatch = element("span", "swatch wide");
+    const stripes = `${HATCH_COLOURS[this.theme]} 0 2.5px, transparent 0 4.25px`;
+    swatch.style.background = `repeating-linear-gradient(135deg, ${stripes}) ${this.muted}`;
     return swatch;
   }
 }

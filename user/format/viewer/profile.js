@@ -9,6 +9,7 @@
  * @typedef {object} ProfileData What krait writes into the page.
  * @property {string} title
  * @property {[string, string][]} facts
+ * @property {"cpu" | "traced" | "wall" | "off_cpu"} measure
  * @property {string} unit What the values count: "samples" or "microseconds".
  * @property {number} unit_ns The time that one unit stands for; 0 if that is not known.
  * @property {string} [compared_in] The unit of a comparison (comparison.js), whose nodes have a `base`.
@@ -24,6 +25,7 @@
  * @property {string} file
  * @property {number} self
  * @property {number} total Counts a stack once, however often the function is in it.
+ * @property {number} waiting The part of the total that ends in a marker of waiting.
  * @property {number} baseSelf
  * @property {number} baseTotal
  * @property {number} own Self time and, in a comparison, that of the native code which a Python function calls.
@@ -71,6 +73,7 @@ class Stacks {
 
     this.total = this.self.slice();
     this.baseTotal = this.baseSelf.slice();
+    this.waiting = this.self.map((self, node) => (self && waitOf(this.frameAt(node).func) ? self : 0));
     /** 0 ends a list of children. Nodes without any time are in no list. */
     this.firstChild = new Int32Array(this.size);
     this.nextSibling = new Int32Array(this.size);
@@ -79,6 +82,7 @@ class Stacks {
       const parent = this.parent[node];
       this.total[parent] += this.total[node];
       this.baseTotal[parent] += this.baseTotal[node];
+      this.waiting[parent] += this.waiting[node];
       this.nextSibling[node] = this.firstChild[parent];
       this.firstChild[parent] = node;
     }
@@ -117,23 +121,32 @@ class Stacks {
 
 class Profile {
   #data;
+  #nodes;
   #byLine;
   /** @type {Stacks | undefined} */
   #byFunction;
 
-  /** @param {ProfileData} data */
-  constructor(data) {
+  /**
+   * @param {ProfileData} data
+   * @param {Part} [part]
+   */
+  constructor(data, part = "all") {
     this.#data = data;
+    this.measure = data.measure;
     this.title = data.title;
     this.facts = data.facts;
     this.comparison = data.compared_in === undefined ? null : new Comparison(data.compared_in);
     /** @type {Func[]} */
     this.functions = data.functions.map(([kind, name, file], id) => {
-      return { id, kind, name, file, self: 0, total: 0, baseSelf: 0, baseTotal: 0, own: 0, baseOwn: 0 };
+      return { id, kind, name, file, self: 0, total: 0, waiting: 0, baseSelf: 0, baseTotal: 0, own: 0, baseOwn: 0 };
     });
     const frames = data.frames.map(([id, line]) => ({ func: this.functions[id], line }));
-    this.#byLine = new Stacks(data.nodes, frames, (frame) => frame);
+    this.#nodes = part === "all" ? data.nodes : onlyPart(data.nodes, frames, part);
+    this.#byLine = new Stacks(this.#nodes, frames, (frame) => frame);
     this.total = this.#byLine.total[0];
+    this.waiting = this.#byLine.waiting[0];
+    /** Whether some of the time is waiting and some is running, so that boxes have to say how much is which. */
+    this.isMixed = this.measure === "wall" && !this.comparison && this.waiting > 0 && this.waiting < this.total;
     this.#sumFunctions();
     if (this.comparison) this.#sumOwnTimes();
   }
@@ -165,6 +178,7 @@ class Profile {
       func.baseSelf += stacks.baseSelf[node];
       if (openCalls[func.id]++ === 0) {
         func.total += stacks.total[node];
+        func.waiting += stacks.waiting[node];
         func.baseTotal += stacks.baseTotal[node];
       }
       let next = stacks.firstChild[node];
@@ -176,11 +190,16 @@ class Profile {
     }
   }
 
+  /** @param {Part} part */
+  only(part) {
+    return part === "all" ? this : new Profile(this.#data, part);
+  }
+
   /** @param {boolean} mergeLines */
   stacks(mergeLines) {
     if (!mergeLines) return this.#byLine;
     return (this.#byFunction ??= new Stacks(
-      this.#data.nodes,
+      this.#nodes,
       this.functions.map((func) => ({ func, line: 0 })),
       (frame) => this.#data.frames[frame][0],
     ));

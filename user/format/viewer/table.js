@@ -11,6 +11,7 @@ const COLUMNS = new Map([
   ["total-change", (a, b) => changeOf(b.total, b.baseTotal) - changeOf(a.total, a.baseTotal) || b.self - a.self],
   ["self", (a, b) => b.own - b.baseOwn - (a.own - a.baseOwn) || b.self - a.self || b.total - a.total],
   ["total", (a, b) => b.total - b.baseTotal - (a.total - a.baseTotal) || b.self - a.self],
+  ["waiting", (a, b) => b.waiting - a.waiting || b.total - a.total],
   ["name", (a, b) => COLLATOR.compare(a.name, b.name) || b.self - a.self],
   ["file", (a, b) => COLLATOR.compare(a.file, b.file) || b.self - a.self],
 ]);
@@ -68,6 +69,13 @@ class FunctionTable {
     if (this.#sorted) this.#render();
   }
 
+  /** @param {Profile} profile */
+  setProfile(profile) {
+    this.#profile = profile;
+    if (this.#column === "waiting") this.#column = "total";
+    this.#sorted = null;
+  }
+
   #sort() {
     const hidden = this.#native.checked ? [] : ["native", "kernel"];
     const shown = this.#profile.functions.filter((func) => func.total > 0 && !hidden.includes(func.kind));
@@ -110,7 +118,7 @@ class FunctionTable {
     const name = element("button", "name", func.name);
     name.title = `Show ${func.name} in the flame graph`;
     name.addEventListener("click", () => this.#open(func, "graph"));
-    const links = element("div", "", this.#palette.swatch(func.kind), name);
+    const links = element("div", "", this.#palette.swatch(styleOf(func)), name);
     // Without self time, a function has no box in the inverted graph's top row.
     if (func.self > 0) {
       const callers = element("button", "callers", "Callers");
@@ -123,6 +131,7 @@ class FunctionTable {
     file.title = func.file;
     const { comparison } = this.#profile;
     const amounts = comparison ? this.#changes(comparison, func) : [this.#amount(func.self), this.#amount(func.total)];
+    if (this.#profile.isMixed) amounts.push(this.#amount(func.waiting, func.total));
     return element("tr", "", ...amounts, element("td", "", links), file);
   }
 
@@ -144,11 +153,15 @@ class FunctionTable {
     return [cells[0][0], cells[1][0], cells[0][1], cells[1][1]];
   }
 
-  /** @param {number} value */
-  #amount(value) {
+  /**
+   * @param {number} value
+   * @param {number} [whole]
+   */
+  #amount(value, whole = this.#profile.total) {
     const profile = this.#profile;
-    const bar = element("div", "", element("span", "", profile.share(value)), element("span", "", profile.time(value)));
-    bar.style.setProperty("--share", `${(100 * value) / profile.total}%`);
+    const share = formatShare(value, whole);
+    const bar = element("div", "", element("span", "", share), element("span", "", profile.time(value)));
+    bar.style.setProperty("--share", `${(100 * value) / whole}%`);
     bar.title = profile.amounts(value).join(", ");
     return element("td", "amount", bar);
   }

@@ -11,6 +11,7 @@
  * @property {number} start The left edge, in the profile's unit.
  * @property {number} total The width.
  * @property {number} base The part of the width that is the base's, in a comparison.
+ * @property {number} waiting The part of the width that ends in a marker of waiting.
  * @property {number[]} nodes The nodes of the Stacks that it stands for.
  * @property {number[]} weights How much of the width comes through each of them.
  * @property {number[]} bases The base's part of each weight.
@@ -26,7 +27,8 @@
  */
 function newBox(frame, parent) {
   const depth = parent ? parent.depth + 1 : 0;
-  return { frame, parent, depth, start: 0, total: 0, base: 0, nodes: [], weights: [], bases: [], children: null };
+  const amounts = { start: 0, total: 0, base: 0, waiting: 0 };
+  return { frame, parent, depth, ...amounts, nodes: [], weights: [], bases: [], children: null };
 }
 
 /** @param {Box} box */
@@ -57,6 +59,7 @@ class Tree {
     this.root = newBox(null, null);
     this.root.total = stacks.total[0];
     this.root.base = stacks.baseTotal[0];
+    this.root.waiting = stacks.waiting[0];
     this.root.nodes = [0];
     /** Nodes visited so far, for callers that work to a budget. */
     this.work = 0;
@@ -91,11 +94,22 @@ class Tree {
     let start = box.start;
     for (const child of box.children) {
       child.start = start;
+      child.waiting = this.#waitingIn(child, box);
       start += child.total;
     }
     // Kept for every row, these would add up to stacks x depth after all.
     box.nodes.length = box.weights.length = box.bases.length = 0;
     return box.children;
+  }
+
+  /**
+   * Inverted, all that is in a box ends in the same frame: the one in the top row.
+   * @param {Box} box
+   * @param {Box} parent
+   */
+  #waitingIn(box, parent) {
+    if (!this.inverted) return this.stacks.waiting[box.nodes[0]];
+    return (parent.parent ? parent.waiting : waitOf(this.stacks.frameAt(box.nodes[0]).func)) ? box.total : 0;
   }
 
   // Each of the next three lists the nodes that make up the row below a box, and leaves their widths in #weights.
