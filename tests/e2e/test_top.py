@@ -1,14 +1,17 @@
 """`krait top`, under tmux and as plain text."""
 
+import fcntl
 import os
 import re
 import select
 import signal
 import subprocess
+from itertools import takewhile
+from statistics import median
 
 import pytest
 import pythons
-from harness import parse_truth
+from harness import only_child, parse_truth
 from pytest import approx
 from support import KRAIT, WORKLOADS
 from terminals import Terminal, figures, until
@@ -131,6 +134,17 @@ def test_the_terminal_is_restored(harness, python, terminal, ending, status):
     assert terminal.wait_for_shell() == status
 
 
+def test_the_terminal_is_restored_from_the_background(harness, python, terminal):
+    terminal.top("-p", start(harness, python, "nap").pid, before="""sh -c '"$@"; exit' script""")
+    terminal.wait_for("SERVICE")
+    script = terminal.krait_pid()
+    krait = only_child(script)
+    os.kill(script, signal.SIGKILL)
+    terminal.wait_for(r"ready\$")
+    os.kill(krait, signal.SIGTERM)
+    until(lambda: terminal.state() == terminal.first_state, terminal.text)
+
+
 def test_an_error_is_left_on_the_terminal(terminal):
     terminal.top("--", "no-such-program")
     terminal.wait_for("cannot run no-such-program")
@@ -250,15 +264,37 @@ def test_a_free_threaded_build_has_no_gil(harness, python):
 def test_only_with_the_gil(harness, python):
     pids = f"{start(harness, python, 'serve').pid},{start(harness, python, 'squeeze').pid}"
     last = last_report(harness, "--no-native", "--gil", "-p", pids)
-    assert "lost" not in last and "CPU%" not in last
+    assert "Lost" not in last and "CPU%" not in last
     assert (figures(last, "squeeze") or {"TOTAL": 0})["TOTAL"] < 0.1 * figures(last, "serve")["TOTAL"]
 
 
 @pytest.mark.parametrize(("mode", "column"), [("wall", "WALL"), ("off-cpu", "WAIT")])
-def test_waiting(harness, python, mode, column):
-    last = last_report(harness, "--no-native", "--mode", mode, "-p", start(harness, python, "nap").pid)
-    assert figures(last, "shop")[column] == approx(100, abs=15)
-    assert figures(last, "nap")["SELF"] == approx(100, abs=15)
+def test_each_interval_has_its_waiting(harness, python, mode, column):
+    child = start(harness, python, "nap")
+    top = harness.start(KRAIT, "top", "--no-native", "--mode", mode, "-i", "250ms", "-p", child.pid)
+    reports = ["".join(takewhile(str.strip, top.stdout)) for _ in range(3)]
+    assert median(figures(report, "shop")[column] for report in reports) == approx(100, abs=8)
+    assert median(figures(report, "nap")["SELF"] for report in reports) == approx(100, abs=8)
+
+
+@pythons.on("2.7")
+def test_an_unsupported_interpreter_is_a_loss_with_its_reason(harness, python):
+    last = harness.krait("top", "--no-native", "-d", "700ms", "--", python, WORKLOADS / "forever.py").stdout
+    assert re.search(r"Lost so far: \d+ samples \(mostly: in an unsupported interpreter\)", last)
+
+
+def test_a_reader_that_does_not_read_cannot_keep_it_alive(harness, python):
+    reading, writing = os.pipe()
+    os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+    program = "import sys; print('running', flush=True); sys.stdin.read()"
+    top = harness.start(
+        KRAIT, "top", "--no-native", "--", python, "-c", program, stdout=writing, stderr=subprocess.PIPE
+    )
+    assert top.stderr.readline() == "running\n"
+    top.terminate()
+    assert top.wait() == 0
+    os.close(reading)
+    os.close(writing)
 
 
 def test_a_closed_pipe_ends_it_quietly_and_a_full_disk_does_not(harness, python):

@@ -130,6 +130,7 @@ static void count_losses(const struct feed *feed, struct status *status)
 	uint64_t most = 0;
 
 	status->lost = 0;
+	status->lost_wait_ns = feed->counters.of[COUNT_wait_ns_lost] - feed->counters_at_reset.of[COUNT_wait_ns_lost];
 	for (size_t i = 0; i < G_N_ELEMENTS(losses); i++) {
 		uint64_t count = feed->counters.of[losses[i]] - feed->counters_at_reset.of[losses[i]];
 

@@ -5,9 +5,13 @@
 
 #include "top/columns.h"
 #include "top/owners.h"
+#include "util/clock.h"
 
 #define TEXT_WIDTH 200
 #define TEXT_ROWS 20
+
+/* Less would read as 0. */
+#define MIN_LOST_WAIT_NS (10 * NS_PER_MS)
 
 /* Below these heights a page does without its first and last line, and shows one pane at a time. */
 #define HEIGHT_FOR_FRAME 4
@@ -71,6 +75,21 @@ static void fill_to(struct page *page, unsigned height)
 	g_array_set_size(page->lines, height);
 }
 
+static void add_losses(struct page *page)
+{
+	const struct status *status = page->status;
+	g_autofree char *waiting = columns__time(status->lost_wait_ns);
+	GString *text = g_string_new("");
+
+	if (status->lost_wait_ns >= MIN_LOST_WAIT_NS)
+		g_string_append_printf(text, "%s of waiting%s", waiting, status->lost ? ", and " : "");
+	if (status->lost)
+		g_string_append_printf(text, "%" PRIu64 " samples (mostly: %s)", status->lost, status->loss);
+	if (text->len)
+		add(page, STYLE_NOTICE, g_strdup_printf("Lost so far: %s", text->str));
+	g_string_free(text, TRUE);
+}
+
 static void add_title(struct page *page, const char *lead)
 {
 	const struct view *view = page->view;
@@ -85,9 +104,7 @@ static void add_title(struct page *page, const char *lead)
 				       measure__words(view->profile->measure), status->gil_only ? " with the GIL" : "");
 	g_string_append_printf(title, "  %u Hz  %s", status->rate_hz, status->target);
 	add(page, STYLE_TITLE, g_string_free(title, FALSE));
-	if (status->lost)
-		add(page, STYLE_NOTICE,
-		    g_strdup_printf("%" PRIu64 " lost so far, mostly: %s", status->lost, status->loss));
+	add_losses(page);
 }
 
 static char *name_of_table(const struct view *view, enum pane pane)

@@ -29,7 +29,8 @@ struct status {
 	bool gil_only;
 	bool has_ended;
 	uint64_t lost;
-	const char *loss;        /* the most frequent reason */
+	const char *loss; /* the most frequent reason */
+	uint64_t lost_wait_ns;
 	const char *notice;      /* or NULL */
 	const GPtrArray *output; /* lines; needed only for that overlay */
 };

@@ -97,6 +97,8 @@ void terminal__block_signals(void)
 {
 	sigset_t set = terminal_signals();
 
+	/* If a script around krait stops or dies first, krait has to give the terminal back from the background. */
+	sigaddset(&set, SIGTTOU);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
@@ -193,7 +195,7 @@ int terminal__enter(struct terminal *terminal, int messages)
 
 static void let_go(void)
 {
-	if (rescue.is_held && is_in_foreground())
+	if (rescue.is_held)
 		endwin();
 	rescue.is_held = false;
 }
