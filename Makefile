@@ -119,6 +119,7 @@ bench:
 	$(call build_with_packages,bench,all $(BUILD)/tests/probes/empty_uprobes $(BUILD)/tests/probes/empty.bpf.o)
 	tests/setup 3.13 3.14 3.14t 3.15
 	$(TOOLS)/python tests/bench/bench.py
+	$(TOOLS)/python tests/bench/switching.py
 	$(TOOLS)/python tests/bench/tracing.py
 	$(TOOLS)/python tests/bench/report.py
 

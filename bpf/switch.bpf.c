@@ -10,6 +10,7 @@
 #define PERIODS_PER_SECOND (NS_PER_SECOND / PERIOD_NS)
 
 #define SIGNATURE_FRAMES 4
+#define SITE_WAYS 4
 
 /* A wait's first stretch is this many times its site's mean; or, without a site, this long. */
 #define STRETCH_MEANS 4
@@ -77,14 +78,15 @@ static __always_inline struct wait_site *site_at(struct waiter *waiter, __u32 nu
 __noinline int switch__choose(struct waiter *waiter, __u32 signature, __u64 now)
 {
 	struct wait_rate *rate = entry_of(&wait_rates, 0);
+	__u32 set = (signature >> 8) % (WAIT_SITES / SITE_WAYS) * SITE_WAYS;
 	__u32 stride, number = NO_SITE, mean_ns, random = bpf_get_prandom_u32();
 
 	if (!waiter || !rate)
 		return 0;
 	stride = stride_at(rate, now);
-	for (__u32 i = 0; i < WAIT_SITES && number == NO_SITE; i++) {
-		if (waiter->sites[i].signature == signature)
-			number = i;
+	for (__u32 way = 0; way < SITE_WAYS; way++) {
+		if (site_at(waiter, set + way)->signature == signature)
+			number = set + way;
 	}
 	waiter->stretch_ns = STRETCH_WITHOUT_SITE_NS;
 	if (number != NO_SITE) {
@@ -96,7 +98,7 @@ __noinline int switch__choose(struct waiter *waiter, __u32 signature, __u64 now)
 	}
 	waiter->multiplier = random % stride ? 0 : stride;
 	if (number == NO_SITE && waiter->multiplier) {
-		number = waiter->next_site++ % WAIT_SITES;
+		number = set + waiter->next_site++ % SITE_WAYS;
 		*site_at(waiter, number) = (struct wait_site){.signature = signature};
 	}
 	waiter->site = number;

@@ -14,7 +14,7 @@
 #define MAX_UNWIND_PAGES 65536 /* of 4 KiB */
 
 /* The places that a thread waits at, as far as the kernel tells them apart. */
-#define WAIT_SITES 8
+#define WAIT_SITES 32
 
 #define MAX_TRACED_FUNCTIONS 16384
 #define MAX_CALL_PATHS 131072 /* of processes that still live */

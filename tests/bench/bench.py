@@ -17,6 +17,7 @@ from pathlib import Path
 
 import workload
 from profilers import KRAIT, PROFILERS, PY_SPY, PYTHON, Profiler
+from usage import cpu_seconds
 
 RATE = 999
 # Every profiler has settled by then.
@@ -35,11 +36,6 @@ class Measurement:
     @property
     def total_us(self) -> float:
         return self.user_us + self.bpf_us
-
-
-def cpu_seconds(pid: int) -> float:
-    """Of all the process's threads. The clock id is what clock_getcpuclockid() would give."""
-    return time.clock_gettime(~pid << 3 | 2)
 
 
 def measure(profiler: Profiler, target: int, window: int, folder: Path) -> Measurement:

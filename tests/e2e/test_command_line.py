@@ -57,7 +57,7 @@ def test_version(harness):
         (["record", "-p", "12x"], "'12x' is not a pid", "krait ps"),
         (["record", "-p", ""], "'' is not a pid", "krait ps"),
         (["record", "--by", "colour"], "'colour'", "pid, thread and container"),
-        (["record", "--mode", "fast"], "no mode 'fast'", "--mode cpu"),
+        (["record", "--mode", "fast"], "no mode 'fast'", "cpu, off-cpu or wall"),
         (["record", "-o", "p.svg", *MARKS_A_RUN], "format of 'p.svg'", ".html, .folded, .pb.gz, .speedscope.json"),
         (["record", "-f", "svg", *MARKS_A_RUN], "unknown format 'svg'", "html, folded, pprof, speedscope, trace"),
         (["record", "-p", "1", *MARKS_A_RUN], "exclude each other", "one kind"),

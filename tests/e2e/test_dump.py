@@ -86,11 +86,13 @@ def test_who_holds_the_gil_and_who_waits_for_it(harness, python):
 @on("3.13", "3.15")
 def test_threads_without_python_frames_are_listed(harness, python):
     library = compile_c("native_threads.c", harness.folder / "native_threads.so", "-shared", "-fPIC")
-    child = harness.ready(python, WORKLOADS / "native_threads.py", library)
+    child = harness.ready(python, WORKLOADS / "native_threads.py", library, "for good")
+    child.go()
+    child.stdout.readline()
     threads = threads_of(harness, child)
     assert set(threads) == set(map(int, os.listdir(f"/proc/{child.pid}/task")))
     bare = [thread for thread in threads.values() if names(thread)[-1] == "[no Python frames]"]
-    assert len(bare) == len(threads) - 1 > 0
+    assert len(bare) == len(threads) - 1 == 2
     assert all("native_threads.so" in [frame["file"] for frame in thread["frames"]] for thread in bare)
 
 

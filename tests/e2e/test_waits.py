@@ -5,7 +5,6 @@ import re
 import signal
 
 import pytest
-from harness import parse_truth
 from profiles import comparable
 from pytest import approx
 from pythons import on, on_all
@@ -129,14 +128,15 @@ def test_idle_threads_cost_the_cpu_mode_nothing(harness, python):
 @on_all
 @pytest.mark.python_only
 def test_gil_keeps_only_the_cpu_time_that_holds_it(harness, python):
-    source = (
-        "import truth, zlib, os\ndata = os.urandom(1 << 23)\ntruth.spin('python')\ndef f(): zlib.compress(data)\nf()"
-    )
+    source = "import truth, zlib, os\ndata = os.urandom(1 << 23)\ndef f(): zlib.compress(data)\n"
+    source += "truth.wait_for_go(); truth.spin('python'); f(); os._exit(0)"
+    child = harness.ready(python, "-c", source)
+    recording = harness.attach("--gil", "-p", child.pid)
+    child.go()
     if python.name.endswith("t"):
-        profile = harness.record(python, "-c", source, options=["--gil"], status=1)
-        assert "no thread was seen holding the GIL" in profile.stderr
+        assert "no thread was seen holding the GIL" in recording.wait(status=1).stderr
         return
-    profile = harness.record(python, "-c", source, options=["--gil"])
+    profile = recording.wait(child.truth())
     profile.check_spin("python")
     assert profile.cpu_seconds("f") < 0.2 * profile.stats["lost_without_gil"] * profile.period
 
@@ -164,9 +164,3 @@ def test_pprof_and_the_timeline_tell_running_from_waiting(harness, python):
     assert 200 + 80 <= ms["held"] < ms["sleeping"] + ms["running"] + ms.get("runnable", 0) - 190
     slices = [event for event in json.loads(timeline.read_text())["traceEvents"] if event["name"] == OFF_CPU]
     assert sum(event["dur"] for event in slices) / 1e6 >= truth["holding"]["waited"] * 0.9 + 0.19
-
-
-def test_an_unknown_mode_is_refused(harness):
-    result = harness.krait("record", "--mode", "idle", "--", "true")
-    assert (result.returncode, parse_truth(result.stdout)) == (2, {})
-    assert "use cpu, off-cpu or wall" in result.stderr

@@ -1,4 +1,4 @@
-"""usage: native_threads.py LIBRARY sentinel|stateless
+"""usage: native_threads.py LIBRARY sentinel|"for good"|stateless
 
 Beside a Python thread: an idle and a busy native thread that each keep a thread state but run no Python; or, among
 many idle Python threads, a busy native thread without a state, which calls into Python at last.
@@ -37,7 +37,12 @@ library = ctypes.CDLL(sys.argv[1])
 library.start_job.restype = ctypes.c_void_p
 library.join_job.argtypes = (ctypes.c_void_p,)
 wait_for_go()
-if sys.argv[2] == "sentinel":
+if sys.argv[2] == "for good":
+    jobs = Job(keeps_state=True), Job(keeps_state=True, seconds=1000)
+    for job in jobs:
+        library.start_job(ctypes.byref(job))
+    wait_for_go()
+elif sys.argv[2] == "sentinel":
     idle = Job(keeps_state=True)
     library.start_job(ctypes.byref(idle))
     busy = Job(keeps_state=True, seconds=0.5)

@@ -6,6 +6,7 @@ One that takes `python` runs for each interpreter. What it returns is printed be
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 from inside.harness import DEBIAN, Profile, Recording, Work, Workload, krait, set_online
@@ -105,6 +106,28 @@ def check_trace_counts_the_calls_of_threads_and_children(python: Path) -> str:
     }
     assert paths == {("work", "fire", "outer"), ("fire", "outer", "inner")}, paths
     return f"{stats['calls']} calls"
+
+
+def check_waits_are_timed_and_dumped(python: Path) -> str:
+    """The first wait began before the recording, and is read from user space. The second is read in the kernel."""
+    workload = Workload.start(python)
+    recording = Recording("--mode", "wall", "-F", "199", "-p", str(workload.process.pid))
+    time.sleep(0.5)
+    workload.do("plain", 0.1)
+    time.sleep(0.5)
+    profile = recording.interrupt(counts_samples=False)
+    reads = [
+        (stack, us) for stack, us in profile.stacks.items() if "ksys_read_[k]" in stack and stack[-1] == "[off-CPU]"
+    ]
+    assert all(stack[1].startswith("<module> ") and GAP not in stack for stack, _ in reads), reads
+    assert sum(us for _, us in reads) >= 1e6
+    share = profile.stacks.total() * 1000 / profile.stats["duration_ns"]
+    assert 0.9 <= share <= 1.05, share
+    (process,) = json.loads(krait("dump", "--json", "-p", str(workload.process.pid)).stdout)["processes"]
+    (thread,) = process["threads"]
+    names = [frame["name"] for frame in thread["frames"]]
+    assert (thread["state"], names[-1]) == ("sleeping", "<module>") and "ksys_read" in names, thread
+    return f"{share:.0%} of the time"
 
 
 def check_ticks_add_up_when_the_ring_fills() -> str:

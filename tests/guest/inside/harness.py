@@ -129,11 +129,11 @@ class Recording:
                 return
         raise AssertionError("krait did not begin to sample")
 
-    def interrupt(self) -> Profile:
+    def interrupt(self, counts_samples: bool = True) -> Profile:
         self.process.send_signal(signal.SIGINT)
-        return self.finish()
+        return self.finish(counts_samples)
 
-    def finish(self) -> Profile:
+    def finish(self, counts_samples: bool = True) -> Profile:
         """Closes a launched workload's input, and waits. Every recording has to account for every tick."""
         _transcript.append(self.process.communicate()[1])
         assert self.process.returncode == 0, f"krait's exit status is {self.process.returncode}"
@@ -145,5 +145,5 @@ class Recording:
         stats: dict[str, int] = json.loads(self.stats.read_text())
         lost = sum(count for name, count in stats.items() if name.startswith("lost_"))
         assert stats["ticks_on_targets"] == stats["samples"] + lost, stats
-        assert stats["samples"] == stacks.total(), stats
+        assert not counts_samples or stats["samples"] == stacks.total(), stats
         return Profile(stacks, stats)
