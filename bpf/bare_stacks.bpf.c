@@ -58,6 +58,7 @@ __noinline int bare_stacks__digest(struct python_walk *walk, struct digest *dige
 	for (int i = 0; i < DIGEST_WORDS; i++) {
 		__u64 bytes = 0;
 
+#pragma nounroll
 		for (int j = 0; j < WORDS_PER_DIGEST_WORD; j++)
 			bytes = bytes >> 8 |
 				mix(0, object__u64(&walk->text, (i * WORDS_PER_DIGEST_WORD + j) * sizeof(__u64))) >>

@@ -113,88 +113,115 @@ static __always_inline void lose_stack(struct waiter *waiter)
 	waiter->stretch_ns = 0;
 }
 
-static __always_inline void take_stack(void *context, struct task_struct *task, struct process_state *process,
-				       struct waiter *waiter, enum activity activity, __u64 now)
+static __always_inline __u64 futex_of(struct task_struct *task, __u32 activity)
 {
-	struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	return activity == ACTIVITY_STOPPED ? 0 : arch_futex(task);
+}
+
+/* Begins the walk and the sample, and decides whether they are to be finished. */
+__noinline int switch__begin(struct waiter *waiter, struct process_state *process, struct thread_state *thread,
+			     __u32 activity, __u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct sample_buffer *sample = entry_of(&samples, 0);
 	struct python_walk *walk = sampler__walk();
-	__u64 futex = activity == ACTIVITY_STOPPED ? 0 : arch_futex(task);
 	/* A thread is preempted at any instruction, and its Python frames tell enough. */
-	__u64 hash = mix(mix(activity, futex),
-			 activity == ACTIVITY_RUNNABLE ? 0 : arch_user_stack(task) ^ arch_user_instruction(task) << 16);
+	__u64 place = activity == ACTIVITY_RUNNABLE ? 0 : arch_user_stack(task) ^ arch_user_instruction(task) << 16;
 
-	if (!sample || !walk)
-		return;
+	if (!waiter || !process || !sample || !walk)
+		return 0;
 	sample__begin(sample, waiter->header, task, now);
-	python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task), arch_user_stack(task));
-	switch__choose(waiter, switch__signature(walk, thread, sample, hash), now);
-	if (!waiter->multiplier)
-		return;
-
-	count(COUNT_waits_sampled, 1);
 	sample->record.header.type = RECORD_SAMPLE;
+	python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task), arch_user_stack(task));
+	switch__choose(waiter,
+		       switch__signature(walk, thread, sample, mix(mix(activity, futex_of(task, activity)), place)),
+		       now);
 	sample->record.python_end = CHAIN_COMPLETE;
 	sample->record.activity = activity;
 	sample->record.wait_site = waiter->site;
-	waiter->has_own_stack = (!runs_user_code(task) || sampler__add_python(walk, process, thread, sample, futex)) &&
+	return 0;
+}
+
+static __always_inline void take_stack(void *context, struct process_state *process, struct waiter *waiter,
+				       __u32 activity, __u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	struct sample_buffer *sample;
+	struct python_walk *walk;
+
+	count(COUNT_waits, 1);
+	switch__begin(waiter, process, thread, activity, now);
+	if (!waiter->multiplier || !(sample = entry_of(&samples, 0)) || !(walk = sampler__walk()))
+		return;
+	count(COUNT_waits_sampled, 1);
+	waiter->has_own_stack = (!runs_user_code(task) ||
+				 sampler__add_python(walk, process, thread, sample, futex_of(task, activity))) &&
 				sampler__finish(context, task, process, thread, walk, sample);
 	if (!waiter->has_own_stack)
 		lose_stack(waiter);
 }
 
-/* Returns the process if its threads' waits may be wanted. */
-static __always_inline struct process_state *process_of(struct task_struct *task, struct waiter *waiter)
+/* Returns whether the thread's waits may be wanted, and sets waiter->is_python if they are. */
+__noinline int switch__meet(struct waiter *waiter, struct process_state *process)
 {
-	__u32 pid = waiter->header.pid ?: visible_pid(task);
-	struct process_state *process = process__current(task, pid);
-	int verdict =
-		process ? process__recognise(process, entry_of(&mappings, CONTEXT_TICK), pid) : VERDICT_NOT_PYTHON;
+	int verdict;
 
-	waiter->header.pid = pid;
-	if (!process || verdict == VERDICT_NOT_PYTHON)
-		return NULL;
-	waiter->is_python = verdict != VERDICT_PENDING && process__announce(process, pid) && verdict == VERDICT_PYTHON;
+	if (!waiter || !process)
+		return false;
+	verdict = process__recognise(process, entry_of(&mappings, CONTEXT_TICK), waiter->header.pid);
+	if (verdict == VERDICT_NOT_PYTHON)
+		return false;
+	waiter->is_python = verdict != VERDICT_PENDING && process__announce(process, waiter->header.pid) &&
+			    verdict == VERDICT_PYTHON;
 	if (!waiter->header.tid || waiter->header.image != process->image) {
 		__builtin_memset(waiter->sites, 0, sizeof(waiter->sites));
-		waiter->header = current_header(RECORD_WAIT, pid, process->image);
+		waiter->header = current_header(RECORD_WAIT, waiter->header.pid, process->image);
 	}
-	return verdict == VERDICT_UNSUPPORTED ? NULL : process;
-}
-
-static __always_inline void leave(void *context, struct task_struct *task, struct waiter *waiter,
-				  enum activity activity, __u64 now)
-{
-	struct process_state *process = task->flags & PF_EXITING || !task->mm ? NULL : process_of(task, waiter);
-
-	waiter->since_ns = 0;
-	if (!process)
-		return;
 	waiter->has_own_stack = waiter->multiplier = waiter->stretch_ns = 0;
 	waiter->site = NO_SITE;
-	if (waiter->is_python) {
-		count(COUNT_waits, 1);
-		take_stack(context, task, process, waiter, activity, now);
-	}
-	barrier();
-	waiter->since_ns = now;
+	return verdict != VERDICT_UNSUPPORTED;
 }
 
-static __always_inline void come_back(struct waiter *waiter, __u64 now)
+static __always_inline void leave(void *context, struct task_struct *task, struct waiter *waiter, __u32 activity,
+				  __u64 now)
+{
+	struct process_state *process;
+
+	waiter->since_ns = 0;
+	if (task->flags & PF_EXITING || !task->mm)
+		return;
+	if (!waiter->header.pid)
+		waiter->header.pid = visible_pid(task);
+	process = process__current(task, waiter->header.pid);
+	if (!process || !switch__meet(waiter, process))
+		return;
+	if (waiter->is_python)
+		take_stack(context, process, waiter, activity, now);
+	barrier();
+	/* Taking the stack makes this wait longer than those that it stands for, so that is left out. */
+	waiter->since_ns = waiter->multiplier ? bpf_ktime_get_ns() : now;
+}
+
+__noinline int switch__come_back(struct waiter *waiter, __u64 now)
 {
 	/* A sweep may be taking the time so far. */
-	__u64 since_ns = __sync_lock_test_and_set(&waiter->since_ns, 0);
+	__u64 since_ns = waiter ? __sync_lock_test_and_set(&waiter->since_ns, 0) : 0;
 	__u64 ns = at_most(now - at_most(since_ns, now), MAX_MEAN_NS);
-	struct wait_site *site = site_at(waiter, waiter->site);
+	struct wait_site *site;
 
-	if (!since_ns)
-		return;
+	if (!waiter || !since_ns)
+		return 0;
 	waiter__report(waiter, since_ns, now, false);
+	if (waiter->site >= WAIT_SITES)
+		return 0;
 	/* One long wait among short ones moves the mean only a little. */
-	if (waiter->site < WAIT_SITES)
-		site->mean_ns = site->mean_ns ? site->mean_ns - site->mean_ns / MEAN_WEIGHT +
-							at_most(ns, (__u64)MEAN_WEIGHT * site->mean_ns) / MEAN_WEIGHT
-					      : ns;
+	site = site_at(waiter, waiter->site);
+	if (site->mean_ns)
+		ns = site->mean_ns - site->mean_ns / MEAN_WEIGHT +
+		     at_most(ns, (__u64)MEAN_WEIGHT * site->mean_ns) / MEAN_WEIGHT;
+	site->mean_ns = ns;
+	return 0;
 }
 
 SEC("tp_btf/sched_switch")
@@ -209,11 +236,11 @@ int on_switch(__u64 *arguments)
 		return 0;
 	now = bpf_ktime_get_ns();
 	if (coming)
-		come_back(coming, now);
+		switch__come_back(coming, now);
 	if (leaving)
 		leave(arguments, previous, leaving, was_preempted ? ACTIVITY_RUNNABLE : activity_of(arguments[3]), now);
 	if (leaving && leaving->since_ns && leaving->multiplier)
-		count(COUNT_bpf_ns, bpf_ktime_get_ns() - now);
+		count(COUNT_bpf_ns, leaving->since_ns - now);
 	else if (mix(0, now) % TIMING_INTERVAL == 0)
 		count(COUNT_bpf_ns, (bpf_ktime_get_ns() - now) * TIMING_INTERVAL);
 	return 0;

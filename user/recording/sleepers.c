@@ -136,21 +136,36 @@ static int by_process(const void *left, const void *right)
 	return (a->pid > b->pid) - (a->pid < b->pid);
 }
 
+struct batch {
+	const struct sleepers *sleepers;
+	GArray *offered;
+	const GArray *pids;
+};
+
+static void read_batch(void *context)
+{
+	const struct batch *batch = context;
+	const struct sleeper_record *threads = (const struct sleeper_record *)batch->offered->data;
+	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
+	struct code_cache *codes = code_cache__new();
+
+	for (unsigned i = 0; batch->pids && i < batch->pids->len; i++)
+		g_hash_table_add(wanted, GINT_TO_POINTER(g_array_index(batch->pids, pid_t, i)));
+	g_array_sort(batch->offered, by_process);
+	for (unsigned first = 0, end = 0; first < batch->offered->len; first = end) {
+		while (end < batch->offered->len && !by_process(&threads[first], &threads[end]))
+			end++;
+		if (!batch->pids || g_hash_table_contains(wanted, GUINT_TO_POINTER(threads[first].sample.header.pid)))
+			read_process(batch->sleepers, codes, &threads[first], end - first);
+	}
+	code_cache__free(codes);
+}
+
 void sleepers__read(const struct sleepers *sleepers, enum sweep_kind sweep, uint64_t now_ns, const GArray *pids)
 {
 	g_autoptr(GArray) offered = sweeps__run(sleepers->capture, sweep, now_ns);
-	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
-	const struct sleeper_record *threads = (const struct sleeper_record *)offered->data;
-	struct code_cache *codes = offered->len ? code_cache__new() : NULL;
 
-	for (unsigned i = 0; pids && i < pids->len; i++)
-		g_hash_table_add(wanted, GINT_TO_POINTER(g_array_index(pids, pid_t, i)));
-	g_array_sort(offered, by_process);
-	for (unsigned first = 0, end = 0; first < offered->len; first = end) {
-		while (end < offered->len && !by_process(&threads[first], &threads[end]))
-			end++;
-		if (!pids || g_hash_table_contains(wanted, GUINT_TO_POINTER(threads[first].sample.header.pid)))
-			read_process(sleepers, codes, &threads[first], end - first);
-	}
-	code_cache__free(codes);
+	if (offered->len)
+		ring__spool_during(capture__ring(sleepers->capture), read_batch,
+				   &(struct batch){sleepers, offered, pids});
 }
