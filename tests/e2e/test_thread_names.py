@@ -3,6 +3,7 @@
 import collections
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import wheels
@@ -141,6 +142,19 @@ ready.wait(); truth.wait_for_go(); go.set()
     profile = record_source(harness, python, 5, source)
     names = {key: names_in(profile)[tid] for key, tid in profile.truth.items()}
     assert names == {key: {"Python's" if key == "intact" else "kernel's"} for key in profile.truth}
+
+
+@on("3.13")
+def test_an_interpreter_whose_dicts_differ_from_the_table_loses_only_the_names(harness, python):
+    image = bytearray(python.path.read_bytes())
+    dict_keys = image.index(b"xdebugpy\xf0") + 456
+    assert image[dict_keys] == 32
+    image[dict_keys] = 48
+    program = Path(shutil.copy(python.path, harness.folder / "patched"))
+    program.write_bytes(image)
+    source = "truth.wait_for_go(); threading.Thread(target=lambda: work('worker') or time.sleep(999)).start()"
+    profile = record_source(harness, program, 1, source, env={"PYTHONHOME": str(python.prefix)})
+    assert {stack.groups for stack in profile.containing("work")} == {(f"thread {profile.truth['worker']} (patched)",)}
 
 
 def test_hundreds_of_threads_among_others_that_have_exited(harness, python):

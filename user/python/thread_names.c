@@ -82,6 +82,16 @@ static bool stands_for(struct thread_names *names, uint64_t thread, pid_t tid, b
 	return id && (id == (uint64_t)tid || id == (uint64_t)procfs__own_tid(tid));
 }
 
+/* A name that is replaced while it is read is freed, and any other string can take its place. */
+static char *name_of(struct thread_names *names, uint64_t thread)
+{
+	struct objects *objects = &names->objects;
+	uint64_t string = dicts__attribute(objects, thread, &names->keys.name);
+	g_autofree char *name = objects__string(objects, string, MAX_THREAD_NAME_CHARACTERS);
+
+	return name && dicts__attribute(objects, thread, &names->keys.name) == string ? g_steal_pointer(&name) : NULL;
+}
+
 char *thread_names__find(struct thread_names *names, pid_t tid, uint64_t pthread)
 {
 	struct objects *objects = &names->objects;
@@ -100,8 +110,7 @@ char *thread_names__find(struct thread_names *names, pid_t tid, uint64_t pthread
 		if (!stands_for(names, thread, tid, true))
 			return NULL;
 	}
-	return objects__string(objects, dicts__attribute(objects, thread, &names->keys.name),
-			       MAX_THREAD_NAME_CHARACTERS);
+	return name_of(names, thread);
 }
 
 bool thread_names__is_main(struct thread_names *names, pid_t tid, uint64_t pthread)

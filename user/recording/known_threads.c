@@ -10,11 +10,14 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-#define REFRESH_NS NS_PER_SECOND
+/* A look takes some forty reads, so the more threads a process has, the less often each is asked. */
+#define REFRESH_NS_PER_THREAD (50 * NS_PER_MS)
+#define MIN_REFRESH_NS NS_PER_SECOND
+#define MAX_REFRESH_NS (10 * NS_PER_SECOND)
 /* A thread runs some Python before `threading` knows it, so a nameless one is asked again sooner, this many times. */
 #define EARLY_LOOKS 4
-/* Longer than a thread's last samples wait in the ring. */
-#define KEPT_AFTER_EXIT_NS (5 * NS_PER_SECOND)
+/* Since the last look: until a thread's last samples have come out of the ring. */
+#define KEPT_AFTER_EXIT_NS (MAX_REFRESH_NS + 2 * NS_PER_SECOND)
 #define FEWEST_TO_SWEEP 64
 
 struct known_thread {
@@ -76,11 +79,14 @@ static struct known_thread *add_thread(struct known_threads *threads, uint32_t t
 	return thread;
 }
 
-static bool is_due(const struct known_thread *thread, const struct sample_record *sample)
+static bool is_due(const struct known_threads *threads, const struct known_thread *thread,
+		   const struct sample_record *sample)
 {
 	bool may_be_starting = !thread->is_named_by_python && sample->python_depth && thread->early_looks < EARLY_LOOKS;
+	uint64_t refresh_ns =
+		CLAMP(g_hash_table_size(threads->by_tid) * REFRESH_NS_PER_THREAD, MIN_REFRESH_NS, MAX_REFRESH_NS);
 
-	return !thread->name || sample->time_ns > thread->looked_ns + (may_be_starting ? 0 : REFRESH_NS);
+	return !thread->name || sample->time_ns > thread->looked_ns + (may_be_starting ? 0 : refresh_ns);
 }
 
 /* Returns NULL if the thread is to keep its name, as when it has exited. */
@@ -109,7 +115,7 @@ const char *known_threads__meet(struct known_threads *threads, const struct samp
 {
 	struct known_thread *thread = g_hash_table_lookup(threads->by_tid, GUINT_TO_POINTER(sample->header.tid))
 					      ?: add_thread(threads, sample->header.tid);
-	g_autofree char *name = is_due(thread, sample) ? look(threads, thread, sample) : NULL;
+	g_autofree char *name = is_due(threads, thread, sample) ? look(threads, thread, sample) : NULL;
 
 	*former = NULL;
 	if (name && g_strcmp0(name, thread->name) != 0) {
