@@ -10,7 +10,7 @@
 #include "util/descriptor.h"
 #include "util/message.h"
 
-#define MAX_LOGBOOK_SIZE 150000
+#define MAX_LOGBOOK_SIZE 60000
 
 struct feed {
 	struct session *session;

@@ -63,6 +63,9 @@ bool row__matches(const struct row *row, const char *filter)
 
 	if (!*filter)
 		return true;
+	/* Folding is most of the cost of a large table. */
+	if (g_str_is_ascii(row->text) && g_str_is_ascii(filter))
+		return strcasestr(row->text, filter);
 	text = g_utf8_casefold(row->text, -1);
 	wanted = g_utf8_casefold(filter, -1);
 	return strstr(text, wanted);

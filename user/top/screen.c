@@ -2,6 +2,10 @@
 #include "top/screen.h"
 
 #include "top/owners.h"
+#include "util/clock.h"
+
+/* News waits this many times as long as the last took, so that large tables leave time for keys. */
+#define REST_FACTOR 10
 
 struct screen {
 	struct terminal *terminal;
@@ -11,6 +15,7 @@ struct screen {
 	struct status status;
 	struct profile *profiles[EXTENTS]; /* the one that is shown; in a pause, both */
 	bool is_frozen;
+	uint64_t rests_until_ns;
 	struct transcript *messages;
 	uint64_t messages_seen;
 	char *notice; /* until the next key */
@@ -25,6 +30,7 @@ static void notify(struct screen *screen, char *text)
 
 static void load_profiles(struct screen *screen)
 {
+	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct view *view = screen->view;
 
 	for (enum extent extent = 0; extent < EXTENTS && !(screen->is_frozen && view->is_paused); extent++) {
@@ -37,6 +43,7 @@ static void load_profiles(struct screen *screen)
 	}
 	screen->is_frozen = view->is_paused;
 	view__show(view, screen->profiles[view->extent]);
+	screen->rests_until_ns = began_ns + REST_FACTOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 }
 
 static void take_news(struct screen *screen)
@@ -50,7 +57,8 @@ static void take_news(struct screen *screen)
 		if (!screen->view->is_paused)
 			screen->view->extent = EXTENT_ALL;
 	}
-	if (!screen->view->is_paused)
+	if (!screen->view->is_paused &&
+	    (screen->status.has_ended || clock_ns(CLOCK_MONOTONIC) >= screen->rests_until_ns))
 		load_profiles(screen);
 }
 
@@ -141,7 +149,7 @@ static bool take_keys(struct screen *screen)
 static void interact(struct screen *screen)
 {
 	load_profiles(screen);
-	/* Keys come before news, since they were meant for the rows that are on the screen. */
+	/* After a wait keys come before news, since they were meant for the rows that are on the screen. */
 	do {
 		take_news(screen);
 		if (feed__is_interrupted(screen->feed) ||
