@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +10,8 @@
 #include "util/message.h"
 
 #define VERSION "0.1.0"
+
+#define LARGE_ALLOCATION_BYTES (128 << 10)
 
 static const struct command {
 	const char *name;
@@ -81,6 +84,9 @@ int main(int argc, char **argv)
 	int status;
 
 	fill_standard_streams();
+	/* Left to itself malloc raises this, and then keeps the large buffers that reading a library needs for a
+	 * moment. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION_BYTES);
 	status = dispatch(argc, argv);
 	if (fflush(stdout) && status == EXIT_OK) {
 		fail(NULL, "cannot write to stdout: %s", strerror(errno));

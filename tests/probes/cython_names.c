@@ -46,7 +46,9 @@ static int print_functions(int fd, bool has_symbols)
 {
 	struct elf_file *file = elf_file__open(fd);
 	g_autoptr(GArray) ranges = file ? eh_frame__ranges(file) : NULL;
-	struct cython_module *module = file ? cython_module__open(file, ranges) : NULL;
+	GElf_Shdr header;
+	struct cython_module *module =
+		file ? cython_module__open(file, ranges, elf_file__section_named(file, ".debug_info", &header)) : NULL;
 	int status = module ? 0 : NOT_CYTHON;
 
 	if (module && has_symbols)

@@ -26,6 +26,7 @@ static const char usage[] =
 	"  --hostname NAME        the label `host` (default: this host's name)\n"
 	"  -F, --frequency HZ     samples per second and CPU (default: 19)\n"
 	"  -d, --duration TIME    stop after this time (default: at SIGTERM, Ctrl-C or the target's exit)\n"
+	"  --max-dwarf SIZE       no inlined frames or C lines from a file with more DWARF (default: 4M)\n"
 	"  --mode, --gil, --by, --no-lines, --no-native, --all-frames, --allow-unsafe-kernel: as for `krait record`\n"
 	"\n"
 	"Sending:\n"

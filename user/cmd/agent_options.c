@@ -13,6 +13,7 @@
 #define MIN_INTERVAL_NS (100 * NS_PER_MS)
 #define MAX_INTERVAL_NS (3600 * NS_PER_SECOND)
 #define DEFAULT_KEEP_NS (NS_PER_SECOND * 3600 * 24 * 7)
+#define DEFAULT_MAX_DWARF_BYTES (UINT64_C(4) << 20)
 #define DEFAULT_MAX_BYTES (UINT64_C(1) << 30)
 
 enum {
@@ -235,7 +236,8 @@ int agent_request__parse(struct agent_request *request, int argc, char **argv)
 
 	*request = (struct agent_request){
 		.session = {.target.pids = g_array_new(FALSE, FALSE, sizeof(pid_t)),
-			    .options.rate_hz = DEFAULT_RATE_HZ},
+			    .options = {.rate_hz = DEFAULT_RATE_HZ,
+					.recorder.max_dwarf_bytes = DEFAULT_MAX_DWARF_BYTES}},
 		.agent = {.interval_ns = DEFAULT_INTERVAL_NS,
 			  .store = {.keep_ns = DEFAULT_KEEP_NS, .max_bytes = DEFAULT_MAX_BYTES}},
 		.labels = common_labels__new(),

@@ -89,7 +89,7 @@ static void print_damaged_files(pid_t pid, GHashTable *checked)
 		g_autofree char *path = text__from_string(source.path);
 
 		if (identity && !g_hash_table_contains(checked, identity)) {
-			struct binary *binary = binary__open(&source);
+			struct binary *binary = binary__open(&source, 0);
 
 			g_hash_table_insert(checked, g_strdup(identity), (char *)binary__check(binary));
 			binary__close(binary);

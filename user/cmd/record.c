@@ -20,6 +20,7 @@ static const char usage[] =
 	"  --no-lines             merge the lines of each function\n"
 	"  --no-native            Python frames only: no Cython, native or kernel frames\n"
 	"  --all-frames           keep the interpreter's and Cython's own plumbing\n"
+	"  --max-dwarf SIZE       no inlined frames or C lines from a file with more DWARF than this\n"
 	"  --cython-events        take Cython frames from their monitoring events too, as `krait trace` does\n"
 	"  --arm                  with that: turn the events on in a running Python 3.14 or later\n"
 	"  --mode MODE            cpu (default); off-cpu: time blocked or waiting for a CPU; wall: both\n"

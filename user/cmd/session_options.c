@@ -32,6 +32,8 @@ int session_request__apply(struct session_request *request, int option, const ch
 	case OPTION_ALL_FRAMES:
 		options->recorder.all_frames = true;
 		return 0;
+	case OPTION_MAX_DWARF:
+		return options__parse_size("--max-dwarf", value, &options->recorder.max_dwarf_bytes);
 	case OPTION_GIL:
 		options->recorder.gil_only = true;
 		return 0;

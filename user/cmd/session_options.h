@@ -14,6 +14,7 @@ enum {
 	OPTION_ALL_FRAMES,
 	OPTION_MODE,
 	OPTION_GIL,
+	OPTION_MAX_DWARF,
 	FIRST_OWN_OPTION, /* a command numbers its own from here */
 };
 
@@ -33,6 +34,7 @@ enum {
 	{"by", required_argument, NULL, OPTION_BY}, \
 	{"no-native", no_argument, NULL, OPTION_NO_NATIVE}, \
 	{"all-frames", no_argument, NULL, OPTION_ALL_FRAMES}, \
+	{"max-dwarf", required_argument, NULL, OPTION_MAX_DWARF}, \
 	{"gil", no_argument, NULL, OPTION_GIL}, \
 	{"mode", required_argument, NULL, OPTION_MODE}
 // clang-format on

@@ -13,6 +13,7 @@
 struct cython_module {
 	const struct elf_file *file;
 	const GArray *ranges;
+	bool has_dwarf;
 	struct survey *survey; /* taken on first need */
 };
 
@@ -31,14 +32,17 @@ static bool is_cython_module(const struct elf_file *file)
 	       !elf_file__symbol(file, "PyTraceBack_Here") && section_holds(file, ".rodata", "cython_runtime");
 }
 
-struct cython_module *cython_module__open(const struct elf_file *file, const GArray *ranges)
+struct cython_module *cython_module__open(const struct elf_file *file, const GArray *ranges, bool has_dwarf)
 {
+	struct elf_file *passing = elf_file__reopen(file);
+	bool is_cython = is_cython_module(passing ?: file);
 	struct cython_module *module;
 
-	if (!is_cython_module(file))
+	elf_file__close(passing);
+	if (!is_cython)
 		return NULL;
 	module = g_new(struct cython_module, 1);
-	*module = (struct cython_module){.file = file, .ranges = ranges};
+	*module = (struct cython_module){.file = file, .ranges = ranges, .has_dwarf = has_dwarf};
 	return module;
 }
 
@@ -71,9 +75,11 @@ static GPtrArray *module_names(const struct elf_file *file)
 static struct survey *survey_of(struct cython_module *module)
 {
 	if (!module->survey) {
-		g_autoptr(GPtrArray) names = module_names(module->file);
+		struct elf_file *passing = elf_file__reopen(module->file);
+		g_autoptr(GPtrArray) names = module_names(passing ?: module->file);
 
-		module->survey = survey__take(module->file, module->ranges, names);
+		module->survey = survey__take(passing ?: module->file, module->ranges, names);
+		elf_file__close(passing);
 	}
 	return module->survey;
 }
@@ -121,10 +127,7 @@ static struct cython_function named(enum cython_role role, const char *name)
  */
 static struct cython_function from_shim(struct cython_module *module, uint64_t start)
 {
-	GElf_Shdr header;
-
-	if (start && !elf_file__section_named(module->file, ".debug_info", &header) &&
-	    survey__can_raise(survey_of(module), start)) {
+	if (start && !module->has_dwarf && survey__can_raise(survey_of(module), start)) {
 		struct cython_function inlined = survey__function(module->survey, start);
 
 		if (inlined.name && cython_name__is_special(inlined.name))

@@ -24,8 +24,11 @@ struct cython_function {
 
 struct cython_module;
 
-/* Borrows the file, and its ranges from eh_frame__ranges(). Returns NULL, quickly, if Cython did not make it. */
-struct cython_module *cython_module__open(const struct elf_file *file, const GArray *ranges);
+/*
+ * Borrows the file, and its ranges from eh_frame__ranges(). Returns NULL, quickly, if Cython did not make it.
+ * With `has_dwarf` the caller will ask for inlined functions too.
+ */
+struct cython_module *cython_module__open(const struct elf_file *file, const GArray *ranges, bool has_dwarf);
 void cython_module__close(struct cython_module *module);
 
 /*

@@ -31,6 +31,7 @@ struct binary {
 	struct roles roles;
 
 	bool has_details;
+	uint64_t max_dwarf_bytes;
 	struct debug_info *debug_info;
 	struct cython_module *cython;
 	struct pyx_lines *pyx_lines;
@@ -93,11 +94,21 @@ static void open_files(struct binary *binary)
 		binary->debug_file = elf_file__open(source->debug_fd);
 }
 
-struct binary *binary__open(const struct binary_source *source)
+static GArray *function_ranges(const struct elf_file *file)
+{
+	struct elf_file *passing = elf_file__reopen(file);
+	GArray *ranges = eh_frame__ranges(passing ?: file);
+
+	elf_file__close(passing);
+	return ranges;
+}
+
+struct binary *binary__open(const struct binary_source *source, uint64_t max_dwarf_bytes)
 {
 	struct binary *binary = g_new0(struct binary, 1);
 
 	binary->source = source;
+	binary->max_dwarf_bytes = max_dwarf_bytes;
 	binary->strings = g_string_chunk_new(BUFSIZ);
 	binary->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	binary->function_roles = g_hash_table_new(NULL, NULL);
@@ -111,7 +122,7 @@ struct binary *binary__open(const struct binary_source *source)
 	if (!binary->file)
 		return binary;
 
-	binary->ranges = eh_frame__ranges(binary->file);
+	binary->ranges = function_ranges(binary->file);
 	binary->roles = roles__of(binary->file, binary->ranges, &binary->module);
 	note(binary, symbols__add(binary->symbols, binary->file));
 	if (binary->debug_file)
@@ -126,9 +137,9 @@ static void open_details(struct binary *binary)
 	if (binary->has_details || !binary->file)
 		return;
 	binary->has_details = true;
-	binary->debug_info =
-		debug_info__open(binary->debug_file ? binary->debug_file : binary->file, binary->source->root);
-	binary->cython = cython_module__open(binary->file, binary->ranges);
+	binary->debug_info = debug_info__open(binary->debug_file ? binary->debug_file : binary->file,
+					      binary->source->root, binary->max_dwarf_bytes);
+	binary->cython = cython_module__open(binary->file, binary->ranges, binary->debug_info);
 	binary->pyx_lines = binary->cython ? pyx_lines__new(binary->source) : NULL;
 }
 

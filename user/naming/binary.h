@@ -27,8 +27,8 @@ struct site {
 
 struct binary;
 
-/* Borrows the source. */
-struct binary *binary__open(const struct binary_source *source);
+/* Borrows the source. DWARF that is larger than `max_dwarf_bytes` is passed over, unless that is 0. */
+struct binary *binary__open(const struct binary_source *source, uint64_t max_dwarf_bytes);
 void binary__close(struct binary *binary);
 
 /* These take an offset in the file. */

@@ -86,6 +86,16 @@ static uint64_t size_in_memory(const struct elf_file *file)
 	return total;
 }
 
+static uint64_t size_with_shared_part(const struct elf_file *file, int root)
+{
+	auto_close int fd = debug_file__find_shared(file, root);
+	struct elf_file *shared = fd < 0 ? NULL : elf_file__open(fd);
+	uint64_t size = size_in_memory(file) + (shared ? size_in_memory(shared) : 0);
+
+	elf_file__close(shared);
+	return size;
+}
+
 /* The old way to compress, whose sizes are not where size_in_memory() looks. */
 static bool has_old_compression(const struct elf_file *file)
 {
@@ -169,12 +179,14 @@ static void index_units(struct debug_info *info)
 	ranges__sort(info->units);
 }
 
-struct debug_info *debug_info__open(const struct elf_file *file, int root)
+struct debug_info *debug_info__open(const struct elf_file *file, int root, uint64_t wanted_bytes)
 {
 	struct debug_info *info;
 	GElf_Shdr header;
 
 	if (!elf_file__section_named(file, ".debug_info", &header) || header.sh_type == SHT_NOBITS)
+		return NULL;
+	if (wanted_bytes && size_with_shared_part(file, root) > wanted_bytes)
 		return NULL;
 	info = g_new0(struct debug_info, 1);
 	info->shared_fd = -1;

@@ -20,8 +20,11 @@ struct source_frame {
 
 struct debug_info;
 
-/* Borrows the file. Returns NULL if it has no DWARF. A shared part is looked for inside `root`. */
-struct debug_info *debug_info__open(const struct elf_file *file, int root);
+/*
+ * Borrows the file. A shared part is looked for inside `root`. Returns NULL if it has no DWARF, or more than
+ * `wanted_bytes` of it. With 0 for that, all is wanted, and DWARF that is too large is a problem.
+ */
+struct debug_info *debug_info__open(const struct elf_file *file, int root, uint64_t wanted_bytes);
 void debug_info__close(struct debug_info *info);
 
 /* Fills in the function at the address and those inlined into it, outermost first. Returns how many. */

@@ -56,6 +56,11 @@ struct elf_file *elf_file__open(int fd)
 	return file;
 }
 
+struct elf_file *elf_file__reopen(const struct elf_file *file)
+{
+	return elf_file__open(file->fd);
+}
+
 void elf_file__close(struct elf_file *file)
 {
 	if (file)

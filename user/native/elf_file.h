@@ -19,6 +19,9 @@ struct elf_file;
 struct elf_file *elf_file__open(int fd);
 void elf_file__close(struct elf_file *file);
 
+/* A section that was read stays in memory until its file is closed. This is for those that are needed only once. */
+struct elf_file *elf_file__reopen(const struct elf_file *file);
+
 /* For what this header does not offer. Get a section's content with elf_file__data(), which keeps to the limit. */
 Elf *elf_file__handle(const struct elf_file *file);
 Elf_Data *elf_file__data(Elf_Scn *section);

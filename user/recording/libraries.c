@@ -43,6 +43,7 @@ struct libraries {
 	uint32_t next_id;
 	uint64_t room;
 	bool make_tables;
+	uint64_t max_dwarf_bytes;
 	uint64_t swept_ns;
 	uint64_t sweep_interval_ns;
 };
@@ -79,7 +80,8 @@ static struct library *add(struct libraries *libraries, uint32_t id, struct file
 	return library;
 }
 
-struct libraries *libraries__new(struct capture *capture, struct counters *counters, bool make_tables)
+struct libraries *libraries__new(struct capture *capture, struct counters *counters, bool make_tables,
+				 uint64_t max_dwarf_bytes)
 {
 	struct libraries *libraries = g_new(struct libraries, 1);
 	const char *sweep_ms = g_getenv("KRAIT_DEBUG_SWEEP_MS");
@@ -92,6 +94,7 @@ struct libraries *libraries__new(struct capture *capture, struct counters *count
 		.builder = table_builder__new(capture),
 		.by_id = g_hash_table_new_full(NULL, NULL, NULL, free_library),
 		.make_tables = make_tables,
+		.max_dwarf_bytes = max_dwarf_bytes,
 		.next_id = FIRST_USER_GIVEN_FILE,
 		.room = 1 + descriptors.rlim_cur / DESCRIPTORS_PER_FILE,
 		.swept_ns = clock_ns(CLOCK_MONOTONIC),
@@ -214,7 +217,7 @@ struct binary *libraries__binary(struct libraries *libraries, uint32_t id)
 	if (!library)
 		return NULL;
 	if (!library->binary)
-		library->binary = binary__open(&library->source);
+		library->binary = binary__open(&library->source, libraries->max_dwarf_bytes);
 	library->is_used = true;
 	return library->binary;
 }

@@ -7,8 +7,9 @@
 
 struct libraries;
 
-/* Borrows both. Without `make_tables` the files are opened only for their names. */
-struct libraries *libraries__new(struct capture *capture, struct counters *counters, bool make_tables);
+/* Borrows both. Without `make_tables` the files are opened only for their names. See binary__open() for the limit. */
+struct libraries *libraries__new(struct capture *capture, struct counters *counters, bool make_tables,
+				 uint64_t max_dwarf_bytes);
 void libraries__free(struct libraries *libraries);
 
 void libraries__answer(struct libraries *libraries, const struct native_file_record *record);

@@ -80,9 +80,10 @@ struct recorder *recorder__new(struct capture *capture, const struct recorder_op
 	recorder->options = *options;
 	recorder->capture = capture;
 	recorder->catalog = catalog__new();
-	recorder->libraries = options->no_native && !options->tracing
-				      ? NULL
-				      : libraries__new(capture, &recorder->counters, !options->no_native);
+	recorder->libraries =
+		options->no_native && !options->tracing
+			? NULL
+			: libraries__new(capture, &recorder->counters, !options->no_native, options->max_dwarf_bytes);
 	recorder->discovery = discovery__new(capture, recorder->catalog, recorder->libraries, &recorder->counters);
 	recorder->codes = code_cache__new();
 	recorder->images = images__new(recorder->codes, detail);

@@ -18,6 +18,7 @@ struct recorder_options {
 	bool no_lines;
 	bool no_native;
 	bool all_frames;
+	uint64_t max_dwarf_bytes; /* of one file; 0 for as much as krait can read */
 	bool gil_only;
 	enum tracing tracing;
 	bool arm; /* running processes too */
