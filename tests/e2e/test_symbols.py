@@ -7,6 +7,8 @@ import struct
 
 import libraries
 import pytest
+import windows
+from agents import Agent
 from profiles import GAP
 from support import run, tool
 
@@ -50,6 +52,36 @@ def test_dwarf_gives_inlined_frames_and_pprof_their_lines_and_the_build_id(harne
     raw = run(tool("go"), "tool", "pprof", "-raw", harness.folder / "p.pb.gz")
     mapping = re.search(rf"^(\d+): \S+ {library} {build_id(library)} ", raw, re.MULTILINE)[1]
     assert re.search(rf"M={mapping} stir \S+/natives.c:{HOT_LINE}\b", raw)
+
+
+def pad_dwarf(library, size):
+    padding = library.with_name("padding")
+    padding.write_bytes(bytes(size))
+    run(tool("objcopy"), f"--add-section=.debug_macinfo={padding}", library)
+    run(tool("objcopy"), "--compress-debug-sections", library)
+
+
+@pytest.mark.parametrize(("limit", "inlined"), [("1M", []), ("3M", ["stir"])])
+def test_dwarf_past_the_limit_is_passed_over_and_is_no_damage(harness, python, limit, inlined):
+    library = libraries.build(harness, "-g")
+    pad_dwarf(library, 2 << 20)
+    assert library.stat().st_size < 1 << 20
+    profile = libraries.record(harness, python, library, "spin", options=["--max-dwarf", limit])
+    assert names_under_spin(profile) == ["spin", "hidden_work", *inlined]
+    assert profile.stats["native_files_damaged"] == 0
+
+
+@pytest.mark.parametrize(("megabytes", "has_inlined"), [(3, True), (5, False)])
+def test_the_agent_reads_4_mib_of_dwarf(harness, python, megabytes, has_inlined):
+    library = libraries.build(harness, "-g")
+    pad_dwarf(library, megabytes << 20)
+    child = libraries.start(harness, python, library, "spin")
+    agent = Agent(harness, "--dir=windows", "-p", child.pid)
+    child.go()
+    agent.wait()
+    kept = windows.read_all(harness.folder / "windows")
+    assert any(window.count("hidden_work") for window in kept)
+    assert any(window.count("stir") for window in kept) == has_inlined
 
 
 def in_own_root(harness):

@@ -32,7 +32,7 @@ static const char usage[] =
 	"  --native               list native and kernel functions from the start\n"
 	"  --lines                list lines instead of functions from the start\n"
 	"  --plain                print reports on a terminal too\n"
-	"  --no-lines, --no-native, --all-frames, --allow-unsafe-kernel: as for `krait record`\n"
+	"  --no-lines, --no-native, --all-frames, --max-dwarf, --allow-unsafe-kernel: as for `krait record`\n"
 	"\n"
 	"Examples:\n"
 	"  sudo krait top                          the whole host\n"

@@ -10,10 +10,10 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-/* A look takes some forty reads, so the more threads a process has, the less often each is asked. */
+/* A look takes some forty reads. So a thread is asked less often the more there are, and the older its name is. */
 #define REFRESH_NS_PER_THREAD (50 * NS_PER_MS)
 #define MIN_REFRESH_NS NS_PER_SECOND
-#define MAX_REFRESH_NS (10 * NS_PER_SECOND)
+#define MAX_REFRESH_NS (60 * NS_PER_SECOND)
 /* A thread runs some Python before `threading` knows it, so a nameless one is asked again sooner, this many times. */
 #define EARLY_LOOKS 4
 /* Since the last look: until a thread's last samples have come out of the ring. */
@@ -24,6 +24,7 @@ struct known_thread {
 	char *name;
 	uint64_t pthread;
 	uint64_t looked_ns;
+	uint64_t named_ns;
 	unsigned early_looks;
 	bool is_named_by_python;
 };
@@ -83,8 +84,9 @@ static bool is_due(const struct known_threads *threads, const struct known_threa
 		   const struct sample_record *sample)
 {
 	bool may_be_starting = !thread->is_named_by_python && sample->python_depth && thread->early_looks < EARLY_LOOKS;
-	uint64_t refresh_ns =
-		CLAMP(g_hash_table_size(threads->by_tid) * REFRESH_NS_PER_THREAD, MIN_REFRESH_NS, MAX_REFRESH_NS);
+	uint64_t for_count_ns = g_hash_table_size(threads->by_tid) * REFRESH_NS_PER_THREAD;
+	uint64_t for_age_ns = (thread->looked_ns - thread->named_ns) / 2;
+	uint64_t refresh_ns = CLAMP(MAX(for_count_ns, for_age_ns), MIN_REFRESH_NS, MAX_REFRESH_NS);
 
 	return !thread->name || sample->time_ns > thread->looked_ns + (may_be_starting ? 0 : refresh_ns);
 }
@@ -120,6 +122,7 @@ const char *known_threads__meet(struct known_threads *threads, const struct samp
 	*former = NULL;
 	if (name && g_strcmp0(name, thread->name) != 0) {
 		*former = thread->name;
+		thread->named_ns = thread->looked_ns;
 		thread->name = g_steal_pointer(&name);
 	}
 	return thread->name;
