@@ -1,7 +1,7 @@
 # make          build build/krait
 # make demo     profile a small workload, and leave a flame graph (needs root)
 # make test     run the tests (needs root)
-# make bench    compare krait's cost with other profilers' (needs root)
+# make bench    compare krait's cost with other profilers' (needs root); takes PARTS, ROUNDS and SECONDS_EACH
 # make lint     run the linters and type checks
 #
 # demo, test, bench and lint first install the Debian or Ubuntu packages that they lack.
@@ -118,10 +118,7 @@ test:
 bench:
 	$(call build_with_packages,bench,all $(BUILD)/tests/probes/empty_uprobes $(BUILD)/tests/probes/empty.bpf.o)
 	tests/setup 3.13 3.14 3.14t 3.15
-	$(TOOLS)/python tests/bench/bench.py
-	$(TOOLS)/python tests/bench/switching.py
-	$(TOOLS)/python tests/bench/tracing.py
-	$(TOOLS)/python tests/bench/report.py
+	$(TOOLS)/python tests/bench/bench.py $(PARTS) $(ROUNDS:%=--rounds %) $(SECONDS_EACH:%=--seconds %)
 
 lint:
 	$(call build_with_packages,lint,programs)

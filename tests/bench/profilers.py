@@ -1,38 +1,150 @@
-"""The profilers that are compared, each with its cheapest output that keeps the stacks."""
+"""The profilers that are compared, each with its cheapest output that keeps the stacks, and how to read that."""
 
 from __future__ import annotations
 
+import json
 import os
+import re
+import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import packages
+from workload import Target
+
 KRAIT = os.environ.get("KRAIT", str(Path(__file__).resolve().parents[2] / "build" / "krait"))
-PYTHON = os.environ.get("KRAIT_CACHE", "/var/cache/krait") + "/pythons/3.15/bin/python"
+PYTHON = packages.python(packages.NEWEST)
 PY_SPY = str(Path(sys.executable).with_name("py-spy"))
+AUSTIN = str(packages.FOLDER / "austin" / "bin" / "austin")
+RATE = 999
+# Reading a recording takes no longer, unless something is wrong.
+READING_SECONDS = 30
+
+
+@dataclass
+class Output:
+    samples: int
+    stacks: list[tuple[str, float]]  # each with the seconds of CPU that it stands for
+    seconds: float | None = None  # of sampling, if the profiler tells
+    counters: dict[str, int] = field(default_factory=dict)
+    script_seconds: float = 0  # of CPU in a second program, without which there are no stacks
+
+
+def folded_lines(path: Path) -> list[tuple[str, int]]:
+    lines = (line.rpartition(" ") for line in path.read_text(errors="replace").splitlines())
+    return [(stack, int(count)) for stack, _, count in lines if count.isdigit() and not stack.startswith("#")]
+
+
+def read_folded(folder: Path) -> Output:
+    lines = folded_lines(folder / "out")
+    return Output(sum(count for _, count in lines), [(stack, count / RATE) for stack, count in lines])
+
+
+def read_krait(folder: Path) -> Output:
+    output = read_folded(folder)
+    output.counters = json.loads((folder / "stats").read_text())
+    return output
+
+
+def read_tachyon(folder: Path) -> Output:
+    output = read_folded(folder)
+    output.seconds = float(re.findall(r"samples in ([\d.]+) seconds", (folder / "log").read_text())[0])
+    return output
+
+
+def read_austin(folder: Path) -> Output:
+    convert = [sys.executable, str(packages.FOLDER / "austin-python" / "bin" / "mojo2austin"), "out", "text"]
+    environment = packages.environment("austin-python")
+    subprocess.run(convert, cwd=folder, env=environment, check=True, capture_output=True, timeout=READING_SECONDS)
+    lines = folded_lines(folder / "text")
+    microseconds = int(re.findall(r"# duration: (\d+)", (folder / "text").read_text(errors="replace"))[0])
+    return Output(len(lines), [(stack, us / 1e6) for stack, us in lines], microseconds / 1e6)
+
+
+def read_perf(folder: Path) -> Output:
+    before = os.times()
+    script = ["perf", "script", "--input=out", "--fields=time,ip,sym", "--no-inline"]
+    text = subprocess.check_output(script, cwd=folder, stderr=subprocess.DEVNULL, timeout=READING_SECONDS).decode()
+    after = os.times()
+    _, *parts = re.split(r"^ *(\d+\.\d+):", text, flags=re.MULTILINE)
+    times, stacks = parts[::2], parts[1::2]
+    return Output(
+        len(stacks),
+        [(stack, 1 / RATE) for stack in stacks],
+        float(times[-1]) - float(times[0]),
+        script_seconds=after.children_user + after.children_system - before.children_user - before.children_system,
+    )
 
 
 @dataclass(frozen=True)
 class Profiler:
     name: str
     program: str
-    # With {pid}, {rate} and {seconds}. It must leave folded stacks in the file `out`.
-    arguments: str
-    native: bool = False
+    arguments: str  # with {pid} or {pids}
+    read: Callable[[Path], Output]
+    ready: str = ""  # what it prints once it samples
+    threads: str = ""  # the option that makes it follow them
+    children: str | None = ""  # likewise, or None if one process of it cannot
+    version: str = packages.NEWEST  # of its target
+    interrupts: bool = False
 
-    @property
-    def is_krait(self) -> bool:
-        return self.program == KRAIT
+    def command(self, target: Target) -> list[str]:
+        arguments = self.arguments.format(pid=target.pids[0], pids=",".join(map(str, target.pids))).split()
+        arguments += self.threads.split() if target.workload.threads else []
+        arguments += self.children.split() if target.workload.children and self.children else []
+        return [self.program, *arguments]
 
 
-KRAIT_RECORD = "record -p {pid} -F {rate} -d {seconds} -f folded -o out --stats stats"
-PY_SPY_RECORD = "record -p {pid} -r {rate} -d {seconds} -f raw -o out"
+KRAIT_RECORD = f"record -F {RATE} -f folded -o out --stats stats"
+KRAIT_READY = "krait: sampling"
 
-PROFILERS = [
-    Profiler("krait --no-native", KRAIT, f"{KRAIT_RECORD} --no-native"),
-    Profiler("Tachyon", PYTHON, "-m profiling.sampling attach -r {rate} -d {seconds} --collapsed -o out {pid}"),
-    Profiler("py-spy --nonblocking", PY_SPY, f"{PY_SPY_RECORD} --nonblocking"),
-    Profiler("py-spy", PY_SPY, PY_SPY_RECORD),
-    Profiler("krait", KRAIT, KRAIT_RECORD, native=True),
-    Profiler("py-spy --native", PY_SPY, f"{PY_SPY_RECORD} --native", native=True),
-]
+
+def krait(name: str, options: str = "", version: str = packages.NEWEST) -> Profiler:
+    arguments = f"{KRAIT_RECORD} -p {{pid}} {options}"
+    return Profiler(name, KRAIT, arguments, read_krait, KRAIT_READY, version=version, interrupts=True)
+
+
+def py_spy(option: str = "") -> Profiler:
+    arguments = f"record -p {{pid}} -r {RATE} -f raw -o out {option}"
+    return Profiler(f"py-spy {option}".strip(), PY_SPY, arguments, read_folded, "Sampling process", children="-s")
+
+
+OURS = krait("krait")
+PY_SPY_NATIVE = py_spy("--native")
+TACHYON = Profiler(
+    "Tachyon",
+    PYTHON,
+    f"-m profiling.sampling attach {{pid}} -r {RATE} --collapsed -o out",
+    read_tachyon,
+    threads="--all-threads --mode=cpu",
+    children=None,
+)
+MAIN = (
+    OURS,
+    PY_SPY_NATIVE,
+    TACHYON,
+    Profiler(
+        f"Austin (on {packages.PREVIOUS})",
+        AUSTIN,
+        f"-p {{pid}} -i {1_000_000 // RATE} --cpu -o out",
+        read_austin,
+        children="--children",
+        version=packages.PREVIOUS,
+    ),
+    Profiler(
+        "perf",
+        "perf",
+        f"record -p {{pids}} -e cpu-clock -F {RATE} --call-graph dwarf --no-buildid --no-bpf-event -D 1 -o out",
+        read_perf,
+        ready="Events enabled",  # which -D makes it say
+        interrupts=True,
+    ),
+)
+VARIANTS = (
+    krait("krait --no-native", "--no-native"),
+    krait(f"krait (on {packages.PREVIOUS})", version=packages.PREVIOUS),
+    py_spy(),
+    py_spy("--nonblocking"),
+)

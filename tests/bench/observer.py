@@ -1,0 +1,89 @@
+"""A profiler's process, from its start to its end."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import usage
+
+# For a start, and for an end.
+PATIENCE_SECONDS = 10
+POLL_SECONDS = 0.002
+
+
+class NoResult(Exception):
+    """The text says why, and is short enough for a table."""
+
+
+class Observer:
+    def __init__(self, process: subprocess.Popen[bytes], folder: Path, nested: bool) -> None:
+        self.process, self.folder, self.nested = process, folder, nested
+        self.peak_rss_bytes = 0
+        self.total_cpu_seconds = 0.0
+
+    @property
+    def pid(self) -> int:
+        return usage.children(self.process.pid)[0] if self.nested else self.process.pid
+
+    @property
+    def log(self) -> str:
+        return (self.folder / "log").read_text(errors="replace")
+
+    def check_alive(self) -> None:
+        if self.process.poll() is not None:
+            raise NoResult("ended early: " + " ".join(self.log.split())[:100])
+
+    def wait_for(self, text: str) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while text not in self.log:
+            self.check_alive()
+            if time.monotonic() > deadline:
+                raise NoResult(f"did not start within {PATIENCE_SECONDS} s")
+            time.sleep(POLL_SECONDS)
+
+    def stop(self) -> None:
+        """Follows the peak meanwhile, since the one that wait4() gives starts at the parent's size."""
+        self.check_alive()
+        pid, deadline = self.pid, time.monotonic() + PATIENCE_SECONDS
+        self.peak_rss_bytes = usage.peak_rss_bytes(pid)
+        os.kill(pid, signal.SIGINT)
+        while not (ended := os.wait4(self.process.pid, os.WNOHANG))[0]:
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                self.peak_rss_bytes = max(self.peak_rss_bytes, usage.peak_rss_bytes(pid))
+            if time.monotonic() > deadline:
+                raise NoResult(f"did not end within {PATIENCE_SECONDS} s")
+            time.sleep(POLL_SECONDS)
+        self.process.returncode = os.waitstatus_to_exitcode(ended[1])
+        self.total_cpu_seconds = ended[2].ru_utime + ended[2].ru_stime
+
+
+@contextlib.contextmanager
+def observe(command: Sequence[str], folder: Path, namespace_of: int = 0) -> Iterator[Observer]:
+    """With `namespace_of`, the command sees only that process's pid namespace."""
+    enter = ["nsenter", f"--target={namespace_of}", "--pid", "--mount", f"--wd={folder}"] if namespace_of else []
+    # Under sudo, krait would give its files away and so need a folder that others can enter.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("SUDO_")}
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(
+            [*enter, *command],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            process_group=0,
+            # A benchmark in the background would pass on that SIGINT is ignored.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+    try:
+        yield Observer(process, folder, bool(namespace_of))
+    finally:
+        if process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
