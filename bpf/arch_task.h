@@ -5,6 +5,9 @@
 #include "arch.h"
 
 #define SYSCALL_FUTEX 202
+#define FUTEX_COMMAND_MASK 0x7f
+#define FUTEX_WAIT 0
+#define FUTEX_WAIT_BITSET 9
 
 /* What pthread_self() returns in this task. On x86-64 that is the thread pointer, in glibc and musl alike. */
 static __always_inline __u64 arch_pthread_self(struct task_struct *task)
@@ -38,10 +41,11 @@ static __always_inline __u64 arch_vdso(struct task_struct *task)
 	return (__u64)BPF_CORE_READ(task, mm, context.vdso);
 }
 
-/* The address that the task is in a futex call for, or 0. */
+/* The futex that the task waits on, or 0. One that wakes another is often preempted in that call, and waits on none. */
 static __always_inline __u64 arch_futex(struct task_struct *task)
 {
 	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(task);
+	__u32 command = user->si & FUTEX_COMMAND_MASK;
 
-	return user->orig_ax == SYSCALL_FUTEX ? user->di : 0;
+	return user->orig_ax == SYSCALL_FUTEX && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) ? user->di : 0;
 }

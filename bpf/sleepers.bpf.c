@@ -15,7 +15,7 @@ static struct sleeper_record record;
 static __always_inline long offer(struct seq_file *output, struct task_struct *task, struct record_header header,
 				  bool is_running)
 {
-	enum activity activity = is_running ? ACTIVITY_RUNNING : activity_of(task->__state);
+	enum activity activity = is_running ? ACTIVITY_RUNNING : activity_of(task, task->__state);
 	long bytes = settings.native ? bpf_get_task_stack(task, record.kernel, sizeof(record.kernel), 0) : 0;
 
 	header.type = RECORD_SAMPLE;
@@ -81,6 +81,7 @@ int on_sweep(struct bpf_iter__task *context)
 		waiter->header = (struct record_header){.type = RECORD_WAIT, .pid = pid, .tid = visible_id(task)};
 	waiter->site = SITE_OF_SLEEPER;
 	waiter->has_own_stack = true;
+	waiter->runtime_ns = task->se.sum_exec_runtime;
 	/* If it has just woken, then before there was a wait for that to end. */
 	if (!__sync_val_compare_and_swap(&waiter->since_ns, 0, sweep_ns) &&
 	    BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) &&

@@ -11,6 +11,8 @@
 
 #define SIGNATURE_FRAMES 4
 #define SITE_WAYS 4
+#define OWNER_THREAD 0
+#define DATA_STACK_ALIGNMENT 4096
 
 /* A wait's first stretch is this many times its site's mean; or, without a site, this long. */
 #define STRETCH_MEANS 4
@@ -18,7 +20,10 @@
 #define MEAN_WEIGHT 16
 #define MAX_MEAN_NS 1000000000
 
-/* A site whose waits are this long always gets its stack taken, which comes to few a second. */
+/* The most that chance can add to a site at once. A run of long waits would otherwise make it wild. */
+#define MAX_WEIGHT_NS 4000000
+
+/* A site is favoured: it gets a stack for about this much of its time, unless many threads make that too many. */
 #define LONG_WAIT_NS 10000000
 
 /* Reading the clock again would be a large part of a wait without a stack, so that is timed only now and then. */
@@ -29,6 +34,7 @@ struct wait_rate {
 	__u32 waits;
 	__u32 last_waits;
 	__u32 new_sites;
+	__u32 favoured;
 };
 
 PER_CPU(wait_rates, struct wait_rate, 1);
@@ -64,6 +70,10 @@ __noinline int switch__signature(struct python_walk *walk, struct thread_state *
 	for (int i = 0; i < SIGNATURE_FRAMES && frame && !read_object(&walk->text, layout->frame_bytes, frame); i++) {
 		hash = mix(hash + object__u32(&walk->text, at_most(layout->frame_instruction, layout->frame_index)),
 			   object__u64(&walk->text, layout->frame_code));
+		/* From 3.11 calls leave the C stack alone. A frame's place in its page tells their depth instead. */
+		if (layout->frame_owner != ABSENT &&
+		    (__u8)object__u32(&walk->text, layout->frame_owner) == OWNER_THREAD)
+			hash = mix(hash, frame % DATA_STACK_ALIGNMENT);
 		frame = object__u64(&walk->text, layout->frame_previous);
 	}
 	return (int)(hash >> 32) | 1;
@@ -79,7 +89,8 @@ __noinline int switch__choose(struct waiter *waiter, __u32 signature, __u64 now)
 {
 	struct wait_rate *rate = entry_of(&wait_rates, 0);
 	__u32 set = (signature >> 8) % (WAIT_SITES / SITE_WAYS) * SITE_WAYS;
-	__u32 stride, number = NO_SITE, mean_ns, random = bpf_get_prandom_u32();
+	__u32 share = settings.waits_per_second / PERIODS_PER_SECOND;
+	__u32 stride, own_stride, number = NO_SITE, mean_ns, random = bpf_get_prandom_u32();
 
 	if (!waiter || !rate)
 		return 0;
@@ -91,11 +102,19 @@ __noinline int switch__choose(struct waiter *waiter, __u32 signature, __u64 now)
 	waiter->stretch_ns = STRETCH_WITHOUT_SITE_NS;
 	if (number != NO_SITE) {
 		mean_ns = site_at(waiter, number)->mean_ns;
-		stride = at_most(stride, LONG_WAIT_NS / (mean_ns + 1) ?: 1);
+		own_stride = LONG_WAIT_NS / (mean_ns + 1) ?: 1;
 		waiter->stretch_ns = (__u64)STRETCH_MEANS * mean_ns;
-	} else if (stride == 1 || rate->new_sites++ < settings.waits_per_second / PERIODS_PER_SECOND) {
+		if (own_stride < stride && rate->favoured < share) {
+			stride = own_stride;
+			rate->favoured += random % stride == 0;
+		} else if (own_stride < stride) {
+			waiter->stretch_ns = 0;
+		}
+	} else if (stride == 1 || rate->new_sites++ < share) {
 		stride = 1;
 	}
+	if (number != NO_SITE)
+		waiter->stretch_ns = at_most(waiter->stretch_ns, MAX_WEIGHT_NS / stride);
 	waiter->multiplier = random % stride ? 0 : stride;
 	if (number == NO_SITE && waiter->multiplier) {
 		number = set + waiter->next_site++ % SITE_WAYS;
@@ -105,12 +124,11 @@ __noinline int switch__choose(struct waiter *waiter, __u32 signature, __u64 now)
 	return 0;
 }
 
+/* The multiplier stays, since the waits that this one stood for are lost with it. */
 static __always_inline void lose_stack(struct waiter *waiter)
 {
 	site_at(waiter, waiter->site)->signature = 0;
 	waiter->site = NO_SITE;
-	waiter->multiplier = 0;
-	waiter->stretch_ns = 0;
 }
 
 static __always_inline __u64 futex_of(struct task_struct *task, __u32 activity)
@@ -142,8 +160,9 @@ __noinline int switch__begin(struct waiter *waiter, struct process_state *proces
 	return 0;
 }
 
-static __always_inline void take_stack(void *context, struct process_state *process, struct waiter *waiter,
-				       __u32 activity, __u64 now)
+/* Returns how much longer it took than for a wait without a stack. */
+static __always_inline __u64 take_stack(void *context, struct process_state *process, struct waiter *waiter,
+					__u32 activity, __u64 now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, 0);
@@ -153,13 +172,15 @@ static __always_inline void take_stack(void *context, struct process_state *proc
 	count(COUNT_waits, 1);
 	switch__begin(waiter, process, thread, activity, now);
 	if (!waiter->multiplier || !(sample = entry_of(&samples, 0)) || !(walk = sampler__walk()))
-		return;
+		return 0;
+	now = bpf_ktime_get_ns();
 	count(COUNT_waits_sampled, 1);
 	waiter->has_own_stack = (!runs_user_code(task) ||
 				 sampler__add_python(walk, process, thread, sample, futex_of(task, activity))) &&
 				sampler__finish(context, task, process, thread, walk, sample);
 	if (!waiter->has_own_stack)
 		lose_stack(waiter);
+	return bpf_ktime_get_ns() - now;
 }
 
 /* Returns whether the thread's waits may be wanted, and sets waiter->is_python if they are. */
@@ -188,7 +209,6 @@ static __always_inline void leave(void *context, struct task_struct *task, struc
 {
 	struct process_state *process;
 
-	waiter->since_ns = 0;
 	if (task->flags & PF_EXITING || !task->mm)
 		return;
 	if (!waiter->header.pid)
@@ -196,11 +216,12 @@ static __always_inline void leave(void *context, struct task_struct *task, struc
 	process = process__current(task, waiter->header.pid);
 	if (!process || !switch__meet(waiter, process))
 		return;
-	if (waiter->is_python)
-		take_stack(context, process, waiter, activity, now);
-	barrier();
 	/* Taking the stack makes this wait longer than those that it stands for, so that is left out. */
-	waiter->since_ns = waiter->multiplier ? bpf_ktime_get_ns() : now;
+	if (waiter->is_python)
+		now += take_stack(context, process, waiter, activity, now);
+	waiter->runtime_ns = task->se.sum_exec_runtime;
+	barrier();
+	waiter->since_ns = now;
 }
 
 __noinline int switch__come_back(struct waiter *waiter, __u64 now)
@@ -237,10 +258,15 @@ int on_switch(__u64 *arguments)
 	now = bpf_ktime_get_ns();
 	if (coming)
 		switch__come_back(coming, now);
+	/* Now and then the kernel does not run this for a switch. The CPU time since tells when the thread came back.
+	 */
+	if (leaving && leaving->since_ns)
+		switch__come_back(leaving, now - (previous->se.sum_exec_runtime - leaving->runtime_ns));
 	if (leaving)
-		leave(arguments, previous, leaving, was_preempted ? ACTIVITY_RUNNABLE : activity_of(arguments[3]), now);
+		leave(arguments, previous, leaving,
+		      was_preempted ? ACTIVITY_RUNNABLE : activity_of(previous, arguments[3]), now);
 	if (leaving && leaving->since_ns && leaving->multiplier)
-		count(COUNT_bpf_ns, leaving->since_ns - now);
+		count(COUNT_bpf_ns, bpf_ktime_get_ns() - now);
 	else if (mix(0, now) % TIMING_INTERVAL == 0)
 		count(COUNT_bpf_ns, (bpf_ktime_get_ns() - now) * TIMING_INTERVAL);
 	return 0;

@@ -21,6 +21,7 @@ struct waiter {
 	struct record_header header; /* its pid is 0 until the thread has waited */
 	__u64 since_ns;              /* 0 unless it is waiting */
 	__u64 stretch_ns;            /* what is left of that */
+	__u64 runtime_ns;            /* the CPU time that it had used when it left */
 	__u32 multiplier;            /* of the time in that stretch: 0 if the stack was not taken */
 	__u32 site;
 	__u32 has_own_stack; /* or has been offered to user space for one */
@@ -49,8 +50,11 @@ static __always_inline struct waiter *waiter__find(struct task_struct *task)
 	return bpf_task_storage_get(&waiters, task, NULL, 0);
 }
 
-static __always_inline enum activity activity_of(__u32 state)
+static __always_inline enum activity activity_of(const struct task_struct *task, __u32 state)
 {
+	/* The freezer of cgroup v2 has no state of its own. */
+	if (state & TASK_INTERRUPTIBLE && task->jobctl & JOBCTL_TRAP_FREEZE)
+		return ACTIVITY_STOPPED;
 	return state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ? ACTIVITY_STOPPED
 	       : state & TASK_UNINTERRUPTIBLE                 ? ACTIVITY_UNINTERRUPTIBLE
 	       : state & TASK_INTERRUPTIBLE                   ? ACTIVITY_SLEEPING

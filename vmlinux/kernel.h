@@ -17,6 +17,7 @@
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_FROZEN 0x8000
+#define JOBCTL_TRAP_FREEZE 0x800000
 #define VM_EXEC 0x00000004
 #define VM_MAYSHARE 0x00000080
 
@@ -145,6 +146,7 @@ struct task_struct {
 	unsigned int flags;
 	unsigned int in_execve : 1;
 	unsigned int __state;
+	unsigned long jobctl;
 	int on_cpu;
 	int pid;
 	int tgid;

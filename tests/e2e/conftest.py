@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("profiles", "harness", "support", "pushers", "receivers", "traces")
 
 import pythons  # noqa: E402
+from cgroups import cgroup  # noqa: E402, F401
 from harness import Harness  # noqa: E402
 from neighbours import pytest_runtest_setup, turn  # noqa: E402, F401
 from receivers import new_receiver, receiver  # noqa: E402, F401

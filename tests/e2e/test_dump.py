@@ -6,6 +6,8 @@ import re
 import signal
 
 import pytest
+from agents import wait_until
+from cgroups import within
 from pythons import on, on_all
 from support import WORKLOADS, compile_c
 
@@ -69,6 +71,17 @@ def test_a_stopped_process_has_its_mixed_stacks_and_stays_stopped(harness, pytho
         assert not [frame for frame in threads[tid]["frames"] if frame["kind"] == "marker"]
     assert "libc.so.6" in [frame["file"] for frame in threads[child.own_pid["sleeps"]]["frames"]]
     assert os.waitpid(child.pid, os.WNOHANG | os.WCONTINUED) == (0, 0)
+
+
+@on("3.12")
+def test_a_frozen_cgroup_is_stopped_and_its_neighbour_is_left_out(harness, python, cgroup):
+    harness.ready(python, SCRIPT, "deadlock")
+    child = harness.ready(*within(cgroup), python, SCRIPT, "hogs_the_gil")
+    (cgroup / "cgroup.freeze").write_text("1")
+    wait_until(lambda: "frozen 1" in (cgroup / "cgroup.events").read_text())
+    (process,) = dump(harness, "--cgroup", cgroup, "--no-native")
+    assert process["pid"] == child.pid
+    assert [thread["state"] for thread in process["threads"]] == ["stopped", "stopped"]
 
 
 @on("3.8", "3.11", "3.12", "3.13", "3.15")

@@ -3,17 +3,16 @@
 import os
 import shlex
 import signal
-import uuid
 from pathlib import Path
 
 import pytest
+from cgroups import CONTAINER_ID, within
 from harness import parse_truth
 from pythons import find, on
 from support import WORKLOADS, compile_c, run, tool, unavailable
 
 BUSY = WORKLOADS / "busy.py"
 NESTED = ["unshare", "--pid", "--fork", "--mount-proc"]
-CONTAINER_ID = "0123456789ab" + "c" * 52
 
 
 def test_no_target_sees_every_version_in_the_namespace_and_nothing_outside(harness):
@@ -72,22 +71,6 @@ def test_pids_bring_their_descendants_and_nobody_else(harness, python):
     assert profile.processes == set(labels.values())
     for key, label in labels.items():
         profile.check_spin(key, label)
-
-
-@pytest.fixture
-def cgroup(harness):
-    mounts = [line.split()[1] for line in Path("/proc/mounts").read_text().splitlines() if " cgroup2 " in line]
-    top = Path(mounts[0] if mounts else unavailable("cgroup v2")) / f"krait-test-{uuid.uuid4()}"
-    (top / f"docker-{CONTAINER_ID}.scope").mkdir(parents=True)
-    yield top
-    harness.close()
-    for folder in (top / f"docker-{CONTAINER_ID}.scope", top):
-        if folder.exists():
-            folder.rmdir()
-
-
-def within(cgroup):
-    return ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"]
 
 
 @pytest.mark.parametrize("spelling", [str, lambda path: f"/{path.name}"], ids=["folder", "as in proc"])

@@ -1,10 +1,12 @@
 """`--mode off-cpu`, `--mode wall` and `--gil`, against what the workload measured of itself."""
 
 import json
+import os
 import re
 import signal
 
 import pytest
+from cgroups import within
 from profiles import comparable
 from pytest import approx
 from pythons import on, on_all
@@ -59,6 +61,33 @@ def test_a_wait_has_the_mixed_stack_and_no_frame_of_krait(harness, python):
     assert re.search(r"off CPU [\d.]+ s seen of [\d.]+ s waited .*\n +[\d.]+ s of it for the GIL", profile.stderr)
 
 
+def test_a_thread_that_is_preempted_as_it_wakes_another_does_not_wait_for_the_gil(harness, python):
+    profile = harness.record(python, SCRIPT, "shares_a_cpu", options=["--mode", "off-cpu", "--all-frames"])
+    wakers = [stack for stack in profile.containing("shares_a_cpu.<locals>.work") if "_wake" in str(stack.all_names)]
+    assert wakers
+    assert not ending_in(wakers, GIL_WAIT)
+
+
+@on("3.13")
+@pytest.mark.python_only
+@pytest.mark.alone
+def test_many_threads_with_long_waits_are_within_the_bound_too(harness, python):
+    child = harness.ready(python, SCRIPT, "naps", 300, 0.01)
+    profile = harness.attach("-p", child.pid, "--mode", "off-cpu", "-d", "1").wait()
+    seconds = profile.stats["duration_ns"] / 1e9
+    assert profile.stats["waits_sampled"] < 4 * 2000 * seconds
+    assert profile.seconds(profile.stacks) == approx(301 * seconds, rel=0.1)
+
+
+@on("3.13")
+@pytest.mark.python_only
+def test_not_one_wait_goes_missing(harness, python):
+    child = harness.ready(python, SCRIPT, "naps", 16, 0.05)
+    profile, seconds = record_for_a_second(harness, child, "--mode", "off-cpu")
+    totals = [profile.seconds([s for s in profile.stacks if s.tid == tid]) for tid in {s.tid for s in profile.stacks}]
+    assert totals == approx([seconds] * 17, abs=0.04)
+
+
 @on("3.8", "3.12", "3.14t", "3.15")
 @pytest.mark.alone
 def test_in_wall_mode_each_thread_adds_up_to_the_recording(harness, python):
@@ -99,6 +128,38 @@ def test_a_process_that_only_starts_and_sleeps_is_found_and_its_neighbour_is_not
     assert 0.6 < profile.cpu_seconds("<module>") < 1.3
 
 
+@on("3.13")
+@pytest.mark.python_only
+def test_a_cgroup_brings_its_sleepers_and_not_their_neighbours(harness, python, cgroup):
+    harness.ready(python, SCRIPT, "naps", 1, 0.01)
+    inside = harness.ready(*within(cgroup), python, SCRIPT, "naps", 1, 0.01)
+    profile = harness.attach("--cgroup", cgroup, "--mode", "wall", "-d", "0.3", "--by", "thread").wait()
+    assert {stack.tid for stack in profile.stacks} == set(map(int, os.listdir(f"/proc/{inside.pid}/task")))
+
+
+@on("3.13")
+@pytest.mark.python_only
+def test_threads_that_start_fork_and_exec_during_a_recording_keep_their_time(harness, python):
+    profile = harness.record(python, SCRIPT, "comes_and_goes", options=["--mode", "off-cpu"])
+    for name in "in_a_thread", "in_a_child", "after_exec":
+        assert profile.cpu_seconds(name) == approx(profile.truth[name], rel=0.1), name
+
+
+@on("3.13")
+@pytest.mark.python_only
+@pytest.mark.alone
+def test_the_time_that_a_full_ring_loses_is_counted(harness, python):
+    child = harness.ready(python, SCRIPT, "switches_deep_down")
+    recording = harness.attach("-p", child.pid, "--mode", "off-cpu")
+    recording.signal(signal.SIGSTOP)
+    child.go()
+    child.truth()
+    recording.signal(signal.SIGCONT)
+    stats = recording.wait().stats
+    assert stats["wait_ns_lost"] > 0
+    assert stats["wait_ns_written"] + stats["wait_ns_lost"] > 0.8 * stats["wait_ns"]
+
+
 @on("3.11", "3.15")
 @pytest.mark.python_only
 @pytest.mark.alone
@@ -111,7 +172,7 @@ def test_very_many_waits_are_thinned_out_and_the_totals_stay_right(harness, pyth
     assert profile.stats["wait_ns_written"] == approx(profile.stats["wait_ns"], rel=0.1)
     for name, waited in profile.truth["waited"].items():
         stacks = [s for s in profile.containing(f"switches.<locals>.{name}") if s.tid == profile.truth["tid"]]
-        assert profile.seconds(stacks) == approx(waited, rel=0.2 if name == "short" else 0.1), name
+        assert profile.seconds(stacks) == approx(waited, rel=0.2 if name.endswith("short") else 0.1), name
 
 
 @on("3.13")

@@ -1,13 +1,16 @@
 """Waits in every way, and tells for how long and on which line. The argument names one of the scenarios here."""
 
+import collections
 import contextlib
 import ctypes
 import faulthandler
 import os
 import socket
+import subprocess
 import sys
 import threading
 import time
+import zlib
 
 import truth
 
@@ -86,7 +89,7 @@ def switches():
     if not os.fork():
         ours.close()
         for delay in iter(lambda: theirs.recv(1), b""):
-            end = time.perf_counter() + {b"a": 0, b"b": 0.00004, b"c": 0.15}[delay]
+            end = time.perf_counter() + {b"a": 0, b"b": 0.00004, b"c": 0.15, b"d": 0.01}[delay]
             while time.perf_counter() < end:
                 pass
             theirs.send(b"x")
@@ -105,16 +108,96 @@ def switches():
     def rare():
         ask(b"c")
 
+    def through_layers(layers, delay):
+        return through_layers(layers - 1, delay) if layers else ask(delay)
+
+    def layered_short():
+        through_layers(5, b"a")
+
+    def layered_rare():
+        through_layers(6, b"d")
+
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    waited = dict.fromkeys(["short", "longer", "rare"], 0.0)
+    waited = collections.Counter()
+    often = [(short, 3000), (longer, 1000), (layered_short, 1000), (layered_rare, 1)]
     for _ in range(3):
-        for function, times in [(short, 3000), (longer, 1000)] * 5 + [(rare, 1)]:
+        for function, times in often * 5 + [(rare, 1)]:
             began, used = time.monotonic(), time.thread_time()
             for _ in range(times):
                 function()
             waited[function.__name__] += time.monotonic() - began - (time.thread_time() - used)
     truth.tell("waited", waited)
     truth.tell("tid", os.getpid())
+
+
+def switches_deep_down():
+    def down(depth):
+        if depth:
+            return down(depth - 1)
+        for _ in range(60000):
+            ours.send(b"x")
+            ours.recv(1)
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    ours, theirs = socket.socketpair()
+    subprocess.Popen("cat", stdin=theirs, stdout=theirs)
+    truth.wait_for_go()
+    down(900)
+
+
+def naps():
+    """The arguments: how many threads, and for how long each sleeps at a time."""
+
+    def nap():
+        everyone.wait()
+        while True:
+            time.sleep(float(sys.argv[3]))
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    everyone = threading.Barrier(int(sys.argv[2]) + 1)
+    for _ in range(int(sys.argv[2])):
+        start(nap)
+    everyone.wait()
+    truth.wait_for_go()
+
+
+def sleep_and_tell():
+    began = time.monotonic()
+    time.sleep(0.15)
+    truth.tell(sys._getframe(1).f_code.co_name, time.monotonic() - began)
+
+
+def in_a_thread():
+    sleep_and_tell()
+
+
+def in_a_child():
+    sleep_and_tell()
+    os._exit(0)
+
+
+def after_exec():
+    sleep_and_tell()
+
+
+def comes_and_goes():
+    start(in_a_thread).join()
+    start(lambda: os.wait() if os.fork() else in_a_child()).join()
+    start(os.execv, sys.executable, [sys.executable, __file__, "after_exec"]).join()
+
+
+def shares_a_cpu():
+    """A thread that lets go of the GIL wakes another, which often takes its CPU at once."""
+
+    def work():
+        while time.thread_time() < 0.15:
+            zlib.compress(data)
+            sum(range(30000))
+
+    data = os.urandom(60000)
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    for thread in [start(work) for _ in range(3)]:
+        thread.join()
 
 
 def blocks_with_the_gil():

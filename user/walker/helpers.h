@@ -8,8 +8,8 @@
 #define SEC(name)
 #define __weak __attribute__((weak))
 #define __noinline
-#define __uint(name, value) int(*name)[value]
-#define __type(name, type) __typeof__(type) *name
+#define __uint(name, value) int(*(name))[value]
+#define __type(name, type) __typeof__(type) *(name)
 #define barrier_var(variable) (void)(variable)
 
 /* Every array has one element, which each place that asks for it has to itself. */
@@ -24,7 +24,7 @@
 	for (__u64 round_ = 0; round_ < (count) && !step(round_, context); round_++)
 
 #define bpf_strncmp(text, size, other) strncmp(text, other, size)
-#define bpf_ringbuf_query(ring, what) settings.ring_wake_bytes
+#define bpf_ringbuf_query(ring, what) (settings.ring_wake_bytes / 2)
 #define bpf_ringbuf_output(ring, record, size, flags) ((void)(flags), walker__receive(record, size))
 
 /* The only map that is looked into is that of the unwind tables. */
