@@ -36,11 +36,12 @@ def test_go_tool_pprof_reads_the_same_stacks_and_totals(harness, python):
     assert "samples/count cpu/nanoseconds" in raw
     locations = re.findall(r"^ +(\d+): 0x0 M=1 (.*?) (<[^>]*>|[^ :]*):(\d+)(?::0)? s=0", raw, re.MULTILINE)
     frames = {number: (name, file, int(line)) for number, name, file, line in locations}
-    read = {
-        (tuple(frames[number] for number in reversed(numbers.split())), int(count), int(ns))
-        for count, ns, numbers in re.findall(r"^ +(\d+) +(\d+): ([\d ]+)$", raw, re.MULTILINE)
-    }
-    assert read == {(((s.process, "", 0), *s.frames), s.samples, s.samples * 2_000_000) for s in profile.stacks}
+    # A stack comes once for each value of the label `gil`.
+    read = collections.Counter()
+    for count, ns, numbers in re.findall(r"^ +(\d+) +(\d+): ([\d ]+)$", raw, re.MULTILINE):
+        assert int(ns) == int(count) * 2_000_000
+        read[tuple(frames[number] for number in reversed(numbers.split()))] += int(count)
+    assert read == {((s.process, "", 0), *s.frames): s.samples for s in profile.stacks}
 
 
 def test_go_tool_pprof_takes_odd_names(harness, python):
