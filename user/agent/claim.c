@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "process/folders.h"
 #include "process/invoker.h"
 #include "util/descriptor.h"
 #include "util/message.h"
@@ -24,11 +25,20 @@ int claim__create(const struct claim *claim, const char *name)
 
 static int open_folder(struct claim *claim)
 {
-	bool is_new = mkdir(claim->path, 0750) == 0;
+	g_autofree char *name = NULL;
+	auto_close int parent = folders__open_parent(claim->path, &name);
+	auto_close int found = -1;
+	bool is_new;
 
+	if (parent < 0)
+		return parent;
+	is_new = mkdirat(parent, name, 0750) == 0;
 	if (!is_new && errno != EEXIST)
 		return -errno;
-	claim->folder = open(claim->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (is_new ? O_NOFOLLOW : 0));
+	if (!is_new && (found = folders__open(claim->path)) < 0)
+		return found;
+	claim->folder =
+		openat(is_new ? parent : found, is_new ? name : ".", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (claim->folder < 0)
 		return -errno;
 	if (is_new)
@@ -96,7 +106,7 @@ static void explain(const char *path, int error)
 		fail(error == ENOENT   ? "create its parent first"
 		     : error == ENOSPC ? "free some space, or name a directory on another disk"
 				       : "name a directory that the agent can write to",
-		     "cannot keep windows in %s: %s", path, strerror(error));
+		     "cannot keep windows in %s: %s", path, folders__error(error));
 }
 
 struct claim *claim__take(const char *path)

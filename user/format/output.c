@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "process/folders.h"
 #include "process/invoker.h"
 #include "util/descriptor.h"
 #include "util/message.h"
@@ -87,15 +88,13 @@ static int open_descriptor(struct output *output, int descriptor)
 
 static int open_path(struct output *output)
 {
-	g_autofree char *folder = g_path_get_dirname(output->path);
 	struct stat status;
 
 	if (g_str_has_suffix(output->path, "/"))
 		return -EISDIR;
-	output->name = g_path_get_basename(output->path);
-	output->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	output->folder = folders__open_parent(output->path, &output->name);
 	if (output->folder < 0)
-		return -errno;
+		return output->folder;
 	if (fstatat(output->folder, output->name, &status, AT_SYMLINK_NOFOLLOW))
 		return errno == ENOENT ? try_creating(output->folder) : -errno;
 	/* A symbolic link is replaced, not followed: someone else may have put it there. */
@@ -112,6 +111,8 @@ static const char *remedy_for(int error)
 	switch (error) {
 	case ENOENT:
 		return "create its folder first, or name another file";
+	case FOLDER_HAS_FOREIGN_LINK:
+		return "if you trust where it leads, name that place";
 	case ENOSPC:
 	case EDQUOT:
 		return "free some space, or name a file on another disk";
@@ -129,7 +130,7 @@ struct output *output__open(const char *path)
 	*output = (struct output){.path = g_strdup(path), .in_place = -1, .folder = -1};
 	result = descriptor >= 0 ? open_descriptor(output, descriptor) : open_path(output);
 	if (result) {
-		fail(remedy_for(-result), "cannot write %s: %s", path, strerror(-result));
+		fail(remedy_for(-result), "cannot write %s: %s", path, folders__error(-result));
 		g_clear_pointer(&output, output__free);
 	}
 	return output;
@@ -209,7 +210,7 @@ static int write_whole(int folder, const char *name, mode_t mode, output_writer 
 static char *rescue(const struct output *output, output_writer *write, const void *content)
 {
 	g_autofree char *name = g_strdup_printf("krait-%08x-%s", g_random_int(), output->name);
-	auto_close int folder = open(g_get_tmp_dir(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_close int folder = folders__open(g_get_tmp_dir());
 
 	if (folder < 0 || write_whole(folder, name, 0600, write, content))
 		return NULL;

@@ -12,6 +12,7 @@
 
 #include "format/format.h"
 #include "format/input.h"
+#include "process/folders.h"
 #include "process/invoker.h"
 #include "push/gzip.h"
 #include "util/descriptor.h"
@@ -102,13 +103,15 @@ static int enter(int parent, const char *name)
 /* Also after someone has deleted the folder, or a full disk had no room for it. */
 static int open_folder(struct queue *queue)
 {
-	auto_close int parent = -1;
+	g_autofree char *name = NULL;
+	auto_close int above = -1, parent = -1;
 	struct stat status;
 
 	if (queue->folder >= 0 && fstat(queue->folder, &status) == 0 && status.st_nlink)
 		return 0;
 	close_if_open(&queue->folder);
-	parent = enter(AT_FDCWD, queue->parent);
+	above = folders__open_parent(queue->parent, &name);
+	parent = above < 0 ? above : enter(above, name);
 	queue->folder = parent < 0 ? parent : enter(parent, queue->name);
 	if (queue->folder < 0)
 		return queue->folder;
@@ -132,7 +135,7 @@ struct queue *queue__open(const char *parent, const char *name)
 		result = recover(queue);
 	if (result && result != -ENOSPC && result != -EDQUOT) {
 		fail("give each agent a --dir of its own, that it can write to", "cannot keep a queue in %s/%s: %s",
-		     parent, name, result == -EWOULDBLOCK ? "another agent uses it" : strerror(-result));
+		     parent, name, result == -EWOULDBLOCK ? "another agent uses it" : folders__error(-result));
 		g_clear_pointer(&queue, queue__free);
 	}
 	return queue;

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Opens the folders that krait writes to, so that no other user can steer it elsewhere with a symbolic link. */
+#pragma once
+
+#include <errno.h>
+
+/* No file system gives this one. */
+#define FOLDER_HAS_FOREIGN_LINK ENOANO
+
+/*
+ * Returns an O_PATH descriptor, or a negative errno value. Follows only links that belong to root, to krait's own user,
+ * or to the one who called sudo.
+ */
+int folders__open(const char *path);
+
+/* The same for the folder that holds the path's last part, which `name` gets. Free that with g_free(). */
+int folders__open_parent(const char *path, char **name);
+
+/* Like strerror(). */
+const char *folders__error(int error);
