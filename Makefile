@@ -2,9 +2,11 @@
 # make demo     profile a small workload, and leave a flame graph (needs root)
 # make test     run the tests (needs root)
 # make bench    compare krait's cost with other profilers' (needs root); takes PARTS, ROUNDS and SECONDS_EACH
+# make install  install under PREFIX (default /usr/local), staged in DESTDIR if given
+# make deb      build a Debian package in build/
 # make lint     run the linters and type checks
 #
-# demo, test, bench and lint first install the Debian or Ubuntu packages that they lack.
+# demo, test, bench, deb and lint first install the Debian or Ubuntu packages that they lack.
 
 BUILD ?= build
 CLANG ?= clang
@@ -127,6 +129,8 @@ lint:
 
 run-lint:
 	USER_FLAGS='$(USER_FLAGS)' BPF_FLAGS='$(BPF_FLAGS)' tools/lint
+
+include packaging/install.mk
 
 clean:
 	rm -rf $(BUILD)

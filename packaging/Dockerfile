@@ -1,7 +1,7 @@
 # From the top of the repository: docker build -f packaging/Dockerfile -t krait .
 FROM debian:12-slim AS build
 WORKDIR /src
-COPY packaging/install-packages packaging/
+COPY packaging/install-packages packaging/install.mk packaging/
 RUN packaging/install-packages build
 COPY Makefile ./
 COPY bpf bpf

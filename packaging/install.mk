@@ -1,0 +1,38 @@
+# make install, make uninstall and make deb.
+
+PREFIX ?= /usr/local
+SHARE = $(DESTDIR)$(PREFIX)/share
+# Debian's zsh looks in one folder under /usr, and in another under /usr/local.
+ZSH_FOLDER = $(SHARE)/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
+UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/krait-agent.service
+SYSUSERS = $(DESTDIR)$(PREFIX)/lib/sysusers.d/krait.conf
+CONFIG = $(DESTDIR)/etc/krait/agent.conf
+
+.PHONY: install uninstall deb
+
+$(BUILD)/krait.1: $(BUILD)/krait packaging/make-man
+	packaging/make-man $< > $@.$$$$ && mv $@.$$$$ $@
+
+install: $(BUILD)/krait $(BUILD)/krait.1
+	install -D $(BUILD)/krait "$(DESTDIR)$(PREFIX)/bin/krait"
+	install -D -m 644 $(BUILD)/krait.1 "$(SHARE)/man/man1/krait.1"
+	install -D -m 644 packaging/completion/krait.bash "$(SHARE)/bash-completion/completions/krait"
+	install -D -m 644 packaging/completion/krait.zsh "$(ZSH_FOLDER)/_krait"
+	install -D -m 644 -t "$(SHARE)/doc/krait" README.md LICENSE packaging/perf-paranoid.conf
+	install -D -m 644 -t "$(SHARE)/doc/krait/docs" docs/*
+	install -D -m 644 packaging/krait.sysusers "$(SYSUSERS)"
+	sed 's|/usr/local/bin/|$(PREFIX)/bin/|' packaging/krait-agent.service | install -D -m 644 /dev/stdin "$(UNIT)"
+	[ -e "$(CONFIG)" ] || install -D -m 644 packaging/agent.conf "$(CONFIG)"
+
+# The configuration and the agent's windows stay.
+uninstall:
+	rm -f "$(DESTDIR)$(PREFIX)/bin/krait" "$(SHARE)/man/man1/krait.1" "$(SHARE)/bash-completion/completions/krait"
+	rm -f "$(ZSH_FOLDER)/_krait" "$(SYSUSERS)" "$(UNIT)"
+	rm -rf "$(SHARE)/doc/krait"
+
+deb:
+	$(call build_with_packages,deb,all $(BUILD)/krait.1)
+	@rm -rf $(BUILD)/deb
+	+@$(MAKE) --no-print-directory --silent install PREFIX=/usr DESTDIR=$(BUILD)/deb
+	@packaging/make-deb $(BUILD)/deb $(BUILD)
+	@rm -rf $(BUILD)/deb

@@ -1,0 +1,140 @@
+"""`make install` and `make deb`, and the man page and completions in them."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+
+import pytest
+from support import KRAIT, ROOT, TIMEOUT, WORKLOADS, run, tool
+
+COMMANDS = ["record", "trace", "agent", "report", "top", "dump", "ps", "doctor"]
+
+
+def make(*arguments):
+    """Packs the krait under test as it is."""
+    build = os.path.relpath(KRAIT.parent, ROOT)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    return run("make", "-s", "-C", ROOT, f"BUILD={build}", "-o", f"{build}/krait", *arguments, env=environment)
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    root = tmp_path_factory.mktemp("a root")
+    make("install", f"DESTDIR={root}", "PREFIX=/opt/krait")
+    return root / "opt/krait"
+
+
+def path_with(prefix):
+    return os.environ | {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
+
+
+def test_the_unit_names_the_prefix_and_not_the_staging_folder(prefix):
+    assert "\nExecStart=/opt/krait/bin/krait agent " in (prefix / "lib/systemd/system/krait-agent.service").read_text()
+
+
+def test_a_changed_configuration_outlives_installing_and_uninstalling(tmp_path):
+    make("install", f"DESTDIR={tmp_path}")
+    (tmp_path / "etc/krait/agent.conf").write_text("keep = 1d\n")
+    make("install", f"DESTDIR={tmp_path}")
+    make("uninstall", f"DESTDIR={tmp_path}")
+    assert files_in(tmp_path) == {"etc/krait/agent.conf"}
+    assert (tmp_path / "etc/krait/agent.conf").read_text() == "keep = 1d\n"
+
+
+def test_the_man_page_has_every_word_of_the_help(prefix):
+    command = [tool("groff"), "-ww", "-man", "-Tascii", "-P-cbou", "-rLL=200n", "-rHY=0"]
+    page = subprocess.run([*command, prefix / "share/man/man1/krait.1"], capture_output=True, text=True, check=True)
+    assert page.stderr == ""
+    for name in COMMANDS:
+        words = run(KRAIT, name, "--help").removeprefix("usage:").replace("`", "").split()
+        assert " ".join(words) in " ".join(page.stdout.split())
+
+
+def completed_by_bash(prefix, line):
+    script = """. "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _krait krait "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
+    file = prefix / "share/bash-completion/completions/krait"
+    return set(run("bash", "-c", script, "bash", file, *line.split(" "), env=path_with(prefix)).split())
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("krait ", {*COMMANDS, "--help", "--version"}),
+        ("krait re", {"record", "report"}),
+        ("krait record --no", {"--no-lines", "--no-native"}),
+        ("krait agent --otlp-", {"--otlp-token-file", "--otlp-basic-auth-file"}),
+        ("krait record --mode ", {"cpu", "off-cpu", "wall"}),
+        ("krait top --sort g", {"gil"}),
+        ("krait record -- krai", {"krait"}),
+        ("krait record -- python3 --no", set()),
+        ("krait nonsense --no", set()),
+    ],
+)
+def test_bash_completes(prefix, line, expected):
+    assert completed_by_bash(prefix, line) == expected
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_option_that_is_offered_exists(prefix, name):
+    offered = completed_by_bash(prefix, f"krait {name} --")
+    assert "--help" in offered
+    for option in offered - {"--help"}:
+        # The first wrong option ends the call, so nothing is sampled.
+        said = subprocess.run([KRAIT, name, option, "--odd", "--odd"], capture_output=True, text=True, check=False)
+        assert said.returncode == 2
+        assert f"unknown option {option}" not in said.stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("krait rec", "krait record"),
+        ("krait top --pl", "--plain"),
+        ("krait record --mode w", "--mode wall"),
+        ("krait record -- krait doc", "-- krait doctor"),
+    ],
+)
+def test_zsh_completes(prefix, tmp_path, typed, expected):
+    (tmp_path / ".zshrc").write_text(
+        f"fpath=('{prefix}/share/zsh/site-functions' $fpath); autoload -U compinit; compinit -u -D; PS1='ready> '\n"
+    )
+    environment = path_with(prefix) | {"ZDOTDIR": str(tmp_path)}
+
+    def tmux(*arguments):
+        return run(tool("tmux"), "-f", "/dev/null", "-S", tmp_path / "socket", *arguments, env=environment)
+
+    def shows(text):
+        deadline = time.monotonic() + TIMEOUT
+        while text not in tmux("capture-pane", "-p") and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return text in tmux("capture-pane", "-p")
+
+    tmux("new-session", "-d", tool("zsh"), "-d", "-i")
+    try:
+        assert shows("ready>")
+        tmux("send-keys", typed, "Tab")
+        assert shows(expected)
+    finally:
+        tmux("kill-server")
+
+
+def test_the_package_holds_a_krait_that_profiles(tmp_path):
+    package = make("deb").split()[-1]
+    fields = run("dpkg-deb", "--field", package)
+    assert f"Version: {run(KRAIT, '--version').split()[1]}\n" in fields
+    assert re.search(r"^Depends: .*libbpf", fields, re.MULTILINE)
+    assert all(" root/root " in line for line in run("dpkg-deb", "--contents", package).splitlines())
+    run("dpkg-deb", "--extract", package, tmp_path)
+    assert files_in(tmp_path) >= {
+        *("etc/krait/agent.conf", "usr/lib/systemd/system/krait-agent.service", "usr/lib/sysusers.d/krait.conf"),
+        *("usr/share/man/man1/krait.1.gz", "usr/share/zsh/vendor-completions/_krait", "usr/share/doc/krait/copyright"),
+    }
+    workload = [sys.executable, WORKLOADS / "busy.py", "work", 0.5]
+    assert "burn (" in run(tmp_path / "usr/bin/krait", "record", "-o", "-", "--", *workload, cwd=tmp_path)
