@@ -20,6 +20,9 @@
 #define MEAN_WEIGHT 16
 #define MAX_MEAN_NS 1000000000
 
+/* A thread's first sites always get a stack. That costs less than starting it did. */
+#define FIRST_SITES 4
+
 /* The most that chance can add to a site at once. A run of long waits would otherwise make it wild. */
 #define MAX_WEIGHT_NS 4000000
 
@@ -110,7 +113,7 @@ __noinline int switch__choose(struct waiter *waiter, __u32 signature, __u64 now)
 		} else if (own_stride < stride) {
 			waiter->stretch_ns = 0;
 		}
-	} else if (stride == 1 || rate->new_sites++ < share) {
+	} else if (stride == 1 || waiter->next_site < FIRST_SITES || rate->new_sites++ < share) {
 		stride = 1;
 	}
 	if (number != NO_SITE)

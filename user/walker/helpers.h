@@ -9,7 +9,8 @@
 #define __weak __attribute__((weak))
 #define __noinline
 #define __uint(name, value) int(*(name))[value]
-#define __type(name, type) __typeof__(type) *(name)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
+#define __type(name, type) __typeof__(type) *name
 #define barrier_var(variable) (void)(variable)
 
 /* Every array has one element, which each place that asks for it has to itself. */
