@@ -7,6 +7,7 @@ import os
 import platform
 import re
 import resource
+import signal
 import subprocess
 import sys
 import time
@@ -16,13 +17,14 @@ from pathlib import Path
 import packages
 from agent import agent
 from comparison import headline, workloads
+from observer import NoResult
 from profilers import AUSTIN, KRAIT, PY_SPY, PYTHON
 from scaling import scaling
 from startup import startup
 
 # With the rounds and the seconds that each takes by default.
 PARTS: dict[str, tuple[Callable[[int, float], None], int, float]] = {
-    "headline": (headline, 3, 1.5),
+    "headline": (headline, 3, 2),
     "scaling": (scaling, 3, 1),
     "startup": (startup, 5, 0),
     "agent": (agent, 3, 0),
@@ -40,7 +42,7 @@ def print_setting() -> None:
     print(f"- {os.cpu_count()} x {model[1] if model else platform.machine()}{virtual}, Linux {platform.release()}")
     print(f"- {', '.join(versions)}")
     print(f"- {', '.join(packages.LIBRARIES).replace('==', ' ')}")
-    print(f"- Targets run on Python {packages.NEWEST}, which Tachyon needs. Austin stops at {packages.PREVIOUS}.")
+    print(f"- Python is {packages.NEWEST} unless named. Tachyon needs that, and Austin stops at {packages.PREVIOUS}.")
     print(f"- Load average at the start: {os.getloadavg()[0]:.1f}", flush=True)
 
 
@@ -50,7 +52,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog=epilog, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS))
     parser.add_argument("--rounds", type=int)
-    parser.add_argument("--seconds", type=float, help="the length of each measured stretch")
+    parser.add_argument("--seconds", type=float, help="the length of each measured stretch; best a whole number")
     options = parser.parse_args()
     if unknown := set(options.parts) - {*PARTS, *SCRIPTS}:
         parser.error(f"no part is called {unknown.pop()}; there are {', '.join([*PARTS, *SCRIPTS])}")
@@ -67,7 +69,11 @@ def main() -> None:
     # 500 processes need pipes, and perf an event for each on each CPU.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # Targets have process groups of their own, and only an exception ends them.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
     print_setting()
+    status = 0
     for name in options.parts:
         began = time.monotonic()
         if name in SCRIPTS:
@@ -76,8 +82,13 @@ def main() -> None:
             print("```")
         else:
             part, rounds, seconds = PARTS[name]
-            part(options.rounds or rounds, options.seconds or seconds)
+            try:
+                part(options.rounds or rounds, options.seconds or seconds)
+            except NoResult as failure:
+                print(f"\n{name} has no result: {failure}")
+                status = 1
         print(f"\n({name} took {time.monotonic() - began:.0f} s)", flush=True)
+    sys.exit(status)
 
 
 if __name__ == "__main__":

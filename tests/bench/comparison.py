@@ -11,14 +11,23 @@ import interrupt
 import workload
 from measure import AMORTISED_SECONDS, Measurement, measure, undisturbed_jobs_per_second
 from observer import NoResult
-from profilers import MAIN, OURS, PY_SPY_NATIVE, RATE, TACHYON, VARIANTS, Profiler
+from profilers import FOR_HEADLINE, FOR_WORKLOADS, OURS, PY_SPY_NATIVE, RATE, TACHYON, Profiler, on_previous
 from tables import figure, print_head, print_row, print_target, spread
 
-COLUMNS = ("µs per sample", "Interrupt, µs", "Start and end, ms", "Amortised, µs", "Samples/s", "Slowdown", "Peak MB")
+COLUMNS = (
+    "µs per sample",
+    "Interrupt, µs",
+    "Start and end, ms",
+    "Amortised, µs",
+    "Samples/s",
+    "Slowdown, %",
+    "Peak MB",
+)
 TARGETS = {PY_SPY_NATIVE: 1 / 50, TACHYON: 1 / 5}
 COSTS = f"""
 - µs per sample: CPU in steady sampling at {RATE} Hz, as median (range). krait's includes its BPF programs.
   perf's is `perf record` alone: the kernel copies the stack in the target's time, which shows only as slowdown.
+  A sample is one thread's stack in the output.
 - Interrupt: what each tick of a perf event that does nothing takes from a thread. The target pays it.
 - Start and end: all other CPU, which is starting, naming and writing.
 - Amortised: per sample of a recording of {AMORTISED_SECONDS} s, with start and end, and for perf with `perf script`.
@@ -60,7 +69,7 @@ def compare(load: workload.Workload, profilers: Sequence[Profiler], rounds: int,
                 except NoResult as failure:
                     series.failure = str(failure)
                 else:
-                    series.slowdowns.append(1 - run.jobs_per_second / (usual[profiler.version] or float("nan")))
+                    series.slowdowns.append(1 - run.jobs_per_second / usual[profiler.version])
     return results
 
 
@@ -71,7 +80,7 @@ def cost_cells(profiler: Profiler, series: Series) -> list[str]:
         spread(run.total_us for run in series.runs) + (f"; then {series.failure}" if series.failure else ""),
         figure(interrupt.microseconds()) if profiler.interrupts else "none",
         *(figure(series.median(name)) for name in ("fixed_ms", "amortised_us", "rate")),
-        f"{statistics.median(series.slowdowns):.0%}",
+        spread((100 * lost for lost in series.slowdowns), lambda percent: str(round(percent))),
         figure(series.median("megabytes")),
     ]
 
@@ -96,10 +105,12 @@ def print_breakdown(rows: dict[str, Series]) -> None:
 
 def headline(rounds: int, seconds: float) -> None:
     """every profiler on one thread, 30 frames deep"""
-    results = compare(workload.SHALLOW, [*MAIN, *VARIANTS], rounds, seconds)
-    print_head("One busy thread, 30 frames deep", ("Profiler", *COLUMNS, "Whole stacks (CPU seen)"))
+    results = compare(workload.SHALLOW, FOR_HEADLINE, rounds, seconds)
+    print_head(
+        f"One busy thread, 30 frames deep; {rounds} x {seconds:g} s", ("Profiler", *COLUMNS, "Whole stacks (CPU seen)")
+    )
     for profiler, series in results.items():
-        print_row(profiler.name, *cost_cells(profiler, series), correctness_cell(series))
+        print_row(profiler.title, *cost_cells(profiler, series), correctness_cell(series))
     print(COSTS)
     print_breakdown({workload.SHALLOW.name: results[OURS]})
     print()
@@ -115,13 +126,13 @@ def headline(rounds: int, seconds: float) -> None:
 def workloads(rounds: int, seconds: float) -> None:
     """cost and correctness on servers, libraries, threads and processes"""
     everything = {}
-    print_head("Cost by workload", ("Workload", "Profiler", *COLUMNS))
+    print_head(f"Cost by workload; {rounds} x {seconds:g} s", ("Workload", "Profiler", *COLUMNS))
     for load in workload.VARIED:
-        everything[load.name] = compare(load, MAIN, rounds, seconds)
+        everything[load.name] = compare(load, FOR_WORKLOADS, rounds, seconds)
         for profiler, series in everything[load.name].items():
-            print_row(load.name, profiler.name, *cost_cells(profiler, series))
-    print_head("Correctness", ("Workload", *(profiler.name for profiler in MAIN)))
+            print_row(load.name, profiler.title, *cost_cells(profiler, series))
+    print_head("Correctness", ("Workload", *(profiler.title for profiler in FOR_WORKLOADS)))
     for name, results in everything.items():
         print_row(name, *map(correctness_cell, results.values()))
     print(CORRECTNESS)
-    print_breakdown({name: results[OURS] for name, results in everything.items()})
+    print_breakdown({name: results[on_previous(OURS)] for name, results in everything.items()})

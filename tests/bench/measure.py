@@ -13,8 +13,6 @@ from observer import NoResult, observe
 from profilers import Output, Profiler
 from workload import Accounts, Target, Workload
 
-# For the profilers that do not say when they have started.
-START_SECONDS = 0.5
 AMORTISED_SECONDS = 60
 MB = 1e6
 
@@ -60,6 +58,8 @@ def undisturbed_jobs_per_second(target: Target, seconds: float) -> float:
         before = target.accounts()
         time.sleep(seconds)
         done = target.accounts() - before
+    if not done.jobs:
+        raise NoResult(f"the workload ({target.workload.name}) stood still")
     return done.jobs / done.seconds
 
 
@@ -71,7 +71,7 @@ def measure(profiler: Profiler, target: Target, seconds: float) -> Measurement:
         with target.running(), observe(profiler.command(target), folder) as observer:
             observer.wait_for(profiler.ready)
             began = time.monotonic()
-            time.sleep(target.workload.warm_up_seconds + (0 if profiler.ready else START_SECONDS))
+            time.sleep(target.workload.warm_up_seconds)
             observer.check_alive()
             before, cpu_before = target.accounts(), usage.cpu_seconds(observer.pid)
             time.sleep(seconds)

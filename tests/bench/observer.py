@@ -15,6 +15,8 @@ import usage
 # For a start, and for an end.
 PATIENCE_SECONDS = 10
 POLL_SECONDS = 0.002
+# py-spy --native takes 40 MB for each process, which would exhaust a small machine.
+MOST_GIGABYTES = 3
 
 
 class NoResult(Exception):
@@ -37,7 +39,10 @@ class Observer:
 
     def check_alive(self) -> None:
         if self.process.poll() is not None:
-            raise NoResult("ended early: " + " ".join(self.log.split())[:100])
+            lines = self.log.strip().splitlines() or [f"status {self.process.returncode}"]
+            raise NoResult("failed: " + next((line for line in lines if "error" in line.lower()), lines[-1])[:100])
+        if usage.peak_rss_bytes(self.process.pid) > MOST_GIGABYTES * 1e9:
+            raise NoResult(f"stopped at {MOST_GIGABYTES} GB of memory")
 
     def wait_for(self, text: str) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS

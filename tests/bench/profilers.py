@@ -8,7 +8,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import packages
@@ -90,6 +90,10 @@ class Profiler:
     version: str = packages.NEWEST  # of its target
     interrupts: bool = False
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} on {self.version}"
+
     def command(self, target: Target) -> list[str]:
         arguments = self.arguments.format(pid=target.pids[0], pids=",".join(map(str, target.pids))).split()
         arguments += self.threads.split() if target.workload.threads else []
@@ -101,9 +105,9 @@ KRAIT_RECORD = f"record -F {RATE} -f folded -o out --stats stats"
 KRAIT_READY = "krait: sampling"
 
 
-def krait(name: str, options: str = "", version: str = packages.NEWEST) -> Profiler:
-    arguments = f"{KRAIT_RECORD} -p {{pid}} {options}"
-    return Profiler(name, KRAIT, arguments, read_krait, KRAIT_READY, version=version, interrupts=True)
+def krait(option: str = "") -> Profiler:
+    arguments = f"{KRAIT_RECORD} -p {{pid}} {option}"
+    return Profiler(f"krait {option}".strip(), KRAIT, arguments, read_krait, KRAIT_READY, interrupts=True)
 
 
 def py_spy(option: str = "") -> Profiler:
@@ -111,7 +115,11 @@ def py_spy(option: str = "") -> Profiler:
     return Profiler(f"py-spy {option}".strip(), PY_SPY, arguments, read_folded, "Sampling process", children="-s")
 
 
-OURS = krait("krait")
+def on_previous(profiler: Profiler) -> Profiler:
+    return replace(profiler, version=packages.PREVIOUS)
+
+
+OURS = krait()
 PY_SPY_NATIVE = py_spy("--native")
 TACHYON = Profiler(
     "Tachyon",
@@ -121,30 +129,32 @@ TACHYON = Profiler(
     threads="--all-threads --mode=cpu",
     children=None,
 )
-MAIN = (
+AUSTIN_CPU = Profiler(
+    "Austin",
+    AUSTIN,
+    f"-p {{pid}} -i {1_000_000 // RATE} --cpu -o out",
+    read_austin,
+    children="--children",
+    version=packages.PREVIOUS,
+)
+PERF = Profiler(
+    "perf",
+    "perf",
+    f"record -p {{pids}} -e cpu-clock -F {RATE} --call-graph dwarf --no-buildid --no-bpf-event -D 1 -o out",
+    read_perf,
+    ready="Events enabled",  # which -D makes it say
+    interrupts=True,
+)
+FOR_HEADLINE = (
     OURS,
     PY_SPY_NATIVE,
     TACHYON,
-    Profiler(
-        f"Austin (on {packages.PREVIOUS})",
-        AUSTIN,
-        f"-p {{pid}} -i {1_000_000 // RATE} --cpu -o out",
-        read_austin,
-        children="--children",
-        version=packages.PREVIOUS,
-    ),
-    Profiler(
-        "perf",
-        "perf",
-        f"record -p {{pids}} -e cpu-clock -F {RATE} --call-graph dwarf --no-buildid --no-bpf-event -D 1 -o out",
-        read_perf,
-        ready="Events enabled",  # which -D makes it say
-        interrupts=True,
-    ),
-)
-VARIANTS = (
-    krait("krait --no-native", "--no-native"),
-    krait(f"krait (on {packages.PREVIOUS})", version=packages.PREVIOUS),
+    PERF,
+    krait("--no-native"),
     py_spy(),
     py_spy("--nonblocking"),
+    on_previous(OURS),
+    AUSTIN_CPU,
 )
+# py-spy cannot attach to a process with greenlets on the newest Python.
+FOR_WORKLOADS = (*map(on_previous, (OURS, PY_SPY_NATIVE, py_spy(), AUSTIN_CPU, PERF)), TACHYON)

@@ -47,7 +47,9 @@ def scaling(rounds: int, seconds: float) -> None:
                 costs[target.workload].append((run.bpf_us, run.user_us))
             costs[shell.workload].append(other_tick_us(shell, seconds))
 
-    print_head("How krait's cost grows", ("Workload", "µs per sample or tick", "BPF", "User space"))
+    print_head(
+        f"How krait's cost grows; {rounds} x {seconds:g} s", ("Workload", "µs per sample or tick", "BPF", "User space")
+    )
     for load, runs in costs.items():
         print_row(load.name, spread(map(sum, runs)), *map(spread, zip(*runs)))
     print()

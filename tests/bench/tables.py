@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 
 def figure(value: float) -> str:
@@ -11,10 +11,10 @@ def figure(value: float) -> str:
     return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2 if abs(value) >= 1 else 3}f}"
 
 
-def spread(values: Iterable[float]) -> str:
+def spread(values: Iterable[float], show: Callable[[float], str] = figure) -> str:
     ordered = sorted(values)
-    middle = figure(statistics.median(ordered))
-    return f"{middle} ({figure(ordered[0])}–{figure(ordered[-1])})" if len(ordered) > 1 else middle
+    middle = show(statistics.median(ordered))
+    return f"{middle} ({show(ordered[0])} to {show(ordered[-1])})" if len(ordered) > 1 else middle
 
 
 def print_row(*cells: str) -> None:

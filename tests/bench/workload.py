@@ -31,8 +31,9 @@ class Workload:
     depth: int = 0  # where the stack never changes
     threads: bool = False
     children: bool = False
-    # Until a profiler has met every process and library.
-    warm_up_seconds: float = 0.3
+    # Until a profiler has met every process and library. krait empties its ring every half second, so a measured
+    # stretch begins between two of those times.
+    warm_up_seconds: float = 0.75
 
 
 def frames(depth: int) -> Workload:
@@ -42,11 +43,11 @@ def frames(depth: int) -> Workload:
 SHALLOW, MIDDLING, DEEP = frames(30), frames(300), frames(900)
 IDLE_THREADS = Workload("30 frames, 200 idle threads", "frames 30 200", depth=30, threads=True)
 FEW_PROCESSES = Workload("50 processes", "processes 50", children=True)
-MANY_PROCESSES = Workload("500 processes", "processes 500", children=True, warm_up_seconds=1.5)
+MANY_PROCESSES = Workload("500 processes", "processes 500", children=True, warm_up_seconds=1.75)
 VARIED = (
     DEEP,
     Workload("asyncio server", "asyncio_server"),
-    Workload("numpy and pandas", "analysis", warm_up_seconds=1),
+    Workload("numpy and pandas", "analysis", warm_up_seconds=1.25),
     Workload("gunicorn with gevent", "gunicorn_server"),
     Workload("200 threads", "threads 200", threads=True),
     IDLE_THREADS,
