@@ -15,6 +15,7 @@ import usage
 # For a start, and for an end.
 PATIENCE_SECONDS = 10
 POLL_SECONDS = 0.002
+STARTED_SLEEPS, STARTED_CPU_SECONDS = 30, 0.4
 # py-spy --native takes 40 MB for each process, which would exhaust a small machine.
 MOST_GIGABYTES = 3
 
@@ -44,9 +45,15 @@ class Observer:
         if usage.peak_rss_bytes(self.process.pid) > MOST_GIGABYTES * 1e9:
             raise NoResult(f"stopped at {MOST_GIGABYTES} GB of memory")
 
+    def has_started(self, text: str) -> bool:
+        if text:
+            return text in self.log
+        # One that says nothing either sleeps between its samples, or is too busy to.
+        return usage.sleeps(self.pid) >= STARTED_SLEEPS or usage.cpu_seconds(self.pid) >= STARTED_CPU_SECONDS
+
     def wait_for(self, text: str) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while text not in self.log:
+        while not self.has_started(text):
             self.check_alive()
             if time.monotonic() > deadline:
                 raise NoResult(f"did not start within {PATIENCE_SECONDS} s")

@@ -31,6 +31,10 @@ def number(text: str, key: str) -> int:
     return int(found[1]) if found else 0
 
 
+def sleeps(pid: int) -> int:
+    return number(Path(f"/proc/{pid}/status").read_text(), "voluntary_ctxt_switches")
+
+
 def peak_rss_bytes(pid: int) -> int:
     """0 once the process has ended."""
     return number(Path(f"/proc/{pid}/status").read_text(), "VmHWM") * KIB
