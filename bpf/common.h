@@ -35,6 +35,9 @@ static __always_inline long loop_result(int stop)
 
 extern const volatile struct settings settings;
 
+/* When the recording ended, or 0. The programs go on running for as long as detaching them takes. */
+extern __u64 stopped_ns;
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps") __weak;

@@ -4,3 +4,5 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct settings settings = {};
+
+__u64 stopped_ns = 0;

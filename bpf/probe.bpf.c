@@ -18,9 +18,6 @@ struct {
 	__type(value, __u32);
 } no_programs SEC(".maps");
 
-/* Detaching takes a while. */
-__u32 probes_are_stopped = false;
-
 /* Reading the clock twice more costs a twentieth of the program's time, so it times itself only now and then. */
 #define ALWAYS_TIMED_USES 256
 #define TIMING_INTERVAL 61
@@ -132,7 +129,7 @@ int on_event(void *context)
 	bool is_timed;
 
 	/* krait probes itself with no event, to time the trap. */
-	if (probes_are_stopped || cookie.event >= EVENT_KINDS)
+	if (stopped_ns || cookie.event >= EVENT_KINDS)
 		return 0;
 	event = take_any();
 	if (!event) {

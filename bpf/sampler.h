@@ -66,15 +66,16 @@ static __always_inline bool sampler__finish(void *context, struct task_struct *t
 					    struct thread_state *thread, struct python_walk *walk,
 					    struct sample_buffer *sample)
 {
-	/* Before it runs Python, a thread has no name there yet. */
-	bool is_first = settings.names_threads && thread && !thread->was_sampled && sample->record.python_depth;
+	/* User space must ask for the thread's name while that lives, and once it has run enough Python to have one. */
+	bool is_early = settings.names_threads && thread && thread->early_samples < EARLY_SAMPLES &&
+			sample->record.python_depth;
 
 	if (settings.native)
 		add_native_frames(context, task, process, sample);
 	if (settings.tracing && runs_user_code(task))
 		open_calls__add_to_sample(walk, thread, sample);
-	if (is_first)
-		thread->was_sampled = true;
+	if (is_early)
+		thread->early_samples++;
 	return !bpf_ringbuf_output(&ring, sample, sample__size(sample),
-				   is_first ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling());
+				   is_early ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling());
 }

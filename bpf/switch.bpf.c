@@ -260,7 +260,9 @@ int on_switch(__u64 *arguments)
 		return 0;
 	now = bpf_ktime_get_ns();
 	if (coming)
-		switch__come_back(coming, now);
+		switch__come_back(coming, stopped_ns ?: now);
+	if (stopped_ns)
+		return 0;
 	/* Now and then the kernel does not run this for a switch. The CPU time since tells when the thread came back.
 	 */
 	if (leaving && leaving->since_ns)

@@ -8,7 +8,7 @@ struct thread_state {
 	struct thread_memo memo; /* first, or the compiler would add to a pointer that may be NULL */
 	__u64 runtime_ns;        /* how much of the thread's CPU time is counted, or was used before the recording */
 	__u32 exited_as_python;
-	__u32 was_sampled;
+	__u32 early_samples;
 	struct record_header header; /* as of the last monitoring event; valid while that image lasts */
 	__u32 bare_stacks;           /* no number from here up is in use; see bare_stacks.bpf.c */
 	__u32 last_bare_stack;

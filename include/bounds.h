@@ -16,6 +16,9 @@
 /* The places that a thread waits at, as far as the kernel tells them apart. */
 #define WAIT_SITES 32
 
+/* A thread runs some Python before `threading` knows it, so its name is looked for at this many of its samples. */
+#define EARLY_SAMPLES 8
+
 #define MAX_TRACED_FUNCTIONS 16384
 #define MAX_CALL_PATHS 131072 /* of processes that still live */
 #define MAX_CALL_PATH_DEPTH 1024

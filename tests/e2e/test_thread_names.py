@@ -157,6 +157,18 @@ def test_an_interpreter_whose_dicts_differ_from_the_table_loses_only_the_names(h
     assert {stack.groups for stack in profile.containing("work")} == {(f"thread {profile.truth['worker']} (patched)",)}
 
 
+def test_threads_that_first_wait_as_they_start_and_are_gone_before_the_ring_is_due(harness, python):
+    source = """
+truth.wait_for_go()
+for i in range(6):
+    thread = threading.Thread(target=lambda: time.sleep(0.25) or work(f"short {i}", 0), name=f"short {i}")
+    thread.start(); truth.burn(0.02); thread.join()
+"""
+    profile = record_source(harness, python, 6, source, options=["--mode", "wall"])
+    names = names_in(profile)
+    assert {name: names[tid] for name, tid in profile.truth.items()} == {name: {name} for name in profile.truth}
+
+
 def test_hundreds_of_threads_among_others_that_have_exited(harness, python):
     source = """
 def serve(name):

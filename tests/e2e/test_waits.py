@@ -86,6 +86,7 @@ def test_not_one_wait_goes_missing(harness, python):
     profile, seconds = record_for_a_second(harness, child, "--mode", "off-cpu")
     totals = [profile.seconds([s for s in profile.stacks if s.tid == tid]) for tid in {s.tid for s in profile.stacks}]
     assert totals == approx([seconds] * 17, abs=0.04)
+    assert max(totals) < seconds + 0.001
 
 
 @on("3.8", "3.12", "3.14t", "3.15")

@@ -181,9 +181,9 @@ int capture__start(struct capture *capture)
 	return capture->ticks ? 0 : explain("start the CPU clocks", errno);
 }
 
-void capture__stop(struct capture *capture)
+void capture__stop(struct capture *capture, uint64_t now_ns)
 {
-	capture->bpf->bss->probes_are_stopped = true;
+	capture->bpf->bss->stopped_ns = now_ns;
 	g_clear_pointer(&capture->ticks, ticks__stop);
 	capture__visit_tasks(capture->bpf->progs.cpu_at_stop, NULL);
 	krait_bpf__detach(capture->bpf);

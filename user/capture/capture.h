@@ -35,7 +35,7 @@ void capture__close(struct capture *capture);
 int capture__start(struct capture *capture);
 
 /* No record or count is added after this. */
-void capture__stop(struct capture *capture);
+void capture__stop(struct capture *capture, uint64_t now_ns);
 
 /* Call it about once a second. */
 void capture__maintain(struct capture *capture);

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "bounds.h"
 #include "python/thread_names.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -14,8 +15,6 @@
 #define REFRESH_NS_PER_THREAD (50 * NS_PER_MS)
 #define MIN_REFRESH_NS NS_PER_SECOND
 #define MAX_REFRESH_NS (60 * NS_PER_SECOND)
-/* A thread runs some Python before `threading` knows it, so a nameless one is asked again sooner, this many times. */
-#define EARLY_LOOKS 4
 /* Since the last look: until a thread's last samples have come out of the ring. */
 #define KEPT_AFTER_EXIT_NS (MAX_REFRESH_NS + 2 * NS_PER_SECOND)
 #define FEWEST_TO_SWEEP 64
@@ -83,7 +82,8 @@ static struct known_thread *add_thread(struct known_threads *threads, uint32_t t
 static bool is_due(const struct known_threads *threads, const struct known_thread *thread,
 		   const struct sample_record *sample)
 {
-	bool may_be_starting = !thread->is_named_by_python && sample->python_depth && thread->early_looks < EARLY_LOOKS;
+	bool may_be_starting =
+		!thread->is_named_by_python && sample->python_depth && thread->early_looks < EARLY_SAMPLES;
 	uint64_t for_count_ns = g_hash_table_size(threads->by_tid) * REFRESH_NS_PER_THREAD;
 	uint64_t for_age_ns = (thread->looked_ns - thread->named_ns) / 2;
 	uint64_t refresh_ns = CLAMP(MAX(for_count_ns, for_age_ns), MIN_REFRESH_NS, MAX_REFRESH_NS);
@@ -98,7 +98,7 @@ static char *look(struct known_threads *threads, struct known_thread *thread, co
 	char *name = thread_names__find(threads->python, tid, sample->pthread);
 
 	thread->looked_ns = clock_ns(CLOCK_MONOTONIC);
-	thread->early_looks += sample->python_depth && thread->early_looks < EARLY_LOOKS;
+	thread->early_looks += sample->python_depth && thread->early_looks < EARLY_SAMPLES;
 	if (name && *name) {
 		thread->is_named_by_python = true;
 		thread->pthread = sample->pthread;

@@ -228,7 +228,7 @@ void session__stop(struct session *session)
 
 	recorder__read_long_waits(session->recorder);
 	now_ns = clock_ns(CLOCK_MONOTONIC);
-	capture__stop(session->capture);
+	capture__stop(session->capture, now_ns);
 	recorder__account_for_waits(session->recorder, now_ns);
 	if (session->options.show_progress)
 		progress("naming the stacks");
