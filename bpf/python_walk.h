@@ -19,7 +19,8 @@
 #define WINDOW_STRETCH_BYTES (WINDOW_BYTES - FRAME_BYTES)
 
 #define MAX_OWNERS 128
-#define CODE_MEMOS 1024
+#define CODE_MEMOS 2048
+#define CODE_MEMO_WAYS 4
 #define CODE_UNIT_BYTES 2
 
 /* Spares the next tick of the same thread the search for its state. */
@@ -178,10 +179,21 @@ static __always_inline void python_walk__run(struct python_walk *walk, struct th
 /* Counts the times that user space lost or missed a code object, which must then be sent again. */
 extern __u64 codes_forgotten;
 
+/*
+ * The memo that has this address, or else the one that is to get it. With only one place for each, the code objects of
+ * a deep stack would push each other out on every tick.
+ */
 static __always_inline struct code_memo *python_code__memo(struct python_walk *walk, __u64 address)
 {
-	return &walk->codes[at_most(((address + walk->header.image) * 0x9e3779b97f4a7c15ull) / (~0ull / CODE_MEMOS + 1),
-				    CODE_MEMOS - 1)];
+	__u32 home = mix(walk->header.image, address) / (~0ull / CODE_MEMOS + 1), way;
+
+	for (way = 0; way < CODE_MEMO_WAYS; way++) {
+		const struct code_memo *memo = &walk->codes[at_most(home ^ way, CODE_MEMOS - 1)];
+
+		if (memo->epoch != walk->epoch || memo->address == address)
+			break;
+	}
+	return &walk->codes[at_most(home ^ way % CODE_MEMO_WAYS, CODE_MEMOS - 1)];
 }
 
 /* Fills in the memo for this address. Returns CHAIN_COMPLETE, or what is wrong with the object. */
