@@ -2,6 +2,9 @@
 /* Runs on every tick of every CPU's clock, in the task that the tick interrupted. */
 #include "sampler.h"
 
+/* The clocks start and stop one CPU at a time, which can take tens of milliseconds. */
+__u32 ticks_count = false;
+
 static __always_inline void take_sample(void *context, struct task_struct *task, struct process_state *process,
 					__u32 pid, __u64 now)
 {
@@ -62,6 +65,8 @@ int on_tick(void *context)
 {
 	__u64 now = bpf_ktime_get_ns();
 
+	if (!ticks_count)
+		return 0;
 	count(COUNT_ticks, 1);
 	tick(context, now);
 	count(COUNT_bpf_ns, bpf_ktime_get_ns() - now);

@@ -208,9 +208,10 @@ __noinline int switch__meet(struct waiter *waiter, struct process_state *process
 }
 
 static __always_inline void leave(void *context, struct task_struct *task, struct waiter *waiter, __u32 activity,
-				  __u64 now)
+				  __u64 now, bool to_idle)
 {
 	struct process_state *process;
+	__u64 stack_ns = 0;
 
 	if (task->flags & PF_EXITING || !task->mm)
 		return;
@@ -219,12 +220,15 @@ static __always_inline void leave(void *context, struct task_struct *task, struc
 	process = process__current(task, waiter->header.pid);
 	if (!process || !switch__meet(waiter, process))
 		return;
-	/* Taking the stack makes this wait longer than those that it stands for, so that is left out. */
 	if (waiter->is_python)
-		now += take_stack(context, process, waiter, activity, now);
+		stack_ns = take_stack(context, process, waiter, activity, now);
 	waiter->runtime_ns = task->se.sum_exec_runtime;
 	barrier();
-	waiter->since_ns = now;
+	/*
+	 * Taking the stack holds up the next task, and so makes this wait longer than those that it stands for. If
+	 * there is no next task, what the thread waits for goes on elsewhere meanwhile.
+	 */
+	waiter->since_ns = to_idle ? now : now + stack_ns;
 }
 
 __noinline int switch__come_back(struct waiter *waiter, __u64 now)
@@ -269,7 +273,7 @@ int on_switch(__u64 *arguments)
 		switch__come_back(leaving, now - (previous->se.sum_exec_runtime - leaving->runtime_ns));
 	if (leaving)
 		leave(arguments, previous, leaving,
-		      was_preempted ? ACTIVITY_RUNNABLE : activity_of(previous, arguments[3]), now);
+		      was_preempted ? ACTIVITY_RUNNABLE : activity_of(previous, arguments[3]), now, !next->pid);
 	if (leaving && leaving->since_ns && leaving->multiplier)
 		count(COUNT_bpf_ns, bpf_ktime_get_ns() - now);
 	else if (mix(0, now) % TIMING_INTERVAL == 0)

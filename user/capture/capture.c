@@ -169,23 +169,26 @@ int capture__start(struct capture *capture)
 {
 	struct krait_bpf *bpf = capture->bpf;
 	enum mode mode = bpf->rodata->settings.mode;
-	int result = capture__visit_tasks(bpf->progs.cpu_at_start, NULL);
+	int result;
 
-	if (result)
-		return explain("read the tasks' CPU times", -result);
 	if (mode != MODE_CPU && !(bpf->links.on_switch = bpf_program__attach(bpf->progs.on_switch)))
 		return explain("attach to the scheduler's switches", errno);
-	if (mode == MODE_OFF_CPU)
-		return 0;
-	capture->ticks = ticks__start(bpf_program__fd(bpf->progs.on_tick), capture->period_ns);
-	return capture->ticks ? 0 : explain("start the CPU clocks", errno);
+	if (mode != MODE_OFF_CPU &&
+	    !(capture->ticks = ticks__start(bpf_program__fd(bpf->progs.on_tick), capture->period_ns)))
+		return explain("start the CPU clocks", errno);
+	result = capture__visit_tasks(bpf->progs.cpu_at_start, NULL);
+	if (result)
+		return explain("read the tasks' CPU times", -result);
+	bpf->bss->ticks_count = true;
+	return 0;
 }
 
 void capture__stop(struct capture *capture, uint64_t now_ns)
 {
 	capture->bpf->bss->stopped_ns = now_ns;
-	g_clear_pointer(&capture->ticks, ticks__stop);
+	capture->bpf->bss->ticks_count = false;
 	capture__visit_tasks(capture->bpf->progs.cpu_at_stop, NULL);
+	g_clear_pointer(&capture->ticks, ticks__stop);
 	krait_bpf__detach(capture->bpf);
 }
 
