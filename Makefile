@@ -97,6 +97,7 @@ KRAIT_CACHE ?= /var/cache/krait
 export KRAIT_CACHE
 export KRAIT := $(abspath $(BUILD)/krait)
 export PYTHONDONTWRITEBYTECODE := 1
+MEASURE_AGAIN := $(abspath $(BUILD))/measure-again.txt
 TOOLS := $(KRAIT_CACHE)/venv/bin
 define build_with_packages
 	@packaging/install-packages build $(1)
@@ -115,7 +116,9 @@ test:
 	tests/setup all
 	$(BUILD)/unit-tests
 	tests/guest/run
-	$(TOOLS)/pytest -q --numprocesses=auto --maxprocesses=2 --dist=worksteal
+	@rm -f $(MEASURE_AGAIN)
+	KRAIT_MEASURE_AGAIN=$(MEASURE_AGAIN) $(TOOLS)/pytest -q --numprocesses=auto --maxprocesses=2 --dist=worksteal
+	[ ! -e $(MEASURE_AGAIN) ] || $(TOOLS)/pytest -v @$(MEASURE_AGAIN)
 
 bench:
 	$(call build_with_packages,bench,all $(BUILD)/tests/probes/empty_uprobes $(BUILD)/tests/probes/empty.bpf.o)

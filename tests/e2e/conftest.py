@@ -11,7 +11,7 @@ pytest.register_assert_rewrite("profiles", "harness", "support", "pushers", "rec
 import pythons  # noqa: E402
 from cgroups import cgroup  # noqa: E402, F401
 from harness import Harness  # noqa: E402
-from neighbours import pytest_runtest_setup, turn  # noqa: E402, F401
+from neighbours import pytest_runtest_call, pytest_runtest_setup, turn  # noqa: E402, F401
 from receivers import new_receiver, receiver  # noqa: E402, F401
 from support import unavailable  # noqa: E402
 

@@ -2,7 +2,8 @@
 
 A workload that is often preempted for less than a sampling period gains or loses a tick each time, at random. Over a
 tenth of a second that can exceed the tolerance. The scheduler gives a neighbour with one busy thread another CPU, so
-only one with many does harm.
+one with many does most harm, and runs alone. Any other still can now and then: a measured figure that is off beside a
+neighbour proves nothing, and `make test` takes it again with no neighbour, which decides.
 """
 
 import fcntl
@@ -20,6 +21,21 @@ def pytest_runtest_setup(item):
     """A test that records nothing keeps to its worker's share of the CPUs, and so does a browser that it starts."""
     share = CPUS[WORKER % len(CPUS) :: WORKERS]
     os.sched_setaffinity(0, CPUS if "harness" in item.fixturenames else share)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Lists those tests in the file that KRAIT_MEASURE_AGAIN names. Without one, and for any other fault, they fail."""
+    try:
+        return (yield)
+    except AssertionError as error:
+        path = os.environ.get("KRAIT_MEASURE_AGAIN")
+        has_neighbour = WORKERS > 1 and not item.get_closest_marker("alone")
+        if not (path and has_neighbour and "harness" in item.fixturenames and "±" in str(error)):
+            raise
+        with open(path, "a") as listing:
+            print(item.nodeid, file=listing)
+        pytest.xfail("off beside another test; to be measured again alone")
 
 
 @pytest.fixture(autouse=True)

@@ -87,7 +87,7 @@ def test_paths_are_shortened_to_their_import_root(harness, python):
     files = {
         "src/shop/books/ledger.py": "shop/books/ledger.py",
         "venv/lib/python3.11/site-packages/vendor/api.py": "vendor/api.py",
-        "app/plugins/extra.py": "plugins/extra.py",
+        "app/addons/extra.py": "addons/extra.py",
         "elsewhere/single.py": "single.py",
     }
     for path in files:
@@ -98,7 +98,7 @@ def test_paths_are_shortened_to_their_import_root(harness, python):
         (harness.folder / package / "__init__.py").touch()
     roots = [str(harness.folder / root) for root in ("src", "venv/lib/python3.11/site-packages", "elsewhere")]
     (harness.folder / "app/main.py").write_text(
-        f"import sys; sys.path += {roots!r}\nimport shop.books.ledger, vendor.api, plugins.extra, single\n"
+        f"import sys; sys.path += {roots!r}\nimport shop.books.ledger, vendor.api, addons.extra, single\n"
         "import json, truth; json.dumps(truth, default=lambda _: truth.burn(0.05))\n"
     )
     profile = harness.record(python, "app/main.py")
@@ -127,7 +127,8 @@ def test_nothing_from_a_target_controls_the_terminal(harness, python):
         file.write((WORKLOADS / "odd_names.py").read_bytes())
     profile = harness.record(python, script, options=["--by", "thread", "-o", "p.txt"], env={"LC_ALL": "C"})
     assert profile.processes == {python.path.name + r" odd\xff\x3b\x1b[2J\x0a.py"}
-    assert {stack.groups[0].partition(" (")[2] for stack in profile.containing("burn")} == {r"t\udcff\x3b\x1b[m\x0a)"}
+    threads = {stack.groups[0].partition(" (")[2] for stack in profile.containing("burn")}
+    assert threads == {"MainThread)", r"t\udcff\x3b\x1b[m\x0a)"}
     table = (harness.folder / "p.txt").read_bytes().decode()
     assert r"\x1b[2J\x1b]0;x\x07" in table
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", table + profile.stderr + profile.folded)

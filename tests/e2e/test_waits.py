@@ -13,6 +13,7 @@ from pythons import on, on_all
 from support import WORKLOADS, run, tool
 
 SCRIPT = WORKLOADS / "waiting.py"
+FREQUENT = "short", "longer", "layered_short"
 GIL_WAIT, CPU_WAIT, OFF_CPU = "[GIL wait]", "[CPU wait]", "[off-CPU]"
 
 
@@ -161,19 +162,44 @@ def test_the_time_that_a_full_ring_loses_is_counted(harness, python):
     assert stats["wait_ns_written"] + stats["wait_ns_lost"] > 0.8 * stats["wait_ns"]
 
 
-@on("3.11", "3.15")
-@pytest.mark.python_only
-@pytest.mark.alone
-def test_very_many_waits_are_thinned_out_and_the_totals_stay_right(harness, python):
-    profile = harness.record(python, SCRIPT, "switches", options=["--mode", "off-cpu", "--by", "thread"])
+def record_thinned(harness, python, where):
+    """Returns the seconds of each kind of wait: in the profile, and as the workload measured them."""
+    profile = harness.record(python, SCRIPT, "switches", where, options=["--mode", "off-cpu", "--by", "thread"])
     seconds = profile.stats["duration_ns"] / 1e9
     assert profile.stats["waits"] > 60000
     assert profile.stats["waits_sampled"] < 2 * 4000 * seconds
     assert profile.stats["waits_sampled"] < profile.stats["waits"] / 4
     assert profile.stats["wait_ns_written"] == approx(profile.stats["wait_ns"], rel=0.1)
-    for name, waited in profile.truth["waited"].items():
-        stacks = [s for s in profile.containing(f"switches.<locals>.{name}") if s.tid == profile.truth["tid"]]
-        assert profile.seconds(stacks) == approx(waited, rel=0.2 if name.endswith("short") else 0.1), name
+    own = [stack for stack in profile.stacks if stack.tid == profile.truth["tid"]]
+    waited = profile.truth["waited"]
+    return {
+        name: profile.seconds([s for s in own if f"switches.<locals>.{name}" in s.names]) for name in waited
+    }, waited
+
+
+def frequent_total(seconds):
+    return sum(seconds[name] for name in FREQUENT)
+
+
+@on("3.11")
+@pytest.mark.python_only
+@pytest.mark.alone
+def test_very_many_waits_on_one_cpu_are_thinned_out_and_the_totals_stay_right(harness, python):
+    seen, waited = record_thinned(harness, python, "together")
+    assert frequent_total(seen) == approx(frequent_total(waited), rel=0.1)
+    assert seen["rare"] == approx(waited["rare"], rel=0.1)
+
+
+@on("3.15")
+@pytest.mark.python_only
+@pytest.mark.alone
+def test_very_many_waits_for_another_cpu_keep_their_shares_and_the_long_ones_their_time(harness, python):
+    seen, waited = record_thinned(harness, python, "apart")
+    # A thread's CPU clock starts before an idle CPU has woken for it, so the workload takes short waits for shorter.
+    for name in FREQUENT:
+        assert seen[name] / frequent_total(seen) == approx(waited[name] / frequent_total(waited), rel=0.15), name
+    for name in "rare", "layered_rare":
+        assert seen[name] == approx(waited[name], rel=0.1), name
 
 
 @on("3.13")

@@ -3,7 +3,7 @@
 import threading
 import types
 
-from truth import spin
+from truth import burn, spin
 
 
 class Subclass(str):
@@ -27,7 +27,9 @@ def template(key):
     spin(key, 0.06)
 
 
-threading.current_thread().name = "t\udcff;\x1b[m\n"
+thread = threading.Thread(target=burn, args=[0.1], name="t\udcff;\x1b[m\n")
+thread.start()
+thread.join()
 for key, (name, file) in NAMES.items():
     code = template.__code__.replace(co_name=name, co_filename=file)
     if hasattr(code, "co_qualname"):

@@ -84,9 +84,14 @@ def idle_threads():
 
 
 def switches():
-    """Very many waits of two lengths through one function, and now and then a long one through it too."""
+    """Very many waits of two lengths through one function, and now and then a long one through it too.
+
+    The argument says whether the process that answers is on the same CPU ("together") or on another ("apart").
+    """
+    cpus = sorted(os.sched_getaffinity(0))
     ours, theirs = socket.socketpair()
     if not os.fork():
+        os.sched_setaffinity(0, [cpus[-1] if sys.argv[2] == "apart" else cpus[0]])
         ours.close()
         for delay in iter(lambda: theirs.recv(1), b""):
             end = time.perf_counter() + {b"a": 0, b"b": 0.00004, b"c": 0.15, b"d": 0.01}[delay]
@@ -117,7 +122,7 @@ def switches():
     def layered_rare():
         through_layers(6, b"d")
 
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    os.sched_setaffinity(0, [cpus[0]])
     waited = collections.Counter()
     often = [(short, 3000), (longer, 1000), (layered_short, 1000), (layered_rare, 1)]
     for _ in range(3):
