@@ -49,12 +49,10 @@ static void give_to(int fd, uid_t user, gid_t group)
 static int create(int folder, const char *name, mode_t mode)
 {
 	int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-	struct invoker invoker;
 
 	if (fd < 0)
 		return -errno;
-	if (invoker__find(&invoker))
-		give_to(fd, invoker.uid, invoker.gid);
+	invoker__give(fd);
 	return fd;
 }
 
