@@ -30,7 +30,7 @@ PARTS: dict[str, tuple[Callable[[int, float], None], int, float]] = {
     "agent": (agent, 3, 0),
     "workloads": (workloads, 2, 1),
 }
-# Programs beside this one, with settings of their own. They run only when named.
+# Programs beside this one, with settings of their own.
 SCRIPTS = ("switching", "tracing", "report")
 
 
@@ -48,9 +48,9 @@ def print_setting() -> None:
 
 def parse_options() -> argparse.Namespace:
     listing = [f"  {name:11}{part.__doc__}" for name, (part, _, _) in PARTS.items()]
-    epilog = "\n".join(["parts:", *listing, f"only when named: {', '.join(SCRIPTS)}"])
+    epilog = "\n".join(["parts:", *listing, f"and, with settings of their own: {', '.join(SCRIPTS)}"])
     parser = argparse.ArgumentParser(description=__doc__, epilog=epilog, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS))
+    parser.add_argument("parts", nargs="*", metavar="PART", default=[*PARTS, *SCRIPTS])
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--seconds", type=float, help="the length of each measured stretch; best a whole number")
     options = parser.parse_args()
