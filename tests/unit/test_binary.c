@@ -15,8 +15,7 @@ __attribute__((noinline)) static int second(int number)
 	return number * 3;
 }
 
-static const struct site_frame *frame_of(struct binary *binary, const struct binary_source *source,
-					 int (*function)(int))
+static struct site_frame *frame_of(struct binary *binary, const struct binary_source *source, int (*function)(int))
 {
 	struct elf_file *file = elf_file__open(source->fd);
 	uint64_t offset = 0;
@@ -66,13 +65,15 @@ TEST(a_site_is_forgotten_after_a_round_in_which_nobody_asked_for_it)
 {
 	struct binary_source source = binary_source__open_path("/proc/self/exe");
 	struct binary *binary = binary__open(&source, 0);
-	const struct site_frame *kept = frame_of(binary, &source, first);
 	int32_t line = frame_of(binary, &source, second)->line;
 
-	assert_int_equal(binary__age(binary), 0);
+	frame_of(binary, &source, first)->interned.frame = 1;
+	frame_of(binary, &source, second)->interned.frame = 2;
+	binary__age(binary);
 	frame_of(binary, &source, first);
-	assert_int_equal(binary__age(binary), 1);
-	assert_ptr_equal(frame_of(binary, &source, first), kept);
+	binary__age(binary);
+	assert_int_equal(frame_of(binary, &source, first)->interned.frame, 1);
+	assert_int_equal(frame_of(binary, &source, second)->interned.frame, 0);
 	assert_string_equal(frame_of(binary, &source, second)->function.name, "second");
 	assert_int_equal(frame_of(binary, &source, second)->line, line);
 	binary__close(binary);

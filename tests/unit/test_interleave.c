@@ -28,7 +28,7 @@ static char *order(const char *native, enum native_end native_end, const char *p
 	struct native_shape shapes[MAX_DEPTH];
 	uint32_t anchors[MAX_DEPTH];
 	struct stack_shape shape = {anchors, strlen(python), python_end, shapes, strlen(native), native_end, false};
-	g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+	struct steps steps;
 	GString *text = g_string_new("");
 
 	for (unsigned i = 0; native[i]; i++)
@@ -44,9 +44,9 @@ static char *order(const char *native, enum native_end native_end, const char *p
 		anchors[i] = python[i] == '.'   ? 0
 			     : python[i] == '#' ? ANCHOR_BY_COUNT
 						: (STACK_BOTTOM + (python[i] - '0') * FRAME_SPACING) | 0x41;
-	interleave(&shape, steps);
-	for (unsigned i = steps->len; i-- > 0;) {
-		const struct step *step = &g_array_index(steps, struct step, i);
+	interleave(&shape, &steps);
+	for (unsigned i = steps.count; i-- > 0;) {
+		const struct step *step = &steps.of[i];
 
 		if (step->kind == STEP_NATIVE)
 			g_string_append_c(text, native[step->index]);

@@ -93,26 +93,26 @@ static void make_damaged_stack(GRand *random, struct made_stack *made)
 
 PROPERTY(interleaving_finds_the_true_order, 2000)
 {
-	g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+	struct steps steps;
 	struct made_stack made;
 
 	make_true_stack(random, &made);
-	assert_int_equal(interleave(&made.shape, steps).gap, GAP_NONE);
-	assert_int_equal(steps->len, made.steps);
-	assert_memory_equal(steps->data, made.truth, made.steps * sizeof(struct step));
+	assert_int_equal(interleave(&made.shape, &steps).gap, GAP_NONE);
+	assert_int_equal(steps.count, made.steps);
+	assert_memory_equal(steps.of, made.truth, made.steps * sizeof(struct step));
 }
 
 PROPERTY(interleaving_keeps_both_orders_and_marks_what_it_leaves_out, 20000)
 {
-	g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+	struct steps steps;
 	unsigned python = 0, native = 0, seen[STEP_GREENLET + 1] = {0};
 	struct interleaving result;
 	struct made_stack made;
 
 	make_damaged_stack(random, &made);
-	result = interleave(&made.shape, steps);
-	for (unsigned i = 0; i < steps->len; i++) {
-		const struct step *step = &g_array_index(steps, struct step, i);
+	result = interleave(&made.shape, &steps);
+	for (unsigned i = 0; i < steps.count; i++) {
+		const struct step *step = &steps.of[i];
 
 		seen[step->kind]++;
 		if (step->kind == STEP_PYTHON)

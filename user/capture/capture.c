@@ -26,6 +26,11 @@
 #define MIN_RING_BYTES (4u << 20)
 #define MAX_RING_BYTES (64u << 20)
 
+/* While user space is busy. Samples can be thirty times the typical size, and bring code objects. */
+#define SPOOLINGS_PER_RING 200
+#define MIN_SPOOL_INTERVAL_NS (10 * NS_PER_MS)
+#define MAX_SPOOL_INTERVAL_NS (200 * NS_PER_MS)
+
 #define WAITS_PER_SECOND 2000
 
 #define MAX_KERNEL_SYMBOLS 32768
@@ -48,15 +53,31 @@ G_GNUC_PRINTF(2, 0) static int print_from_libbpf(enum libbpf_print_level level, 
 	return vfprintf(stderr, format, arguments);
 }
 
-static uint32_t ring_bytes(const struct capture_options *options)
+static uint64_t typical_bytes_per_second(const struct capture_options *options)
 {
 	uint64_t rate = NS_PER_SECOND / options->period_ns + (options->mode == MODE_CPU ? 0 : WAITS_PER_SECOND);
-	uint64_t wanted = libbpf_num_possible_cpus() * rate * TYPICAL_SAMPLE_BYTES;
+
+	return libbpf_num_possible_cpus() * rate * TYPICAL_SAMPLE_BYTES;
+}
+
+static uint32_t ring_bytes(const struct capture_options *options)
+{
+	uint64_t wanted = typical_bytes_per_second(options);
 	uint32_t bytes = MIN_RING_BYTES;
 
 	while ((bytes < wanted || options->tracing == TRACING_TIMELINE) && bytes < MAX_RING_BYTES)
 		bytes *= 2;
 	return bytes;
+}
+
+/* Traced calls come at any rate. */
+static uint64_t spool_interval_ns(const struct capture_options *options)
+{
+	uint64_t full_after_ns = ring_bytes(options) * NS_PER_SECOND / typical_bytes_per_second(options);
+
+	return options->tracing
+		       ? MIN_SPOOL_INTERVAL_NS
+		       : CLAMP(full_after_ns / SPOOLINGS_PER_RING, MIN_SPOOL_INTERVAL_NS, MAX_SPOOL_INTERVAL_NS);
 }
 
 /* Also teaches the programs which pid namespace is krait's, and proves that they can read this kernel's mappings. */
@@ -114,7 +135,7 @@ static const char *set_up(struct capture *capture, const struct capture_options 
 	if (options->scope == SCOPE_CGROUP &&
 	    bpf_map_update_elem(bpf_map__fd(bpf->maps.scope_cgroup), &first, &options->cgroup_fd, BPF_ANY))
 		return "limit the BPF programs to the cgroup";
-	capture->ring = ring__open(bpf_map__fd(bpf->maps.ring));
+	capture->ring = ring__open(bpf_map__fd(bpf->maps.ring), spool_interval_ns(options));
 	if (!capture->ring)
 		return "map the ring buffer";
 	/* Exit first, so that no process is entered whose exit is then missed. */

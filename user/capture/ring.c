@@ -4,15 +4,13 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <glib.h>
-#include <poll.h>
-#include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
+#include "util/clock.h"
 #include "util/descriptor.h"
 
 /* So that signals and deadlines are seen even if records come faster than they are handled. */
 #define MAX_RECORDS_PER_DRAIN 20000
-
-#define SPOOL_INTERVAL_MS 10
 
 struct ring {
 	struct ring_buffer *buffer;
@@ -24,7 +22,14 @@ struct ring {
 
 	GQueue spool; /* of GBytes */
 	size_t spool_bytes;
-	int work_is_done; /* an eventfd */
+
+	/* The thread stays, and sleeps through work that ends within the interval, as most does. */
+	GThread *spooler;
+	uint64_t spool_interval_ns;
+	int timer;
+	GMutex lock; /* for these two, and held while the thread spools */
+	bool is_spooling;
+	bool is_closing;
 };
 
 static int on_record(void *context, void *record, size_t size)
@@ -35,24 +40,42 @@ static int on_record(void *context, void *record, size_t size)
 	return --ring->records_left && ring->spool_bytes < MAX_SPOOL_BYTES ? 0 : -EAGAIN;
 }
 
-struct ring *ring__open(int map_fd)
+struct ring *ring__open(int map_fd, uint64_t spool_interval_ns)
 {
 	struct ring *ring = g_new0(struct ring, 1);
 
 	ring->fd = map_fd;
-	ring->work_is_done = eventfd(0, EFD_CLOEXEC);
-	ring->buffer = ring->work_is_done < 0 ? NULL : ring_buffer__new(map_fd, on_record, ring, NULL);
+	ring->spool_interval_ns = spool_interval_ns;
+	g_mutex_init(&ring->lock);
+	ring->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	ring->buffer = ring->timer < 0 ? NULL : ring_buffer__new(map_fd, on_record, ring, NULL);
 	if (!ring->buffer)
 		g_clear_pointer(&ring, ring__close);
 	return ring;
+}
+
+/* An interval of 0 stops the timer. */
+static void tell_spooler(struct ring *ring, bool *flag, bool value, uint64_t interval_ns)
+{
+	struct itimerspec timer = {.it_value = timespec_of(interval_ns), .it_interval = timespec_of(interval_ns)};
+
+	g_mutex_lock(&ring->lock);
+	*flag = value;
+	g_mutex_unlock(&ring->lock);
+	timerfd_settime(ring->timer, 0, &timer, NULL);
 }
 
 void ring__close(struct ring *ring)
 {
 	if (!ring)
 		return;
+	if (ring->spooler) {
+		tell_spooler(ring, &ring->is_closing, true, NS_PER_MS);
+		g_thread_join(ring->spooler);
+	}
+	g_mutex_clear(&ring->lock);
 	ring_buffer__free(ring->buffer);
-	close_if_open(&ring->work_is_done);
+	close_if_open(&ring->timer);
 	g_queue_clear_full(&ring->spool, (GDestroyNotify)g_bytes_unref);
 	g_free(ring);
 }
@@ -92,22 +115,26 @@ static void keep_record(void *context, const struct record_header *record, size_
 static void *spool(void *context)
 {
 	struct ring *ring = context;
-	struct pollfd done = {.fd = ring->work_is_done, .events = POLLIN};
 
-	while (poll(&done, 1, SPOOL_INTERVAL_MS) != 1 && ring->spool_bytes < MAX_SPOOL_BYTES) {
-		while (!consume(ring, keep_record, ring) && ring->spool_bytes < MAX_SPOOL_BYTES)
+	for (bool is_closing = false; !is_closing;) {
+		uint64_t expiries;
+
+		if (read(ring->timer, &expiries, sizeof(expiries)) < 0)
 			continue;
+		g_mutex_lock(&ring->lock);
+		while (ring->is_spooling && ring->spool_bytes < MAX_SPOOL_BYTES && !consume(ring, keep_record, ring))
+			continue;
+		is_closing = ring->is_closing;
+		g_mutex_unlock(&ring->lock);
 	}
 	return NULL;
 }
 
 void ring__spool_during(struct ring *ring, void (*work)(void *context), void *context)
 {
-	GThread *thread = g_thread_new("krait-spool", spool, ring);
-	eventfd_t count;
-
+	if (!ring->spooler)
+		ring->spooler = g_thread_new("krait-spool", spool, ring);
+	tell_spooler(ring, &ring->is_spooling, true, ring->spool_interval_ns);
 	work(context);
-	eventfd_write(ring->work_is_done, 1);
-	g_thread_join(thread);
-	eventfd_read(ring->work_is_done, &count);
+	tell_spooler(ring, &ring->is_spooling, false, 0);
 }

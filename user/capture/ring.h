@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "records.h"
 
@@ -14,8 +15,8 @@ typedef void record_handler(void *context, const struct record_header *record, s
 
 struct ring;
 
-/* Returns NULL with errno set. */
-struct ring *ring__open(int map_fd);
+/* The interval is that of ring__spool_during(). Returns NULL with errno set. */
+struct ring *ring__open(int map_fd, uint64_t spool_interval_ns);
 void ring__close(struct ring *ring);
 
 /* Becomes readable when records should not wait. Samples can, and are there only when asked for. */

@@ -14,11 +14,22 @@
 #include "native/symbols.h"
 #include "native/unwinding.h"
 #include "util/clock.h"
-#include "util/pair.h"
+#include "util/pair_index.h"
 #include "util/text.h"
 
 /* Over months, a busy library is sampled at ever more addresses. */
-#define MANY_SITES 65536
+#define MANY_SPOTS 65536
+
+static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got"};
+
+/* What has been asked about one offset. Each answer is 0 until then. */
+struct spot {
+	uint32_t offset;
+	uint32_t zero;                /* the rest of its key */
+	uint8_t role;                 /* plus one */
+	uint8_t has_frame_pointer[2]; /* likewise; by whether it is a caller's */
+	struct site *site;
+};
 
 struct binary {
 	const struct binary_source *source;
@@ -26,10 +37,9 @@ struct binary {
 	const char *problem;
 	unsigned demangling_overtimes;
 	GStringChunk *strings;
-	GHashTable *names;          /* demangled, by the symbol in `strings` */
-	GHashTable *sites;          /* by offset */
-	GHashTable *site_roles;     /* likewise; the role plus one */
-	GHashTable *framed_sites;   /* by offset and whether it is a caller's; 1 without a frame pointer, and 2 with */
+	GHashTable *names; /* demangled, by the symbol in `strings` */
+	GHashTable *sites; /* a set, by key */
+	struct pair_index spots;
 	GHashTable *function_roles; /* by the function's address; the role plus one */
 
 	struct elf_file *file;       /* NULL if it cannot be read; then the rest is empty */
@@ -37,6 +47,7 @@ struct binary {
 	GArray *ranges;
 	GArray *symbols;
 	struct roles roles;
+	struct address_range stubs[G_N_ELEMENTS(stub_sections)];
 
 	int64_t *time_left_ns; /* may be NULL */
 	bool was_hurried;
@@ -113,6 +124,42 @@ static GArray *function_ranges(const struct elf_file *file)
 	return ranges;
 }
 
+static void find_stubs(struct binary *binary)
+{
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(stub_sections); i++) {
+		if (elf_file__section_named(binary->file, stub_sections[i], &header))
+			binary->stubs[i] = (struct address_range){header.sh_addr, header.sh_addr + header.sh_size};
+	}
+}
+
+static guint hash_site(const void *key)
+{
+	const struct site_key *site = key;
+
+	return site->dwarf_address ?: site->start ^ (uintptr_t)site->symbol;
+}
+
+static gboolean equal_sites(const void *left, const void *right)
+{
+	const struct site_key *a = left, *b = right;
+
+	return a->start == b->start && a->symbol == b->symbol && a->dwarf_address == b->dwarf_address &&
+	       a->has_true_start == b->has_true_start;
+}
+
+static struct pair_index new_spots(void)
+{
+	return pair_index__of(g_array_new(FALSE, FALSE, sizeof(struct spot)));
+}
+
+static void free_spots(struct pair_index *spots)
+{
+	g_array_unref(spots->array);
+	pair_index__clear(spots);
+}
+
 struct binary *binary__open(const struct binary_source *source, uint64_t max_dwarf_bytes)
 {
 	struct binary *binary = g_new0(struct binary, 1);
@@ -120,10 +167,9 @@ struct binary *binary__open(const struct binary_source *source, uint64_t max_dwa
 	binary->source = source;
 	binary->max_dwarf_bytes = max_dwarf_bytes;
 	binary->strings = g_string_chunk_new(BUFSIZ);
-	binary->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	binary->sites = g_hash_table_new_full(hash_site, equal_sites, g_free, NULL);
 	binary->names = g_hash_table_new(NULL, NULL);
-	binary->site_roles = g_hash_table_new(NULL, NULL);
-	binary->framed_sites = g_hash_table_new(hash_pair, NULL);
+	binary->spots = new_spots();
 	binary->function_roles = g_hash_table_new(NULL, NULL);
 	binary->symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
 	open_files(binary);
@@ -137,6 +183,7 @@ struct binary *binary__open(const struct binary_source *source, uint64_t max_dwa
 
 	binary->ranges = function_ranges(binary->file);
 	binary->roles = roles__of(binary->file, binary->ranges, &binary->module);
+	find_stubs(binary);
 	note(binary, symbols__add(binary->symbols, binary->file));
 	if (binary->debug_file)
 		note(binary, symbols__add(binary->symbols, binary->debug_file));
@@ -160,16 +207,17 @@ static bool has_time(struct binary *binary)
 
 bool binary__needs_reopening(const struct binary *binary)
 {
-	return binary && (binary->was_hurried ||
-			  MAX(g_hash_table_size(binary->sites), g_hash_table_size(binary->site_roles)) > MANY_SITES);
+	return binary && (binary->was_hurried || binary->spots.array->len > MANY_SPOTS);
 }
 
 /* Not needed for a file whose frames are all hidden. */
 static void open_details(struct binary *binary)
 {
-	if (binary->has_details || !binary->file)
+	if (binary->has_details)
 		return;
 	binary->has_details = true;
+	if (!binary->file)
+		return;
 	binary->debug_info = debug_info__open(binary->debug_file ? binary->debug_file : binary->file,
 					      binary->source->root, binary->max_dwarf_bytes);
 	binary->cython = cython_module__open(binary->file, binary->ranges, binary->debug_info);
@@ -188,8 +236,7 @@ void binary__close(struct binary *binary)
 	elf_file__close(binary->debug_file);
 	elf_file__close(binary->file);
 	g_hash_table_unref(binary->names);
-	g_hash_table_unref(binary->site_roles);
-	g_hash_table_unref(binary->framed_sites);
+	free_spots(&binary->spots);
 	g_hash_table_unref(binary->function_roles);
 	g_hash_table_unref(binary->sites);
 	g_string_chunk_free(binary->strings);
@@ -198,13 +245,9 @@ void binary__close(struct binary *binary)
 
 static const char *stub_section_at(const struct binary *binary, uint64_t address)
 {
-	static const char *const names[] = {".plt", ".plt.sec", ".plt.got"};
-	GElf_Shdr header;
-
-	for (size_t i = 0; i < G_N_ELEMENTS(names) && !binary->was_hurried; i++) {
-		if (elf_file__section_named(binary->file, names[i], &header) &&
-		    address - header.sh_addr < header.sh_size)
-			return names[0];
+	for (size_t i = 0; i < G_N_ELEMENTS(binary->stubs); i++) {
+		if (address >= binary->stubs[i].start && address < binary->stubs[i].end)
+			return stub_sections[0];
 	}
 	return NULL;
 }
@@ -252,33 +295,36 @@ static enum native_role role_of_function_at(struct binary *binary, uint32_t offs
 	return known - 1;
 }
 
+/* The result lasts until the next call. */
+static struct spot *spot_at(struct binary *binary, uint32_t offset)
+{
+	uint32_t place = pair_index__intern(&binary->spots, &(struct spot){.offset = offset});
+
+	return &g_array_index(binary->spots.array, struct spot, place);
+}
+
 enum native_role binary__role(struct binary *binary, uint32_t offset)
 {
-	unsigned known;
+	struct spot *spot;
 
-	if (binary->roles.of_file == ROLE_PLAIN)
-		return ROLE_PLAIN;
-	known = GPOINTER_TO_UINT(g_hash_table_lookup(binary->site_roles, GUINT_TO_POINTER(offset)));
-	if (!known) {
-		known = role_of_function_at(binary, offset) + 1;
-		g_hash_table_insert(binary->site_roles, GUINT_TO_POINTER(offset), GUINT_TO_POINTER(known));
-	}
-	return known - 1;
+	if (!roles__vary(&binary->roles))
+		return binary->roles.of_file;
+	spot = spot_at(binary, offset);
+	if (!spot->role)
+		spot->role = role_of_function_at(binary, offset) + 1;
+	return spot->role - 1;
 }
 
 bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_caller)
 {
-	void *key = pair(is_caller, offset);
-	unsigned known = GPOINTER_TO_UINT(g_hash_table_lookup(binary->framed_sites, key));
+	uint8_t *known = &spot_at(binary, offset)->has_frame_pointer[is_caller];
 	struct extent extent;
 	uint64_t address;
 
-	if (!known) {
-		known = 1 + (locate(binary, offset, &address, &extent) && extent.has_true_start &&
-			     machine_code__has_frame_pointer(binary->file, extent.range.start, address, is_caller));
-		g_hash_table_insert(binary->framed_sites, key, GUINT_TO_POINTER(known));
-	}
-	return known - 1;
+	if (!*known)
+		*known = 1 + (locate(binary, offset, &address, &extent) && extent.has_true_start &&
+			      machine_code__has_frame_pointer(binary->file, extent.range.start, address, is_caller));
+	return *known - 1;
 }
 
 static void name_as_cython(struct binary *binary, struct site_frame *frame, const struct source_frame *source,
@@ -325,24 +371,33 @@ static struct site_frame name_frame(struct binary *binary, const struct source_f
 	return frame;
 }
 
-static struct site *make_site(struct binary *binary, uint32_t offset)
+static struct site_key key_of(const struct binary *binary, uint32_t offset)
 {
-	struct source_frame sources[MAX_INLINE_DEPTH] = {{0}};
-	struct extent extent = {.range.start = offset};
-	unsigned count = 1;
-	struct site *site;
+	struct extent extent;
 	uint64_t address;
 
-	if (has_time(binary))
-		open_details(binary);
-	if (locate(binary, offset, &address, &extent)) {
-		if (binary->debug_info && has_time(binary))
-			count = debug_info__lookup(binary->debug_info, address, sources) ?: 1;
-		sources[0].symbol = extent.symbol ?: sources[0].symbol ?: stub_section_at(binary, address);
-	}
+	if (!locate(binary, offset, &address, &extent))
+		return (struct site_key){.start = offset};
+	return (struct site_key){.start = extent.range.start,
+				 .symbol = extent.symbol ?: stub_section_at(binary, address),
+				 .dwarf_address = binary->debug_info ? address : 0,
+				 .has_true_start = extent.has_true_start};
+}
+
+static struct site *make_site(struct binary *binary, const struct site_key *key)
+{
+	struct source_frame sources[MAX_INLINE_DEPTH];
+	unsigned count = 0;
+	struct site *site;
+
+	if (key->dwarf_address && has_time(binary))
+		count = debug_info__lookup(binary->debug_info, key->dwarf_address, sources);
+	if (!count)
+		sources[count++] = (struct source_frame){0};
+	sources[0].symbol = key->symbol ?: sources[0].symbol;
 	site = g_malloc(sizeof(*site) + count * sizeof(site->frames[0]));
-	site->count = 0;
-	site->frames[site->count++] = name_frame(binary, &sources[0], extent.range.start, extent.has_true_start);
+	*site = (struct site){.key = *key};
+	site->frames[site->count++] = name_frame(binary, &sources[0], key->start, key->has_true_start);
 	for (unsigned i = 1; i < count; i++) {
 		if (sources[i].symbol)
 			site->frames[site->count++] = name_frame(binary, &sources[i], 0, true);
@@ -350,37 +405,59 @@ static struct site *make_site(struct binary *binary, uint32_t offset)
 	return site;
 }
 
-const struct site *binary__site(struct binary *binary, uint32_t offset)
+static void charge_time(struct binary *binary, uint64_t began_ns)
 {
-	struct site *site = g_hash_table_lookup(binary->sites, GUINT_TO_POINTER(offset));
+	if (binary->time_left_ns)
+		*binary->time_left_ns -= (int64_t)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
+}
 
+static struct site *find_site(struct binary *binary, uint32_t offset)
+{
+	struct site_key key;
+	struct site *site;
+	uint64_t began_ns;
+
+	if (!binary->has_details && has_time(binary)) {
+		began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		open_details(binary);
+		charge_time(binary, began_ns);
+	}
+	key = key_of(binary, offset);
+	site = g_hash_table_lookup(binary->sites, &key);
 	if (!site) {
-		uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-		site = make_site(binary, offset);
-		if (binary->time_left_ns)
-			*binary->time_left_ns -= (int64_t)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
-		g_hash_table_insert(binary->sites, GUINT_TO_POINTER(offset), site);
+		began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		site = make_site(binary, &key);
+		charge_time(binary, began_ns);
+		g_hash_table_add(binary->sites, site);
 	}
 	site->is_recent = true;
 	return site;
 }
 
-static gboolean age_site(G_GNUC_UNUSED void *offset, void *value, G_GNUC_UNUSED void *context)
+struct site *binary__site(struct binary *binary, uint32_t offset)
 {
-	struct site *site = value;
+	struct spot *spot = spot_at(binary, offset);
+
+	if (!spot->site)
+		spot->site = find_site(binary, offset);
+	return spot->site;
+}
+
+static gboolean age_site(void *key, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *context)
+{
+	struct site *site = key;
 	bool is_stale = !site->is_recent;
 
 	site->is_recent = false;
 	return is_stale;
 }
 
-unsigned binary__age(struct binary *binary)
+void binary__age(struct binary *binary)
 {
 	/* These are quickly found again. */
-	g_hash_table_remove_all(binary->site_roles);
-	g_hash_table_remove_all(binary->framed_sites);
-	return g_hash_table_foreach_remove(binary->sites, age_site, NULL);
+	free_spots(&binary->spots);
+	binary->spots = new_spots();
+	g_hash_table_foreach_remove(binary->sites, age_site, NULL);
 }
 
 const char *binary__qualify(struct binary *binary, uint32_t offset, const char *name, const char *path)

@@ -17,10 +17,20 @@ struct site_frame {
 	struct function function;
 	int32_t line;
 	enum cython_role cython;
-	const char *symbol; /* interned, so equal ones are the same pointer */
+	const char *symbol;       /* interned, so equal ones are the same pointer */
+	struct interned interned; /* the one member that callers may change */
+};
+
+/* All that a site's names depend on. Without DWARF, a function's addresses share one site. */
+struct site_key {
+	uint64_t start; /* of the function */
+	const char *symbol;
+	uint64_t dwarf_address; /* or 0 */
+	bool has_true_start;
 };
 
 struct site {
+	struct site_key key;
 	unsigned count;
 	bool is_recent;             /* asked for since binary__age() */
 	struct site_frame frames[]; /* outermost first */
@@ -40,10 +50,10 @@ bool binary__needs_reopening(const struct binary *binary);
 
 /* These take an offset in the file. */
 enum native_role binary__role(struct binary *binary, uint32_t offset);
-const struct site *binary__site(struct binary *binary, uint32_t offset);
+struct site *binary__site(struct binary *binary, uint32_t offset);
 
-/* Frees the sites that were not asked for since the last call, and returns how many. */
-unsigned binary__age(struct binary *binary);
+/* Frees the sites that were not asked for since the last call. */
+void binary__age(struct binary *binary);
 
 /* See cython_module__qualify(). The result is harmless text, or NULL. */
 const char *binary__qualify(struct binary *binary, uint32_t offset, const char *name, const char *path);

@@ -27,6 +27,12 @@ struct roles {
 /* `ranges` are from eh_frame__ranges(), and `module` is the file. */
 struct roles roles__of(const struct elf_file *file, const GArray *ranges, const struct module *module);
 
+/* If not, every function has the role of the file. */
+static inline bool roles__vary(const struct roles *roles)
+{
+	return roles->of_file == ROLE_INTERPRETER || roles->of_file == ROLE_GREENLET;
+}
+
 /* `symbol` may be NULL. */
 enum native_role roles__find(const struct roles *roles, const struct elf_file *file,
 			     const struct address_range *function, const char *symbol);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "profile/profile.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,15 +11,16 @@
 #include "profile/calls.h"
 #include "profile/timeline.h"
 #include "util/clock.h"
-#include "util/pair.h"
+#include "util/pair_index.h"
 
-/* The values are indexes plus one, since NULL means absent. */
+/* The values of the hash tables are indexes plus one, since NULL means absent. */
 struct profile_indexes {
+	uint64_t serial;
 	GHashTable *modules; /* a set */
 	GHashTable *functions;
-	GHashTable *frames; /* keyed by a pair */
-	GHashTable *nodes;  /* likewise */
-	GHashTable *shares; /* likewise */
+	struct pair_index frames;
+	struct pair_index nodes;
+	struct pair_index shares;
 	GHashTable *label_sets;
 	GStringChunk *strings;
 };
@@ -63,6 +65,7 @@ static size_t size_of_labels(unsigned count)
 
 struct profile *profile__new(void)
 {
+	static _Atomic uint64_t profiles;
 	struct profile *profile = g_new0(struct profile, 1);
 
 	profile->functions = g_ptr_array_new_with_free_func(g_free);
@@ -72,11 +75,12 @@ struct profile *profile__new(void)
 	profile->shares = g_array_new(FALSE, FALSE, sizeof(struct share));
 	profile->indexes = g_new(struct profile_indexes, 1);
 	*profile->indexes = (struct profile_indexes){
+		.serial = ++profiles,
 		.modules = g_hash_table_new_full(hash_module, equal_modules, g_free, NULL),
 		.functions = g_hash_table_new(hash_function, equal_functions),
-		.frames = g_hash_table_new(hash_pair, NULL),
-		.nodes = g_hash_table_new(hash_pair, NULL),
-		.shares = g_hash_table_new(hash_pair, NULL),
+		.frames = pair_index__of(profile->frames),
+		.nodes = pair_index__of(profile->nodes),
+		.shares = pair_index__of(profile->shares),
 		.label_sets = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
 		.strings = g_string_chunk_new(BUFSIZ),
 	};
@@ -89,9 +93,9 @@ static void free_side(struct profile *profile)
 		return;
 	g_hash_table_unref(profile->indexes->modules);
 	g_hash_table_unref(profile->indexes->functions);
-	g_hash_table_unref(profile->indexes->frames);
-	g_hash_table_unref(profile->indexes->nodes);
-	g_hash_table_unref(profile->indexes->shares);
+	pair_index__clear(&profile->indexes->frames);
+	pair_index__clear(&profile->indexes->nodes);
+	pair_index__clear(&profile->indexes->shares);
 	g_hash_table_unref(profile->indexes->label_sets);
 	g_string_chunk_free(profile->indexes->strings);
 	g_free(profile->indexes);
@@ -151,29 +155,26 @@ static uint32_t intern_function(struct profile *profile, const struct function *
 	return profile->functions->len - 1;
 }
 
-static uint32_t intern_by_pair(GHashTable *index, void *key, GArray *array, const void *element)
-{
-	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(index, key));
-
-	if (found)
-		return found - 1;
-	g_array_append_vals(array, element, 1);
-	g_hash_table_insert(index, key, GUINT_TO_POINTER(array->len));
-	return array->len - 1;
-}
-
 uint32_t profile__intern(struct profile *profile, const struct function *function, int32_t line)
 {
 	struct frame frame = {.function = intern_function(profile, function), .line = line};
 
-	return intern_by_pair(profile->indexes->frames, pair(frame.function, line), profile->frames, &frame);
+	return pair_index__intern(&profile->indexes->frames, &frame);
+}
+
+uint32_t profile__intern_again(struct profile *profile, const struct function *function, int32_t line,
+			       struct interned *last)
+{
+	if (last->profile != profile->indexes->serial)
+		*last = (struct interned){profile->indexes->serial, profile__intern(profile, function, line)};
+	return last->frame;
 }
 
 uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t frame)
 {
 	struct node node = {.parent = parent, .frame = frame};
 
-	return intern_by_pair(profile->indexes->nodes, pair(parent, frame), profile->nodes, &node);
+	return pair_index__intern(&profile->indexes->nodes, &node);
 }
 
 static int compare_labels(const void *a, const void *b)
@@ -238,7 +239,7 @@ void profile__add(struct profile *profile, uint32_t node, uint64_t value)
 void profile__add_labelled(struct profile *profile, uint32_t node, uint32_t labels, uint64_t value)
 {
 	struct share share = {.node = node, .labels = labels};
-	uint32_t index = intern_by_pair(profile->indexes->shares, pair(node, labels), profile->shares, &share);
+	uint32_t index = pair_index__intern(&profile->indexes->shares, &share);
 
 	g_array_index(profile->shares, struct share, index).value += value;
 	profile__add(profile, node, value);

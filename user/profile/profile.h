@@ -109,6 +109,12 @@ struct profile {
 	struct profile_indexes *indexes;
 };
 
+/* What a function and line last became. All zero if they have not been interned yet. */
+struct interned {
+	uint64_t profile; /* a number that no other profile gets */
+	uint32_t frame;
+};
+
 struct profile *profile__new(void);
 void profile__free(struct profile *profile);
 
@@ -117,6 +123,10 @@ uint32_t profile__intern(struct profile *profile, const struct function *functio
 uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t frame);
 
 uint32_t profile__intern_labels(struct profile *profile, const struct label *labels, unsigned count); /* any order */
+
+/* As profile__intern(), for a function and line that have `last` to themselves. No text is compared twice. */
+uint32_t profile__intern_again(struct profile *profile, const struct function *function, int32_t line,
+			       struct interned *last);
 
 /* These two change what was interned, and so all that refers to it. The first does nothing if the name is taken. */
 void profile__rename(struct profile *profile, const struct function *function, const char *name);

@@ -150,14 +150,12 @@ static unsigned frames_of_switch(const struct stack_shape *shape, const struct p
 	return halves_agree ? 0 : first + 1;
 }
 
-static void add(GArray *steps, enum step_kind kind, unsigned index)
+static void add(struct steps *steps, enum step_kind kind, unsigned index)
 {
-	struct step step = {.kind = kind, .index = index};
-
-	g_array_append_val(steps, step);
+	steps->of[steps->count++] = (struct step){.kind = kind, .index = index};
 }
 
-static void add_python(GArray *steps, unsigned first, unsigned end)
+static void add_python(struct steps *steps, unsigned first, unsigned end)
 {
 	for (unsigned i = first; i < end; i++)
 		add(steps, STEP_PYTHON, i);
@@ -165,7 +163,7 @@ static void add_python(GArray *steps, unsigned first, unsigned end)
 
 /* Returns whether a guess left a gap among them. */
 static bool add_placed(const struct stack_shape *shape, const struct placement *placement, unsigned depth,
-		       GArray *steps)
+		       struct steps *steps)
 {
 	const struct run *run = placement->runs;
 	bool has_gap = false;
@@ -188,7 +186,7 @@ static bool add_placed(const struct stack_shape *shape, const struct placement *
 	return has_gap;
 }
 
-static void add_root(const struct stack_shape *shape, bool is_greenlet, GArray *steps)
+static void add_root(const struct stack_shape *shape, bool is_greenlet, struct steps *steps)
 {
 	if (shape->python_end == CHAIN_TRUNCATED)
 		add(steps, STEP_TRUNCATED, 0);
@@ -200,7 +198,7 @@ static void add_root(const struct stack_shape *shape, bool is_greenlet, GArray *
 		add(steps, STEP_GREENLET, 0);
 }
 
-static enum gap_reason add_mixed(const struct stack_shape *shape, struct placement *placement, GArray *steps)
+static enum gap_reason add_mixed(const struct stack_shape *shape, struct placement *placement, struct steps *steps)
 {
 	enum gap_reason gap = placement->reaches_root ? GAP_UNMATCHED : GAP_UNWINDING;
 	unsigned guess = first_guess(shape, shape->native_depth);
@@ -234,12 +232,13 @@ static enum gap_reason add_mixed(const struct stack_shape *shape, struct placeme
 	return gap;
 }
 
-struct interleaving interleave(const struct stack_shape *shape, GArray *steps)
+struct interleaving interleave(const struct stack_shape *shape, struct steps *steps)
 {
 	struct interleaving result = {0};
 	struct placement placement;
 	unsigned trusted;
 
+	steps->count = 0;
 	if (shape->native_end == NATIVE_OFF) {
 		add_python(steps, 0, shape->python_depth);
 		add_root(shape, false, steps);

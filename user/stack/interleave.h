@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include <glib.h>
 #include <stdbool.h>
 
 #include "naming/role.h"
@@ -45,6 +44,15 @@ struct step {
 	unsigned index; /* of the Python or native frame */
 };
 
+/* Each native frame can have a gap after it, and three markers can end the stack. */
+#define MAX_STACK_STEPS (MAX_PYTHON_FRAMES + 2 * MAX_NATIVE_FRAMES + 3)
+
+/* Innermost first. */
+struct steps {
+	unsigned count;
+	struct step of[MAX_STACK_STEPS];
+};
+
 enum gap_reason {
 	GAP_NONE,
 	GAP_UNWINDING, /* see native_end */
@@ -57,5 +65,4 @@ struct interleaving {
 	bool was_switching; /* between two greenlets, where neither half can be trusted beyond the switch itself */
 };
 
-/* Appends to an array of struct step, innermost first. */
-struct interleaving interleave(const struct stack_shape *shape, GArray *steps);
+struct interleaving interleave(const struct stack_shape *shape, struct steps *steps);

@@ -18,7 +18,8 @@ struct naming {
 	const struct raw_stack *raw;
 	const struct native_shape *shapes;
 	struct binary *const *binaries; /* of the native frames */
-	GArray *frames;
+	GArray *frames;                 /* longer than `count` until the end, which spares a call for each frame */
+	unsigned count;
 	unsigned inlined;
 	struct named_frame place;        /* of the step that is being named */
 	bool is_outside_python;          /* a Python or Cython frame has been passed */
@@ -33,13 +34,15 @@ uint32_t stack__marker(struct profile *profile, const char *marker)
 static void add_frame(struct naming *naming, uint32_t frame)
 {
 	naming->place.frame = frame;
-	g_array_append_val(naming->frames, naming->place);
+	if (naming->count == naming->frames->len)
+		g_array_set_size(naming->frames, naming->count + TYPICAL_DEPTH);
+	g_array_index(naming->frames, struct named_frame, naming->count++) = naming->place;
 	naming->callee = NULL;
 }
 
-static void add_function(struct naming *naming, const struct function *function, int32_t line)
+static void add_function(struct naming *naming, const struct function *function)
 {
-	add_frame(naming, profile__intern(naming->namer->profile, function, naming->namer->no_lines ? 0 : line));
+	add_frame(naming, profile__intern(naming->namer->profile, function, 0));
 }
 
 static void add_kernel_frames(struct naming *naming)
@@ -55,19 +58,19 @@ static void add_kernel_frames(struct naming *naming)
 				    g_str_has_prefix(name, "__traceiter_") || g_str_has_prefix(name, "__switch_to") ||
 				    strcmp(name, "unknown") == 0;
 		if (!is_in_tracepoint)
-			add_function(naming, &(struct function){.kind = KIND_KERNEL, .name = name, .file = ""}, 0);
+			add_function(naming, &(struct function){.kind = KIND_KERNEL, .name = name, .file = ""});
 	}
 }
 
 /* Returns the first step that is left to name. How the C library and the kernel wait for the GIL is of no interest. */
-static unsigned add_leaf(struct naming *naming, const GArray *steps)
+static unsigned add_leaf(struct naming *naming, const struct steps *steps)
 {
 	enum activity activity = naming->raw->sample->activity;
 	const char *marker = activity == ACTIVITY_GIL_WAIT                                  ? MARKER_GIL_WAIT
 			     : activity == ACTIVITY_RUNNABLE                                ? MARKER_CPU_WAIT
 			     : activity != ACTIVITY_RUNNING && naming->namer->marks_off_cpu ? MARKER_OFF_CPU
 											    : NULL;
-	const struct step *step = (const struct step *)steps->data;
+	const struct step *step = steps->of;
 	unsigned first = 0;
 
 	if (marker)
@@ -76,7 +79,7 @@ static unsigned add_leaf(struct naming *naming, const GArray *steps)
 		add_kernel_frames(naming);
 		return 0;
 	}
-	while (first < steps->len && step[first].kind == STEP_NATIVE &&
+	while (first < steps->count && step[first].kind == STEP_NATIVE &&
 	       naming->shapes[step[first].index].role == ROLE_STARTUP)
 		first++;
 	return first;
@@ -95,20 +98,22 @@ static bool continues_in(const struct site_frame *caller, const struct site_fram
 						    : strstr(callee->symbol, ".part.") != NULL;
 }
 
-static void add_site(struct naming *naming, const struct site *site)
+static void add_site(struct naming *naming, struct site *site)
 {
+	const struct stack_namer *namer = naming->namer;
 	unsigned inlined = MIN(site->count - 1, MAX_INLINED_FRAMES - naming->inlined);
 
-	if (!naming->namer->all_frames && g_str_has_prefix(site->frames[0].symbol, INSTRUCTION_PREFIX))
+	if (!namer->all_frames && strncmp(site->frames[0].symbol, INSTRUCTION_PREFIX, strlen(INSTRUCTION_PREFIX)) == 0)
 		return;
 	naming->inlined += inlined;
 	for (unsigned i = inlined + 1; i-- > 0;) {
-		const struct site_frame *frame = &site->frames[i];
+		struct site_frame *frame = &site->frames[i];
 
-		if (frame->cython == CYTHON_HELPER && !naming->namer->all_frames)
+		if (frame->cython == CYTHON_HELPER && !namer->all_frames)
 			continue;
 		if (!continues_in(frame, naming->callee))
-			add_function(naming, &frame->function, frame->line);
+			add_frame(naming, profile__intern_again(namer->profile, &frame->function,
+								namer->no_lines ? 0 : frame->line, &frame->interned));
 		naming->callee = frame;
 		naming->is_outside_python |= frame->function.kind == KIND_CYTHON;
 	}
@@ -129,25 +134,23 @@ static void add_native(struct naming *naming, const struct step *step)
 		/* The kernel makes a signal handler return to the very start of a function. */
 		add_site(naming, binary__site(binary, frame->offset + frame->is_signal));
 	else
-		add_function(naming,
-			     &(struct function){.kind = KIND_NATIVE,
-						.name = is_anonymous ? "generated code" : "unknown",
-						.file = is_anonymous ? "anonymous memory" : "unknown file"},
-			     0);
+		add_function(naming, &(struct function){.kind = KIND_NATIVE,
+							.name = is_anonymous ? "generated code" : "unknown",
+							.file = is_anonymous ? "anonymous memory" : "unknown file"});
 }
 
 /*
  * How a thread got to its first Python frame is the same for all, and would only push the Python frames off the
  * root. Returns the steps that remain without the C library's and the interpreter's frames there.
  */
-static unsigned without_startup(const struct naming *naming, const GArray *steps)
+static unsigned without_startup(const struct naming *naming, const struct steps *steps)
 {
-	unsigned count = steps->len;
+	unsigned count = steps->count;
 
 	while (!naming->namer->all_frames && count) {
-		const struct step *step = &g_array_index(steps, struct step, count - 1);
+		const struct step *step = &steps->of[count - 1];
 		/* The outermost of all is the program's entry point. */
-		bool is_entry = count == steps->len;
+		bool is_entry = count == steps->count;
 
 		if (step->kind != STEP_NATIVE || !(is_entry || naming->shapes[step->index].role == ROLE_STARTUP ||
 						   naming->shapes[step->index].role == ROLE_INTERPRETER))
@@ -213,7 +216,7 @@ static enum counter counter_of_gap(enum gap_reason gap, enum native_end end)
 					: COUNT_native_failed;
 }
 
-static void count_markers(const struct sample_record *sample, struct interleaving result, const GArray *steps,
+static void count_markers(const struct sample_record *sample, struct interleaving result, const struct steps *steps,
 			  uint64_t count, struct counters *counters)
 {
 	static const enum counter tears[] = {
@@ -224,8 +227,8 @@ static void count_markers(const struct sample_record *sample, struct interleavin
 		[CHAIN_THREAD_LIST] = COUNT_torn_thread_list,
 	};
 
-	for (unsigned i = 0; i < steps->len; i++) {
-		enum step_kind kind = g_array_index(steps, struct step, i).kind;
+	for (unsigned i = 0; i < steps->count; i++) {
+		enum step_kind kind = steps->of[i].kind;
 
 		if (kind == STEP_TORN) {
 			counters->of[COUNT_samples_torn] += count;
@@ -258,7 +261,7 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 		.native_end = raw->sample->native_end,
 		.keep_stale_frames = namer->keep_stale_frames,
 	};
-	g_autoptr(GArray) steps = g_array_sized_new(FALSE, FALSE, sizeof(struct step), TYPICAL_DEPTH);
+	struct steps steps;
 	g_autoptr(GArray) frames = g_array_sized_new(FALSE, FALSE, sizeof(struct named_frame), TYPICAL_DEPTH);
 	struct naming naming = {.namer = namer,
 				.raw = raw,
@@ -270,10 +273,11 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 	uint32_t node = root;
 
 	find_shapes(namer, raw, shapes, binaries);
-	result = interleave(&shape, steps);
-	count_markers(raw->sample, result, steps, count, counters);
-	for (unsigned i = add_leaf(&naming, steps), end = without_startup(&naming, steps); i < end; i++)
-		add_step(&naming, &g_array_index(steps, struct step, i));
+	result = interleave(&shape, &steps);
+	count_markers(raw->sample, result, &steps, count, counters);
+	for (unsigned i = add_leaf(&naming, &steps), end = without_startup(&naming, &steps); i < end; i++)
+		add_step(&naming, &steps.of[i]);
+	g_array_set_size(frames, naming.count);
 	if (!result.was_switching)
 		open_calls__merge(namer, raw, frames);
 	for (unsigned i = frames->len; i-- > 0;)

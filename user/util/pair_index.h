@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Finds the elements of a GArray by the two 32-bit numbers that each begins with. It takes a fifth of the memory of a
+ * GHashTable and has no calls or divisions, which counts where every frame of every stack is looked up.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+#include <string.h>
+
+struct pair_index {
+	GArray *array; /* borrowed; it must grow only through the index */
+	size_t element_bytes;
+	uint64_t seed;
+	size_t mask;
+	uint32_t *slots; /* places in the array plus one; at most half are in use */
+};
+
+/* The array must be empty. */
+struct pair_index pair_index__of(GArray *array);
+void pair_index__clear(struct pair_index *index);
+
+/* For an element that is not there yet. Returns its place. */
+uint32_t pair_index__add(struct pair_index *index, const void *element);
+
+/* The slot of the element that begins as this one does, or else a free one. */
+static inline uint32_t *pair_index__slot(const struct pair_index *index, const void *element)
+{
+	uint64_t key;
+	__uint128_t product;
+
+	memcpy(&key, element, sizeof(key));
+	product = (__uint128_t)(key ^ index->seed) * 0x9e3779b97f4a7c15;
+	for (size_t at = (uint64_t)(product >> 64) ^ (uint64_t)product >> 29;; at++) {
+		uint32_t *slot = &index->slots[at & index->mask];
+
+		if (!*slot || memcmp(index->array->data + (*slot - 1) * index->element_bytes, &key, sizeof(key)) == 0)
+			return slot;
+	}
+}
+
+/* Finds or adds. Returns the place in the array. */
+static inline uint32_t pair_index__intern(struct pair_index *index, const void *element)
+{
+	uint32_t found = *pair_index__slot(index, element);
+
+	return found ? found - 1 : pair_index__add(index, element);
+}
