@@ -22,7 +22,7 @@ LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libprotobuf-c libcurl lib
 SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -Ibpf -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty
+LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty -ldeflate
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 

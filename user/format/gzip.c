@@ -1,71 +1,71 @@
 /* SPDX-License-Identifier: MIT */
 #include "format/gzip.h"
 
+#include <libdeflate.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
 #define WINDOW_BITS_FOR_GZIP (MAX_WBITS + 16)
 #define MEMORY_LEVEL 8 /* zlib's default */
 
-struct gzip_writer {
-	z_stream zlib;
-	FILE *stream;
-};
-
-struct gzip_writer *gzip_writer__open(FILE *stream, enum gzip_effort effort)
+/* libdeflate takes half of zlib's time, but only what is whole in memory. */
+static GBytes *compress_whole(const void *bytes, size_t size, enum gzip_effort effort)
 {
-	struct gzip_writer *writer = g_new(struct gzip_writer, 1);
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(effort);
+	size_t room;
+	void *compressed;
 
-	*writer = (struct gzip_writer){.stream = stream};
-	if (deflateInit2(&writer->zlib, effort, Z_DEFLATED, WINDOW_BITS_FOR_GZIP, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
-	    Z_OK)
+	if (!compressor)
 		g_error("out of memory");
-	return writer;
+	room = libdeflate_gzip_compress_bound(compressor, size);
+	compressed = g_malloc(room);
+	size = libdeflate_gzip_compress(compressor, bytes, size, compressed, room);
+	libdeflate_free_compressor(compressor);
+	return g_bytes_new_take(g_realloc(compressed, size), size);
 }
 
-static void compress_bytes(struct gzip_writer *writer, const void *bytes, size_t size, int flush)
+static void compress_part(struct gzip_writer *writer, const void *bytes, size_t size, int flush)
 {
 	uint8_t compressed[BUFSIZ];
 
-	writer->zlib.next_in = (uint8_t *)bytes;
-	writer->zlib.avail_in = size;
+	writer->zlib->next_in = (uint8_t *)bytes;
+	writer->zlib->avail_in = size;
 	do {
-		writer->zlib.next_out = compressed;
-		writer->zlib.avail_out = sizeof(compressed);
-		deflate(&writer->zlib, flush);
-		fwrite(compressed, 1, sizeof(compressed) - writer->zlib.avail_out, writer->stream);
-	} while (!writer->zlib.avail_out);
+		writer->zlib->next_out = compressed;
+		writer->zlib->avail_out = sizeof(compressed);
+		deflate(writer->zlib, flush);
+		fwrite(compressed, 1, sizeof(compressed) - writer->zlib->avail_out, writer->stream);
+	} while (!writer->zlib->avail_out);
 }
 
 void gzip_writer__add(struct gzip_writer *writer, const void *bytes, size_t size)
 {
-	compress_bytes(writer, bytes, size, Z_NO_FLUSH);
+	if (!writer->zlib) {
+		writer->zlib = g_new0(z_stream, 1);
+		if (deflateInit2(writer->zlib, writer->effort, Z_DEFLATED, WINDOW_BITS_FOR_GZIP, MEMORY_LEVEL,
+				 Z_DEFAULT_STRATEGY) != Z_OK)
+			g_error("out of memory");
+	}
+	compress_part(writer, bytes, size, Z_NO_FLUSH);
 }
 
-void gzip_writer__close(struct gzip_writer *writer)
+void gzip_writer__finish(struct gzip_writer *writer, const void *bytes, size_t size)
 {
-	compress_bytes(writer, NULL, 0, Z_FINISH);
-	deflateEnd(&writer->zlib);
-	g_free(writer);
+	if (writer->zlib) {
+		compress_part(writer, bytes, size, Z_FINISH);
+		deflateEnd(writer->zlib);
+		g_clear_pointer(&writer->zlib, g_free);
+	} else {
+		g_autoptr(GBytes) whole = compress_whole(bytes, size, writer->effort);
+
+		fwrite(g_bytes_get_data(whole, NULL), 1, g_bytes_get_size(whole), writer->stream);
+	}
 }
 
 GBytes *gzip__compress(GBytes *plain)
 {
-	char *bytes = NULL;
-	size_t size = 0;
-	FILE *stream = open_memstream(&bytes, &size);
-	struct gzip_writer *writer;
-
-	if (!stream)
-		g_error("out of memory");
-	writer = gzip_writer__open(stream, GZIP_THOROUGH);
-	gzip_writer__add(writer, g_bytes_get_data(plain, NULL), g_bytes_get_size(plain));
-	gzip_writer__close(writer);
-	if (ferror(stream) || fclose(stream))
-		g_error("out of memory");
-	return g_bytes_new_with_free_func(bytes, size, free, bytes);
+	return compress_whole(g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), GZIP_THOROUGH);
 }
 
 uint32_t gzip__plain_size(GBytes *gzipped)

@@ -6,18 +6,23 @@
 #include <stdint.h>
 #include <stdio.h>
 
-struct gzip_writer;
-
-/* zlib's levels. For a profile, the quick one takes half the time and a twentieth more room. */
+/* Levels. For a profile, the quick one takes half the time and a tenth more room. */
 enum gzip_effort {
 	GZIP_QUICK = 1,
 	GZIP_THOROUGH = 6,
 };
 
-/* Compresses into the stream, whose errors are left for the caller to find. Closing leaves the stream open. */
-struct gzip_writer *gzip_writer__open(FILE *stream, enum gzip_effort effort);
+/* Compresses into the stream, whose errors are left for the caller to find. Set the first two members to begin. */
+struct gzip_writer {
+	FILE *stream;
+	enum gzip_effort effort;
+	struct z_stream_s *zlib;
+};
+
 void gzip_writer__add(struct gzip_writer *writer, const void *bytes, size_t size);
-void gzip_writer__close(struct gzip_writer *writer);
+
+/* Adds the last bytes, and leaves the stream open. It is quickest if they are the only ones. */
+void gzip_writer__finish(struct gzip_writer *writer, const void *bytes, size_t size);
 
 /* The rest is for what is whole in memory. */
 GBytes *gzip__compress(GBytes *plain);

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * pprof: a gzipped protocol buffer, as in pprof.proto. Its fields can come in any order, so each sample, location and
- * function is compressed soon after it is written, and the whole is never in memory.
+ * pprof: a gzipped protocol buffer, as in pprof.proto. Its fields can come in any order, so samples, locations and
+ * functions are compressed as they are written, and a large one is never whole in memory.
  */
 #include "format/format.h"
 #include "format/gzip.h"
 #include "format/wire.h"
 
-#define PENDING_BYTES 16384
+/* Most windows of the agent are smaller, and are compressed in one go. */
+#define PENDING_BYTES (512 << 10)
 
 /* The numbers of the fields. */
 enum {
@@ -66,8 +67,8 @@ enum {
 };
 
 struct writer {
-	struct wire pending; /* a call of deflate() for each message would cost more than the compressing */
-	struct gzip_writer *gzip;
+	struct wire pending;
+	struct gzip_writer gzip;
 	GHashTable *string_indexes;
 	GPtrArray *strings;
 	GPtrArray *own_strings;  /* the rest are the profile's */
@@ -75,18 +76,14 @@ struct writer {
 	struct wire *labels;     /* by set, as in a sample */
 };
 
-static void compress_pending(struct writer *writer)
-{
-	gzip_writer__add(writer->gzip, writer->pending.bytes, writer->pending.size);
-	writer->pending.size = 0;
-}
-
 /* Of one of the profile's own lists. */
 static void end_element(struct writer *writer, size_t start)
 {
 	wire__end(&writer->pending, start);
-	if (writer->pending.size >= PENDING_BYTES)
-		compress_pending(writer);
+	if (writer->pending.size < PENDING_BYTES)
+		return;
+	gzip_writer__add(&writer->gzip, writer->pending.bytes, writer->pending.size);
+	writer->pending.size = 0;
 }
 
 /* The text must last as long as the writer. */
@@ -262,7 +259,7 @@ static int write_with(enum gzip_effort effort, const struct profile *profile, FI
 	g_autoptr(GHashTable) mapping_ids = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) strings = g_ptr_array_new();
 	g_autoptr(GPtrArray) own_strings = g_ptr_array_new_with_free_func(g_free);
-	struct writer writer = {.gzip = gzip_writer__open(stream, effort),
+	struct writer writer = {.gzip = {.stream = stream, .effort = effort},
 				.string_indexes = string_indexes,
 				.strings = strings,
 				.own_strings = own_strings,
@@ -273,8 +270,7 @@ static int write_with(enum gzip_effort effort, const struct profile *profile, FI
 	write_locations(&writer, profile);
 	write_functions(&writer, profile);
 	write_rest(&writer, profile);
-	compress_pending(&writer);
-	gzip_writer__close(writer.gzip);
+	gzip_writer__finish(&writer.gzip, writer.pending.bytes, writer.pending.size);
 	g_free(writer.pending.bytes);
 	return 0;
 }

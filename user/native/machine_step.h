@@ -19,9 +19,12 @@ enum machine_step_kind {
 /* What one instruction does. */
 struct machine_step {
 	uint64_t address;
-	uint64_t target;
+	uint64_t target; /* meaningless unless the kind has one */
 	enum machine_step_kind kind;
 };
 
 /* Returns the instruction's length, or 0 if there is no valid one. */
 size_t machine_step__decode(const uint8_t *bytes, size_t size, uint64_t address, struct machine_step *step);
+
+/* The same, all by Zydis, which takes ten times as long over the common instructions. */
+size_t machine_step__decode_fully(const uint8_t *bytes, size_t size, uint64_t address, struct machine_step *step);
