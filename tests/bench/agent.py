@@ -16,8 +16,9 @@ from profilers import KRAIT, KRAIT_READY
 from tables import figure, print_head, print_row, print_target, spread
 
 BUSY, IDLE = 10, 40
-# Meanwhile it reads the symbols and code of each library that turns up in a stack, which it does only once.
-FIRST_WINDOWS = 6
+# A round is a minute, which is also how often Prometheus asks by default. In the one before the first, the agent reads
+# the symbols and code of the libraries that turn up in its stacks.
+WINDOWS_PER_ROUND = 6
 HOST = workload.Workload("host", f"analysis {BUSY} {IDLE}")
 # Only the metrics tell the time in BPF while it runs. Serving them counts against the agent.
 COMMAND = (KRAIT, "agent", "--dir", "windows", "--listen", "127.0.0.1:0")
@@ -44,7 +45,7 @@ def read_after_window(agent: Observer, windows: int) -> Reading:
 
 
 def agent(rounds: int, _: float) -> None:
-    """the agent at its defaults over 50 processes; a round is a window of 10 s"""
+    """the agent at its defaults over 50 processes; a round is a minute"""
     with (
         workload.start(HOST, isolated=True) as host,
         host.running(),
@@ -52,7 +53,7 @@ def agent(rounds: int, _: float) -> None:
     ):
         observer.wait_for(KRAIT_READY)
         first = read_after_window(observer, 1)
-        readings = [read_after_window(observer, FIRST_WINDOWS + windows) for windows in range(rounds + 1)]
+        readings = [read_after_window(observer, WINDOWS_PER_ROUND * (1 + done)) for done in range(rounds + 1)]
         maps = usage.bpf_bytes(observer.pid)
         rss = usage.peak_rss_bytes(observer.pid) - usage.mapped_bpf_bytes(observer.pid)
 
@@ -60,7 +61,7 @@ def agent(rounds: int, _: float) -> None:
         capacity = (end.seconds - start.seconds) * (os.cpu_count() or 1) / 100
         return (end.bpf_seconds - start.bpf_seconds) / capacity, (end.user_seconds - start.user_seconds) / capacity
 
-    windows = [percent(*pair) for pair in zip(readings, readings[1:])]
+    minutes = [percent(*pair) for pair in zip(readings, readings[1:])]
     print_head(
         f"The agent, over {BUSY} busy and {IDLE} idle forks of a process with numpy and pandas",
         (
@@ -74,9 +75,9 @@ def agent(rounds: int, _: float) -> None:
             "Maps, MB",
         ),
     )
-    samples = (readings[-1].samples - readings[0].samples) / rounds
+    samples = (readings[-1].samples - readings[0].samples) / rounds / WINDOWS_PER_ROUND
     others = samples, first.user_seconds * 1e3, sum(percent(first, readings[0])), rss / MB, maps / MB
-    print_row(spread(map(sum, windows)), *map(spread, zip(*windows)), *map(figure, others))
+    print_row(spread(map(sum, minutes)), *map(spread, zip(*minutes)), *map(figure, others))
     print()
     print_target("The host's CPU, after the first minute", sum(percent(readings[0], readings[-1])), 0.1, "%")
     print_target("Peak memory with maps", (rss + maps) / MB, 64, " MB")

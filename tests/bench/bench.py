@@ -28,7 +28,7 @@ PARTS: dict[str, tuple[Callable[[int, float], None], int, float]] = {
     "scaling": (scaling, 5, 4),
     "startup": (startup, 5, 0),
     # Five minutes, so that one release of unused files is among them.
-    "agent": (agent, 30, 0),
+    "agent": (agent, 5, 0),
     "workloads": (workloads, 2, 1),
 }
 # Programs beside this one, with settings of their own.

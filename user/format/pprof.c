@@ -69,7 +69,7 @@ enum {
 struct writer {
 	struct wire pending;
 	struct gzip_writer gzip;
-	GHashTable *string_indexes;
+	GHashTable *string_indexes; /* by address, since a profile keeps each file and label once */
 	GPtrArray *strings;
 	GPtrArray *own_strings;  /* the rest are the profile's */
 	GHashTable *mapping_ids; /* by module */
@@ -87,21 +87,26 @@ static void end_element(struct writer *writer, size_t start)
 }
 
 /* The text must last as long as the writer. */
+static uint32_t add_string(struct writer *writer, const char *text)
+{
+	if (!text || !*text)
+		return 0;
+	g_ptr_array_add(writer->strings, (void *)text);
+	return writer->strings->len - 1;
+}
+
 static uint32_t string_index(struct writer *writer, const char *text)
 {
-	void *index;
+	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(writer->string_indexes, text));
 
-	if (!g_hash_table_lookup_extended(writer->string_indexes, text, NULL, &index)) {
-		index = GUINT_TO_POINTER(writer->strings->len);
-		g_ptr_array_add(writer->strings, (void *)text);
-		g_hash_table_insert(writer->string_indexes, (void *)text, index);
-	}
-	return GPOINTER_TO_UINT(index);
+	if (!index && (index = add_string(writer, text)))
+		g_hash_table_insert(writer->string_indexes, (void *)text, GUINT_TO_POINTER(index));
+	return index;
 }
 
 static void write_text(struct writer *writer, unsigned field, const char *text)
 {
-	wire__number(&writer->pending, field, text ? string_index(writer, text) : 0);
+	wire__number(&writer->pending, field, string_index(writer, text));
 }
 
 static const struct wire *labels_of(struct writer *writer, const struct profile *profile, uint32_t index)
@@ -210,11 +215,11 @@ static void write_functions(struct writer *writer, const struct profile *profile
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
 		const struct function *known = profile__function(profile, i);
 		size_t function = wire__begin(&writer->pending, PROFILE_FUNCTION);
-		char *name = function__name(known);
+		char *longer_name = known->kind == KIND_KERNEL ? function__name(known) : NULL;
 
-		g_ptr_array_add(writer->own_strings, name);
+		g_ptr_array_add(writer->own_strings, longer_name);
 		wire__number(&writer->pending, FUNCTION_ID, i + 1);
-		write_text(writer, FUNCTION_NAME, name);
+		wire__number(&writer->pending, FUNCTION_NAME, add_string(writer, longer_name ?: known->name));
 		write_text(writer, FUNCTION_FILE, known->source ? known->source : known->file);
 		write_text(writer, FUNCTION_KIND, frame_kind__name(known->kind));
 		end_element(writer, function);
@@ -255,7 +260,7 @@ static void write_rest(struct writer *writer, const struct profile *profile)
 
 static int write_with(enum gzip_effort effort, const struct profile *profile, FILE *stream)
 {
-	g_autoptr(GHashTable) string_indexes = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) string_indexes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) mapping_ids = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) strings = g_ptr_array_new();
 	g_autoptr(GPtrArray) own_strings = g_ptr_array_new_with_free_func(g_free);
@@ -265,7 +270,7 @@ static int write_with(enum gzip_effort effort, const struct profile *profile, FI
 				.own_strings = own_strings,
 				.mapping_ids = mapping_ids};
 
-	string_index(&writer, "");
+	g_ptr_array_add(strings, "");
 	write_samples(&writer, profile);
 	write_locations(&writer, profile);
 	write_functions(&writer, profile);

@@ -36,9 +36,6 @@ enum measure {
 #undef X
 };
 
-/* Room for this many frames spares most stacks a reallocation. */
-#define TYPICAL_DEPTH 96
-
 /* The parent of a root. */
 #define NO_NODE UINT32_MAX
 

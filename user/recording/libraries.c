@@ -301,34 +301,37 @@ void libraries__end_profile(struct libraries *libraries)
 
 struct sweep {
 	struct libraries *libraries;
-	GHashTable *mapped; /* a set of inode numbers */
+	const GArray *pids;
+	unsigned pids_read;
+	GHashTable *mapped; /* a set of the inode numbers of those read */
 	bool has_freed_pages;
 };
 
 /* Devices are left out, since overlayfs and btrfs give each view another. A namesake only keeps a file for longer. */
-static GHashTable *mapped_inodes(const GArray *pids)
+static void read_next_process(struct sweep *sweep)
 {
-	GHashTable *inodes = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
 
-	for (unsigned i = 0; i < pids->len; i++) {
-		g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
-
-		files__code_mappings(procfs__live_thread(g_array_index(pids, pid_t, i)), mappings);
-		for (unsigned j = 0; j < mappings->len; j++)
-			g_hash_table_add(inodes,
-					 GSIZE_TO_POINTER(g_array_index(mappings, struct code_mapping, j).inode));
-	}
-	return inodes;
+	files__code_mappings(procfs__live_thread(g_array_index(sweep->pids, pid_t, sweep->pids_read++)), mappings);
+	for (unsigned i = 0; i < mappings->len; i++)
+		g_hash_table_add(sweep->mapped,
+				 GSIZE_TO_POINTER(g_array_index(mappings, struct code_mapping, i).inode));
 }
 
-/* On overlayfs the kernel's version decides which of two numbers a mapping shows. */
-static bool is_mapped(const struct library *library, GHashTable *inodes)
+/* The workers of a service map the same files, so as a rule few processes need to be read. */
+static bool is_mapped(const struct library *library, struct sweep *sweep)
 {
 	struct stat status;
+	/* On overlayfs the kernel's version decides which of two numbers a mapping shows. */
+	uint64_t other_inode = fstat(library->source.fd, &status) ? library->key.inode : status.st_ino;
 
-	return g_hash_table_contains(inodes, GSIZE_TO_POINTER(library->key.inode)) ||
-	       (fstat(library->source.fd, &status) == 0 &&
-		g_hash_table_contains(inodes, GSIZE_TO_POINTER(status.st_ino)));
+	while (!g_hash_table_contains(sweep->mapped, GSIZE_TO_POINTER(library->key.inode)) &&
+	       !g_hash_table_contains(sweep->mapped, GSIZE_TO_POINTER(other_inode))) {
+		if (sweep->pids_read == sweep->pids->len)
+			return false;
+		read_next_process(sweep);
+	}
+	return true;
 }
 
 /* Samples that were on their way when an id was forgotten have had a whole round to be named. */
@@ -358,7 +361,7 @@ static void age(void *id, void *value, void *context)
 
 	if (GPOINTER_TO_UINT(id) == FILE_VDSO)
 		return;
-	if (may_fit_now || (!library->is_used && !is_mapped(library, sweep->mapped)))
+	if (may_fit_now || (!library->is_used && !is_mapped(library, sweep)))
 		forget(libraries, library);
 	if (!library->is_used || binary__needs_reopening(library->binary))
 		close_binary(libraries, library);
@@ -374,8 +377,8 @@ bool libraries__is_sweep_due(const struct libraries *libraries)
 
 void libraries__sweep(struct libraries *libraries, const GArray *pids)
 {
-	g_autoptr(GHashTable) mapped = mapped_inodes(pids);
-	struct sweep sweep = {.libraries = libraries, .mapped = mapped};
+	g_autoptr(GHashTable) mapped = g_hash_table_new(NULL, NULL);
+	struct sweep sweep = {.libraries = libraries, .pids = pids, .mapped = mapped};
 
 	g_hash_table_foreach_remove(libraries->by_id, release, &sweep);
 	g_hash_table_foreach(libraries->by_id, age, &sweep);

@@ -7,13 +7,13 @@
 
 struct merge {
 	const struct profile *profile;
-	GArray *frames;
+	struct named_frames *frames;
 	unsigned next; /* the calls so far are all further in */
 };
 
 static struct named_frame *frame_at(const struct merge *merge, unsigned index)
 {
-	return &g_array_index(merge->frames, struct named_frame, index);
+	return &merge->frames->of[index];
 }
 
 static const struct function *function_of(const struct merge *merge, uint32_t frame)
@@ -46,7 +46,7 @@ static bool is_same(const struct function *native, const struct function *traced
 static bool is_between_the_same_python_frames(const struct merge *merge, unsigned index,
 					      const struct cython_frame *call)
 {
-	return index < merge->frames->len && !frame_at(merge, index)->is_python &&
+	return index < merge->frames->count && !frame_at(merge, index)->is_python &&
 	       frame_at(merge, index)->python_callees == call->python_callees;
 }
 
@@ -68,6 +68,14 @@ static bool pass_twin(struct merge *merge, const struct cython_frame *call, uint
 	return false;
 }
 
+static void move_rest(struct merge *merge, unsigned from, unsigned to)
+{
+	unsigned rest = merge->frames->count - from;
+
+	memmove(frame_at(merge, to), frame_at(merge, from), rest * sizeof(struct named_frame));
+	merge->frames->count = to + rest;
+}
+
 /* A function that its host does not show was inlined there, or is the host and has no name. */
 static void insert(struct merge *merge, const struct cython_frame *call, uint32_t host, uint32_t frame)
 {
@@ -82,21 +90,23 @@ static void insert(struct merge *merge, const struct cython_frame *call, uint32_
 			break;
 		if (next->native == host && call->is_in_frame && function->kind == KIND_NATIVE &&
 		    g_str_has_prefix(function->name, "0x"))
-			g_array_remove_index(merge->frames, merge->next);
+			move_rest(merge, merge->next + 1, merge->next);
 		else
 			merge->next++;
 	}
-	g_array_insert_val(merge->frames, merge->next++, added);
+	move_rest(merge, merge->next, merge->next + 1);
+	*frame_at(merge, merge->next++) = added;
 }
 
-void open_calls__merge(const struct stack_namer *namer, const struct raw_stack *raw, GArray *frames)
+void open_calls__merge(const struct stack_namer *namer, const struct raw_stack *raw, struct named_frames *frames)
 {
 	struct merge merge = {.profile = namer->profile, .frames = frames};
 
 	for (const struct cython_frame *call = raw->cython; call < raw->cython + raw->sample->cython_depth; call++) {
 		uint32_t frame = namer->traced_frame(namer->context, call->function), host = host_of(raw, call);
 
-		while (merge.next < frames->len && frame_at(&merge, merge.next)->python_callees < call->python_callees)
+		while (merge.next < frames->count &&
+		       frame_at(&merge, merge.next)->python_callees < call->python_callees)
 			merge.next++;
 		if (!pass_twin(&merge, call, host, frame))
 			insert(&merge, call, host, frame);

@@ -2,6 +2,7 @@
 /* Merges the open Cython calls that the uprobes know of with a sample's named frames, which may have some of them. */
 #pragma once
 
+#include "stack/interleave.h"
 #include "stack/stack.h"
 
 #define NOT_NATIVE UINT32_MAX
@@ -13,5 +14,13 @@ struct named_frame {
 	bool is_python;
 };
 
-/* `frames` is an array of struct named_frame, innermost first. */
-void open_calls__merge(const struct stack_namer *namer, const struct raw_stack *raw, GArray *frames);
+/* With all other frames this stays well under MAX_INPUT_DEPTH, so krait can read what it has written. */
+#define MAX_INLINED_FRAMES 4096
+
+/* Innermost first. The one is for a marker of waiting. */
+struct named_frames {
+	unsigned count;
+	struct named_frame of[1 + MAX_KERNEL_FRAMES + MAX_STACK_STEPS + MAX_INLINED_FRAMES + MAX_CYTHON_FRAMES];
+};
+
+void open_calls__merge(const struct stack_namer *namer, const struct raw_stack *raw, struct named_frames *frames);

@@ -9,17 +9,13 @@
 /* From 3.14, a build with clang has a function for each instruction of the eval loop. */
 #define INSTRUCTION_PREFIX "_TAIL_CALL_"
 
-/* With all other frames this stays well under MAX_INPUT_DEPTH, so krait can read what it has written. */
-#define MAX_INLINED_FRAMES 4096
-
 /* Names the steps from the innermost outwards. */
 struct naming {
 	const struct stack_namer *namer;
 	const struct raw_stack *raw;
 	const struct native_shape *shapes;
 	struct binary *const *binaries; /* of the native frames */
-	GArray *frames;                 /* longer than `count` until the end, which spares a call for each frame */
-	unsigned count;
+	struct named_frames *frames;
 	unsigned inlined;
 	struct named_frame place;        /* of the step that is being named */
 	bool is_outside_python;          /* a Python or Cython frame has been passed */
@@ -34,9 +30,7 @@ uint32_t stack__marker(struct profile *profile, const char *marker)
 static void add_frame(struct naming *naming, uint32_t frame)
 {
 	naming->place.frame = frame;
-	if (naming->count == naming->frames->len)
-		g_array_set_size(naming->frames, naming->count + TYPICAL_DEPTH);
-	g_array_index(naming->frames, struct named_frame, naming->count++) = naming->place;
+	naming->frames->of[naming->frames->count++] = naming->place;
 	naming->callee = NULL;
 }
 
@@ -262,25 +256,25 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 		.keep_stale_frames = namer->keep_stale_frames,
 	};
 	struct steps steps;
-	g_autoptr(GArray) frames = g_array_sized_new(FALSE, FALSE, sizeof(struct named_frame), TYPICAL_DEPTH);
+	struct named_frames frames;
 	struct naming naming = {.namer = namer,
 				.raw = raw,
 				.shapes = shapes,
 				.binaries = binaries,
-				.frames = frames,
+				.frames = &frames,
 				.place.native = NOT_NATIVE};
 	struct interleaving result;
 	uint32_t node = root;
 
+	frames.count = 0;
 	find_shapes(namer, raw, shapes, binaries);
 	result = interleave(&shape, &steps);
 	count_markers(raw->sample, result, &steps, count, counters);
 	for (unsigned i = add_leaf(&naming, &steps), end = without_startup(&naming, &steps); i < end; i++)
 		add_step(&naming, &steps.of[i]);
-	g_array_set_size(frames, naming.count);
 	if (!result.was_switching)
-		open_calls__merge(namer, raw, frames);
-	for (unsigned i = frames->len; i-- > 0;)
-		node = profile__intern_node(namer->profile, node, g_array_index(frames, struct named_frame, i).frame);
+		open_calls__merge(namer, raw, &frames);
+	for (unsigned i = frames.count; i-- > 0;)
+		node = profile__intern_node(namer->profile, node, frames.of[i].frame);
 	return node;
 }
