@@ -67,6 +67,10 @@ class Child(subprocess.Popen):
         return parse_truth(output)
 
 
+class MiscountError(Exception):
+    """Not an AssertionError, since no neighbour excuses it."""
+
+
 class Recording:
     """A `krait record` that has begun to sample."""
 
@@ -99,9 +103,11 @@ class Recording:
         profile.stderr = self.stderr
         # pytest shows this if the test fails.
         print({name: count for name, count in profile.stats.items() if count})
-        self.harness.unreadable_samples, earlier = 0, self.harness.unreadable_samples
-        profile.check_counters()  # which moved pages do not excuse
-        self.harness.unreadable_samples = earlier + profile.stats["torn_unreadable"] + profile.stats["native_failed"]
+        try:
+            profile.check_counters()
+        except AssertionError as error:
+            raise MiscountError from error
+        self.harness.unreadable_samples += profile.stats["torn_unreadable"] + profile.stats["native_failed"]
         return profile
 
 

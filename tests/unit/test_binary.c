@@ -15,7 +15,7 @@ __attribute__((noinline)) static int second(int number)
 	return number * 3;
 }
 
-static struct site_frame *frame_of(struct binary *binary, const struct binary_source *source, int (*function)(int))
+static uint32_t offset_of(const struct binary_source *source, int (*function)(int))
 {
 	struct elf_file *file = elf_file__open(source->fd);
 	uint64_t offset = 0;
@@ -24,7 +24,45 @@ static struct site_frame *frame_of(struct binary *binary, const struct binary_so
 	assert_true(dladdr((void *)function, &loaded));
 	assert_true(elf_file__offset_of(file, (char *)function - (char *)loaded.dli_fbase, 1, &offset));
 	elf_file__close(file);
-	return binary__site(binary, offset)->frames;
+	return offset;
+}
+
+static struct site_frame *frame_of(struct binary *binary, const struct binary_source *source, int (*function)(int))
+{
+	return binary__site(binary, offset_of(source, function))->frames;
+}
+
+TEST(the_addresses_of_a_function_share_a_site_unless_dwarf_tells_them_apart)
+{
+	struct binary_source source = binary_source__open_path("/proc/self/exe");
+	struct binary *with_dwarf = binary__open(&source, 0), *without = binary__open(&source, 1);
+	uint32_t offset = offset_of(&source, first);
+
+	assert_ptr_not_equal(binary__site(with_dwarf, offset), binary__site(with_dwarf, offset + 1));
+	assert_ptr_equal(binary__site(without, offset), binary__site(without, offset + 1));
+	assert_string_equal(frame_of(without, &source, first)->function.name, "first");
+	assert_string_equal(frame_of(without, &source, second)->function.name, "second");
+	binary__close(with_dwarf);
+	binary__close(without);
+	binary_source__close(&source);
+}
+
+TEST(a_frame_that_a_site_remembers_holds_only_for_that_profile)
+{
+	struct function function = {.kind = KIND_NATIVE, .name = "first", .file = "a.so"};
+	struct interned last = {0};
+
+	/* Each profile is likely to get the memory of the one before. */
+	for (int32_t others = 0; others < 3; others++) {
+		struct profile *profile = profile__new();
+
+		for (int32_t line = 1; line <= others; line++)
+			profile__intern(profile, &function, line);
+		assert_int_equal(profile__intern_again(profile, &function, 0, &last), others);
+		assert_int_equal(profile__intern_again(profile, &function, 0, &last), others);
+		assert_int_equal(profile->frames->len, others + 1);
+		profile__free(profile);
+	}
 }
 
 TEST(when_its_time_is_used_up_a_binary_gives_only_symbols)

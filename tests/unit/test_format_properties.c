@@ -59,6 +59,26 @@ PROPERTY(pprof_gives_back_all_that_it_was_given, 100)
 	assert_sound(faults__through_pprof(profile));
 }
 
+/* Their lengths take one, two and three bytes, and the whole is too large to be compressed in one go. */
+TEST(pprof_gives_back_stacks_and_names_of_every_length)
+{
+	auto_free_profile struct profile *profile = profile__new();
+	g_autoptr(GString) name = g_string_new("f");
+	uint32_t node = NO_NODE;
+
+	profile->period_ns = NS_PER_MS;
+	for (int32_t depth = 1; depth <= 9000; depth++) {
+		struct function function = {.kind = KIND_PYTHON, .name = name->str, .file = "deep.py"};
+
+		node = profile__intern_node(profile, node, profile__intern(profile, &function, depth));
+		if (depth <= 200 || depth % 100 == 0)
+			profile__add(profile, node, depth);
+		if (depth <= 200)
+			g_string_append_c(name, 'f');
+	}
+	assert_sound(faults__through_pprof(profile));
+}
+
 PROPERTY(folded_text_gives_back_every_stack_with_its_kinds_and_lines, 100)
 {
 	auto_free_profile struct profile *profile = some_profile(random);
