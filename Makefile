@@ -81,7 +81,7 @@ $(BUILD)/%.o: %.c
 	$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(EMBEDDED) -MMD -c $< -o $@
 
 # The compiler lists no dependencies on these, since they count as system headers.
-$(filter $(BUILD)/user/capture/%,$(USER_OBJECTS)): $(BUILD)/generated/krait.skel.h
+$(filter $(BUILD)/user/capture/%,$(USER_OBJECTS)) $(PROBES:=.o): $(BUILD)/generated/krait.skel.h
 $(filter-out $(BUILD)/user/capture/%,$(USER_OBJECTS)): $(PROTOCOLS:=.h)
 $(BUILD)/user/format/html.o: $(VIEWER)/page.html $(VIEWER)/viewer.css $(BUILD)/generated/viewer.js
 $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
@@ -94,7 +94,7 @@ $(BUILD)/user/cython/mailbox.o: EMBEDDED := -Wa,-Iuser/cython/arming
 $(BUILD)/user/walker/walker.o: EMBEDDED := -fno-strict-aliasing
 $(BUILD)/tests/unit/test_binary.o: EMBEDDED := -g
 
-programs: $(BUILD)/krait $(BUILD)/unit-tests $(PROBES) $(BUILD)/tests/probes/empty.bpf.o
+programs: $(BUILD)/krait $(BUILD)/unit-tests $(PROBES) $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/probes/*.bpf.c))
 
 # These build in a second make, which sees the packages just installed. Under sudo, what it made stays the user's.
 KRAIT_CACHE ?= /var/cache/krait

@@ -75,6 +75,21 @@ def test_a_file_is_held_while_it_is_mapped_and_no_longer(harness, python):
     agent.stop()
 
 
+def test_an_idle_file_is_held_whichever_process_maps_it(harness, python):
+    folder, library = harness.folder / "windows", libraries.build(harness)
+    workloads = {
+        shutil.copy(library, harness.folder / f"own{i}.so"): harness.ready(python, WORKLOADS / "plugins.py")
+        for i in range(3)
+    }
+    agent = Agent(harness, "--dir", folder, *(f"-p{each.pid}" for each in workloads.values()), env=EAGER)
+    for path, workload in workloads.items():
+        order(workload, path, "load")
+        wait_until(lambda workload=workload, path=path: order(workload, path, "spin") or holds(agent, path))
+    agent.wait_for_more("windows", 5)
+    assert all(holds(agent, path) for path in workloads)
+    agent.stop()
+
+
 def test_a_file_that_found_no_room_gets_that_of_one_released(harness, python):
     folder, library = harness.folder / "windows", libraries.build(harness)
     fillers = [shutil.copy(library, harness.folder / f"filler{i}.so") for i in range(32)]

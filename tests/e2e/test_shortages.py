@@ -11,7 +11,7 @@ import windows
 from agents import Agent
 from profiles import GAP
 from pythons import on
-from support import WORKLOADS
+from support import PROBES, WORKLOADS, run
 from traces import Trace
 
 CROWD = WORKLOADS / "crowd.py"
@@ -38,6 +38,12 @@ def test_what_began_while_the_ring_was_full_is_whole_afterwards(harness, python)
     assert profile.stats["processes"] == 2
     late = [stack for stack in profile.containing("late") if GAP not in stack.all_names]
     assert profile.seconds(late) == profile.about(profile.truth["afterwards"]["cpu"])
+
+
+@pytest.mark.usefixtures("harness")
+def test_the_ring_is_emptied_into_memory_during_long_work_and_only_then():
+    # A ring of 4 KiB holds 255 numbers.
+    assert run(PROBES / "spool", PROBES / "numbers.bpf.o").split() == ["2000", "255", "2000", "255"]
 
 
 @on("3.10")

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * usage: spool BPF_OBJECT
+ * Sends numbers into a small ring until it stays full, in turn during ring__spool_during() and outside it. Prints how
+ * many came out each time, and fails unless they are all that were sent, in order.
+ */
+#include <bpf/libbpf.h>
+#include <glib.h>
+#include <stdlib.h>
+
+#include "capture/loaded.h"
+#include "capture/ring.h"
+#include "util/clock.h"
+
+#define MOST_NUMBERS 2000
+
+struct numbers {
+	struct bpf_program *send;
+	uint64_t patience_ns;
+	uint64_t sent;
+	uint64_t received;
+};
+
+static void send_all(void *context)
+{
+	struct numbers *numbers = context;
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + numbers->patience_ns;
+
+	while (numbers->sent < MOST_NUMBERS) {
+		if (!capture__ask(numbers->send, numbers->sent))
+			numbers->sent++;
+		else if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
+			return;
+	}
+}
+
+static void receive(void *context, const struct record_header *record, size_t size)
+{
+	struct numbers *numbers = context;
+
+	if (size != sizeof(numbers->received) || memcmp(record, &numbers->received, size) != 0)
+		exit(EXIT_FAILURE);
+	numbers->received++;
+}
+
+int main(int argc, char **argv)
+{
+	struct bpf_object *object = argc == 2 ? bpf_object__open(argv[1]) : NULL;
+	struct ring *ring = object && !bpf_object__load(object)
+				    ? ring__open(bpf_object__find_map_fd_by_name(object, "ring"), NS_PER_MS)
+				    : NULL;
+
+	for (int round = 0; ring && round < 4; round++) {
+		bool spools = round % 2 == 0;
+		struct numbers numbers = {.send = bpf_object__next_program(object, NULL),
+					  .patience_ns = spools ? 20 * NS_PER_SECOND : 50 * NS_PER_MS};
+
+		if (spools)
+			ring__spool_during(ring, send_all, &numbers);
+		else
+			send_all(&numbers);
+		if (!ring__drain(ring, receive, &numbers) || numbers.received != numbers.sent)
+			return EXIT_FAILURE;
+		printf("%" G_GUINT64_FORMAT "\n", numbers.received);
+	}
+	ring__close(ring);
+	bpf_object__close(object);
+	return EXIT_SUCCESS;
+}
