@@ -17,7 +17,7 @@ FUZZED := $(wildcard $(patsubst %,user/%.c, \
 	python/code* python/command_line python/dicts python/import_root python/interpreter python/line_table \
 	python/objects recording/call_results recording/call_tree recording/images recording/moment recording/places \
 	recording/recorder recording/tally recording/traced_names recording/waits stack/* util/encoding \
-	util/source_name util/text))
+	util/pair_index util/source_name util/text))
 FUZZ_SUPPORT := $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c)) $(wildcard tests/invariants/*.c)
 FUZZ_OBJECTS := $(FUZZED:%.c=$(FUZZ)/%.o) $(FUZZ_SUPPORT:%.c=$(FUZZ)/%.o)
 FUZZERS := $(ALL_FUZZ_TARGETS:%=$(FUZZ)/%)

@@ -90,11 +90,12 @@ TEST(a_binary_that_remembers_very_many_sites_needs_reopening)
 {
 	struct binary_source source = binary_source__vdso();
 	struct binary *binary = binary__open(&source, 0);
-	uint32_t offset = 0;
+	uint32_t count = 0;
 
-	while (offset < 1000000 && !binary__needs_reopening(binary))
-		binary__site(binary, offset++);
-	assert_int_equal(offset, 65537);
+	/* These are outside the file, and so in no function. */
+	while (count < 1000000 && !binary__needs_reopening(binary))
+		binary__site(binary, UINT32_MAX - count++);
+	assert_int_equal(count, 65537);
 	binary__close(binary);
 	binary_source__close(&source);
 }

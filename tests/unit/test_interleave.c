@@ -122,3 +122,22 @@ TEST(in_a_switch_the_halves_count_only_if_they_agree)
 	assert_text(whole("gggEn", "#"), "[greenlet]g");
 	assert_text(order("g", NATIVE_FAILED, "4", CHAIN_COMPLETE), "[greenlet]g");
 }
+
+TEST(the_deepest_stack_has_room_for_a_gap_after_every_native_frame)
+{
+	static struct native_shape native[MAX_NATIVE_FRAMES];
+	static uint32_t anchors[MAX_PYTHON_FRAMES];
+	struct stack_shape shape = {.anchors = anchors,
+				    .python_depth = MAX_PYTHON_FRAMES,
+				    .python_end = CHAIN_TRUNCATED,
+				    .native = native,
+				    .native_depth = MAX_NATIVE_FRAMES,
+				    .native_end = NATIVE_COMPLETE};
+	struct steps steps;
+
+	for (unsigned i = 0; i < MAX_NATIVE_FRAMES; i++)
+		native[i].caller_is_guessed = true;
+	native[MAX_NATIVE_FRAMES - 1].role = ROLE_EVAL;
+	interleave(&shape, &steps);
+	assert_int_equal(steps.count, MAX_PYTHON_FRAMES + 2 * MAX_NATIVE_FRAMES + 1);
+}

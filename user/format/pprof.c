@@ -86,7 +86,7 @@ static void end_element(struct writer *writer, size_t start)
 	writer->pending.size = 0;
 }
 
-/* The text must last as long as the writer. */
+/* The text must last as long as the writer. Names of functions rarely repeat, and are not looked up first. */
 static uint32_t add_string(struct writer *writer, const char *text)
 {
 	if (!text || !*text)

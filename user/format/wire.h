@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes a protocol buffer's fields. For a profile's thousands of small messages protobuf-c takes several times as
- * long. */
+/* Writes a protocol buffer's fields. For thousands of small messages, protobuf-c takes several times as long. */
 #pragma once
 
 #include <glib.h>

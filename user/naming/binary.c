@@ -17,8 +17,8 @@
 #include "util/pair_index.h"
 #include "util/text.h"
 
-/* Over months, a busy library is sampled at ever more addresses. */
-#define MANY_SPOTS 65536
+/* With DWARF each address has its own, and a busy library is sampled at ever more. */
+#define MANY_SITES 65536
 
 static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got"};
 
@@ -207,7 +207,7 @@ static bool has_time(struct binary *binary)
 
 bool binary__needs_reopening(const struct binary *binary)
 {
-	return binary && (binary->was_hurried || binary->spots.array->len > MANY_SPOTS);
+	return binary && (binary->was_hurried || g_hash_table_size(binary->sites) > MANY_SITES);
 }
 
 /* Not needed for a file whose frames are all hidden. */

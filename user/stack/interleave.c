@@ -152,6 +152,7 @@ static unsigned frames_of_switch(const struct stack_shape *shape, const struct p
 
 static void add(struct steps *steps, enum step_kind kind, unsigned index)
 {
+	g_assert(steps->count < G_N_ELEMENTS(steps->of));
 	steps->of[steps->count++] = (struct step){.kind = kind, .index = index};
 }
 

@@ -72,6 +72,7 @@ static void move_rest(struct merge *merge, unsigned from, unsigned to)
 {
 	unsigned rest = merge->frames->count - from;
 
+	g_assert(to + rest <= G_N_ELEMENTS(merge->frames->of));
 	memmove(frame_at(merge, to), frame_at(merge, from), rest * sizeof(struct named_frame));
 	merge->frames->count = to + rest;
 }

@@ -30,6 +30,7 @@ uint32_t stack__marker(struct profile *profile, const char *marker)
 static void add_frame(struct naming *naming, uint32_t frame)
 {
 	naming->place.frame = frame;
+	g_assert(naming->frames->count < G_N_ELEMENTS(naming->frames->of));
 	naming->frames->of[naming->frames->count++] = naming->place;
 	naming->callee = NULL;
 }
