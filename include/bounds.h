@@ -15,7 +15,7 @@
 #define MAX_UNWIND_PAGES 65536   /* of 4 KiB */
 
 /* User space empties the ring at least this often. */
-#define MAX_DRAIN_SECONDS 5
+#define MAX_DRAIN_SECONDS 10
 
 /* The places that a thread waits at, as far as the kernel tells them apart. */
 #define WAIT_SITES 32

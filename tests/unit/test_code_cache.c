@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "python/code_cache.h"
+#include "recording/python_frames.h"
 #include "unit.h"
 
 /* An entry of 3.11's table that steps to the next line. */
@@ -64,6 +65,33 @@ TEST(long_names_get_only_so_much_memory_and_leave_usual_ones_whole)
 
 	code_cache__drop(cache, &owner);
 	assert_string_equal(put_named(cache, &owner, long_name->str)->name, long_name->str);
+	code_cache__drop(cache, &owner);
+	code_cache__free(cache);
+}
+
+static uint32_t frame_of(struct profile *profile, struct code_cache *cache, GQueue *owner, const char *name,
+			 const char *file)
+{
+	struct code code = {.name = g_strdup(name), .file = g_strdup(file)};
+	uint64_t id = owner->length + 1;
+	bool is_unnamed = false;
+
+	code_cache__put(cache, id * CODE_WAYS, id, &code, owner);
+	return python_frames__name(profile, cache, &(struct python_frame){.code = id}, false, &is_unnamed);
+}
+
+TEST(code_objects_are_one_function_only_if_both_their_names_and_their_files_agree)
+{
+	struct code_cache *cache = code_cache__new();
+	struct profile *profile = profile__new();
+	GQueue owner = G_QUEUE_INIT;
+
+	assert_int_equal(frame_of(profile, cache, &owner, "main", "a.py"), 0);
+	assert_int_equal(frame_of(profile, cache, &owner, "main", "b.py"), 1);
+	assert_int_equal(frame_of(profile, cache, &owner, "work", "a.py"), 2);
+	assert_int_equal(frame_of(profile, cache, &owner, "main", "b.py"), 1);
+	assert_text(profile__frame_text(profile, 1), "main (b.py)");
+	profile__free(profile);
 	code_cache__drop(cache, &owner);
 	code_cache__free(cache);
 }

@@ -19,7 +19,7 @@
 #include "util/seed.h"
 #include "util/text.h"
 
-#define MAINTENANCES_PER_LOOK 10
+#define MAINTENANCES_PER_LOOK (60 / MAX_DRAIN_SECONDS)
 
 /* The ring holds a second of typical samples from every CPU, within these bounds. */
 #define TYPICAL_SAMPLE_BYTES 1024

@@ -13,11 +13,17 @@
 #include "util/clock.h"
 #include "util/pair_index.h"
 
+struct hashed_function {
+	uint64_t hash;
+	uint32_t function; /* plus one */
+};
+
 /* The values of the hash tables are indexes plus one, since NULL means absent. */
 struct profile_indexes {
 	uint64_t serial;
 	GHashTable *modules; /* a set */
 	GHashTable *functions;
+	struct pair_index hashes; /* of struct hashed_function */
 	struct pair_index frames;
 	struct pair_index nodes;
 	struct pair_index shares;
@@ -78,6 +84,7 @@ struct profile *profile__new(void)
 		.serial = ++profiles,
 		.modules = g_hash_table_new_full(hash_module, equal_modules, g_free, NULL),
 		.functions = g_hash_table_new(hash_function, equal_functions),
+		.hashes = pair_index__of(g_array_new(FALSE, FALSE, sizeof(struct hashed_function))),
 		.frames = pair_index__of(profile->frames),
 		.nodes = pair_index__of(profile->nodes),
 		.shares = pair_index__of(profile->shares),
@@ -93,6 +100,8 @@ static void free_side(struct profile *profile)
 		return;
 	g_hash_table_unref(profile->indexes->modules);
 	g_hash_table_unref(profile->indexes->functions);
+	g_array_unref(profile->indexes->hashes.array);
+	pair_index__clear(&profile->indexes->hashes);
 	pair_index__clear(&profile->indexes->frames);
 	pair_index__clear(&profile->indexes->nodes);
 	pair_index__clear(&profile->indexes->shares);
@@ -160,6 +169,17 @@ uint32_t profile__intern(struct profile *profile, const struct function *functio
 	struct frame frame = {.function = intern_function(profile, function), .line = line};
 
 	return pair_index__intern(&profile->indexes->frames, &frame);
+}
+
+uint32_t profile__intern_by_hash(struct profile *profile, const struct function *function, int32_t line, uint64_t hash)
+{
+	struct pair_index *hashes = &profile->indexes->hashes;
+	uint32_t place = pair_index__intern(hashes, &(struct hashed_function){.hash = hash});
+	struct hashed_function *known = &g_array_index(hashes->array, struct hashed_function, place);
+
+	if (!known->function)
+		known->function = intern_function(profile, function) + 1;
+	return pair_index__intern(&profile->indexes->frames, &(struct frame){known->function - 1, line});
 }
 
 uint32_t profile__intern_again(struct profile *profile, const struct function *function, int32_t line,

@@ -121,7 +121,11 @@ uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t
 
 uint32_t profile__intern_labels(struct profile *profile, const struct label *labels, unsigned count); /* any order */
 
-/* As profile__intern(), for a function and line that have `last` to themselves. No text is compared twice. */
+/*
+ * As profile__intern(), without looking at the same text twice. The first is for a function with a hash that no other
+ * has, and the second for a function and line that have `last` to themselves.
+ */
+uint32_t profile__intern_by_hash(struct profile *profile, const struct function *function, int32_t line, uint64_t hash);
 uint32_t profile__intern_again(struct profile *profile, const struct function *function, int32_t line,
 			       struct interned *last);
 

@@ -16,6 +16,7 @@ struct code {
 	char *name;               /* harmless text, like `file`; NULL if it could not be read */
 	char *file;               /* shortened to its import root */
 	struct line_table *lines; /* NULL if it could not be read */
+	uint64_t texts_hash;      /* of the name and the file, and so equal among forks; the cache sets it */
 };
 
 /* Where the code object lives. */

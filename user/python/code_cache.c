@@ -3,7 +3,11 @@
 
 #include <string.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "bounds.h"
+#include "util/seed.h"
 
 #define SLOTS (CODE_SETS * CODE_WAYS)
 
@@ -29,12 +33,16 @@ struct slot {
 
 struct code_cache {
 	size_t counted_bytes; /* of line tables and long texts */
+	uint64_t seed;
 	struct slot slots[SLOTS];
 };
 
 struct code_cache *code_cache__new(void)
 {
-	return g_new0(struct code_cache, 1);
+	struct code_cache *cache = g_new0(struct code_cache, 1);
+
+	cache->seed = random_seed();
+	return cache;
 }
 
 static void remove_entry(struct code_cache *cache, struct entry *entry)
@@ -88,6 +96,8 @@ static struct entry *new_entry(struct code_cache *cache, struct code *code)
 	if (name_bytes)
 		entry->code.name = memcpy(entry->lines_and_name + line_bytes, code->name, name_bytes);
 	entry->code.file = g_ref_string_new_intern(code->file);
+	entry->code.texts_hash = XXH3_64bits_withSeed(
+		code->name, name_bytes, XXH3_64bits_withSeed(code->file, strlen(code->file), cache->seed));
 	return entry;
 }
 

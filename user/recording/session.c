@@ -18,6 +18,7 @@
 
 /* How long samples wait in the ring. Waking up costs far more than handling one. */
 #define MIN_DRAIN_INTERVAL_NS (500 * NS_PER_MS)
+#define MAX_DRAIN_INTERVAL_NS (MAX_DRAIN_SECONDS * NS_PER_SECOND / 2)
 #define TICKS_PER_DRAIN 96
 #define MAINTENANCE_INTERVAL_NS NS_PER_SECOND
 
@@ -75,8 +76,15 @@ static uint64_t drain_interval_ns(const struct session_options *options)
 {
 	if (options->recorder.mode != MODE_CPU || options->recorder.tracing || options->show_progress)
 		return MIN_DRAIN_INTERVAL_NS;
-	return CLAMP(TICKS_PER_DRAIN * options->recorder.tick_ns, MIN_DRAIN_INTERVAL_NS,
-		     MAX_DRAIN_SECONDS * NS_PER_SECOND);
+	return CLAMP(TICKS_PER_DRAIN * options->recorder.tick_ns, MIN_DRAIN_INTERVAL_NS, MAX_DRAIN_INTERVAL_NS);
+}
+
+/* At the lowest rates the last two waits are one, so that the agent wakes only once for each window. */
+static uint64_t next_wait_ns(const struct session_options *options, uint64_t left_ns)
+{
+	uint64_t interval_ns = drain_interval_ns(options);
+
+	return interval_ns == MAX_DRAIN_INTERVAL_NS && left_ns <= 2 * interval_ns ? left_ns : MIN(left_ns, interval_ns);
 }
 
 enum session_event session__wait(struct session *session, uint64_t deadline_ns, int wake_fd)
@@ -93,8 +101,8 @@ enum session_event session__wait(struct session *session, uint64_t deadline_ns, 
 	/* At least one round, or a caller that is always late would never see a signal. */
 	do {
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
-		uint64_t wait_ns = MIN(deadline_ns - MIN(now, deadline_ns), drain_interval_ns(&session->options));
-		struct timespec wait = timespec_of(wait_ns);
+		struct timespec wait =
+			timespec_of(next_wait_ns(&session->options, deadline_ns - MIN(now, deadline_ns)));
 
 		if (recorder__drain(session->recorder) && now - session->maintained_ns >= MAINTENANCE_INTERVAL_NS) {
 			recorder__maintain(session->recorder);
