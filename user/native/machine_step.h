@@ -26,5 +26,5 @@ struct machine_step {
 /* Returns the instruction's length, or 0 if there is no valid one. */
 size_t machine_step__decode(const uint8_t *bytes, size_t size, uint64_t address, struct machine_step *step);
 
-/* The same, all by Zydis, which takes ten times as long over the common instructions. */
+/* The same, all by Zydis, which is much slower over the common instructions. */
 size_t machine_step__decode_fully(const uint8_t *bytes, size_t size, uint64_t address, struct machine_step *step);

@@ -23,21 +23,14 @@ struct form {
 	bool is_common;
 };
 
+// clang-format off
 #define ANY 0xff
-#define BARE(bytes, kind)            \
-	{                            \
-		0, bytes, kind, true \
-	}
-#define MODRM(variants, bytes)                    \
-	{                                         \
-		variants, bytes, STEP_OTHER, true \
-	}
-#define ARITHMETIC(first)                                                             \
-	[(first)...(first) + 3] = MODRM(ANY, 0), [(first) + 4] = BARE(1, STEP_OTHER), \
-			     [(first) + 5] = BARE(4, STEP_OTHER)
+#define BARE(bytes, kind) {0, bytes, kind, true}
+#define MODRM(variants, bytes) {variants, bytes, STEP_OTHER, true}
+#define ARITHMETIC(first) \
+	[(first) ... (first) + 3] = MODRM(ANY, 0), [(first) + 4] = BARE(1, STEP_OTHER), [(first) + 5] = BARE(4, STEP_OTHER)
 
 /* By the opcode, or 0x100 plus its second byte. */
-// clang-format off
 static const struct form forms[0x200] = {
 	ARITHMETIC(0x00), ARITHMETIC(0x08), ARITHMETIC(0x10), ARITHMETIC(0x18),
 	ARITHMETIC(0x20), ARITHMETIC(0x28), ARITHMETIC(0x30), ARITHMETIC(0x38),
@@ -134,7 +127,7 @@ static size_t size_of_modrm(const uint8_t *modrm)
 	return 1 + has_sib + (mode == 1 ? 1 : mode == 2 || base == MODRM_RIP_RELATIVE ? 4 : 0);
 }
 
-/* Compilers make nine in ten instructions from these forms. Returns 0 for any other. */
+/* Compilers make most instructions from these forms. Returns 0 for any other. */
 static size_t decode_common(const uint8_t *bytes, uint64_t address, struct machine_step *step)
 {
 	const uint8_t *next = bytes;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Finds the elements of a GArray by the two 32-bit numbers that each begins with. It takes a fifth of the memory of a
- * GHashTable and has no calls or divisions, which counts where every frame of every stack is looked up.
+ * Finds the elements of a GArray by the eight bytes that each begins with. Unlike a GHashTable it keeps no keys or
+ * hashes, and has no calls or divisions, which counts where every frame of every stack is looked up.
  */
 #pragma once
 
