@@ -82,11 +82,6 @@ __noinline int switch__signature(struct python_walk *walk, struct thread_state *
 	return (int)(hash >> 32) | 1;
 }
 
-static __always_inline struct wait_site *site_at(struct waiter *waiter, __u32 number)
-{
-	return &waiter->sites[at_most(number, WAIT_SITES - 1)];
-}
-
 /* Sets the waiter's site, multiplier and stretch. The choice never depends on how long this wait will be. */
 __noinline int switch__choose(struct waiter *waiter, __u32 signature, __u64 now)
 {

@@ -2,7 +2,8 @@
 /*
  * Time off a CPU. A thread's stack is taken as it leaves, since only the running task's memory can be read, and the
  * time is reported when it is back. Every wait is timed. When there are many, only one in `stride` gets a stack and
- * counts for that many, which keeps the totals unbiased.
+ * counts for that many. Taking a stack changes how long that very wait lasts, so the estimates are steered toward the
+ * exact total.
  *
  * A rare long wait would make that estimate wild, so only a wait's first stretch is treated so. The rest is reported
  * exactly, under the last stack that was taken at the same site: the same system call at the same depth, from the same
@@ -12,9 +13,13 @@
 
 #include "scope.h"
 
+/* What a site's estimates are off by is made up for over about this many stacks. */
+#define SETTLING_STACKS 8
+
 struct wait_site {
 	__u32 signature; /* 0 until it has a stack */
 	__u32 mean_ns;
+	__s32 owed_ns; /* the exact time of its first stretches, less their estimates */
 };
 
 struct waiter {
@@ -62,6 +67,34 @@ static __always_inline enum activity activity_of(const struct task_struct *task,
 							      : ACTIVITY_RUNNABLE;
 }
 
+static __always_inline struct wait_site *site_at(struct waiter *waiter, __u32 number)
+{
+	return &waiter->sites[at_most(number, WAIT_SITES - 1)];
+}
+
+/*
+ * Returns what `ns` of the wait's first stretch count for. The correction is in proportion to them, so that the stacks
+ * of one site keep their shares.
+ */
+static __always_inline __u64 waiter__estimate(struct waiter *waiter, __u64 ns)
+{
+	struct wait_site *site = site_at(waiter, waiter->site);
+	__u64 estimate_ns = ns * waiter->multiplier;
+	__u64 usual_ns = at_most(site->mean_ns, waiter->stretch_ns);
+	__s64 owed_ns = site->owed_ns;
+
+	if (waiter->site >= WAIT_SITES || waiter->multiplier == 1 || !usual_ns)
+		return estimate_ns;
+	if (estimate_ns) {
+		/* BPF has no signed division before Linux 6.6. */
+		__u64 part_ns = (owed_ns < 0 ? -owed_ns : owed_ns) * ns / (SETTLING_STACKS * usual_ns);
+
+		estimate_ns = owed_ns < 0 ? estimate_ns - at_most(part_ns, estimate_ns) : estimate_ns + part_ns;
+	}
+	site->owed_ns = owed_ns + ns - estimate_ns;
+	return estimate_ns;
+}
+
 /* Reports the time from `since_ns` to `now`. */
 static __always_inline void waiter__report(struct waiter *waiter, __u64 since_ns, __u64 now, bool goes_on)
 {
@@ -71,8 +104,8 @@ static __always_inline void waiter__report(struct waiter *waiter, __u64 since_ns
 
 	record.duration_ns = now - at_most(since_ns, now);
 	first_ns = at_most(record.duration_ns, waiter->stretch_ns);
+	record.weight_ns = waiter__estimate(waiter, first_ns) + record.duration_ns - first_ns;
 	waiter->stretch_ns -= first_ns;
-	record.weight_ns = first_ns * waiter->multiplier + record.duration_ns - first_ns;
 	/* A sleeper's process may not be Python, which only user space knows. */
 	if (record.site != SITE_OF_SLEEPER) {
 		if (!waiter->is_python)

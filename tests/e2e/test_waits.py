@@ -169,7 +169,7 @@ def record_thinned(harness, python, where):
     assert profile.stats["waits"] > 60000
     assert profile.stats["waits_sampled"] < 2 * 4000 * seconds
     assert profile.stats["waits_sampled"] < profile.stats["waits"] / 4
-    assert profile.stats["wait_ns_written"] == approx(profile.stats["wait_ns"], rel=0.1)
+    assert profile.stats["wait_ns_written"] == approx(profile.stats["wait_ns"], rel=0.015)
     own = [stack for stack in profile.stacks if stack.tid == profile.truth["tid"]]
     waited = profile.truth["waited"]
     return {
