@@ -82,6 +82,15 @@ __noinline int switch__signature(struct python_walk *walk, struct thread_state *
 	return (int)(hash >> 32) | 1;
 }
 
+/* A thread with more places than it has sites replaces each before that has made up for what it owes. */
+static __always_inline void replace_site(struct waiter *waiter, struct wait_site *site, __u32 signature)
+{
+	__s64 owed_ns = waiter->owed_ns + (site->mean_ns > BRIEF_WAIT_NS ? 0 : site->owed_ns);
+
+	*site = (struct wait_site){.signature = signature, .owed_ns = owed_ns};
+	waiter->owed_ns = 0;
+}
+
 /* Sets the waiter's site, multiplier and stretch. The choice never depends on how long this wait will be. */
 __noinline int switch__choose(struct waiter *waiter, __u32 signature, __u64 now)
 {
@@ -116,7 +125,7 @@ __noinline int switch__choose(struct waiter *waiter, __u32 signature, __u64 now)
 	waiter->multiplier = random % stride ? 0 : stride;
 	if (number == NO_SITE && waiter->multiplier) {
 		number = set + waiter->next_site++ % SITE_WAYS;
-		*site_at(waiter, number) = (struct wait_site){.signature = signature};
+		replace_site(waiter, site_at(waiter, number), signature);
 	}
 	waiter->site = number;
 	return 0;
@@ -195,6 +204,7 @@ __noinline int switch__meet(struct waiter *waiter, struct process_state *process
 			    verdict == VERDICT_PYTHON;
 	if (!waiter->header.tid || waiter->header.image != process->image) {
 		__builtin_memset(waiter->sites, 0, sizeof(waiter->sites));
+		waiter->owed_ns = 0;
 		waiter->header = current_header(RECORD_WAIT, waiter->header.pid, process->image);
 	}
 	waiter->has_own_stack = waiter->multiplier = waiter->stretch_ns = 0;

@@ -16,10 +16,13 @@
 /* What a site's estimates are off by is made up for over about this many stacks. */
 #define SETTLING_STACKS 8
 
+/* Taking a stack changes only waits this brief. What longer ones are off by is chance, and stays with their site. */
+#define BRIEF_WAIT_NS 100000
+
 struct wait_site {
 	__u32 signature; /* 0 until it has a stack */
 	__u32 mean_ns;
-	__s32 owed_ns; /* the exact time of its first stretches, less their estimates */
+	__s64 owed_ns; /* the exact time of its first stretches, less their estimates */
 };
 
 struct waiter {
@@ -27,6 +30,7 @@ struct waiter {
 	__u64 since_ns;              /* 0 unless it is waiting */
 	__u64 stretch_ns;            /* what is left of that */
 	__u64 runtime_ns;            /* the CPU time that it had used when it left */
+	__s64 owed_ns;               /* as a site's, for waits without one; the next new site takes it over */
 	__u32 multiplier;            /* of the time in that stretch: 0 if the stack was not taken */
 	__u32 overlap_ns;            /* of taking the stack, which may or may not have made the wait longer */
 	__u32 site;
@@ -79,19 +83,22 @@ static __always_inline struct wait_site *site_at(struct waiter *waiter, __u32 nu
 static __always_inline __u64 waiter__estimate(struct waiter *waiter, __u64 ns)
 {
 	struct wait_site *site = site_at(waiter, waiter->site);
+	bool is_known = waiter->site < WAIT_SITES && site->mean_ns;
+	__u64 usual_ns = is_known ? at_most(site->mean_ns, waiter->stretch_ns) : ns;
+	__s64 *owed_ns = waiter->site < WAIT_SITES ? &site->owed_ns : &waiter->owed_ns;
 	__u64 estimate_ns = ns * waiter->multiplier;
-	__u64 usual_ns = at_most(site->mean_ns, waiter->stretch_ns);
-	__s64 owed_ns = site->owed_ns;
 
-	if (waiter->site >= WAIT_SITES || waiter->multiplier == 1 || !usual_ns)
+	if (waiter->multiplier == 1 || !usual_ns || (!is_known && ns > BRIEF_WAIT_NS))
 		return estimate_ns;
 	if (estimate_ns) {
 		/* BPF has no signed division before Linux 6.6. */
-		__u64 part_ns = (owed_ns < 0 ? -owed_ns : owed_ns) * ns / (SETTLING_STACKS * usual_ns);
+		bool is_ahead = *owed_ns < 0;
+		__u64 part_ns =
+			at_most((is_ahead ? -*owed_ns : *owed_ns) * ns / (SETTLING_STACKS * usual_ns), estimate_ns);
 
-		estimate_ns = owed_ns < 0 ? estimate_ns - at_most(part_ns, estimate_ns) : estimate_ns + part_ns;
+		estimate_ns = is_ahead ? estimate_ns - part_ns : estimate_ns + part_ns;
 	}
-	site->owed_ns = owed_ns + ns - estimate_ns;
+	*owed_ns += (__s64)(ns - estimate_ns);
 	return estimate_ns;
 }
 

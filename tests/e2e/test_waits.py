@@ -204,6 +204,16 @@ def test_very_many_waits_for_another_cpu_keep_their_shares_and_the_long_ones_the
         assert seen[name] == approx(waited[name], rel=0.1), name
 
 
+@on("3.11")
+@pytest.mark.python_only
+@pytest.mark.alone
+@pytest.mark.usefixtures("idle_cpus")
+def test_thinned_out_waits_at_very_many_places_keep_their_total(harness, python):
+    stats = harness.record(python, SCRIPT, "switches_everywhere", options=["--mode", "off-cpu"]).stats
+    assert stats["waits_sampled"] < stats["waits"] / 4
+    assert stats["wait_ns_written"] == approx(stats["wait_ns"], rel=0.04)
+
+
 @on("3.13")
 @pytest.mark.python_only
 def test_idle_threads_cost_the_cpu_mode_nothing(harness, python):

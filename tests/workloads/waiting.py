@@ -135,6 +135,24 @@ def switches():
     truth.tell("tid", os.getpid())
 
 
+def switches_everywhere():
+    """Very many brief waits, at more places than krait keeps for a thread."""
+
+    def ask():
+        ours.send(b"x")
+        ours.recv(1)
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    ours, theirs = socket.socketpair()
+    subprocess.Popen("cat", stdin=theirs, stdout=theirs)
+    callers = [eval("lambda: ask()", {"ask": ask}) for _ in range(100)]
+    end = time.monotonic() + 4
+    while time.monotonic() < end:
+        for caller in callers:
+            for _ in range(20):
+                caller()
+
+
 def switches_deep_down():
     def down(depth):
         if depth:
