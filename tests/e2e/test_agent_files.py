@@ -5,11 +5,14 @@ import os
 import shutil
 from pathlib import Path
 
+import cythons
 import libraries
 import sanitizers
 import windows
 from agents import Agent
+from pythons import on
 from support import WORKLOADS, wait_until
+from watches import IN_ACCESS, Watch
 
 # At every window, instead of every five minutes.
 EAGER = {"KRAIT_DEBUG_SWEEP_MS": "0"}
@@ -54,6 +57,23 @@ def test_the_names_of_an_idle_file_are_freed(harness, python):
     spin_until_named(workload, library, folder)
     assert agent.wait_for_more("store_windows_written", 5)["resident_memory_bytes"] < memory + NAME_BYTES / 2
     agent.stop()
+
+
+@on("3.13")
+def test_of_small_idle_files_only_a_cython_module_is_not_read_again(harness, python):
+    folder, plain = harness.folder / "windows", libraries.build(harness)
+    module = cythons.build(python, WORKLOADS / "ledger.pyx", harness.folder, cflags=["-O2", "-s"])
+    source = f"import ctypes, sys, truth; from shop.ledger import Book; plain = ctypes.CDLL('{plain}')\n"
+    source += "truth.tell('ready', 1)\nfor _ in sys.stdin: Book().balance(0.2); plain.spin(); print('used', flush=True)"
+    workload = harness.ready(python, "-c", source, env={"PYTHONPATH": f"{harness.folder}:{WORKLOADS}"})
+    # Small files are closed after a tenth of that.
+    agent = Agent(harness, "--dir", folder, "-p", workload.pid, env={"KRAIT_DEBUG_SWEEP_MS": "20000"})
+    order(workload, "", "used")
+    agent.wait_for_more("store_windows_written", 30)
+    watches = Watch(plain, IN_ACCESS), Watch(module, IN_ACCESS)
+    order(workload, "", "used")
+    agent.stop()
+    assert [watch.saw_it() for watch in watches] == [True, False]
 
 
 def test_a_file_is_held_while_it_is_mapped_and_no_longer(harness, python):

@@ -194,4 +194,4 @@ def test_only_regular_files_in_a_directory_are_opened(report):
     report.save("sound.folded", "main 2\n")
     watch = Watch(report.folder / "pipe")
     assert report.counts(".") == {"main": 2}
-    assert not watch.saw_it_opened()
+    assert not watch.saw_it()

@@ -210,6 +210,11 @@ bool binary__needs_reopening(const struct binary *binary)
 	return binary && (binary->was_hurried || g_hash_table_size(binary->sites) > MANY_SITES);
 }
 
+bool binary__is_cython(const struct binary *binary)
+{
+	return binary->cython;
+}
+
 /* Not needed for a file whose frames are all hidden. */
 static void open_details(struct binary *binary)
 {

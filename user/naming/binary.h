@@ -48,6 +48,9 @@ void binary__take_time_from(struct binary *binary, int64_t *left_ns);
 /* Whether it keeps answers that lacked time, or very many. */
 bool binary__needs_reopening(const struct binary *binary);
 
+/* Naming a Cython module can take reading all of its code, however few symbols it has. */
+bool binary__is_cython(const struct binary *binary);
+
 /* These take an offset in the file. */
 enum native_role binary__role(struct binary *binary, uint32_t offset);
 struct site *binary__site(struct binary *binary, uint32_t offset);

@@ -283,6 +283,12 @@ static void close_binary(struct libraries *libraries, struct library *library)
 	quota__close(libraries->quota, g_steal_pointer(&library->binary), &library->share);
 }
 
+static bool is_quickly_reopened(const struct library *library)
+{
+	return !library->share.fell_short && library->share.bytes <= SMALL_BINARY_BYTES &&
+	       !binary__is_cython(library->binary);
+}
+
 void libraries__end_profile(struct libraries *libraries)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
@@ -290,7 +296,7 @@ void libraries__end_profile(struct libraries *libraries)
 	GHashTableIter all;
 
 	for (g_hash_table_iter_init(&all, libraries->by_id); g_hash_table_iter_next(&all, NULL, (void **)&library);) {
-		if (!library->binary || library->share.fell_short || library->share.bytes > SMALL_BINARY_BYTES)
+		if (!library->binary || !is_quickly_reopened(library))
 			continue;
 		if (!library->idle_since_ns)
 			library->idle_since_ns = now_ns;
