@@ -9,19 +9,25 @@
 #define WINDOW_BITS_FOR_GZIP (MAX_WBITS + 16)
 #define MEMORY_LEVEL 8 /* zlib's default */
 
+/* Kept, since a new one's pages are a quarter of the cost of compressing a window of the agent. */
+static GPrivate quick_compressor = G_PRIVATE_INIT((GDestroyNotify)libdeflate_free_compressor);
+
 /* libdeflate takes half of zlib's time, but only what is whole in memory. */
 static GBytes *compress_whole(const void *bytes, size_t size, enum gzip_effort effort)
 {
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(effort);
+	struct libdeflate_compressor *compressor = effort == GZIP_QUICK ? g_private_get(&quick_compressor) : NULL;
 	size_t room;
 	void *compressed;
 
-	if (!compressor)
+	if (!compressor && !(compressor = libdeflate_alloc_compressor(effort)))
 		g_error("out of memory");
 	room = libdeflate_gzip_compress_bound(compressor, size);
 	compressed = g_malloc(room);
 	size = libdeflate_gzip_compress(compressor, bytes, size, compressed, room);
-	libdeflate_free_compressor(compressor);
+	if (effort == GZIP_QUICK)
+		g_private_set(&quick_compressor, compressor);
+	else
+		libdeflate_free_compressor(compressor);
 	return g_bytes_new_take(g_realloc(compressed, size), size);
 }
 
