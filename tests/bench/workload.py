@@ -42,8 +42,9 @@ def frames(depth: int) -> Workload:
 
 SHALLOW, MIDDLING, DEEP = frames(30), frames(300), frames(900)
 IDLE_THREADS = Workload("30 frames, 200 idle threads", "frames 30 200", depth=30, threads=True)
-FEW_PROCESSES = Workload("50 processes", "processes 50", children=True)
-MANY_PROCESSES = Workload("500 processes", "processes 500", children=True, warm_up_seconds=4.75)
+FEW_PROCESSES, MANY_PROCESSES = (
+    Workload(f"{count} processes", f"processes {count}", children=True, warm_up_seconds=4.75) for count in (50, 500)
+)
 VARIED = (
     DEEP,
     Workload("asyncio server", "asyncio_server"),
