@@ -252,7 +252,7 @@ def test_something_else_where_a_companion_file_is_expected(harness, python, ledg
     frames = {frame for stack in profile.stacks for frame in stack.frames if frame.name == "shop.ledger.Book.audit"}
     assert {bool(frame.line) for frame in frames} == {False}
     assert profile.cpu_seconds("callback") == profile.about(profile.truth["callback"])
-    assert (watch.saw_it(), source.saw_it_opened()) == (replace is as_sparse, False)
+    assert (watch.saw_it(), source.saw_it()) == (replace is as_sparse, False)
 
 
 def test_split_dwarf_is_not_looked_for(harness, python):
