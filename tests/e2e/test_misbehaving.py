@@ -136,8 +136,9 @@ def test_files_that_are_slow_to_examine(harness):
     for table in ".dynstr", ".strtab":
         libraries.inflate(library, table, 60 << 20)
     preload = "LD_PRELOAD=" + ":".join(map(str, copies(library, 20).iterdir()))
-    loop = "i=0; while [ $i -lt 400000 ]; do i=$((i+1)); done"
-    profile = beside_a_neighbour(harness, becomes(harness, shutil.which("env"), preload, "sh", "-c", loop))
+    # By the clock, as the allowance is: on a fast machine, a fixed amount of work ends before that is used up.
+    loop = "end=$((${EPOCHREALTIME/[.,]} + 1500000)); while ((${EPOCHREALTIME/[.,]} < end)); do :; done"
+    profile = beside_a_neighbour(harness, becomes(harness, shutil.which("env"), preload, "bash", "-c", loop))
     assert profile.stats["files_postponed"] > 0
     assert profile.stats["files_examined"] < 20
 
