@@ -83,8 +83,14 @@ def test_many_threads_with_long_waits_are_within_the_bound_too(harness, python):
 @on("3.13")
 @pytest.mark.python_only
 def test_not_one_wait_goes_missing(harness, python):
-    child = harness.ready(python, SCRIPT, "naps", 16, 0.05)
-    profile, seconds = record_for_a_second(harness, child, "--mode", "off-cpu")
+    """The naps begin after krait has read the sleepers, since one that wakes meanwhile loses that wait."""
+    child = harness.ready(python, SCRIPT, "naps_after_go", 16, 0.05)
+    recording = harness.attach("-p", child.pid, "--by", "thread", "-d", "1", "--mode", "off-cpu")
+    child.go()
+    profile = recording.wait()
+    seconds = profile.stats["duration_ns"] / 1e9
+    assert profile.stats["waits"] > 16 * 10
+    assert profile.stats["wait_ns_lost"] == 0
     totals = [profile.seconds([s for s in profile.stacks if s.tid == tid]) for tid in {s.tid for s in profile.stacks}]
     assert totals == approx([seconds] * 17, abs=0.04)
     assert max(totals) < seconds + 0.001

@@ -168,7 +168,7 @@ def switches_deep_down():
     down(900)
 
 
-def naps():
+def naps(before_napping=lambda: None):
     """The arguments: how many threads, and for how long each sleeps at a time."""
 
     def nap():
@@ -180,8 +180,13 @@ def naps():
     everyone = threading.Barrier(int(sys.argv[2]) + 1)
     for _ in range(int(sys.argv[2])):
         start(nap)
+    before_napping()
     everyone.wait()
     truth.wait_for_go()
+
+
+def naps_after_go():
+    naps(truth.wait_for_go)
 
 
 def sleep_and_tell():
