@@ -118,22 +118,22 @@ class Receiver:
         self.requests.append(request)
         return answer or self.call("POST", request.path, request.body, request.headers)
 
-    def accepted(self):
-        """The requests that passed the gate, decoded. All must have been valid."""
+    def accepted(self, refused=0):
+        """The requests that passed the gate, decoded. All but `refused` of them must have been valid."""
         received = json.loads(self.call("GET", "/received").body)
-        assert received["refusals"] == []
+        assert len(received["refusals"]) == refused, received["refusals"]
         return received["requests"]
 
     def read_pprof(self, path):
         return json.loads(self.call("POST", "/pprof", path.read_bytes()).body)
 
-    def profiles(self):
-        return [profile for request in self.accepted() for profile in request["profiles"]]
+    def profiles(self, refused=0):
+        return [profile for request in self.accepted(refused) for profile in request["profiles"]]
 
-    def stacks(self):
+    def stacks(self, refused=0):
         """Counts by the names of the functions."""
         counts = Counter()
-        for profile in self.profiles():
+        for profile in self.profiles(refused):
             for sample in profile["samples"]:
                 counts[tuple(frame.rsplit(" ", 1)[0] for frame in sample["stack"])] += sample["count"]
         return counts

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -10,7 +11,7 @@ import pytest
 from agents import wait_until
 from pushers import Pusher, losses, sample, stacks_of, total_of, wide_window, window
 from receivers import HANG, HANG_UP, PASS, Answer, both_protocols
-from support import PROBES, run
+from support import PROBES, compile_c, run, tool
 
 BLOCK = 4096
 
@@ -24,6 +25,11 @@ def queue(harness):
     return harness.folder / "queue"
 
 
+@pytest.fixture
+def with_faults(harness):
+    return {"LD_PRELOAD": str(compile_c("faults.c", harness.folder / "faults.so", "-shared", "-fPIC"))}
+
+
 def leave_queued(harness, url, queue, windows):
     counters = Pusher(harness, "otlp", url, queue_folder=queue).submit(*windows).close()
     assert counters["queue_samples"] == total_of(*windows)
@@ -33,8 +39,8 @@ def leave_queued(harness, url, queue, windows):
 @pytest.mark.parametrize(
     "protocol, retried, dropped",
     [
-        ("pyroscope", [408, 429, 500, 502, 503, 504], [301, 400, 401, 403, 404]),
-        ("otlp", [429, 502, 503, 504], [307, 400, 401, 403, 404, 408, 500]),
+        ("pyroscope", [407, 408, 429, 500, 502, 503, 504], [301, 400, 404]),
+        ("otlp", [429, 502, 503, 504], [307, 400, 404, 408, 500]),
     ],
 )
 def test_each_protocol_has_its_statuses_that_are_tried_again(harness, receiver, protocol, retried, dropped):
@@ -151,8 +157,15 @@ def test_the_windows_of_an_outage_of_over_an_hour_are_sent_afterwards(harness, r
     receiver.always(PASS)
     is_limited = protocol == "pyroscope"
     assert losses(pusher.drain()) == ({"expired": len(old)} if is_limited else {})
-    assert receiver.stacks() == stacks_of(*recent, *([] if is_limited else old))
+    assert receiver.stacks(refused=len(old) * is_limited) == stacks_of(*recent, *([] if is_limited else old))
     assert not list(queue.glob("*/*"))
+
+
+def test_a_clock_that_is_ahead_expires_no_window(harness, receiver, with_faults):
+    (harness.folder / "clock-step").symlink_to("86400")
+    windows = small_windows(3)
+    assert not losses(Pusher(harness, "pyroscope", receiver.url, env=with_faults).submit(*windows).drain())
+    assert receiver.stacks() == stacks_of(*windows)
 
 
 @both_protocols
@@ -176,6 +189,34 @@ def test_the_files_of_the_queue_are_as_documented(harness, nobody, queue):
     assert [path.name for path in files] == ["000000000001-1-0-0.v1", "000000000002-2-0-0.v1"]
     assert {path.stat().st_mode & 0o777 for path in files} == {0o600}
     assert harness.krait("report", "-f", "folded", "-o", "-", files[1]).stdout == "python app.py;f1 2\n"
+
+
+def test_a_queued_window_is_synced_with_its_directories(harness, nobody, queue):
+    log = harness.folder / "calls"
+    strace = [tool("strace"), "-fy", "-o", log, "-e", "trace=fsync,/rename", "-e", "status=successful"]
+    # LeakSanitizer does not work under ptrace.
+    pusher = Pusher(harness, "otlp", nobody, strace, {"LSAN_OPTIONS": "detect_leaks=0"}, queue_folder=queue)
+    pusher.submit(*small_windows(1)).close()
+    assert re.findall(r"(fsync|rename)\w*\(\d+<(.*?)>", log.read_text()) == [
+        ("fsync", str(harness.folder)),
+        ("fsync", str(queue)),
+        ("fsync", f"{queue}/otlp/unfinished.v1"),
+        ("rename", f"{queue}/otlp"),
+        ("fsync", f"{queue}/otlp"),
+    ]
+
+
+def test_a_read_error_delays_only_its_window(harness, receiver, nobody, queue, with_faults):
+    windows = small_windows(2)
+    leave_queued(harness, nobody, queue, windows)
+    (harness.folder / "reads-fail").touch()
+    (harness.folder / "disk-fails").touch()
+    pusher = Pusher(harness, "otlp", receiver.url, env=with_faults, queue_folder=queue)
+    assert pusher.counters()["samples_recovered"] == total_of(*windows)
+    assert "will try again: Input/output error" in pusher.child.stderr.readline()
+    (harness.folder / "reads-fail").unlink()
+    assert not losses(pusher.drain())
+    assert receiver.stacks() == stacks_of(*windows)
 
 
 def test_a_damaged_file_costs_only_its_window(harness, receiver, nobody, queue):

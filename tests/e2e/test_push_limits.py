@@ -73,7 +73,7 @@ def test_pyroscope_gets_the_innermost_frames_of_a_deep_stack(harness, receiver, 
 def test_only_pyroscope_has_an_age_limit(harness, receiver, protocol, expired):
     old, recent = window([sample("old", count=2)], age=4200), window([sample("recent")], age=3500)
     assert losses(push(harness, receiver, protocol, old, recent)) == expired
-    assert receiver.stacks() == (stacks_of(recent) if expired else stacks_of(old, recent))
+    assert receiver.stacks(refused=len(expired)) == (stacks_of(recent) if expired else stacks_of(old, recent))
 
 
 @both_protocols

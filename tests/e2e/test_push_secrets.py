@@ -3,8 +3,8 @@
 import base64
 
 import pytest
-from pushers import Pusher, losses, sample, window
-from receivers import NO_PROXY, PATHS, Answer, both_protocols, certify
+from pushers import Pusher, losses, sample, stacks_of, window
+from receivers import NO_PROXY, PASS, PATHS, Answer, both_protocols, certify
 from support import wait_until
 
 SECRET = "s3cr3t-w0rd"
@@ -101,6 +101,29 @@ def test_a_token_can_be_rotated(harness, receiver):
         pusher.submit(window([sample("f")]))
         wait_until(lambda count=count: len(receiver.requests) == count)
     assert [each.headers["Authorization"].split()[1] for each in receiver.requests] == ["first", "second", "second"]
+
+
+@pytest.mark.parametrize("protocol, status", [("pyroscope", 401), ("otlp", 401), ("otlp", 403)])
+def test_windows_wait_until_the_token_is_renewed(harness, receiver, protocol, status):
+    token = harness.folder / "token"
+    token.write_text("expired")
+    receiver.policy = lambda request: PASS if request.headers["Authorization"] == BEARER else Answer(status)
+    windows = [window([sample(name)]) for name in "abc"]
+    pusher = Pusher(harness, protocol, receiver.url, token_file=token).submit(*windows)
+    wait_until(lambda: len(receiver.requests) >= 2)
+    token.write_text(SECRET)
+    assert not losses(pusher.drain())
+    assert receiver.stacks() == stacks_of(*windows)
+    assert f"will try again: HTTP {status}" in pusher.stderr and "check the credentials" in pusher.stderr
+
+
+def test_the_file_of_authorities_can_be_renewed(harness, new_receiver):
+    own, certificate = certify(harness.folder, "own")
+    ca_file = certify(harness.folder, "former")[0]
+    pusher = Pusher(harness, "otlp", new_receiver(certificate=certificate).url, ca_file=ca_file)
+    pusher.submit(window([sample("f")])).wait_for("requests_failed")
+    own.replace(ca_file)
+    assert pusher.drain()["samples_sent"] == 1
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * For LD_PRELOAD. In the working folder, a link "clock-step" whose target is a number of seconds shifts the wall
- * clock. fsync() of a file and renameat() hang while there is a file "disk-hangs", and looking at a window fails
- * while there is a file "disk-fails".
+ * clock. fsync() of a file and renameat() hang while there is a file "disk-hangs". Looking at a window of the store or
+ * the queue fails while there is a file "disk-fails", and reading one fails after its first bytes while there is a file
+ * "reads-fail".
  */
 #include <errno.h>
+#include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,9 +47,29 @@ int renameat(int oldfd, const char *old, int newfd, const char *new)
 	return (int)syscall(SYS_renameat, oldfd, old, newfd, new);
 }
 
+static bool is_window(const char *path)
+{
+	return strstr(path, ".pb.gz") || strstr(path, ".v1");
+}
+
+ssize_t read(int fd, void *buf, size_t nbytes)
+{
+	char link[32], path[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	if (access("reads-fail", F_OK) == 0 && readlink(link, path, sizeof(path) - 1) > 0 && is_window(path)) {
+		if (lseek(fd, 0, SEEK_CUR) > 0) {
+			errno = EIO;
+			return -1;
+		}
+		nbytes = nbytes < 20 ? nbytes : 20;
+	}
+	return syscall(SYS_read, fd, buf, nbytes);
+}
+
 int fstatat(int fd, const char *file, struct stat *buf, int flag)
 {
-	if (strstr(file, ".pb.gz") && access("disk-fails", F_OK) == 0) {
+	if (is_window(file) && access("disk-fails", F_OK) == 0) {
 		errno = EIO;
 		return -1;
 	}

@@ -185,11 +185,6 @@ static struct entry *next_entry(const struct queue *queue)
 	return best;
 }
 
-static bool has_expired(const struct protocol *protocol, const struct profile *window)
-{
-	return protocol->max_age_ns && window->start_ns + protocol->max_age_ns < clock_ns(CLOCK_REALTIME);
-}
-
 /* Takes up the next window, unless it is to be dropped or cannot be read yet. */
 static void pick_up(struct delivery *delivery)
 {
@@ -201,15 +196,13 @@ static void pick_up(struct delivery *delivery)
 	delivery->window = queue__read(delivery->queue, entry, &error);
 	if (!delivery->window && queue__error_may_pass(error)) {
 		tell(delivery, TOPIC_DISK, NULL, "cannot read the queue, and will try again: %s", error->message);
+		entry->refusals++;
 		pacing__note_failure(&delivery->pacing, now(), 0);
 		put_down(delivery);
 	} else if (!delivery->window) {
 		tell(delivery, TOPIC_DAMAGED, NULL, "dropping %s from the queue: %s",
 		     entry->file ? entry->file : "a window", error->message);
 		drop(delivery, entry, &delivery->counters.samples_lost_damaged);
-	} else if (has_expired(delivery->endpoint->protocol, delivery->window)) {
-		tell(delivery, TOPIC_EXPIRED, NULL, "dropping windows that are older than it accepts");
-		drop(delivery, entry, &delivery->counters.samples_lost_expired);
 	}
 }
 
@@ -294,10 +287,22 @@ static void note_failure(struct delivery *delivery, const struct outcome *outcom
 	put_down(delivery);
 }
 
+/* This host's clock may be ahead, so it only explains a rejection. The receiver decides what is too old. */
+static bool has_expired(const struct protocol *protocol, const struct profile *window)
+{
+	return protocol->max_age_ns && window->start_ns + protocol->max_age_ns < clock_ns(CLOCK_REALTIME);
+}
+
 static void note_rejected(struct delivery *delivery, const struct outcome *outcome)
 {
-	tell(delivery, TOPIC_REJECTED, outcome->remedy, "samples were rejected, and are dropped: %s", outcome->reason);
 	pacing__forgive(&delivery->pacing);
+	if (has_expired(delivery->endpoint->protocol, delivery->window)) {
+		tell(delivery, TOPIC_EXPIRED, outcome->remedy, "dropping old windows that it rejects: %s",
+		     outcome->reason);
+		drop(delivery, delivery->entry, &delivery->counters.samples_lost_expired);
+		return;
+	}
+	tell(delivery, TOPIC_REJECTED, outcome->remedy, "samples were rejected, and are dropped: %s", outcome->reason);
 	if (++delivery->rejections < MAX_REJECTIONS)
 		settle_part(delivery, &delivery->counters.samples_lost_rejected);
 	else

@@ -75,6 +75,12 @@ static bool is_web_page(const struct answer *answer)
 	return g_ascii_strncasecmp(answer->type, "text/html", strlen("text/html")) == 0;
 }
 
+/* Such an answer, from the receiver or a proxy, says nothing against the window. Credentials get renewed. */
+static bool wants_credentials(const struct answer *answer)
+{
+	return answer->status == 401 || answer->status == 403 || answer->status == 407;
+}
+
 static enum reception judge(const struct protocol *protocol, const struct answer *answer)
 {
 	if (!answer->status)
@@ -83,7 +89,7 @@ static enum reception judge(const struct protocol *protocol, const struct answer
 		return is_web_page(answer) ? RECEPTION_REJECTED : RECEPTION_ACCEPTED;
 	if (answer->status == 413)
 		return RECEPTION_TOO_LARGE;
-	return protocol->is_retried(answer->status) ? RECEPTION_LATER : RECEPTION_REJECTED;
+	return wants_credentials(answer) || protocol->is_retried(answer->status) ? RECEPTION_LATER : RECEPTION_REJECTED;
 }
 
 static const char *remedy_for(const struct answer *answer)
@@ -92,7 +98,7 @@ static const char *remedy_for(const struct answer *answer)
 		return "check the host's name, and give --ca-file if its certificate is from an authority of your own";
 	if (answer->status / 100 == 3)
 		return "redirects are not followed: give the URL that they lead to";
-	if (answer->status == 401 || answer->status == 403)
+	if (wants_credentials(answer))
 		return "check the credentials, and --tenant";
 	if (answer->status == 404 || answer->status == 405 || (answer__is_success(answer) && is_web_page(answer)))
 		return "check the URL, and that the receiver has profiles turned on";

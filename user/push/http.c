@@ -40,6 +40,8 @@ static bool configure(struct http *http, const char *url, const char *ca_file, u
 			return false;
 		/* A TLS library that has no use for a folder refuses this. */
 		curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+		/* libcurl would keep the file's content for a day, and so miss a renewed authority. */
+		curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
 	}
 	/* Redirects are not followed, so credentials go to this URL and nowhere else. */
 	return !curl_easy_setopt(easy, CURLOPT_URL, url) && !curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 0L) &&

@@ -76,10 +76,14 @@ static int recover(struct queue *queue)
 		struct entry entry;
 		struct stat status;
 
-		if (!parse_name(item->d_name, &entry) ||
-		    fstatat(queue->folder, item->d_name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
+		if (!parse_name(item->d_name, &entry))
 			continue;
-		entry.size = status.st_size;
+		/* A file that cannot be looked at now may be readable when its turn comes. */
+		if (fstatat(queue->folder, item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+			if (!S_ISREG(status.st_mode))
+				continue;
+			entry.size = status.st_size;
+		}
 		append(queue, &entry)->file = g_strdup(item->d_name);
 	}
 	closedir(listing);
@@ -95,8 +99,10 @@ static int enter(int parent, const char *name)
 
 	if (fd < 0)
 		return made && made != -EEXIST ? made : -errno;
-	if (!made)
+	if (!made) {
 		invoker__give(fd);
+		disk__sync_directory(parent);
+	}
 	return fd;
 }
 
@@ -166,14 +172,16 @@ static int write_unfinished(int folder, GBytes *content)
 	auto_close int fd = openat(folder, UNFINISHED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	size_t size;
 	const char *bytes = g_bytes_get_data(content, &size);
+	int result;
 
 	if (fd < 0)
 		return -errno;
 	invoker__give(fd);
-	return disk__write(fd, bytes, size);
+	result = disk__write(fd, bytes, size);
+	return !result && fsync(fd) ? -errno : result;
 }
 
-/* Not synced, since nearly every file is gone within a second. What a power cut damages fails gzip's checksum. */
+/* Progress and removals are synced only with the next window. If a power cut undoes one, a part is sent again. */
 static int move_to_disk(struct queue *queue, struct entry *entry)
 {
 	g_autofree char *name = file_name(entry->sequence, &entry->progress);
@@ -189,6 +197,7 @@ static int move_to_disk(struct queue *queue, struct entry *entry)
 		unlinkat(queue->folder, UNFINISHED, 0);
 		return result;
 	}
+	disk__sync_directory(queue->folder);
 	entry->file = g_steal_pointer(&name);
 	g_clear_pointer(&entry->content, g_bytes_unref);
 	return 0;
@@ -208,12 +217,15 @@ int queue__add(struct queue *queue, const struct profile *window)
 static GBytes *read_file(const struct queue *queue, const struct entry *entry, GError **error)
 {
 	auto_close int fd = openat(queue->folder, entry->file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	size_t wanted = MIN(entry->size, MAX_INPUT_MIB * MIB);
-	g_autofree char *bytes = g_malloc(wanted);
-	ssize_t size = fd < 0 ? -1 : read(fd, bytes, wanted);
+	g_autoptr(GByteArray) bytes = g_byte_array_new();
+	uint8_t chunk[BUFSIZ];
+	ssize_t size = -1;
 
+	/* A read that meets an error halfway is merely short, and the next one reports the error. */
+	while (fd >= 0 && bytes->len < MAX_INPUT_MIB * MIB && (size = read(fd, chunk, sizeof(chunk))) > 0)
+		g_byte_array_append(bytes, chunk, size);
 	if (size >= 0)
-		return g_bytes_new_take(g_steal_pointer(&bytes), size);
+		return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
 	g_set_error_literal(error, G_FILE_ERROR, g_file_error_from_errno(errno), g_strerror(errno));
 	return NULL;
 }
@@ -249,9 +261,8 @@ struct profile *queue__read(const struct queue *queue, const struct entry *entry
 
 bool queue__error_may_pass(const GError *error)
 {
-	return error->domain == G_FILE_ERROR &&
-	       (error->code == G_FILE_ERROR_MFILE || error->code == G_FILE_ERROR_NFILE ||
-		error->code == G_FILE_ERROR_NOMEM);
+	return error->domain == G_FILE_ERROR && error->code != G_FILE_ERROR_NOENT && error->code != G_FILE_ERROR_LOOP &&
+	       error->code != G_FILE_ERROR_ISDIR;
 }
 
 void queue__note_progress(struct queue *queue, struct entry *entry, const struct progress *progress)

@@ -46,7 +46,7 @@ int queue__add(struct queue *queue, const struct profile *window);
 /* Returns NULL with `error` set unless the window is sound, and fits the entry's progress. */
 struct profile *queue__read(const struct queue *queue, const struct entry *entry, GError **error);
 
-/* Whether that error was a lack of descriptors or memory, and no fault of the file. */
+/* Whether another attempt may succeed: the file was not read, as opposed to being damaged or gone. */
 bool queue__error_may_pass(const GError *error);
 
 void queue__note_progress(struct queue *queue, struct entry *entry, const struct progress *progress);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <unistd.h>
 
@@ -11,6 +12,20 @@
 static inline uint64_t disk__bytes(uint64_t size)
 {
 	return ((size ? size - 1 : 0) / DISK_BLOCK_BYTES + 1) * DISK_BLOCK_BYTES;
+}
+
+/*
+ * Makes the directory's entries outlast a power cut, where the file system can. A failure is no error, since the
+ * entries are there all the same. `directory` may be an O_PATH descriptor.
+ */
+static inline void disk__sync_directory(int directory)
+{
+	int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	fsync(fd);
+	close(fd);
 }
 
 /* Returns 0 once all is written, or a negative errno. */
