@@ -186,7 +186,6 @@ __noinline int process__announce(struct process_state *process, __u32 pid)
 	record->parent_image = process->parent_image;
 	record->text = process->text;
 	record->interpreter = process->interpreter.id;
-	record->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
 	/* A process can be first seen as it exits, when its memory is gone. */
 	if (bpf_probe_read_kernel_str(record->executable, sizeof(record->executable),
 				      BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name)) < 0)

@@ -85,46 +85,6 @@ def test_a_line_table_too_long_for_the_kernel_is_fetched(harness, python):
     assert profile.stats["codes_fetched"] >= 1
 
 
-def test_paths_are_shortened_to_their_import_root(harness, python):
-    files = {
-        "src/shop/books/ledger.py": "shop/books/ledger.py",
-        "venv/lib/python3.11/site-packages/vendor/api.py": "vendor/api.py",
-        "app/addons/extra.py": "addons/extra.py",
-        "elsewhere/single.py": "single.py",
-    }
-    for path in files:
-        (harness.folder / path).parent.mkdir(parents=True)
-        (harness.folder / path).write_text("from truth import burn\nburn(0.05)\n")
-    # The script's own folder is an import root even if it looks like a package.
-    for package in ("src/shop", "src/shop/books", "app"):
-        (harness.folder / package / "__init__.py").touch()
-    roots = [str(harness.folder / root) for root in ("src", "venv/lib/python3.11/site-packages", "elsewhere")]
-    (harness.folder / "app/main.py").write_text(
-        f"import sys; sys.path += {roots!r}\nimport shop.books.ledger, vendor.api, addons.extra, single\n"
-        "import json, truth; json.dumps(truth, default=lambda _: truth.burn(0.05))\n"
-    )
-    profile = harness.record(python, "app/main.py")
-    callers = {stack.python[-2].file for stack in profile.containing("burn")}
-    assert callers == {*files.values(), "main.py"}
-    assert "json/encoder.py" in {frame.file for stack in profile.containing("burn") for frame in stack.python}
-
-
-@pytest.mark.python_only
-def test_a_path_is_a_package_in_one_mount_namespace_and_not_in_the_next(harness, python):
-    """The second namespace gets the ids of the first one's mounts."""
-    (harness.folder / "mounted").mkdir()
-    for name in "packaged", "plain":
-        (harness.folder / name / "shop").mkdir(parents=True)
-        (harness.folder / name / "shop/ledger.py").write_text(f"import truth\ndef {name}(): truth.burn(0.7)\n{name}()")
-    (harness.folder / "packaged/shop/__init__.py").touch()
-    source = f"import runpy; runpy.run_path('{harness.folder}/mounted/shop/ledger.py')"
-    inside = 'mount --bind $0 mounted && cd / && exec "$@"'
-    script = f"""for name in packaged plain; do unshare --mount sh -c '{inside}' $name "$@"; sleep 0.6; done"""
-    profile = harness.record("sh", "-c", script, "sh", python, "-c", source)
-    callers = {(stack.python[-2].name, stack.python[-2].file) for stack in profile.containing("burn")}
-    assert callers == {("packaged", "shop/ledger.py"), ("plain", "ledger.py")}
-
-
 @pytest.mark.parametrize(
     ("arguments", "label"),
     [

@@ -90,8 +90,7 @@ def test_more_processes_than_descriptors(harness, python):
     crowd.wait_until_ready()
     profile = recording.stop()
     assert profile.stats["processes"] > FEW * 0.8
-    assert profile.stats["descriptors_short"] > 0
-    assert "for lack of descriptors" in profile.stderr
+    assert profile.stats["descriptors_short"] == 0
     assert profile.containing("member")
 
 
@@ -102,7 +101,7 @@ def test_more_processes_than_the_agent_has_descriptors(harness, python):
     crowd.wait_until_ready()
     metrics = agent.wait_for_more("store_windows_written", 2)
     agent.stop()
-    assert metrics["descriptors_short"] > 0
+    assert metrics["descriptors_short"] == 0
     assert metrics["store_write_errors"] == 0
     kept = windows.read_all(harness.folder / "windows")
     assert sum(window.count() for window in kept) >= metrics["samples"] > FEW

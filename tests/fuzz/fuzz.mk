@@ -13,7 +13,7 @@ FUZZED := $(wildcard $(patsubst %,user/%.c, \
 	cython/bypass cython/constants cython/evidence cython/flow cython/generated_c cython/module cython/punycode \
 	cython/survey cython/symbol cython/tables cython/verdicts \
 	format/folded* format/frame_text format/input format/pprof* naming/* native/* \
-	process/container process/files process/service profile/merge profile/profile push/address \
+	process/container process/files process/service profile/file_names profile/merge profile/profile push/address \
 	python/code* python/command_line python/dicts python/import_root python/interpreter python/line_table \
 	python/objects recording/call_results recording/call_tree recording/images recording/moment recording/places \
 	recording/recorder recording/tally recording/traced_names recording/waits stack/* util/encoding \
@@ -40,7 +40,7 @@ $(FUZZERS): $(FUZZ)/%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/krait.a
 $(FUZZ)/config: FUZZ_WRAPPED := push__check
 $(FUZZ)/elf_file: FUZZ_WRAPPED := files__open_in_root
 $(FUZZ)/ring_records: FUZZ_WRAPPED := ring__drain catalog__by_id binary__role tracing__time_trap
-$(FUZZ)/short_texts: FUZZ_WRAPPED := fopen procfs__read files__exists
+$(FUZZ)/short_texts: FUZZ_WRAPPED := fopen procfs__read
 
 $(FUZZ)/elf_file: | $(patsubst %,$(FUZZ)/libraries/%.so,dwarf interpreter stripped)
 $(FUZZ)/libraries/dwarf.so: SEED_FLAGS := -g1

@@ -39,12 +39,6 @@ char *__wrap_procfs__read(G_GNUC_UNUSED pid_t pid, G_GNUC_UNUSED const char *nam
 	return memcpy(g_malloc0(*size + 1), content.next, *size);
 }
 
-/* Every folder is a package, unless it has a dash in its path. */
-int __wrap_files__exists(G_GNUC_UNUSED int root, const char *path)
-{
-	return !strchr(path, '-');
-}
-
 static unsigned count_mapped_files(void)
 {
 	g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
@@ -91,9 +85,11 @@ static void try_service(const char *text)
 
 static void try_source_path(const char *text)
 {
-	const char *shortened = import_root__shorten(text, 0, "/srv/app");
+	struct source_path path = import_root__resolve(text, &(struct import_roots){"/srv/app", "/srv"});
 
-	check(shortened >= text && shortened <= text + strlen(text) && (shortened == text || shortened[-1] == '/'));
+	check(*text != '/' || g_str_has_suffix(path.whole, path.shortened));
+	g_free(path.whole);
+	g_free(path.shortened);
 }
 
 static void try_moment(const char *text)

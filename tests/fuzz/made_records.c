@@ -67,7 +67,7 @@ static void add_file(GByteArray *record, struct record_header header, struct byt
 /* With a mount namespace that is not krait's own, no path of it is looked up. */
 static void add_process(GByteArray *record, struct record_header header, struct byte_reader *input)
 {
-	struct process_record process = {.header = header, .mount_namespace = 1};
+	struct process_record process = {.header = header};
 
 	process.parent_image = below(input, 5);
 	process.interpreter = below(input, MADE_INTERPRETERS + 1);

@@ -33,7 +33,7 @@ const char *faults__of_function(const struct function *function)
 {
 	const struct module *module = function->module;
 
-	return faults__of_text(function->name) ?: faults__of_text(function->file) ?: of_optional_text(function->source) ?: 
+	return faults__of_text(function->name) ?: faults__of_text(function->file) ?: of_optional_text(function->path) ?: of_optional_text(function->source) ?: 
 	       (module ? faults__of_text(module->name) ?: faults__of_text(module->path) ?: faults__of_text(module->build_id) : NULL);
 }
 

@@ -8,6 +8,7 @@
 
 #include "archive/window_name.h"
 #include "process/folders.h"
+#include "profile/file_names.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/disk.h"
@@ -259,6 +260,8 @@ struct profile *history__merge(struct history *history, const struct history_que
 		if (!batch || !add_batch(merged, batch, error))
 			g_clear_pointer(&merged, profile__free);
 	}
+	if (merged)
+		file_names__assign(merged);
 	return merged;
 }
 

@@ -10,6 +10,7 @@
 #include "archive/window_name.h"
 #include "format/input.h"
 #include "process/files.h"
+#include "profile/file_names.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/text.h"
@@ -281,8 +282,10 @@ struct profile *archive__read(const char *const *paths, const struct archive_que
 		if (!add_path(&reading, *path))
 			g_clear_pointer(&reading.profile, profile__free);
 	}
-	if (reading.profile)
+	if (reading.profile) {
 		set_facts(&reading, paths);
+		file_names__assign(reading.profile);
+	}
 	if (counts)
 		*counts = reading.counts;
 	g_free(reading.first_path);

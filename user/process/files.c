@@ -115,15 +115,6 @@ int files__open_root(pid_t pid)
 	return locate(path);
 }
 
-int files__exists(int root, const char *path)
-{
-	auto_close int fd = files__locate_in_root(root, path);
-
-	if (fd < 0)
-		return fd == -ENOENT || fd == -ENOTDIR ? 0 : fd;
-	return is_regular(fd);
-}
-
 /* Following a link in map_files takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. Reading it does not. */
 static int locate_by_name(pid_t pid, const char *link)
 {

@@ -45,8 +45,5 @@ char *files__mapped_path(pid_t pid, uint64_t start, uint64_t end);
 /* An O_PATH descriptor. Every symbolic link and ".." stays inside `root`. */
 int files__locate_in_root(int root, const char *path);
 
-/* Whether that finds a regular file: 1 or 0, or a negative errno if there is no telling. */
-int files__exists(int root, const char *path);
-
 /* Opens such a descriptor's file for reading, if it is a regular one. Closes `located`, and passes on an error. */
 int files__open_located(int located);

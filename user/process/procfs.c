@@ -184,14 +184,6 @@ char *procfs__exec_path(pid_t pid)
 	return size > 0 ? g_strndup(path, size) : NULL;
 }
 
-uint32_t procfs__mount_namespace(pid_t pid)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/ns/mnt", pid);
-	struct stat status;
-
-	return stat(path, &status) ? 0 : status.st_ino;
-}
-
 bool procfs__read_memory(pid_t pid, uint64_t address, void *copy, size_t size)
 {
 	return read_memory(pid, address, copy, size) == (ssize_t)size;

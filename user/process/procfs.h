@@ -43,8 +43,5 @@ char *procfs__executable_name(pid_t pid);
 /* The path that was given to execve(), or NULL. */
 char *procfs__exec_path(pid_t pid);
 
-/* The inode number of the process's mount namespace, or 0. */
-uint32_t procfs__mount_namespace(pid_t pid);
-
 /* Never stops the process. */
 bool procfs__read_memory(pid_t pid, uint64_t address, void *copy, size_t size);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "profile/file_names.h"
 #include "profile/merge.h"
 #include "profile/totals.h"
 #include "profile/views.h"
@@ -18,6 +19,7 @@ static struct profile *side_of(const struct profile *original, const struct prof
 
 	for (uint32_t i = 0; i < valued->nodes->len; i++)
 		profile__add(side, valued == first ? first_nodes[i] : second_nodes[i], profile__node(valued, i)->self);
+	file_names__assign(side);
 	side->title = g_strdup(original->title);
 	side->host = g_strdup(original->host);
 	side->start_ns = original->start_ns;
@@ -29,7 +31,7 @@ static struct profile *side_of(const struct profile *original, const struct prof
 
 struct profile *comparison__new(const struct profile *profile, const struct profile *base)
 {
-	struct profile *now = views__by_function(profile), *before = views__by_function(base);
+	struct profile *now = views__by_function(profile), *before = views__as_base_of(base, profile);
 	struct profile *comparison = side_of(profile, now, now, before);
 
 	comparison->base = side_of(base, before, now, before);

@@ -36,7 +36,7 @@ static guint hash_function(const void *key)
 	const struct function *function = key;
 
 	return XXH3_64bits(function->name, strlen(function->name)) * 31 +
-	       XXH3_64bits(function->file, strlen(function->file));
+	       XXH3_64bits(function__path(function), strlen(function__path(function)));
 }
 
 static guint hash_module(const void *module)
@@ -59,8 +59,9 @@ static gboolean equal_functions(const void *left, const void *right)
 {
 	const struct function *a = left, *b = right;
 
-	return a->kind == b->kind && strcmp(a->name, b->name) == 0 && strcmp(a->file, b->file) == 0 &&
-	       g_strcmp0(a->source, b->source) == 0 && equal_modules(a->module, b->module);
+	return a->kind == b->kind && strcmp(a->name, b->name) == 0 &&
+	       strcmp(function__path(a), function__path(b)) == 0 && g_strcmp0(a->source, b->source) == 0 &&
+	       equal_modules(a->module, b->module);
 }
 
 /* The strings of a set are interned by the time that it is looked up, so its bytes identify it. */
@@ -159,6 +160,10 @@ static uint32_t intern_function(struct profile *profile, const struct function *
 		.source = wanted->source ? g_string_chunk_insert_const(indexes->strings, wanted->source) : NULL,
 		.module = wanted->module ? intern_module(indexes, wanted->module) : NULL,
 	};
+	if (wanted->path) {
+		added->path = g_string_chunk_insert_const(indexes->strings, wanted->path);
+		added->import_path = g_string_chunk_insert_const(indexes->strings, wanted->import_path ?: wanted->file);
+	}
 	g_ptr_array_add(profile->functions, added);
 	g_hash_table_insert(indexes->functions, added, GUINT_TO_POINTER(profile->functions->len));
 	return profile->functions->len - 1;
@@ -234,6 +239,12 @@ void profile__rename(struct profile *profile, const struct function *function, c
 		return;
 	((struct function *)found)->name = g_string_chunk_insert(profile->indexes->strings, name);
 	g_hash_table_insert(index, found, number);
+}
+
+void profile__set_file(struct profile *profile, uint32_t function, const char *file)
+{
+	((struct function *)profile->functions->pdata[function])->file =
+		g_string_chunk_insert_const(profile->indexes->strings, file);
 }
 
 void profile__relabel(struct profile *profile, uint32_t labels, const char *key, const char *value)

@@ -50,6 +50,13 @@ struct function {
 	enum frame_kind kind;
 	const char *name;
 	const char *file; /* or a module's name; empty if there is none */
+	/*
+	 * The whole path of a source file, which identifies it, and the short one that it was imported as. Both are
+	 * NULL if only `file` is known. Otherwise `file` is the name that file_names__assign() chose, or the short
+	 * path.
+	 */
+	const char *path;
+	const char *import_path;
 	/* Of a native function; NULL if they are not known. Its frames' lines are in `source`. */
 	const char *source;
 	const struct module *module;
@@ -133,6 +140,9 @@ uint32_t profile__intern_again(struct profile *profile, const struct function *f
 void profile__rename(struct profile *profile, const struct function *function, const char *name);
 void profile__relabel(struct profile *profile, uint32_t labels, const char *key, const char *value);
 
+/* Only for a function that has a path. */
+void profile__set_file(struct profile *profile, uint32_t function, const char *file);
+
 /* Use only one of these two on a profile. */
 void profile__add(struct profile *profile, uint32_t node, uint64_t value);
 void profile__add_labelled(struct profile *profile, uint32_t node, uint32_t labels, uint64_t value);
@@ -160,6 +170,12 @@ static inline const struct label_set *profile__labels(const struct profile *prof
 static inline const struct function *profile__function_at(const struct profile *profile, uint32_t node)
 {
 	return profile__function(profile, profile__frame(profile, profile__node(profile, node)->frame)->function);
+}
+
+/* What tells the function's file from all others. */
+static inline const char *function__path(const struct function *function)
+{
+	return function->path ?: function->file;
 }
 
 /* The function of a stack's outermost frame. */

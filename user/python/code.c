@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "process/procfs.h"
-#include "python/import_root.h"
 #include "util/text.h"
 
 #define CUT_MARK "..."
@@ -71,11 +70,11 @@ static char *text_of(const struct part *part)
 	return g_strconcat(text, part->is_cut ? CUT_MARK : "", NULL);
 }
 
-static char *file_of(const struct part *part, const struct code_origin *origin)
+static struct source_path path_of(const struct part *part, const struct code_origin *origin)
 {
-	g_autofree char *path = part->bytes ? text_of(part) : g_strdup("?");
+	g_autofree char *name = part->bytes ? text_of(part) : g_strdup("?");
 
-	return g_strdup(import_root__shorten(path, origin->root, origin->home));
+	return import_root__resolve(name, &origin->roots);
 }
 
 bool code__decode(struct code *code, const struct code_record *record, size_t size, const struct code_origin *origin)
@@ -83,6 +82,7 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 	const uint8_t *next = (const uint8_t *)(record + 1);
 	size_t rest = size - sizeof(*record);
 	struct part parts[CODE_PARTS];
+	struct source_path path;
 	bool fetched = false, is_charged = false;
 
 	for (int which = 0; which < CODE_PARTS; which++) {
@@ -107,8 +107,10 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 		rest -= copied;
 	}
 
+	path = path_of(&parts[CODE_FILE], origin);
 	*code = (struct code){.name = parts[CODE_NAME].bytes ? text_of(&parts[CODE_NAME]) : NULL,
-			      .file = file_of(&parts[CODE_FILE], origin)};
+			      .file = path.shortened,
+			      .path = path.whole};
 	if (parts[CODE_LINES].bytes)
 		code->lines = line_table__parse(origin->interpreter->line_format, parts[CODE_LINES].bytes,
 						parts[CODE_LINES].size, record->first_line);
@@ -129,11 +131,13 @@ void code__cut_texts(struct code *code, size_t size)
 {
 	cut(code->name, size);
 	cut(code->file, size);
+	cut(code->path, size);
 }
 
 void code__clear(struct code *code)
 {
 	g_clear_pointer(&code->name, g_free);
 	g_clear_pointer(&code->file, g_free);
+	g_clear_pointer(&code->path, g_free);
 	g_clear_pointer(&code->lines, line_table__free);
 }

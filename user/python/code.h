@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "process/allowances.h"
+#include "python/import_root.h"
 #include "python/interpreter.h"
 #include "python/line_table.h"
 #include "records.h"
@@ -15,15 +16,15 @@
 struct code {
 	char *name;               /* harmless text, like `file`; NULL if it could not be read */
 	char *file;               /* shortened to its import root */
+	char *path;               /* the whole path; NULL if it is not known */
 	struct line_table *lines; /* NULL if it could not be read */
-	uint64_t texts_hash;      /* of the name and the file, and so equal among forks; the cache sets it */
+	uint64_t texts_hash;      /* of the name and the path, and so equal among forks; the cache sets it */
 };
 
 /* Where the code object lives. */
 struct code_origin {
 	const struct interpreter *interpreter;
-	int root;
-	const char *home;              /* for these two, see import_root.h */
+	struct import_roots roots;
 	struct allowances *allowances; /* for fetching line tables; NULL for no limit */
 };
 
@@ -33,7 +34,7 @@ struct code_origin {
  */
 bool code__decode(struct code *code, const struct code_record *record, size_t size, const struct code_origin *origin);
 
-/* Leaves the name and the file at most that many bytes each, with the mark of the cut and the terminator. */
+/* Leaves the name, the file and the path at most that many bytes each, with the mark of the cut and the terminator. */
 void code__cut_texts(struct code *code, size_t size);
 
 void code__clear(struct code *code);

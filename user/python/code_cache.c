@@ -56,6 +56,7 @@ static void remove_entry(struct code_cache *cache, struct entry *entry)
 	cache->counted_bytes -= entry->counted_bytes;
 	g_queue_unlink(entry->owner, &entry->link);
 	g_ref_string_release(entry->code.file);
+	g_clear_pointer(&entry->code.path, g_ref_string_release);
 	g_free(entry);
 }
 
@@ -79,9 +80,10 @@ static size_t size_of_text(const char *text)
 
 static struct entry *new_entry(struct code_cache *cache, struct code *code)
 {
-	size_t text_bytes = size_of_text(code->name) + size_of_text(code->file), name_bytes;
+	size_t text_bytes = size_of_text(code->name) + size_of_text(code->path ?: code->file), name_bytes;
 	size_t line_bytes = code->lines ? line_table__size(code->lines) : 0;
 	size_t counted_before = cache->counted_bytes;
+	const char *path;
 	struct entry *entry;
 
 	if (text_bytes > USUAL_TEXT_BYTES && !take_room(cache, text_bytes, USUAL_TEXT_BYTES))
@@ -96,8 +98,10 @@ static struct entry *new_entry(struct code_cache *cache, struct code *code)
 	if (name_bytes)
 		entry->code.name = memcpy(entry->lines_and_name + line_bytes, code->name, name_bytes);
 	entry->code.file = g_ref_string_new_intern(code->file);
-	entry->code.texts_hash = XXH3_64bits_withSeed(
-		code->name, name_bytes, XXH3_64bits_withSeed(code->file, strlen(code->file), cache->seed));
+	entry->code.path = code->path ? g_ref_string_new_intern(code->path) : NULL;
+	path = code->path ?: code->file;
+	entry->code.texts_hash =
+		XXH3_64bits_withSeed(code->name, name_bytes, XXH3_64bits_withSeed(path, strlen(path), cache->seed));
 	return entry;
 }
 

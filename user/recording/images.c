@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "recording/images.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
-#include "process/descriptors.h"
-#include "process/files.h"
-#include "process/procfs.h"
 #include "python/command_line.h"
 #include "util/clock.h"
-#include "util/descriptor.h"
+#include "util/text.h"
 
 #define FETCHING_BURST_NS (100 * NS_PER_MS)
 
@@ -19,7 +16,6 @@ struct images {
 	struct code_cache *codes;
 	struct allowances *allowances;
 	enum service_detail detail;
-	uint32_t own_mount_namespace;
 };
 
 struct images *images__new(struct code_cache *codes, enum service_detail detail)
@@ -31,7 +27,6 @@ struct images *images__new(struct code_cache *codes, enum service_detail detail)
 		.codes = codes,
 		.allowances = allowances__new(FETCHING_BURST_NS),
 		.detail = detail,
-		.own_mount_namespace = procfs__mount_namespace(getpid()),
 	};
 	return images;
 }
@@ -43,8 +38,8 @@ static gboolean free_image(void *id, void *value, void *context)
 
 	(void)id;
 	code_cache__drop(images->codes, &image->codes);
-	close_if_open(&image->origin.root);
-	g_free((char *)image->origin.home);
+	g_free(image->origin.roots.script_directory);
+	g_free(image->origin.roots.working_directory);
 	g_free(image->label);
 	known_threads__free(image->threads);
 	service__clear(&image->service);
@@ -62,26 +57,23 @@ void images__free(struct images *images)
 	g_free(images);
 }
 
-/* Held open, because code objects may be decoded after the process is gone. */
-static int open_root(const struct images *images, const struct process_record *record)
+static struct import_roots roots_of(pid_t thread, const struct image *parent, const char *script)
 {
-	int root = files__open_root((pid_t)record->header.tid);
+	g_autofree char *link = NULL, *working = NULL, *relative = NULL, *directory = NULL;
 
-	if (root < 0 && record->mount_namespace == images->own_mount_namespace)
-		root = open("/", O_PATH | O_CLOEXEC);
-	if (!descriptors__may_hold(root))
-		close_if_open(&root);
-	return root;
-}
-
-/* The script's folder, or without a script the working folder. */
-static char *home_of(pid_t thread, const char *script)
-{
-	g_autofree char *link = g_strdup_printf("/proc/%d/cwd", thread);
-	g_autofree char *folder = script ? g_path_get_dirname(script) : g_strdup(".");
-	g_autofree char *working = g_path_is_absolute(folder) ? g_strdup("/") : g_file_read_link(link, NULL);
-
-	return working && g_path_is_absolute(working) ? g_canonicalize_filename(folder, working) : NULL;
+	if (parent)
+		return (struct import_roots){g_strdup(parent->origin.roots.script_directory),
+					     g_strdup(parent->origin.roots.working_directory)};
+	link = g_strdup_printf("/proc/%d/cwd", thread);
+	working = g_file_read_link(link, NULL);
+	if (working && !g_path_is_absolute(working))
+		g_clear_pointer(&working, g_free);
+	if (script && (working || g_path_is_absolute(script))) {
+		relative = g_path_get_dirname(script);
+		directory = g_canonicalize_filename(relative, working);
+	}
+	return (struct import_roots){directory ? text__from_string(directory) : NULL,
+				     working ? text__from_string(working) : NULL};
 }
 
 /* A fork is of its parent's service, even if a new process title has overwritten its environment. */
@@ -121,8 +113,7 @@ const struct image *images__begin(struct images *images, const struct process_re
 		.threads = known_threads__new(interpreter, (pid_t)record->header.pid, record->text),
 		.origin = {.interpreter = interpreter,
 			   .allowances = images->allowances,
-			   .root = open_root(images, record),
-			   .home = parent ? g_strdup(parent->origin.home) : home_of(thread, line.script)},
+			   .roots = roots_of(thread, parent, line.script)},
 	};
 	command_line__clear(&line);
 	g_hash_table_insert(images->by_id, &image->id, image);

@@ -16,6 +16,7 @@ static inline uint32_t python_frames__name(struct profile *profile, const struct
 		return stack__marker(profile, MARKER_UNNAMED);
 	}
 	return profile__intern_by_hash(
-		profile, &(struct function){.kind = KIND_PYTHON, .name = code->name, .file = code->file},
+		profile,
+		&(struct function){.kind = KIND_PYTHON, .name = code->name, .file = code->file, .path = code->path},
 		code->lines && !no_lines ? line_table__lookup(code->lines, frame->offset) : 0, code->texts_hash);
 }

@@ -9,6 +9,7 @@
 #include "format/output.h"
 #include "process/descriptors.h"
 #include "process/privileges.h"
+#include "profile/file_names.h"
 #include "profile/timeline.h"
 #include "util/clock.h"
 #include "util/counter_names.h"
@@ -222,6 +223,7 @@ static void end_profile(struct session *session, uint64_t now_ns, void (*complet
 	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 	complete(session->recorder);
+	file_names__assign(session->profile);
 	session->profile->duration_ns = now_ns - session->profile_began_ns;
 	session->profile->title = title_of(session->profile, session->target);
 	session->counters = recorder__counters(session->recorder);

@@ -67,7 +67,6 @@ static void announce(const struct sleepers *sleepers, struct record_header heade
 	record->header = header;
 	record->text = text;
 	record->interpreter = interpreter->descriptor.id;
-	record->mount_namespace = procfs__mount_namespace(thread);
 	record->argument_bytes = arguments ? MIN(size, sizeof(record->arguments)) : 0;
 	if (arguments)
 		memcpy(record->arguments, arguments, record->argument_bytes);

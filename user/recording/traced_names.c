@@ -57,9 +57,11 @@ void traced_names__add(struct traced_names *names, const struct function_record 
 	entry = g_new0(struct entry, 1);
 	entry->name.path = g_string_chunk_insert_const(names->strings, code->file);
 	entry->name.first_line = MAX((int32_t)record->first_line, 0);
-	entry->name.function = (struct function){.kind = KIND_CYTHON,
-						 .name = g_string_chunk_insert(names->strings, name),
-						 .file = text__base_name(entry->name.path)};
+	entry->name.function =
+		(struct function){.kind = KIND_CYTHON,
+				  .name = g_string_chunk_insert(names->strings, name),
+				  .file = text__base_name(entry->name.path),
+				  .path = g_string_chunk_insert_const(names->strings, code->path ?: code->file)};
 	g_hash_table_insert(names->by_key, (void *)record->key, entry);
 }
 
@@ -88,8 +90,11 @@ static void qualify(const struct traced_names *names, uint64_t key, struct entry
 		       : NULL;
 	entry->is_final = qualified || counted.site_is_of_end;
 	entry->name.is_qualified = qualified;
-	if (qualified)
-		entry->name.function.name = qualified;
+	if (!qualified)
+		return;
+	/* Its module now tells it from its namesakes, and it must equal the frame that a sample has for it. */
+	entry->name.function.name = qualified;
+	entry->name.function.path = NULL;
 }
 
 const struct traced_name *traced_names__find(struct traced_names *names, uint64_t key)

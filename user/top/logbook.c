@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "top/logbook.h"
 
+#include "profile/file_names.h"
 #include "profile/labels.h"
 #include "profile/merge.h"
 #include "top/thinning.h"
@@ -94,5 +95,6 @@ struct profile *logbook__copy(const struct logbook *logbook, enum extent extent)
 		profile__append(copy, logbook->all, NULL);
 	for (const GList *slice = logbook->recent.head; slice && extent == EXTENT_RECENT; slice = slice->next)
 		profile__append(copy, slice->data, NULL);
+	file_names__assign(copy);
 	return copy;
 }

@@ -1,0 +1,107 @@
+"""Paths are short, and yet two files are never one."""
+
+import json
+
+import pytest
+from agents import Agent
+from profiles import Stack
+from pythons import on
+from saved import page_data, report  # noqa: F401
+from support import run, tool
+
+# ruff: noqa: F811
+
+pytestmark = pytest.mark.python_only
+
+RUN = "import truth\ndef run(): truth.burn(0.1)\nrun()\n"
+LIBRARY = "venv/lib/python3.11/site-packages"
+
+
+def write(directory, paths, source=RUN):
+    for path in paths:
+        (directory / path).parent.mkdir(parents=True, exist_ok=True)
+        (directory / path).write_text(source)
+
+
+def files_of_run(folded):
+    stacks = map(Stack.parse, folded.splitlines())
+    return {frame.file for stack in stacks for frame in stack.frames if frame.name == "run"}
+
+
+def in_each(python, *directories):
+    """A command that runs main.py in each directory."""
+    return ["sh", "-ec", 'for each; do (cd "$each"; "$0" main.py); done', python, *directories]
+
+
+def test_paths_are_shortened_to_their_import_root(harness, python):
+    files = {
+        "work/src/shop/books/ledger.py": "shop/books/ledger.py",
+        f"work/{LIBRARY}/vendor/api.py": "vendor/api.py",
+        "work/app/addons/extra.py": "addons/extra.py",
+        "work/tools/check.py": "tools/check.py",
+        "elsewhere/single.py": "single.py",
+        "elsewhere/package/__init__.py": "package/__init__.py",
+    }
+    write(harness.folder, files)
+    paths = [str(harness.folder / path) for path in files]
+    source = f"import runpy\nfor path in {paths}: runpy.run_path(path)\n{RUN}"
+    source += "import json; json.dumps(truth, default=lambda _: truth.burn(0.05))\n"
+    write(harness.folder, ["work/app/main.py"], source)
+    profile = harness.record(python, "app/main.py", cwd=harness.folder / "work")
+    assert files_of_run(profile.folded) == {*files.values(), "main.py"}
+    assert "json/encoder.py" in {frame.file for stack in profile.containing("burn") for frame in stack.python}
+
+
+def test_files_with_one_short_path_stay_apart_in_every_format(harness, python, report):
+    files = {
+        "billing/utils.py": "billing/utils.py",
+        "search/utils.py": "search/utils.py",
+        f"old/{LIBRARY}/vendor/api.py": "old/.../vendor/api.py",
+        f"new/{LIBRARY}/vendor/api.py": "new/.../vendor/api.py",
+    }
+    write(harness.folder, files)
+    paths = [str(harness.folder / path) for path in files]
+    source = f"import runpy\nfor path in {paths}: runpy.run_path(path)"
+    saved = {ending: harness.folder / f"p.{ending}" for ending in ("pb.gz", "html", "txt", "speedscope.json")}
+    profile = harness.record(python, "-c", source, options=[f"-o{path}" for path in saved.values()], cwd="/")
+
+    names = set(files.values())
+    assert files_of_run(profile.folded) == files_of_run(report(saved["pb.gz"], "-o", "-").stdout) == names
+    assert {file for _, name, file in page_data(saved["html"])["functions"] if name == "run"} == names
+    frames = json.loads(saved["speedscope.json"].read_text())["shared"]["frames"]
+    assert {frame["file"] for frame in frames if frame["name"] == "run"} == names
+    assert all(f"run ({name})" in saved["txt"].read_text() for name in names)
+    raw = run(tool("go"), "tool", "pprof", "-raw", saved["pb.gz"])
+    assert all(f" run {path}:2" in raw for path in paths)
+
+
+@on("3.8", "3.13")
+def test_two_scripts_with_one_name_stay_apart(harness, python):
+    """Python 3.8 knows a script by the relative path that it was given."""
+    write(harness.folder, ["billing/main.py", "search/main.py"])
+    profile = harness.record(*in_each(python, "billing", "search"))
+    assert files_of_run(profile.folded) == {"billing/main.py", "search/main.py"}
+
+
+def test_two_recordings_stay_apart_in_a_merge_and_are_matched_in_a_comparison(harness, python, report):
+    write(harness.folder, ["old/main.py", "new/main.py"])
+    for name in "old", "new":
+        profile = harness.record(*in_each(python, name), options=["-o", report.folder / f"{name}.pb.gz"])
+        assert files_of_run(profile.folded) == {"main.py"}
+    assert files_of_run(report("old.pb.gz", "new.pb.gz", "-o", "-").stdout) == {"old/main.py", "new/main.py"}
+    rows = [row.split() for row in report.text("new.pb.gz", "--base", "old.pb.gz").splitlines()]
+    assert [row[-1] for row in rows if "run" in row[-2:]] == ["(main.py)"]
+
+
+def test_two_scripts_stay_apart_in_top_in_a_dump_and_in_the_agent(harness, python):
+    source = "import truth\ndef run():\n    truth.tell('ready', 0)\n    while True: pass\nrun()\n"
+    write(harness.folder, ["billing/main.py", "search/main.py"], source)
+    children = [harness.ready(python, f"{name}/main.py") for name in ("billing", "search")]
+    target = [word for child in children for word in ("-p", child.pid)]
+    agent = Agent(harness, *target)
+    top = harness.krait("top", "-d", "500ms", "-F", 499, *target).stdout
+    dump = harness.krait("dump", *target).stdout
+    agent.wait_for_more("windows", 2)
+    for text in top, dump, agent.get("/profile?format=text").body.decode():
+        assert "run (billing/main.py" in text and "run (search/main.py" in text
+    agent.stop()

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/file_names.h"
+
+#include <string.h>
+
+#include "util/text.h"
+
+/* A round adds one directory to each name that is shared. Only paths made up for it need this many. */
+#define MAX_ROUNDS 16
+
+struct file {
+	const char *path;
+	size_t unused; /* the length of the start of the path that has not been considered for the name */
+	GString *name;
+};
+
+static void free_file(void *file)
+{
+	g_string_free(((struct file *)file)->name, TRUE);
+	g_free(file);
+}
+
+static struct file *new_file(const struct function *function)
+{
+	const char *path = function__path(function), *name = function->import_path ?: function->file;
+	const char *ending = g_str_has_suffix(path, name) ? name : text__base_name(path);
+	struct file file = {.path = path, .unused = strlen(path) - strlen(ending), .name = g_string_new(name)};
+
+	return g_memdup2(&file, sizeof(file));
+}
+
+/* The length of the last unused directory, with the slash after it. */
+static size_t next_length(const struct file *file)
+{
+	const char *slash = file->unused ? memrchr(file->path, '/', file->unused - 1) : NULL;
+
+	return slash ? (size_t)(file->path + file->unused - slash - 1) : file->unused;
+}
+
+static bool share_next_directory(const GPtrArray *namesakes)
+{
+	const struct file *first = namesakes->pdata[0];
+	size_t length = next_length(first);
+
+	for (unsigned i = 1; length && i < namesakes->len; i++) {
+		const struct file *file = namesakes->pdata[i];
+
+		if (next_length(file) != length ||
+		    memcmp(file->path + file->unused - length, first->path + first->unused - length, length) != 0)
+			return false;
+	}
+	return length;
+}
+
+static void use_whole_path(G_GNUC_UNUSED void *path, void *value, G_GNUC_UNUSED void *context)
+{
+	struct file *file = value;
+
+	g_string_assign(file->name, file->path);
+	file->unused = 0;
+}
+
+static void lengthen(const GPtrArray *namesakes)
+{
+	bool has_gap = false;
+
+	for (; share_next_directory(namesakes); has_gap = true) {
+		for (unsigned i = 0; i < namesakes->len; i++)
+			((struct file *)namesakes->pdata[i])->unused -= next_length(namesakes->pdata[i]);
+	}
+	for (unsigned i = 0; i < namesakes->len; i++) {
+		struct file *file = namesakes->pdata[i];
+		size_t length = next_length(file);
+
+		if (length <= strlen("/")) {
+			use_whole_path(NULL, file, NULL);
+			continue;
+		}
+		file->unused -= length;
+		g_string_prepend(file->name, has_gap ? ".../" : "");
+		g_string_prepend_len(file->name, file->path + file->unused, (gssize)length);
+	}
+}
+
+/* Returns whether any name was shared. */
+static bool lengthen_shared_names(GHashTable *files)
+{
+	g_autoptr(GHashTable) by_name =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+	GHashTableIter all;
+	GPtrArray *namesakes;
+	struct file *file;
+
+	for (g_hash_table_iter_init(&all, files); g_hash_table_iter_next(&all, NULL, (void **)&file);) {
+		namesakes = g_hash_table_lookup(by_name, file->name->str);
+		if (!namesakes) {
+			namesakes = g_ptr_array_new();
+			g_hash_table_insert(by_name, g_strdup(file->name->str), namesakes);
+		}
+		g_ptr_array_add(namesakes, file);
+	}
+	for (g_hash_table_iter_init(&all, by_name); g_hash_table_iter_next(&all, NULL, (void **)&namesakes);) {
+		if (namesakes->len > 1)
+			lengthen(namesakes);
+	}
+	return g_hash_table_size(by_name) < g_hash_table_size(files);
+}
+
+void file_names__assign(struct profile *profile)
+{
+	/* A profile stores each path once, so its address identifies it. */
+	g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, free_file);
+	unsigned rounds = 0;
+
+	for (uint32_t i = 0; i < profile->functions->len; i++) {
+		const struct function *function = profile__function(profile, i);
+
+		/* A Python file without a path keeps its name, but no other file may be taken for it. */
+		if ((function->path || function->kind == KIND_PYTHON) &&
+		    !g_hash_table_contains(files, function__path(function)))
+			g_hash_table_insert(files, (void *)function__path(function), new_file(function));
+	}
+	while (lengthen_shared_names(files)) {
+		if (++rounds == MAX_ROUNDS)
+			g_hash_table_foreach(files, use_whole_path, NULL);
+	}
+	for (uint32_t i = 0; i < profile->functions->len; i++) {
+		const char *path = profile__function(profile, i)->path;
+
+		if (path)
+			profile__set_file(profile, i, ((struct file *)g_hash_table_lookup(files, path))->name->str);
+	}
+}
