@@ -24,7 +24,9 @@ struct roles roles__of(const struct elf_file *file, const GArray *ranges, const 
 	struct roles roles = {.of_file = ROLE_PLAIN};
 
 	if (interpreter__is_cpython(file)) {
-		const struct address_range *eval = ranges__find(ranges, elf_file__symbol(file, EVAL_LOOP));
+		uint64_t address = elf_file__symbol(file, EVAL_LOOP);
+		const struct address_range *eval =
+			address ? ranges__find(ranges, address) : machine_code__dispatch_loop(file, ranges);
 		const struct address_range *cold = eval ? machine_code__cold_part(file, eval, ranges) : NULL;
 
 		roles.of_file = ROLE_INTERPRETER;

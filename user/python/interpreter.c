@@ -8,6 +8,7 @@
 #include "python/layouts.h"
 
 #define RUNTIME_SECTION ".PyRuntime"
+#define OWN_MESSAGE "Fatal Python error: "
 #define FIRST_MINOR_WITH_DEBUG_OFFSETS 13
 #define UNKNOWN (-1)
 
@@ -59,10 +60,39 @@ static int find_micro(const struct elf_file *file, int major, int minor)
 	return UNKNOWN;
 }
 
+static bool has_constant(const struct elf_file *file, const char *text, size_t length)
+{
+	size_t size;
+	const char *constants = elf_file__section_bytes(file, ".rodata", &size);
+
+	return constants && memmem(constants, size, text, length);
+}
+
+/*
+ * A program that links Python statically need not export any symbol. The rest of it can hold other numbers that look
+ * like a version, so a version counts only with its sys.implementation.cache_tag, and only if no other does.
+ */
+static struct version find_version_in_constants(const struct elf_file *file)
+{
+	struct version version = {.major = UNKNOWN};
+
+	for (int minor = (int)layouts__oldest_minor(); minor < FIRST_MINOR_WITH_DEBUG_OFFSETS; minor++) {
+		g_autofree char *tag = g_strdup_printf("cpython-3%d", minor);
+		int micro = has_constant(file, tag, strlen(tag) + 1) ? find_micro(file, 3, minor) : UNKNOWN;
+
+		if (micro == UNKNOWN)
+			continue;
+		if (version.major != UNKNOWN)
+			return (struct version){.major = UNKNOWN};
+		version = (struct version){.major = 3, .minor = minor, .micro = micro};
+	}
+	return version;
+}
+
 static struct version find_version(const struct elf_file *file, const union debug_offsets *published)
 {
 	uint64_t address = elf_file__symbol(file, "Py_Version"), hex = 0;
-	struct version version = {.major = UNKNOWN};
+	struct version version;
 
 	if (published) {
 		version = from_hex(published->version);
@@ -71,12 +101,13 @@ static struct version find_version(const struct elf_file *file, const union debu
 	}
 	if (address && elf_file__read(file, address, &hex, sizeof(uint32_t)))
 		return from_hex(hex);
-	for (size_t i = 0; i < G_N_ELEMENTS(landmarks); i++) {
+	/* Landmarks come last, because a program can export some of Python's symbols and not others. */
+	version = find_version_in_constants(file);
+	for (size_t i = 0; i < G_N_ELEMENTS(landmarks) && version.major == UNKNOWN; i++) {
 		if (elf_file__symbol(file, landmarks[i].symbol)) {
 			version.major = landmarks[i].major;
 			version.minor = landmarks[i].minor;
 			version.micro = find_micro(file, version.major, version.minor);
-			break;
 		}
 	}
 	return version;
@@ -107,7 +138,7 @@ static const struct known_layout *choose_layout(struct interpreter *interpreter,
 	const char *difference = known && published ? layouts__first_difference(known, published->bytes) : NULL;
 
 	if (version->major == UNKNOWN)
-		refuse(interpreter, "it is very old, or was stripped of the symbols that tell its version");
+		refuse(interpreter, "neither its symbols nor its constants tell its version for certain");
 	else if (!known && version->free_threaded && layouts__find(version->minor, false))
 		refuse(interpreter, "this krait does not know the free-threaded build of this version");
 	else if (!known)
@@ -143,7 +174,7 @@ static void describe_cpython(struct interpreter *interpreter, const struct elf_f
 	if (!known)
 		return;
 	if (!runtime) {
-		refuse(interpreter, "it was stripped of the symbol _PyRuntime");
+		refuse(interpreter, "it was stripped of the symbol _PyRuntime, which krait needs before 3.10");
 		return;
 	}
 	/* That option, where it has its own symbol, moves every field of every object. */
@@ -176,7 +207,10 @@ const char *interpreter__version(const struct interpreter *interpreter)
 bool interpreter__is_cpython(const struct elf_file *file)
 {
 	/* A function, because a program that merely uses libpython can hold copies of its variables. */
-	return elf_file__section_address(file, RUNTIME_SECTION) || elf_file__symbol(file, "Py_GetVersion");
+	if (elf_file__section_address(file, RUNTIME_SECTION) || elf_file__symbol(file, "Py_GetVersion"))
+		return true;
+	/* Before 3.10 stripping can remove both. Few other files need forkpty(), so few have their constants read. */
+	return elf_file__imports(file, "forkpty") && has_constant(file, OWN_MESSAGE, strlen(OWN_MESSAGE));
 }
 
 static bool examine(const struct elf_file *file, struct interpreter *interpreter)
