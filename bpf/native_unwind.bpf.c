@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 #include "native_unwind.h"
 
+#include "trampoline.h"
+
 #define WORD sizeof(__u64)
 
 /* A frame's saved registers lie a little below its return address, which is read first. */
@@ -162,6 +164,13 @@ static __always_inline bool follow_frame_pointer(struct native_unwinder *unwinde
 	       native_unwinder__follow(unwinder, &rule);
 }
 
+/* Returns whether the current frame is one of CPython's trampolines, and if so sets `trampoline_rule`. */
+__noinline int native_unwinder__is_in_trampoline(struct native_unwinder *unwinder)
+{
+	return unwinder && trampoline__find_rule(&unwinder->trampoline_rule, unwinder->registers[REGISTER_RIP],
+						 unwinder->is_caller);
+}
+
 static __always_inline bool covers(const struct rule_span *span, __u32 file, __u32 offset)
 {
 	return span->file == file && offset >= span->start && offset < span->end;
@@ -188,8 +197,17 @@ static __always_inline int leave(struct native_unwinder *unwinder, struct native
 {
 	struct unwind_rule *rule = NULL;
 
-	if (file == FILE_UNKNOWN || (file != FILE_ANONYMOUS && !(rule = rule_at(unwinder, file, offset))))
+	if (file == FILE_ANONYMOUS) {
+		if (native_unwinder__is_in_trampoline(unwinder)) {
+			frame->file = FILE_TRAMPOLINE;
+			rule = &unwinder->trampoline_rule;
+		}
+	} else if (file == FILE_UNKNOWN || !(rule = rule_at(unwinder, file, offset))) {
 		return NATIVE_NO_TABLE;
+	}
+	/* In the new thread, clone() returns 0. */
+	if (rule && rule->kind == RULE_CLONE && !unwinder->is_caller && !unwinder->registers[REGISTER_RAX])
+		return NATIVE_COMPLETE;
 	switch (rule ? rule->kind : RULE_NONE) {
 	case RULE_NONE:
 		frame->caller_by_rbp = true;

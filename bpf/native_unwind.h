@@ -31,6 +31,7 @@ struct native_unwinder {
 	__u32 pid;
 	__u32 region;              /* the index of the last frame's */
 	struct regions no_regions; /* for a thread that has none */
+	struct unwind_rule trampoline_rule;
 	struct mapping mapping;
 	__u8 window[PAGE_SIZE + sizeof(__u64)] __attribute__((aligned(8))); /* a piece of the stack */
 };

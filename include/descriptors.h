@@ -89,8 +89,9 @@ struct file_descriptor {
 
 /* The ids by which native frames name their files. */
 enum {
-	FILE_UNKNOWN,   /* there was no room for another file */
-	FILE_ANONYMOUS, /* code in memory that belongs to no file */
+	FILE_UNKNOWN,    /* there was no room for another file */
+	FILE_ANONYMOUS,  /* code in memory that belongs to no file */
+	FILE_TRAMPOLINE, /* the same, if it is one of those of `python -X perf` */
 	FILE_VDSO,
 	FIRST_KERNEL_GIVEN_FILE,
 	FIRST_USER_GIVEN_FILE = 1 << 29,

@@ -11,6 +11,7 @@
 
 /* x86-64's registers, as DWARF numbers them. */
 enum dwarf_register {
+	REGISTER_RAX = 0,
 	REGISTER_RBX = 3,
 	REGISTER_RBP = 6,
 	REGISTER_RSP = 7,
@@ -27,6 +28,7 @@ enum rule_kind {
 	RULE_INDIRECT,    /* CFA = *(register + cfa_offset) + cfa_extra */
 	RULE_PLT,         /* as RULE_REGISTER, and 8 more from byte cfa_extra of each 16-byte stub */
 	RULE_SIGNAL,      /* the interrupted code's registers are in a ucontext at the stack pointer */
+	RULE_CLONE,       /* just after that system call: RULE_ROOT in the new thread, and else RULE_REGISTER */
 };
 
 enum saved_how {

@@ -123,13 +123,22 @@ def test_a_library_that_takes_the_place_of_one_at_the_root_of_a_fiber(harness, p
         assert profile.seconds(own) == profile.about(profile.truth[name])
 
 
-@on("3.13")
-def test_the_trampolines_of_x_perf_are_plumbing(harness, python):
-    child = harness.ready(python, "-X", "perf", WORKLOADS / "busy.py", "work", 0.2, "wait")
-    profile = harness.record_when_ready(child)
-    os.unlink(f"/tmp/perf-{child.pid}.map")
-    stacks = [stack for stack in profile.stacks if stack.all_names[:4] == ("<module>", "work", "spin", "burn")]
-    assert profile.seconds(stacks) == profile.about(profile.truth["work"]["cpu"])
+@pytest.mark.parametrize(
+    ("python", "option"),
+    [(name, "perf") for name in ("3.12", "3.13", "3.14t", "3.15")] + [("3.14", "perf_jit")],
+    indirect=["python"],
+)
+def test_the_trampolines_of_x_perf_are_unwound_and_hidden(harness, python, option):
+    child = harness.ready(python, "-X", option, WORKLOADS / "callbacks.py")
+    profile = harness.record_when_ready(child, "-F", 5000)
+    os.unlink(f"/tmp/perf-{child.pid}.map" if option == "perf" else f"/tmp/jit-{child.pid}.dump")
+    whole = [s for s in profile.stacks if s.has_in_order("<module>", "sort", "ffi_call", "qsort_r", "compare", "burn")]
+    assert profile.seconds(whole) == profile.about(profile.truth["compare"]["cpu"])
+    assert profile.cpu_seconds("short_calls") == profile.about(profile.truth["short_calls"])
+    for stack in whole + profile.containing("short_calls"):
+        assert GAP not in stack.all_names
+        assert "anonymous memory" not in {frame.file for frame in stack.frames}
+    assert profile.stats["native_files_damaged"] == 0
 
 
 @on("3.13", "3.14", "3.15")

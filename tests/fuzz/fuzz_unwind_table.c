@@ -60,7 +60,7 @@ static void check_rule(const struct unwind_rule *rule)
 {
 	bool has_caller = rule->kind == RULE_REGISTER || rule->kind == RULE_INDIRECT || rule->kind == RULE_PLT;
 
-	check(rule->kind > RULE_NONE && rule->kind <= RULE_SIGNAL && rule->cfa_register < REGISTERS);
+	check(rule->kind > RULE_NONE && rule->kind <= RULE_CLONE && rule->cfa_register < REGISTERS);
 	check(rule->kind != RULE_PLT || (rule->cfa_extra >= 0 && rule->cfa_extra < 16));
 	check(!has_caller ||
 	      (rule->saved[TRACKED_RIP].how != SAVED_UNCHANGED && rule->saved[TRACKED_RIP].how != SAVED_LOST));

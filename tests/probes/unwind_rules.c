@@ -74,8 +74,9 @@ static bool agrees(const struct unwind_rule *rule, Dwarf_Frame *frame)
 {
 	bool is_signal;
 
+	/* Entry code and the end of clone() get a rule without an entry. */
 	if (!frame || rule->kind == RULE_NONE)
-		return !frame && rule->kind == RULE_NONE;
+		return !frame && (rule->kind == RULE_NONE || rule->kind == RULE_ROOT || rule->kind == RULE_CLONE);
 	dwarf_frame_info(frame, NULL, NULL, &is_signal);
 	if (is_signal || rule->kind == RULE_SIGNAL)
 		return is_signal && rule->kind == RULE_SIGNAL;
@@ -91,7 +92,8 @@ static bool agrees(const struct unwind_rule *rule, Dwarf_Frame *frame)
 
 int main(int argc, char **argv)
 {
-	static const char *const kinds[] = {"none", "unsupported", "root", "register", "indirect", "plt", "signal"};
+	static const char *const kinds[] = {"none",     "unsupported", "root",   "register",
+					    "indirect", "plt",         "signal", "clone"};
 	struct elf_file *file = argc == 2 ? elf_file__open(open(argv[1], O_RDONLY)) : NULL;
 	Dwarf_CFI *cfi = file ? dwarf_getcfi_elf(elf_file__handle(file)) : NULL;
 	struct unwinding table = unwinding__build(file);

@@ -74,7 +74,7 @@ static void damage(GRand *random, struct made_stack *made)
 		break;
 	case 3:
 		frame->caller_is_guessed = true;
-		frame->is_generated = g_rand_boolean(random);
+		frame->is_trampoline = g_rand_boolean(random);
 		break;
 	case 4:
 		frame->stack_pointer = g_rand_int(random);

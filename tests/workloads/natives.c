@@ -145,3 +145,34 @@ void generated(void)
 
 	repeat(memcpy(code, kernel, kernel_end - kernel));
 }
+
+/* It has no unwind entry and clears rbp, as entry code does. But it has saved that register for its caller. */
+__asm__(".pushsection .text\n.globl clears_rbp\n.hidden clears_rbp\n.type clears_rbp, @function\n"
+	"clears_rbp: push %rbp\nxor %ebp, %ebp\ncall spin_for_assembly\npop %rbp\nret\n"
+	".size clears_rbp, .-clears_rbp\n.popsection");
+extern void clears_rbp(void) __attribute__((visibility("hidden")));
+
+__attribute__((used)) static void spin_for_assembly(void)
+{
+	SPIN();
+}
+
+void like_entry_code(void)
+{
+	clears_rbp();
+}
+
+static void *return_at_once(void *argument)
+{
+	return argument;
+}
+
+void start_threads(void)
+{
+	pthread_t thread;
+
+	for (clock_t end = 0; is_before(&end);) {
+		pthread_create(&thread, NULL, return_at_once, NULL);
+		pthread_join(thread, NULL);
+	}
+}

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#define FEW_BYTES 64
+#define FEW_BYTES 128
 
 void decoder__set_up(ZydisDecoder *zydis)
 {

@@ -83,6 +83,13 @@ bool elf_file__is_64_bit(const struct elf_file *file)
 	return gelf_getclass(file->elf) == ELFCLASS64;
 }
 
+uint64_t elf_file__entry(const struct elf_file *file)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(file->elf, &header) ? header.e_entry : 0;
+}
+
 #define FOR_EACH_SEGMENT(segment, file)                                                                           \
 	for (const GElf_Phdr *(segment) = (file)->segments; (segment) < (file)->segments + (file)->segment_count; \
 	     (segment)++)

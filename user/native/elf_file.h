@@ -35,6 +35,9 @@ const char *elf_file__section_name(const struct elf_file *file, const GElf_Shdr 
 int elf_file__fd(const struct elf_file *file);
 bool elf_file__is_64_bit(const struct elf_file *file);
 
+/* The address of the entry point. In a library it can be 0, or that of any function. */
+uint64_t elf_file__entry(const struct elf_file *file);
+
 /* The first executable segment, as the loader maps it: rounded down to a page. */
 bool elf_file__text(const struct elf_file *file, uint64_t *file_offset, uint64_t *address);
 

@@ -6,8 +6,12 @@
 #include <xxhash.h>
 
 #include "native/frame_rules.h"
+#include "native/machine_code.h"
 
 #define NO_RULE 0
+
+/* Each costs a read of the file, and the C library has only a few. */
+#define MAX_EXAMINED_ROOTS 16
 
 G_STATIC_ASSERT(MAX_UNWIND_ROWS * 2ull < (uint64_t)ROWS_PER_PAGE * ROWS_PER_PAGE * ROWS_PER_PAGE);
 
@@ -25,6 +29,9 @@ struct builder {
 	GArray *rows;
 	GArray *stretches;
 	uint64_t address_to_offset;
+	uint64_t previous_end;           /* of the last entry, as an address */
+	struct address_range entry_code; /* as far as no entry covers it */
+	unsigned roots;
 	bool is_full;
 };
 
@@ -57,25 +64,88 @@ static void add_row(void *context, uint64_t start, const struct unwind_rule *rul
 	g_array_append_val(builder->rows, row);
 }
 
-static void add_entry(void *context, const struct frame_entry *entry)
+/* Returns false if the addresses are not in the file. Linkers leave entries of code that they dropped. */
+static bool begin_stretch(struct builder *builder, struct stretch *stretch, uint64_t start, uint64_t size)
 {
-	struct builder *builder = context;
-	struct stretch stretch = {.first_row = builder->rows->len};
-	uint64_t size = entry->range.end - entry->range.start;
+	stretch->first_row = builder->rows->len;
+	if (builder->is_full || !elf_file__offset_of(builder->file, start, size, &stretch->offsets.start) ||
+	    stretch->offsets.start >= UINT32_MAX || size >= UINT32_MAX - stretch->offsets.start)
+		return false;
+	stretch->offsets.end = stretch->offsets.start + size;
+	builder->address_to_offset = stretch->offsets.start - start;
+	return true;
+}
 
-	/* Linkers leave entries of code that they dropped. */
-	if (builder->is_full || !elf_file__offset_of(builder->file, entry->range.start, size, &stretch.offsets.start) ||
-	    stretch.offsets.start >= UINT32_MAX || size >= UINT32_MAX - stretch.offsets.start)
-		return;
-	stretch.offsets.end = stretch.offsets.start + size;
-	builder->address_to_offset = stretch.offsets.start - entry->range.start;
-	if (!frame_rules__run(entry, add_row, builder))
-		builder->table->problem = "its .eh_frame has malformed entries";
-	stretch.end_row = builder->rows->len;
+static void end_stretch(struct builder *builder, struct stretch *stretch)
+{
+	stretch->end_row = builder->rows->len;
 	if (builder->is_full)
 		builder->table->problem = "its unwind table would be too large";
 	else
-		g_array_append_val(builder->stretches, stretch);
+		g_array_append_vals(builder->stretches, stretch, 1);
+}
+
+static void add_stretch(struct builder *builder, uint64_t start, uint64_t size, const struct unwind_rule *rule)
+{
+	struct stretch stretch;
+
+	if (size && begin_stretch(builder, &stretch, start, size)) {
+		add_row(builder, start, rule);
+		end_stretch(builder, &stretch);
+	}
+}
+
+static bool is_root(const struct builder *builder, const struct stretch *stretch)
+{
+	const struct unwind_rule *rules = (const struct unwind_rule *)builder->table->rules->data;
+
+	return stretch->first_row < stretch->end_row &&
+	       rules[g_array_index(builder->rows, struct unwind_row, stretch->first_row).target].kind == RULE_ROOT;
+}
+
+/*
+ * No entry can describe both threads that return from clone(). glibc therefore ends that function's entry before the
+ * system call, and begins another, a root, where the new thread has branched off. This fills the gap between them.
+ */
+static void add_end_of_clone(struct builder *builder, uint64_t start, uint64_t end)
+{
+	static const struct unwind_rule rule = {.kind = RULE_CLONE,
+						.cfa_register = REGISTER_RSP,
+						.cfa_offset = 8,
+						.saved[TRACKED_RIP] = {.how = SAVED_AT_CFA, .value = -8}};
+
+	if (start < end && machine_code__is_end_of_clone(builder->file, start, end - start))
+		add_stretch(builder, start, end - start, &rule);
+}
+
+static void add_entry(void *context, const struct frame_entry *entry)
+{
+	struct builder *builder = context;
+	struct stretch stretch;
+
+	if (!begin_stretch(builder, &stretch, entry->range.start, entry->range.end - entry->range.start))
+		return;
+	if (!frame_rules__run(entry, add_row, builder))
+		builder->table->problem = "its .eh_frame has malformed entries";
+	end_stretch(builder, &stretch);
+	if (is_root(builder, &stretch) && builder->roots++ < MAX_EXAMINED_ROOTS)
+		add_end_of_clone(builder, builder->previous_end, entry->range.start);
+	builder->previous_end = entry->range.end;
+	if (entry->range.end > builder->entry_code.start)
+		builder->entry_code.end = CLAMP(entry->range.start, builder->entry_code.start, builder->entry_code.end);
+}
+
+/* The dynamic loader's entry code has no unwind entry, nor has that of programs linked against an old C library. */
+static const char *add_entries(struct builder *builder)
+{
+	struct address_range *code = &builder->entry_code;
+	const char *problem;
+
+	code->start = elf_file__entry(builder->file);
+	code->end = code->start + machine_code__entry_size(builder->file, code->start);
+	problem = eh_frame__for_each(builder->file, add_entry, builder);
+	add_stretch(builder, code->start, code->end - code->start, &(struct unwind_rule){.kind = RULE_ROOT});
+	return problem;
 }
 
 static void append_merged(GArray *rows, struct unwind_row row)
@@ -118,7 +188,7 @@ struct unwinding unwinding__build(const struct elf_file *file)
 	const char *problem;
 
 	g_array_set_size(table.rules, 1);
-	problem = file ? eh_frame__for_each(file, add_entry, &builder) : NULL;
+	problem = file ? add_entries(&builder) : NULL;
 	if (problem)
 		table.problem = problem;
 	put_in_order(&builder, table.rows);

@@ -171,15 +171,13 @@ static bool add_placed(const struct stack_shape *shape, const struct placement *
 
 	for (unsigned i = 0; i < depth; i++) {
 		bool hosts_run = run < placement->runs + placement->placed && run->host == i;
-		/* `python -X perf` calls the eval loop through a few generated instructions for each function. */
-		bool is_trampoline = shape->native[i].is_generated && run > placement->runs && run[-1].host + 1 == i;
 
 		if (hosts_run) {
 			add_python(steps, run->first, run->last + 1);
 			run++;
 		}
-		add(steps, hosts_run || is_trampoline ? STEP_HOST : STEP_NATIVE, i);
-		if (shape->native[i].caller_is_guessed && !is_trampoline && fits(placement)) {
+		add(steps, hosts_run || shape->native[i].is_trampoline ? STEP_HOST : STEP_NATIVE, i);
+		if (shape->native[i].caller_is_guessed && fits(placement)) {
 			add(steps, STEP_NATIVE_GAP, 0);
 			has_gap = true;
 		}

@@ -13,7 +13,7 @@
 struct native_shape {
 	uint32_t stack_pointer;
 	enum native_role role;
-	bool is_generated;
+	bool is_trampoline;     /* `python -X perf` calls the eval loop through one */
 	bool caller_is_guessed; /* by a frame pointer that the function may not keep: frames may be missing between */
 };
 
@@ -31,7 +31,7 @@ struct stack_shape {
 enum step_kind {
 	STEP_PYTHON,
 	STEP_NATIVE,
-	STEP_HOST, /* a native frame whose work the Python frames before it stand for, or its trampoline */
+	STEP_HOST, /* a native frame whose work the Python frames before it stand for, or a trampoline */
 	STEP_NATIVE_GAP,
 	STEP_TORN,
 	STEP_TRUNCATED,

@@ -121,7 +121,7 @@ static void add_native(struct naming *naming, const struct step *step)
 	bool is_plumbing =
 		step->kind == STEP_HOST || role == ROLE_EVAL || (role == ROLE_INTERPRETER && naming->is_outside_python);
 	struct binary *binary = naming->binaries[step->index];
-	bool is_anonymous = frame->file == FILE_ANONYMOUS;
+	bool is_anonymous = frame->file == FILE_ANONYMOUS || frame->file == FILE_TRAMPOLINE;
 
 	if (is_plumbing && !naming->namer->all_frames)
 		naming->callee = NULL;
@@ -193,7 +193,7 @@ static void find_shapes(const struct stack_namer *namer, const struct raw_stack 
 		shapes[i] = (struct native_shape){
 			.stack_pointer = frame->stack_pointer,
 			.role = binary ? binary__role(binary, frame->offset) : ROLE_PLAIN,
-			.is_generated = frame->file == FILE_ANONYMOUS,
+			.is_trampoline = frame->file == FILE_TRAMPOLINE,
 			.caller_is_guessed = frame->caller_by_rbp &&
 					     !(binary && binary__has_frame_pointer(binary, frame->offset, is_caller)),
 		};

@@ -1,0 +1,38 @@
+"""A native stack is whole if it reaches the code in which its process or thread began, and only then."""
+
+import libraries
+from profiles import GAP
+from support import WORKLOADS, compile_c
+
+
+def test_a_programs_entry_code_needs_no_unwind_entry(harness, python):
+    program = harness.folder / "python"
+    compile_c("launcher.c", program, WORKLOADS / "own_start.c", "-nostartfiles", python.library)
+    profile = harness.record_when_ready(harness.ready(program, WORKLOADS / "busy.py", "work", 0.2, "wait"))
+    profile.check_spin("work")
+    assert {stack.all_names[:4] for stack in profile.containing("burn")} == {("<module>", "work", "spin", "burn")}
+
+
+def test_a_constructor_under_the_dynamic_loaders_entry_code(harness, python):
+    library = compile_c("slow_start.c", harness.folder / "libslow.so", "-shared", "-fPIC")
+    profile = harness.record_when_ready(harness.ready(python, "-S", "-c", "", env={"LD_PRELOAD": str(library)}))
+    whole = [stack for stack in profile.containing("slow_start") if GAP not in stack.all_names]
+    assert profile.seconds(whole) == profile.about(profile.truth["slow_start"])
+
+
+def test_a_function_that_a_library_names_as_its_entry_point_still_has_callers(harness, python):
+    """Older linkers give every library an entry point: whatever function comes first."""
+    library = libraries.build(harness, "-Wl,--entry=clears_rbp")
+    profile = libraries.record(harness, python, library, "like_entry_code", options=["--all-frames"])
+    stacks = profile.containing("clears_rbp")
+    assert profile.seconds(stacks) == profile.about(profile.truth["like_entry_code"])
+    assert profile.stats["native_no_entry"] >= sum(stack.samples for stack in stacks)
+
+
+def test_both_threads_that_return_from_clone(harness, python):
+    profile = libraries.record(harness, python, libraries.build(harness), "start_threads", options=["-F", 5000])
+    creating = profile.containing("kernel_clone_[k]")
+    assert profile.share([s for s in creating if s.has_in_order("call", "start_threads")], creating) == 1
+    starting = [s for s in profile.stacks if s.names == ("[no Python frames]",) and "ret_from_fork_[k]" in s.all_names]
+    assert starting
+    assert not [stack for stack in creating + starting if GAP in stack.all_names]
