@@ -42,44 +42,46 @@
 	X(events_timed, "events for which the uprobes' BPF program timed itself")                   \
 	X(probes_ns, "its run time for those")
 
-#define COUNTERS(X)                                                                                                \
-	X(ticks, "clock ticks on any task")                                                                        \
-	X(ticks_on_targets, "ticks on Python processes in scope")                                                  \
-	X(ticks_skipped, "ticks that the kernel left out, since krait was still handling the one before")          \
-	X(samples, "samples written")                                                                              \
-	LOSS_COUNTERS(X)                                                                                           \
-	X(samples_no_python, "samples of a thread that ran no Python code")                                        \
-	X(samples_truncated, "samples deeper than the limit")                                                      \
-	X(samples_torn, "samples taken while the frame chain was changing")                                        \
-	TEAR_COUNTERS(X)                                                                                           \
-	X(samples_unnamed, "samples with a frame whose name could not be read")                                    \
-	X(samples_native_incomplete, "samples that lack some native frames")                                       \
-	NATIVE_COUNTERS(X)                                                                                         \
-	X(samples_switching, "samples taken in the middle of a switch between greenlets")                          \
-	X(codes_copied, "code objects copied out by BPF")                                                          \
-	X(codes_deferred, "times that the ring had no room for one")                                               \
-	X(codes_fetched, "code objects completed by reading the process from user space")                          \
-	X(codes_without_lines, "code objects whose line table was unreadable, malformed or too long")              \
-	X(processes, "Python processes sampled")                                                                   \
-	X(processes_untracked, "times that a process could not be followed, for a full table or lack of memory")   \
-	X(descriptors_short, "times that a file or process was not kept open, for lack of descriptors")            \
-	X(files_examined, "executable files checked for an interpreter")                                           \
-	X(files_unreadable, "executable files that could not be opened")                                           \
-	X(files_postponed, "times that a file had to wait, since its process's others had taken too long to read") \
-	X(native_files, "files of Python processes that were opened for unwinding and names")                      \
-	X(native_files_damaged, "files that cost their names or unwinding; `krait ps` says which and why")         \
-	X(native_files_dropped,                                                                                    \
-	  "times that a file was gone before it was opened, or there was no room for it or its table")             \
-	X(unwind_table_bytes, "kernel memory in unwind tables")                                                    \
-	X(waits, "times that a Python thread left a CPU, in the modes that measure waiting")                       \
-	X(waits_sampled, "waits whose stack was taken")                                                            \
-	X(wait_ns, "time that Python threads spent off a CPU")                                                     \
-	X(wait_ns_written, "the estimate of that time in the profile")                                             \
-	X(wait_ns_lost, "waiting time for which there was no stack, or no room in the ring")                       \
-	TRACE_COUNTERS(X)                                                                                          \
-	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                             \
-	X(bpf_ns, "run time of krait's BPF programs")                                                              \
-	X(user_ns, "CPU time of krait's own process while sampling")                                               \
+#define COUNTERS(X)                                                                                                 \
+	X(ticks, "clock ticks on any task")                                                                         \
+	X(ticks_on_targets, "ticks on Python processes in scope")                                                   \
+	X(ticks_skipped, "ticks that the kernel left out, since krait was still handling the one before")           \
+	X(samples, "samples written")                                                                               \
+	LOSS_COUNTERS(X)                                                                                            \
+	X(samples_no_python, "samples of a thread that ran no Python code")                                         \
+	X(samples_python_missing, "samples of a thread that had further Python frames, which could not be reached") \
+	X(samples_without_line, "samples with a frame in compiled code, whose line is not known")                   \
+	X(samples_truncated, "samples deeper than the limit")                                                       \
+	X(samples_torn, "samples taken while the frame chain was changing")                                         \
+	TEAR_COUNTERS(X)                                                                                            \
+	X(samples_unnamed, "samples with a frame whose name could not be read")                                     \
+	X(samples_native_incomplete, "samples that lack some native frames")                                        \
+	NATIVE_COUNTERS(X)                                                                                          \
+	X(samples_switching, "samples taken in the middle of a switch between greenlets")                           \
+	X(codes_copied, "code objects copied out by BPF")                                                           \
+	X(codes_deferred, "times that the ring had no room for one")                                                \
+	X(codes_fetched, "code objects completed by reading the process from user space")                           \
+	X(codes_without_lines, "code objects whose line table was unreadable, malformed or too long")               \
+	X(processes, "Python processes sampled")                                                                    \
+	X(processes_untracked, "times that a process could not be followed, for a full table or lack of memory")    \
+	X(descriptors_short, "times that a file or process was not kept open, for lack of descriptors")             \
+	X(files_examined, "executable files checked for an interpreter")                                            \
+	X(files_unreadable, "executable files that could not be opened")                                            \
+	X(files_postponed, "times that a file had to wait, since its process's others had taken too long to read")  \
+	X(native_files, "files of Python processes that were opened for unwinding and names")                       \
+	X(native_files_damaged, "files that cost their names or unwinding; `krait ps` says which and why")          \
+	X(native_files_dropped,                                                                                     \
+	  "times that a file was gone before it was opened, or there was no room for it or its table")              \
+	X(unwind_table_bytes, "kernel memory in unwind tables")                                                     \
+	X(waits, "times that a Python thread left a CPU, in the modes that measure waiting")                        \
+	X(waits_sampled, "waits whose stack was taken")                                                             \
+	X(wait_ns, "time that Python threads spent off a CPU")                                                      \
+	X(wait_ns_written, "the estimate of that time in the profile")                                              \
+	X(wait_ns_lost, "waiting time for which there was no stack, or no room in the ring")                        \
+	TRACE_COUNTERS(X)                                                                                           \
+	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                              \
+	X(bpf_ns, "run time of krait's BPF programs")                                                               \
+	X(user_ns, "CPU time of krait's own process while sampling")                                                \
 	X(naming_ns, "CPU time that krait spent on naming native frames")
 
 enum counter {

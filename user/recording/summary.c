@@ -22,6 +22,7 @@ static const struct {
 	const char *marker;
 } marks[] = {
 	{COUNT_samples_torn, MARKER_TORN},
+	{COUNT_samples_python_missing, MARKER_PYTHON_MISSING},
 	{COUNT_samples_truncated, MARKER_TRUNCATED},
 	{COUNT_samples_unnamed, MARKER_UNNAMED},
 	{COUNT_samples_native_incomplete, MARKER_NATIVE_GAP},

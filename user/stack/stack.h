@@ -11,6 +11,7 @@
 #include "records.h"
 
 #define MARKER_NO_PYTHON "[no Python frames]"
+#define MARKER_PYTHON_MISSING "[Python frames missing]"
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_TORN "[torn]"
 #define MARKER_UNNAMED "[unnamed]"

@@ -5,6 +5,7 @@
 const MARKER_NOTES = new Map([
   ["[no Python frames]", "The thread was running no Python code: it was starting, ending, or is a native thread."],
   ["[truncated]", "The stack was deeper than krait records, so frames are missing here."],
+  ["[Python frames missing]", "The thread was in further Python functions, which could not be reached."],
   ["[torn]", "The stack was changing or unreadable when it was sampled, so frames are missing here."],
   ["[unnamed]", "A Python frame whose name could not be read from the process."],
   ["[greenlet]", "A greenlet's stack starts here. What started it is left out, so that greenlets merge."],
