@@ -5,6 +5,16 @@
 /* The clocks start and stop one CPU at a time, which can take tens of milliseconds. */
 __u32 ticks_count = false;
 
+/* Two ticks are further apart than this many mean periods only if the kernel has skipped some. */
+#define MAX_INTERVAL_PERIODS 4
+
+struct last_tick {
+	__u64 time_ns;
+	__u32 interval_ns;
+};
+
+PER_CPU(last_ticks, struct last_tick, 1);
+
 #define BYSTANDERS 256
 
 /* Of threads whose processes were found not to be Python. Most ticks on most hosts end here, with no map lookup. */
@@ -18,7 +28,7 @@ static __always_inline __u64 fingerprint(struct task_struct *task)
 }
 
 static __always_inline void take_sample(void *context, struct task_struct *task, struct process_state *process,
-					__u32 pid, __u64 now)
+					__u32 pid, const struct last_tick *last)
 {
 	struct thread_state *thread = thread__of(task);
 	struct sample_buffer *sample = entry_of(&samples, 0);
@@ -27,7 +37,8 @@ static __always_inline void take_sample(void *context, struct task_struct *task,
 	if (!sample || !walk)
 		return;
 	thread__count_cpu(thread, task);
-	sample__begin(sample, header_of(task, RECORD_SAMPLE, pid, process->image), task, now);
+	sample__begin(sample, header_of(task, RECORD_SAMPLE, pid, process->image), task, last->time_ns);
+	sample->record.interval_ns = last->interval_ns;
 	python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task), arch_user_stack(task));
 	if (runs_user_code(task) && !sampler__add_python(walk, process, thread, sample, 0))
 		count(COUNT_lost_unrecognised, 1);
@@ -39,9 +50,8 @@ static __always_inline void take_sample(void *context, struct task_struct *task,
 }
 
 /* Returns whether it was a tick on a target. */
-static __always_inline bool tick(void *context, __u64 now)
+static __always_inline bool tick(void *context, struct task_struct *task, const struct last_tick *last)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 *bystander = &bystanders[(__u32)task->pid % BYSTANDERS];
 	__u64 print = fingerprint(task);
 	struct process_state *process;
@@ -83,20 +93,28 @@ static __always_inline bool tick(void *context, __u64 now)
 	else if (verdict == VERDICT_UNSUPPORTED)
 		count(COUNT_lost_unsupported, 1);
 	else
-		take_sample(context, task, process, pid, now);
+		take_sample(context, task, process, pid, last);
 	return true;
 }
 
 SEC("perf_event")
 int on_tick(void *context)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct last_tick *last = entry_of(&last_ticks, 0);
 	__u64 now = bpf_ktime_get_ns(), took;
 	bool is_on_target;
 
-	if (!ticks_count)
+	if (!last)
+		return 0;
+	last->interval_ns = last->time_ns ? at_most(now - last->time_ns, MAX_INTERVAL_PERIODS * settings.period_ns)
+					  : settings.period_ns;
+	last->time_ns = now;
+	/* Only the task that stands for an idle CPU has no id. */
+	if (!ticks_count || !task->pid)
 		return 0;
 	count(COUNT_ticks, 1);
-	is_on_target = tick(context, now);
+	is_on_target = tick(context, task, last);
 	took = bpf_ktime_get_ns() - now;
 	count(COUNT_bpf_ns, took);
 	/* The kernel sets the clock for the first tick that is still to come. */

@@ -156,8 +156,8 @@ struct sample_record {
 	__u64 pthread; /* what Python knows the thread by */
 	__u8 activity;
 	__u8 holds_gil;
-	__u16 wait_site; /* unless it is running; see struct wait_record */
-	__u32 padding;
+	__u16 wait_site;   /* unless it is running; see struct wait_record */
+	__u32 interval_ns; /* of a tick: since the one before on its CPU. Valid only if there is a timeline. */
 	__u8 python_end;
 	__u8 native_end;
 	__u16 python_depth;

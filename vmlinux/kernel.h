@@ -171,6 +171,10 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+enum cpuhp_state {
+	CPUHP_AP_ACTIVE,
+};
+
 struct seq_file;
 
 struct bpf_iter_meta {

@@ -42,7 +42,7 @@ struct capture {
 	struct krait_bpf *bpf;
 	struct ring *ring;
 	struct ticks *ticks;
-	uint64_t period_ns;
+	bool has_timeline;
 	GHashTable *kernel_symbols; /* by address */
 	unsigned maintenances;
 };
@@ -163,7 +163,7 @@ static struct capture *open_by(typeof(set_up) *steps, const struct capture_optio
 		return NULL;
 	libbpf_set_print(g_getenv("KRAIT_DEBUG") ? print_from_libbpf : NULL);
 	capture = g_new0(struct capture, 1);
-	capture->period_ns = options->period_ns;
+	capture->has_timeline = options->has_timeline;
 	capture->kernel_symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	failed_step = steps(capture, options);
 	if (failed_step) {
@@ -247,6 +247,21 @@ int capture__visit_tasks(const struct bpf_program *program, GByteArray *output)
 	return size < 0 ? -errno : 0;
 }
 
+/* Returns false with errno set. */
+static bool start_ticks(struct capture *capture)
+{
+	struct krait_bpf *bpf = capture->bpf;
+	struct ticks_options options = {.program_fd = bpf_program__fd(bpf->progs.on_tick),
+					.hotplug_fd = bpf_map__fd(bpf->maps.hotplug),
+					.mean_period_ns = bpf->rodata->settings.period_ns,
+					.includes_idle = capture->has_timeline};
+
+	/* First, so that no CPU comes online unnoticed. */
+	bpf->links.on_hotplug = bpf_program__attach(bpf->progs.on_hotplug);
+	capture->ticks = bpf->links.on_hotplug ? ticks__start(&options) : NULL;
+	return capture->ticks;
+}
+
 int capture__start(struct capture *capture)
 {
 	struct krait_bpf *bpf = capture->bpf;
@@ -255,8 +270,7 @@ int capture__start(struct capture *capture)
 
 	if (mode != MODE_CPU && !(bpf->links.on_switch = bpf_program__attach(bpf->progs.on_switch)))
 		return explain("attach to the scheduler's switches", errno);
-	if (mode != MODE_OFF_CPU &&
-	    !(capture->ticks = ticks__start(bpf_program__fd(bpf->progs.on_tick), capture->period_ns))) {
+	if (mode != MODE_OFF_CPU && !start_ticks(capture)) {
 		int error = errno;
 
 		return host__check(CHECK_TO_EXPLAIN_CLOCKS) ?: explain("start the CPU clocks", error);
@@ -279,8 +293,6 @@ void capture__stop(struct capture *capture, uint64_t now_ns)
 
 void capture__maintain(struct capture *capture)
 {
-	if (capture->ticks)
-		ticks__cover_new_cpus(capture->ticks);
 	/* A file that is touched becomes another, with no change to the mappings that would make BPF look again. */
 	if (++capture->maintenances % MAINTENANCES_PER_LOOK == 0)
 		capture->bpf->bss->native_files_epoch++;

@@ -22,6 +22,7 @@ struct capture_options {
 	bool native;
 	bool gil_only;
 	bool names_threads;
+	bool has_timeline; /* samples need their interval_ns */
 	enum tracing tracing;
 	bool paths_by_thread;
 	bool allow_unsafe_kernel;

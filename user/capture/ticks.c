@@ -4,31 +4,38 @@
 #include <bpf/libbpf.h>
 #include <glib.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "capture/tick_periods.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/message.h"
 
-struct clock {
-	int fd;
-	uint64_t elapsed_ns; /* when it was last looked at */
+struct cpu {
+	int events[EVENTS_PER_CPU]; /* -1 while the CPU is not sampled */
+	struct tick_periods periods;
 };
 
 struct ticks {
-	int program_fd;
-	uint64_t period_ns;
+	struct ticks_options options;
+	GThread *thread;
+	int stop_fd;
+	/* While the thread runs, the rest is its alone. */
+	struct ring_buffer *hotplug;
+	GRand *random;
+	uint64_t lifetime_ns; /* of the present periods */
 	bool has_complained;
-	int cpus;
-	struct clock clocks[];
+	int cpu_count;
+	struct cpu cpus[];
 };
 
 /* A software clock, since virtual machines often have no hardware counters. */
-static int open_clock(int cpu, uint64_t period_ns)
+static int open_event(int cpu, uint64_t period_ns, bool includes_idle)
 {
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -36,7 +43,7 @@ static int open_clock(int cpu, uint64_t period_ns)
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = period_ns,
 		.disabled = 1,
-		.exclude_idle = 1,
+		.exclude_idle = !includes_idle,
 	};
 	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
@@ -45,7 +52,7 @@ static int open_clock(int cpu, uint64_t period_ns)
 
 int ticks__probe(void)
 {
-	auto_close int fd = open_clock(sched_getcpu(), NS_PER_SECOND);
+	auto_close int fd = open_event(sched_getcpu(), NS_PER_SECOND, false);
 
 	return fd < 0 ? fd : 0;
 }
@@ -59,81 +66,137 @@ unsigned ticks__max_rate(void)
 	return MIN(strtoul(limit, NULL, 10), MAX_RATE_HZ);
 }
 
-static int start_clock(struct ticks *ticks, int cpu)
+static void stop_cpu(struct cpu *cpu)
 {
-	int fd = open_clock(cpu, ticks->period_ns);
-
-	if (fd < 0)
-		return fd;
-	if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, ticks->program_fd) || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)) {
-		close_if_open(&fd);
-		return -errno;
+	for (int i = 0; i < EVENTS_PER_CPU; i++) {
+		/* Closing would not do: a child that has yet to exec may hold a copy of the descriptor. */
+		if (cpu->events[i] >= 0)
+			ioctl(cpu->events[i], PERF_EVENT_IOC_DISABLE, 0);
+		close_if_open(&cpu->events[i]);
 	}
-	ticks->clocks[cpu] = (struct clock){.fd = fd};
+}
+
+/* A CPU that is offline is no error. */
+static int start_cpu(struct ticks *ticks, int number)
+{
+	const struct ticks_options *options = &ticks->options;
+	struct cpu *cpu = &ticks->cpus[number];
+
+	cpu->periods = tick_periods__draw(ticks->random, options->mean_period_ns, clock_ns(CLOCK_MONOTONIC),
+					  ticks->lifetime_ns);
+	for (int i = 0; i < EVENTS_PER_CPU; i++) {
+		int fd = cpu->events[i] = open_event(number, cpu->periods.ns[i], options->includes_idle);
+
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, options->program_fd) ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)) {
+			int error = fd < 0 ? fd : -errno;
+
+			stop_cpu(cpu);
+			return error == -ENODEV ? 0 : error;
+		}
+	}
 	return 0;
 }
 
-struct ticks *ticks__start(int program_fd, uint64_t period_ns)
+/* A CPU's events stop for good when it goes offline, even for a moment. */
+static int on_hotplug(void *context, void *record, G_GNUC_UNUSED size_t size)
 {
-	int cpus = libbpf_num_possible_cpus();
-	struct ticks *ticks;
+	struct ticks *ticks = context;
+	int number = *(const int *)record, result;
 
-	if (cpus < 0)
-		return NULL;
-	ticks = g_malloc(sizeof(*ticks) + cpus * sizeof(struct clock));
-	*ticks = (struct ticks){.program_fd = program_fd, .period_ns = period_ns, .cpus = cpus};
-	for (int cpu = 0; cpu < cpus; cpu++)
-		ticks->clocks[cpu].fd = -1;
-	for (int cpu = 0; cpu < cpus; cpu++) {
-		int result = start_clock(ticks, cpu);
+	stop_cpu(&ticks->cpus[number]);
+	result = start_cpu(ticks, number);
+	if (result && !ticks->has_complained) {
+		ticks->has_complained = true;
+		message__with_remedy("if kernel.perf_event_paranoid was raised, restart krait",
+				     "CPU %d has come online, and is not sampled: %s", number, g_strerror(-result));
+	}
+	return 0;
+}
 
-		/* ENODEV is a CPU that is offline. */
-		if (result && result != -ENODEV) {
-			ticks__stop(ticks);
-			errno = -result;
-			return NULL;
+static void redraw(struct ticks *ticks)
+{
+	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->options.mean_period_ns);
+	for (struct cpu *cpu = ticks->cpus; cpu < ticks->cpus + ticks->cpu_count; cpu++) {
+		if (cpu->events[0] < 0)
+			continue;
+		tick_periods__redraw(&cpu->periods, ticks->random, clock_ns(CLOCK_MONOTONIC), ticks->lifetime_ns);
+		for (int i = 0; i < EVENTS_PER_CPU; i++)
+			ioctl(cpu->events[i], PERF_EVENT_IOC_PERIOD, &cpu->periods.ns[i]);
+	}
+}
+
+static void *keep_irregular(void *context)
+{
+	struct ticks *ticks = context;
+	struct pollfd events[] = {{.fd = ticks->stop_fd, .events = POLLIN},
+				  {.fd = ticks->options.hotplug_fd, .events = POLLIN}};
+	uint64_t due_ns = clock_ns(CLOCK_MONOTONIC) + ticks->lifetime_ns;
+
+	while (!events[0].revents) {
+		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+		struct timespec wait = timespec_of(due_ns - now_ns);
+
+		if (now_ns >= due_ns) {
+			redraw(ticks);
+			due_ns = now_ns + ticks->lifetime_ns;
+		} else if (ppoll(events, G_N_ELEMENTS(events), &wait, NULL) > 0) {
+			ring_buffer__consume(ticks->hotplug);
 		}
 	}
-	return ticks;
+	return NULL;
+}
+
+static int start(struct ticks *ticks)
+{
+	ticks->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (ticks->stop_fd < 0)
+		return -errno;
+	ticks->hotplug = ring_buffer__new(ticks->options.hotplug_fd, on_hotplug, ticks, NULL);
+	if (!ticks->hotplug)
+		return -errno;
+	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->options.mean_period_ns);
+	for (int number = 0; number < ticks->cpu_count; number++) {
+		int result = start_cpu(ticks, number);
+
+		if (result)
+			return result;
+	}
+	ticks->thread = g_thread_new("krait-ticks", keep_irregular, ticks);
+	return 0;
+}
+
+struct ticks *ticks__start(const struct ticks_options *options)
+{
+	int count = libbpf_num_possible_cpus(), result;
+	struct ticks *ticks;
+
+	if (count < 0)
+		return NULL;
+	ticks = g_malloc(sizeof(*ticks) + count * sizeof(struct cpu));
+	*ticks = (struct ticks){.options = *options, .random = g_rand_new(), .cpu_count = count};
+	for (int number = 0; number < count; number++)
+		ticks->cpus[number] = (struct cpu){.events = {-1, -1}};
+	result = start(ticks);
+	if (!result)
+		return ticks;
+	ticks__stop(ticks);
+	errno = -result;
+	return NULL;
 }
 
 void ticks__stop(struct ticks *ticks)
 {
-	for (int cpu = 0; ticks && cpu < ticks->cpus; cpu++) {
-		/* Closing would not do: a child that has yet to exec may hold a copy of the descriptor. */
-		if (ticks->clocks[cpu].fd >= 0)
-			ioctl(ticks->clocks[cpu].fd, PERF_EVENT_IOC_DISABLE, 0);
-		close_if_open(&ticks->clocks[cpu].fd);
-	}
-	g_free(ticks);
-}
-
-/* A clock stops for good when its CPU goes offline, even for a moment. */
-static bool is_running(struct clock *clock)
-{
-	uint64_t before = clock->elapsed_ns;
-
-	return clock->fd >= 0 && read(clock->fd, &clock->elapsed_ns, sizeof(clock->elapsed_ns)) > 0 &&
-	       clock->elapsed_ns != before;
-}
-
-static void restart_clock(struct ticks *ticks, int cpu)
-{
-	int result = start_clock(ticks, cpu);
-
-	if (!result || result == -ENODEV || ticks->has_complained)
+	if (!ticks)
 		return;
-	ticks->has_complained = true;
-	message__with_remedy("if kernel.perf_event_paranoid was raised, restart krait",
-			     "CPU %d has come online, and is not sampled: %s", cpu, g_strerror(-result));
-}
-
-void ticks__cover_new_cpus(struct ticks *ticks)
-{
-	for (int cpu = 0; cpu < ticks->cpus; cpu++) {
-		if (!is_running(&ticks->clocks[cpu])) {
-			close_if_open(&ticks->clocks[cpu].fd);
-			restart_clock(ticks, cpu);
-		}
+	if (ticks->thread) {
+		eventfd_write(ticks->stop_fd, 1);
+		g_thread_join(ticks->thread);
 	}
+	for (int number = 0; number < ticks->cpu_count; number++)
+		stop_cpu(&ticks->cpus[number]);
+	ring_buffer__free(ticks->hotplug);
+	close_if_open(&ticks->stop_fd);
+	g_rand_free(ticks->random);
+	g_free(ticks);
 }

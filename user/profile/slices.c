@@ -52,7 +52,7 @@ static uint32_t shared_depth(const struct walk *walk, uint32_t a, uint32_t b)
 }
 
 /*
- * Ticks jitter, and come early when a thread moves to another CPU, so a sample that begins within half a period of the
+ * Each CPU has its own ticks, and a thread moves between CPUs, so a sample that begins within half a period of the
  * last one's end is made to begin there. Returns how many of each sample's slices go on from the one before.
  */
 static uint32_t *join_samples(const struct walk *walk, struct span *spans, size_t count)

@@ -16,7 +16,7 @@ struct timeline_thread {
 	char *name;
 };
 
-/* A sample lasts one period, up to its tick. A traced call's span holds those of the calls that it makes. */
+/* A sample lasts from one tick to the next. A traced call's span holds those of the calls that it makes. */
 struct span {
 	uint64_t start_ns; /* since the profile's start */
 	uint64_t duration_ns;

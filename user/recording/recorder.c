@@ -189,7 +189,7 @@ static void on_tick(struct recorder *recorder, const struct sample_record *sampl
 {
 	struct tally_entry *entry = tally__enter(recorder->tally, sample, size, recorder->codes);
 	uint64_t end_ns = sample->time_ns - MIN(sample->time_ns, recorder->began_ns);
-	uint64_t ns = MIN(end_ns, recorder->options.tick_ns);
+	uint64_t ns = MIN(end_ns, sample->interval_ns);
 
 	count(recorder, entry ? COUNT_samples : COUNT_lost_process_unknown);
 	if (!entry)

@@ -177,6 +177,7 @@ static int start(struct session *session)
 					  .gil_only = options->recorder.gil_only,
 					  .names_threads = options->recorder.grouping & BY_THREAD ||
 							   options->recorder.labels || options->keep_timeline,
+					  .has_timeline = options->keep_timeline,
 					  .tracing = options->recorder.tracing,
 					  .paths_by_thread = options->recorder.grouping & BY_THREAD,
 					  .allow_unsafe_kernel = options->allow_unsafe_kernel};

@@ -92,7 +92,7 @@ static XXH128_hash_t hash_of(const struct tally *tally, const struct sample_reco
 	struct sample_record head;
 
 	memcpy(&head, sample, sizeof(head));
-	head.time_ns = head.wait_site = 0;
+	head.time_ns = head.interval_ns = head.wait_site = 0;
 	if (!places__tell_threads_apart(tally->places)) {
 		head.header.tid = 0;
 		head.pthread = 0;

@@ -17,7 +17,6 @@ from inside.harness import (
     set_paranoia,
 )
 
-LONGEST_BLIND_SECONDS = 2.5
 LOCKDOWN = Path("/sys/kernel/security/lockdown")
 STRANGER = 4321
 CAPABILITIES = {"SYS_ADMIN": 21, "PERFMON": 38, "BPF": 39}
@@ -57,10 +56,8 @@ def check_kernel_frames_are_named_under_kptr_restrict() -> None:
 
 def expect_cpu_1_covered(recording: Recording, workload: Workload, before: Work) -> str:
     os.sched_setaffinity(workload.process.pid, {1})
-    meanwhile, after = workload.do("other", LONGEST_BLIND_SECONDS), workload.do("audit", 0.5)
-    profile = recording.interrupt()
-    blind = meanwhile.cpu_seconds - profile.seconds(meanwhile)
-    return f"{expect_seen(profile, before, after)}; blind for {blind:.1f} s"
+    at_once = workload.do("other", 0.5)
+    return expect_seen(recording.interrupt(), before, at_once)
 
 
 def check_cpu_offline_then_online() -> str:
