@@ -1,47 +1,56 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/*
- * The CPU time that the scheduler charged to Python processes, which the samples should add up to. It must not depend
- * on the ticks, so every thread is also looked at when the recording starts, when it stops, and when the thread is
- * gone.
- */
-#include "process.h"
-#include "thread.h"
+#include "cpu_used.h"
+
 #include "waits.h"
+
+/* Earlier than any thread's start. */
+#define SINCE_EVER 1
+
+__u32 ticks_count = false;
+
+__noinline int cpu_used__begin(struct process_state *process)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 now = bpf_ktime_get_ns(), missed;
+
+	if (!process || __sync_val_compare_and_swap(&process->counted_since_ns, 0, now))
+		return 0;
+	cpu_used__count(thread__of(task), task, now);
+	/* Only these ticks tell what the process used while its files were being examined. */
+	missed = __sync_lock_test_and_set(&process->pending_ticks, 0);
+	count(COUNT_ticks_on_targets, missed);
+	count(COUNT_lost_unrecognised, missed);
+	count(COUNT_cpu_used_ns, missed * settings.period_ns);
+	return 0;
+}
 
 SEC("iter/task")
 int cpu_at_start(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
-	struct thread_state *thread;
 	__u32 pid = task ? visible_pid(task) : 0;
+	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
 
-	if (!task || !pid || (settings.scope == SCOPE_TREE && !bpf_map_lookup_elem(&processes, &pid)))
+	if (!task || !pid || (settings.scope == SCOPE_TREE && !process))
 		return 0;
 	waiter__create(task);
-	thread = thread__of(task);
-	if (thread)
-		thread->runtime_ns = task->se.sum_exec_runtime;
+	cpu_used__count(thread__of(task), task, process ? process->counted_since_ns : 0);
 	return 0;
 }
 
-/* At its exit event, a task's last few milliseconds have not been charged yet. */
-static __always_inline void count_if_exited(struct task_struct *task)
+/* Never attached. User space runs it before the start, with the pid of each process that it has found to be Python. */
+SEC("raw_tp")
+int count_from_start(struct bpf_raw_tracepoint_args *context)
 {
-	struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	struct process_state *process = process__enter(context->args[0]);
 
-	if (thread && thread->exited_as_python)
-		thread__count_cpu(thread, task);
-}
-
-SEC("tp_btf/sched_process_free")
-int on_free(__u64 *arguments)
-{
-	count_if_exited((struct task_struct *)arguments[0]);
+	if (process)
+		process->counted_since_ns = SINCE_EVER;
 	return 0;
 }
 
 SEC("iter/task")
-int cpu_at_stop(struct bpf_iter__task *context)
+int cpu_so_far(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	__u32 pid = task ? visible_pid(task) : 0;
@@ -49,9 +58,9 @@ int cpu_at_stop(struct bpf_iter__task *context)
 
 	if (!task || !pid)
 		return 0;
-	if (process && process->verdict == VERDICT_PYTHON)
-		thread__count_cpu(thread__of(task), task);
-	else
-		count_if_exited(task);
+	if (task->flags & PF_EXITING)
+		cpu_used__count_exited(task);
+	else if (process && process->counted_since_ns)
+		cpu_used__count(thread__of(task), task, process->counted_since_ns);
 	return 0;
 }

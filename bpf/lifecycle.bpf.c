@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Follows fork, exec and exit, so that nothing known of one process is ever applied to another. */
-#include "process.h"
-#include "thread.h"
+#include "cpu_used.h"
 #include "waits.h"
 
 static __always_inline void inherit(struct task_struct *parent, struct task_struct *child)
@@ -75,6 +74,11 @@ int on_fork(__u64 *arguments)
 	return 0;
 }
 
+static __always_inline bool is_counted(const struct process_state *process)
+{
+	return process && process->counted_since_ns && current_is_in_cgroup_scope();
+}
+
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
@@ -89,6 +93,10 @@ int on_exec(__u64 *arguments)
 
 		bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
 	}
+	if (is_counted(process)) {
+		cpu_used__count(thread__of(task), task, process->counted_since_ns);
+		count(COUNT_cpu_transitions, 1);
+	}
 	/* Also for a process that has left the cgroup, since it may come back. */
 	if (process)
 		process__end(process, pid);
@@ -99,30 +107,53 @@ int on_exec(__u64 *arguments)
 	return 0;
 }
 
+/* Ticks still come while the kernel tears a Python process down, so its image lasts until its main thread is freed. */
+static __always_inline void end_process(struct task_struct *task, struct process_state *process, __u32 pid)
+{
+	bool is_kept = is_counted(process) && bpf_task_storage_get(&exited_processes, task->group_leader, process,
+								   BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct record_header record = {.type = RECORD_PROCESS_END, .pid = pid, .image = is_kept ? 0 : process->image};
+	bool was_announced = process->image;
+
+	/* First, or a tick in between would take it for a new process. */
+	bpf_map_delete_elem(&processes, &pid);
+	if (record.image || (was_announced && settings.tracing))
+		bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
+}
+
 SEC("tp_btf/sched_process_exit")
 int on_exit(UNUSED __u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 began = bpf_ktime_get_ns();
 	__u32 pid = visible_pid(task);
-	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+	struct process_state *process = process__of_exiting(task, pid);
+	struct thread_state *thread = is_counted(process) ? thread__of(task) : NULL;
 
-	if (process && process->verdict == VERDICT_PYTHON && current_is_in_cgroup_scope()) {
-		struct thread_state *thread = thread__of(task);
-
-		thread__count_cpu(thread, task);
-		if (thread)
-			thread->exited_as_python = true;
+	if (process && thread) {
+		cpu_used__count(thread, task, process->counted_since_ns);
+		/* Its last turn on a CPU has yet to end. */
+		count(COUNT_cpu_switches, 1);
+		thread->exited.tid = visible_id(task);
+		thread->exited.pid = pid;
 	}
 	if (settings.mode != MODE_CPU)
 		end_waits(task);
-	if (process && !task->signal->live.counter) {
-		__u64 image = process->image;
-
-		/* First, or a tick in between would take it for a new process. */
-		bpf_map_delete_elem(&processes, &pid);
-		process__report_end(image, pid);
-	}
+	if (process && !task->signal->live.counter)
+		end_process(task, process, pid);
 	count(COUNT_bpf_ns, bpf_ktime_get_ns() - began);
+	return 0;
+}
+
+/* It comes some milliseconds after the task has been waited for. By then its pid may be another's. */
+SEC("tp_btf/sched_process_free")
+int on_free(__u64 *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[0];
+	struct process_state *process = bpf_task_storage_get(&exited_processes, task, NULL, 0);
+
+	cpu_used__count_exited(task);
+	if (process)
+		process__report_end(process->image, 0);
 	return 0;
 }

@@ -2,6 +2,7 @@
 #include "process.h"
 
 #include "arch_task.h"
+#include "cpu_used.h"
 
 const struct process_state unknown_process = {};
 static const struct file_descriptor pending_file = {};
@@ -58,15 +59,11 @@ __noinline int process__try_address(struct process_state *process, struct mappin
 	process->file = mapping->key;
 	process->text = mapping->start;
 	process->code_type = mapping->start + file->interpreter.code_type;
+	cpu_used__begin(process);
 	/* Last, because other threads of the process may be looking. */
 	barrier();
 	process->verdict = file->verdict;
 	return file->verdict;
-}
-
-static __always_inline bool is_interpreter(int verdict)
-{
-	return verdict == VERDICT_PYTHON || verdict == VERDICT_UNSUPPORTED;
 }
 
 struct scan {
@@ -93,6 +90,7 @@ static long scan_step(UNUSED __u64 index, struct scan *scan)
 	if (!process->scan_is_partial && process->verdict == VERDICT_PENDING) {
 		process->verdict = VERDICT_NOT_PYTHON;
 		process->pending_ticks = 0;
+		process->counted_since_ns = 0;
 	}
 	return LOOP_STOP;
 }
@@ -205,12 +203,8 @@ __noinline int process__announce(struct process_state *process, __u32 pid)
 SEC("raw_tp")
 int give_image(struct bpf_raw_tracepoint_args *context)
 {
-	__u32 pid = context->args[0];
-	struct process_state *process;
+	struct process_state *process = process__enter(context->args[0]);
 
-	if (settings.scope != SCOPE_TREE)
-		bpf_map_update_elem(&processes, &pid, &unknown_process, BPF_NOEXIST);
-	process = bpf_map_lookup_elem(&processes, &pid);
 	if (!process)
 		return 1;
 	__sync_val_compare_and_swap(&process->image, 0, __sync_add_and_fetch(&last_image, 1));

@@ -18,6 +18,17 @@ struct {
 	__type(value, struct process_state);
 } processes SEC(".maps") __weak;
 
+/*
+ * Python processes that are past their exit event, by their main thread. The kernel goes on to tear such a process
+ * down, and its pid can be given to another before its tasks are freed.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct process_state);
+} exited_processes SEC(".maps") __weak;
+
 extern const struct process_state unknown_process;
 
 /* A tick can interrupt a tracepoint's program, so each has working memory of its own. */
@@ -45,6 +56,26 @@ static __always_inline struct process_state *process__current(struct task_struct
 	if (!process)
 		count(COUNT_processes_untracked, 1);
 	return process;
+}
+
+/* For a process that user space has found in scope. Returns NULL if there is no room, or it has left a tree. */
+static __always_inline struct process_state *process__enter(__u32 pid)
+{
+	if (settings.scope != SCOPE_TREE)
+		bpf_map_update_elem(&processes, &pid, &unknown_process, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&processes, &pid);
+}
+
+/* Returns the process of a task that is exiting, or NULL. */
+static __always_inline struct process_state *process__of_exiting(struct task_struct *task, __u32 pid)
+{
+	return bpf_task_storage_get(&exited_processes, task->group_leader, NULL, 0)
+		       ?: bpf_map_lookup_elem(&processes, &pid);
+}
+
+static __always_inline bool is_interpreter(int verdict)
+{
+	return verdict == VERDICT_PYTHON || verdict == VERDICT_UNSUPPORTED;
 }
 
 /* Whether the verdict is known, and nothing has been loaded or unloaded since. That is cheaper to ask than to call. */

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Runs on every tick of every CPU's clock, in the task that the tick interrupted. */
+#include "cpu_used.h"
 #include "sampler.h"
-
-/* The clocks start and stop one CPU at a time, which can take tens of milliseconds. */
-__u32 ticks_count = false;
 
 /* Two ticks are further apart than this many mean periods only if the kernel has skipped some. */
 #define MAX_INTERVAL_PERIODS 4
@@ -28,15 +26,13 @@ static __always_inline __u64 fingerprint(struct task_struct *task)
 }
 
 static __always_inline void take_sample(void *context, struct task_struct *task, struct process_state *process,
-					__u32 pid, const struct last_tick *last)
+					struct thread_state *thread, __u32 pid, const struct last_tick *last)
 {
-	struct thread_state *thread = thread__of(task);
 	struct sample_buffer *sample = entry_of(&samples, 0);
 	struct python_walk *walk = sampler__walk();
 
 	if (!sample || !walk)
 		return;
-	thread__count_cpu(thread, task);
 	sample__begin(sample, header_of(task, RECORD_SAMPLE, pid, process->image), task, last->time_ns);
 	sample->record.interval_ns = last->interval_ns;
 	python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task), arch_user_stack(task));
@@ -49,52 +45,121 @@ static __always_inline void take_sample(void *context, struct task_struct *task,
 		count(COUNT_lost_ring_full, 1);
 }
 
-/* Returns whether it was a tick on a target. */
-static __always_inline bool tick(void *context, struct task_struct *task, const struct last_tick *last)
+/* Counts a tick on a Python process. Returns whether a sample can be taken of it; if not, it is counted as lost. */
+static __always_inline bool admit(struct task_struct *task, struct process_state *process, struct thread_state *thread,
+				  __u32 pid, int verdict)
+{
+	count(COUNT_ticks_on_targets, 1);
+	/* The tick stands for what the thread has used since a time at which nobody looked. */
+	if (!cpu_used__count(thread, task, process->counted_since_ns))
+		count(COUNT_cpu_used_ns, settings.period_ns);
+
+	if (!is_interpreter(verdict))
+		count(COUNT_lost_unrecognised, 1);
+	else if (!process->image && !process__announce(process, pid))
+		count(COUNT_lost_ring_full, 1);
+	else if (verdict == VERDICT_UNSUPPORTED)
+		count(COUNT_lost_unsupported, 1);
+	else
+		return true;
+	return false;
+}
+
+/* For a thread that has run its last instruction of this program. Only the kernel's frames are left. */
+static __always_inline void tick_after_end(void *context, struct task_struct *task, struct process_state *process,
+					   struct record_header header, const struct last_tick *last)
+{
+	struct sample_buffer *sample = entry_of(&samples, 0);
+	bool is_executing = !(task->flags & PF_EXITING);
+	/* If it were announced now, then under the name of the next program. */
+	bool is_nameless = is_executing && !process->image && !process->parent_image;
+
+	if (!sample ||
+	    !admit(task, process, thread__of(task), header.pid, is_nameless ? VERDICT_PENDING : process->verdict))
+		return;
+	if (settings.gil_only) {
+		count(COUNT_lost_without_gil, 1);
+		return;
+	}
+	header.image = process->image;
+	sample__begin(sample, header, task, last->time_ns);
+	sample->record.interval_ns = last->interval_ns;
+	if (settings.native)
+		sampler__add_kernel_frames(context, sample);
+	if (bpf_ringbuf_output(&ring, sample, sample__size(sample), wakeup_if_filling()))
+		count(COUNT_lost_ring_full, 1);
+}
+
+/* Returns the process if it is in scope. `header` gets the task's ids. */
+static __always_inline struct process_state *find_process(struct task_struct *task, struct record_header *header)
+{
+	struct thread_state *thread = task->flags & PF_EXITING ? bpf_task_storage_get(&threads, task, NULL, 0) : NULL;
+	struct process_state *process;
+
+	if (thread && thread->exited.pid) {
+		header->pid = thread->exited.pid;
+		header->tid = thread->exited.tid;
+		return process__of_exiting(task, header->pid);
+	}
+	header->pid = visible_pid(task);
+	if (header->pid && !current_is_in_cgroup_scope()) {
+		/* It may have left the cgroup. */
+		process = bpf_map_lookup_elem(&processes, &header->pid);
+		if (process)
+			process->counted_since_ns = 0;
+		return NULL;
+	}
+	return process__current(task, header->pid);
+}
+
+static __always_inline void tick(void *context, struct task_struct *task, const struct last_tick *last)
 {
 	__u64 *bystander = &bystanders[(__u32)task->pid % BYSTANDERS];
+	struct record_header header = {.type = RECORD_SAMPLE};
+	bool only_finds = settings.tracing >= TRACING_CALLS;
 	__u64 print = fingerprint(task);
 	struct process_state *process;
+	struct thread_state *thread;
+	bool was_counted;
 	int verdict;
-	__u32 pid;
 
 	if (*bystander == print)
-		return false;
-	pid = visible_pid(task);
-	process = process__current(task, pid);
+		return;
+	process = find_process(task, &header);
 	if (!process)
-		return false;
+		return;
+	was_counted = process->counted_since_ns;
+	/* execve() replaces the memory some time before its event. */
+	if (task->flags & PF_EXITING || (process->mm && process->mm != (__u64)task->mm)) {
+		header.tid = header.tid ?: visible_id(task);
+		if (was_counted && !only_finds)
+			tick_after_end(context, task, process, header, last);
+		return;
+	}
 	if (process__is_settled(process, task)) {
 		verdict = process->verdict;
 		if (verdict == VERDICT_NOT_PYTHON)
 			*bystander = print;
 	} else {
-		verdict = process__recognise(process, entry_of(&mappings, CONTEXT_TICK), pid);
+		verdict = process__recognise(process, entry_of(&mappings, CONTEXT_TICK), header.pid);
 	}
-	if (verdict == VERDICT_PENDING)
-		process->pending_ticks++;
-	if (verdict != VERDICT_PYTHON && verdict != VERDICT_UNSUPPORTED)
-		return false;
-
-	if (settings.tracing >= TRACING_CALLS) {
-		if (process__announce(process, pid))
-			native_files__list(entry_of(&mappings, CONTEXT_TICK), process, pid);
-		return false;
+	if (only_finds) {
+		if (is_interpreter(verdict) && process__announce(process, header.pid))
+			native_files__list(entry_of(&mappings, CONTEXT_TICK), process, header.pid);
+		return;
 	}
-	if (process->pending_ticks) {
-		__u32 missed = __sync_lock_test_and_set(&process->pending_ticks, 0);
-
-		count(COUNT_ticks_on_targets, missed);
-		count(COUNT_lost_unrecognised, missed);
+	if (!was_counted && is_interpreter(verdict)) {
+		/* Recognising it has done this already, unless it has come back to the cgroup. */
+		cpu_used__begin(process);
+		count(COUNT_cpu_used_ns, settings.period_ns);
 	}
-	count(COUNT_ticks_on_targets, 1);
-	if (!process->image && !process__announce(process, pid))
-		count(COUNT_lost_ring_full, 1);
-	else if (verdict == VERDICT_UNSUPPORTED)
-		count(COUNT_lost_unsupported, 1);
-	else
-		take_sample(context, task, process, pid, last);
-	return true;
+	if (!process->counted_since_ns) {
+		process->pending_ticks += verdict == VERDICT_PENDING;
+		return;
+	}
+	thread = thread__of(task);
+	if (admit(task, process, thread, header.pid, verdict))
+		take_sample(context, task, process, thread, header.pid, last);
 }
 
 SEC("perf_event")
@@ -102,8 +167,7 @@ int on_tick(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct last_tick *last = entry_of(&last_ticks, 0);
-	__u64 now = bpf_ktime_get_ns(), took;
-	bool is_on_target;
+	__u64 now = bpf_ktime_get_ns();
 
 	if (!last)
 		return 0;
@@ -114,11 +178,7 @@ int on_tick(void *context)
 	if (!ticks_count || !task->pid)
 		return 0;
 	count(COUNT_ticks, 1);
-	is_on_target = tick(context, task, last);
-	took = bpf_ktime_get_ns() - now;
-	count(COUNT_bpf_ns, took);
-	/* The kernel sets the clock for the first tick that is still to come. */
-	if (took >= settings.period_ns && is_on_target)
-		count(COUNT_ticks_skipped, took / settings.period_ns);
+	tick(context, task, last);
+	count(COUNT_bpf_ns, bpf_ktime_get_ns() - now);
 	return 0;
 }

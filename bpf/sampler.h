@@ -60,17 +60,23 @@ static __always_inline __u64 version_of_regions(struct task_struct *task, __u64 
 }
 
 /* `context` is NULL for a tick that came in user space, and so has no kernel frames. */
+static __always_inline void sampler__add_kernel_frames(void *context, struct sample_buffer *sample)
+{
+	long bytes =
+		context ? bpf_get_stack(context, sample__kernel_frames(sample), MAX_KERNEL_FRAMES * sizeof(__u64), 0)
+			: 0;
+
+	sample->record.kernel_depth = bytes > 0 ? bytes / sizeof(__u64) : 0;
+	sample->record.native_end = NATIVE_COMPLETE;
+}
+
 static __always_inline void add_native_frames(void *context, struct task_struct *task, struct process_state *process,
 					      struct thread_state *thread, struct sample_buffer *sample)
 {
 	struct native_unwinder *unwinder = entry_of(&unwinders, 0);
-	long bytes =
-		context ? bpf_get_stack(context, sample__kernel_frames(sample), MAX_KERNEL_FRAMES * sizeof(__u64), 0)
-			: 0;
 	struct regions *regions;
 
-	sample->record.kernel_depth = bytes > 0 ? bytes / sizeof(__u64) : 0;
-	sample->record.native_end = NATIVE_COMPLETE;
+	sampler__add_kernel_frames(context, sample);
 	if (!unwinder || !runs_user_code(task))
 		return;
 	arch_user_registers(task, unwinder->registers);

@@ -8,7 +8,13 @@
 struct thread_state {
 	struct thread_memo memo; /* first, or the compiler would add to a pointer that may be NULL */
 	__u64 runtime_ns;        /* how much of the thread's CPU time is counted, or was used before the recording */
-	__u32 exited_as_python;
+	__u64 switches;          /* the same for its context switches */
+	__u64 counted_since_ns;  /* its process's, when these two were set */
+	struct {
+		__u32 pid; /* 0 unless it has exited from a Python process; the kernel forgets its ids before it is done
+			    */
+		__u32 tid;
+	} exited;
 	__u32 early_samples;
 	struct record_header header; /* as of the last monitoring event; valid while that image lasts */
 	__u32 bare_stacks;           /* no number from here up is in use; see bare_stacks.bpf.c */
@@ -27,17 +33,6 @@ struct {
 static __always_inline struct thread_state *thread__of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-}
-
-/* Counts the CPU time that the scheduler has charged to the task since the last call. See cpu_used.bpf.c. */
-static __always_inline void thread__count_cpu(struct thread_state *thread, struct task_struct *task)
-{
-	__u64 runtime = task->se.sum_exec_runtime;
-
-	if (!thread)
-		return;
-	count(COUNT_cpu_used_ns, runtime - thread->runtime_ns);
-	thread->runtime_ns = runtime;
 }
 
 static __always_inline void sample__begin(struct sample_buffer *sample, struct record_header header,

@@ -45,7 +45,7 @@
 #define COUNTERS(X)                                                                                                 \
 	X(ticks, "clock ticks on any task")                                                                         \
 	X(ticks_on_targets, "ticks on Python processes in scope")                                                   \
-	X(ticks_skipped, "ticks that the kernel left out, since krait was still handling the one before")           \
+	X(ticks_skipped, "ticks that the kernel left out, as shown by CPU time that no tick accounts for")          \
 	X(samples, "samples written")                                                                               \
 	LOSS_COUNTERS(X)                                                                                            \
 	X(samples_no_python, "samples of a thread that ran no Python code")                                         \
@@ -80,6 +80,9 @@
 	X(wait_ns_lost, "waiting time for which there was no stack, or no room in the ring")                        \
 	TRACE_COUNTERS(X)                                                                                           \
 	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                              \
+	X(cpu_stolen_ns, "time in the samples that was not charged, since a hypervisor or interrupts took it")      \
+	X(cpu_switches, "times that a thread of the sampled processes left a CPU")                                  \
+	X(cpu_transitions, "times that a running thread's CPU time began or ceased to count, as at an exec")        \
 	X(bpf_ns, "run time of krait's BPF programs")                                                               \
 	X(user_ns, "CPU time of krait's own process while sampling")                                                \
 	X(naming_ns, "CPU time that krait spent on naming native frames")

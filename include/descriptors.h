@@ -114,6 +114,7 @@ struct process_state {
 	__u64 code_type;        /* the address of the type `code` */
 	__u64 listed_pages;     /* executable pages when its files were last listed for user space */
 	__u64 list_address;     /* as scan_address, for that */
+	__u64 counted_since_ns; /* when its CPU time and ticks began to count, or 0; see bpf/cpu_used.h */
 	int verdict;
 	__u32 scan_is_partial; /* the search passed a file that user space has yet to examine */
 	__u32 pending_ticks;

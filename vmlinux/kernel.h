@@ -160,6 +160,8 @@ struct task_struct {
 	int pid;
 	int tgid;
 	char comm[16];
+	unsigned long nvcsw;
+	unsigned long nivcsw;
 	__u64 start_time;
 	__u64 self_exec_id;
 	struct sched_entity se;

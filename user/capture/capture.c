@@ -262,6 +262,11 @@ static bool start_ticks(struct capture *capture)
 	return capture->ticks;
 }
 
+void capture__count_from_start(struct capture *capture, pid_t pid)
+{
+	capture__ask(capture->bpf->progs.count_from_start, pid);
+}
+
 int capture__start(struct capture *capture)
 {
 	struct krait_bpf *bpf = capture->bpf;
@@ -282,11 +287,16 @@ int capture__start(struct capture *capture)
 	return 0;
 }
 
+void capture__count_cpu(struct capture *capture)
+{
+	capture__visit_tasks(capture->bpf->progs.cpu_so_far, NULL);
+}
+
 void capture__stop(struct capture *capture, uint64_t now_ns)
 {
 	capture->bpf->bss->stopped_ns = now_ns;
 	capture->bpf->bss->ticks_count = false;
-	capture__visit_tasks(capture->bpf->progs.cpu_at_stop, NULL);
+	capture__count_cpu(capture);
 	g_clear_pointer(&capture->ticks, ticks__stop);
 	krait_bpf__detach(capture->bpf);
 }

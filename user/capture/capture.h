@@ -43,8 +43,14 @@ int capture__measure(const struct capture_options *options, program_visitor *vis
 /* What it still takes privileges for, as bits of enum need. */
 unsigned capture__needs(const struct capture *capture);
 
+/* For a process that is known to be Python before the start. Its CPU time then counts even if no tick finds it. */
+void capture__count_from_start(struct capture *capture, pid_t pid);
+
 /* Starts sampling. Returns -1 after saying why it could not. */
 int capture__start(struct capture *capture);
+
+/* Adds to `cpu_used_ns` what threads have used since their last ticks. It visits every thread of the host. */
+void capture__count_cpu(struct capture *capture);
 
 /* No record or count is added after this. */
 void capture__stop(struct capture *capture, uint64_t now_ns);

@@ -181,6 +181,7 @@ static int start(struct session *session)
 					  .tracing = options->recorder.tracing,
 					  .paths_by_thread = options->recorder.grouping & BY_THREAD,
 					  .allow_unsafe_kernel = options->allow_unsafe_kernel};
+	const GArray *pythons;
 
 	session->signals = take_over_signals();
 	if (session->signals < 0)
@@ -196,13 +197,16 @@ static int start(struct session *session)
 	if (target__enter(session->target, session->capture, recorder__discovery(session->recorder)))
 		return -1;
 	discovery__wait(recorder__discovery(session->recorder));
+	pythons = target__pythons_at_start(session->target);
+	for (unsigned i = 0; i < pythons->len; i++)
+		capture__count_from_start(session->capture, g_array_index(pythons, pid_t, i));
 	if (capture__start(session->capture))
 		return -1;
 
 	session->began_ns = session->maintained_ns = clock_ns(CLOCK_MONOTONIC);
 	session->cpu_before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	begin_profile(session, session->began_ns);
-	recorder__meet_sleepers(session->recorder, target__pythons_at_start(session->target));
+	recorder__meet_sleepers(session->recorder, pythons);
 	return options->recorder.tracing ? subjects__begin(recorder__subjects(session->recorder), session->target) : 0;
 }
 
@@ -211,10 +215,25 @@ struct session *session__open(struct target *target, const struct session_option
 	struct session *session = g_new(struct session, 1);
 
 	*session = (struct session){.target = target, .options = *options, .signals = -1};
-	session->options.recorder.tick_ns = NS_PER_SECOND / options->rate_hz;
+	session->options.recorder.tick_ns = session->balance.tick_ns = NS_PER_SECOND / options->rate_hz;
 	if (start(session))
 		g_clear_pointer(&session, session__free);
 	return session;
+}
+
+static void update_counters(struct session *session)
+{
+	const struct recorder_options *options = &session->options.recorder;
+	bool samples_ticks = options->mode != MODE_OFF_CPU && options->tracing < TRACING_CALLS;
+
+	session->counters = recorder__counters(session->recorder);
+	if (samples_ticks && cpu_balance__is_due(&session->balance, &session->counters)) {
+		capture__count_cpu(session->capture);
+		session->counters = recorder__counters(session->recorder);
+		cpu_balance__settle(&session->balance, &session->counters);
+	}
+	session->counters.of[COUNT_ticks_skipped] = session->balance.skipped_ns / options->tick_ns;
+	session->counters.of[COUNT_cpu_stolen_ns] = session->balance.stolen_ns;
 }
 
 /* `complete` puts the samples into the profile. What it costs is counted apart from the sampling. */
@@ -227,7 +246,7 @@ static void end_profile(struct session *session, uint64_t now_ns, void (*complet
 	file_names__assign(session->profile);
 	session->profile->duration_ns = now_ns - session->profile_began_ns;
 	session->profile->title = title_of(session->profile, session->target);
-	session->counters = recorder__counters(session->recorder);
+	update_counters(session);
 	session->counters.of[COUNT_descriptors_short] = descriptors__refusals();
 	session->counters.of[COUNT_user_ns] = cpu_ns - session->cpu_before_ns - naming_ns;
 	session->counters.of[COUNT_naming_ns] = naming_ns + clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns;

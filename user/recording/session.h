@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "recording/cpu_balance.h"
 #include "recording/recorder.h"
 #include "recording/target.h"
 
@@ -28,6 +29,7 @@ struct session {
 	bool signal_was_from_terminal;
 
 	int signals;
+	struct cpu_balance balance;
 	uint64_t began_ns; /* these three by the monotonic clock */
 	uint64_t profile_began_ns;
 	uint64_t maintained_ns;

@@ -30,8 +30,8 @@ static const struct {
 
 /* Things that went wrong without costing a known number of samples. */
 static const enum counter warnings[] = {
-	COUNT_ticks_skipped,   COUNT_processes_untracked, COUNT_descriptors_short,    COUNT_files_unreadable,
-	COUNT_files_postponed, COUNT_codes_without_lines, COUNT_native_files_damaged, COUNT_native_files_dropped};
+	COUNT_processes_untracked, COUNT_descriptors_short,    COUNT_files_unreadable,    COUNT_files_postponed,
+	COUNT_codes_without_lines, COUNT_native_files_damaged, COUNT_native_files_dropped};
 
 static double percent(uint64_t part, uint64_t whole)
 {
@@ -51,8 +51,16 @@ void summary__print_counters(const struct counters *counters, const char *headin
 static void print_problems(const struct session *session)
 {
 	const GArray *skipped = recorder__skipped(session->recorder);
+	const unsigned long long *count = session->counters.of;
 
 	summary__print_counters(&session->counters, "lost", losses, G_N_ELEMENTS(losses));
+	if (count[COUNT_ticks_skipped])
+		fprintf(stderr, SUMMARY_HEADING "%.2f s: %s\n", "lost",
+			seconds_of(count[COUNT_ticks_skipped] * session->options.recorder.tick_ns),
+			counter__meaning(COUNT_ticks_skipped));
+	if (count[COUNT_cpu_stolen_ns])
+		fprintf(stderr, SUMMARY_HEADING "%.2f s: %s\n", "stolen", seconds_of(count[COUNT_cpu_stolen_ns]),
+			counter__meaning(COUNT_cpu_stolen_ns));
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
 	for (unsigned i = 0; i < skipped->len; i++) {
 		const struct skipped_process *process = &g_array_index(skipped, struct skipped_process, i);
@@ -111,7 +119,7 @@ void summary__print(const struct session *session)
 			fprintf(stderr, SUMMARY_HEADING "%llu %s: %s\n", "marked", count[marks[i].counter],
 				marks[i].marker, counter__meaning(marks[i].counter));
 	}
-	if (!counters__lost(&session->counters) && count[COUNT_wait_ns_lost] < NS_PER_MS)
+	if (!counters__lost(&session->counters) && !count[COUNT_ticks_skipped] && count[COUNT_wait_ns_lost] < NS_PER_MS)
 		fprintf(stderr, SUMMARY_HEADING "none\n", "lost");
 	print_problems(session);
 	fprintf(stderr, SUMMARY_HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF); then %.0f ms for names\n",

@@ -1,0 +1,94 @@
+"""The CPU time that the kernel charged equals the samples and the losses, and a real difference is named."""
+
+import json
+
+import pytest
+from agents import Agent
+from harness import parse_truth
+from support import compile_c
+
+pytestmark = pytest.mark.python_only
+
+SPIN = "import truth; truth.spin('work', 0.3)"
+SHELL_WORK = "i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done"
+
+
+def used(profile):
+    return profile.stats["cpu_used_ns"] / 1e9
+
+
+def check_balance(profile, python_seconds):
+    """`python_seconds` is what the workload measured, which leaves out the interpreter's start and end."""
+    assert python_seconds - 0.02 < used(profile) < python_seconds + 0.15
+    assert profile.stats["ticks_on_targets"] * profile.period == profile.about(used(profile))
+
+
+def test_what_a_shell_used_before_it_became_python_is_left_out(harness, python):
+    profile = harness.record("sh", "-c", f'{SHELL_WORK}; exec "$0" -c "$1"', python, SPIN)
+    check_balance(profile, profile.truth["work"]["cpu"])
+
+
+def test_python_that_becomes_a_shell_and_python_again_counts_only_as_python(harness, python):
+    script = f'{SHELL_WORK}; exec "$0" -c "$1"'
+    first = "import os, sys, truth; truth.spin('first', 0.2); os.execv('/bin/sh', sys.argv[1:])"
+    profile = harness.record(python, "-c", first, "sh", "-c", script, python, SPIN)
+    check_balance(profile, profile.truth["first"]["cpu"] + profile.truth["work"]["cpu"])
+
+
+def test_python_counts_until_it_becomes_a_shell_even_if_no_tick_finds_it(harness, python):
+    source = "import os, sys, truth; truth.wait_for_go(); truth.spin('work', 0.1); os.execvp('sh', sys.argv[1:])"
+    child = harness.ready(python, "-c", source, "sh", "-c", SHELL_WORK)
+    recording = harness.attach("-p", child.pid, "-F", 1)
+    child.go()
+    truth = child.truth()
+    recording.child.communicate()
+    assert json.loads(recording.stats.read_text())["cpu_used_ns"] / 1e9 == pytest.approx(truth["work"]["cpu"], abs=0.02)
+
+
+def test_threads_that_worked_before_their_program_loaded_python_count_from_then(harness, python):
+    program = compile_c("late_python.c", harness.folder / "late_python", "-pthread")
+    profile = harness.record(program, python.library, SPIN)
+    check_balance(profile, profile.truth["work"]["cpu"])
+
+
+def test_what_a_process_used_before_krait_attached_is_left_out(harness, python):
+    child = harness.ready(python, "-c", f"import truth; truth.burn(0.3); truth.wait_for_go(); {SPIN}")
+    profile = harness.record_when_ready(child)
+    check_balance(profile, profile.truth["work"]["cpu"])
+
+
+def test_a_process_counts_only_while_it_is_in_the_cgroup(harness, python, cgroup):
+    source = f"""
+import truth
+def move(group):
+    with open(group + "/cgroup.procs", "w") as members: members.write("0")
+truth.wait_for_go()
+for turn in "first", "second":
+    truth.burn(0.2); move("{cgroup}"); truth.spin(turn, 0.2); move("{cgroup.parent}")
+truth.burn(0.2)
+"""
+    child = harness.ready(python, "-c", source)
+    recording = harness.attach("--cgroup", cgroup)
+    child.go()
+    profile = recording.stop(child.truth())
+    check_balance(profile, profile.truth["first"]["cpu"] + profile.truth["second"]["cpu"])
+
+
+def test_the_agent_does_not_take_threads_that_sleep_after_a_tick_for_stolen_time(harness, python):
+    """What a thread uses after its last tick is counted only when somebody looks."""
+    source = """
+import threading, time, truth
+truth.wait_for_go()
+for _ in range(600):
+    done = threading.Event()
+    threading.Thread(target=lambda: (truth.burn(0.002), done.set(), time.sleep(600)), daemon=True).start()
+    done.wait()
+truth.tell("done", True); input()
+"""
+    child = harness.ready(python, "-c", source)
+    agent = Agent(harness, "-F", 199, "-p", child.pid)
+    child.go()
+    assert parse_truth(child.stdout.readline())["done"]
+    metrics = agent.wait_for_more("windows", 2)
+    assert metrics["samples"] > 150
+    assert metrics["cpu_stolen_seconds"] == metrics["ticks_skipped"] == 0

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Compares the ticks with the CPU time that the scheduler charged, and books a difference that chance cannot explain.
+ *
+ * Ticks fall short when the kernel leaves some out, which it does without telling. They are too many when a thread
+ * holds a CPU and is not charged for it, since ticks go by the wall clock.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "counters.h"
+
+struct cpu_balance {
+	uint64_t tick_ns;
+	struct counters settled; /* the counters when the balance was last settled */
+	uint64_t skipped_ns;     /* these two are totals, which only grow */
+	uint64_t stolen_ns;
+};
+
+/*
+ * Whether to settle: the two differ, or have agreed for so long that a new difference would drown. It takes counters
+ * that lack what threads have used since their last ticks.
+ */
+bool cpu_balance__is_due(const struct cpu_balance *balance, const struct counters *counters);
+
+/* Takes counters that lack nothing. */
+void cpu_balance__settle(struct cpu_balance *balance, const struct counters *counters);
