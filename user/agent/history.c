@@ -26,7 +26,7 @@ struct history {
 	GQueue recent;
 	size_t recent_bytes;
 
-	GHashTable *summaries; /* struct archive_window by an entry's name; NULL for a damaged one */
+	GHashTable *summaries; /* struct archive_window by an entry's name */
 };
 
 struct entry {
@@ -39,8 +39,6 @@ static void free_summary(void *value)
 {
 	struct archive_window *summary = value;
 
-	if (!summary)
-		return;
 	for (unsigned i = 0; i < summary->count; i++)
 		g_ref_string_release((char *)summary->services[i].service);
 	g_free((void *)summary->services);
@@ -184,6 +182,7 @@ static struct profile *read_batch(const struct history *history, const struct en
 	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	auto_close int folder = history->path ? folders__open(history->path) : -1;
 	struct profile *profile = NULL;
+	struct archive_counts counts = {0};
 	int fds[BATCH_WINDOWS], cause = 0;
 
 	for (unsigned i = 0; i < count; i++) {
@@ -198,7 +197,13 @@ static struct profile *read_batch(const struct history *history, const struct en
 		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause), "cannot open a window: %s",
 			    folders__error(cause));
 	else
-		profile = archive__read((const char *const *)paths->pdata, query, NULL, error);
+		profile = archive__read((const char *const *)paths->pdata, query, &counts, error);
+	if (profile && counts.read_errors) {
+		g_set_error(
+			error, G_FILE_ERROR, G_FILE_ERROR_IO,
+			"the disk failed to read a window of this range; `krait report` names it and leaves it out");
+		g_clear_pointer(&profile, profile__free);
+	}
 	for (unsigned i = 0; i < count; i++)
 		close_if_open(&fds[i]);
 	return profile;
@@ -276,19 +281,17 @@ static void copy_summary(void *context, const struct archive_window *window)
 	*(struct archive_window **)context = g_memdup2(&summary, sizeof(summary));
 }
 
+/* A failure is not remembered, since its cause may pass. */
 static const struct archive_window *summary_of(struct history *history, const struct entry *entry)
 {
-	void *summary = NULL;
+	struct archive_window *summary = g_hash_table_lookup(history->summaries, entry->name);
 	struct archive_query query = {.selection.service = NO_SERVICE, .context = &summary, .on_window = copy_summary};
 
-	if (!g_hash_table_lookup_extended(history->summaries, entry->name, NULL, &summary)) {
-		struct profile *nothing = read_batch(history, entry, 1, &query, NULL);
-
-		/* Damage lasts, but what kept the file from being opened may pass. */
-		if (nothing)
-			g_hash_table_insert(history->summaries, g_strdup(entry->name), summary);
-		profile__free(nothing);
-	}
+	if (summary)
+		return summary;
+	profile__free(read_batch(history, entry, 1, &query, NULL));
+	if (summary)
+		g_hash_table_insert(history->summaries, g_strdup(entry->name), summary);
 	return summary;
 }
 

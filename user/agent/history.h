@@ -40,6 +40,6 @@ struct profile *history__merge(struct history *history, const struct history_que
 /* `window` is NULL for a file that cannot be read. */
 typedef void history_visitor(void *context, const struct archive_window *window);
 
-/* Tells of all services of each window, oldest first. Each is read only once. Returns false with `error` set. */
+/* Tells of all services of each window, oldest first. A sound one is read once. Returns false with `error` set. */
 bool history__visit(struct history *history, const struct history_query *query, history_visitor *visit, void *context,
 		    GError **error);

@@ -150,6 +150,7 @@ static bool add_file(struct reading *reading, const char *path, int fd, const st
 		return false;
 	}
 	if (!profile) {
+		reading->counts.read_errors += damage->code == INPUT_UNREADABLE;
 		leave_out(reading, path, damage->message);
 		return true;
 	}

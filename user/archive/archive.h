@@ -41,7 +41,8 @@ struct archive_counts {
 	unsigned read;
 	unsigned out_of_range;
 	unsigned of_other_measure;
-	unsigned left_out; /* damaged, unreadable, or without a time to compare with the range */
+	unsigned left_out;    /* damaged, unreadable, or without a time to compare with the range */
+	unsigned read_errors; /* those of them that were opened, but gave an error when read */
 };
 
 #define ARCHIVE_ERROR g_quark_from_static_string("krait-archive")

@@ -38,8 +38,10 @@ static bool read_all(gzFile file, GString *content, GError **error)
 			return input__refuse(error, "it holds more than the limit of %d MiB", MAX_INPUT_MIB);
 	} while (size > 0);
 	gzerror(file, &status);
-	if (status == Z_ERRNO)
-		return input__refuse(error, "%s", g_strerror(errno));
+	if (status == Z_ERRNO) {
+		g_set_error_literal(error, INPUT_ERROR, INPUT_UNREADABLE, g_strerror(errno));
+		return false;
+	}
 	if (status != Z_OK)
 		return input__refuse(error, "its gzip data is %s", status == Z_BUF_ERROR ? "cut short" : "damaged");
 	return content->len || input__refuse(error, "it is empty");

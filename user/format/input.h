@@ -19,8 +19,13 @@
 
 #define INPUT_ERROR g_quark_from_static_string("krait-input")
 
+enum input_error {
+	INPUT_DAMAGED,
+	INPUT_UNREADABLE, /* read() failed, and may succeed another time */
+};
+
 /* Sets the error, and is false. */
-#define input__refuse(error, ...) (g_set_error(error, INPUT_ERROR, 0, __VA_ARGS__), false)
+#define input__refuse(error, ...) (g_set_error(error, INPUT_ERROR, INPUT_DAMAGED, __VA_ARGS__), false)
 
 /*
  * Tells the format, and whether it is gzipped, from the content. Reads to the end of `fd`, and leaves it open. The
