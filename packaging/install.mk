@@ -14,6 +14,7 @@ CONFIG = $(DESTDIR)$(SYSCONFDIR)/krait/agent.conf
 $(BUILD)/krait.1: $(BUILD)/krait packaging/make-man
 	packaging/make-man $< > $@.$$$$ && mv $@.$$$$ $@
 
+# The configuration can hold credentials, so one from an earlier install is closed to other users too.
 install: $(BUILD)/krait $(BUILD)/krait.1
 	install -D $(BUILD)/krait "$(DESTDIR)$(PREFIX)/bin/krait"
 	install -D -m 644 $(BUILD)/krait.1 "$(SHARE)/man/man1/krait.1"
@@ -24,7 +25,8 @@ install: $(BUILD)/krait $(BUILD)/krait.1
 	install -D -m 644 packaging/krait.sysusers "$(SYSUSERS)"
 	sed 's|/usr/local/bin/|$(PREFIX)/bin/|; s| /etc/krait/| $(SYSCONFDIR)/krait/|' packaging/krait-agent.service | \
 		install -D -m 644 /dev/stdin "$(UNIT)"
-	[ -e "$(CONFIG)" ] || install -D -m 644 packaging/agent.conf "$(CONFIG)"
+	[ -e "$(CONFIG)" ] || install -D -m 600 packaging/agent.conf "$(CONFIG)"
+	chmod o= "$(CONFIG)"
 
 # The configuration and the agent's windows stay.
 uninstall:

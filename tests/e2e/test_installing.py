@@ -49,6 +49,15 @@ def test_a_changed_configuration_outlives_installing_and_uninstalling(tmp_path):
     assert (tmp_path / "etc/krait/agent.conf").read_text() == "keep = 1d\n"
 
 
+def test_the_configuration_is_closed_to_other_users_also_after_an_upgrade(tmp_path):
+    configuration = tmp_path / "etc/krait/agent.conf"
+    make("install", f"DESTDIR={tmp_path}")
+    assert configuration.stat().st_mode & 0o777 == 0o600
+    configuration.chmod(0o644)
+    make("install", f"DESTDIR={tmp_path}")
+    assert configuration.stat().st_mode & 0o777 == 0o640
+
+
 def test_the_man_page_has_every_word_of_the_help(prefix):
     command = [tool("groff"), "-ww", "-man", "-Tascii", "-P-cbou", "-rLL=200n", "-rHY=0"]
     page = subprocess.run([*command, prefix / "share/man/man1/krait.1"], capture_output=True, text=True, check=True)
@@ -127,8 +136,46 @@ def test_zsh_completes(prefix, tmp_path, typed, expected):
         tmux("kill-server")
 
 
-def test_the_package_holds_a_krait_that_profiles(tmp_path):
-    package = make("deb").split()[-1]
+@pytest.fixture(scope="module")
+def package():
+    return make("deb").split()[-1]
+
+
+# dpkg and the package's scripts work on overlays and an empty database, and see no running systemd.
+UPGRADE = """
+    mount -t tmpfs none /run
+    for top in etc usr; do
+        mkdir -p /run/$top/upper /run/$top/work
+        mount -t overlay -o lowerdir=/$top,upperdir=/run/$top/upper,workdir=/run/$top/work none /$top
+    done
+    rm -rf /etc/krait
+    mkdir /run/dpkg
+    install() { dpkg --admindir=/run/dpkg --log=/dev/null --force-depends --force-confnew --install "$1" >&2; }
+    install "$0"
+    stat -c '%a %n' /etc/krait/*
+    dpkg --admindir=/run/dpkg --log=/dev/null --purge krait >&2
+
+    dpkg-deb --raw-extract "$0" /run/earlier
+    rm /run/earlier/DEBIAN/postinst
+    echo '# An earlier version.' >>/run/earlier/etc/krait/agent.conf
+    chmod 644 /run/earlier/etc/krait/agent.conf
+    dpkg-deb -Znone --build /run/earlier /run/earlier.deb >&2
+    install /run/earlier.deb
+    echo 'otlp = https://me:secret@collector' >>/etc/krait/agent.conf
+    install "$0"
+    stat -c '%a %n' /etc/krait/*
+"""
+
+
+def test_the_package_closes_the_configuration_to_other_users_also_in_an_upgrade(harness, package):
+    assert run("unshare", "--mount", "sh", "-ec", UPGRADE, package).splitlines() == [
+        "600 /etc/krait/agent.conf",
+        "640 /etc/krait/agent.conf",
+        "640 /etc/krait/agent.conf.dpkg-old",
+    ]
+
+
+def test_the_package_holds_a_krait_that_profiles(tmp_path, package):
     fields = run("dpkg-deb", "--field", package)
     assert f"Version: {run(KRAIT, '--version').split()[1]}\n" in fields
     assert re.search(r"^Depends: .*libbpf", fields, re.MULTILINE)
