@@ -40,16 +40,16 @@ spec:
                   fieldPath: spec.nodeName
             - name: KRAIT_DIR
               value: /var/lib/krait
-            # Open to every pod, unless a NetworkPolicy says otherwise.
+            # On the pod's loopback, which `kubectl port-forward` reaches and other pods do not.
             - name: KRAIT_LISTEN
-              value: ":7071"
-          ports:
-            - name: http
-              containerPort: 7071
+              value: "7071"
           livenessProbe:
-            httpGet:
-              path: /healthz
-              port: http
+            # An httpGet probe comes from outside the pod, and the image has no curl.
+            exec:
+              command:
+                - bash
+                - -c
+                - exec 3<>/dev/tcp/127.0.0.1/7071 && printf 'GET /healthz HTTP/1.0\r\n\r\n' >&3 && grep -q '^HTTP/1.. 200' <&3
             initialDelaySeconds: 30
             periodSeconds: 30
             timeoutSeconds: 5

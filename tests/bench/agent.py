@@ -37,7 +37,9 @@ def read_after_window(agent: Observer, windows: int) -> Reading:
         agent.check_alive()
         time.sleep(0.05)
     address = re.findall(r"listening on (http://\S+/)", agent.log)[0]
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address + "metrics") as answer:
+    token = (agent.folder / "windows/krait-token").read_text().strip()
+    request = urllib.request.Request(address + "metrics", headers={"Authorization": f"Bearer {token}"})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
         metrics = dict(re.findall(r"^krait_(\w+)_total (\S+)", answer.read().decode(), re.MULTILINE))
     return Reading(
         time.monotonic(), usage.cpu_seconds(agent.pid), float(metrics["bpf_seconds"]), float(metrics["samples"])

@@ -1,17 +1,37 @@
 """Starts `krait agent`, and asks it things."""
 
+import functools
 import http.client
 import re
 import signal
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 import windows
-from support import KRAIT, TIMEOUT, WORKLOADS, wait_until
+from support import CACHE, KRAIT, TIMEOUT, WORKLOADS, cached, run, tool, unavailable, wait_until
 
 # A target that is not Python, and lasts until its input is closed.
 IDLE = ("--", "cat")
 FOREVER = WORKLOADS / "forever.py"
+
+
+def prometheus(program):
+    """One of the programs in Debian's package, unpacked and not installed, since the package would start a server."""
+
+    def unpack(folder):
+        download = subprocess.run([tool("apt-get"), "download", "prometheus"], cwd=folder, capture_output=True)
+        if download.returncode:
+            unavailable("Debian's prometheus")
+        (package,) = folder.glob("*.deb")
+        run("sh", "-c", 'dpkg --fsys-tarfile "$0" | tar -x ./usr/bin && rm "$0"', package, cwd=folder)
+
+    return cached(CACHE / "prometheus", unpack) / "usr/bin" / program
+
+
+def own_state(harness):
+    """Variables that keep the token of an agent without --dir out of the home of whoever runs the tests."""
+    return {"XDG_STATE_HOME": str(harness.folder / "state")}
 
 
 class Answer(NamedTuple):
@@ -23,22 +43,30 @@ class Answer(NamedTuple):
 class Agent:
     """One that has begun to sample. Unless `defaults` is off: at 499 Hz, with windows of 100 ms, on a free port."""
 
-    def __init__(self, harness, *options, wrapper=(), defaults=True, **popen):
+    def __init__(self, harness, *options, wrapper=(), defaults=True, env=None, **popen):
         usual = ["-F", 499, "--interval", "100ms", "--listen", 0] if defaults else []
         command = [*wrapper, KRAIT, "agent", *usual, *harness.options, *options]
-        self.child = harness.start(*command, stderr=subprocess.PIPE, **popen)
+        self.child = harness.start(*command, stderr=subprocess.PIPE, env=own_state(harness) | (env or {}), **popen)
         self.stderr = ""
         self.read_until("krait: sampling")
         address = re.search(r"listening on (http://(\S+)/)", self.stderr)
         self.url, self.address = address.groups() if address else (None, None)
+        token_file = re.search("clients need the token in (.*)", self.stderr)
+        self.token_file = token_file and harness.folder / token_file[1]
+
+    @functools.cached_property
+    def token(self):
+        """It is read through the agent's root, since some tests give the agent mounts of its own."""
+        return Path(f"/proc/{self.child.pid}/root{self.token_file}").read_text().strip()
 
     def read_until(self, text):
         self.stderr = self.child.read_stderr_until(text, self.stderr)
 
-    def get(self, path, method="GET", **request):
+    def get(self, path, method="GET", headers=None, with_token=True):
+        headers = ({"Authorization": f"Bearer {self.token}"} if with_token else {}) | (headers or {})
         connection = http.client.HTTPConnection(self.address, timeout=TIMEOUT)
         try:
-            connection.request(method, path, **request)
+            connection.request(method, path, headers=headers)
             response = connection.getresponse()
             return Answer(response.status, response.headers, response.read())
         finally:

@@ -5,31 +5,17 @@ import os
 import re
 import resource
 import socket
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import windows
-from agents import FOREVER, IDLE, Agent
+from agents import FOREVER, IDLE, Agent, prometheus
 from pytest import approx
-from support import CACHE, ROOT, WORKLOADS, cached, run, tool, unavailable, wait_until
+from support import ROOT, WORKLOADS, run, tool, wait_until
 from windows import SECOND, Sample
 
 PROFILE = "/debug/pprof/profile"
-
-
-def promtool():
-    """Debian's, unpacked and not installed, since the package would start a server."""
-
-    def unpack(folder):
-        download = subprocess.run([tool("apt-get"), "download", "prometheus"], cwd=folder, capture_output=True)
-        if download.returncode:
-            unavailable("Debian's prometheus")
-        (package,) = folder.glob("*.deb")
-        run("sh", "-c", 'dpkg --fsys-tarfile "$0" | tar -x ./usr/bin/promtool && rm "$0"', package, cwd=folder)
-
-    return cached(CACHE / "promtool", unpack) / "usr/bin/promtool"
 
 
 def connect(agent, request=b""):
@@ -48,7 +34,7 @@ def test_metrics_have_every_counter_and_pass_promtool(harness, python):
         metrics = agent.wait_for('push_samples_submitted{receiver="otlp"}', 1)
         answer = agent.get("/metrics")
     assert answer.headers["Content-Type"].startswith("text/plain; version=0.0.4")
-    run(promtool(), "check", "metrics", input=answer.body.decode())
+    run(prometheus("promtool"), "check", "metrics", input=answer.body.decode())
 
     for source, pattern in [
         ("include/counters.h", "{}"),
@@ -65,7 +51,9 @@ def test_metrics_have_every_counter_and_pass_promtool(harness, python):
 def test_go_tool_pprof_fetches_from_a_live_agent(harness, python):
     agent = Agent(harness, "-p", harness.ready(python, FOREVER).pid)
     pprof = ["env", f"PPROF_TMPDIR={harness.folder}", tool("go"), "tool", "pprof", "-top"]
-    assert re.search(r"100%\s+(churn|<module>)", run(*pprof, f"{agent.url[:-1]}{PROFILE}?seconds=1"))
+    assert re.search(
+        r"100%\s+(churn|<module>)", run(*pprof, f"{agent.url[:-1]}{PROFILE}?seconds=1&token={agent.token}")
+    )
 
 
 @pytest.mark.python_only
@@ -98,7 +86,9 @@ def test_requests_get_their_own_seconds_and_leave_the_window_whole(harness, pyth
 @pytest.mark.python_only
 def test_too_many_profiles_are_refused_until_their_clients_go(harness):
     agent = Agent(harness, *IDLE)
-    clients = [connect(agent, f"GET {PROFILE}?seconds=600 HTTP/1.0\r\n\r\n".encode()) for _ in range(8)]
+    clients = [
+        connect(agent, f"GET {PROFILE}?seconds=600&token={agent.token} HTTP/1.0\r\n\r\n".encode()) for _ in range(8)
+    ]
     clients += [connect(agent, b"GET /metr") for _ in range(20)]
     agent.wait_for("http_profiles_running", 8)
     assert agent.get(f"{PROFILE}?seconds=1").status == 429
@@ -190,7 +180,7 @@ def test_answers_are_bounded_each_and_together(harness):
     assert (answer.status, b"over 128 MiB" in answer.body) == (503, True)
 
     path = "/profile?format=folded&service=s300"
-    slow = [connect(agent, f"GET {path} HTTP/1.0\r\n\r\n".encode()) for _ in range(3)]
+    slow = [connect(agent, f"GET {path}&token={agent.token} HTTP/1.0\r\n\r\n".encode()) for _ in range(3)]
     assert sorted(client.recv(12)[9:] for client in slow) == [b"200", b"200", b"429"]
     assert agent.profile("/profile?format=pprof").count() == 299 + 399
     for client in slow:

@@ -123,3 +123,31 @@ def test_the_dockerfile_installs_every_library():
 def test_the_sample_configuration_works(harness):
     Agent(harness, "--config", PACKAGING / "agent.conf", "--dir", "windows", *IDLE).stop()
     assert windows.read_all(harness.folder / "windows")
+
+
+@pytest.mark.python_only
+def test_the_daemonset_listens_on_loopback_and_its_probe_reaches_that(harness):
+    manifest = (PACKAGING / "daemonset.yaml").read_text()
+    listen = re.search(r'KRAIT_LISTEN\n +value: "(.*)"', manifest)[1]
+    probe = re.findall("- (.*)", manifest.partition("livenessProbe:")[2].partition("initialDelaySeconds")[0])
+    own_network = harness.ready(
+        "unshare", "--net", "sh", "-ec", """ip link set lo up; echo '["ready", 0]'; read line"""
+    )
+    inside = ["nsenter", "--net", "--target", own_network.pid]
+    agent = Agent(harness, *IDLE, env={"KRAIT_LISTEN": listen}, wrapper=inside, defaults=False)
+    assert agent.address == "127.0.0.1:7071"
+    assert harness.start(*inside, *probe).wait() == 0
+    assert harness.start(*inside, *(word.replace("/healthz", "/metrics") for word in probe)).wait() == 1
+    agent.stop()
+    assert harness.start(*inside, *probe).wait() == 1
+
+
+def test_the_unit_can_read_a_configuration_that_is_only_roots(harness):
+    configuration = harness.folder / "agent.conf"
+    configuration.write_text("dir = windows\n")
+    configuration.chmod(0o600)
+    os.chown(harness.folder, AGENT_USER, AGENT_USER)
+    listed = ",".join(f"+{name.lower()}" for name in CAPABILITIES)
+    as_service = [*as_user(AGENT_USER), f"--inh-caps={listed}", f"--ambient-caps={listed}"]
+    Agent(harness, "--config", configuration, *IDLE, wrapper=as_service).stop()
+    assert windows.read_all(harness.folder / "windows")

@@ -1,5 +1,6 @@
 """The agent's directory: what it deletes, and what a bad disk or clock costs."""
 
+import json
 import os
 import shutil
 import signal
@@ -106,8 +107,12 @@ def test_files_are_private_and_belong_to_who_called_sudo(harness):
     sudo = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
     Agent(harness, "--dir", "new", *IDLE, env=sudo, umask=0).stop()
     folder = harness.folder / "new"
-    assert (folder.stat().st_mode & 0o777, folder.stat().st_uid) == (0o750, NOBODY)
-    assert {(path.stat().st_mode & 0o777, path.stat().st_uid) for path in folder.iterdir()} == {(0o640, NOBODY)}
+    found = {path.name: path.stat() for path in [folder, *folder.iterdir()]}
+    modes = {name: status.st_mode & 0o777 for name, status in found.items()}
+    assert (modes.pop("new"), modes.pop("krait-token"), set(modes.values())) == (0o750, 0o600, {0o640})
+    assert {status.st_uid for status in found.values()} == {NOBODY}
+    # Other users may be in that user's group.
+    assert {status.st_gid for status in found.values() if status.st_mode & 0o070} == {0}
 
 
 def test_a_second_agent_is_refused(harness, folder):
@@ -195,12 +200,26 @@ def test_a_window_that_cannot_be_looked_at_for_a_while_is_still_deleted(harness,
     agent_id = str(uuid.uuid4())
     (folder / ".krait-agent").write_text(agent_id + "\n")
     old = windows.write(folder, time.time_ns() - 3 * HOUR, agent_id=agent_id)
+    windows.write(folder, time.time_ns() - HOUR // 2, agent_id=agent_id)
     (harness.folder / "disk-fails").touch()
     agent = Agent(harness, "--dir", folder, "--keep", "2h", *IDLE, env=with_faults)
     agent.wait_for("store_windows_written", 1)
     assert old.exists()
     (harness.folder / "disk-fails").unlink()
     wait_until(lambda: not old.exists())
+
+
+def test_a_read_error_neither_shrinks_a_profile_nor_marks_a_window_for_good(harness, folder, with_faults):
+    windows.write(folder, time.time_ns() - HOUR, [Sample(("work",), 7, {})])
+    agent = Agent(harness, "--dir", folder, "--interval", "1h", *IDLE, env=with_faults)
+    (harness.folder / "reads-fail").touch()
+    assert json.loads(agent.get("/timeline").body)["damaged"] == 1
+    during = agent.get("/profile?format=folded")
+    (harness.folder / "reads-fail").unlink()
+    timeline = json.loads(agent.get("/timeline").body)
+    assert (timeline["damaged"], len(timeline["bars"])) == (0, 1)
+    assert (during.status, b"the disk failed to read a window" in during.body) == (503, True)
+    assert agent.get("/profile?format=folded").body == b"work 7\n"
 
 
 def test_every_window_opens_after_sigkill(harness, python, folder, with_faults):
@@ -223,7 +242,7 @@ def test_every_window_opens_after_sigkill(harness, python, folder, with_faults):
     assert len(windows.read_all(folder)) == written
 
     Agent(harness, "--dir", folder, *IDLE).stop()
-    assert set(folder.iterdir()) - set(windows.paths_in(folder)) == {folder / ".krait-agent"}
+    assert set(folder.iterdir()) - set(windows.paths_in(folder)) == {folder / ".krait-agent", folder / "krait-token"}
 
 
 def test_steps_of_the_clock_lose_nothing(harness, folder, with_faults):
@@ -239,3 +258,41 @@ def test_steps_of_the_clock_lose_nothing(harness, folder, with_faults):
     assert (metrics["clock_steps"], metrics["store_windows_deleted"]) == (2, 0)
     assert {round((window.start - time.time_ns()) / (24 * HOUR)) for window in kept} == {-30, 0, 30}
     assert max(window.duration for window in kept) < HOUR
+
+
+def run_with_clock_off_by(hours, harness, with_faults, *options):
+    (harness.folder / "clock-step").unlink(missing_ok=True)
+    (harness.folder / "clock-step").symlink_to(str(hours * 3600))
+    agent = Agent(harness, "--dir", "windows", *options, *IDLE, env=with_faults)
+    agent.wait_for("store_windows_written", 2)
+    agent.stop()
+
+
+@pytest.mark.parametrize("errors", [[1, 1, 0], [720, 720, 0], [-720, 0, 720]], ids=str)
+def test_a_wrong_clock_at_the_start_deletes_nothing_within_keep(harness, folder, with_faults, errors):
+    agent_id = str(uuid.uuid4())
+    (folder / ".krait-agent").write_text(agent_id + "\n")
+    kept = {windows.write(folder, time.time_ns() - minutes * 60 * SECOND, agent_id=agent_id) for minutes in (100, 1)}
+    for hours in errors:
+        run_with_clock_off_by(hours, harness, with_faults, "--keep", "2h")
+        assert kept < set(windows.paths_in(folder))
+        kept = set(windows.paths_in(folder))
+
+
+def test_max_size_deletes_the_oldest_whatever_their_dates(harness, folder, with_faults):
+    run_with_clock_off_by(720, harness, with_faults)
+    agent = Agent(harness, "--dir", folder, "--max-size", "100K", *IDLE)
+    agent.wait_for("store_windows_written", 26)
+    agent.stop()
+    assert covered_without_gap(windows.read_all(folder))
+
+
+def test_ages_add_up_over_runs_that_are_shorter_than_keep(harness, folder):
+    def run_briefly():
+        Agent(harness, "--dir", folder, "--keep", "2s", "-d", "1100ms", *IDLE).wait()
+
+    run_briefly()
+    first = windows.paths_in(folder)[0]
+    run_briefly()
+    run_briefly()
+    assert not first.exists()

@@ -183,6 +183,6 @@ def test_nothing_that_the_agent_makes_is_open_to_others(harness, python, nobody,
         (str(path.parent.relative_to(harness.folder)), stat.S_IMODE(path.stat().st_mode))
         for path in [folder, *folder.rglob("*")]
     }
-    widest = [(".", 0o750), ("windows", 0o640), ("windows", 0o700), ("windows/queue", 0o700)]
+    widest = [(".", 0o750), ("windows", 0o640), ("windows", 0o600), ("windows", 0o700), ("windows/queue", 0o700)]
     widest += [("windows/queue/otlp", 0o600), ("windows/queue/pyroscope", 0o600)]
     assert found == {(parent, mode & ~umask) for parent, mode in widest}

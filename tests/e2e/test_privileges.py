@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from agents import IDLE, Agent
+from agents import IDLE, Agent, own_state
 from pythons import on
 from receivers import NO_PROXY
 from support import KRAIT, WORKLOADS, compile_c, wait_until
@@ -149,7 +149,7 @@ def test_without_ptrace_another_users_python_is_reported_unreadable(harness, pyt
 def test_a_command_has_the_privileges_that_it_would_have_without_krait(harness, words, wrapper):
     command = ["cat", "/proc/self/status"]
     alone = privileges_in(harness.start(*wrapper, *command).communicate()[0])
-    result = harness.krait(*words.split(), "--", *command, wrapper=wrapper)
+    result = harness.krait(*words.split(), "--", *command, wrapper=wrapper, env=own_state(harness))
     assert privileges_in(result.stdout + result.stderr) == alone
     assert "SETPCAP" in alone["CapEff"]
 

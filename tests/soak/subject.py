@@ -59,7 +59,9 @@ class Agent:
         } | {f"Entries of `{name}`": count for name, count in bpf_maps.entries(ids).items()}
 
     def counters(self) -> dict[str, float]:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + "metrics") as answer:
+        token = (self.folder / "windows/krait-token").read_text().strip()
+        request = urllib.request.Request(self.url + "metrics", headers={"Authorization": f"Bearer {token}"})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
             found = re.findall(r"^krait_(\w+)_total (\S+)", answer.read().decode(), re.MULTILINE)
         return {name: float(value) for name, value in found}
 

@@ -46,7 +46,13 @@ static int acquire(struct agent *agent)
 			return -1;
 		agent->site.history = history__new(options->store.path);
 	}
-	return options->store.path && !(agent->store = store__open(&options->store, &stats)) ? -1 : 0;
+	if (options->store.path && !(agent->store = store__open(&options->store, &stats)))
+		return -1;
+	if (options->token_file)
+		return token__read(&agent->site.token, options->token_file);
+	if (agent->socket >= 0)
+		token__open_default(&agent->site.token, options->store.path);
+	return 0;
 }
 
 struct agent *agent__open(const struct agent_options *options)
@@ -62,17 +68,35 @@ struct agent *agent__open(const struct agent_options *options)
 	return agent;
 }
 
+/* Only a terminal is shown the token, since other users may be able to read a log. */
+static void say_address(const struct agent *agent)
+{
+	const struct token *token = &agent->site.token;
+	g_autofree char *address = listener__text(&agent->address);
+	g_autofree char *secret = g_uri_escape_string(token->secret, NULL, FALSE);
+
+	if (isatty(STDERR_FILENO))
+		message("listening on http://%s/?token=%s", address, secret);
+	else
+		message("listening on http://%s/", address);
+	if (token->problem)
+		message__with_remedy(
+			"give --token-file, or a --dir that the agent can write to",
+			"cannot keep the token in %s, so it lasts for this run and is shown only on a terminal: %s",
+			token->path, token->problem);
+	else
+		message("clients need the token in %s", token->path);
+}
+
 static int serve(struct agent *agent)
 {
-	g_autofree char *address = listener__text(&agent->address);
 	bool is_loopback = listener__is_loopback(&agent->address);
 
 	agent->server = server__start(agent->socket, is_loopback, website__answer, &agent->site, &stats);
 	agent->socket = -1;
 	if (!agent->server)
 		return -1;
-	message("listening on http://%s/%s", address,
-		is_loopback ? "" : " for anyone who can reach it, with no password");
+	say_address(agent);
 	return 0;
 }
 
@@ -94,6 +118,7 @@ int agent__start(struct agent *agent, struct session *session)
 			return -1;
 	}
 	push.unit = profile__unit(session->profile);
+	agent->site.started_ns = clock_ns(CLOCK_REALTIME);
 	agent->site.measure = session->profile->measure;
 	agent->site.period_ns = session->profile->period_ns;
 	agent->site.push = agent->push = push__open(&push);
@@ -217,6 +242,7 @@ void agent__free(struct agent *agent)
 	close_if_open(&agent->socket);
 	history__free(agent->site.history);
 	taps__free(agent->site.taps);
+	token__clear(&agent->site.token);
 	if (agent->push)
 		push__free(agent->push);
 	if (agent->writer)

@@ -12,6 +12,7 @@ struct agent_options {
 	const char *host;
 	struct store_options store; /* none without a path */
 	union listen_address listen;
+	const char *token_file;   /* NULL for the default */
 	struct push_options push; /* already through push__check() */
 };
 

@@ -11,7 +11,17 @@
 #include "process/folders.h"
 #include "process/invoker.h"
 #include "util/descriptor.h"
+#include "util/disk.h"
 #include "util/message.h"
+
+/* The group stays as it is. It may read the windows, and other users may share that of the one who called sudo. */
+static void give_to_invoker(int fd)
+{
+	struct invoker invoker;
+
+	if (invoker__find(&invoker) && fchown(fd, invoker.uid, -1))
+		errno = 0;
+}
 
 int claim__create(const struct claim *claim, const char *name)
 {
@@ -19,7 +29,7 @@ int claim__create(const struct claim *claim, const char *name)
 
 	if (fd < 0)
 		return -errno;
-	invoker__give(fd);
+	give_to_invoker(fd);
 	return fd;
 }
 
@@ -41,8 +51,10 @@ static int open_folder(struct claim *claim)
 		openat(is_new ? parent : found, is_new ? name : ".", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (claim->folder < 0)
 		return -errno;
-	if (is_new)
-		invoker__give(claim->folder);
+	if (is_new) {
+		give_to_invoker(claim->folder);
+		disk__sync_directory(parent);
+	}
 	return faccessat(claim->folder, ".", W_OK | X_OK, AT_EACCESS) ? -errno : 0;
 }
 

@@ -13,13 +13,15 @@
 #define MAX_BYTES_UNDER_WAY (256u << 20)
 #define SMALL_ANSWER_BYTES (1u << 20)
 
+#define BEARER "Bearer "
+
 #define LAST_ANSWERS_US G_USEC_PER_SEC
 #define LAST_ANSWERS_STEP_US 2000
 
-/* The viewer's script and style are in its page. */
+/* The viewer's script and style are in its page, which the agent's page fetches and shows as a blob. */
 #define POLICY                                                                                                     \
 	"default-src 'self'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; img-src data:; " \
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
+	"frame-src blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
 
 struct server {
 	struct MHD_Daemon *daemon;
@@ -76,6 +78,16 @@ static const char *header(const struct server_request *request, const char *name
 	return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
+const char *server__token(const struct server_request *request)
+{
+	const char *value = header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+
+	if (!value || g_ascii_strncasecmp(value, BEARER, strlen(BEARER)) != 0)
+		return server__argument(request, "token");
+	value += strlen(BEARER);
+	return value + strspn(value, " ");
+}
+
 static struct server_response respond(struct server_request *request, const char *method, const char *path)
 {
 	const char *host = header(request, MHD_HTTP_HEADER_HOST), *site = header(request, "Sec-Fetch-Site");
@@ -107,6 +119,8 @@ static void add_headers(struct MHD_Response *sent, const struct server_response 
 	MHD_add_response_header(sent, "Content-Security-Policy", POLICY);
 	if (response->ending)
 		MHD_add_response_header(sent, "Content-Disposition", saved);
+	if (response->status == HTTP_UNAUTHORIZED)
+		MHD_add_response_header(sent, MHD_HTTP_HEADER_WWW_AUTHENTICATE, BEARER "realm=\"krait\"");
 	if (response->status == HTTP_METHOD_NOT_ALLOWED)
 		MHD_add_response_header(sent, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
 	/* With this, `go tool pprof` shows the text of an error. */

@@ -16,6 +16,7 @@
 enum server_status {
 	HTTP_OK = 200,
 	HTTP_BAD_REQUEST = 400,
+	HTTP_UNAUTHORIZED = 401,
 	HTTP_FORBIDDEN = 403,
 	HTTP_NOT_FOUND = 404,
 	HTTP_METHOD_NOT_ALLOWED = 405,
@@ -47,6 +48,9 @@ void server__stop(struct server *server);
 
 /* Of the query string. Returns NULL if there is none. */
 const char *server__argument(const struct server_request *request, const char *name);
+
+/* The bearer token of the header Authorization, or else the argument `token`. Returns NULL if there is neither. */
+const char *server__token(const struct server_request *request);
 
 /* Whether the client has gone, or the server is stopping. Takes a struct server_request. */
 bool server__is_abandoned(void *request);

@@ -25,6 +25,7 @@
 EMBED(page_markup, "index.html");
 EMBED(page_style, "page.css");
 EMBED(page_script, "page.js");
+EMBED(page_requests, "requests.js");
 EMBED(page_strip, "strip.js");
 EMBED(page_text, "text.js");
 
@@ -172,24 +173,27 @@ static struct server_response read_history(struct website *site, struct server_r
 	return response;
 }
 
-/* The browser's clock may differ from the one that dates the windows. */
+/* The browser's clock may differ from the one that dates the windows. By `started` the page notices a restart. */
 static struct server_response status(struct website *site, G_GNUC_UNUSED struct server_request *request)
 {
-	return as_json(json_pack("{ss ss sI sI sb}", "host", site->host, "measure", measure__name(site->measure), "now",
-				 (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "interval",
+	return as_json(json_pack("{ss ss sI sI sI sb}", "host", site->host, "measure", measure__name(site->measure),
+				 "now", (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "started",
+				 (json_int_t)(site->started_ns / NS_PER_MS), "interval",
 				 (json_int_t)(site->interval_ns / NS_PER_MS), "is_failing",
 				 site->stats->store_failing != 0));
 }
 
+/* The page's own files need no token, since they are the same for every agent. */
 static const struct {
 	const char *path;
 	struct server_response (*answer)(struct website *site, struct server_request *request);
 	history_reader *read;
 	const char *type;
 	const char *content;
+	bool is_open;
 } routes[] = {
 	{"/metrics", .answer = metrics},
-	{"/healthz", .answer = health},
+	{"/healthz", .answer = health, .is_open = true},
 	{"/debug/pprof/profile", .answer = next_seconds},
 	{"/profile", .read = past},
 	{"/timeline", .read = timeline},
@@ -197,20 +201,25 @@ static const struct {
 	{"/", .type = HTML, .content = page_markup},
 	{"/page.css", .type = "text/css; charset=utf-8", .content = page_style},
 	{"/page.js", .type = SCRIPT, .content = page_script},
+	{"/requests.js", .type = SCRIPT, .content = page_requests},
 	{"/strip.js", .type = SCRIPT, .content = page_strip},
 	{"/text.js", .type = SCRIPT, .content = page_text},
 };
 
-struct server_response website__answer(void *site, struct server_request *request, const char *path)
+struct server_response website__answer(void *context, struct server_request *request, const char *path)
 {
+	struct website *site = context;
+
 	for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
 		if (strcmp(path, routes[i].path) != 0)
 			continue;
-		if (routes[i].read)
-			return read_history(site, request, routes[i].read);
-		if (routes[i].answer)
-			return routes[i].answer(site, request);
-		return found(routes[i].type, g_bytes_new_static(routes[i].content, strlen(routes[i].content)));
+		if (routes[i].content)
+			return found(routes[i].type, g_bytes_new_static(routes[i].content, strlen(routes[i].content)));
+		if (!routes[i].is_open && !token__matches(&site->token, server__token(request)))
+			return server__text(HTTP_UNAUTHORIZED,
+					    "send the agent's token as `Authorization: Bearer TOKEN`; "
+					    "the agent names its file when it starts");
+		return routes[i].read ? read_history(site, request, routes[i].read) : routes[i].answer(site, request);
 	}
 	return server__text(HTTP_NOT_FOUND, "there are /, /metrics, /healthz, /profile and /debug/pprof/profile");
 }

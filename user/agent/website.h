@@ -5,6 +5,7 @@
 #include "agent/history.h"
 #include "agent/server.h"
 #include "agent/taps.h"
+#include "agent/token.h"
 #include "push/push.h"
 
 #define DEFAULT_PROFILE_SECONDS 30
@@ -15,6 +16,8 @@
 
 struct website {
 	const char *host;
+	struct token token;
+	uint64_t started_ns; /* since 1970 */
 	uint64_t interval_ns;
 	enum measure measure;
 	uint64_t period_ns;

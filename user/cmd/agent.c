@@ -22,6 +22,8 @@ static const char usage[] =
 	"  --interval TIME        the length of a window (default: 10s)\n"
 	"  --keep TIME            delete older windows from DIR (default: 7d)\n"
 	"  --max-size SIZE        delete the oldest to stay below this (default: 1G)\n"
+	"  --token-file FILE      the token that clients of --listen must send (default: a random one,\n"
+	"                         kept in DIR/krait-token, or without DIR in ~/.local/state/krait/krait-token)\n"
 	"  --label KEY=VALUE      a label for every sample; repeatable\n"
 	"  --hostname NAME        the label `host` (default: this host's name)\n"
 	"  -F, --frequency HZ     samples per second and CPU (default: 19)\n"
@@ -40,7 +42,7 @@ static const char usage[] =
 	"  --push-queue-size SIZE     what may wait for each receiver, in DIR or else in memory (default: 64M)\n"
 	"\n"
 	"Examples:\n"
-	"  sudo krait agent --dir /var/lib/krait --listen 7071    a week of history, at http://127.0.0.1:7071/\n"
+	"  sudo krait agent --dir /var/lib/krait --listen 7071    a week of history, at the address that it prints\n"
 	"  sudo krait agent --pyroscope http://pyroscope:4040 --label env=prod\n";
 
 static int run(const struct agent_request *request)

@@ -25,6 +25,7 @@ enum {
 	OPTION_KEEP,
 	OPTION_MAX_SIZE,
 	OPTION_LISTEN,
+	OPTION_TOKEN_FILE,
 	OPTION_PYROSCOPE,
 	OPTION_PYROSCOPE_TOKEN_FILE,
 	OPTION_PYROSCOPE_BASIC_AUTH_FILE,
@@ -50,6 +51,7 @@ static const struct option long_options[] = {
 	{"keep", required_argument, NULL, OPTION_KEEP},
 	{"max-size", required_argument, NULL, OPTION_MAX_SIZE},
 	{"listen", required_argument, NULL, OPTION_LISTEN},
+	{"token-file", required_argument, NULL, OPTION_TOKEN_FILE},
 	{"pyroscope", required_argument, NULL, OPTION_PYROSCOPE},
 	{"pyroscope-token-file", required_argument, NULL, OPTION_PYROSCOPE_TOKEN_FILE},
 	{"pyroscope-basic-auth-file", required_argument, NULL, OPTION_PYROSCOPE_BASIC_AUTH_FILE},
@@ -140,6 +142,9 @@ static int apply(struct agent_request *request, const struct option *option, cha
 		return options__parse_size("--max-size", value, &agent->store.max_bytes);
 	case OPTION_LISTEN:
 		return listener__parse(value, &agent->listen);
+	case OPTION_TOKEN_FILE:
+		agent->token_file = value;
+		return 0;
 	case OPTION_PUSH_TIMEOUT:
 		return options__parse_duration("--push-timeout", value, &agent->push.timeout_ns);
 	case OPTION_PUSH_REQUEST_SIZE:
@@ -222,6 +227,9 @@ static int check(struct agent_request *request)
 	if (!has_somewhere)
 		return fail("give at least one of --dir, --listen, --pyroscope and --otlp",
 			    "the agent has nowhere to put its profiles");
+	if (agent->token_file && !agent->listen.any.sa_family)
+		return fail("give --listen too; for sending, there are --pyroscope-token-file and --otlp-token-file",
+			    "--token-file is for clients of --listen, which is not set");
 	if (!agent->store.path &&
 	    (agent->store.keep_ns != DEFAULT_KEEP_NS || agent->store.max_bytes != DEFAULT_MAX_BYTES))
 		message("--keep and --max-size have no effect without --dir");

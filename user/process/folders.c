@@ -21,7 +21,7 @@ struct walk {
 	unsigned links;
 };
 
-static bool is_trusted(uid_t owner)
+bool folders__is_trusted(uid_t owner)
 {
 	struct invoker invoker;
 
@@ -70,7 +70,7 @@ static int step(struct walk *walk, const char *name)
 		return enter(walk, found, ".");
 	if (is_in_proc(found))
 		return enter(walk, walk->folder, name);
-	return is_trusted(status.st_uid) ? prepend_target(walk, found) : -FOLDER_HAS_FOREIGN_LINK;
+	return folders__is_trusted(status.st_uid) ? prepend_target(walk, found) : -FOLDER_HAS_FOREIGN_LINK;
 }
 
 int folders__open(const char *path)
@@ -106,7 +106,7 @@ bool folders__is_planted(int folder, const struct stat *entry)
 {
 	struct stat status;
 
-	return !is_trusted(entry->st_uid) &&
+	return !folders__is_trusted(entry->st_uid) &&
 	       (fstat(folder, &status) || (status.st_mode & S_IWOTH && status.st_uid != entry->st_uid));
 }
 

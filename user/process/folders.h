@@ -19,6 +19,9 @@ int folders__open(const char *path);
 /* The same for the folder that holds the path's last part, which `name` gets. Free that with g_free(). */
 int folders__open_parent(const char *path, char **name);
 
+/* Whether the owner is one of those three. */
+bool folders__is_trusted(uid_t owner);
+
 /* Whether anybody could have put this entry into the folder, and someone else than those three or its owner did. */
 bool folders__is_planted(int folder, const struct stat *entry);
 

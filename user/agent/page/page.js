@@ -1,5 +1,6 @@
 // The agent's page. What it shows is all in the address after "#", so that it can be shared, and Back works.
 
+import { TokenError, request, setToken } from "./requests.js";
 import { REST_COLOUR, Strip, holds } from "./strip.js";
 import { DAY, HOUR, MINUTE, SECOND, WORDS, coresText, durationText, element, localTime, rangeText } from "./text.js";
 
@@ -13,21 +14,31 @@ import { DAY, HOUR, MINUTE, SECOND, WORDS, coresText, durationText, element, loc
 const SPANS = new Map(Object.entries({ "5m": 5 * MINUTE, "1h": HOUR, "6h": 6 * HOUR, "24h": DAY, "7d": 7 * DAY }));
 const DEFAULT_SPAN = "1h";
 const LAYER_COLOURS = 6;
+const LEAST_RETRY = 2 * SECOND;
+// After a failure the page waits this many times as long as the attempt took, so that retries cost the agent little.
+const RETRY_FACTOR = 10;
+const BAD_ORDER = "The start must be before the end.";
 const SYSTEM_DARK = matchMedia("(prefers-color-scheme: dark)");
 
 /** @param {string} id */
 const part = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
-const graph = /** @type {HTMLIFrameElement} */ (document.getElementById("graph"));
-const main = /** @type {HTMLElement} */ (graph.parentElement);
+const graph = () => /** @type {HTMLIFrameElement} */ (document.getElementById("graph"));
+const main = /** @type {HTMLElement} */ (graph().parentElement);
 
 /** @type {Range} What the strip spans. */
-let view = { since: 0, until: 1 };
+let view = { since: Date.now() - HOUR, until: Date.now() };
 /** @type {Timeline} */
 let timeline = { services: [], layers: [], bars: [], damaged: 0, of_other_mode: 0 };
+/** The service that `timeline` was asked for. */
+let timelineService = "";
 let words = WORDS.cpu;
 /** @type {(string | null)[]} The service that has each colour. */
 const coloured = Array(LAYER_COLOURS).fill(null);
-let graphAddress = "";
+/**
+ * What the graph shows, and from which run of the agent. It is null while the graph does not show the choice.
+ * @type {{query: string, started: number} | null}
+ */
+let shown = null;
 let fetching = new AbortController();
 let timer = 0;
 
@@ -49,16 +60,41 @@ function currentPlace() {
   };
 }
 
-/** @param {Partial<Place>} change */
-function go(change) {
-  const place = { ...currentPlace(), ...change };
+/** @param {Place} place */
+function hashOf(place) {
   const fields = new URLSearchParams();
   if (place.view) fields.set("view", `${place.view.since}-${place.view.until}`);
   else if (place.last) fields.set("last", place.last);
   if (place.chosen) fields.set("range", `${place.chosen.since}-${place.chosen.until}`);
   if (place.service) fields.set("service", place.service);
-  if (String(fields) !== location.hash.slice(1)) history.pushState(null, "", `#${fields}`);
-  void load(true);
+  return String(fields) ? `#${fields}` : "";
+}
+
+/** @param {Partial<Place>} change */
+function go(change) {
+  const hash = hashOf({ ...currentPlace(), ...change });
+  if (hash !== location.hash) history.pushState(null, "", location.pathname + hash);
+  choose();
+}
+
+/** The address has a new choice. Until its data is here, nothing may pass for that. */
+function choose() {
+  const place = currentPlace();
+  // This takes the token out of the address, and whatever else the page does not go by.
+  history.replaceState(null, "", location.pathname + hashOf(place));
+  forgetGraph();
+  document.body.classList.add("stale");
+  showControls(place);
+  strip.show(view, timeline.bars, timeline.layers.map(colourOf), place.chosen);
+  void load();
+}
+
+function forgetGraph() {
+  shown = null;
+  main.ariaBusy = "true";
+  part("summary").textContent = "Your choice is not shown yet.";
+  part("notice").textContent &&= "Loading…";
+  part("download").disabled = true;
 }
 
 /**
@@ -71,11 +107,7 @@ const queryOf = ({ since, until }, service) => `since=${since}&until=${until}&se
  * @param {string} address
  * @param {AbortSignal} signal
  */
-async function fetchJson(address, signal) {
-  const response = await fetch(address, { signal });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
+const fetchJson = async (address, signal) => (await request(address, signal)).json();
 
 /**
  * @param {Bar[]} bars
@@ -84,7 +116,7 @@ async function fetchJson(address, signal) {
 const sum = (bars, value) => bars.reduce((total, bar) => total + value(bar), 0);
 
 /** @param {Bar} bar */
-const cpuOf = (bar) => (currentPlace().service ? bar.layers[0] : bar.cpu);
+const cpuOf = (bar) => (timelineService ? bar.layers[0] : bar.cpu);
 
 /** A service keeps its colour for as long as it is among the busiest. */
 function assignColours() {
@@ -118,9 +150,10 @@ function showServices(chosen) {
 
 /** @param {Place} place */
 function showControls(place) {
-  const span = place.view ? 0 : view.until - view.since;
+  const span = place.view ? 0 : (SPANS.get(place.last) ?? view.until - view.since);
+  const { since, until } = place.view ?? { since: view.until - span, until: view.until };
   for (const button of part("spans").children) button.ariaPressed = String(SPANS.get(button.textContent ?? "") === span);
-  for (const [id, time] of Object.entries({ from: view.since, to: view.until })) {
+  for (const [id, time] of Object.entries({ from: since, to: until })) {
     // Setting even the same value would interrupt someone who is typing it.
     if (part(id).value.padEnd(19, ":00") !== localTime(time)) part(id).value = localTime(time);
   }
@@ -128,24 +161,45 @@ function showControls(place) {
   showServices(place.service);
 }
 
-/** @param {Place} place */
-function showGraph({ chosen, service }) {
+/**
+ * Each graph gets a new frame. With one for all, Back would restore an earlier graph from the frame's own history.
+ * @param {Blob} page
+ */
+async function replaceFrame(page) {
+  const frame = /** @type {HTMLIFrameElement} */ (graph().cloneNode());
+  URL.revokeObjectURL(frame.src);
+  frame.src = URL.createObjectURL(page);
+  graph().replaceWith(frame);
+  await new Promise((resolve) => frame.addEventListener("load", resolve));
+  dressGraph();
+}
+
+/**
+ * @param {Place} place
+ * @param {number} started
+ * @param {AbortSignal} signal
+ */
+async function showGraph({ chosen, service }, started, signal) {
   const bars = timeline.bars.filter((bar) => holds(chosen ?? view, bar));
   const cpu = sum(bars, cpuOf);
   const covered = sum(bars, (bar) => bar.covered);
   const range = chosen ?? (bars.length ? { since: bars[0].since, until: bars[bars.length - 1].until } : view);
-  const address = `profile?${queryOf(range, service)}`;
+  const query = queryOf(range, service);
   const amounts = `${durationText(cpu)} of ${words.time} in ${durationText(covered)}, ${coresText(cpu / covered)} ${words.unit}s on average`;
   // A link's range need not fit the bars of a later strip, and only the graph itself knows its total then.
   const fits = bars.length > 0 && bars[0].since === range.since && bars[bars.length - 1].until === range.until;
+  const notice = cpu > 0 || (chosen && !fits) ? "" : explainNothing(bars, service);
 
+  if (!notice) {
+    if (shown) forgetGraph();
+    await replaceFrame(await (await request(`profile?${query}`, signal)).blob());
+  }
+  signal.throwIfAborted();
+  shown = { query, started };
+  main.ariaBusy = "false";
   part("summary").replaceChildren(element("strong", "", rangeText(range)), element("span", "faint", fits ? ` · ${amounts}` : ""));
-  part("download").setAttribute("href", `${address}&format=pprof`);
-  part("notice").textContent = cpu > 0 || (chosen && !fits) ? "" : explainNothing(bars, service);
-  if (part("notice").textContent || address === graphAddress) return;
-  main.ariaBusy = "true";
-  graphAddress = address;
-  graph.contentWindow?.location.replace(new URL(address, location.href));
+  part("notice").textContent = notice;
+  part("download").disabled = Boolean(notice);
 }
 
 /**
@@ -183,48 +237,71 @@ function setWords(chosen) {
   part("strip").closest("section")?.setAttribute("aria-label", words.strip);
 }
 
-/** @param {boolean} isAsked If not, the graph stays as it is: someone may be reading it. */
-async function load(isAsked) {
+/** @param {unknown} error */
+function explainFailure(error) {
+  if (error instanceof TokenError) return "Paste the agent's token above. The agent names its file when it starts.";
+  return error instanceof TypeError ? "The agent does not answer." : String(error);
+}
+
+/** @param {unknown} error */
+function showFailure(error) {
+  part("problem").textContent = explainFailure(error);
+  part("token").hidden = !(error instanceof TokenError);
+  if (shown) return;
+  part("notice").textContent = `Your choice cannot be shown yet. The page keeps trying.\n${explainFailure(error)}`;
+  main.ariaBusy = "false";
+}
+
+/** @param {{host: string, measure: string, is_failing: boolean}} status */
+function showStatus(status) {
+  setWords(WORDS[status.measure]);
+  part("token").hidden = true;
+  part("host").textContent = status.host;
+  document.title = `${status.host} · krait`;
+  part("problem").textContent = status.is_failing ? "New windows cannot be written to the disk." : "";
+  if (timeline.damaged) part("problem").append(` Damaged files left out: ${timeline.damaged}.`);
+  if (timeline.of_other_mode) part("problem").append(` Windows of another mode left out: ${timeline.of_other_mode}.`);
+  if (!typedRange()) part("problem").append(` ${BAD_ORDER}`);
+}
+
+/** Brings the page up to date. A graph that shows the choice stays as it is, since someone may be reading it. */
+async function load() {
   const place = currentPlace();
-  let pause = 5 * SECOND;
+  const began = performance.now();
   clearTimeout(timer);
   fetching.abort();
   const { signal } = (fetching = new AbortController());
-  if (isAsked) main.ariaBusy = "true";
   try {
     const status = await fetchJson("status", signal);
+    signal.throwIfAborted();
+    if (shown && shown.started !== status.started) forgetGraph();
     const { range, found } = await fetchView(place, status.now, signal);
-    pause = Math.max(status.interval, SECOND, (range.until - range.since) / 500);
-    setWords(WORDS[status.measure]);
-    part("host").textContent = status.host;
-    document.title = `${status.host} · krait`;
-    part("problem").textContent = status.is_failing ? "New windows cannot be written to the disk." : "";
-    if (found.damaged) part("problem").append(` Damaged files left out: ${found.damaged}.`);
-    if (found.of_other_mode) part("problem").append(` Windows of another mode left out: ${found.of_other_mode}.`);
-    if (isAsked) main.ariaBusy = "false";
-    if (isAsked || !strip.isDragging) {
-      [view, timeline] = [range, found];
+    signal.throwIfAborted();
+    if (!strip.isDragging) {
+      [view, timeline, timelineService] = [range, found, place.service];
       assignColours();
       strip.show(view, timeline.bars, timeline.layers.map(colourOf), place.chosen);
-      if (isAsked || !document.querySelector("input:focus, select:focus, #legend :focus")) showControls(place);
-      if (isAsked || part("notice").textContent) showGraph(place);
+      document.body.classList.remove("stale");
+      if (!shown || !document.querySelector("input:focus, select:focus, #legend :focus")) showControls(place);
+      showStatus(status);
+      if (!shown || part("notice").textContent) await showGraph(place, status.started, signal);
     }
+    if (!place.view) timer = setTimeout(refresh, Math.max(status.interval, SECOND, (range.until - range.since) / 500));
   } catch (error) {
     if (signal.aborted) return;
-    part("problem").textContent = error instanceof TypeError ? "The agent does not answer." : String(error);
-    main.ariaBusy = "false";
+    showFailure(error);
+    timer = setTimeout(refresh, Math.min(Math.max(RETRY_FACTOR * (performance.now() - began), LEAST_RETRY), MINUTE));
   }
-  if (!place.view) timer = setTimeout(refresh, pause);
 }
 
 function refresh() {
   if (document.hidden) timer = setTimeout(refresh, SECOND);
-  else void load(false);
+  else void load();
 }
 
 /** The viewer's own header would repeat this page's, but its button is the way to change its theme. */
 function dressGraph() {
-  const inside = graph.contentDocument;
+  const inside = graph().contentDocument;
   if (!inside) return;
   inside.querySelector("header")?.setAttribute("hidden", "");
   if (inside.documentElement.dataset.theme !== document.documentElement.dataset.theme) inside.getElementById("theme")?.click();
@@ -237,10 +314,29 @@ function setTheme(dark) {
   dressGraph();
 }
 
-function goToTyped() {
+function typedRange() {
   const [since, until] = ["from", "to"].map((id) => new Date(part(id).value).getTime());
-  if (since >= 0 && since < until) go({ view: { since, until }, chosen: null });
-  else part("problem").textContent = "The start must be before the end.";
+  return since >= 0 && since < until ? { since, until } : null;
+}
+
+function goToTyped() {
+  const typed = typedRange();
+  if (typed) go({ view: typed, chosen: null });
+  else part("problem").textContent = BAD_ORDER;
+}
+
+/** It loads first, since an agent that was restarted may have other windows than the graph shows. */
+async function download() {
+  await load();
+  if (!shown || part("download").disabled) return;
+  try {
+    const profile = await (await request(`profile?${shown.query}&format=pprof`)).blob();
+    const link = Object.assign(element("a", ""), { href: URL.createObjectURL(profile), download: "krait.pb.gz" });
+    link.click();
+    URL.revokeObjectURL(link.href);
+  } catch (error) {
+    part("problem").textContent = `Nothing was downloaded. ${explainFailure(error)}`;
+  }
 }
 
 function zoom() {
@@ -266,12 +362,13 @@ part("zoom").addEventListener("click", zoom);
 part("whole").addEventListener("click", () => go({ chosen: null }));
 part("theme").addEventListener("click", () => setTheme(part("theme").ariaPressed !== "true"));
 SYSTEM_DARK.addEventListener("change", () => setTheme(SYSTEM_DARK.matches));
-graph.addEventListener("load", () => {
-  dressGraph();
-  main.ariaBusy = "false";
+part("download").addEventListener("click", () => void download());
+part("token").addEventListener("change", () => {
+  setToken(part("token").value.trim());
+  void load();
 });
-addEventListener("popstate", () => void load(true));
+addEventListener("popstate", choose);
 
 setTheme(SYSTEM_DARK.matches);
 showReading(null);
-void load(true);
+choose();
