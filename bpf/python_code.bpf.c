@@ -8,10 +8,11 @@
 #include "arch.h"
 #include "python_walk.h"
 
-/* One read fetches a text object's header and, as a rule, its content. Of a longer one both ends are hashed. */
+/* One read fetches a text object's header and, as a rule, its content. */
 #define TEXT_READ_BYTES 256
-#define HASHED_WORDS 22
-#define HASHED_BYTES (HASHED_WORDS * sizeof(__u64))
+
+/* Hashing runs inside the tick, so one walk hashes at most this much of line tables. Further frames get no line. */
+#define MAX_HASHED_LINE_BYTES (512 * 1024)
 
 /* Half of the ring is kept from longer records, of which one stack can have enough to fill it. */
 #define SHORT_CODE_BYTES 2048
@@ -62,54 +63,75 @@ static __always_inline struct python_text text_of(struct python_walk *walk, __u6
 	return python_text__of_string(&walk->layout, &walk->text, object);
 }
 
-/* Mixes `size` bytes of walk->text, from `start`, into the hash. Overwrites what follows them. */
-__noinline int python_code__hash_copy(struct python_walk *walk, __u64 *hash, __u32 start, __u32 size)
+/*
+ * Mixes `size` bytes of walk->hashed, from `start`, into the hash, and overwrites what follows them. Four words are
+ * mixed side by side, since each multiplication would otherwise wait for the last.
+ */
+__noinline int python_code__hash_buffer(struct python_walk *walk, __u64 *hash, __u32 start, __u32 size)
 {
-	__u64 result;
+	__u64 lanes[4];
+	unaligned_u64 *end;
 	__u8 *bytes;
 
 	if (!walk || !hash)
 		return 0;
-	bytes = &walk->text.bytes[at_most(start, TEXT_READ_BYTES)];
-	*(unaligned_u64 *)&bytes[at_most(size, HASHED_BYTES)] = 0;
-	result = *hash;
-	for (__u32 i = 0; i < HASHED_BYTES && i < size; i += sizeof(__u64))
-		result = mix(result, *(unaligned_u64 *)&bytes[i]);
-	*hash = result;
+	bytes = &walk->hashed[at_most(start, TEXT_READ_BYTES)];
+	end = (unaligned_u64 *)&bytes[at_most(size, HASH_BUFFER_BYTES)];
+	end[0] = end[1] = end[2] = end[3] = 0;
+	lanes[0] = lanes[1] = lanes[2] = lanes[3] = *hash;
+	for (__u32 i = 0; i < HASH_BUFFER_BYTES && i < size; i += sizeof(lanes)) {
+		const unaligned_u64 *words = (const unaligned_u64 *)&bytes[i];
+
+		lanes[0] = mix(lanes[0], words[0]);
+		lanes[1] = mix(lanes[1], words[1]);
+		lanes[2] = mix(lanes[2], words[2]);
+		lanes[3] = mix(lanes[3], words[3]);
+	}
+	*hash = mix(mix(mix(mix(size, lanes[0]), lanes[1]), lanes[2]), lanes[3]);
 	return 0;
 }
 
+/* Mixes all that krait shows of a name or line table into the hash. Returns false if that would take too long. */
 __noinline int python_code__hash_text(struct python_walk *walk, __u64 *hash, __u64 object, __u32 part)
 {
 	struct python_text text;
-	__u64 start, size, copied;
+	__u64 start, copied;
 
 	if (!walk || !hash)
-		return 0;
+		return false;
 	copied = read_text_object(walk, object);
 	if (!copied)
-		return 0;
+		return true;
 	text = text_of(walk, object, part);
-	*hash = mix(*hash, text.size);
-	size = text.size < HASHED_BYTES ? text.size : HASHED_BYTES;
-	start = text.address - object;
-	if (start > copied || start + size > copied) {
-		start = 0;
-		read_object(&walk->text, size, text.address);
+	if (part == CODE_LINES) {
+		if (text.size > MAX_HASHED_LINE_BYTES - walk->hashed_line_bytes)
+			return false;
+		walk->hashed_line_bytes += text.size;
+	} else if (text.size > MAX_PATH_BYTES) {
+		text.size = MAX_PATH_BYTES;
 	}
-	python_code__hash_copy(walk, hash, start, size);
 
-	if (text.size > size && !read_object(&walk->text, size, text.address + text.size - size))
-		python_code__hash_copy(walk, hash, 0, size);
-	return 0;
+	start = text.address - object;
+	if (start <= copied && start + text.size <= copied) {
+		python_code__hash_buffer(walk, hash, start, text.size);
+		return true;
+	}
+	for (__u32 done = 0; done < MAX_HASHED_LINE_BYTES && done < text.size; done += HASH_BUFFER_BYTES) {
+		__u32 size = at_most(text.size - done, HASH_BUFFER_BYTES);
+
+		read_user(walk->hashed, size, text.address + done);
+		python_code__hash_buffer(walk, hash, 0, size);
+	}
+	return true;
 }
 
 static __always_inline __u64 part_object(const struct python_walk *walk, __u32 part)
 {
 	const struct python_layout *layout = &walk->layout;
-	__u16 offset = part == CODE_NAME   ? layout->code_name
-		       : part == CODE_FILE ? layout->code_file
-					   : layout->code_lines;
+	__u16 offset = part == CODE_NAME             ? layout->code_name
+		       : part == CODE_QUALIFIED_NAME ? layout->code_qualified_name
+		       : part == CODE_FILE           ? layout->code_file
+						     : layout->code_lines;
 
 	return object__u64(&walk->code, offset);
 }
@@ -119,10 +141,11 @@ static __always_inline __u64 id_of(struct python_walk *walk, __u64 address)
 	const struct python_layout *layout = &walk->layout;
 	__u64 version = layout->code_version == ABSENT ? 0 : object__u32(&walk->code, layout->code_version);
 	__u64 id = mix(mix(settings.seed, walk->header.image), address);
+	__u64 name = part_object(walk, CODE_NAME), qualified_name = part_object(walk, CODE_QUALIFIED_NAME);
 	__u64 file = part_object(walk, CODE_FILE);
 
 	id = mix(id, version << 32 | object__u32(&walk->code, layout->code_first_line));
-	id = mix(mix(mix(id, part_object(walk, CODE_NAME)), part_object(walk, CODE_LINES)), file);
+	id = mix(mix(mix(mix(id, name), qualified_name), part_object(walk, CODE_LINES)), file);
 	/* An interpreter that has run out of version numbers gives 0 to all. */
 	if (version)
 		return mix(id, walk->interpreter_key) ?: 1;
@@ -133,8 +156,13 @@ static __always_inline __u64 id_of(struct python_walk *walk, __u64 address)
 		python_code__hash_text(walk, &walk->file_hash, file, CODE_FILE);
 	}
 	id = mix(id, walk->file_hash);
-	python_code__hash_text(walk, &id, part_object(walk, CODE_NAME), CODE_NAME);
-	python_code__hash_text(walk, &id, part_object(walk, CODE_LINES), CODE_LINES);
+	python_code__hash_text(walk, &id, name, CODE_NAME);
+	if (qualified_name != name)
+		python_code__hash_text(walk, &id, qualified_name, CODE_QUALIFIED_NAME);
+	/* A line table that is not part of the id could be another code object's by the next tick, so it is left out.
+	 */
+	if (!python_code__hash_text(walk, &id, part_object(walk, CODE_LINES), CODE_LINES))
+		*(__u64 *)&walk->code.bytes[layout->code_lines & (OBJECT_BYTES - sizeof(__u64))] = 0;
 	return id ?: 1;
 }
 
@@ -144,7 +172,7 @@ __noinline int python_code__hash_origin(struct python_walk *walk, __u64 *hash)
 		return 0;
 	*hash = mix(settings.seed, object__u32(&walk->code, walk->layout.code_first_line));
 	python_code__hash_text(walk, hash, part_object(walk, CODE_FILE), CODE_FILE);
-	python_code__hash_text(walk, hash, part_object(walk, CODE_NAME), CODE_NAME);
+	python_code__hash_text(walk, hash, part_object(walk, CODE_QUALIFIED_NAME), CODE_QUALIFIED_NAME);
 	return 0;
 }
 
@@ -164,13 +192,21 @@ static __always_inline __u64 copy_part(struct python_walk *walk, struct code_buf
 	return at_most(copy->copied, limit);
 }
 
+/* `end` is where the name of the file ends in the buffer. */
+static __always_inline bool is_from_python_file(const struct code_buffer *buffer, __u64 end)
+{
+	const __u8 *ending = &buffer->bytes[at_most(end - 2, MAX_CODE_BYTES - 2)];
+
+	return ending[0] == 'p' && ending[1] == 'y';
+}
+
 /* Sends the code object in walk->code. Returns false if the ring is full. */
 __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 id, __u32 slot)
 {
 	struct code_buffer *buffer = walk ? entry_of(&code_buffers, walk->slot) : NULL;
 	struct code_record *record;
 	bool is_crowded = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > 2ull * settings.ring_wake_bytes;
-	bool whole = true;
+	bool can_wait;
 	__u64 size = 0;
 
 	if (!walk || !buffer)
@@ -180,19 +216,23 @@ __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 
 	record->header.type = RECORD_CODE;
 	record->id = id;
 	record->address = address;
+	record->globals = walk->globals;
 	record->slot = slot;
 	record->first_line = (__s32)object__u32(&walk->code, walk->layout.code_first_line);
 	size += copy_part(walk, buffer, CODE_NAME, size, MAX_NAME_BYTES);
+	size += copy_part(walk, buffer, CODE_QUALIFIED_NAME, size, MAX_NAME_BYTES);
 	size += copy_part(walk, buffer, CODE_FILE, size, MAX_PATH_BYTES);
+	can_wait = is_from_python_file(buffer, size);
 	size += copy_part(walk, buffer, CODE_LINES, size, is_crowded ? SHORT_CODE_BYTES : MAX_LINE_TABLE_BYTES);
 	if (is_crowded && size >= SHORT_CODE_BYTES)
 		return false;
 
-	/* User space can fetch what is missing, but only while the object lives. */
+	/* User space can fetch what is missing, and the lines of a template, but only while the object lives. */
 	for (int part = 0; part < CODE_PARTS; part++)
-		whole &= record->parts[part].text.width && record->parts[part].copied == record->parts[part].text.size;
+		can_wait &=
+			record->parts[part].text.width && record->parts[part].copied == record->parts[part].text.size;
 	return !bpf_ringbuf_output(&ring, buffer, sizeof(*record) + size,
-				   whole ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
+				   can_wait ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline void send_if_new(struct python_walk *walk, __u64 address, __u64 id)
@@ -259,6 +299,7 @@ __noinline int python_code__identify(struct python_walk *walk, __u64 address)
 	memo->id = id_of(walk, address);
 	memo->bytecode_bytes = (__s32)(object__u32(&walk->code, layout->object_size) * CODE_UNIT_BYTES);
 	memo->first_traceable = (__s32)(object__u32(&walk->code, layout->code_first_traceable) * CODE_UNIT_BYTES);
+	memo->has_executors = layout->code_executors != ABSENT && object__u64(&walk->code, layout->code_executors);
 	send_if_new(walk, address, memo->id);
 	return CHAIN_COMPLETE;
 }

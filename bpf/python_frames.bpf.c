@@ -106,6 +106,37 @@ static __always_inline void anchor_last_frame(struct sample_buffer *sample, __u6
 		last->anchor = address | 1;
 }
 
+/*
+ * Nuitka links frames into the chain for its compiled functions. They never move on from their first instruction, and
+ * have no function object from 3.11, and no bytecode before that.
+ */
+static __always_inline bool is_compiled(const struct python_walk *walk, __u32 frame, __u64 code)
+{
+	const struct python_layout *layout = &walk->layout;
+	__u64 bytecode, size;
+
+	if (layout->frame_function != ABSENT)
+		return !(*(__u64 *)in_window(walk, frame, layout->frame_function) & ~REFERENCE_TAGS) &&
+		       *(__u8 *)in_window(walk, frame, layout->frame_owner) == layout->owner_generator;
+	return *(__s32 *)in_window(walk, frame, layout->frame_index) < 0 &&
+	       !read_pointer(&bytecode, code + layout->code_bytecode_object) &&
+	       !read_pointer(&size, bytecode + layout->object_size) && !size;
+}
+
+/*
+ * CPython hides a call that is still being set up, and the phantom frame that 3.13 puts under __init__, whose first
+ * traceable instruction lies beyond its end. Under the JIT the innermost frame can seem to be at its start for long.
+ */
+static __always_inline bool is_hidden(const struct python_walk *walk, const struct sample_buffer *sample, __u32 frame,
+				      const struct code_memo *code, __s64 offset)
+{
+	if (offset >= code->first_traceable ||
+	    *(__u8 *)in_window(walk, frame, walk->layout.frame_owner) == walk->layout.owner_generator)
+		return false;
+	return !walk->chain.jit_is_in_use || sample->record.python_depth ||
+	       code->first_traceable >= code->bytecode_bytes;
+}
+
 /* Appends the frame at this place in the window to the sample, unless CPython itself would hide it. */
 static __always_inline int append(struct python_walk *walk, struct sample_buffer *sample, __u32 frame)
 {
@@ -113,18 +144,31 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 	struct code_memo *code;
 	__u64 address, bytecode;
 	__s64 offset;
+	__u32 anchor = 0;
 
 	address = *(__u64 *)in_window(walk, frame, layout->frame_code) & ~REFERENCE_TAGS;
 	code = python_code__memo(walk, address);
 	if (code->epoch != walk->epoch || code->address != address) {
-		int end = python_code__identify(walk, address);
+		int end;
 
+		walk->globals = *(__u64 *)in_window(walk, frame, layout->frame_globals);
+		end = python_code__identify(walk, address);
 		if (end != CHAIN_COMPLETE)
 			return end;
 	}
 
-	if (layout->frame_index != ABSENT) {
+	walk->chain.is_suspended = false;
+	if (is_compiled(walk, frame, address)) {
+		offset = OFFSET_UNKNOWN;
+		walk->chain.may_end = true;
+		if (!*(__u64 *)in_window(walk, frame, layout->frame_previous))
+			anchor = ANCHOR_AT_ROOT;
+	} else if (layout->frame_index != ABSENT) {
 		offset = (__s64) * (__s32 *)in_window(walk, frame, layout->frame_index) * layout->index_unit;
+		anchor = ANCHOR_BY_COUNT;
+		walk->chain.may_end = true;
+		walk->chain.is_suspended = layout->frame_is_running != ABSENT && offset >= 0 &&
+					   !*(__u8 *)in_window(walk, frame, layout->frame_is_running);
 	} else {
 		__u32 copy = 0;
 
@@ -138,10 +182,11 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 		offset = (__s64)(*(__u64 *)in_window(walk, frame, layout->frame_instruction) - bytecode);
 		if (offset < -CODE_UNIT_BYTES || offset >= code->bytecode_bytes)
 			return CHAIN_BAD_FRAME;
-		/* A call that is still being set up, or the phantom frame that 3.13 puts under __init__. */
-		if (offset < code->first_traceable &&
-		    *(__u8 *)in_window(walk, frame, layout->frame_owner) != layout->owner_generator)
+		if (is_hidden(walk, sample, frame, code, offset))
 			return CHAIN_GOES_ON;
+		/* A trace of 3.13's JIT also runs the functions that it calls, so it may have begun in any of these. */
+		if (code->has_executors && !walk->chain.has_left_eval)
+			walk->chain.runs_in_jit = true;
 	}
 
 	if (sample->record.python_depth >= MAX_PYTHON_FRAMES)
@@ -149,9 +194,7 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 	if (settings.tracing)
 		walk->chain.hash = mix(walk->chain.hash + (__u32)offset, code->id);
 	*sample__python_frame(sample, sample->record.python_depth++) =
-		(struct python_frame){.code = code->id,
-				      .offset = (__s32)offset,
-				      .anchor = layout->frame_owner == ABSENT ? ANCHOR_BY_COUNT : 0};
+		(struct python_frame){.code = code->id, .offset = (__s32)offset, .anchor = anchor};
 	return CHAIN_GOES_ON;
 }
 
@@ -201,6 +244,14 @@ static __always_inline int take_step(struct python_walk *walk, struct sample_buf
 	__u8 owner;
 	int frame, end;
 
+	/*
+	 * On 3.9, throw() makes the generator that it passes through the caller, and gives that one none. It
+	 * is not running, so it shares its callee's place among the native frames.
+	 */
+	if (!chain->frame && chain->is_suspended && sample->record.python_depth > 1) {
+		sample__python_frame(sample, sample->record.python_depth - 2)->anchor = 0;
+		return CHAIN_LACKS_CALLERS;
+	}
 	/* A greenlet's chain ends at NULL even where there is a sentinel. */
 	if (!chain->frame || chain->frame == chain->sentinel)
 		return chain->may_end ? CHAIN_COMPLETE : CHAIN_CUT;
@@ -222,16 +273,16 @@ static __always_inline int take_step(struct python_walk *walk, struct sample_buf
 			return CHAIN_CUT;
 		chain->cframe = 0;
 		anchor_last_frame(sample, chain->frame);
-		chain->may_end = true;
+		chain->may_end = chain->has_left_eval = true;
 		chain->frame = caller;
 		return CHAIN_GOES_ON;
 	}
 
+	/* A yield clears the generator's link to its caller before the thread's state moves off the generator. */
+	chain->may_end = false;
 	end = append(walk, sample, frame);
 	if (end != CHAIN_GOES_ON)
 		return end;
-	/* A yield clears the generator's link to its caller before the thread's state moves off the generator. */
-	chain->may_end = layout->frame_owner == ABSENT;
 	if (layout->frame_is_entry != ABSENT && *(__u8 *)in_window(walk, frame, layout->frame_is_entry)) {
 		__u64 cframe = chain->cframe;
 
@@ -271,44 +322,79 @@ static long step(UNUSED __u64 index, struct loop *loop)
 	return LOOP_STOP;
 }
 
-static __always_inline void begin_chain(struct python_walk *walk)
+/* For the state in walk->thread. */
+__noinline int python_frames__begin_chain(struct python_walk *walk)
 {
-	const struct python_layout *layout = &walk->layout;
-	__u64 interpreter = object__u64(&walk->thread, layout->thread_interpreter);
-	__u64 id = 0;
+	const struct python_layout *layout;
+	__u64 interpreter, id = 0, executors = 0;
 	__u32 epoch = 0;
 
-	walk->chain = (struct frame_chain){.frame = walk->chain.frame};
+	if (!walk)
+		return 0;
+	layout = &walk->layout;
+	interpreter = object__u64(&walk->thread, layout->thread_interpreter);
+	walk->chain = (struct frame_chain){.frame = walk->chain.frame, .hash = walk->chain.hash};
 	if (layout->thread_cframe != ABSENT)
 		walk->chain.cframe = object__u64(&walk->thread, layout->thread_cframe);
 	if (layout->thread_sentinel != ABSENT)
 		walk->chain.sentinel = object__u64(&walk->thread, layout->thread_sentinel);
 	if (layout->thread_chunk != ABSENT)
 		enter_chunk(walk, object__u64(&walk->thread, layout->thread_chunk));
+	if (layout->thread_executor != ABSENT)
+		walk->chain.runs_in_jit = object__u64(&walk->thread, layout->thread_executor) != 0;
+	else if (layout->interpreter_executors != ABSENT)
+		read_pointer(&executors, interpreter + layout->interpreter_executors * sizeof(__u64));
+	walk->chain.jit_is_in_use = walk->chain.runs_in_jit || executors;
+
 	/* Each interpreter numbers its code objects from the start, and may get the memory of one that is gone. */
 	if (layout->code_version != ABSENT && interpreter != walk->main_interpreter &&
 	    !read_pointer(&id, interpreter + layout->interpreter_id) && !id)
 		walk->main_interpreter = interpreter;
 	walk->interpreter_key = id;
-	/* A count that has run out stays at 0. */
-	if (layout->interpreter_code_epoch != ABSENT &&
+	/* A count that has run out stays at 0. A code object can get an executor without a change of the count. */
+	if (layout->interpreter_code_epoch != ABSENT && !executors &&
 	    !read_user(&epoch, sizeof(epoch), interpreter + layout->interpreter_code_epoch) && epoch)
 		walk->epoch = mix(mix(mix(settings.seed, walk->header.image), id), codes_forgotten << 32 | epoch);
+	else
+		walk->epoch = ++walk->serial;
+	return 0;
+}
+
+static __always_inline void follow_chain(struct python_walk *walk, struct sample_buffer *sample)
+{
+	struct loop loop = {.walk = walk, .sample = sample};
+
+	python_frames__begin_chain(walk);
+	sample->record.python_end = CHAIN_TRUNCATED;
+	bpf_loop(MAX_STEPS / STEPS_PER_CALL, step, &loop, 0);
 }
 
 __noinline int python_frames__follow(struct python_walk *walk, struct sample_buffer *sample)
 {
-	struct loop loop = {.walk = walk, .sample = sample};
+	struct sample_record *record;
+	__u64 state;
 
 	if (!walk || !sample)
 		return 0;
-	begin_chain(walk);
-	sample->record.python_depth = 0;
-	sample->record.python_end = CHAIN_TRUNCATED;
-	bpf_loop(MAX_STEPS / STEPS_PER_CALL, step, &loop, 0);
+	record = &sample->record;
+	record->python_depth = 0;
+	walk->chain.hash = 0;
+	follow_chain(walk, sample);
+	/* The JIT stores a frame's position only before code that can look at it, such as any that releases the GIL. */
+	if (walk->chain.runs_in_jit && record->python_depth && record->holds_gil)
+		sample__python_frame(sample, 0)->offset = OFFSET_UNKNOWN;
+
+	state = walk->state;
+	if (record->python_end == CHAIN_COMPLETE && walk->caller_state) {
+		if (python_thread__enter(walk, walk->caller_state))
+			follow_chain(walk, sample);
+		python_thread__enter(walk, state);
+	}
+	if (record->python_end == CHAIN_COMPLETE && walk->lacks_callers)
+		record->python_end = CHAIN_LACKS_CALLERS;
 
 	/* There is no telling where the cycle began. Only the innermost frame is certain. */
-	if (sample->record.python_end == CHAIN_CYCLE && sample->record.python_depth)
-		sample->record.python_depth = 1;
+	if (record->python_end == CHAIN_CYCLE && record->python_depth)
+		record->python_depth = 1;
 	return 0;
 }

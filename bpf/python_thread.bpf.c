@@ -5,22 +5,29 @@
  * Each interpreter lists its thread states, and each state names its thread by pthread_self(). Searching those lists
  * needs no knowledge of the C library's thread-local storage, and works the same on every version. The result is
  * remembered per thread and checked on each tick, so the search is rare.
+ *
+ * A thread has a state in every interpreter that it has entered. Before 3.13 it can also run on a state that another
+ * thread made, and that still names the other. So the states with frames are put in order by their positions:
+ * addresses on this thread's stack, where the innermost call has the lowest.
  */
+#include "arch.h"
 #include "python_walk.h"
 
 /* Lists this short are searched whole every time. */
 #define SHORT_LIST 16
 
-/* A thread that runs no Python has a long list searched whole on its 1st, 2nd, 4th... tick, up to this interval. */
-#define MAX_SEARCH_INTERVAL 64
+/* The most that native code is taken to put on the stack below Python. A thread's whole stack is larger. */
+#define MAX_NATIVE_CALL_BYTES (1024 * 1024)
 
-/* A thread has a state in every interpreter that it entered, and may have leaked one. The highest rank wins. */
-enum rank {
-	RANK_NONE,
-	RANK_IDLE,
-	RANK_HAS_FRAMES,
-	RANK_CURRENT,
-};
+/* How much of the stack is searched for one frame, and for all those of one search. */
+#define PAGES_PER_SCAN 16
+#define MAX_SCANNED_PAGES 256
+
+/* Positions that are no addresses. */
+#define NOT_ON_THREAD 0
+#define INNERMOST 1
+#define IN_BETWEEN (~0ull - 2)
+#define OUTERMOST (~0ull - 1)
 
 static __always_inline __u64 field(const struct python_walk *walk, __u16 offset)
 {
@@ -38,55 +45,110 @@ static __always_inline bool knows_current(const struct python_walk *walk)
 	return walk->layout.status_current_bit != ABSENT;
 }
 
-/* Sets walk->chain.frame from the copied state, and returns that state's rank, provided it is the thread's. */
-static __always_inline int rank_of_copy(struct python_walk *walk)
+static __always_inline bool is_current(const struct python_walk *walk)
+{
+	return (object__u32(&walk->thread, walk->layout.thread_status) >> walk->layout.status_current_bit) & 1;
+}
+
+/* Whether the copy of `state` is outside the eval loop. It takes no further read. */
+static __always_inline bool is_idle(const struct python_walk *walk, __u64 state)
+{
+	const struct python_layout *layout = &walk->layout;
+	__u64 frame = field(walk, layout->thread_frame);
+
+	if (layout->thread_frame == ABSENT)
+		return field(walk, layout->thread_cframe) == state + layout->thread_root_cframe;
+	return !frame || (layout->thread_sentinel != ABSENT && frame == field(walk, layout->thread_sentinel));
+}
+
+/* Sets walk->chain.frame from the copy of `state`, and returns whether there is a frame. */
+static __always_inline bool find_innermost_frame(struct python_walk *walk, __u64 state)
 {
 	const struct python_layout *layout = &walk->layout;
 	__u64 frame = 0;
 
-	if (layout->thread_frame != ABSENT)
-		frame = field(walk, layout->thread_frame);
-	else
+	if (layout->thread_frame == ABSENT)
 		read_pointer(&frame, field(walk, layout->thread_cframe) + layout->cframe_frame);
-	if (layout->thread_sentinel != ABSENT && frame == field(walk, layout->thread_sentinel))
-		frame = 0;
+	else if (!is_idle(walk, state))
+		frame = field(walk, layout->thread_frame);
 	walk->chain.frame = frame;
-	if (!frame)
-		return RANK_IDLE;
-	if (knows_current(walk) &&
-	    (object__u32(&walk->thread, layout->thread_status) >> layout->status_current_bit) & 1)
-		return RANK_CURRENT;
-	return RANK_HAS_FRAMES;
+	return frame != 0;
 }
 
-/*
- * Before 3.13 a thread can run on a state that another thread made, and that still names the other. Such a state
- * gives itself away by pointing into this thread's stack, further in than the thread's own states do.
- */
-static __always_inline void note_cframe(struct python_walk *walk, __u64 state)
+/* The C library puts pthread_self() at the top of a thread's stack. The first thread's stack is above all others. */
+static __always_inline bool is_on_stack(const struct python_walk *walk, __u64 address)
 {
-	struct thread_search *search = &walk->search;
+	return address - walk->stack_pointer < MAX_NATIVE_CALL_BYTES &&
+	       (walk->pthread < walk->stack_pointer || address < walk->pthread);
+}
+
+/* Returns the offset of the first word from `start` in walk->window that has this value, or PAGE_SIZE. */
+__noinline int python_thread__find_word(struct python_walk *walk, __u64 value, __u32 start)
+{
+	for (__u32 i = 0; walk && i < PAGE_SIZE; i += sizeof(__u64)) {
+		if (*(__u64 *)&walk->window[i] == value && i >= start)
+			return (int)i;
+	}
+	return PAGE_SIZE;
+}
+
+/* On 3.8 and 3.9 nothing in a state points to the C stack, but the function that runs a frame keeps its address there.
+ */
+static __always_inline __u64 position_of_frame(struct python_walk *walk)
+{
+	__u64 page = walk->stack_pointer & ~(PAGE_SIZE - 1ull);
+
+	for (int i = 0; i < PAGES_PER_SCAN; i++, page += PAGE_SIZE) {
+		__u32 offset;
+
+		if ((i && !is_on_stack(walk, page)) || read_user(walk->window, PAGE_SIZE, page))
+			break;
+		walk->search.scanned_pages++;
+		offset = python_thread__find_word(walk, field(walk, walk->layout.thread_frame),
+						  i ? 0 : walk->stack_pointer - page);
+		if (offset < PAGE_SIZE)
+			return page + offset;
+	}
+	return NOT_ON_THREAD;
+}
+
+/* For the copied state. The main interpreter is the last in the list. */
+static __always_inline __u64 position_of_state(struct python_walk *walk)
+{
+	bool is_in_main = !walk->search.next_interpreter;
+	__u64 position = is_own(walk) ? (is_in_main ? OUTERMOST : IN_BETWEEN) : NOT_ON_THREAD;
 	__u64 cframe = field(walk, walk->layout.thread_cframe);
 
-	if (cframe == state + walk->layout.thread_root_cframe || cframe < walk->stack_pointer)
-		return;
-	if (cframe < search->any_cframe) {
-		search->any_cframe = cframe;
-		search->any_state = state;
+	if (knows_current(walk))
+		return position && is_current(walk) ? INNERMOST : position;
+	if (walk->layout.thread_cframe != ABSENT)
+		return is_on_stack(walk, cframe) ? cframe : is_in_main ? position : NOT_ON_THREAD;
+	/* The state that other threads borrow is the one that a subinterpreter was made with, the last in its list. */
+	if (is_in_main || walk->search.next_state || !field(walk, walk->layout.thread_frame))
+		return position;
+	return position_of_frame(walk);
+}
+
+static __always_inline void add_active_state(struct thread_search *search, __u64 state, __u64 position)
+{
+	if (!search->active_states++ || position < search->innermost_position) {
+		search->outer_state = search->innermost_state;
+		search->innermost_state = state;
+		search->innermost_position = position;
+	} else {
+		search->outer_state = state;
 	}
-	if (is_own(walk) && cframe < search->own_cframe)
-		search->own_cframe = cframe;
 }
 
 static __always_inline int enter_next_interpreter(struct python_walk *walk)
 {
 	struct thread_search *search = &walk->search;
 
-	search->interpreter = search->next_interpreter;
-	if (!search->interpreter) {
+	if (!search->next_interpreter) {
 		search->finished = true;
 		return LOOP_STOP;
 	}
+	search->interpreter = search->next_interpreter;
 	if (read_pointer(&search->next_interpreter, search->interpreter + walk->layout.interpreter_next) ||
 	    read_pointer(&search->next_state, search->interpreter + walk->layout.interpreter_threads))
 		return LOOP_STOP;
@@ -106,13 +168,31 @@ static __always_inline bool has_gone_round(struct thread_search *search)
 	return false;
 }
 
+/* Takes note of the copied state. Returns true if it is the one that the thread runs on, whatever follows. */
+static __always_inline bool consider(struct python_walk *walk, __u64 state)
+{
+	struct thread_search *search = &walk->search;
+	__u64 position = position_of_state(walk);
+
+	if (position == NOT_ON_THREAD || !find_innermost_frame(walk, state)) {
+		if (is_own(walk) && is_idle(walk, state) && !search->idle_state)
+			search->idle_state = state;
+		return false;
+	}
+	/* The thread holds the GIL in the main interpreter, so what was found on its stack is left from an earlier
+	 * call. */
+	if (position == OUTERMOST && state == search->running)
+		search->active_states = 0;
+	add_active_state(search, state, position);
+	return search->single_interpreter && (position != OUTERMOST || walk->layout.runtime_running != ABSENT);
+}
+
 __noinline int python_thread__search_step(struct python_walk *walk)
 {
 	struct thread_search *search;
 	__u64 state, serial;
-	int rank;
 
-	if (!walk || has_gone_round(&walk->search))
+	if (!walk || has_gone_round(&walk->search) || walk->search.scanned_pages > MAX_SCANNED_PAGES)
 		return LOOP_STOP;
 	search = &walk->search;
 	state = search->next_state;
@@ -131,21 +211,9 @@ __noinline int python_thread__search_step(struct python_walk *walk)
 		search->finished = true;
 		return LOOP_STOP;
 	}
-	if (walk->layout.thread_cframe != ABSENT && !search->single_interpreter)
-		note_cframe(walk, state);
-	if (!is_own(walk))
-		return LOOP_ON;
-
-	search->own_states++;
-	rank = rank_of_copy(walk);
-	if (rank == RANK_HAS_FRAMES &&
-	    (state == search->running || (search->single_interpreter && !knows_current(walk))))
-		rank = RANK_CURRENT;
-	if (rank > search->best_rank) {
-		search->best_rank = rank;
-		search->best = state;
-	}
-	search->finished = rank == RANK_CURRENT;
+	search->finished = consider(walk, state);
+	if (is_idle(walk, state) && state != search->idle_state)
+		search->oldest_idle_serial = serial;
 	return search->finished ? LOOP_STOP : LOOP_ON;
 }
 
@@ -161,7 +229,7 @@ static __always_inline bool begin_search(struct python_walk *walk)
 	__u64 runtime = walk->runtime;
 	__u64 second = 0;
 
-	*search = (struct thread_search){.own_cframe = ~0ull, .any_cframe = ~0ull};
+	*search = (struct thread_search){0};
 	if (walk->runtime_is_indirect && read_pointer(&runtime, runtime))
 		return false;
 	if (read_pointer(&search->next_interpreter, runtime + walk->layout.runtime_interpreters) ||
@@ -174,48 +242,58 @@ static __always_inline bool begin_search(struct python_walk *walk)
 	return true;
 }
 
-static __always_inline int rank_of(struct python_walk *walk, __u64 state)
+__noinline int python_thread__enter(struct python_walk *walk, __u64 state)
 {
-	if (!state || read_object(&walk->thread, walk->layout.thread_bytes, state))
-		return RANK_NONE;
-	walk->state = state;
-	return rank_of_copy(walk);
+	if (!walk)
+		return false;
+	walk->state = state && !read_object(&walk->thread, walk->layout.thread_bytes, state) ? state : 0;
+	return walk->state && find_innermost_frame(walk, state);
 }
 
-static __always_inline bool whole_search_is_due(__u32 misses)
+/*
+ * A busy native thread beside a thousand Python threads should not walk past them all on every tick. New states come
+ * first in the list, and of the old ones only an idle one can still become this thread's.
+ */
+static __always_inline void remember_search(const struct thread_search *search, struct thread_memo *memo)
 {
-	return !(misses & (misses - 1)) || !(misses % MAX_SEARCH_INTERVAL);
+	__u64 state = search->innermost_state ?: search->idle_state ?: memo->state;
+
+	if (search->single_interpreter && !search->active_states && (!memo->state || state == memo->state))
+		memo->searched_serial =
+			search->oldest_idle_serial ? search->oldest_idle_serial - 1 : search->newest_serial;
+	memo->state = state;
+	memo->main_interpreter = search->interpreter;
 }
 
 __noinline int python_thread__find(struct python_walk *walk, struct thread_memo *memo)
 {
 	struct thread_search *search;
-	int rank;
+	bool has_frames;
 
 	if (!walk || !memo)
 		return THREAD_UNKNOWN;
 	search = &walk->search;
+	walk->caller_state = walk->lacks_callers = 0;
 	if (memo->image != walk->header.image)
 		*memo = (struct thread_memo){.image = walk->header.image};
 
-	rank = rank_of(walk, memo->state);
-	if (rank != RANK_NONE && !is_own(walk))
-		rank = RANK_NONE;
-	if (rank == RANK_CURRENT)
-		goto runs_python;
+	has_frames = python_thread__enter(walk, memo->state);
+	if (memo->state && !(walk->state && is_own(walk))) {
+		memo->state = memo->searched_serial = 0;
+		has_frames = false;
+	}
+	if (has_frames && knows_current(walk) && is_current(walk) &&
+	    field(walk, walk->layout.thread_interpreter) == memo->main_interpreter)
+		return THREAD_RUNS_PYTHON;
 	if (!begin_search(walk)) {
 		walk->state = 0;
 		walk->found_no_runtime = true;
 		return THREAD_RUNS_NO_PYTHON;
 	}
-	if (rank == RANK_HAS_FRAMES && search->single_interpreter && !knows_current(walk))
-		goto runs_python;
+	if (has_frames && search->single_interpreter && !knows_current(walk))
+		return THREAD_RUNS_PYTHON;
 
-	/*
-	 * A busy native thread beside a thousand Python threads should not walk past them all on every tick. New states
-	 * come first in the list. An old one can still become this thread's, when it starts: hence the whole searches.
-	 */
-	if (search->single_interpreter && rank != RANK_HAS_FRAMES && !whole_search_is_due(memo->misses))
+	if (search->single_interpreter && !has_frames)
 		search->stop_serial = memo->searched_serial;
 	memo->searched_serial = walk->state = 0;
 	bpf_loop(MAX_THREAD_STATES, search_step, &walk, 0);
@@ -223,19 +301,14 @@ __noinline int python_thread__find(struct python_walk *walk, struct thread_memo 
 		walk->found_no_runtime = true;
 		return THREAD_UNKNOWN;
 	}
-	if (search->own_cframe != ~0ull)
-		search->best = search->any_state;
-	/* The memo holds one state, so a thread that has several must be searched for in the whole list. */
-	if (search->own_states <= 1 && (rank == RANK_NONE || !search->best || search->best == memo->state))
-		memo->searched_serial = search->newest_serial;
-	if (search->best)
-		memo->state = search->best;
-	if (rank_of(walk, search->best ?: rank == RANK_IDLE ? memo->state : 0) > RANK_IDLE)
-		goto runs_python;
-	memo->misses++;
-	return THREAD_RUNS_NO_PYTHON;
+	remember_search(search, memo);
+	if (!python_thread__enter(walk, memo->state) || !search->active_states)
+		return THREAD_RUNS_NO_PYTHON;
 
-runs_python:
-	memo->misses = 0;
+	/* A subinterpreter's chain of frames goes on in the state that entered it. */
+	if (search->active_states == 2 && field(walk, walk->layout.thread_interpreter) != memo->main_interpreter)
+		walk->caller_state = search->outer_state;
+	else if (search->active_states > 1 && !search->single_interpreter)
+		walk->lacks_callers = true;
 	return THREAD_RUNS_PYTHON;
 }

@@ -23,12 +23,15 @@
 #define CODE_MEMO_WAYS 8
 #define CODE_UNIT_BYTES 2
 
+/* One read fetches this much of a name or line table that is being hashed. */
+#define HASH_BUFFER_BYTES 2048
+
 /* Spares the next tick of the same thread the search for its state. */
 struct thread_memo {
 	__u64 image;
 	__u64 state;
-	__u64 searched_serial; /* no other state up to this one is the thread's */
-	__u32 misses;          /* ticks in a row on which the thread ran no Python */
+	__u64 main_interpreter;
+	__u64 searched_serial; /* every other state up to this one is in use by another thread */
 };
 
 /* What frames need of a code object. It spares a second read for as long as the walks have the same epoch. */
@@ -38,6 +41,7 @@ struct code_memo {
 	__u64 id;
 	__s32 bytecode_bytes;
 	__s32 first_traceable;
+	__u32 has_executors;
 };
 
 struct thread_search {
@@ -47,15 +51,16 @@ struct thread_search {
 	__u64 running; /* the state that holds the GIL, where the layout tells */
 	__u64 stop_serial;
 	__u64 newest_serial;
-	__u64 best;
-	__u64 own_cframe; /* the innermost among the thread's own states */
-	__u64 any_cframe; /* the innermost among all, and its state */
-	__u64 any_state;
-	__u64 landmark; /* a state or interpreter that was passed */
+	__u64 oldest_idle_serial;
+	__u64 idle_state;      /* one of the thread's that has no frames */
+	__u64 innermost_state; /* of the thread's states that have frames */
+	__u64 innermost_position;
+	__u64 outer_state; /* another of them */
+	__u64 landmark;    /* a state or interpreter that was passed */
+	__u32 active_states;
 	__u32 steps;
-	int best_rank;
-	__u32 own_states;
 	__u32 visited;
+	__u32 scanned_pages;
 	__u32 single_interpreter;
 	__u32 finished;
 };
@@ -73,6 +78,10 @@ struct frame_chain {
 	__u64 hash;     /* of the frames so far; only while tracing */
 	__u32 steps;
 	__u32 may_end;
+	__u32 is_suspended;  /* the last frame is a generator's that is not running */
+	__u32 has_left_eval; /* the chain has passed the innermost call of the eval loop */
+	__u32 jit_is_in_use; /* by the interpreter */
+	__u32 runs_in_jit;   /* the innermost frame does, or may */
 };
 
 /* A frame that has called C, and so may have called Cython: the innermost, or one behind an entry frame. */
@@ -90,15 +99,19 @@ struct python_walk {
 	struct record_header header; /* says whose thread this is */
 	__u64 runtime;
 	__u64 pthread;
-	__u64 state; /* the thread's, of which `thread` is then a copy; or 0 */
+	__u64 state;        /* the thread's, of which `thread` is then a copy; or 0 */
+	__u64 caller_state; /* the state whose innermost frame entered that one's interpreter, or 0 */
 	__u64 stack_pointer;
 	__u64 code_type;
 	__u64 main_interpreter; /* of the last walk's process. Unlike the others it keeps its address and id. */
 	__u64 interpreter_key;  /* tells apart the interpreters of one process */
 	__u64 hashed_file;      /* the file name that was hashed last, and the result */
 	__u64 file_hash;
-	__u32 slot;        /* of code_buffers: for a tick its CPU's number, and higher ones for the uprobes */
-	__u32 owner_count; /* only while tracing */
+	__u64 globals; /* of the frame whose code object is being identified */
+	__u32 hashed_line_bytes;
+	__u32 lacks_callers; /* the thread has further states with frames, in an order that is not known */
+	__u32 slot;          /* of code_buffers: for a tick its CPU's number, and higher ones for the uprobes */
+	__u32 owner_count;   /* only while tracing */
 	__u32 runtime_is_indirect;
 	__u32 found_no_runtime;
 	struct python_layout layout;
@@ -107,7 +120,10 @@ struct python_walk {
 	struct frame_chain chain;
 	struct object_copy thread;
 	struct object_copy code;
-	struct object_copy text;
+	union {
+		struct object_copy text;
+		__u8 hashed[HASH_BUFFER_BYTES + OBJECT_BYTES];
+	};
 	struct code_memo codes[CODE_MEMOS];
 	struct owner owners[MAX_OWNERS];
 	__u8 window[WINDOW_BYTES + sizeof(__u64)] __attribute__((aligned(8)));
@@ -128,6 +144,8 @@ static __always_inline void python_walk__begin(struct python_walk *walk, const s
 	walk->stack_pointer = stack_pointer;
 	walk->state = 0;
 	walk->hashed_file = 0;
+	walk->globals = 0;
+	walk->hashed_line_bytes = 0;
 	walk->owner_count = 0;
 	walk->found_no_runtime = false;
 }
@@ -139,6 +157,9 @@ enum thread_result {
 };
 
 int python_thread__find(struct python_walk *walk, struct thread_memo *memo);
+
+/* Makes that state the one in walk->thread, and its innermost frame walk->chain.frame. Returns whether it has one. */
+int python_thread__enter(struct python_walk *walk, __u64 state);
 
 /*
  * For a thread that was found to run Python: fills in the sample's Python frames, their number and how the chain
@@ -175,7 +196,7 @@ static __always_inline void python_walk__run(struct python_walk *walk, struct th
 	python_frames__follow(walk, sample);
 	/* The remembered state may have been freed, and its memory reused. */
 	if (memo && sample->record.python_end > CHAIN_TRUNCATED)
-		memo->state = 0;
+		memo->image = 0;
 }
 
 /* Counts the times that user space lost or missed a code object, which must then be sent again. */

@@ -63,6 +63,7 @@ struct process_record {
 
 enum code_part {
 	CODE_NAME,
+	CODE_QUALIFIED_NAME,
 	CODE_FILE,
 	CODE_LINES,
 	CODE_PARTS,
@@ -79,22 +80,30 @@ struct code_record {
 	struct record_header header;
 	__u64 id;
 	__u64 address;
+	__u64 globals; /* of the frame that runs it */
 	__u32 slot;
 	__s32 first_line;
 	struct code_part_copy parts[CODE_PARTS];
 };
 
-#define MAX_CODE_BYTES (MAX_NAME_BYTES + MAX_PATH_BYTES + MAX_LINE_TABLE_BYTES)
+#define MAX_CODE_BYTES (2 * MAX_NAME_BYTES + MAX_PATH_BYTES + MAX_LINE_TABLE_BYTES)
 
 /* Before 3.11 every Python frame has a call of the eval loop to itself, and no address in it is known. */
 #define ANCHOR_BY_COUNT 2
+
+/* The outermost frame is compiled code that no call of the eval loop runs, as in an executable made by Nuitka. */
+#define ANCHOR_AT_ROOT 4
+
+/* The frame runs machine code that does not keep its position up to date, so it has no line. */
+#define OFFSET_UNKNOWN (-0x7fffffff - 1)
 
 struct python_frame {
 	__u64 code;   /* the id of a code record */
 	__s32 offset; /* of the instruction, in bytes; negative before the first */
 	/*
 	 * Places the frame among native frames. For the outermost frame of a call of the eval loop, it is the low half
-	 * of an address in that call's native frame, with bit 0 set; or ANCHOR_BY_COUNT. It is 0 for the others.
+	 * of an address in that call's native frame, with bit 0 set; or one of the ANCHOR_ values. It is 0 for the
+	 * others.
 	 */
 	__u32 anchor;
 };
@@ -126,6 +135,7 @@ enum native_end {
 
 enum chain_end {
 	CHAIN_COMPLETE,
+	CHAIN_LACKS_CALLERS, /* the frames are right, but have callers to which CPython keeps no link */
 	CHAIN_TRUNCATED,
 	CHAIN_CYCLE,
 	CHAIN_CUT,

@@ -81,6 +81,7 @@ static void probe_runtime(void)
 #if PY_MINOR_VERSION == 13
 	layout.interpreter_bytes = (__u16)sizeof(PyInterpreterState);
 	AT(interpreter_code_epoch, PyInterpreterState, func_state.next_version);
+	layout.interpreter_executors = offsetof(PyInterpreterState, executor_list_head) / sizeof(void *);
 #endif
 }
 
@@ -111,6 +112,9 @@ static void probe_thread(void)
 	IN(thread_bytes, thread_switches, PyThreadState, context_ver);
 	BIT(status_current_bit, PyThreadState, _status, bound_gilstate);
 #endif
+#if PY_MINOR_VERSION >= 14
+	IN(thread_bytes, thread_executor, PyThreadState, current_executor);
+#endif
 #if PY_MINOR_VERSION >= 15
 	IN(thread_bytes, thread_sentinel, PyThreadState, base_frame);
 #endif
@@ -140,13 +144,22 @@ static void probe_gil(void)
 
 static void probe_frame(void)
 {
+#if PY_MINOR_VERSION == 9
+	IN(frame_bytes, frame_is_running, PyFrameObject, f_executing);
+#elif PY_MINOR_VERSION == 11
+	IN(frame_bytes, frame_function, _PyInterpreterFrame, f_func);
+#elif PY_MINOR_VERSION >= 12
+	IN(frame_bytes, frame_function, _PyInterpreterFrame, f_funcobj);
+#endif
 #if PY_MINOR_VERSION <= 10
+	IN(frame_bytes, frame_globals, PyFrameObject, f_globals);
 	IN(frame_bytes, frame_previous, PyFrameObject, f_back);
 	IN(frame_bytes, frame_code, PyFrameObject, f_code);
 	IN(frame_bytes, frame_index, PyFrameObject, f_lasti);
 	layout.index_unit = PY_MINOR_VERSION == 10 ? sizeof(_Py_CODEUNIT) : 1;
 #else
 	IN(frame_bytes, frame_previous, _PyInterpreterFrame, previous);
+	IN(frame_bytes, frame_globals, _PyInterpreterFrame, f_globals);
 	IN(frame_bytes, frame_owner, _PyInterpreterFrame, owner);
 	layout.owner_generator = FRAME_OWNED_BY_GENERATOR;
 #if PY_MINOR_VERSION <= 12
@@ -173,6 +186,7 @@ static void probe_frame(void)
 
 static void probe_code(void)
 {
+	IN(code_bytes, code_name, PyCodeObject, co_name);
 	IN(code_bytes, code_file, PyCodeObject, co_filename);
 	IN(code_bytes, code_first_line, PyCodeObject, co_firstlineno);
 #if PY_MINOR_VERSION <= 9
@@ -181,14 +195,18 @@ static void probe_code(void)
 	IN(code_bytes, code_lines, PyCodeObject, co_linetable);
 #endif
 #if PY_MINOR_VERSION <= 10
-	IN(code_bytes, code_name, PyCodeObject, co_name);
+	IN(code_bytes, code_qualified_name, PyCodeObject, co_name);
+	IN(code_bytes, code_bytecode_object, PyCodeObject, co_code);
 #else
-	IN(code_bytes, code_name, PyCodeObject, co_qualname);
+	IN(code_bytes, code_qualified_name, PyCodeObject, co_qualname);
 	IN(code_bytes, code_first_traceable, PyCodeObject, _co_firsttraceable);
 	AT(code_bytecode, PyCodeObject, co_code_adaptive);
 #endif
 #if PY_MINOR_VERSION >= 12
 	IN(code_bytes, code_version, PyCodeObject, co_version);
+#endif
+#if PY_MINOR_VERSION == 13
+	IN(code_bytes, code_executors, PyCodeObject, co_executors);
 #endif
 #if PY_MINOR_VERSION >= 13
 	IN(code_bytes, code_flags, PyCodeObject, co_flags);
@@ -237,7 +255,8 @@ static void probe_published(void)
 	PUBLISHED(frame_code, interpreter_frame.executable);
 	PUBLISHED(frame_instruction, interpreter_frame.instr_ptr);
 	PUBLISHED(frame_owner, interpreter_frame.owner);
-	PUBLISHED(code_name, code_object.qualname);
+	PUBLISHED(code_name, code_object.name);
+	PUBLISHED(code_qualified_name, code_object.qualname);
 	PUBLISHED(code_file, code_object.filename);
 	PUBLISHED(code_lines, code_object.linetable);
 	PUBLISHED(code_first_line, code_object.firstlineno);

@@ -10,6 +10,7 @@ LINE = re.compile(r"(.+) ([1-9]\d*)")
 LOCATED = re.compile(r"(.*?) \((.*?)(?::(\d+))?\)")
 GROUP = re.compile(r"(pid|thread|container) \w+( \(.*\))?|no container")
 GAP = "[native stack incomplete]"
+MISSING = "[Python frames missing]"
 GAP_REASONS = ("no_entry", "no_table", "too_deep", "failed", "unmatched")
 
 
@@ -109,7 +110,9 @@ class Profile:
 
     def under_spin(self, key):
         """The stacks whose callers of truth.spin() are exactly those that CPython reported for this key."""
-        expected = comparable(self.truth[key]["stack"])
+        expected = [(MISSING, "", 0)] * self.truth[key].get("lacks_callers", False) + comparable(
+            self.truth[key]["stack"]
+        )
         depth = len(expected)
         return [
             stack
@@ -139,6 +142,7 @@ class Profile:
             ("torn", "[torn]"),
             ("truncated", "[truncated]"),
             ("no_python", "[no Python frames]"),
+            ("python_missing", MISSING),
             ("native_incomplete", GAP),
         ]:
             assert stats[f"samples_{counter}"] == sum(stack.samples for stack in self.containing(marker))

@@ -62,6 +62,32 @@ def test_files_and_lines_survive_it_too(harness, python, difference, number_in):
     assert share_with_the_right_number(profile, number_in) >= 0.995
 
 
+@on("3.8", "3.10", "3.11")
+@pytest.mark.parametrize(
+    ("difference", "number_in"),
+    [("middle of name", lambda f: int(f.name.split("_")[1])), ("middle of lines", lambda f: f.line - 202)],
+)
+def test_a_difference_in_the_middle_is_enough(harness, python, difference, number_in):
+    profile = harness.record(python, WORKLOADS / "recycled.py", difference)
+    assert share_with_the_right_number(profile, number_in) >= 0.98
+
+
+@on("3.10", "3.11", "3.13", "3.15")
+def test_a_renamed_function_has_the_name_that_tracebacks_give(harness, python):
+    source = """
+import truth, types
+class Book:
+    def audit(key):
+        truth.spin(key)
+for name in "audit", "load", "dit":
+    types.FunctionType(Book.audit.__code__.replace(co_name=name), globals())(name)
+"""
+    profile = harness.record(python, "-c", source)
+    unchanged = "Book.audit" if python.version >= (3, 11) else "audit"
+    for key, name in ("audit", unchanged), ("load", "load"), ("dit", "dit"):
+        assert profile.cpu_seconds(name) == profile.about(profile.truth[key]["cpu"])
+
+
 @on("3.13")
 def test_more_code_objects_than_the_cache_holds_are_all_named(harness, python):
     # Sanitized, krait takes in only some of each round's.

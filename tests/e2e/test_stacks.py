@@ -18,6 +18,7 @@ def record_deep(harness, python, *arguments):
 def test_every_kind_of_call_has_its_true_stack_and_cpu(harness, python):
     profile = harness.record(python, WORKLOADS / "calls.py")
     assert len(profile.truth) == WAYS_TO_CALL
+    profile.truth["cancelled"]["lacks_callers"] = python.version[:2] == (3, 9)
     for key in profile.truth:
         profile.check_spin(key, f"{python.path.name} calls.py")
     true_stacks = {stack for key in profile.truth for stack in profile.under_spin(key)}

@@ -1,6 +1,7 @@
 """Each thread gets its own stack."""
 
 import pytest
+from profiles import MISSING
 from pythons import on, on_all
 from support import WORKLOADS, compile_c
 
@@ -50,16 +51,51 @@ def test_a_native_thread_without_a_state_is_seen_when_it_calls_into_python(harne
     assert {stack.tid for stack in profile.under_spin("callback")} == {profile.truth["busy"]["tid"]}
 
 
-@pytest.mark.python_only
 @on_all
-def test_subinterpreters(harness, python):
-    profile = harness.record(python, WORKLOADS / "subinterpreters.py", options=BY_THREAD)
-    borrows = python.version >= (3, 10)
-    for key in ["main thread", "back in main", "own", "after own"] + ["borrowed"] * borrows:
-        stacks = [stack for stack in profile.under_spin(key) if stack.tid == profile.truth[key]["tid"]]
+def test_a_thread_that_runs_on_an_old_state_of_another_never_seems_to_run_no_python(harness, python):
+    library = compile_c("lent_state.c", harness.folder / "lent.so", "-shared", "-fPIC")
+    profile = harness.record_when_ready(harness.ready(python, WORKLOADS / "lent_state.py", library), *BY_THREAD)
+    borrower = profile.truth["borrower"]
+    # Only on these versions does a state show whose stack it runs on.
+    name = "borrower" if (3, 10) <= python.version < (3, 13) else MISSING
+    stacks = [stack for stack in profile.containing(name) if stack.tid == borrower["tid"]]
+    assert profile.seconds(stacks) == profile.about(borrower["cpu"])
+
+
+@on_all
+@pytest.mark.parametrize("options", [[], ["--no-native"]], ids=["native", "python"])
+def test_subinterpreters_run_under_their_callers(harness, python, options):
+    profile = harness.record(python, WORKLOADS / "subinterpreters.py", options=[*BY_THREAD, *options])
+    inside = ("<module>", "inside", "spin", "burn")
+    expected = {
+        "main thread": ("<module>", *inside),
+        "back in main": ("<module>", "spin", "burn"),
+        "own": ("run", "own_interpreter", *inside),
+        "after own": ("run", "own_interpreter", "spin", "burn"),
+        "borrowed": ("run", "borrow", *inside),
+    }
+
+    def names_in(stack):
+        names = tuple(name.removeprefix("Thread.") for name in stack.names)
+        return names[2:] if names[:2] == ("_bootstrap", "_bootstrap_inner") else names
+
+    for key, names in expected.items():
+        stacks = [s for s in profile.stacks if names_in(s) == names and s.tid == profile.truth[key]["tid"]]
         assert profile.seconds(stacks) == profile.about(profile.truth[key]["cpu"]), key
-    if borrows:
-        assert profile.cpu_seconds("squeeze") == profile.about(profile.truth["squeeze"])
+    squeezing = [stack for stack in profile.stacks if stack.names == ("<module>", "squeeze")]
+    assert profile.seconds(squeezing) == profile.about(profile.truth["squeeze"])
+
+
+@on_all
+@pytest.mark.parametrize("options", [[], ["--no-native"]], ids=["native", "python"])
+def test_a_chain_that_cpython_breaks_is_marked_and_no_other(harness, python, options):
+    profile = harness.record(python, WORKLOADS / "cancelled.py", options=options)
+    cancelled = [stack for stack in profile.stacks if stack.names[-3:] == ("inner", "spin", "burn")]
+    assert profile.seconds(cancelled) == profile.about(profile.truth["cancelled"]["cpu"])
+    is_whole = profile.truth["cancelled"]["stack"][0][0] == "<module>"
+    assert {stack.all_names[0] for stack in cancelled} == {"<module>" if is_whole else MISSING}
+    assert is_whole == (python.version[:2] != (3, 9))
+    profile.check_spin("first")
 
 
 @pytest.mark.python_only

@@ -11,8 +11,8 @@
 
 /*
  * Innermost first, a character a frame. Native: n plain, ? plain with a guessed caller, E eval, g greenlet,
- * R a greenlet's root. Python: the index of the native frame that its anchor is in, . for none, # for by count.
- * The result is outermost first: n, E, g and R as before, p a Python frame, H a host, and markers.
+ * R a greenlet's root. Python: the index of the native frame that its anchor is in, . for none, # for by count,
+ * ^ for the root. The result is outermost first: n, E, g and R as before, p a Python frame, H a host, and markers.
  */
 static char *order(const char *native, enum native_end native_end, const char *python, enum chain_end python_end)
 {
@@ -23,11 +23,17 @@ static char *order(const char *native, enum native_end native_end, const char *p
 		[STEP_TORN] = "[torn]",
 		[STEP_TRUNCATED] = "[truncated]",
 		[STEP_NO_PYTHON] = "[none]",
+		[STEP_PYTHON_MISSING] = "[missing]",
 		[STEP_GREENLET] = "[greenlet]",
 	};
 	struct native_shape shapes[MAX_DEPTH];
 	uint32_t anchors[MAX_DEPTH];
-	struct stack_shape shape = {anchors, strlen(python), python_end, shapes, strlen(native), native_end, false};
+	struct stack_shape shape = {.anchors = anchors,
+				    .python_depth = strlen(python),
+				    .python_end = python_end,
+				    .native = shapes,
+				    .native_depth = strlen(native),
+				    .native_end = native_end};
 	struct steps steps;
 	GString *text = g_string_new("");
 
@@ -42,6 +48,7 @@ static char *order(const char *native, enum native_end native_end, const char *p
 		};
 	for (unsigned i = 0; python[i]; i++)
 		anchors[i] = python[i] == '.'   ? 0
+			     : python[i] == '^' ? ANCHOR_AT_ROOT
 			     : python[i] == '#' ? ANCHOR_BY_COUNT
 						: (STACK_BOTTOM + (python[i] - '0') * FRAME_SPACING) | 0x41;
 	interleave(&shape, &steps);
@@ -100,6 +107,21 @@ TEST(nothing_is_shown_outside_a_chain_that_lacks_its_callers)
 	assert_text(order("nEnEn", NATIVE_COMPLETE, ".", CHAIN_CUT), "[torn]Hpn");
 	assert_text(order("nEnEn", NATIVE_COMPLETE, "", CHAIN_BAD_FRAME), "[torn]n");
 	assert_text(order("nEn", NATIVE_COMPLETE, "..", CHAIN_TRUNCATED), "[truncated]Hppn");
+}
+
+TEST(an_eval_loop_beyond_the_chain_shows_that_python_frames_are_missing)
+{
+	assert_text(whole("nEnEn", "1"), "[missing]Hpn");
+	assert_text(whole("nEnEnEn", "#"), "[missing]Hpn");
+	assert_text(whole("nEn", ""), "[missing]n");
+	assert_text(order("nEnEn", NATIVE_COMPLETE, ".#", CHAIN_LACKS_CALLERS), "[missing]Hppn");
+}
+
+TEST(compiled_frames_without_an_eval_loop_go_to_the_root)
+{
+	assert_text(whole("nnn", ".^"), "Hppnn");
+	assert_text(whole("nEnn", "#.^"), "HppnHpn");
+	assert_text(whole("nnRgEn", "^"), "[greenlet]Hpn");
 }
 
 TEST(a_greenlet_is_cut_at_its_own_root)

@@ -123,10 +123,13 @@ PROPERTY(interleaving_keeps_both_orders_and_marks_what_it_leaves_out, 20000)
 	assert_int_equal(python, result.was_switching ? 0 : made.shape.python_depth);
 	assert_in_range(native, 0, made.shape.native_depth);
 	if (native < made.shape.native_depth || made.shape.native_end != NATIVE_COMPLETE)
-		assert_true(seen[STEP_NATIVE_GAP] || seen[STEP_GREENLET] || seen[STEP_TORN] || seen[STEP_TRUNCATED]);
+		assert_true(seen[STEP_NATIVE_GAP] || seen[STEP_GREENLET] || seen[STEP_TORN] || seen[STEP_TRUNCATED] ||
+			    seen[STEP_PYTHON_MISSING]);
 	assert_int_equal(result.gap != GAP_NONE, seen[STEP_NATIVE_GAP] > 0);
 	assert_int_equal(seen[STEP_TORN] + seen[STEP_TRUNCATED],
-			 !result.was_switching && made.shape.python_end != CHAIN_COMPLETE);
+			 !result.was_switching && made.shape.python_end >= CHAIN_TRUNCATED);
+	if (made.shape.python_end == CHAIN_LACKS_CALLERS)
+		assert_int_equal(seen[STEP_PYTHON_MISSING], !result.was_switching);
 }
 
 static struct binary *no_binary(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint32_t file)

@@ -1,4 +1,4 @@
-"""usage: recycled.py name|file|line
+"""usage: recycled.py name|file|line|"middle of name"|"middle of lines"
 
 Compiles, runs and frees functions that differ in one respect only. Function N is called by caller_{N % CALLERS}, so
 a sample shows by itself whether its name is stale.
@@ -11,19 +11,25 @@ import time
 from truth import tell
 
 CALLERS = 16
-BODY = "    for _ in range(60000): pass\n"
+BODY = "    for _ in range(200000): pass\n"
 
 
 def compiled(number):
-    name, file, gap = "work", "<same>", 0
+    name, file, gap, filler = "work", "<same>", 0, ""
     if sys.argv[1] == "name":
         name = f"work_{number:06d}"
     elif sys.argv[1] == "file":
         file = f"<{'long/' * 60}{number:06d}>"
+    elif sys.argv[1] == "middle of name":
+        name = f"{'n' * 300}_{number:06d}_{'n' * 300}"
+    elif sys.argv[1] == "middle of lines":
+        # Only the loop moves, so the line tables begin and end alike.
+        gap, filler = number % CALLERS, "    x = 0\n" * 200
     else:
         gap = number % CALLERS
     scope = {}
-    exec(compile(f"def {name}():\n" + "\n" * gap + BODY, file, "exec"), scope)
+    body = filler + "\n" * gap + BODY + "\n" * (CALLERS - gap) + filler
+    exec(compile(f"def {name}():\n{body}", file, "exec"), scope)
     return scope.pop(name)
 
 

@@ -29,6 +29,10 @@ def own_interpreter():
     spin("after own", 0.1)
 
 
+def borrow():
+    interpreters.run_string(second, "inside('borrowed')")
+
+
 def squeeze():
     start = time.thread_time()
     while time.thread_time() - start < 0.2:
@@ -42,9 +46,8 @@ spin("back in main", 0.1)
 thread = threading.Thread(target=own_interpreter)
 thread.start()
 thread.join()
-if sys.version_info >= (3, 10):
-    thread = threading.Thread(target=interpreters.run_string, args=(second, "inside('borrowed')"))
-    thread.start()
-    squeeze()
-    thread.join()
+thread = threading.Thread(target=borrow)
+thread.start()
+squeeze()
+thread.join()
 os._exit(0)

@@ -5,12 +5,14 @@
 #include <string.h>
 
 #include "process/procfs.h"
+#include "python/jinja.h"
 #include "util/text.h"
 
 #define CUT_MARK "..."
 
 static const uint32_t size_limits[CODE_PARTS] = {
 	[CODE_NAME] = MAX_NAME_BYTES,
+	[CODE_QUALIFIED_NAME] = MAX_NAME_BYTES,
 	[CODE_FILE] = MAX_PATH_BYTES,
 	[CODE_LINES] = MAX_FETCHED_LINE_TABLE_BYTES,
 };
@@ -77,12 +79,38 @@ static struct source_path path_of(const struct part *part, const struct code_ori
 	return import_root__resolve(name, &origin->roots);
 }
 
+/* code.replace(co_name=...) leaves the qualified name as it was. Tracebacks then give the new name, and so does krait.
+ */
+static char *shown_name(const char *name, const struct part *qualified_part)
+{
+	g_autofree char *qualified = qualified_part->bytes ? text_of(qualified_part) : NULL;
+	g_autofree char *ending = g_strconcat(".", name, NULL);
+
+	return qualified && g_str_has_suffix(qualified, ending) ? g_steal_pointer(&qualified) : g_strdup(name);
+}
+
+static struct line_table *lines_of(const struct part *part, const char *name, const char *file,
+				   const struct code_record *record, const struct interpreter *interpreter)
+{
+	struct objects objects = {.thread = (pid_t)record->header.tid,
+				  .layout = &interpreter->descriptor.layout,
+				  .more = &interpreter->objects};
+	struct line_table *lines =
+		line_table__parse(interpreter->line_format, part->bytes, part->size, record->first_line);
+
+	if (lines && name &&
+	    !jinja__translate_lines(lines, name, file, &objects, interpreter->has_object_layout ? record->globals : 0))
+		g_clear_pointer(&lines, line_table__free);
+	return lines;
+}
+
 bool code__decode(struct code *code, const struct code_record *record, size_t size, const struct code_origin *origin)
 {
 	const uint8_t *next = (const uint8_t *)(record + 1);
 	size_t rest = size - sizeof(*record);
 	struct part parts[CODE_PARTS];
 	struct source_path path;
+	g_autofree char *name = NULL;
 	bool fetched = false, is_charged = false;
 
 	for (int which = 0; which < CODE_PARTS; which++) {
@@ -108,12 +136,12 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 	}
 
 	path = path_of(&parts[CODE_FILE], origin);
-	*code = (struct code){.name = parts[CODE_NAME].bytes ? text_of(&parts[CODE_NAME]) : NULL,
+	name = parts[CODE_NAME].bytes ? text_of(&parts[CODE_NAME]) : NULL;
+	*code = (struct code){.name = name ? shown_name(name, &parts[CODE_QUALIFIED_NAME]) : NULL,
 			      .file = path.shortened,
 			      .path = path.whole};
 	if (parts[CODE_LINES].bytes)
-		code->lines = line_table__parse(origin->interpreter->line_format, parts[CODE_LINES].bytes,
-						parts[CODE_LINES].size, record->first_line);
+		code->lines = lines_of(&parts[CODE_LINES], name, code->file, record, origin->interpreter);
 	for (int which = 0; which < CODE_PARTS; which++)
 		g_free(parts[which].fetched);
 	if (is_charged)

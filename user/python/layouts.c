@@ -89,7 +89,7 @@ struct python_layout layouts__complete(const struct known_layout *known, const v
 	/* Where that is not published, only an interpreter of the same size is trusted to have it in the same place. */
 	if (layout.interpreter_bytes != ABSENT && known->published.interpreter_code_epoch == ABSENT &&
 	    layout.interpreter_bytes != (uint16_t)published_value(debug_offsets, known->published.interpreter_bytes))
-		layout.interpreter_code_epoch = ABSENT;
+		layout.interpreter_code_epoch = layout.interpreter_executors = ABSENT;
 	return layout;
 }
 

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "records.h"
+
 #define CODE_UNIT_BYTES 2
 
 #define RANGES_NO_LINE (-128)
@@ -142,12 +144,20 @@ size_t line_table__size(const struct line_table *table)
 	return sizeof(*table) + table->count * sizeof(struct span);
 }
 
+void line_table__translate(struct line_table *table, int (*translate)(int line, const void *context),
+			   const void *context)
+{
+	table->first_line = translate(table->first_line, context);
+	for (unsigned i = 0; i < table->count; i++)
+		table->spans[i].line = table->spans[i].line ? translate(table->spans[i].line, context) : 0;
+}
+
 int line_table__lookup(const struct line_table *table, int32_t offset)
 {
 	unsigned low = 0, high = table->count;
 
 	if (offset < 0)
-		return table->first_line;
+		return offset == OFFSET_UNKNOWN ? 0 : table->first_line;
 	/* The first span starts at 0. */
 	while (high - low > 1) {
 		unsigned middle = low + (high - low) / 2;

@@ -20,5 +20,10 @@ void line_table__free(struct line_table *table);
 /* The memory that it takes, in one piece. A copy of those bytes is a table too. */
 size_t line_table__size(const struct line_table *table);
 
-/* Returns 0 for an instruction that has no line. Before the first instruction, it is the definition's line. */
+/* Replaces each line by what `translate` makes of it. */
+void line_table__translate(struct line_table *table, int (*translate)(int line, const void *context),
+			   const void *context);
+
+/* Returns 0 for OFFSET_UNKNOWN and for an instruction that has no line. Before the first instruction, it is the
+ * definition's line. */
 int line_table__lookup(const struct line_table *table, int32_t offset);

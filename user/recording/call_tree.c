@@ -82,6 +82,8 @@ static uint32_t start_of(struct call_tree *tree, const struct call_path_record *
 		return parent;
 	if (record->parent || sample->python_end == CHAIN_TRUNCATED)
 		marker = MARKER_TRUNCATED;
+	else if (sample->python_end == CHAIN_LACKS_CALLERS)
+		marker = MARKER_PYTHON_MISSING;
 	else if (sample->python_end != CHAIN_COMPLETE)
 		marker = MARKER_TORN;
 	else if (!sample->python_depth)

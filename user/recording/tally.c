@@ -17,6 +17,7 @@ struct tally_entry {
 	struct place place;
 	uint32_t node; /* once it is named */
 	bool has_unnamed;
+	bool lacks_line;
 	bool has_no_place; /* its process ended in an earlier profile */
 	struct sample_record sample;
 	/* The sample's frames, except that the Python ones have become frames of the profile and then anchors. */
@@ -149,6 +150,7 @@ static struct tally_entry *new_entry(struct tally *tally, const struct sample_re
 	for (size_t i = 0; i < depth; i++) {
 		entry->frames[i] = name_frame(tally, codes, &python[i], &entry->has_unnamed);
 		entry->frames[depth + i] = python[i].anchor;
+		entry->lacks_line |= python[i].offset == OFFSET_UNKNOWN;
 	}
 	memcpy(&entry->frames[2 * depth], python + depth, rest);
 	tally->bytes += bytes;
@@ -229,6 +231,8 @@ static void name_entry(void *key, G_GNUC_UNUSED void *value, void *context)
 			      MAX((entry->ns + profile->period_ns / 2) / profile->period_ns, 1));
 	if (entry->has_unnamed)
 		tally->counters->of[COUNT_samples_unnamed] += entry->count;
+	if (entry->lacks_line)
+		tally->counters->of[COUNT_samples_without_line] += entry->count;
 	entry->count = entry->ns = 0;
 }
 

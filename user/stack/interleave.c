@@ -25,13 +25,15 @@ struct placement {
 	bool is_by_count;
 	bool is_greenlet;
 	bool reaches_root;
+	bool lacks_python; /* the native frames show calls of the eval loop that the chain does not have */
 };
 
 static void find_runs(const struct stack_shape *shape, struct placement *placement)
 {
 	placement->run_count = 0;
-	placement->is_by_count = shape->python_depth && shape->anchors[0] == ANCHOR_BY_COUNT;
+	placement->is_by_count = false;
 	for (unsigned first = 0, i = 0; i < MIN(shape->python_depth, MAX_PYTHON_FRAMES); i++) {
+		placement->is_by_count |= shape->anchors[i] == ANCHOR_BY_COUNT;
 		if (shape->anchors[i] || i + 1 == shape->python_depth) {
 			placement->runs[placement->run_count++] = (struct run){.first = first, .last = i};
 			first = i + 1;
@@ -47,10 +49,21 @@ static unsigned find_role(const struct stack_shape *shape, enum native_role role
 	return MIN(from, to);
 }
 
+/* Whether the frames from here on only start the thread, or the greenlet. The last of all is the entry point. */
+static bool is_at_root(const struct stack_shape *shape, unsigned index, unsigned depth)
+{
+	while (index + 1 < depth &&
+	       (shape->native[index].role == ROLE_STARTUP || shape->native[index].role == ROLE_INTERPRETER))
+		index++;
+	return index + 1 == depth || shape->native[index + 1].role == ROLE_GREENLET_ROOT;
+}
+
 static bool is_host(const struct stack_shape *shape, unsigned index, unsigned depth, uint32_t anchor)
 {
 	const struct native_shape *frame = &shape->native[index];
 
+	if (anchor == ANCHOR_AT_ROOT)
+		return is_at_root(shape, index, depth);
 	if (!(anchor & 1))
 		return frame->role == ROLE_EVAL;
 	/* The subtractions wrap, so the low halves of the addresses are enough. */
@@ -185,9 +198,11 @@ static bool add_placed(const struct stack_shape *shape, const struct placement *
 	return has_gap;
 }
 
-static void add_root(const struct stack_shape *shape, bool is_greenlet, struct steps *steps)
+static void add_root(const struct stack_shape *shape, bool is_greenlet, bool lacks_python, struct steps *steps)
 {
-	if (shape->python_end == CHAIN_TRUNCATED)
+	if (lacks_python || shape->python_end == CHAIN_LACKS_CALLERS)
+		add(steps, STEP_PYTHON_MISSING, 0);
+	else if (shape->python_end == CHAIN_TRUNCATED)
 		add(steps, STEP_TRUNCATED, 0);
 	else if (shape->python_end != CHAIN_COMPLETE)
 		add(steps, STEP_TORN, 0);
@@ -197,11 +212,20 @@ static void add_root(const struct stack_shape *shape, bool is_greenlet, struct s
 		add(steps, STEP_GREENLET, 0);
 }
 
+/* A thread whose own state holds the GIL and has no frames is only entering or leaving its first call of the eval loop.
+ */
+static bool has_eval_loop_beyond_chain(const struct stack_shape *shape, const struct placement *placement)
+{
+	return shape->python_end == CHAIN_COMPLETE && placement->placed == placement->run_count &&
+	       (shape->python_depth || !shape->holds_gil) && !shape->keep_stale_frames &&
+	       find_role(shape, ROLE_EVAL, after_last_host(placement), placement->depth) < placement->depth;
+}
+
 static enum gap_reason add_mixed(const struct stack_shape *shape, struct placement *placement, struct steps *steps)
 {
 	enum gap_reason gap = placement->reaches_root ? GAP_UNMATCHED : GAP_UNWINDING;
 	unsigned guess = first_guess(shape, shape->native_depth);
-	bool lacks_callers = shape->python_end != CHAIN_COMPLETE;
+	bool lacks_callers;
 	unsigned depth;
 
 	/* What follows a guess counts only if it led to the root, through every Python frame's host. */
@@ -212,6 +236,9 @@ static enum gap_reason add_mixed(const struct stack_shape *shape, struct placeme
 	/* With a frame too many or too few, the count may be off anywhere. */
 	if (placement->is_by_count && gap == GAP_UNMATCHED && !fits(placement))
 		placement->placed = 0;
+
+	placement->lacks_python = has_eval_loop_beyond_chain(shape, placement);
+	lacks_callers = placement->lacks_python || shape->python_end != CHAIN_COMPLETE;
 
 	/* Native frames beyond an eval loop whose Python frames are missing or misplaced would be out of order. */
 	depth = placement->depth;
@@ -240,7 +267,7 @@ struct interleaving interleave(const struct stack_shape *shape, struct steps *st
 	steps->count = 0;
 	if (shape->native_end == NATIVE_OFF) {
 		add_python(steps, 0, shape->python_depth);
-		add_root(shape, false, steps);
+		add_root(shape, false, false, steps);
 		return result;
 	}
 	find_runs(shape, &placement);
@@ -255,6 +282,6 @@ struct interleaving interleave(const struct stack_shape *shape, struct steps *st
 		return result;
 	}
 	result.gap = add_mixed(shape, &placement, steps);
-	add_root(shape, placement.is_greenlet, steps);
+	add_root(shape, placement.is_greenlet, placement.lacks_python, steps);
 	return result;
 }

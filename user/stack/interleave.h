@@ -22,6 +22,7 @@ struct stack_shape {
 	const uint32_t *anchors; /* one for each Python frame; see struct python_frame */
 	unsigned python_depth;
 	enum chain_end python_end;
+	bool holds_gil;
 	const struct native_shape *native;
 	unsigned native_depth;
 	enum native_end native_end;
@@ -36,6 +37,7 @@ enum step_kind {
 	STEP_TORN,
 	STEP_TRUNCATED,
 	STEP_NO_PYTHON,
+	STEP_PYTHON_MISSING,
 	STEP_GREENLET,
 };
 

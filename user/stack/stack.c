@@ -160,7 +160,7 @@ static void add_step(struct naming *naming, const struct step *step)
 	static const char *const markers[] = {
 		[STEP_NATIVE_GAP] = MARKER_NATIVE_GAP, [STEP_TORN] = MARKER_TORN,
 		[STEP_TRUNCATED] = MARKER_TRUNCATED,   [STEP_NO_PYTHON] = MARKER_NO_PYTHON,
-		[STEP_GREENLET] = MARKER_GREENLET,
+		[STEP_GREENLET] = MARKER_GREENLET,     [STEP_PYTHON_MISSING] = MARKER_PYTHON_MISSING,
 	};
 
 	naming->place.is_python = step->kind == STEP_PYTHON;
@@ -232,6 +232,8 @@ static void count_markers(const struct sample_record *sample, struct interleavin
 			counters->of[COUNT_samples_truncated] += count;
 		} else if (kind == STEP_NO_PYTHON) {
 			counters->of[COUNT_samples_no_python] += count;
+		} else if (kind == STEP_PYTHON_MISSING) {
+			counters->of[COUNT_samples_python_missing] += count;
 		}
 	}
 	if (result.was_switching)
@@ -251,6 +253,7 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 		.anchors = raw->anchors,
 		.python_depth = raw->sample->python_depth,
 		.python_end = raw->sample->python_end,
+		.holds_gil = raw->sample->holds_gil,
 		.native = shapes,
 		.native_depth = raw->sample->native_depth,
 		.native_end = raw->sample->native_end,

@@ -1,0 +1,75 @@
+"""Where a frame's own position misleads, it gets the right line or none: Jinja, Nuitka and CPython's JIT."""
+
+import os
+import shutil
+
+import pytest
+import wheels
+from profiles import GAP
+from pythons import SYSTEM, find, on
+from support import WORKLOADS, run, unavailable
+
+
+@pytest.mark.python_only
+@on("3.8", "3.11", "3.14t", "3.15")
+def test_a_jinja_template_shows_its_own_lines(harness, python):
+    # Without its extension module, MarkupSafe is the same for every interpreter.
+    site = wheels.site(find(SYSTEM), "jinja2==3.1.6", "markupsafe==2.1.5")
+    profile = harness.record(python, WORKLOADS / "templates.py", env={"PYTHONPATH": f"{WORKLOADS}:{site}"})
+    expected = {
+        "root": ("page.html", 1),
+        "macro": ("page.html", 3),
+        "block": ("page.html", 8),
+        "string": ("<template>", 3),
+        "script": ("script", 2),
+    }
+    places = {file for file, _ in expected.values()}
+    callers = [([f for f in stack.python if f.file in places][-1], stack) for stack in profile.containing("burn")]
+    assert {(caller.file, caller.line) for caller, _ in callers} == set(expected.values())
+    for key, place in expected.items():
+        stacks = [stack for caller, stack in callers if (caller.file, caller.line) == place]
+        assert profile.seconds(stacks) == profile.about(profile.truth[key]["cpu"]), key
+
+
+@on("3.10", "3.11", "3.14")
+def test_an_executable_made_by_nuitka_has_whole_stacks_without_lines(harness, python):
+    site = wheels.site(find(SYSTEM), "--no-binary=nuitka", "nuitka==4.4.2")
+    shutil.copy(WORKLOADS / "compiled.py", harness.folder)
+    options = ["--quiet", "--lto=no", "--static-libpython=no", "--nofollow-imports", "--output-filename=compiled"]
+    environment = os.environ | {"PYTHONPATH": str(site), "CFLAGS": "-O0", "NUITKA_CACHE_DIR": str(harness.folder)}
+    run(python, "-m", "nuitka", *options, "compiled.py", cwd=harness.folder, env=environment)
+
+    child = harness.ready(harness.folder / "compiled", env={"LD_LIBRARY_PATH": str(python.library_folder)})
+    profile = harness.record_when_ready(child)
+    compiled = [stack for stack in profile.stacks if stack.all_names[:3] == ("<module>", "main", "rounds")]
+    assert profile.seconds(compiled) == profile.about(profile.truth["squares"])
+    interpreted = [stack for stack in profile.stacks if stack.names == ("<module>", "main", "spin", "burn")]
+    assert profile.seconds(interpreted) == profile.about(profile.truth["interpreted"]["cpu"])
+    frames = {frame for stack in compiled + interpreted for frame in stack.python}
+    assert {frame.line for frame in frames if frame.file == "compiled.py"} == {0}
+    assert all(frame.line for frame in frames if frame.name == "spin")
+    assert profile.stats["samples_without_line"] >= sum(stack.samples for stack in compiled + interpreted)
+    assert profile.stats["native_unmatched"] < profile.stats["samples"] / 100
+    assert profile.share([stack for stack in compiled if GAP not in stack.all_names], compiled) > 0.9
+
+
+@pytest.mark.python_only
+@on("3.13", "3.14", "3.15")
+@pytest.mark.parametrize("jit", ["0", "1"])
+def test_cpythons_jit_gives_the_right_line_or_none(harness, python, jit):
+    if "--enable-experimental-jit" not in run(python, "-m", "sysconfig"):
+        unavailable(f"a JIT in Python {python.name}")
+    profile = harness.record_when_ready(harness.ready(python, WORKLOADS / "jit_lines.py", env={"PYTHON_JIT": jit}))
+    source = (WORKLOADS / "jit_lines.py").read_text().splitlines()
+
+    def line_with(text):
+        return next(number for number, line in enumerate(source, 1) if text in line)
+
+    for work, function, text in ("arithmetic", "arithmetic", "x * 0.5"), ("calls", "closure", "x * half"):
+        stacks = profile.containing(work)
+        allowed = {line_with(text), 0} if jit == "1" else {line_with(text)}
+        right = [s for s in stacks if s.frames[-1].name.endswith(function) and s.frames[-1].line in allowed]
+        assert profile.share(right, stacks) > 0.6, work
+        assert {stack.frames[1].line for stack in stacks} == {line_with("work()")}
+    assert {stack.frames[-1].line for stack in profile.containing("has_no_loop")} == {line_with("sum(")}
+    assert (profile.stats["samples_without_line"] > 0) == (jit == "1")
