@@ -1,7 +1,6 @@
 """Runs code in a second interpreter: on the main thread, and on another while the main thread works too."""
 
 import os
-import sys
 import threading
 import time
 import zlib
