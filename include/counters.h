@@ -68,6 +68,7 @@
 	X(files_examined, "executable files checked for an interpreter")                                            \
 	X(files_unreadable, "executable files that could not be opened")                                            \
 	X(files_postponed, "times that a file had to wait, since its process's others had taken too long to read")  \
+	X(reads_hung, "times that a file or a process was not read, since a file system did not answer")            \
 	X(native_files, "files of Python processes that were opened for unwinding and names")                       \
 	X(native_files_damaged, "files that cost their names or unwinding; `krait ps` says which and why")          \
 	X(native_files_dropped,                                                                                     \

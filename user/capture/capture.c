@@ -12,6 +12,8 @@
 #include "capture/loaded.h"
 #include "capture/ticks.h"
 #include "capture/uprobes.h"
+#include "process/file_access.h"
+#include "process/helpers.h"
 #include "process/privileges.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
@@ -338,12 +340,17 @@ int capture__add_process(struct capture *capture, pid_t pid)
 	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.processes), &pid, &unknown, BPF_NOEXIST);
 }
 
-int capture__ask(const struct bpf_program *program, uint64_t argument)
+static int run_program(int program, uint64_t argument)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
-	int result = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+	int result = bpf_prog_test_run_opts(program, &run);
 
 	return result ? result : run.retval ? -ENOTSUP : 0;
+}
+
+int capture__ask(const struct bpf_program *program, uint64_t argument)
+{
+	return run_program(bpf_program__fd(program), argument);
 }
 
 const char *capture__kernel_symbol(struct capture *capture, uint64_t address)
@@ -369,15 +376,55 @@ void capture__forget_kernel_symbols(struct capture *capture)
 	g_hash_table_remove_all(capture->kernel_symbols);
 }
 
-int capture__identify(struct capture *capture, int fd, struct file_key *key)
+static int map_file(struct helper_call *call)
 {
-	void *mapped = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-	int result;
+	auto_close int fd = file_access__reopen(call->fds[0]);
+	void *mapped = fd < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 
 	if (mapped == MAP_FAILED)
-		return -errno;
-	result = capture__ask(capture->bpf->progs.identify, (uint64_t)mapped);
+		return fd < 0 ? fd : -errno;
+	call->reply = g_memdup2(&mapped, sizeof(mapped));
+	call->reply_size = sizeof(mapped);
+	return 0;
+}
+
+static int identify_and_unmap(int program, void *mapped)
+{
+	int result = run_program(program, (uint64_t)mapped);
+
 	munmap(mapped, 1);
+	return result;
+}
+
+static int identify_in_helper(struct helper_call *call)
+{
+	return identify_and_unmap(call->fds[0], *(void *const *)call->request);
+}
+
+/* These are two jobs, or a helper that was left behind in the first could later overwrite another file's key. */
+static int identify_remote(int program, int fd)
+{
+	struct helper_call call = {.on = file_access__dependency(fd), .fds = {fd}, .fd_count = 1};
+	int result = helpers__run(map_file, &call);
+	g_autofree void *address = call.reply;
+
+	call = (struct helper_call){
+		.on = call.on, .request = address, .request_size = call.reply_size, .fds = {program}, .fd_count = 1};
+	return result ?: helpers__run(identify_in_helper, &call);
+}
+
+static int identify_local(int program, int fd)
+{
+	void *mapped = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+
+	return mapped == MAP_FAILED ? -errno : identify_and_unmap(program, mapped);
+}
+
+int capture__identify(struct capture *capture, int fd, struct file_key *key)
+{
+	int program = bpf_program__fd(capture->bpf->progs.identify);
+	int result = file_access__is_remote(fd) ? identify_remote(program, fd) : identify_local(program, fd);
+
 	*key = capture->bpf->bss->identified;
 	return result;
 }

@@ -16,8 +16,6 @@ struct ring {
 	struct ring_buffer *buffer;
 	int fd;
 
-	record_handler *handler;
-	void *context;
 	unsigned records_left;
 
 	GQueue spool; /* of GBytes */
@@ -36,7 +34,8 @@ static int on_record(void *context, void *record, size_t size)
 {
 	struct ring *ring = context;
 
-	ring->handler(ring->context, record, size);
+	g_queue_push_tail(&ring->spool, g_bytes_new(record, size));
+	ring->spool_bytes += size;
 	return --ring->records_left && ring->spool_bytes < MAX_SPOOL_BYTES ? 0 : -EAGAIN;
 }
 
@@ -85,31 +84,10 @@ int ring__fd(const struct ring *ring)
 	return ring->fd;
 }
 
-static bool consume(struct ring *ring, record_handler *handler, void *context)
+static bool consume(struct ring *ring)
 {
-	ring->handler = handler;
-	ring->context = context;
 	ring->records_left = MAX_RECORDS_PER_DRAIN;
 	return ring_buffer__consume(ring->buffer) != -EAGAIN;
-}
-
-bool ring__drain(struct ring *ring, record_handler *handler, void *context)
-{
-	while (!g_queue_is_empty(&ring->spool)) {
-		g_autoptr(GBytes) record = g_queue_pop_head(&ring->spool);
-
-		handler(context, g_bytes_get_data(record, NULL), g_bytes_get_size(record));
-	}
-	ring->spool_bytes = 0;
-	return consume(ring, handler, context);
-}
-
-static void keep_record(void *context, const struct record_header *record, size_t size)
-{
-	struct ring *ring = context;
-
-	g_queue_push_tail(&ring->spool, g_bytes_new(record, size));
-	ring->spool_bytes += size;
 }
 
 static void *spool(void *context)
@@ -122,7 +100,7 @@ static void *spool(void *context)
 		if (read(ring->timer, &expiries, sizeof(expiries)) < 0)
 			continue;
 		g_mutex_lock(&ring->lock);
-		while (ring->is_spooling && ring->spool_bytes < MAX_SPOOL_BYTES && !consume(ring, keep_record, ring))
+		while (ring->is_spooling && ring->spool_bytes < MAX_SPOOL_BYTES && !consume(ring))
 			continue;
 		is_closing = ring->is_closing;
 		g_mutex_unlock(&ring->lock);
@@ -137,4 +115,34 @@ void ring__spool_during(struct ring *ring, void (*work)(void *context), void *co
 	tell_spooler(ring, &ring->is_spooling, true, ring->spool_interval_ns);
 	work(context);
 	tell_spooler(ring, &ring->is_spooling, false, 0);
+}
+
+struct batch {
+	GQueue records;
+	record_handler *handler;
+	void *context;
+};
+
+static void hand_over(void *context)
+{
+	struct batch *batch = context;
+
+	while (!g_queue_is_empty(&batch->records)) {
+		g_autoptr(GBytes) record = g_queue_pop_head(&batch->records);
+
+		batch->handler(batch->context, g_bytes_get_data(record, NULL), g_bytes_get_size(record));
+	}
+}
+
+/* The records are taken out first, so that spooling can go on while the handler waits for a file system. */
+bool ring__drain(struct ring *ring, record_handler *handler, void *context)
+{
+	bool has_all = consume(ring);
+	struct batch batch = {.records = ring->spool, .handler = handler, .context = context};
+
+	g_queue_init(&ring->spool);
+	ring->spool_bytes = 0;
+	if (batch.records.length)
+		ring__spool_during(ring, hand_over, &batch);
+	return has_all && !ring->spool.length;
 }

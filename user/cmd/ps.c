@@ -3,6 +3,7 @@
 
 #include "cmd/commands.h"
 #include "cmd/options.h"
+#include "process/helpers.h"
 #include "process/privileges.h"
 #include "process/procfs.h"
 #include "ps/listing.h"
@@ -50,6 +51,8 @@ int cmd_ps(int argc, char **argv)
 		}
 	}
 	privileges__keep_for(0);
+	if (helpers__start())
+		return EXIT_FAILED;
 	pids = roots->len ? procfs__family((const pid_t *)roots->data, roots->len) : procfs__pids();
 	listing__print(pids);
 	return EXIT_OK;

@@ -11,6 +11,7 @@
 #include <sys/un.h>
 
 #include "process/descriptors.h"
+#include "process/file_access.h"
 #include "process/files.h"
 #include "util/descriptor.h"
 #include "util/embed.h"
@@ -90,7 +91,8 @@ static bool make_folder(struct mailbox *mailbox)
 	const char *name = strrchr(mailbox->path, '/') + 1;
 	struct stat status;
 
-	if (mkdirat(mailbox->parent, name, 0700))
+	errno = -file_access__check_directory(mailbox->parent);
+	if (errno || mkdirat(mailbox->parent, name, 0700))
 		return false;
 	mailbox->folder = openat(mailbox->parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (!fstat(mailbox->folder, &status) && status.st_uid == geteuid() && !(status.st_mode & (S_IRWXG | S_IRWXO)) &&
@@ -166,7 +168,7 @@ bool mailbox__is_seen_from(const struct mailbox *mailbox, int root)
 	auto_close int seen = files__locate_in_root(root, mailbox->path);
 	struct stat own, other;
 
-	return !fstat(mailbox->folder, &own) && !fstat(seen, &other) && own.st_dev == other.st_dev &&
+	return !fstat(mailbox->folder, &own) && !file_access__stat(seen, &other) && own.st_dev == other.st_dev &&
 	       own.st_ino == other.st_ino;
 }
 

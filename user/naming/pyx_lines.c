@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "naming/pyx_lines.h"
 
-#include <sys/stat.h>
-
 #include "cython/generated_c.h"
 #include "process/companion.h"
+#include "process/file_access.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/source_name.h"
@@ -51,7 +50,7 @@ static struct generated_c *read_from(const struct binary_source *source, const c
 	auto_close int fd = companion__open(source->root, full, source->fd);
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) ||
+	if (fd < 0 || file_access__stat(fd, &status) ||
 	    status.st_mtim.tv_sec > (time_t)(source->modified_ns / NS_PER_SECOND) + INSTALL_SECONDS)
 		return NULL;
 	return generated_c__read(fd);

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "naming/quota.h"
 
-#include <sys/stat.h>
-
 #include "native/debug_info.h"
+#include "process/file_access.h"
 #include "util/clock.h"
 
 /* Of CPU time, between renewals. */
@@ -81,7 +80,7 @@ static uid_t owner_of(int fd)
 {
 	struct stat status;
 
-	return fd < 0 || fstat(fd, &status) ? 0 : status.st_uid;
+	return fd < 0 || file_access__stat(fd, &status) ? 0 : status.st_uid;
 }
 
 struct binary *quota__open(struct quota *quota, const struct binary_source *source, struct quota_share *share)

@@ -4,9 +4,9 @@
 #include <glib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "native/debug_file.h"
+#include "process/file_access.h"
 #include "process/files.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
@@ -23,7 +23,7 @@ static void look_inside(struct binary_source *source)
 	GElf_Shdr header;
 	bool has_dwarf = file && elf_file__section_named(file, ".debug_info", &header);
 
-	if (source->fd >= 0 && fstat(source->fd, &status) == 0) {
+	if (source->fd >= 0 && file_access__stat(source->fd, &status) == 0) {
 		source->size = status.st_size;
 		source->modified_ns = modified_ns(&status);
 	}
@@ -83,7 +83,7 @@ bool binary_source__has_changed(const struct binary_source *source)
 {
 	struct stat status;
 
-	return fstat(source->fd, &status) || (uint64_t)status.st_size != source->size ||
+	return file_access__stat(source->fd, &status) || (uint64_t)status.st_size != source->size ||
 	       modified_ns(&status) != source->modified_ns;
 }
 

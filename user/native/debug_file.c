@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "process/companion.h"
+#include "process/file_access.h"
 #include "util/descriptor.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -52,14 +53,17 @@ static bool has_build_id(int fd, const char *wanted)
 static bool has_checksum(int fd, uint32_t wanted)
 {
 	uint8_t block[1 << 16];
+	struct stat status;
 	uLong sum = 0;
-	off_t done = 0;
 
-	if (lseek(fd, 0, SEEK_END) > MAX_CHECKSUMMED_BYTES)
+	if (file_access__stat(fd, &status) || status.st_size > MAX_CHECKSUMMED_BYTES)
 		return false;
-	for (ssize_t size; done <= MAX_CHECKSUMMED_BYTES && (size = pread(fd, block, sizeof(block), done)) > 0;
-	     done += size)
+	for (size_t done = 0, size; done < (size_t)status.st_size; done += size) {
+		size = MIN(status.st_size - done, sizeof(block));
+		if (!file_access__read(fd, block, size, done))
+			return false;
 		sum = crc32(sum, block, size);
+	}
 	return sum == wanted;
 }
 

@@ -32,7 +32,7 @@ uint64_t dwarf_sections__size(const struct elf_file *file)
 
 		total += MIN(section.header.sh_size, MAX_DWARF_BYTES + 1);
 		if (total <= MAX_DWARF_BYTES && section.header.sh_flags & SHF_COMPRESSED &&
-		    gelf_getchdr(section.handle, &compressed))
+		    elf_file__load(file, &section.header) && gelf_getchdr(section.handle, &compressed))
 			total += MIN(compressed.ch_size, MAX_DWARF_BYTES + 1);
 	}
 	return total;
@@ -79,11 +79,20 @@ static bool end_strings(const struct elf_file *file)
 	return true;
 }
 
+static bool load_all(const struct elf_file *file)
+{
+	for (struct section section = {0}; next_section(file, &section);) {
+		if (!elf_file__load(file, &section.header))
+			return false;
+	}
+	return true;
+}
+
 Dwarf *dwarf_sections__load(const struct elf_file *file)
 {
 	Dwarf *dwarf = NULL;
 
-	if (is_size_certain(file) && dwarf_sections__size(file) <= MAX_DWARF_BYTES)
+	if (is_size_certain(file) && dwarf_sections__size(file) <= MAX_DWARF_BYTES && load_all(file))
 		dwarf = dwarf_begin_elf(elf_file__handle(file), DWARF_C_READ, NULL);
 	if (dwarf && !end_strings(file))
 		dwarf_end(g_steal_pointer(&dwarf));

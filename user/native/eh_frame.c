@@ -113,7 +113,7 @@ const char *eh_frame__for_each(const struct elf_file *file, frame_entry_handler 
 	GElf_Shdr header;
 	Elf_Scn *found = elf_file__section_named(file, ".eh_frame", &header);
 	struct section section = {.identity = (unsigned char *)elf_getident(elf_file__handle(file), NULL),
-				  .data = elf_file__data(found)};
+				  .data = elf_file__data(file, found)};
 	struct common common = {.offset = (Dwarf_Off)-1};
 	const char *problem = NULL;
 

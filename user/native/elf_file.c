@@ -8,48 +8,86 @@
 #include <unistd.h>
 
 #include "native/arch.h"
+#include "native/sparse_copy.h"
+#include "process/file_access.h"
 
 #define MAX_SEGMENTS 32
 
 struct elf_file {
 	Elf *elf;
 	int fd;
+	struct sparse_copy *copy; /* only of a remote file */
 	unsigned segment_count;
 	GElf_Phdr segments[MAX_SEGMENTS]; /* those that are loaded */
 };
 
-/* Beyond these, a header's count says to look elsewhere for one that can be billions. */
-static bool has_plain_counts(int fd)
-{
-	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
-	} header;
+union any_header {
+	Elf32_Ehdr narrow;
+	Elf64_Ehdr wide;
+};
 
-	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
-	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
+static bool read_bytes(const struct elf_file *file, void *bytes, size_t size, uint64_t offset)
+{
+	if (!file->copy)
+		return file_access__read(file->fd, bytes, size, offset);
+	if (!sparse_copy__load(file->copy, offset, size))
+		return false;
+	memcpy(bytes, file->copy->bytes + offset, size);
+	return true;
+}
+
+/* Beyond these, a header's count says to look elsewhere for one that can be billions. */
+static bool has_plain_counts(union any_header header)
+{
+	if (memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
 		return false;
 	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
 		return header.narrow.e_phnum != PN_XNUM && (header.narrow.e_shnum || !header.narrow.e_shoff);
 	return header.wide.e_phnum != PN_XNUM && (header.wide.e_shnum || !header.wide.e_shoff);
 }
 
+/* A table that is not within the file is left to libelf, which treats it as it would in a local one. */
+static bool load_table(struct sparse_copy *copy, uint64_t offset, uint64_t size)
+{
+	return offset > copy->size || sparse_copy__load(copy, offset, MIN(size, copy->size - offset));
+}
+
+static Elf *begin_in_copy(struct sparse_copy *copy, union any_header header)
+{
+	bool has_tables =
+		header.wide.e_ident[EI_CLASS] == ELFCLASS32
+			? load_table(copy, header.narrow.e_phoff, header.narrow.e_phnum * sizeof(Elf32_Phdr)) &&
+				  load_table(copy, header.narrow.e_shoff, header.narrow.e_shnum * sizeof(Elf32_Shdr))
+			: load_table(copy, header.wide.e_phoff, header.wide.e_phnum * sizeof(Elf64_Phdr)) &&
+				  load_table(copy, header.wide.e_shoff, header.wide.e_shnum * sizeof(Elf64_Shdr));
+
+	return has_tables ? elf_memory(copy->bytes, copy->size) : NULL;
+}
+
+static Elf *begin(struct elf_file *file)
+{
+	union any_header header;
+
+	if (file_access__is_remote(file->fd) && !(file->copy = sparse_copy__new(file->fd)))
+		return NULL;
+	if (!read_bytes(file, &header, sizeof(header), 0) || !has_plain_counts(header))
+		return NULL;
+	elf_version(EV_CURRENT);
+	return file->copy ? begin_in_copy(file->copy, header) : elf_begin(file->fd, ELF_C_READ, NULL);
+}
+
 struct elf_file *elf_file__open(int fd)
 {
-	struct elf_file *file;
+	struct elf_file *file = g_new0(struct elf_file, 1);
 	GElf_Ehdr header;
 	Elf *elf;
 
-	if (!has_plain_counts(fd))
-		return NULL;
-	elf_version(EV_CURRENT);
-	elf = elf_begin(fd, ELF_C_READ, NULL);
+	file->fd = fd;
+	elf = file->elf = begin(file);
 	if (!elf || !gelf_getehdr(elf, &header) || header.e_type == ET_CORE) {
-		elf_end(elf);
+		elf_file__close(file);
 		return NULL;
 	}
-	file = g_new(struct elf_file, 1);
-	*file = (struct elf_file){.elf = elf, .fd = fd};
 	for (int i = 0;
 	     file->segment_count < MAX_SEGMENTS && gelf_getphdr(elf, i, &file->segments[file->segment_count]); i++)
 		file->segment_count += file->segments[file->segment_count].p_type == PT_LOAD;
@@ -63,8 +101,10 @@ struct elf_file *elf_file__reopen(const struct elf_file *file)
 
 void elf_file__close(struct elf_file *file)
 {
-	if (file)
-		elf_end(file->elf);
+	if (!file)
+		return;
+	elf_end(file->elf);
+	sparse_copy__free(file->copy);
 	g_free(file);
 }
 
@@ -136,8 +176,7 @@ bool elf_file__read(const struct elf_file *file, uint64_t address, void *copy, s
 {
 	uint64_t offset;
 
-	return elf_file__offset_of(file, address, size, &offset) &&
-	       pread(file->fd, copy, size, (off_t)offset) == (ssize_t)size;
+	return elf_file__offset_of(file, address, size, &offset) && read_bytes(file, copy, size, offset);
 }
 
 bool elf_file__has_sections(const struct elf_file *file)
@@ -145,12 +184,19 @@ bool elf_file__has_sections(const struct elf_file *file)
 	return elf_nextscn(file->elf, NULL);
 }
 
-Elf_Data *elf_file__data(Elf_Scn *section)
+bool elf_file__load(const struct elf_file *file, const GElf_Shdr *header)
+{
+	return !file->copy || header->sh_type == SHT_NOBITS ||
+	       sparse_copy__load(file->copy, header->sh_offset, header->sh_size);
+}
+
+Elf_Data *elf_file__data(const struct elf_file *file, Elf_Scn *section)
 {
 	GElf_Shdr header;
 	Elf_Data *data;
 
-	if (!section || !gelf_getshdr(section, &header) || header.sh_size > MAX_SECTION_BYTES)
+	if (!section || !gelf_getshdr(section, &header) || header.sh_size > MAX_SECTION_BYTES ||
+	    !elf_file__load(file, &header))
 		return NULL;
 	data = elf_getdata(section, NULL);
 	return data && data->d_buf ? data : NULL;
@@ -183,7 +229,7 @@ static const Elf_Data *section_names(const struct elf_file *file)
 	if (elf_getshdrstrndx(file->elf, &index) || !(section = elf_getscn(file->elf, index)) ||
 	    !gelf_getshdr(section, &header) || header.sh_flags & SHF_COMPRESSED)
 		return NULL;
-	return elf_file__data(section);
+	return elf_file__data(file, section);
 }
 
 const char *elf_file__section_name(const struct elf_file *file, const GElf_Shdr *header)
@@ -211,12 +257,12 @@ static int find_symbol(const struct elf_file *file, GElf_Word table_type, const 
 {
 	GElf_Shdr header;
 	Elf_Scn *table = elf_file__section_of_type(file, table_type, &header);
-	Elf_Data *names = table ? elf_file__data(elf_getscn(file->elf, header.sh_link)) : NULL;
+	Elf_Data *names = table ? elf_file__data(file, elf_getscn(file->elf, header.sh_link)) : NULL;
 	Elf_Data *symbols;
 
 	/* Most files do not have the name at all, and then their symbols need not be read. */
 	if (!names || !memmem(names->d_buf, names->d_size, name, strlen(name) + 1) ||
-	    !(symbols = elf_file__data(table)))
+	    !(symbols = elf_file__data(file, table)))
 		return 0;
 	for (int i = 1; gelf_getsym(symbols, i, symbol); i++) {
 		if ((symbol->st_shndx != SHN_UNDEF) == is_defined && string_is(names, symbol->st_name, name))
@@ -255,7 +301,7 @@ static uint64_t slot_in(const struct elf_file *file, const char *section, uint64
 {
 	GElf_Shdr header;
 	GElf_Rela relocation;
-	Elf_Data *relocations = elf_file__data(elf_file__section_named(file, section, &header));
+	Elf_Data *relocations = elf_file__data(file, elf_file__section_named(file, section, &header));
 
 	for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
 		if (GELF_R_SYM(relocation.r_info) == symbol_index && GELF_R_TYPE(relocation.r_info) == type)
@@ -279,8 +325,8 @@ uint64_t elf_file__got_slot(const struct elf_file *file, const char *name)
 char *elf_file__soname(const struct elf_file *file)
 {
 	GElf_Shdr header;
-	Elf_Data *entries = elf_file__data(elf_file__section_of_type(file, SHT_DYNAMIC, &header));
-	Elf_Data *names = entries ? elf_file__data(elf_getscn(file->elf, header.sh_link)) : NULL;
+	Elf_Data *entries = elf_file__data(file, elf_file__section_of_type(file, SHT_DYNAMIC, &header));
+	Elf_Data *names = entries ? elf_file__data(file, elf_getscn(file->elf, header.sh_link)) : NULL;
 	GElf_Dyn entry;
 
 	for (int i = 0; names && gelf_getdyn(entries, i, &entry); i++) {
@@ -301,7 +347,7 @@ uint64_t elf_file__section_address(const struct elf_file *file, const char *name
 const void *elf_file__section_bytes(const struct elf_file *file, const char *name, size_t *size)
 {
 	GElf_Shdr header;
-	Elf_Data *data = elf_file__data(elf_file__section_named(file, name, &header));
+	Elf_Data *data = elf_file__data(file, elf_file__section_named(file, name, &header));
 
 	*size = data ? data->d_size : 0;
 	return data ? data->d_buf : NULL;

@@ -23,7 +23,10 @@ struct elf_file *elf_file__reopen(const struct elf_file *file);
 
 /* For what this header does not offer. Get a section's content with elf_file__data(), which keeps to the limit. */
 Elf *elf_file__handle(const struct elf_file *file);
-Elf_Data *elf_file__data(Elf_Scn *section);
+Elf_Data *elf_file__data(const struct elf_file *file, Elf_Scn *section);
+
+/* Call it before libelf or libdw gets a section's content in any other way: a remote file is read only on request. */
+bool elf_file__load(const struct elf_file *file, const GElf_Shdr *header);
 
 /* These return NULL if there is no such section. */
 Elf_Scn *elf_file__section_named(const struct elf_file *file, const char *name, GElf_Shdr *header);

@@ -9,8 +9,8 @@ static const char *add_table(GArray *symbols, const struct elf_file *file, GElf_
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file__section_of_type(file, type, &header);
-	Elf_Data *table = elf_file__data(section);
-	Elf_Data *names = table ? elf_file__data(elf_getscn(elf_file__handle(file), header.sh_link)) : NULL;
+	Elf_Data *table = elf_file__data(file, section);
+	Elf_Data *names = table ? elf_file__data(file, elf_getscn(elf_file__handle(file), header.sh_link)) : NULL;
 	GElf_Sym raw;
 
 	if (!section || !header.sh_size)

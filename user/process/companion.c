@@ -3,10 +3,13 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "process/file_access.h"
 #include "process/files.h"
+#include "process/helpers.h"
 #include "util/descriptor.h"
 
 /* `right` is a bit of the rights of others. The owner of a file can give itself any. */
@@ -67,20 +70,36 @@ static bool is_trusted(int fd, uid_t owner)
 	return fstat(fd, &status) == 0 && (status.st_uid == owner || status.st_uid == 0);
 }
 
-int companion__open(int root, const char *path, int named_by)
+static int locate(struct helper_call *call)
 {
-	auto_close int located = root < 0 ? -ENOENT : files__locate_in_root(root, path);
+	int root = call->fds[0], named_by = call->fds[1];
+	auto_close int located = files__locate_in_root(root, call->request);
 	auto_close int checked = -1;
 	struct stat owner;
 
 	if (located < 0)
 		return located;
-	if (fstat(named_by, &owner))
+	if (file_access__stat(named_by, &owner))
 		return -errno;
 	checked = owner.st_uid ? locate_as(&owner, root, located) : g_steal_fd(&located);
 	if (checked < 0)
 		return checked;
 	if (!is_trusted(checked, owner.st_uid))
 		return -EPERM;
-	return is_stored(checked) ? files__open_located(g_steal_fd(&checked)) : -ENODEV;
+	return is_stored(checked) ? g_steal_fd(&checked) : -ENODEV;
+}
+
+int companion__open(int root, const char *path, int named_by)
+{
+	struct helper_call call = {.on = file_access__path_dependency(root, path),
+				   .request = path,
+				   .request_size = strlen(path) + 1,
+				   .fds = {root, named_by},
+				   .fd_count = 2,
+				   .returns_fd = true};
+
+	if (root < 0)
+		return -ENOENT;
+	return hangs__refuse(file_access__dependency(named_by)) ? -ETIMEDOUT
+								: file_access__open(helpers__run(locate, &call));
 }

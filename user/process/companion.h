@@ -5,6 +5,6 @@
 /*
  * Opens `path` inside `root` for reading, if it is an ordinary file of root or of the owner of `named_by`, and that
  * owner could read it too. That goes by modes alone, with the group of `named_by` for the owner's only group. Returns a
- * negative errno otherwise.
+ * negative errno otherwise. The file may be remote: see file_access.h.
  */
 int companion__open(int root, const char *path, int named_by);

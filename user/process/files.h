@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Files as a target sees them: through its mappings and inside its root. Errors are negative errno values. */
+/*
+ * Files as a target sees them: through its mappings and inside its root. What is opened may be remote, so use it
+ * through file_access.h. Errors are negative errno values.
+ */
 #pragma once
 
 #include <glib.h>
@@ -45,5 +48,8 @@ char *files__mapped_path(pid_t pid, uint64_t start, uint64_t end);
 /* An O_PATH descriptor. Every symbolic link and ".." stays inside `root`. */
 int files__locate_in_root(int root, const char *path);
 
-/* Opens such a descriptor's file for reading, if it is a regular one. Closes `located`, and passes on an error. */
+/*
+ * Opens such a descriptor's file for reading, if it is a regular one. Closes `located`, and passes on an error. This
+ * one waits as long as the file system does, so it is not for a target's files.
+ */
 int files__open_located(int located);

@@ -9,12 +9,11 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "process/helpers.h"
 #include "util/text.h"
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 #define STAT_AFTER_NAME 3
-#define STAT_PARENT 4
-#define STAT_MEMORY_SIZE 23
 #define STAT_ENVIRONMENT_END 51
 
 #define DELETED_SUFFIX " (deleted)"
@@ -54,13 +53,43 @@ GArray *procfs__pids(void)
 	return numbered_entries("/proc");
 }
 
+int procfs__run(helper_job *job, pid_t pid, const char *name, struct helper_call *call)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	int result;
+
+	call->on = (struct dependency){ON_PROCESS, pid};
+	call->request = path;
+	call->request_size = strlen(path) + 1;
+	result = helpers__run(job, call);
+	call->request = NULL;
+	return result;
+}
+
+static int read_file(struct helper_call *call)
+{
+	if (!g_file_get_contents(call->request, (char **)&call->reply, &call->reply_size, NULL))
+		return -ESRCH;
+	call->reply_size++;
+	return 0;
+}
+
+/* The others take a lock that the process holds while it maps a file, waits for a page of one, or is in execve(). */
+static bool never_waits(const char *name)
+{
+	return g_str_equal(name, "status") || g_str_equal(name, "comm") || g_str_equal(name, "cgroup");
+}
+
 char *procfs__read(pid_t pid, const char *name, size_t *size)
 {
-	char path[PATH_MAX];
-	char *content;
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	struct helper_call call = {.request = path};
 
-	g_snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	return g_file_get_contents(path, &content, size, NULL) ? content : NULL;
+	if (never_waits(name) ? read_file(&call) : procfs__run(read_file, pid, name, &call))
+		return NULL;
+	if (size)
+		*size = call.reply_size - 1;
+	return call.reply;
 }
 
 static uint64_t stat_field(pid_t pid, int number)
@@ -87,7 +116,7 @@ GArray *procfs__family(const pid_t *roots, size_t count)
 			g_array_append_val(family, roots[i]);
 	}
 	for (unsigned i = 0; i < pids->len; i++)
-		parents[i] = (pid_t)stat_field(g_array_index(pids, pid_t, i), STAT_PARENT);
+		parents[i] = (pid_t)procfs__status(g_array_index(pids, pid_t, i), "PPid");
 	/* More than one round is needed only where pids have wrapped around. */
 	do {
 		before = family->len;
@@ -127,7 +156,7 @@ pid_t procfs__live_thread(pid_t pid)
 	g_autofree char *path = NULL;
 	g_autoptr(GArray) threads = NULL;
 
-	if (stat_field(pid, STAT_MEMORY_SIZE))
+	if (procfs__status(pid, "VmSize") > 0)
 		return pid;
 	path = g_strdup_printf("/proc/%d/task", pid);
 	threads = numbered_entries(path);
@@ -147,12 +176,33 @@ bool procfs__has_shadow_stack(pid_t pid)
 
 bool procfs__is_alive(pid_t pid)
 {
-	return stat_field(procfs__live_thread(pid), STAT_MEMORY_SIZE) != 0;
+	return procfs__status(procfs__live_thread(pid), "VmSize") > 0;
 }
 
-char *procfs__read_link(const char *link)
+bool procfs__is_runnable(pid_t pid)
 {
-	char *path = g_file_read_link(link, NULL);
+	g_autofree char *status = procfs__read(pid, "status", NULL);
+
+	return status && strstr(status, "\nState:\tR");
+}
+
+static int read_link(struct helper_call *call)
+{
+	call->reply = g_file_read_link(call->request, NULL);
+	call->reply_size = call->reply ? strlen(call->reply) + 1 : 0;
+	return 0;
+}
+
+char *procfs__read_raw_link(pid_t pid, const char *name)
+{
+	struct helper_call call = {0};
+
+	return procfs__run(read_link, pid, name, &call) ? NULL : call.reply;
+}
+
+char *procfs__read_link(pid_t pid, const char *name)
+{
+	char *path = procfs__read_raw_link(pid, name);
 
 	if (path && g_str_has_suffix(path, DELETED_SUFFIX))
 		path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
@@ -161,19 +211,39 @@ char *procfs__read_link(const char *link)
 
 char *procfs__executable_name(pid_t pid)
 {
-	g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
-	g_autofree char *path = procfs__read_link(link);
+	g_autofree char *path = procfs__read_link(pid, "exe");
 	char *name = path ? g_strdup(text__base_name(path)) : procfs__read(pid, "comm", NULL);
 
 	return !name ? g_strdup("?") : path ? name : g_strchomp(name);
 }
 
+struct span_of_memory {
+	pid_t pid;
+	struct iovec span;
+};
+
+static int copy_memory(struct helper_call *call)
+{
+	const struct span_of_memory *wanted = call->request;
+	struct iovec local = {.iov_base = g_malloc(wanted->span.iov_len), .iov_len = wanted->span.iov_len};
+	ssize_t size = process_vm_readv(wanted->pid, &local, 1, &wanted->span, 1, 0);
+
+	call->reply = local.iov_base;
+	call->reply_size = MAX(size, 0);
+	return size < 0 ? -errno : 0;
+}
+
 static ssize_t read_memory(pid_t pid, uint64_t address, void *copy, size_t size)
 {
-	struct iovec local = {.iov_base = copy, .iov_len = size};
-	struct iovec remote = {.iov_base = (void *)address, .iov_len = size};
+	struct span_of_memory wanted = {pid, {.iov_base = (void *)address, .iov_len = size}};
+	struct helper_call call = {
+		.on = {ON_PROCESS, pid}, .request = &wanted, .request_size = sizeof(wanted), .reads_memory = true};
+	int result = helpers__run(copy_memory, &call);
 
-	return process_vm_readv(pid, &local, 1, &remote, 1, 0);
+	if (call.reply_size)
+		memcpy(copy, call.reply, call.reply_size);
+	g_free(call.reply);
+	return result ?: (ssize_t)call.reply_size;
 }
 
 char *procfs__exec_path(pid_t pid)

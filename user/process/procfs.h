@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* Processes as /proc shows them. Any of them can vanish at any moment. Errors are negative errno values. */
+/*
+ * Processes as /proc shows them. Any of them can vanish at any moment. What could wait for a hung file system is read
+ * by a helper. Errors are negative errno values.
+ */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#include "process/helpers.h"
 
 /* Whether /proc was mounted for this pid namespace. If not, its pids mean other processes. */
 bool procfs__is_ours(void);
@@ -15,6 +20,9 @@ GArray *procfs__pids(void);
 
 /* The given processes and all their descendants. */
 GArray *procfs__family(const pid_t *roots, size_t count);
+
+/* Runs a job that depends on the process, with the path /proc/PID/NAME as its request. */
+int procfs__run(helper_job *job, pid_t pid, const char *name, struct helper_call *call);
 
 /* The content of /proc/PID/NAME with a NUL after it, or NULL. `size` may be NULL. */
 char *procfs__read(pid_t pid, const char *name, size_t *size);
@@ -34,8 +42,12 @@ bool procfs__has_shadow_stack(pid_t pid);
 /* False for a zombie and for a kernel thread too. */
 bool procfs__is_alive(pid_t pid);
 
-/* Where a link in /proc points, without the note that the file was deleted; or NULL. */
-char *procfs__read_link(const char *link);
+/* Whether it is on a CPU, or waits for one. */
+bool procfs__is_runnable(pid_t pid);
+
+/* Where the link /proc/PID/NAME points, or NULL. The second leaves out the note that the file was deleted. */
+char *procfs__read_raw_link(pid_t pid, const char *name);
+char *procfs__read_link(pid_t pid, const char *name);
 
 /* The executable's file name without its folder, or else the command name. Never NULL. */
 char *procfs__executable_name(pid_t pid);

@@ -6,6 +6,7 @@
 
 #include "naming/binary.h"
 #include "process/files.h"
+#include "process/hangs.h"
 #include "process/procfs.h"
 #include "python/catalog.h"
 #include "python/command_line.h"
@@ -56,7 +57,27 @@ static void print_process(pid_t pid, const struct interpreter *interpreter)
 		printf("%7s (%s)\n", "", why_not_more);
 }
 
-/* `checked` holds what is wrong with each file so far, or NULL, by its identity. */
+/* Returns what is wrong with the file, or NULL. `checked` holds that for each file so far, by its identity. */
+static const char *check_file(pid_t thread, const struct code_mapping *mapping, GHashTable *checked)
+{
+	uint64_t hangs = hangs__count();
+	auto_close int fd = files__open_mapped(thread, mapping->start, mapping->end);
+	g_autofree char *identity = fd < 0 ? NULL : files__identity(fd);
+	const char *problem = NULL;
+
+	if (identity && !g_hash_table_lookup_extended(checked, identity, NULL, (void **)&problem)) {
+		struct binary_source source = binary_source__open(thread, mapping->start, mapping->end, "?");
+		struct binary *binary = source.fd < 0 ? NULL : binary__open(&source, 0);
+
+		problem = binary ? binary__check(binary) : NULL;
+		if (binary && hangs__count() == hangs)
+			g_hash_table_insert(checked, g_steal_pointer(&identity), (char *)problem);
+		binary__close(binary);
+		binary_source__close(&source);
+	}
+	return hangs__count() == hangs ? problem : "a file system does not answer";
+}
+
 static void print_damaged_files(pid_t pid, GHashTable *checked)
 {
 	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
@@ -65,19 +86,12 @@ static void print_damaged_files(pid_t pid, GHashTable *checked)
 	files__code_mappings(thread, mappings);
 	for (unsigned i = 0; i < mappings->len; i++) {
 		const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
-		struct binary_source source = binary_source__open(thread, mapping->start, mapping->end, "?");
-		g_autofree char *identity = source.fd < 0 ? NULL : files__identity(source.fd);
-		g_autofree char *path = text__from_string(source.path);
+		const char *problem = check_file(thread, mapping, checked);
+		g_autofree char *raw = problem ? files__mapped_path(thread, mapping->start, mapping->end) : NULL;
+		g_autofree char *path = text__from_string(raw ?: "?");
 
-		if (identity && !g_hash_table_contains(checked, identity)) {
-			struct binary *binary = binary__open(&source, 0);
-
-			g_hash_table_insert(checked, g_strdup(identity), (char *)binary__check(binary));
-			binary__close(binary);
-		}
-		if (identity && g_hash_table_lookup(checked, identity))
-			printf("%7s (%s: %s)\n", "", path, (char *)g_hash_table_lookup(checked, identity));
-		binary_source__close(&source);
+		if (problem)
+			printf("%7s (%s: %s)\n", "", path, problem);
 	}
 }
 
@@ -102,6 +116,7 @@ void listing__print(const GArray *pids)
 			print_damaged_files(pid, checked);
 	}
 	fflush(stdout);
+	hangs__report();
 	if (!found)
 		message("no Python process was found");
 	if (closed)

@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <glib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bounds.h"
+#include "process/file_access.h"
 #include "process/files.h"
 #include "process/procfs.h"
 #include "util/clock.h"
@@ -74,7 +74,7 @@ static struct interpreter *intern(struct catalog *catalog, struct interpreter *i
 	unsigned added;
 	void *owner;
 
-	if (known || fstat(fd, &status))
+	if (known || file_access__stat(fd, &status))
 		return known;
 	owner = GUINT_TO_POINTER(status.st_uid);
 	added = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->added_by_owner, owner));
@@ -91,8 +91,10 @@ static struct interpreter *intern(struct catalog *catalog, struct interpreter *i
 const struct interpreter *catalog__examine(struct catalog *catalog, int fd)
 {
 	g_autofree char *identity = files__identity(fd);
+	uint64_t hangs = hangs__count_in_thread();
 	struct interpreter examined;
 	void *interpreter;
+	bool is_interpreter;
 
 	if (!identity)
 		return NULL;
@@ -100,7 +102,11 @@ const struct interpreter *catalog__examine(struct catalog *catalog, int fd)
 		return interpreter;
 
 	catalog->files_examined++;
-	interpreter = interpreter__examine(fd, &examined) ? intern(catalog, &examined, fd) : NULL;
+	is_interpreter = interpreter__examine(fd, &examined);
+	/* What could not be read may have decided, so the file is examined again next time. */
+	if (hangs__count_in_thread() != hangs)
+		return NULL;
+	interpreter = is_interpreter ? intern(catalog, &examined, fd) : NULL;
 	if (g_hash_table_size(catalog->by_file) >= MAX_FILES)
 		g_hash_table_remove_all(catalog->by_file);
 	g_hash_table_insert(catalog->by_file, g_steal_pointer(&identity), interpreter);
@@ -121,6 +127,7 @@ int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct in
 {
 	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
 	pid_t thread = procfs__live_thread(pid);
+	uint64_t hangs = hangs__count_in_thread();
 	int result = files__code_mappings(thread, mappings);
 	uint64_t deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + MAX_SEARCH_NS;
 
@@ -144,5 +151,8 @@ int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct in
 			return fd;
 		close(fd);
 	}
-	return result;
+	if (hangs__count_in_thread() == hangs)
+		return result;
+	hangs__affect(pid);
+	return -ETIMEDOUT;
 }

@@ -12,7 +12,7 @@ struct catalog;
 struct catalog *catalog__new(void);
 void catalog__free(struct catalog *catalog);
 
-/* Returns NULL if the file is no interpreter. The result lives as long as the catalog. */
+/* Returns NULL if the file is no interpreter, or hangs. The result lives as long as the catalog. */
 const struct interpreter *catalog__examine(struct catalog *catalog, int fd);
 
 /* Returns NULL for an id that was never given out. Ids count up from 0. */
@@ -23,7 +23,8 @@ uint64_t catalog__files_examined(const struct catalog *catalog);
 
 /*
  * Finds the interpreter that a process maps, and returns an open descriptor of its file. Returns -ENOEXEC if there is
- * none, or another negative errno if the process cannot be looked into. `text` may be NULL; see struct process_state.
+ * none, -ETIMEDOUT if a hang may hide it, or another negative errno if the process cannot be looked into. `text` may be
+ * NULL; see struct process_state.
  */
 int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct interpreter **interpreter,
 			     uint64_t *text);

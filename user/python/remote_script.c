@@ -6,31 +6,81 @@
 #include <string.h>
 
 #include "bounds.h"
+#include "process/helpers.h"
 #include "python/layouts.h"
 #include "util/descriptor.h"
 
 /* _PY_EVAL_PLEASE_STOP_BIT. It is in the lowest byte, so the rest of the word need not be written over. */
 #define PLEASE_STOP (1u << 5)
 
+struct memory {
+	pid_t pid;
+	int fd; /* stays with this address space, whatever becomes of the pid */
+};
+
+struct access {
+	uint64_t address;
+	size_t size;
+	uint8_t written[];
+};
+
 struct remote_script {
-	int memory; /* stays with this address space, whatever becomes of the pid */
+	struct memory memory;
 	uint64_t is_pending_at;
 	uint64_t path_at;
 	char *path;
 };
 
-static bool peek(int memory, uint64_t address, void *copy, size_t size)
+static int read_in_helper(struct helper_call *call)
 {
-	return pread(memory, copy, size, (off_t)address) == (ssize_t)size;
+	const struct access *access = call->request;
+
+	call->reply = g_malloc0(access->size);
+	call->reply_size = access->size;
+	return (int)pread(call->fds[0], call->reply, access->size, (off_t)access->address);
 }
 
-static bool poke(int memory, uint64_t address, const void *bytes, size_t size)
+static int write_in_helper(struct helper_call *call)
 {
-	return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size;
+	const struct access *access = call->request;
+
+	return (int)pwrite(call->fds[0], access->written, access->size, (off_t)access->address);
+}
+
+static struct helper_call call_on(struct memory memory, const struct access *access, size_t size)
+{
+	return (struct helper_call){.on = {ON_PROCESS, memory.pid},
+				    .request = access,
+				    .request_size = size,
+				    .fds = {memory.fd},
+				    .fd_count = 1};
+}
+
+static bool peek(struct memory memory, uint64_t address, void *copy, size_t size)
+{
+	struct access access = {address, size};
+	struct helper_call call = call_on(memory, &access, sizeof(access));
+	bool is_read = helpers__run(read_in_helper, &call) == (int)size;
+
+	if (is_read)
+		memcpy(copy, call.reply, size);
+	g_free(call.reply);
+	return is_read;
+}
+
+static bool poke(struct memory memory, uint64_t address, const void *bytes, size_t size)
+{
+	g_autofree struct access *access = g_malloc(sizeof(*access) + size);
+	struct helper_call call = call_on(memory, access, sizeof(*access) + size);
+
+	*access = (struct access){address, size};
+	memcpy(access->written, bytes, size);
+	return helpers__run(write_in_helper, &call) == (int)size;
 }
 
 /* The cookie proves that the process has not become another program since `text` was found. */
-static uint64_t find_main_interpreter(int memory, const struct interpreter_descriptor *descriptor, uint64_t text)
+static uint64_t find_main_interpreter(struct memory memory, const struct interpreter_descriptor *descriptor,
+				      uint64_t text)
 {
 	uint64_t runtime = text + descriptor->runtime, interpreter = 0, id = 0;
 	char cookie[sizeof(DEBUG_OFFSETS_COOKIE) - 1];
@@ -80,7 +130,7 @@ static enum remote_result place(struct remote_script *script, const struct inter
 
 static void release(struct remote_script *script)
 {
-	close_if_open(&script->memory);
+	close_if_open(&script->memory.fd);
 	g_free(script->path);
 	g_free(script);
 }
@@ -96,8 +146,8 @@ enum remote_result remote_script__ask(pid_t pid, const struct interpreter *inter
 	if (!remote_script__is_possible(interpreter) || strlen(path) >= layout->request_path_bytes)
 		return REMOTE_DISABLED;
 	made = g_new(struct remote_script, 1);
-	*made = (struct remote_script){.path = g_strdup(path), .memory = open(memory, O_RDWR | O_CLOEXEC)};
-	if (made->memory >= 0)
+	*made = (struct remote_script){.path = g_strdup(path), .memory = {pid, open(memory, O_RDWR | O_CLOEXEC)}};
+	if (made->memory.fd >= 0)
 		result = place(made, &interpreter->descriptor, text);
 	else
 		result = errno == EACCES || errno == EPERM ? REMOTE_FORBIDDEN : REMOTE_NOT_NOW;

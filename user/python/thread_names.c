@@ -2,7 +2,9 @@
 #include "python/thread_names.h"
 
 #include <glib.h>
+#include <string.h>
 
+#include "process/helpers.h"
 #include "process/procfs.h"
 #include "python/dicts.h"
 
@@ -18,21 +20,35 @@ struct thread_names {
 	} keys;
 };
 
+/* A look takes dozens of reads, so a helper does all of it. This goes there, and comes back with the name. */
+struct look {
+	struct thread_names names;
+	struct interpreter interpreter;
+	pid_t tid;
+	uint64_t pthread;
+};
+
+static void refer_to(struct thread_names *names, const struct interpreter *interpreter)
+{
+	names->interpreter = interpreter;
+	names->objects.layout = &interpreter->descriptor.layout;
+	names->objects.more = &interpreter->objects;
+}
+
 struct thread_names *thread_names__new(const struct interpreter *interpreter, pid_t pid, uint64_t text)
 {
 	struct thread_names *names = g_new(struct thread_names, 1);
 
 	*names = (struct thread_names){
-		.interpreter = interpreter,
 		.pid = pid,
 		.text = text,
-		.objects = {.layout = &interpreter->descriptor.layout, .more = &interpreter->objects},
 		.keys = {.threading.ascii = "threading",
 			 .active.ascii = "_active",
 			 .main_thread.ascii = "_main_thread",
 			 .name.ascii = "_name",
 			 .native_id.ascii = "_native_id"},
 	};
+	refer_to(names, interpreter);
 	return names;
 }
 
@@ -92,13 +108,11 @@ static char *name_of(struct thread_names *names, uint64_t thread)
 	return name && dicts__attribute(objects, thread, &names->keys.name) == string ? g_steal_pointer(&name) : NULL;
 }
 
-char *thread_names__find(struct thread_names *names, pid_t tid, uint64_t pthread)
+static char *find(struct thread_names *names, pid_t tid, uint64_t pthread)
 {
 	struct objects *objects = &names->objects;
 	uint64_t table, thread;
 
-	if (!names->interpreter->has_object_layout || !pthread)
-		return NULL;
 	objects->thread = tid;
 	table = find_table(names);
 	thread = dicts__item_by_int(objects, table, pthread);
@@ -111,6 +125,38 @@ char *thread_names__find(struct thread_names *names, pid_t tid, uint64_t pthread
 			return NULL;
 	}
 	return name_of(names, thread);
+}
+
+static int find_in_helper(struct helper_call *call)
+{
+	struct look look = *(const struct look *)call->request;
+	g_autofree char *name = NULL;
+	size_t name_size;
+
+	refer_to(&look.names, &look.interpreter);
+	name = find(&look.names, look.tid, look.pthread);
+	name_size = name ? strlen(name) + 1 : 0;
+	call->reply_size = sizeof(look.names) + name_size;
+	call->reply = memcpy(g_malloc(call->reply_size), &look.names, sizeof(look.names));
+	if (name)
+		memcpy((char *)call->reply + sizeof(look.names), name, name_size);
+	return name != NULL;
+}
+
+char *thread_names__find(struct thread_names *names, pid_t tid, uint64_t pthread)
+{
+	const struct interpreter *interpreter = names->interpreter;
+	struct look look = {.names = *names, .interpreter = *interpreter, .tid = tid, .pthread = pthread};
+	struct helper_call call = {
+		.on = {ON_PROCESS, tid}, .request = &look, .request_size = sizeof(look), .reads_memory = true};
+	int found = interpreter->has_object_layout && pthread ? helpers__run(find_in_helper, &call) : -ENOENT;
+	g_autofree char *reply = call.reply;
+
+	if (found < 0)
+		return NULL;
+	memcpy(names, reply, sizeof(*names));
+	refer_to(names, interpreter);
+	return found ? g_strdup(reply + sizeof(*names)) : NULL;
 }
 
 bool thread_names__is_main(struct thread_names *names, pid_t tid, uint64_t pthread)

@@ -6,6 +6,7 @@
 
 #include "process/allowances.h"
 #include "process/files.h"
+#include "process/hangs.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 
@@ -49,12 +50,15 @@ void discovery__free(struct discovery *discovery)
 static enum verdict describe(struct discovery *discovery, int fd, struct file_key *key)
 {
 	struct file_descriptor file = {.verdict = VERDICT_NOT_PYTHON};
+	uint64_t hangs = hangs__count_in_thread();
 	const struct interpreter *interpreter;
 
 	if (capture__identify(discovery->capture, fd, key))
 		return VERDICT_PENDING;
 	interpreter = catalog__examine(discovery->catalog, fd);
 	discovery->counters->of[COUNT_files_examined] = catalog__files_examined(discovery->catalog);
+	if (hangs__count_in_thread() != hangs)
+		return VERDICT_PENDING;
 	if (interpreter) {
 		file.verdict = interpreter__is_supported(interpreter) ? VERDICT_PYTHON : VERDICT_UNSUPPORTED;
 		file.interpreter = interpreter->descriptor;
@@ -69,6 +73,7 @@ static bool is_interpreter(enum verdict verdict)
 
 static bool answer(struct discovery *discovery, const struct file_record *question)
 {
+	uint64_t hangs = hangs__count_in_thread();
 	auto_close int fd = files__open_mapped((pid_t)question->header.tid, question->start, question->end);
 	struct file_key key;
 	enum verdict verdict = fd < 0 ? VERDICT_PENDING : describe(discovery, fd, &key);
@@ -80,7 +85,10 @@ static bool answer(struct discovery *discovery, const struct file_record *questi
 		capture__forget_file(discovery->capture, &question->key);
 		return false;
 	}
-	discovery->counters->of[COUNT_files_unreadable]++;
+	if (hangs__count_in_thread() != hangs)
+		hangs__affect((pid_t)question->header.pid);
+	else
+		discovery->counters->of[COUNT_files_unreadable]++;
 	g_array_append_val(discovery->unanswered, question->key);
 	return false;
 }

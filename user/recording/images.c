@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "process/procfs.h"
 #include "python/command_line.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -59,13 +60,12 @@ void images__free(struct images *images)
 
 static struct import_roots roots_of(pid_t thread, const struct image *parent, const char *script)
 {
-	g_autofree char *link = NULL, *working = NULL, *relative = NULL, *directory = NULL;
+	g_autofree char *working = NULL, *relative = NULL, *directory = NULL;
 
 	if (parent)
 		return (struct import_roots){g_strdup(parent->origin.roots.script_directory),
 					     g_strdup(parent->origin.roots.working_directory)};
-	link = g_strdup_printf("/proc/%d/cwd", thread);
-	working = g_file_read_link(link, NULL);
+	working = procfs__read_raw_link(thread, "cwd");
 	if (working && !g_path_is_absolute(working))
 		g_clear_pointer(&working, g_free);
 	if (script && (working || g_path_is_absolute(script))) {

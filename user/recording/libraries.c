@@ -7,11 +7,11 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "naming/quota.h"
 #include "process/allowances.h"
 #include "process/descriptors.h"
+#include "process/file_access.h"
 #include "process/files.h"
 #include "process/procfs.h"
 #include "recording/table_builder.h"
@@ -42,6 +42,7 @@ struct library {
 	struct binary *binary; /* opened when a frame is first named */
 	struct quota_share share;
 	struct file_key key;
+	pid_t pid;              /* of the last process that it was asked about for, or 0 */
 	uint64_t idle_since_ns; /* 0 if a frame of the current profile is in it */
 	bool is_used;           /* since the last sweep */
 	bool is_forgotten;      /* the kernel gives its id to no further frame */
@@ -141,11 +142,18 @@ static struct binary_source open_asked_file(struct libraries *libraries, const s
 	if (libraries->room && !allowances__begin(libraries->allowances, (pid_t)mapped->header.pid)) {
 		libraries->counters->of[COUNT_files_postponed]++;
 	} else if (libraries->room) {
+		uint64_t hangs = hangs__count_in_thread();
+		bool is_usable;
+
 		source = binary_source__open((pid_t)mapped->header.tid, mapped->start, mapped->end, name);
 		allowances__end(libraries->allowances);
-		if (source.fd >= 0 && descriptors__may_hold(MAX(source.fd, MAX(source.root, source.debug_fd))) &&
-		    !capture__identify(libraries->capture, source.fd, &key) &&
-		    memcmp(&key, &mapped->key, sizeof(key)) == 0)
+		is_usable = source.fd >= 0 && !file_access__take_timeout(source.fd) &&
+			    descriptors__may_hold(MAX(source.fd, MAX(source.root, source.debug_fd))) &&
+			    !capture__identify(libraries->capture, source.fd, &key) &&
+			    memcmp(&key, &mapped->key, sizeof(key)) == 0;
+		if (hangs__count_in_thread() != hangs)
+			hangs__affect((pid_t)mapped->header.tid);
+		if (is_usable)
 			return source;
 		binary_source__close(&source);
 	}
@@ -170,6 +178,7 @@ void libraries__answer(struct libraries *libraries, const struct native_file_rec
 			forget(libraries, library);
 	}
 	library->is_used = true;
+	library->pid = (pid_t)record->mapped.header.pid ?: library->pid;
 	request_table(libraries, library, record->file.is_needed);
 	if (library->source.fd >= 0)
 		return;
@@ -289,12 +298,25 @@ static bool is_quickly_reopened(const struct library *library)
 	       !binary__is_cython(library->binary);
 }
 
+/* Its table or its names may lack what could not be read. Under a new id, the file is read anew. */
+static void forget_if_hung(G_GNUC_UNUSED void *id, void *value, void *libraries)
+{
+	struct library *library = value;
+
+	if (!file_access__take_timeout(library->source.fd))
+		return;
+	if (library->pid)
+		hangs__affect(library->pid);
+	forget(libraries, library);
+}
+
 void libraries__end_profile(struct libraries *libraries)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	struct library *library;
 	GHashTableIter all;
 
+	g_hash_table_foreach(libraries->by_id, forget_if_hung, libraries);
 	for (g_hash_table_iter_init(&all, libraries->by_id); g_hash_table_iter_next(&all, NULL, (void **)&library);) {
 		if (!library->binary || !is_quickly_reopened(library))
 			continue;
@@ -329,7 +351,7 @@ static bool is_mapped(const struct library *library, struct sweep *sweep)
 {
 	struct stat status;
 	/* On overlayfs the kernel's version decides which of two numbers a mapping shows. */
-	uint64_t other_inode = fstat(library->source.fd, &status) ? library->key.inode : status.st_ino;
+	uint64_t other_inode = file_access__stat(library->source.fd, &status) ? library->key.inode : status.st_ino;
 
 	while (!g_hash_table_contains(sweep->mapped, GSIZE_TO_POINTER(library->key.inode)) &&
 	       !g_hash_table_contains(sweep->mapped, GSIZE_TO_POINTER(other_inode))) {
@@ -396,6 +418,7 @@ void libraries__sweep(struct libraries *libraries, const GArray *pids)
 void libraries__finish(struct libraries *libraries)
 {
 	g_clear_pointer(&libraries->builder, table_builder__free);
+	g_hash_table_foreach(libraries->by_id, forget_if_hung, libraries);
 }
 
 void libraries__add_counters(const struct libraries *libraries, struct counters *counters)

@@ -8,6 +8,7 @@
 
 #include "format/output.h"
 #include "process/descriptors.h"
+#include "process/helpers.h"
 #include "process/privileges.h"
 #include "profile/file_names.h"
 #include "profile/timeline.h"
@@ -22,6 +23,11 @@
 #define MAX_DRAIN_INTERVAL_NS (MAX_DRAIN_SECONDS * NS_PER_SECOND / 2)
 #define TICKS_PER_DRAIN 96
 #define MAINTENANCE_INTERVAL_NS NS_PER_SECOND
+
+static uint64_t own_cpu_ns(void)
+{
+	return clock_ns(CLOCK_PROCESS_CPUTIME_ID) + helpers__cpu_ns();
+}
 
 static int take_over_signals(void)
 {
@@ -105,7 +111,9 @@ enum session_event session__wait(struct session *session, uint64_t deadline_ns, 
 		struct timespec wait =
 			timespec_of(next_wait_ns(&session->options, deadline_ns - MIN(now, deadline_ns)));
 
-		if (recorder__drain(session->recorder) && now - session->maintained_ns >= MAINTENANCE_INTERVAL_NS) {
+		if (!recorder__drain(session->recorder)) {
+			wait = timespec_of(0);
+		} else if (now - session->maintained_ns >= MAINTENANCE_INTERVAL_NS) {
 			recorder__maintain(session->recorder);
 			if (session->options.show_progress)
 				show_progress(session, now - session->began_ns);
@@ -187,6 +195,8 @@ static int start(struct session *session)
 	if (session->signals < 0)
 		return fail("check `ulimit -n`", "cannot wait for signals: %s", strerror(errno));
 	descriptors__raise_limit();
+	if (helpers__start())
+		return -1;
 	target__set_scope(session->target, &capture);
 	session->capture = capture__open(&capture);
 	if (!session->capture)
@@ -204,7 +214,7 @@ static int start(struct session *session)
 		return -1;
 
 	session->began_ns = session->maintained_ns = clock_ns(CLOCK_MONOTONIC);
-	session->cpu_before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	session->cpu_before_ns = own_cpu_ns();
 	begin_profile(session, session->began_ns);
 	recorder__meet_sleepers(session->recorder, pythons);
 	return options->recorder.tracing ? subjects__begin(recorder__subjects(session->recorder), session->target) : 0;
@@ -240,7 +250,7 @@ static void update_counters(struct session *session)
 static void end_profile(struct session *session, uint64_t now_ns, void (*complete)(struct recorder *recorder))
 {
 	uint64_t naming_ns = session->counters.of[COUNT_naming_ns];
-	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t cpu_ns = own_cpu_ns();
 
 	complete(session->recorder);
 	file_names__assign(session->profile);
@@ -248,8 +258,10 @@ static void end_profile(struct session *session, uint64_t now_ns, void (*complet
 	session->profile->title = title_of(session->profile, session->target);
 	update_counters(session);
 	session->counters.of[COUNT_descriptors_short] = descriptors__refusals();
+	session->counters.of[COUNT_reads_hung] = hangs__count();
+	hangs__report();
 	session->counters.of[COUNT_user_ns] = cpu_ns - session->cpu_before_ns - naming_ns;
-	session->counters.of[COUNT_naming_ns] = naming_ns + clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns;
+	session->counters.of[COUNT_naming_ns] = naming_ns + own_cpu_ns() - cpu_ns;
 }
 
 struct profile *session__cut(struct session *session)

@@ -30,8 +30,8 @@ static const struct {
 
 /* Things that went wrong without costing a known number of samples. */
 static const enum counter warnings[] = {
-	COUNT_processes_untracked, COUNT_descriptors_short,    COUNT_files_unreadable,    COUNT_files_postponed,
-	COUNT_codes_without_lines, COUNT_native_files_damaged, COUNT_native_files_dropped};
+	COUNT_processes_untracked, COUNT_descriptors_short,   COUNT_files_unreadable,     COUNT_files_postponed,
+	COUNT_reads_hung,          COUNT_codes_without_lines, COUNT_native_files_damaged, COUNT_native_files_dropped};
 
 static double percent(uint64_t part, uint64_t whole)
 {

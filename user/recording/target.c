@@ -187,7 +187,7 @@ static struct census take_census(struct target *target, struct discovery *discov
 	for (unsigned i = 0; i < pids->len; i++) {
 		const struct interpreter *interpreter = discovery__look_into(discovery, g_array_index(pids, pid_t, i));
 
-		if (!interpreter && (errno == EPERM || errno == EACCES))
+		if (!interpreter && (errno == EPERM || errno == EACCES || errno == ETIMEDOUT))
 			census.error = errno;
 		else if (interpreter && interpreter__is_supported(interpreter))
 			g_array_append_val(target->pythons_at_start, g_array_index(pids, pid_t, i));
@@ -206,6 +206,9 @@ static void explain_census(pid_t pid, const struct census *census)
 		fail("`krait ps` lists the processes that can be profiled",
 		     "pid %d (%s) runs %s, which is not supported: %s", pid, name, census->unsupported->name,
 		     census->unsupported->unsupported);
+	else if (census->error == ETIMEDOUT)
+		fail("try again when it does; /proc/PID/maps lists a process's files",
+		     "cannot look into pid %d (%s): it uses a file system that did not answer", pid, name);
 	else if (census->error)
 		fail("run with sudo, or add CAP_SYS_PTRACE", "cannot look into pid %d (%s): %s", pid, name,
 		     strerror(census->error));

@@ -11,7 +11,8 @@
 #define TOP_FUNCTIONS 10
 
 static const enum counter warnings[] = {COUNT_events_lost,    COUNT_events_not_code,     COUNT_calls_untimed,
-					COUNT_calls_unplaced, COUNT_processes_untracked, COUNT_descriptors_short};
+					COUNT_calls_unplaced, COUNT_processes_untracked, COUNT_descriptors_short,
+					COUNT_reads_hung};
 
 /* Cython itself leaves these. */
 static const enum counter notes[] = {COUNT_calls_unfinished, COUNT_events_unmatched};

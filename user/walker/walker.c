@@ -7,7 +7,7 @@
 #include "python_walk.h"
 
 #include "process/files.h"
-#include "process/procfs.h"
+#include "process/memory_cache.h"
 
 #define PAGE_MEMOS 16
 
@@ -22,6 +22,7 @@ struct page_memo {
 static struct walker {
 	const struct walked_process *process;
 	uint64_t number; /* stands for the image, so that no code object seems to have been sent before */
+	struct memory_cache *memory;
 	GArray *mappings;
 	GHashTable *file_ids; /* by the start of a mapping */
 	struct page_memo pages[PAGE_MEMOS];
@@ -32,7 +33,7 @@ static struct walker {
 
 long read_user(void *copy, __u32 size, __u64 address)
 {
-	if (procfs__read_memory(walker.process->thread, address, copy, size))
+	if (memory_cache__read(walker.memory, address, copy, size))
 		return 0;
 	memset(copy, 0, size);
 	return -1;
@@ -88,6 +89,7 @@ void walker__open(const struct walked_process *process)
 {
 	walker.process = process;
 	walker.number++;
+	walker.memory = memory_cache__new(process->thread);
 	walker.mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
 	walker.file_ids = g_hash_table_new(NULL, NULL);
 	if (process->native)
@@ -96,6 +98,7 @@ void walker__open(const struct walked_process *process)
 
 void walker__close(void)
 {
+	memory_cache__free(walker.memory);
 	g_array_unref(walker.mappings);
 	g_hash_table_unref(walker.file_ids);
 	walker.process = NULL;
