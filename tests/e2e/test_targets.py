@@ -148,13 +148,13 @@ def test_a_container_on_overlayfs_with_files_that_only_it_has(harness, python):
     script = f"""
         mkdir layers && mount -t tmpfs none layers && mkdir layers/upper layers/work layers/root && cd layers
         mount -t overlay none -o lowerdir=/,upperdir=upper,workdir=work root
-        mkdir -p root/only/inside/shop && touch root/only/inside/shop/__init__.py
+        mkdir -p root/only/inside/shop
         cp {WORKLOADS}/truth.py root/only/inside && cp {BUSY} root/only/inside/shop/ledger.py
         PYTHONPATH=/only/inside exec {tool("chroot")} root {python} -m shop.ledger work
     """
     profile = harness.record("unshare", "--mount", *NESTED[1:], "sh", "-ec", script)
     profile.check_spin("work", f"{python.path.name} -m shop.ledger")
-    assert {stack.python[-3].file for stack in profile.under_spin("work")} == {"shop/ledger.py"}
+    assert {stack.python[-3].file for stack in profile.under_spin("work")} == {"ledger.py"}
 
 
 def test_workers_of_one_service_merge_unless_told_apart(harness, python):
