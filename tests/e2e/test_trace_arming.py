@@ -10,7 +10,7 @@ import pytest
 from agents import wait_until
 from harness import only_child
 from pythons import find, on
-from support import compile_c
+from support import WORKLOADS, compile_c
 from traces import SCRIPT, Trace, ask, build, code_of_start, end, launch, on_traceable, serve, wait_for
 
 on_armable = on("3.14", "3.14t", "3.15")
@@ -294,3 +294,65 @@ def test_a_recording_says_why_the_events_added_nothing(harness, python):
     source = "import truth; truth.burn(0.05)"
     profile = harness.record(python, "-c", source, options=["--cython-events", "--no-native"])
     assert "--cython-events added no frames: no loaded module was built with profile=True" in profile.stderr
+
+
+LOSES_MAIN_THREAD = """
+import ctypes, os, sys, threading, time, truth
+from shop import traced
+def goes_on():
+    while "zombie" not in open("/proc/self/status").read():
+        time.sleep(0.01)
+    for _ in range(10):
+        traced.both(1)
+    truth.wait_for_go()
+    os._exit(0)
+traced.both(1)
+threading.Thread(target=goes_on).start()
+ctypes.CDLL(None).pthread_exit(0)
+"""
+
+
+@on("3.14")
+def test_a_main_thread_that_exits_during_the_trace_loses_nothing_in_silence(harness, python):
+    trace = Trace(
+        harness,
+        "--",
+        python,
+        "-c",
+        LOSES_MAIN_THREAD,
+        env=build(harness, python) | {"PYTHONPATH": f"{harness.folder}:{WORKLOADS}"},
+    )
+    trace.child.wait_until_ready()
+    trace.stop()
+    assert trace.column("calls") == {"both": 1 if "its main thread has exited" in trace.stderr else 11}
+
+
+@on("3.14")
+def test_subinterpreters_that_arming_does_not_reach_are_named(harness, python):
+    server = serve(harness, python)
+    for has_subinterpreter in False, True:
+        trace = Trace(harness, "-p", server.pid, "--arm")
+        wait_for(server, "tools()")
+        ask(server, "traced.both(1)" + has_subinterpreter * " and __import__('_interpreters').create()")
+        assert trace.stop().column("calls") == {"both": 1}
+        assert ("has subinterpreters" in trace.stderr) == has_subinterpreter
+
+
+@on("3.14")
+def test_a_launched_command_arms_its_subinterpreters(harness, python):
+    inside = "from shop import traced; traced.both(1)"
+    source = f"import _interpreters as i; assert not i.exec(i.create('legacy'), {inside!r})"
+    trace = Trace(harness, "--", python, "-c", source, env=build(harness, python)).wait()
+    assert trace.column("calls") == {"both": 1}
+    assert "has subinterpreters" not in trace.stderr
+
+
+@on("3.14")
+def test_a_process_that_stops_waiting_for_its_probes_is_named(harness, python):
+    trace = Trace(harness, "--", python, SCRIPT, "serves", env=build(harness, python))
+    trace.child.wait_until_ready()
+    ask(trace.child, "traced.both(1)")
+    trace.child.send_signal(signal.SIGSTOP)
+    ask(trace.child, "forks()")
+    trace.child.send_signal(signal.SIGCONT)
+    assert "did not get its probes in time" in trace.stop().stderr

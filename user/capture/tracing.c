@@ -108,6 +108,11 @@ bool tracing__follows(const struct capture *capture, pid_t pid)
 	return !bpf_map_lookup_elem(bpf_map__fd(capture__programs(capture)->maps.processes), &pid, &process);
 }
 
+bool tracing__outlasts_main_thread(const struct capture *capture)
+{
+	return uprobes__are_links(capture__programs(capture)->progs.on_event);
+}
+
 bool tracing__has_functions(const struct capture *capture)
 {
 	uint64_t first;

@@ -15,6 +15,9 @@ struct uprobes *tracing__attach(struct capture *capture, pid_t pid, int file, co
 void tracing__detach(struct uprobes *uprobes);
 void tracing__detach_now(struct uprobes *uprobes);
 
+/* Whether probes go on firing once the main thread of their process has exited. Those that are perf events do not. */
+bool tracing__outlasts_main_thread(const struct capture *capture);
+
 /* Times a uprobe that does nothing, on one of krait's own functions. Returns 0 if that failed. */
 uint64_t tracing__time_trap(struct capture *capture, void (*function)(void));
 

@@ -13,6 +13,7 @@
 /* What arming/arm.py can say. */
 #define MAIL_WORDS(X)                \
 	X(MAIL_ARMED, "armed")       \
+	X(MAIL_LATE, "late")         \
 	X(MAIL_NO_TOOL, "no tool")   \
 	X(MAIL_WAITING, "waiting")   \
 	X(MAIL_DISARMED, "disarmed") \

@@ -10,8 +10,9 @@ static const struct {
 	[OBSTACLE_NO_PROBES] = {"could not be given uprobes", "see `krait doctor`"},
 	[OBSTACLE_NO_MAILBOX] = {"was not armed: krait could not put its script where the process can read it",
 				 "it needs /run, /tmp or /dev/shm to be writable, as the process sees them"},
-	[OBSTACLE_MAIN_THREAD_GONE] = {"cannot be traced: its main thread has exited, and uprobes are set through that",
-				       "launch it with `krait trace -- COMMAND`"},
+	[OBSTACLE_MAIN_THREAD_GONE] =
+		{"can no longer be traced: its main thread has exited, and uprobes are set through that",
+		 "trace it from before that, on Linux 6.10 or later"},
 	[OBSTACLE_NO_TOOL] = {"was not armed: it has no free tool id in sys.monitoring",
 			      "stop one of the six debuggers, profilers or coverage tools that it runs"},
 	[OBSTACLE_HOOK_BYPASSED] =
@@ -29,6 +30,11 @@ static const struct {
 	[OBSTACLE_MAIN_THREAD_BLOCKED] =
 		{"was not armed: its main thread never ran krait's script",
 		 "that thread must run Python at least once during the trace, and no audit hook may refuse"},
+	[OBSTACLE_SUBINTERPRETERS] =
+		{"has subinterpreters, whose calls are missing: --arm reaches only the main interpreter",
+		 "launch it with `krait trace -- COMMAND`, which arms all of them"},
+	[OBSTACLE_LATE_PROBES] = {"did not get its probes in time, so its first calls may be missing",
+				  "a process waits 5 s for krait, which was stopped or busy with other processes"},
 	[OBSTACLE_STILL_ARMED] = {"is still armed: it is stopped, or one call is holding the GIL",
 				  "it disarms itself as soon as it can"},
 	[OBSTACLE_TOO_OLD] = {"cannot be traced: Cython fires monitoring events only from Python 3.13",

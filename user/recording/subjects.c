@@ -13,6 +13,7 @@
 #include "process/files.h"
 #include "process/procfs.h"
 #include "python/remote_script.h"
+#include "python/subinterpreters.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/message.h"
@@ -42,6 +43,7 @@ struct subject {
 	bool has_written; /* it has run one of krait's scripts */
 	bool was_asked;
 	bool bypasses_hook;
+	bool has_subinterpreters; /* that --arm did not reach */
 	unsigned maintenances;
 	enum obstacle obstacle;
 	int error;
@@ -114,7 +116,7 @@ static enum obstacle obstacle_of(const struct subjects *subjects, const struct s
 	if (!subject->was_probed)
 		return subject->interpreter->has_monitoring_api ? NONE : OBSTACLE_TOO_OLD;
 	if (subject->has_written)
-		return NONE;
+		return subject->has_subinterpreters ? OBSTACLE_SUBINTERPRETERS : NONE;
 	if (subject->was_asked)
 		return OBSTACLE_MAIN_THREAD_BLOCKED;
 	if (!subjects->python_path)
@@ -161,6 +163,12 @@ static const struct event_sites *sites_of(struct subjects *subjects, int fd, boo
 	return known;
 }
 
+static void check_main_thread(struct subject *subject)
+{
+	if (subject->was_probed && procfs__live_thread(subject->pid) != subject->pid && procfs__is_alive(subject->pid))
+		subject->obstacle = OBSTACLE_MAIN_THREAD_GONE;
+}
+
 static void attach(struct subjects *subjects, struct subject *subject, int fd)
 {
 	g_autofree char *inode = files__inode(fd);
@@ -181,6 +189,7 @@ static void attach(struct subjects *subjects, struct subject *subject, int fd)
 	subject->was_probed = true;
 	subjects->has_slow_probes |= !sites->are_emulated;
 	g_hash_table_insert(subject->probes, g_steal_pointer(&inode), probes);
+	check_main_thread(subject);
 }
 
 static struct subject *meet(struct subjects *subjects, pid_t pid)
@@ -259,6 +268,10 @@ static bool on_mail(void *context, pid_t sender, enum mail mail)
 
 	if (mail == MAIL_ARMED && !subjects->is_ending && (subject || tracing__follows(subjects->capture, sender)))
 		subject = meet(subjects, sender);
+	/* The sender may be gone by now. */
+	if (mail == MAIL_LATE && (subject || subjects->python_path || subjects->arm))
+		obstacles__add(&subjects->obstacles, OBSTACLE_LATE_PROBES, sender,
+			       subject ? subject->interpreter->name : "ended since");
 	if (!subject)
 		return false;
 	subject->has_written = true;
@@ -282,6 +295,7 @@ static bool on_mail(void *context, pid_t sender, enum mail mail)
 		if (!tracing__has_functions(subjects->capture))
 			libraries__look_into(subjects->libraries, sender);
 		break;
+	case MAIL_LATE:
 	case MAIL_WAITING:
 		break;
 	}
@@ -356,12 +370,8 @@ int subjects__begin(struct subjects *subjects, struct target *target)
 				   : fail("one of /run, /tmp and /dev/shm must be writable",
 					  "cannot write the script that arms the command: %s", strerror(errno));
 	}
-	for (unsigned i = 0; i < pids->len; i++) {
-		struct subject *subject = meet(subjects, g_array_index(pids, pid_t, i));
-
-		if (subject && subject->was_probed && procfs__live_thread(subject->pid) != subject->pid)
-			subject->obstacle = OBSTACLE_MAIN_THREAD_GONE;
-	}
+	for (unsigned i = 0; i < pids->len; i++)
+		meet(subjects, g_array_index(pids, pid_t, i));
 	subjects__maintain(subjects);
 	serve_while_any(subjects, has_request, WAIT_FOR_ARMING_NS);
 	return 0;
@@ -386,9 +396,22 @@ static void suspect_if_silent(G_GNUC_UNUSED void *pid, void *value, void *contex
 	subject->bypasses_hook |= fd >= 0;
 }
 
+static void look_for_missed_calls(G_GNUC_UNUSED void *pid, void *value, void *context)
+{
+	const struct subjects *subjects = context;
+	struct subject *subject = value;
+
+	if (!tracing__outlasts_main_thread(subjects->capture))
+		check_main_thread(subject);
+	if (subject->was_asked && !subject->has_subinterpreters)
+		subject->has_subinterpreters =
+			subinterpreters__exist(subject->pid, subject->interpreter, subject->text);
+}
+
 void subjects__maintain(struct subjects *subjects)
 {
 	g_hash_table_foreach_remove(subjects->by_pid, dismiss_if_gone, subjects);
+	g_hash_table_foreach(subjects->by_pid, look_for_missed_calls, subjects);
 	if (subjects->python_path)
 		g_hash_table_foreach(subjects->by_pid, suspect_if_silent, subjects);
 	if (subjects->arm)
@@ -419,6 +442,7 @@ static gboolean dismiss_at_end(void *pid, void *value, void *context)
 void subjects__finish(struct subjects *subjects)
 {
 	subjects->is_ending = true;
+	g_hash_table_foreach(subjects->by_pid, look_for_missed_calls, subjects);
 	serve_while_any(subjects, must_disarm, WAIT_FOR_DISARMING_NS);
 	g_hash_table_foreach_remove(subjects->by_pid, dismiss_at_end, subjects);
 	g_clear_pointer(&subjects->post, post__free);

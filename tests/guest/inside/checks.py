@@ -107,6 +107,17 @@ def check_trace_counts_the_calls_of_threads_and_children(newest: Path) -> str:
     return f"{stats['calls']} calls"
 
 
+def check_trace_says_if_calls_end_with_the_main_thread(newest: Path) -> str:
+    """Uprobes that are perf events end with the thread, and links do not."""
+    if newest == DEBIAN:
+        return "too old"
+    set_paranoia(MAINLINE_PARANOIA)
+    result = krait("trace", "-o", "/tmp/calls.txt", "--stats", "/tmp/stats", "--", newest.resolve(), EVENTS, "orphaned")
+    calls = json.loads(Path("/tmp/stats").read_text())["calls"]
+    assert calls == (200 if "its main thread has exited" in result.stdout else 400), calls
+    return f"{calls} of 400 calls"
+
+
 def check_waits_are_timed_and_dumped(newest: Path) -> str:
     """The first wait began before the recording, and is read from user space. The second is read in the kernel."""
     workload = Workload.start(newest)

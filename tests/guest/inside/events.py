@@ -1,9 +1,11 @@
-"""Fires monitoring events as Cython would, from two threads and a child process."""
+"""Fires monitoring events as Cython would, from two threads and a child process, or else after pthread_exit()."""
 
 import ctypes
 import os
+import signal
 import sys
 import threading
+import time
 
 if sys.version_info < (3, 13):
     sys.exit(sum(range(10**6)) and 0)
@@ -27,6 +29,19 @@ def work() -> None:
         fire()
 
 
+def outlive_main_thread() -> None:
+    while "zombie" not in open("/proc/self/status").read():  # noqa: SIM115
+        time.sleep(0.01)
+    work()
+    # krait ends the trace, and then this process.
+    os.kill(os.getppid(), signal.SIGINT)
+    threading.Event().wait()
+
+
+if "orphaned" in sys.argv:
+    work()
+    threading.Thread(target=outlive_main_thread).start()
+    ctypes.CDLL(None).pthread_exit(0)
 if os.fork():
     thread = threading.Thread(target=work)
     thread.start()

@@ -40,6 +40,9 @@ def ask(folder: str, word: bytes, seconds: float = ANSWER_SECONDS) -> bool:
     except (ConnectionError, FileNotFoundError, PermissionError):
         return False
     except Exception:
+        if word == b"armed":
+            # The program goes on without its probes. krait finds this word when it catches up.
+            ask(folder, b"late", 0)
         return True
 
 
