@@ -76,7 +76,7 @@ def counts_of(folded):
     for line in folded.splitlines():
         stack, _, count = line.replace(" (app.py:1)", "").rpartition(" ")
         counts[stack] += int(count)
-    return dict(counts)
+    return dict(+counts)
 
 
 def page_data(path):

@@ -29,7 +29,7 @@ def page_stacks(path):
 
 def first_change(table):
     """The first row of a comparison's table."""
-    return table.splitlines()[3].split(maxsplit=5)
+    return table.split("FUNCTION\n")[1].splitlines()[0].split(maxsplit=5)
 
 
 def test_a_recording_survives_pprof_and_folded(harness, python, report):
@@ -179,6 +179,8 @@ def test_filters(report):
         ([".", "--label", "host"], 2, "has no value"),
         ([".", "-F", "0"], 2, "is not a rate"),
         ([".", "--base", ".", "-o", "p.pb.gz"], 2, "pprof cannot show a comparison"),
+        ([".", "--compare", "totals"], 2, "nothing to compare with"),
+        ([".", "--base", ".", "--compare", "cores"], 2, "give totals, rates or shares"),
         ([".", "--colour"], 2, "unknown option --colour"),
     ],
 )
@@ -221,23 +223,24 @@ def test_a_function_made_30_percent_slower_heads_the_table(harness, python, repo
 @pytest.fixture
 def two_spans(report):
     """10 s, and then 30 s at another rate with a gap in them and an idle window."""
-    window(report.folder, 0, {"main;slower": 400, "main;same": 200, "main;gone": 100})
+    window(report.folder, 0, {"main;slower": 400, "main;same": 200, "main;gone": 100}, WEB)
     for second in (100, 200):
-        window(report.folder, second, {"main;slower": 450, "main;same": 150, "main;added": 30}, hz=50)
+        window(report.folder, second, {"main;slower": 450, "main;same": 150, "main;added": 30}, WEB, hz=50)
     window(report.folder, 300, {})
     return [".", "--base-until", "2026-01-10 03:01"]
 
 
 def test_unequal_spans_compare_in_cores(report, two_spans):
     heading, _, _, *rows = report.text(*two_spans).splitlines()
-    assert heading.endswith("in cores: 0.8400 over 30.0 s, against 0.7000 over 10.0 s in the base")
+    assert heading.endswith("by rates, in cores: 0.8400 over 30.0 s, against 0.7000 over 10.0 s in the base")
     assert [row.split()[:6] for row in rows[:3]] == [
         ["+0.2000", "+50%", "0.4000", "0.6000", "+0.2000", "slower"],
         ["+0.0400", "new", "0.0000", "0.0400", "+0.0400", "added"],
         ["-0.1000", "-100%", "0.1000", "0.0000", "-0.1000", "gone"],
     ]
     assert report.text(".", "--base-since", "2026-01-10", "--since", "2026-01-10 03:01") == report.text(*two_spans)
-    folded = report(*two_spans, "-o", "-").stdout.replace(" (app.py)", "").splitlines()
+    note, *folded = report(*two_spans, "-o", "-").stdout.replace(" (app.py)", "").splitlines()
+    assert note == "[compared by rates, in cores] 0 0"
     assert sorted(folded) == ["main;added 0 60", "main;gone 150 0", "main;same 300 300", "main;slower 600 900"]
 
 
@@ -250,7 +253,7 @@ def test_without_a_duration_shares_are_compared_and_lines_never_are(report):
     report.save("base.folded", "a (x.py:1) 10\nb (x.py:5) 30\n")
     report.save("now.pb", pprof([([[("a", "x.py", 2)]], [1, 10**7]), ([[("b", "x.py", 6)]], [1, 10**7])]))
     table = report.text("now.pb", "--base", "base.folded")
-    assert "not in cores: the base does not give its duration" in table
+    assert "by shares of each side's total\nA side does not give its sampling rate" in table
     assert first_change(table) == ["+25.00%", "+100%", "25.00%", "50.00%", "+25.00%", "a (x.py)"]
 
 

@@ -269,6 +269,7 @@ def test_only_with_the_gil(harness, python):
     pids = f"{start(harness, python, 'serve').pid},{start(harness, python, 'squeeze').pid}"
     last = last_report(harness, "--no-native", "--gil", "-p", pids)
     assert "Lost" not in last and "CPU%" not in last
+    assert 0 < int(re.search(r"with the GIL \((\d+)% of the whole\)", last)[1]) < 100
     assert (figures(last, "squeeze") or {"TOTAL": 0})["TOTAL"] < 0.1 * figures(last, "serve")["TOTAL"]
 
 

@@ -84,7 +84,7 @@ def test_only_running_or_only_waiting_time(show):
     assert page.locator("#status").inner_text() == "render (app.py:1) · 28.6% · 200 ms"
     assert striped(page, 2, 0.9) == [False]
     page.keyboard.press("t")
-    assert page.locator("#status").inner_text() == "all · 100% · 700 ms"
+    assert page.locator("#status").inner_text() == "waiting · 100% · 700 ms"
     assert "[off-CPU]" in page.locator("#rows tr").first.inner_text()
     page.go_back()
     page.go_back()

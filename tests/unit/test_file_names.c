@@ -43,7 +43,7 @@ static char *names_of(const char *const *files)
 static char *compared(const char *const *base_files, const char *const *now_files)
 {
 	auto_free_profile struct profile *base = profile_of(base_files), *now = profile_of(now_files);
-	auto_free_profile struct profile *comparison = comparison__new(now, base);
+	auto_free_profile struct profile *comparison = comparison__new(now, base, BASIS_AUTO);
 
 	return names_in(comparison);
 }

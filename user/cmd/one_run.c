@@ -45,7 +45,7 @@ static bool write_samples(const struct session *session, struct destinations *de
 /* After a table on stdout, which can be long, the summary comes last. */
 static bool write_calls(const struct session *session, struct destinations *destinations)
 {
-	bool has_table = destinations__use_stdout(destinations), is_written;
+	bool has_table = destinations__print_table(destinations), is_written;
 
 	if (!session->profile->calls->functions->len) {
 		trace_summary__explain_empty(session);
@@ -105,6 +105,8 @@ int one_run__run(const struct one_run *run)
 			options.rate_hz);
 	if (session__run(session, run->session.duration_ns))
 		goto out;
+	if (target__is_command(target) && !session->signal && target__has_ended(target))
+		session->profile->coverage = COVERS_RUNS;
 	status = write_results(session, destinations, stats);
 	command_status = session__finish_target(session);
 	if (command_status)

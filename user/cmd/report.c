@@ -32,6 +32,7 @@ static const char usage[] =
 	"  --base PATH            compare with this earlier profile; repeatable\n"
 	"  --base-since TIME      the base's range of time: in --base, or else in the same PATHs\n"
 	"  --base-until TIME\n"
+	"  --compare BASIS        totals (default for whole runs), rates (default for spans of time) or shares\n"
 	"  -F, --frequency HZ     the rate of files that do not give one, as folded files do not\n"
 	"  -o, --output FILE      repeatable; - is stdout (default: krait-DATE-TIME.html)\n"
 	"  -f, --format FORMAT    overrides the file's ending (default for stdout: folded)\n"
@@ -53,6 +54,7 @@ enum {
 	OPTION_BASE_SINCE,
 	OPTION_BASE_UNTIL,
 	OPTION_BASE,
+	OPTION_COMPARE,
 	OPTION_SERVICE,
 	OPTION_LABEL,
 	OPTION_MATCH,
@@ -66,6 +68,7 @@ static const struct option long_options[] = {
 	{"base", required_argument, NULL, OPTION_BASE},
 	{"base-since", required_argument, NULL, OPTION_BASE_SINCE},
 	{"base-until", required_argument, NULL, OPTION_BASE_UNTIL},
+	{"compare", required_argument, NULL, OPTION_COMPARE},
 	{"service", required_argument, NULL, OPTION_SERVICE},
 	{"label", required_argument, NULL, OPTION_LABEL},
 	{"match", required_argument, NULL, OPTION_MATCH},
@@ -87,6 +90,7 @@ struct side_request {
 struct request {
 	struct side_request now;
 	struct side_request base;
+	enum basis basis;
 	char *service;
 	GPtrArray *labels;
 	GRegex *match;
@@ -138,6 +142,23 @@ static int parse_mode(struct request *request, const char *value)
 	return 0;
 }
 
+static int parse_basis(struct request *request, const char *value)
+{
+	static const char *const names[] = {
+		[BASIS_TOTALS] = "totals", [BASIS_RATES] = "rates", [BASIS_SHARES] = "shares"};
+
+	for (request->basis = BASIS_TOTALS; request->basis < G_N_ELEMENTS(names); request->basis++) {
+		if (strcmp(value, names[request->basis]) == 0)
+			return 0;
+	}
+	return fail("give totals, rates or shares", "cannot --compare '%s'", value);
+}
+
+static bool has_base(const struct request *request)
+{
+	return request->base.paths->len || request->base.since || request->base.until;
+}
+
 static int apply(struct request *request, int option, char *value)
 {
 	switch (option) {
@@ -156,6 +177,8 @@ static int apply(struct request *request, int option, char *value)
 	case OPTION_BASE:
 		g_ptr_array_add(request->base.paths, value);
 		return 0;
+	case OPTION_COMPARE:
+		return parse_basis(request, value);
 	case OPTION_SERVICE:
 		if (request->service)
 			return fail("name one service, or none for all", "--service was given twice");
@@ -202,6 +225,8 @@ static int parse(struct request *request, int argc, char **argv)
 		g_ptr_array_add(request->now.paths, argv[i]);
 	if (request->measure != MEASURE_CPU && request->default_period_ns)
 		return fail("leave it out: in this mode a folded file counts microseconds", "-F is only for CPU time");
+	if (request->basis != BASIS_AUTO && !has_base(request))
+		return fail("add --base, --base-since or --base-until", "--compare has nothing to compare with");
 	if (!request->now.paths->len && !request->help)
 		return fail("name a profile, or the agent's directory; `krait report --help` has examples",
 			    "nothing to report on");
@@ -237,13 +262,12 @@ static int prepare(struct report_side *side, const struct request *request, cons
 static int run(const struct request *request)
 {
 	g_autoptr(GDateTime) time = g_date_time_new_now_local();
-	bool has_base = request->base.paths->len || request->base.since || request->base.until;
 	struct destinations *destinations;
 	struct report_side now, base;
 	int status;
 
 	if (prepare(&now, request, &request->now, time) || prepare(&base, request, &request->base, time) ||
-	    (has_base && !request->base.paths->len && report_side__divide(&now, &base)) ||
+	    (has_base(request) && !request->base.paths->len && report_side__divide(&now, &base)) ||
 	    report_side__check_range(&now) || report_side__check_range(&base))
 		return EXIT_WRONG_CALL;
 	output__ignore_signals();
@@ -251,10 +275,10 @@ static int run(const struct request *request)
 	if (!destinations)
 		return status;
 	privileges__keep_for(destinations__have_files(destinations) ? NEED_OUTPUT_FILES : 0);
-	if (has_base && destinations__refuse_comparison(destinations))
+	if (has_base(request) && destinations__refuse_comparison(destinations))
 		status = EXIT_WRONG_CALL;
 	else
-		status = report__write(destinations, &now, has_base ? &base : NULL);
+		status = report__write(destinations, &now, has_base(request) ? &base : NULL, request->basis);
 	destinations__free(destinations);
 	return status;
 }

@@ -5,6 +5,7 @@
 
 #include "format/format.h"
 #include "profile/calls.h"
+#include "profile/filter.h"
 
 static json_t *callers_of(const struct profile *profile, const struct called_function *function)
 {
@@ -66,6 +67,9 @@ int calls_json__write(const struct profile *profile, FILE *stream)
 			functions, row_of(profile, &g_array_index(calls->functions, struct called_function, i)));
 	whole = json_pack("{ss sI sI so}", "title", profile->title, "duration_ns", (json_int_t)profile->duration_ns,
 			  "probe_cost_ns", (json_int_t)calls__probe_cost_ns(calls), "functions", functions);
+	if (profile->filter)
+		failed |= json_object_update_new(whole, json_pack("{ss sf}", "filter", profile->filter,
+								  "share_of_whole", filter__share(profile)));
 	json_dumpf(whole, stream, JSON_INDENT(1));
 	fputc('\n', stream);
 	json_decref(whole);

@@ -97,6 +97,7 @@ void calls_table__write_top(const struct profile *profile, FILE *stream, unsigne
 {
 	const GArray *functions = profile->calls->functions;
 
+	table__write_filter(profile, stream);
 	write_heading(stream);
 	for (unsigned i = 0; i < MIN(functions->len, rows); i++)
 		write_row(profile, &g_array_index(functions, struct called_function, i), stream);
@@ -116,8 +117,10 @@ int calls_table__write(const struct profile *profile, FILE *stream)
 	const GArray *functions = profile->calls->functions;
 	g_autofree char *cost = calls_table__probe_cost(profile);
 
-	fprintf(stream, "%s: %u function%s in %.2f s\nThe probes cost %s.\n\n", profile->title, functions->len,
+	fprintf(stream, "%s: %u function%s in %.2f s\nThe probes cost %s.\n", profile->title, functions->len,
 		functions->len == 1 ? "" : "s", seconds_of(profile->duration_ns), cost);
+	table__write_filter(profile, stream);
+	fputc('\n', stream);
 	write_heading(stream);
 	for (unsigned i = 0; i < functions->len; i++) {
 		const struct called_function *function = &g_array_index(functions, struct called_function, i);

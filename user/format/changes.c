@@ -2,16 +2,17 @@
 /* How each function has changed since a profile's base, as plain text. */
 #include "format/format.h"
 #include "profile/comparison.h"
+#include "profile/filter.h"
 #include "util/clock.h"
 
-/* Cores to four decimals tell one sample in a minute at 99 Hz from none. */
-#define CORES_FORMAT ".4f"
+/* In cores, four decimals tell one sample in a minute at 99 Hz from none. */
+#define AMOUNT_FORMAT ".4f"
 #define SHARE_FORMAT ".2f%%"
 
 static void write_amount(const struct profile *profile, FILE *stream, double amount, bool is_change)
 {
-	if (comparison__is_in_cores(profile))
-		fprintf(stream, is_change ? "%+9" CORES_FORMAT " " : "%9" CORES_FORMAT " ", amount);
+	if (profile->basis != BASIS_SHARES)
+		fprintf(stream, is_change ? "%+9" AMOUNT_FORMAT " " : "%9" AMOUNT_FORMAT " ", amount);
 	else
 		fprintf(stream, is_change ? "%+8" SHARE_FORMAT " " : "%8" SHARE_FORMAT " ", 100 * amount);
 }
@@ -47,20 +48,37 @@ static void write_table(const struct profile *profile, FILE *stream, unsigned ro
 	}
 }
 
+static void write_total(const struct profile *profile, const struct profile *side, FILE *stream)
+{
+	fprintf(stream, "%" AMOUNT_FORMAT, (double)side->total * comparison__scale(profile, side));
+	if (profile->basis == BASIS_RATES)
+		fprintf(stream, " over %.1f s", seconds_of(side->duration_ns));
+	else if (comparison__runs(side) > 1)
+		fprintf(stream, " (the mean of %u runs)", comparison__runs(side));
+}
+
+static void write_line(const char *lead, const char *text, FILE *stream)
+{
+	if (text)
+		fprintf(stream, "%s%s\n", lead, text);
+}
+
 void changes__write_top(const struct profile *profile, FILE *stream, unsigned rows)
 {
-	const struct profile *base = profile->base;
+	g_autofree char *filter = filter__describe(profile), *base_filter = filter__describe(profile->base);
 
-	if (comparison__is_in_cores(profile))
-		fprintf(stream,
-			"%s, in %s: %" CORES_FORMAT " over %.1f s, against %" CORES_FORMAT " over %.1f s in the base\n",
-			profile->title, comparison__unit(profile),
-			(double)profile->total * comparison__scale(profile, profile), seconds_of(profile->duration_ns),
-			(double)base->total * comparison__scale(profile, base), seconds_of(base->duration_ns));
-	else
-		fprintf(stream,
-			"%s, in shares of each side's total, not in cores: %s does not give its duration or rate\n",
-			profile->title, profile->period_ns && profile->duration_ns ? "the base" : "it");
+	fprintf(stream, "%s, %s", profile->title, comparison__describe(profile));
+	if (profile->basis != BASIS_SHARES) {
+		fputs(": ", stream);
+		write_total(profile, profile, stream);
+		fputs(", against ", stream);
+		write_total(profile, profile->base, stream);
+		fputs(" in the base", stream);
+	}
+	fputc('\n', stream);
+	write_line("", comparison__caveat(profile), stream);
+	write_line("Now has ", filter, stream);
+	write_line("The base has ", base_filter, stream);
 	write_table(profile, stream, rows, true);
 	write_table(profile, stream, rows, false);
 }

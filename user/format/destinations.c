@@ -156,6 +156,16 @@ bool destinations__use_stdout(const struct destinations *destinations)
 	return false;
 }
 
+bool destinations__print_table(const struct destinations *destinations)
+{
+	for (unsigned i = 0; i < destinations->count; i++) {
+		if (output__is_stdout(destinations->all[i].output) &&
+		    destinations->all[i].format->write == table__write)
+			return true;
+	}
+	return false;
+}
+
 bool destinations__have_files(const struct destinations *destinations)
 {
 	for (unsigned i = 0; i < destinations->count; i++) {

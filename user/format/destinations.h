@@ -21,6 +21,7 @@ struct destinations *destinations__open_for_calls(const GPtrArray *paths, const 
 void destinations__free(struct destinations *destinations);
 
 bool destinations__use_stdout(const struct destinations *destinations);
+bool destinations__print_table(const struct destinations *destinations); /* the format text, to stdout */
 bool destinations__have_files(const struct destinations *destinations);
 bool destinations__need_timeline(const struct destinations *destinations);
 bool destinations__keep_labels(const struct destinations *destinations);

@@ -47,6 +47,9 @@ char *calls_table__probe_cost(const struct profile *profile); /* in words; free 
 /* The first rows of the text table, of the functions whose kind has its bit in `kinds`. */
 void table__write_top(const struct profile *profile, FILE *stream, unsigned rows, const char *heading, unsigned kinds);
 
+/* A line that says what a filtered profile holds, and nothing for any other. */
+void table__write_filter(const struct profile *profile, FILE *stream);
+
 /* For a terminal: the top Python functions, then the top native ones. */
 void table__write_summary(const struct profile *profile, FILE *stream);
 

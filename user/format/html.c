@@ -7,6 +7,7 @@
 
 #include "format/format.h"
 #include "profile/comparison.h"
+#include "profile/filter.h"
 #include "util/clock.h"
 #include "util/embed.h"
 #include "util/text.h"
@@ -32,12 +33,16 @@ static char *date_of(uint64_t ns)
 	return g_date_time_format(time, "%F %T UTC");
 }
 
-static char *side_text(const struct profile *side)
+static char *side_text(const struct profile *profile, const struct profile *side)
 {
 	g_autofree char *start = side->start_ns ? date_of(side->start_ns) : g_strdup(side->title);
+	g_autoptr(GString) text = g_string_new(start);
 
-	return side->duration_ns ? g_strdup_printf("%s, %.1f s", start, seconds_of(side->duration_ns))
-				 : g_strdup(start);
+	if (side->duration_ns)
+		g_string_append_printf(text, ", %.1f s", seconds_of(side->duration_ns));
+	if (profile->basis == BASIS_TOTALS && comparison__runs(side) > 1)
+		g_string_append_printf(text, ", the mean of %u runs", comparison__runs(side));
+	return filter__qualify(side, text->str);
 }
 
 static json_t *facts_of(const struct profile *profile)
@@ -50,10 +55,15 @@ static json_t *facts_of(const struct profile *profile)
 		add_fact(facts, "Shows",
 			 g_strdup(profile->measure == MEASURE_WALL ? "Wall time of each thread" : "Time off the CPU"));
 	if (profile->base) {
-		add_fact(facts, "Base", side_text(profile->base));
-		add_fact(facts, "Now", side_text(profile));
+		add_fact(facts, "Compared", g_strdup(comparison__describe(profile)));
+		add_fact(facts, "Base", side_text(profile, profile->base));
+		add_fact(facts, "Now", side_text(profile, profile));
+		if (comparison__caveat(profile))
+			add_fact(facts, "Note", g_strdup(comparison__caveat(profile)));
 		return facts;
 	}
+	if (profile->filter)
+		add_fact(facts, "Filter", filter__describe(profile));
 	if (profile->start_ns)
 		add_fact(facts, "Recorded", date_of(profile->start_ns));
 	if (profile->duration_ns)
@@ -156,6 +166,7 @@ int html__write(const struct profile *profile, FILE *stream)
 				 measure__name(profile->measure), "facts", facts_of(profile), "unit",
 				 profile__unit(profile), "unit_ns", (json_int_t)profile->period_ns, "functions",
 				 functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
+	g_autofree char *filter = filter__describe(profile);
 	const char *page = viewer_page;
 	int failed;
 
@@ -163,6 +174,8 @@ int html__write(const struct profile *profile, FILE *stream)
 		return -ENOMEM;
 	if (profile->base)
 		add_comparison(data, profile);
+	if (filter || (profile->base && profile->base->filter))
+		json_object_set_new(data, "filter", json_string(profile->base ? "filtered" : filter));
 	page = write_up_to(page, "@STYLE@", stream);
 	fputs(viewer_style, stream);
 	page = write_up_to(page, "@DATA@", stream);

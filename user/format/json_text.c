@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "profile/filter.h"
 #include "profile/timeline.h"
 
 void json_text__write_string(const char *text, FILE *stream)
@@ -20,7 +21,13 @@ void json_text__write_other_data(const struct profile *profile, FILE *stream)
 {
 	fprintf(stream,
 		"\"otherData\":{\"measure\":\"%s\",\"in_time_order\":%s,\"start_unix_ns\":\"%" PRIu64
-		"\",\"dropped_events\":%" PRIu64 "}",
+		"\",\"dropped_events\":%" PRIu64,
 		measure__name(profile->measure), profile->timeline ? "true" : "false", profile->start_ns,
 		profile->timeline ? profile->timeline->dropped : 0);
+	if (profile->filter) {
+		fputs(",\"filter\":", stream);
+		json_text__write_string(profile->filter, stream);
+		fprintf(stream, ",\"share_of_whole\":%g", filter__share(profile));
+	}
+	fputc('}', stream);
 }

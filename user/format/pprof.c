@@ -6,6 +6,7 @@
 #include "format/format.h"
 #include "format/gzip.h"
 #include "format/wire.h"
+#include "profile/filter.h"
 
 /* Most windows of the agent are smaller, and are compressed in one go. */
 #define PENDING_BYTES (512 << 10)
@@ -24,8 +25,14 @@ enum {
 	PROFILE_DURATION,
 	PROFILE_PERIOD_TYPE,
 	PROFILE_PERIOD,
+	PROFILE_COMMENT,
 	PROFILE_TITLE = 1001,
-	PROFILE_HOST
+	PROFILE_HOST,
+	PROFILE_FILTER,
+	PROFILE_FILTERED_OUT,
+	PROFILE_IS_SPAN,
+	PROFILE_HAS_WHOLE_RUNS,
+	PROFILE_RECORDINGS
 };
 enum {
 	VALUE_TYPE = 1,
@@ -243,6 +250,7 @@ static void write_value_type(struct writer *writer, unsigned field, const char *
 static void write_rest(struct writer *writer, const struct profile *profile)
 {
 	const char *measure = measure__name(profile->measure);
+	g_autofree char *comment = filter__describe(profile);
 	struct wire *wire = &writer->pending;
 
 	if (profile__counts_samples(profile))
@@ -255,6 +263,12 @@ static void write_rest(struct writer *writer, const struct profile *profile)
 	wire__number(wire, PROFILE_PERIOD, profile->period_ns);
 	write_text(writer, PROFILE_TITLE, profile->title);
 	write_text(writer, PROFILE_HOST, profile->host);
+	wire__number(wire, PROFILE_COMMENT, add_string(writer, comment));
+	write_text(writer, PROFILE_FILTER, profile->filter);
+	wire__number(wire, PROFILE_FILTERED_OUT, (uint64_t)MIN(profile->filtered_out + 0.5, (double)INT64_MAX));
+	wire__number(wire, PROFILE_IS_SPAN, profile->coverage == COVERS_SPAN);
+	wire__number(wire, PROFILE_HAS_WHOLE_RUNS, profile->coverage == COVERS_RUNS);
+	wire__number(wire, PROFILE_RECORDINGS, profile->recordings);
 	for (uint32_t i = 0; i < writer->strings->len; i++) {
 		size_t start = wire__begin(wire, PROFILE_STRING);
 

@@ -6,6 +6,7 @@
 #include "format/frame_text.h"
 #include "format/input.h"
 #include "format/pprof_values.h"
+#include "profile/labels.h"
 #include "util/text.h"
 
 #define BLOCK_BYTES (256u << 10)
@@ -261,6 +262,17 @@ static bool read_samples(struct reader *reader)
 	return true;
 }
 
+/* Windows from before there were fields for this are known by their label, which only the agent and `top` give. */
+static enum coverage coverage_of(const Pprof__Profile *file, const struct profile *profile)
+{
+	if (file->has_whole_runs)
+		return COVERS_RUNS;
+	return file->is_span ||
+			       (profile->label_sets->len && label_set__find(profile__labels(profile, 0), LABEL_SERVICE))
+		       ? COVERS_SPAN
+		       : COVERS_UNKNOWN;
+}
+
 static bool read_file(struct profile *profile, const Pprof__Profile *file, GError **error)
 {
 	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
@@ -291,8 +303,12 @@ static bool read_file(struct profile *profile, const Pprof__Profile *file, GErro
 	profile->duration_ns = MAX(file->duration_ns, 0);
 	profile->title = file->title ? g_strdup(string_at(&reader, file->title)) : NULL;
 	profile->host = file->host ? g_strdup(string_at(&reader, file->host)) : NULL;
+	profile->filter = file->filter ? g_strdup(string_at(&reader, file->filter)) : NULL;
+	profile->filtered_out = file->filter ? (double)file->filtered_out : 0;
+	profile->recordings = file->recordings;
 	if (!check_frames(&reader) || !read_samples(&reader))
 		return false;
+	profile->coverage = coverage_of(file, profile);
 	return !reader.has_bad_string || input__refuse(error, "it refers to a string that it lacks");
 }
 

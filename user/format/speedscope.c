@@ -4,6 +4,7 @@
 
 #include "format/format.h"
 #include "format/json_text.h"
+#include "profile/filter.h"
 #include "profile/slices.h"
 
 /* An identifier, which the format demands. Nothing is fetched from it. */
@@ -29,10 +30,11 @@ static void begin_track(void *context, const struct timeline_thread *thread)
 					? g_strdup_printf("%s, pid %u, thread %u (%s)", thread->process, thread->pid,
 							  thread->tid, thread->name)
 					: g_strdup_printf("%s: %s", thread->process, thread->name);
+	g_autofree char *qualified = filter__qualify(writer->profile, name);
 
 	fprintf(writer->stream, "%s\n{\"type\":\"evented\",\"unit\":\"%s\",\"name\":", writer->tracks ? "," : "",
 		writer->profile->period_ns ? "nanoseconds" : "none");
-	json_text__write_string(name, writer->stream);
+	json_text__write_string(qualified, writer->stream);
 	fputs(",\"startValue\":0,\"events\":[", writer->stream);
 	writer->separator = "\n";
 	writer->reached = writer->busy = 0;

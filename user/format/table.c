@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/format.h"
+#include "profile/filter.h"
 #include "profile/totals.h"
 #include "profile/views.h"
 #include "util/clock.h"
@@ -49,12 +50,21 @@ static bool has_kinds(const struct profile *profile, unsigned kinds)
 	return false;
 }
 
+void table__write_filter(const struct profile *profile, FILE *stream)
+{
+	g_autofree char *filter = filter__describe(profile);
+
+	if (filter)
+		fprintf(stream, "This has %s.\n", filter);
+}
+
 /* Python's own functions first: by plain self time, the allocator and the kernel would crowd them out. */
 void table__write_summary(const struct profile *profile, FILE *stream)
 {
 	unsigned native = 1u << KIND_NATIVE | 1u << KIND_KERNEL;
 	struct profile *python;
 
+	table__write_filter(profile, stream);
 	if (!has_kinds(profile, 1u << KIND_PYTHON | 1u << KIND_CYTHON)) {
 		table__write_top(profile, stream, TOP_FUNCTIONS, "FUNCTION", G_MAXUINT);
 		return;
@@ -78,7 +88,9 @@ static void write_heading(const struct profile *profile, FILE *stream)
 			measure__words(profile->measure));
 	if (profile->duration_ns)
 		fprintf(stream, " in %.2f s", seconds_of(profile->duration_ns));
-	fputs("\n\n", stream);
+	fputc('\n', stream);
+	table__write_filter(profile, stream);
+	fputc('\n', stream);
 }
 
 int table__write(const struct profile *profile, FILE *stream)

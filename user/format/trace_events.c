@@ -4,6 +4,7 @@
 
 #include "format/format.h"
 #include "format/json_text.h"
+#include "profile/filter.h"
 #include "profile/slices.h"
 #include "util/clock.h"
 
@@ -33,9 +34,10 @@ static void write_name(struct writer *writer, const char *what, const char *name
 static void begin_track(void *context, const struct timeline_thread *thread)
 {
 	struct writer *writer = context;
+	g_autofree char *process = filter__qualify(writer->profile, thread->process);
 
 	writer->thread = thread;
-	write_name(writer, "process_name", thread->process);
+	write_name(writer, "process_name", process);
 	write_name(writer, "thread_name", thread->name);
 }
 

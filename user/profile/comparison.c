@@ -8,6 +8,7 @@
 #include "profile/merge.h"
 #include "profile/totals.h"
 #include "profile/views.h"
+#include "util/clock.h"
 
 /* The stacks of `first` and `second`, with the values of one of them and the facts of `original`. */
 static struct profile *side_of(const struct profile *original, const struct profile *valued,
@@ -26,34 +27,98 @@ static struct profile *side_of(const struct profile *original, const struct prof
 	side->duration_ns = original->duration_ns;
 	side->measure = original->measure;
 	side->period_ns = original->period_ns;
+	side->coverage = original->coverage;
+	side->recordings = original->recordings;
+	side->filter = g_strdup(original->filter);
+	side->filtered_out = original->filtered_out;
 	return side;
 }
 
-struct profile *comparison__new(const struct profile *profile, const struct profile *base)
+bool comparison__allows(const struct profile *profile, const struct profile *base, enum basis basis)
+{
+	if (basis == BASIS_RATES && !(profile->duration_ns && base->duration_ns))
+		return false;
+	return (basis != BASIS_RATES && basis != BASIS_TOTALS) || (profile->period_ns && base->period_ns);
+}
+
+static bool has_side(const struct profile *profile, const struct profile *base, enum coverage coverage)
+{
+	return profile->coverage == coverage || base->coverage == coverage;
+}
+
+/*
+ * A slower run also lasts longer, so its rates would hide the slowdown, and show all else as faster. A file that does
+ * not say what it covers is taken to be like the one that it is compared with.
+ */
+static enum basis fitting_basis(const struct profile *profile, const struct profile *base)
+{
+	bool are_runs = has_side(profile, base, COVERS_RUNS) && !has_side(profile, base, COVERS_SPAN);
+	enum basis basis = are_runs ? BASIS_TOTALS : BASIS_RATES;
+
+	return comparison__allows(profile, base, basis) ? basis : BASIS_SHARES;
+}
+
+struct profile *comparison__new(const struct profile *profile, const struct profile *base, enum basis basis)
 {
 	struct profile *now = views__by_function(profile), *before = views__as_base_of(base, profile);
 	struct profile *comparison = side_of(profile, now, now, before);
 
 	comparison->base = side_of(base, before, now, before);
+	comparison->basis = basis == BASIS_AUTO ? fitting_basis(profile, base) : basis;
 	profile__free(now);
 	profile__free(before);
 	return comparison;
 }
 
-bool comparison__is_in_cores(const struct profile *profile)
+const char *comparison__describe(const struct profile *profile)
 {
-	return profile->period_ns && profile->duration_ns && profile->base->period_ns && profile->base->duration_ns;
+	if (profile->basis == BASIS_RATES)
+		return profile->measure == MEASURE_CPU ? "by rates, in cores" : "by rates, in threads";
+	return profile->basis == BASIS_TOTALS ? "by totals, in seconds" : "by shares of each side's total";
+}
+
+const char *comparison__caveat(const struct profile *profile)
+{
+	const struct profile *base = profile->base;
+	bool has_span = has_side(profile, base, COVERS_SPAN), has_runs = has_side(profile, base, COVERS_RUNS);
+
+	if (profile->basis == BASIS_SHARES && !comparison__allows(profile, base, BASIS_TOTALS))
+		return "A side does not give its sampling rate. A share also falls when another grows: for whole runs, "
+		       "give -F HZ and --compare totals.";
+	if (profile->basis == BASIS_SHARES)
+		return "A share also falls when another grows: for whole runs, give --compare totals.";
+	if (profile->basis == BASIS_TOTALS)
+		return has_span || has_side(profile, base, COVERS_UNKNOWN)
+			       ? "A side is not known to be a whole run. Totals are right only if both did the same "
+				 "work."
+			       : NULL;
+	if (has_runs && has_span)
+		return "Only one side is a whole run. If both did the same work, give --compare totals.";
+	if (has_runs)
+		return "A slower run also lasts longer, so rates hide its slowdown.";
+	return has_span ? NULL
+			: "The files do not say whether they are whole runs. If they are, rates hide a slowdown: give "
+			  "--compare totals.";
 }
 
 const char *comparison__unit(const struct profile *profile)
 {
-	return !comparison__is_in_cores(profile) ? "" : profile->measure == MEASURE_CPU ? "cores" : "threads";
+	if (profile->basis == BASIS_RATES)
+		return profile->measure == MEASURE_CPU ? "cores" : "threads";
+	return profile->basis == BASIS_TOTALS ? "seconds" : "";
+}
+
+uint32_t comparison__runs(const struct profile *side)
+{
+	return side->coverage == COVERS_SPAN ? 1 : MAX(side->recordings, 1);
 }
 
 double comparison__scale(const struct profile *profile, const struct profile *side)
 {
-	return comparison__is_in_cores(profile) ? (double)side->period_ns / (double)side->duration_ns
-						: 1 / (double)side->total;
+	if (profile->basis == BASIS_RATES)
+		return (double)side->period_ns / (double)side->duration_ns;
+	return profile->basis == BASIS_TOTALS ? seconds_of(side->period_ns) / comparison__runs(side)
+					      : 1 / (double)side->total;
 }
 
 static void clear_change(void *change)

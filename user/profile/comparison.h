@@ -4,19 +4,28 @@
 
 #include "profile/profile.h"
 
+/* Whether both profiles give what that basis needs: totals their periods, and rates their durations too. */
+bool comparison__allows(const struct profile *profile, const struct profile *base, enum basis basis);
+
 /*
  * Returns a copy of `profile` that has a `base`. Both have the stacks of either, under the same indexes. The two must
- * be of one measure, and not empty.
+ * be of one measure, not be empty, and allow the basis.
  */
-struct profile *comparison__new(const struct profile *profile, const struct profile *base);
+struct profile *comparison__new(const struct profile *profile, const struct profile *base, enum basis basis);
 
-/* Whether both sides give their period and duration. If not, each is taken as shares of its own total. */
-bool comparison__is_in_cores(const struct profile *profile);
+/* What is compared, as "by totals, in seconds". */
+const char *comparison__describe(const struct profile *profile);
 
-/* "cores"; for other time than the CPU's, "threads"; or "" for shares. */
+/* A sentence that says why this basis may mislead, or NULL. */
+const char *comparison__caveat(const struct profile *profile);
+
+/* "seconds" for totals; for rates "cores", or "threads" for other time than the CPU's; and "" for shares. */
 const char *comparison__unit(const struct profile *profile);
 
-/* What a value of 1 amounts to, in cores or as a share. `side` is the profile or its base. */
+/* How many runs the totals of a side are the mean of. A span counts as one, however many files it is in. */
+uint32_t comparison__runs(const struct profile *side);
+
+/* What a value of 1 amounts to in that unit, or as a share. `side` is the profile or its base. */
 double comparison__scale(const struct profile *profile, const struct profile *side);
 
 /* Scaled amounts. */

@@ -3,8 +3,10 @@
 
 #include <string.h>
 
+#include "profile/filter.h"
 #include "profile/labels.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 #define NOT_COPIED UINT32_MAX
 #define NO_LABELS UINT32_MAX
@@ -292,6 +294,55 @@ static void merge_facts(struct profile *into, const struct profile *from)
 		into->host = g_strdup(from->host);
 }
 
+/* A recording without the chosen service or labels is one of another program, and not a run that used no time. */
+static void merge_coverage(struct profile *into, const struct profile *from, const struct selection *selection,
+			   bool gave_samples)
+{
+	if (!gave_samples && (selection->service || (selection->labels && *selection->labels)))
+		return;
+	into->coverage = into->recordings ? MAX(into->coverage, from->coverage) : from->coverage;
+	into->recordings = MIN((uint64_t)into->recordings + MAX(from->recordings, 1), UINT32_MAX);
+}
+
+static void add_conditions(struct profile *into, const struct selection *selection)
+{
+	if (selection->service) {
+		g_autofree char *name = text__from_string(selection->service);
+		g_autofree char *condition = g_strconcat(LABEL_SERVICE "=", name, NULL);
+
+		filter__add(into, condition);
+	}
+	for (const char *const *label = selection->labels; label && *label; label++)
+		filter__add(into, *label);
+	if (selection->match) {
+		g_autofree char *pattern = text__from_string(g_regex_get_pattern(selection->match));
+		g_autofree char *condition = g_strdup_printf("stacks that match '%s'", pattern);
+
+		filter__add(into, condition);
+	}
+}
+
+static double unit_of(const struct profile *profile)
+{
+	return (double)MAX(profile->period_ns, 1);
+}
+
+/* `left_out` is what `into` has left out so far, times its unit at the time. `shares` are what it takes of `from`. */
+static void merge_filters(struct profile *into, double left_out, const struct profile *from, const GArray *shares)
+{
+	uint64_t unselected = 0;
+
+	for (uint32_t i = 0; i < count_shares(from); i++)
+		unselected += share_at(from, i).value;
+	for (unsigned i = 0; i < shares->len; i++)
+		unselected -= g_array_index(shares, struct share, i).value;
+	if (into->measure == from->measure && !into->period_ns == !from->period_ns)
+		left_out += (from->filtered_out + (double)unselected) * unit_of(from);
+	into->filtered_out = left_out / unit_of(into);
+	if (from->filter)
+		filter__add(into, from->filter);
+}
+
 static unsigned __int128 size_of(const struct profile *profile)
 {
 	return (unsigned __int128)profile->total * MAX(profile->period_ns, 1);
@@ -301,8 +352,11 @@ enum merge_result profile__merge_selected(struct profile *into, const struct pro
 					  const struct selection *selection)
 {
 	g_autoptr(GArray) shares = select_shares(from, selection);
+	double left_out = into->filtered_out * unit_of(into);
 
-	if (!into->total) {
+	if (!into->total && (from->total || left_out == 0)) {
+		if (into->measure != from->measure || !into->period_ns != !from->period_ns)
+			left_out = 0;
 		into->measure = from->measure;
 		into->period_ns = from->period_ns;
 	}
@@ -316,6 +370,9 @@ enum merge_result profile__merge_selected(struct profile *into, const struct pro
 		add_shares(into, from, shares, selection);
 	}
 	merge_facts(into, from);
+	merge_coverage(into, from, selection, shares->len);
+	merge_filters(into, left_out, from, shares);
+	add_conditions(into, selection);
 	return MERGED;
 }
 

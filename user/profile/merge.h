@@ -26,7 +26,7 @@ enum merge_result {
 /*
  * `into` may be fresh from profile__new(), and is unchanged unless the result is MERGED. If the periods differ, its
  * values become microseconds. Its start and duration grow to take in both; a title and a host are copied if it has
- * none. Timelines are not merged.
+ * none. It keeps the filters of both, and a selection is one more. Timelines are not merged.
  */
 enum merge_result profile__merge(struct profile *into, const struct profile *from);
 enum merge_result profile__merge_selected(struct profile *into, const struct profile *from,

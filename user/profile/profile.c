@@ -75,6 +75,7 @@ struct profile *profile__new(void)
 	static _Atomic uint64_t profiles;
 	struct profile *profile = g_new0(struct profile, 1);
 
+	profile->coverage = COVERS_UNKNOWN;
 	profile->functions = g_ptr_array_new_with_free_func(g_free);
 	profile->frames = g_array_new(FALSE, FALSE, sizeof(struct frame));
 	profile->nodes = g_array_new(FALSE, FALSE, sizeof(struct node));
@@ -118,6 +119,7 @@ static void free_side(struct profile *profile)
 	calls__free(profile->calls);
 	g_free(profile->title);
 	g_free(profile->host);
+	g_free(profile->filter);
 	g_free(profile);
 }
 

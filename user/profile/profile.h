@@ -36,6 +36,21 @@ enum measure {
 #undef X
 };
 
+/* What a profile covers. A merge covers the last of these that any of its parts does. */
+enum coverage {
+	COVERS_RUNS,    /* commands, each from its start to its end */
+	COVERS_UNKNOWN, /* its file does not say */
+	COVERS_SPAN,    /* a part of the life of its processes */
+};
+
+/* What is compared of two profiles. */
+enum basis {
+	BASIS_AUTO,   /* only in a request: whichever of the others fits */
+	BASIS_TOTALS, /* the time in a run */
+	BASIS_RATES,  /* the time in each second */
+	BASIS_SHARES, /* the parts of each side's total */
+};
+
 /* The parent of a root. */
 #define NO_NODE UINT32_MAX
 
@@ -101,6 +116,10 @@ struct profile {
 	enum measure measure;
 	uint64_t period_ns; /* the time that a value of 1 stands for */
 	uint64_t total;
+	enum coverage coverage;
+	uint32_t recordings; /* how many were added up; 0 unless the profile is a merge */
+	char *filter;        /* NULL unless samples were left out on purpose; see filter.h */
+	double filtered_out; /* the value of those */
 
 	GPtrArray *functions;
 	GArray *frames;
@@ -109,6 +128,7 @@ struct profile {
 	GArray *shares;            /* empty, or they add up to the total */
 	struct timeline *timeline; /* NULL unless the order in time was kept; freed with the profile */
 	struct profile *base;      /* NULL unless this is a comparison (comparison.h); likewise */
+	enum basis basis;          /* of a comparison */
 	struct calls *calls;       /* NULL except from a trace; freed with the profile */
 	struct profile_indexes *indexes;
 };

@@ -81,13 +81,18 @@ static void add_label(struct labels *labels, char *name, const char *value)
 	g_ptr_array_add(labels->strings, (void *)labels->list[labels->count++].value);
 }
 
-static void choose_labels(struct labels *labels, const struct label_set *set, enum measure measure, bool is_regrouped)
+static void choose_labels(struct labels *labels, const struct label_set *set, const struct profile *window,
+			  bool is_regrouped)
 {
+	enum measure measure = window->measure;
+
 	labels->count = 0;
 	add_label(labels, g_strdup(NAME_LABEL), measure == MEASURE_CPU ? "process_cpu" : measure__name(measure));
 	add_label(labels, g_strdup(SERVICE_LABEL), is_regrouped ? NULL : label_set__find(set, LABEL_SERVICE));
 	add_label(labels, g_strdup(SERVICE_LABEL), SERVICE_OF_THE_REST);
 	add_label(labels, g_strdup(LABEL_HOST), label_set__find(set, LABEL_HOST));
+	/* With --gil every sample has this label, so it adds no series. Pyroscope shows no other sign of a filter. */
+	add_label(labels, g_strdup(LABEL_GIL), window->filter ? label_set__find(set, LABEL_GIL) : NULL);
 	for (const char *const *key = of_target; !is_regrouped && *key; key++) {
 		if (strcmp(*key, LABEL_SERVICE) != 0)
 			add_label(labels, g_strdup(*key), label_set__find(set, *key));
@@ -117,16 +122,17 @@ static gboolean has_ended(G_GNUC_UNUSED void *labels, void *last_used, void *now
 	return GPOINTER_TO_UINT(now) - GPOINTER_TO_UINT(last_used) > SERIES_LIFE_SECONDS;
 }
 
-static struct placing place(struct series *series, struct profile *fitted, const struct label_set *set, unsigned now)
+static struct placing place(struct series *series, struct profile *fitted, const struct profile *window,
+			    const struct label_set *set, unsigned now)
 {
 	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
 	struct labels labels = {.strings = strings};
 	struct placing placing = {.is_known = true};
 
-	choose_labels(&labels, set, fitted->measure, false);
+	choose_labels(&labels, set, window, false);
 	placing.is_regrouped = !admit(series, &labels, now);
 	if (placing.is_regrouped)
-		choose_labels(&labels, set, fitted->measure, true);
+		choose_labels(&labels, set, window, true);
 	placing.labels = profile__intern_labels(fitted, labels.list, labels.count);
 	return placing;
 }
@@ -169,7 +175,7 @@ struct profile *series__fit(struct series *series, const struct profile *window,
 		uint32_t node = shorten(fitted, nodes[share->node]);
 
 		if (!placing->is_known)
-			*placing = place(series, fitted, profile__labels(window, share->labels), now);
+			*placing = place(series, fitted, window, profile__labels(window, share->labels), now);
 		if (placing->is_regrouped)
 			counters->samples_regrouped += share->value;
 		if (node != nodes[share->node])

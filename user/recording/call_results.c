@@ -2,10 +2,12 @@
 #include "recording/call_results.h"
 
 #include "capture/tracing.h"
+#include "profile/filter.h"
 #include "profile/lanes.h"
 #include "profile/timeline.h"
 #include "util/clock.h"
 #include "util/pair.h"
+#include "util/text.h"
 
 struct filling {
 	struct profile *profile;
@@ -55,8 +57,10 @@ static void add_row(struct filling *filling, uint64_t key, const struct traced_f
 	struct calls *calls = filling->profile->calls;
 	struct called_function *row;
 
-	if (!call_view__shows(filling->view, name->function.name, name->path))
+	if (!call_view__shows(filling->view, name->function.name, name->path)) {
+		filling->profile->filtered_out += (double)counted->unplaced_self_ns / NS_PER_US;
 		return;
+	}
 	row = calls__add(calls, profile__intern(filling->profile, &name->function, name->first_line), name->path);
 	g_hash_table_insert(filling->rows, (void *)key, GUINT_TO_POINTER(calls->functions->len));
 	row->calls = counted->times.calls;
@@ -129,6 +133,8 @@ static void copy_node(const struct filling *filling, uint32_t index)
 	filling->is_shown[index] = row || (parent != NO_NODE && filling->is_shown[node->parent]);
 	if (call->is_call && filling->is_shown[index])
 		add_time(filling->profile, filling->copies[index], call->times.self_ns);
+	else if (call->is_call)
+		filling->profile->filtered_out += (double)call->times.self_ns / NS_PER_US;
 	if (row && parent != NO_NODE)
 		add_caller(filling, row, profile__node(filling->profile, parent)->frame, &call->times);
 }
@@ -154,6 +160,17 @@ static void take_timeline(const struct filling *filling, struct call_tree *tree)
 	filling->profile->timeline = timeline;
 }
 
+static void note_globs(struct profile *profile, const GPtrArray *globs)
+{
+	g_autoptr(GString) condition = g_string_new("calls of");
+	g_autofree char *harmless = NULL;
+
+	for (unsigned i = 0; i < globs->len; i++)
+		g_string_append_printf(condition, "%s '%s'", i ? " or" : "", (const char *)globs->pdata[i]);
+	harmless = text__from_string(condition->str);
+	filter__add(profile, harmless);
+}
+
 void call_results__fill(struct profile *profile, struct call_tree *tree, struct traced_names *names,
 			const struct call_view *view)
 {
@@ -167,6 +184,8 @@ void call_results__fill(struct profile *profile, struct call_tree *tree, struct 
 	profile->period_ns = NS_PER_US;
 	profile->calls = calls__new();
 	profile->calls->show_histograms = view->show_histograms;
+	if (view->globs && view->globs->len)
+		note_globs(profile, view->globs);
 	add_rows(&filling);
 	for (uint32_t i = 0; i < tree->nodes->len; i++)
 		copy_node(&filling, i);

@@ -4,6 +4,7 @@
 #include "capture/sweeps.h"
 #include "capture/tracing.h"
 #include "native/probe_site.h"
+#include "profile/filter.h"
 #include "recording/call_results.h"
 #include "recording/images.h"
 #include "recording/libraries.h"
@@ -35,6 +36,7 @@ struct recorder {
 	struct counters counters;
 	GArray *skipped;
 	unsigned maintenances;
+	double ns_without_gil; /* that --gil left out of the profiles before this one */
 };
 
 static void clear_skipped(void *skipped)
@@ -308,6 +310,7 @@ void recorder__begin(struct recorder *recorder, struct profile *profile, uint64_
 
 	recorder->namer.profile = profile;
 	recorder->began_ns = began_ns;
+	profile->coverage = COVERS_SPAN;
 	tally__leave_profile(recorder->tally, old);
 	if (recorder->waits)
 		waits__begin(recorder->waits, profile, began_ns);
@@ -372,12 +375,31 @@ static void release_files(void *context)
 	libraries__sweep(recorder->libraries, pids);
 }
 
+static void note_gil_filter(struct recorder *recorder)
+{
+	struct profile *profile = recorder->namer.profile;
+	struct counters counters;
+	double ns;
+
+	if (!recorder->options.gil_only)
+		return;
+	counters = recorder__counters(recorder);
+	/* The written waits are an estimate, so this sum can fall a little. */
+	ns = (double)(counters.of[COUNT_lost_without_gil] * recorder->options.tick_ns + counters.of[COUNT_wait_ns]) -
+	     (double)(counters.of[COUNT_wait_ns_written] + counters.of[COUNT_wait_ns_lost]);
+	ns = MAX(ns, recorder->ns_without_gil);
+	filter__add(profile, FILTER_GIL);
+	profile->filtered_out = (ns - recorder->ns_without_gil) / (double)profile->period_ns;
+	recorder->ns_without_gil = ns;
+}
+
 void recorder__complete(struct recorder *recorder)
 {
 	struct ring *ring = capture__ring(recorder->capture);
 
 	ring__drain(ring, on_record, recorder);
 	ring__spool_during(ring, flush, recorder->tally);
+	note_gil_filter(recorder);
 	/* A trace's functions stay named by their files. */
 	if (!recorder->libraries || recorder->options.tracing)
 		return;
@@ -443,6 +465,7 @@ void recorder__finish(struct recorder *recorder)
 	if (recorder->moment)
 		moment__finish(recorder->moment, recorder->namer.profile->period_ns);
 	tally__flush(recorder->tally);
+	note_gil_filter(recorder);
 	if (recorder->libraries)
 		libraries__finish(recorder->libraries);
 }

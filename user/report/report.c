@@ -7,20 +7,28 @@
 
 #define TOP_CHANGES 5
 
-static struct profile *compare(const struct profile *profile, struct report_side *side)
+static struct profile *compare(const struct profile *profile, struct report_side *side, enum basis basis)
 {
 	struct profile *base = report_side__read(side), *comparison = NULL;
 
 	if (base && base->measure != profile->measure)
 		fail("give a base of the same kind", "cannot compare %s time with the base's %s time",
 		     measure__name(profile->measure), measure__name(base->measure));
+	else if (base && !comparison__allows(profile, base, basis) && profile->period_ns && base->period_ns)
+		fail("use --compare totals or shares", "cannot compare rates: %s does not give its duration",
+		     profile->duration_ns ? "the base" : "the profile");
+	else if (base && !comparison__allows(profile, base, basis))
+		fail("give it with -F HZ, or use --compare shares",
+		     "cannot compare times: %s does not give its sampling rate",
+		     profile->period_ns ? "the base" : "the profile");
 	else if (base)
-		comparison = comparison__new(profile, base);
+		comparison = comparison__new(profile, base, basis);
 	profile__free(base);
 	return comparison;
 }
 
-int report__write(struct destinations *destinations, struct report_side *now, struct report_side *base)
+int report__write(struct destinations *destinations, struct report_side *now, struct report_side *base,
+		  enum basis basis)
 {
 	struct profile *profile, *comparison = NULL;
 	int result = -1;
@@ -31,9 +39,11 @@ int report__write(struct destinations *destinations, struct report_side *now, st
 		if (!destinations__use_stdout(destinations))
 			table__write_summary(profile, stderr);
 		result = destinations__write(destinations, profile);
-	} else if (profile && (comparison = compare(profile, base))) {
+	} else if (profile && (comparison = compare(profile, base, basis))) {
 		if (!destinations__use_stdout(destinations))
 			changes__write_top(comparison, stderr, TOP_CHANGES);
+		else if (!destinations__print_table(destinations))
+			changes__write_top(comparison, stderr, 0);
 		result = destinations__write(destinations, comparison);
 	}
 	profile__free(comparison);

@@ -6,4 +6,5 @@
 #include "report/side.h"
 
 /* `base` may be NULL. Returns the exit status, after saying what failed. */
-int report__write(struct destinations *destinations, struct report_side *now, struct report_side *base);
+int report__write(struct destinations *destinations, struct report_side *now, struct report_side *base,
+		  enum basis basis);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "profile/filter.h"
 #include "top/columns.h"
 #include "top/owners.h"
 #include "util/clock.h"
@@ -102,6 +103,8 @@ static void add_title(struct page *page, const char *lead)
 	if (view->profile->duration_ns)
 		g_string_append_printf(title, "  %s %s of %s%s", view->extent == EXTENT_RECENT ? "last" : "all", span,
 				       measure__words(view->profile->measure), status->gil_only ? " with the GIL" : "");
+	if (view->profile->filter)
+		g_string_append_printf(title, " (%.0f%% of the whole)", 100 * filter__share(view->profile));
 	g_string_append_printf(title, "  %u Hz  %s", status->rate_hz, status->target);
 	add(page, STYLE_TITLE, g_string_free(title, FALSE));
 	add_losses(page);

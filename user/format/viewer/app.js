@@ -52,7 +52,7 @@ class App {
     const palette = new Palette(theme, profile);
     this.#whole = this.#profile = profile;
     this.#palette = palette;
-    this.#tree = new Tree(profile.stacks(false), false);
+    this.#tree = new Tree(profile.stacks(false), false, profile.rootName);
     this.#tooltip = new Tooltip(profile);
     this.#table = new FunctionTable(profile, palette, (func, view) => this.#openFunction(func, view));
     this.#flame = new Flame(this.#tree, palette, {
@@ -168,14 +168,14 @@ class App {
     if (inTable) {
       this.#tooltip.hide();
       this.#table.show();
-      showStatus(this.#profile, new Tree(this.#profile.stacks(false), false).root);
+      showStatus(this.#profile, new Tree(this.#profile.stacks(false), false, this.#profile.rootName).root);
       return;
     }
 
     const stacks = this.#profile.stacks(place.merged);
     const inverted = place.view === "inverted";
     if (stacks !== this.#tree.stacks || inverted !== this.#tree.inverted) {
-      this.#tree = new Tree(stacks, inverted);
+      this.#tree = new Tree(stacks, inverted, this.#profile.rootName);
       this.#runSearch();
     }
     const focus = this.#tree.find(place.path);

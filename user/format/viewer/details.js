@@ -81,7 +81,9 @@ function showLegend(profile, palette) {
 function showStatus(profile, box) {
   const name = element("strong", "", box.frame ? frameText(box.frame) : boxName(box));
   const waiting = profile.isMixed ? [`${formatShare(box.waiting, box.total)} of it waiting`] : [];
-  const amounts = [profile.share(box.total), ...profile.amounts(box.total), ...waiting].join(" \u00b7 ");
+  // The name of a filtered profile's root gives its share of the whole.
+  const share = profile.isFiltered && !box.parent ? [] : [profile.share(box.total)];
+  const amounts = [...share, ...profile.amounts(box.total), ...waiting].join(" \u00b7 ");
   byId("status").replaceChildren(name, ` \u00b7 ${profile.comparison?.sentence(box.total, box.base) ?? amounts}`);
 }
 

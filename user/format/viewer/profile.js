@@ -12,6 +12,7 @@
  * @property {"cpu" | "traced" | "wall" | "off_cpu"} measure
  * @property {string} unit What the values count: "samples" or "microseconds".
  * @property {number} unit_ns The time that one unit stands for; 0 if that is not known.
+ * @property {string} [filter] What a filtered profile holds, and how much of the whole that is.
  * @property {string} [compared_in] The unit of a comparison (comparison.js), whose nodes have a `base`.
  * @property {[Kind, string, string][]} functions Kind, name, and file or module ("" for none).
  * @property {[number, number][]} frames Function and line (0 for none).
@@ -135,6 +136,9 @@ class Profile {
     this.measure = data.measure;
     this.title = data.title;
     this.facts = data.facts;
+    this.isFiltered = data.filter !== undefined;
+    /** The name of the box that holds everything, which is "all" only if nothing is left out. */
+    this.rootName = data.filter ? data.filter + (part === "all" ? "" : `; of that, ${part}`) : part;
     this.comparison = data.compared_in === undefined ? null : new Comparison(data.compared_in);
     /** @type {Func[]} */
     this.functions = data.functions.map(([kind, name, file], id) => {

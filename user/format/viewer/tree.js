@@ -6,6 +6,7 @@
 /**
  * @typedef {object} Box
  * @property {Frame | null} frame Null for the root, and for a box that stands for several narrow ones.
+ * @property {string} [name] Only of the root.
  * @property {Box | null} parent
  * @property {number} depth
  * @property {number} start The left edge, in the profile's unit.
@@ -33,7 +34,7 @@ function newBox(frame, parent) {
 
 /** @param {Box} box */
 function boxName(box) {
-  return box.frame?.func.name ?? (box.parent ? "narrow frames" : "all");
+  return box.frame?.func.name ?? box.name ?? "narrow frames";
 }
 
 /** @param {Box} box */
@@ -52,11 +53,13 @@ class Tree {
   /**
    * @param {Stacks} stacks
    * @param {boolean} inverted
+   * @param {string} rootName
    */
-  constructor(stacks, inverted) {
+  constructor(stacks, inverted, rootName) {
     this.stacks = stacks;
     this.inverted = inverted;
     this.root = newBox(null, null);
+    this.root.name = rootName;
     this.root.total = stacks.total[0];
     this.root.base = stacks.baseTotal[0];
     this.root.waiting = stacks.waiting[0];

@@ -1,0 +1,88 @@
+"""`krait report --base` compares whole runs by their totals, and spans of time by their rates."""
+
+import gzip
+
+import pytest
+from browser import chromium, open_page  # noqa: F401
+from pytest import approx
+from saved import SECOND, THREE_O_CLOCK, cpu, page_data, report  # noqa: F401
+from support import WORKLOADS
+from wire import message
+
+# ruff: noqa: F811
+
+pytestmark = pytest.mark.python_only
+
+SPAN, RUN, UNKNOWN = message((1005, 1)), message((1006, 1)), b""
+
+
+def changes(table):
+    """By function: its seconds or cores in the base, and now."""
+    rows = [row.split() for row in table.split("FUNCTION\n")[1].split("\n\n")[0].splitlines()]
+    return {row[5]: (float(row[2].strip("%")), float(row[3].strip("%"))) for row in rows}
+
+
+def save(report, name, coverage, load, seconds, hour=0):
+    start = THREE_O_CLOCK + hour * 3600 * SECOND
+    return report.save(name, gzip.compress(cpu({"load": load, "save": 100}, seconds=seconds, start=start) + coverage))
+
+
+def test_a_slower_run_shows_its_slowdown_and_no_speed_up(harness, python, report, open_page):
+    for name, load in ("base", 240), ("now", 312):
+        harness.record(python, WORKLOADS / "job.py", load, 30, 30, options=["-o", report.folder / f"{name}.pb.gz"])
+    report("now.pb.gz", "--base", "base.pb.gz", "-o", "p.txt", "-o", "p.html", "-o", "p.folded")
+    table = (report.folder / "p.txt").read_text()
+    assert "by totals, in seconds" in table.splitlines()[0] and not table.splitlines()[1]
+    # The bounds are four standard deviations of a count of samples at 999 Hz.
+    found = changes(table)
+    assert found["load"] == approx((1.2, 1.56), abs=4 * 1560**0.5 / 999)
+    assert [found["price"][side] + found["save"][side] for side in (0, 1)] == approx([0.3, 0.3], abs=4 * 300**0.5 / 999)
+    assert (report.folder / "p.folded").read_text().startswith("[compared by totals, in seconds] 0 0\n")
+    page = open_page(report.folder / "p.html")
+    assert "by totals, in seconds" in page.inner_text("#facts") and "seconds · +0." in page.inner_text("#status")
+
+
+def test_a_command_that_was_cut_short_is_a_span(harness, python, report):
+    harness.record(python, WORKLOADS / "job.py", 9000, options=["-d", "300ms", "-o", report.folder / "cut.pb.gz"])
+    heading, blank, *_ = report.text("cut.pb.gz", "--base", "cut.pb.gz").splitlines()
+    assert "by rates, in cores" in heading and not blank
+
+
+@pytest.mark.parametrize(
+    ("base", "now", "options", "basis", "caveat", "saving"),
+    [
+        (RUN, RUN, [], "totals", "", (1, 1)),
+        (UNKNOWN, RUN, [], "totals", "not known to be a whole run", (1, 1)),
+        (SPAN, SPAN, [], "rates", "", (0.25, 0.2)),
+        (SPAN, RUN, [], "rates", "Only one side is a whole run", (0.25, 0.2)),
+        (UNKNOWN, UNKNOWN, [], "rates", "give --compare totals", (0.25, 0.2)),
+        (UNKNOWN, UNKNOWN, ["--compare", "totals"], "totals", "not known to be a whole run", (1, 1)),
+        (RUN, RUN, ["--compare", "rates"], "rates", "rates hide its slowdown", (0.25, 0.2)),
+        (RUN, RUN, ["--compare", "shares"], "shares", "also falls when another grows", (25, 20)),
+    ],
+)
+def test_the_basis_fits_what_the_files_cover(report, base, now, options, basis, caveat, saving):
+    sides = [save(report, "now.pb.gz", now, 400, 5), "--base", save(report, "base.pb.gz", base, 300, 4)]
+    table = report.text(*sides, *options)
+    heading, second, *_ = table.splitlines()
+    assert f", by {basis}" in heading and caveat in second and bool(caveat) == bool(second)
+    assert changes(table)["save"] == saving
+    report(*sides, *options, "-o", "p.html")
+    facts = dict(page_data(report.folder / "p.html")["facts"])
+    assert facts["Compared"].startswith(f"by {basis}") and facts.get("Note", "") == second
+
+
+def test_several_runs_count_as_their_mean_also_once_they_are_merged(report):
+    runs = [save(report, f"{load}.pb.gz", RUN, load, 4, hour) for hour, load in enumerate((200, 300, 400))]
+    report(*runs, "-o", "merged.pb.gz")
+    for paths in runs, ["merged.pb.gz"]:
+        table = report.text(*paths, "--base", runs[0])
+        assert "4.0000 (the mean of 3 runs), against 3.0000 in the base" in table
+        assert changes(table) == {"load": (2, 3), "save": (1, 1)}
+
+
+def test_folded_runs_need_their_rate_for_totals(report):
+    sides = [report.save("now.folded", "a (x.py) 30\n"), "--base", report.save("base.folded", "a (x.py) 20\n")]
+    assert "give it with -F" in report(*sides, "--compare", "totals", status=1).stderr
+    assert "does not give its duration" in report(*sides, "--compare", "rates", "-F", 10, status=1).stderr
+    assert changes(report.text(*sides, "--compare", "totals", "-F", 10)) == {"a": (2, 3)}
