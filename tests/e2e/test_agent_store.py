@@ -280,11 +280,14 @@ def test_a_wrong_clock_at_the_start_deletes_nothing_within_keep(harness, folder,
 
 
 def test_max_size_deletes_the_oldest_whatever_their_dates(harness, folder, with_faults):
-    run_with_clock_off_by(720, harness, with_faults)
-    agent = Agent(harness, "--dir", folder, "--max-size", "100K", *IDLE)
-    agent.wait_for("store_windows_written", 26)
-    agent.stop()
-    assert covered_without_gap(windows.read_all(folder))
+    (harness.folder / "clock-step").symlink_to("86400")
+    # Ages are in whole seconds.
+    Agent(harness, "--dir", folder, "-d", "1500ms", *IDLE, env=with_faults).wait()
+    oldest = windows.paths_in(folder)[0]
+    Agent(harness, "--dir", folder, *IDLE).stop()
+    before = set(windows.paths_in(folder))
+    Agent(harness, "--dir", folder, "--interval", "1h", "--max-size", f"{4 * len(before)}K", *IDLE).stop()
+    assert before - set(windows.paths_in(folder)) == {oldest}
 
 
 def test_ages_add_up_over_runs_that_are_shorter_than_keep(harness, folder):

@@ -15,8 +15,9 @@ const SPANS = new Map(Object.entries({ "5m": 5 * MINUTE, "1h": HOUR, "6h": 6 * H
 const DEFAULT_SPAN = "1h";
 const LAYER_COLOURS = 6;
 const LEAST_RETRY = 2 * SECOND;
+const MOST_RETRY = 30 * SECOND;
 // After a failure the page waits this many times as long as the attempt took, so that retries cost the agent little.
-const RETRY_FACTOR = 10;
+const RETRY_FACTOR = 5;
 const BAD_ORDER = "The start must be before the end.";
 const SYSTEM_DARK = matchMedia("(prefers-color-scheme: dark)");
 
@@ -290,7 +291,7 @@ async function load() {
   } catch (error) {
     if (signal.aborted) return;
     showFailure(error);
-    timer = setTimeout(refresh, Math.min(Math.max(RETRY_FACTOR * (performance.now() - began), LEAST_RETRY), MINUTE));
+    timer = setTimeout(refresh, Math.min(Math.max(RETRY_FACTOR * (performance.now() - began), LEAST_RETRY), MOST_RETRY));
   }
 }
 
