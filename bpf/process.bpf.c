@@ -32,28 +32,42 @@ static __always_inline void ask_about_file(const struct mapping *mapping, __u32 
 		bpf_map_delete_elem(&files, &record.key);
 }
 
-/* Adopts the file at `address` as the process's interpreter if it is one. Returns the verdict on that address. */
-__noinline int process__try_address(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address)
+/* Returns the verdict on the mapping at `address`. If that is an interpreter's code, sets `*file`. */
+static __always_inline int judge_address(const struct process_state *process, struct mapping *mapping, __u32 pid,
+					 __u64 address, struct file_descriptor **file)
 {
-	struct file_descriptor *file;
-	int kind;
+	int kind = mapping__find(mapping, process->mm, address), verdict;
+	struct file_descriptor *found;
 
-	if (!process || !mapping)
-		return VERDICT_PENDING;
-	kind = mapping__find(mapping, process->mm, address);
 	if (kind == MAPPING_UNSURE)
 		return VERDICT_PENDING;
 	if (kind != MAPPING_CODE)
 		return VERDICT_NOT_PYTHON;
-	file = mapping__look_up(mapping, &files);
-	if (!file) {
+	found = mapping__look_up(mapping, &files);
+	if (!found) {
 		ask_about_file(mapping, pid);
 		return VERDICT_PENDING;
 	}
-	if (file->verdict == VERDICT_PENDING)
-		return VERDICT_PENDING;
-	if (file->verdict == VERDICT_NOT_PYTHON || mapping->file_offset != file->interpreter.text_offset)
+	verdict = found->verdict;
+	if (!is_interpreter(verdict))
+		return verdict;
+	if (mapping->file_offset != found->interpreter.text_offset)
 		return VERDICT_NOT_PYTHON;
+	*file = found;
+	return verdict;
+}
+
+/* Adopts the file at `address` as the process's interpreter if it is one. Returns the verdict on that address. */
+__noinline int process__try_address(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address)
+{
+	struct file_descriptor *file = NULL;
+	int verdict;
+
+	if (!process || !mapping)
+		return VERDICT_PENDING;
+	verdict = judge_address(process, mapping, pid, address, &file);
+	if (!file)
+		return verdict;
 
 	process->interpreter = file->interpreter;
 	process->file = mapping->key;
@@ -93,6 +107,60 @@ static long scan_step(UNUSED __u64 index, struct scan *scan)
 		process->counted_since_ns = 0;
 	}
 	return LOOP_STOP;
+}
+
+/* The same for the second interpreter. */
+__noinline int process__try_second(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address)
+{
+	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+	struct file_descriptor *file = NULL;
+	int verdict;
+
+	if (!process || !mapping)
+		return VERDICT_PENDING;
+	verdict = judge_address(process, mapping, pid, address, &file);
+	if (!file)
+		return verdict;
+	if (verdict != VERDICT_PYTHON || mapping->start == process->text)
+		return VERDICT_NOT_PYTHON;
+
+	process->second.descriptor = file->interpreter;
+	/* The executable is loaded first, and libraries from the top down. */
+	process->second.is_outer = mapping->start == (mm->start_code & ~(PAGE_SIZE - 1)) ||
+				   (mapping->start > process->text && process->text > mm->start_code);
+	barrier();
+	process->second.text = mapping->start;
+	return VERDICT_PYTHON;
+}
+
+static long second_step(UNUSED __u64 index, struct scan *scan)
+{
+	struct process_state *process = scan->process;
+	__u64 below = process->second_address ?: USER_ADDRESS_END;
+	int verdict = process__try_second(process, scan->mapping, scan->pid, below - 1);
+
+	/* The search is repeated until user space has examined every file. */
+	if (verdict == VERDICT_PENDING)
+		process->second_pages = 0;
+	process->second_address = verdict == VERDICT_PYTHON ? 0 : scan->mapping->start;
+	return process->second_address ? LOOP_ON : LOOP_STOP;
+}
+
+__noinline int process__find_second(struct process_state *process, struct mapping *mapping, __u32 pid)
+{
+	struct scan scan = {.process = process, .mapping = mapping, .pid = pid};
+
+	if (!process || !mapping)
+		return 0;
+	if (!process->second_address) {
+		process->second_pages = process->executable_pages;
+		if (process->second.text &&
+		    process__try_second(process, mapping, pid, process->second.text) == VERDICT_PYTHON)
+			return 0;
+		process->second.text = 0;
+	}
+	bpf_loop(SCAN_STEPS, second_step, &scan, 0);
+	return 0;
 }
 
 __noinline int process__check_interpreter(struct process_state *process, struct mapping *mapping, __u32 pid)

@@ -217,6 +217,7 @@ __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 
 	record->id = id;
 	record->address = address;
 	record->globals = walk->globals;
+	record->interpreter = walk->interpreter;
 	record->slot = slot;
 	record->first_line = (__s32)object__u32(&walk->code, walk->layout.code_first_line);
 	size += copy_part(walk, buffer, CODE_NAME, size, MAX_NAME_BYTES);

@@ -377,11 +377,11 @@ __noinline int python_frames__follow(struct python_walk *walk, struct sample_buf
 	if (!walk || !sample)
 		return 0;
 	record = &sample->record;
-	record->python_depth = 0;
+	record->python_depth = walk->kept_frames;
 	walk->chain.hash = 0;
 	follow_chain(walk, sample);
 	/* The JIT stores a frame's position only before code that can look at it, such as any that releases the GIL. */
-	if (walk->chain.runs_in_jit && record->python_depth && record->holds_gil)
+	if (walk->chain.runs_in_jit && record->python_depth && !walk->kept_frames && record->holds_gil)
 		sample__python_frame(sample, 0)->offset = OFFSET_UNKNOWN;
 
 	state = walk->state;

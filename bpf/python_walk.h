@@ -112,6 +112,8 @@ struct python_walk {
 	__u32 lacks_callers; /* the thread has further states with frames, in an order that is not known */
 	__u32 slot;          /* of code_buffers: for a tick its CPU's number, and higher ones for the uprobes */
 	__u32 owner_count;   /* only while tracing */
+	__u32 interpreter;   /* the id of the file that `runtime` and `layout` belong to */
+	__u32 kept_frames;   /* the sample's innermost frames, which belong to the other interpreter */
 	__u32 runtime_is_indirect;
 	__u32 found_no_runtime;
 	struct python_layout layout;
@@ -129,6 +131,16 @@ struct python_walk {
 	__u8 window[WINDOW_BYTES + sizeof(__u64)] __attribute__((aligned(8)));
 };
 
+static __always_inline void python_walk__use(struct python_walk *walk, const struct interpreter_descriptor *interpreter,
+					     __u64 text, __u64 code_type)
+{
+	walk->interpreter = interpreter->id;
+	walk->runtime = text + interpreter->runtime;
+	walk->runtime_is_indirect = interpreter->runtime_is_indirect;
+	walk->layout = interpreter->layout;
+	walk->code_type = code_type;
+}
+
 static __always_inline void python_walk__begin(struct python_walk *walk, const struct process_state *process,
 					       const struct record_header *header, __u64 pthread, __u64 stack_pointer)
 {
@@ -136,10 +148,8 @@ static __always_inline void python_walk__begin(struct python_walk *walk, const s
 	if (walk->header.image != header->image)
 		walk->main_interpreter = 0;
 	walk->header = *header;
-	walk->runtime = process->text + process->interpreter.runtime;
-	walk->runtime_is_indirect = process->interpreter.runtime_is_indirect;
-	walk->layout = process->interpreter.layout;
-	walk->code_type = process->code_type;
+	python_walk__use(walk, &process->interpreter, process->text, process->code_type);
+	walk->kept_frames = 0;
 	walk->pthread = pthread;
 	walk->stack_pointer = stack_pointer;
 	walk->state = 0;
@@ -183,20 +193,48 @@ static __always_inline int python_walk__find_thread(struct python_walk *walk, st
 /* `futex` is the address that the thread is waiting on, or 0. */
 int python_gil__note(struct python_walk *walk, struct sample_buffer *sample, __u64 futex);
 
-/* All of it, for a sample that was just begun. */
-static __always_inline void python_walk__run(struct python_walk *walk, struct thread_memo *memo,
-					     struct sample_buffer *sample, __u64 futex)
+/*
+ * Adds the thread's frames in the interpreter that is in use. `done_state` is the state whose frames were added before:
+ * an extension module can bring a copy of libpython that shares the executable's runtime.
+ */
+static __always_inline void python_walk__add_frames(struct python_walk *walk, struct thread_memo *memo,
+						    struct sample_buffer *sample, __u64 futex, __u64 done_state)
 {
 	int found = python_walk__find_thread(walk, memo, sample);
 
-	sample->record.pthread = walk->pthread;
-	python_gil__note(walk, sample, futex);
-	if (found != THREAD_RUNS_PYTHON)
+	if (!walk->kept_frames)
+		python_gil__note(walk, sample, futex);
+	if (found != THREAD_RUNS_PYTHON || walk->state == done_state)
 		return;
 	python_frames__follow(walk, sample);
 	/* The remembered state may have been freed, and its memory reused. */
 	if (memo && sample->record.python_end > CHAIN_TRUNCATED)
 		memo->image = 0;
+}
+
+/* All of it, for a sample that was just begun. With two interpreters, the inner one's frames come first. */
+static __always_inline void python_walk__run(struct python_walk *walk, struct process_state *process,
+					     struct thread_memo *memo, struct sample_buffer *sample, __u64 futex)
+{
+	const struct second_interpreter *second = &process->second;
+	bool has_two = second->text, second_is_outer = second->is_outer;
+	__u64 done_state = 0;
+
+	sample->record.pthread = walk->pthread;
+	for (int is_outer = !has_two; is_outer <= 1 && sample->record.python_end == CHAIN_COMPLETE; is_outer++) {
+		bool is_second = has_two && is_outer == second_is_outer;
+
+		if (is_second)
+			python_walk__use(walk, &second->descriptor, second->text,
+					 second->text + second->descriptor.code_type);
+		else if (has_two)
+			python_walk__use(walk, &process->interpreter, process->text, process->code_type);
+		python_walk__add_frames(walk, is_second ? NULL : memo, sample, futex, done_state);
+		if (!is_second)
+			process->code_type = walk->code_type;
+		walk->kept_frames = sample->record.python_depth;
+		done_state = walk->state;
+	}
 }
 
 /* Counts the times that user space lost or missed a code object, which must then be sent again. */

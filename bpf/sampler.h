@@ -37,8 +37,9 @@ static __always_inline struct python_walk *sampler__walk(void)
 static __always_inline bool sampler__add_python(struct python_walk *walk, struct process_state *process,
 						struct thread_state *thread, struct sample_buffer *sample, __u64 futex)
 {
-	python_walk__run(walk, thread ? &thread->memo : NULL, sample, futex);
-	process->code_type = walk->code_type;
+	if (process->second_address || process->second_pages != process->executable_pages)
+		process__find_second(process, entry_of(&mappings, CONTEXT_TICK), sample->record.header.pid);
+	python_walk__run(walk, process, thread ? &thread->memo : NULL, sample, futex);
 	/* One library can replace another without changing the number of executable pages. */
 	return !walk->found_no_runtime ||
 	       process__check_interpreter(process, entry_of(&mappings, CONTEXT_TICK), sample->record.header.pid);

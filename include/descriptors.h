@@ -103,6 +103,13 @@ struct native_file {
 	__u32 is_needed; /* it has been in a stack */
 };
 
+/* A further interpreter that a process has loaded beside the one that it is known by. */
+struct second_interpreter {
+	__u64 text;     /* as in struct process_state; 0 if there is none */
+	__u64 is_outer; /* it was loaded first, so where a thread is in both, this one is taken to be the caller */
+	struct interpreter_descriptor descriptor;
+};
+
 /* One process in scope, keyed by its pid in krait's namespace. All zero is a process that nothing is known of. */
 struct process_state {
 	__u64 image;            /* unique for this process running this interpreter; 0 until user space has been told */
@@ -114,6 +121,8 @@ struct process_state {
 	__u64 code_type;        /* the address of the type `code` */
 	__u64 listed_pages;     /* executable pages when its files were last listed for user space */
 	__u64 list_address;     /* as scan_address, for that */
+	__u64 second_pages;     /* executable pages when it was last searched for a second interpreter */
+	__u64 second_address;   /* as scan_address, for that */
 	__u64 counted_since_ns; /* when its CPU time and ticks began to count, or 0; see bpf/cpu_used.h */
 	int verdict;
 	__u32 scan_is_partial; /* the search passed a file that user space has yet to examine */
@@ -121,4 +130,5 @@ struct process_state {
 	__u32 listed_mappings; /* so far, on the way down to list_address */
 	struct file_key file;
 	struct interpreter_descriptor interpreter;
+	struct second_interpreter second;
 };

@@ -80,7 +80,8 @@ struct code_record {
 	struct record_header header;
 	__u64 id;
 	__u64 address;
-	__u64 globals; /* of the frame that runs it */
+	__u64 globals;     /* of the frame that runs it */
+	__u32 interpreter; /* its id, since a process can have two */
 	__u32 slot;
 	__s32 first_line;
 	struct code_part_copy parts[CODE_PARTS];

@@ -1,6 +1,7 @@
 """An interpreter is recognised by what is mapped, however it was built, named or loaded."""
 
 import os
+import re
 import shutil
 import socket
 import struct
@@ -170,6 +171,30 @@ def test_loaded_late_then_unloaded_and_replaced_by_another_version(harness):
     assert profile.processes == {"embedder"}
     for function in ("in_10", "in_13"):
         assert profile.cpu_seconds(function) == profile.about(profile.truth[function])
+
+
+@pytest.mark.parametrize(("first", "second"), [("system", "3.13"), ("3.15", "3.9"), ("3.10", "3.14")])
+@pytest.mark.parametrize("options", [[], ["--no-native"]], ids=["native", "python"])
+def test_two_interpreters_in_one_process_are_both_sampled(harness, first, second, options):
+    child = harness.ready(find(first), WORKLOADS / "two_interpreters.py", find(second).library, find(second).prefix)
+    profile = harness.record_when_ready(child, *options)
+    profile.check_spin("first")
+    for key, callers in ("on_thread", ()), ("called", ("<module>", "caller", "<module>")):
+        stacks = [stack for stack in profile.stacks if stack.names == (*callers, key, "burn")]
+        assert profile.seconds(stacks) == profile.about(profile.truth[key]), key
+        assert {stack.python[-1].line for stack in stacks} <= {4, 5, 6, 7, 8, 9}
+    assert profile.stats["native_unmatched"] < profile.stats["samples"] / 50
+
+
+def test_ps_and_dump_show_both_interpreters(harness, python):
+    second = find("3.13")
+    child = harness.ready(python, WORKLOADS / "two_interpreters.py", second.library, second.prefix, "sleep")
+    assert re.findall(r"CPython 3\.\d+", harness.krait("ps", "-p", child.pid).stdout) == [
+        "CPython 3.11",
+        "CPython 3.13",
+    ]
+    dump = harness.krait("dump", "--no-native", "-p", child.pid).stdout
+    assert re.search(r"sleeps \(<string>:20\)\s+<module> \(<string>:1\)\s+caller ", dump), dump
 
 
 def test_nothing_carries_over_an_exec(harness):

@@ -103,8 +103,9 @@ void listing__print(const GArray *pids)
 
 	for (unsigned i = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i);
-		const struct interpreter *interpreter;
-		auto_close int fd = catalog__find_in_process(catalog, pid, &interpreter, NULL);
+		const struct interpreter *interpreter, *second;
+		uint64_t text;
+		auto_close int fd = catalog__find_in_process(catalog, pid, &interpreter, &text);
 
 		closed += fd == -EPERM || fd == -EACCES;
 		if (fd < 0)
@@ -112,6 +113,12 @@ void listing__print(const GArray *pids)
 		if (!found++)
 			printf("%7s " ROW, "PID", "USER", "PYTHON", "KRAIT GIVES", "PROCESS");
 		print_process(pid, interpreter);
+		second = catalog__find_second(catalog, pid, text, NULL);
+		if (second && !g_str_equal(second->name, interpreter->name))
+			printf("%7s (it has also loaded %s, which is %s)\n", "", second->name,
+			       interpreter__is_supported(interpreter) && interpreter__is_supported(second)
+				       ? "sampled too"
+				       : "not sampled");
 		if (interpreter__is_supported(interpreter))
 			print_damaged_files(pid, checked);
 	}

@@ -11,6 +11,7 @@
 #include "process/files.h"
 #include "process/procfs.h"
 #include "util/clock.h"
+#include "util/descriptor.h"
 #include "util/message.h"
 
 /* Of CPU time, for the files of one process. They decide themselves how long they take. */
@@ -123,7 +124,9 @@ uint64_t catalog__files_examined(const struct catalog *catalog)
 	return catalog->files_examined;
 }
 
-int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct interpreter **interpreter, uint64_t *text)
+/* Passes over the mapping that starts at `known_text`. */
+static int search(struct catalog *catalog, pid_t pid, uint64_t known_text, const struct interpreter **interpreter,
+		  uint64_t *text)
 {
 	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
 	pid_t thread = procfs__live_thread(pid);
@@ -138,7 +141,8 @@ int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct in
 	for (unsigned i = 0; i < mappings->len && clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline_ns; i++) {
 		const struct code_mapping *mapping =
 			&g_array_index(mappings, struct code_mapping, i ? mappings->len - i : 0);
-		int fd = files__open_mapped(thread, mapping->start, mapping->end);
+		int fd = mapping->start == known_text ? -EEXIST
+						      : files__open_mapped(thread, mapping->start, mapping->end);
 
 		if (fd == -EPERM || fd == -EACCES)
 			result = fd;
@@ -155,4 +159,17 @@ int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct in
 		return result;
 	hangs__affect(pid);
 	return -ETIMEDOUT;
+}
+
+int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct interpreter **interpreter, uint64_t *text)
+{
+	return search(catalog, pid, 0, interpreter, text);
+}
+
+const struct interpreter *catalog__find_second(struct catalog *catalog, pid_t pid, uint64_t first_text, uint64_t *text)
+{
+	const struct interpreter *interpreter;
+	auto_close int fd = search(catalog, pid, first_text, &interpreter, text);
+
+	return fd < 0 ? NULL : interpreter;
 }

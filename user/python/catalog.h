@@ -28,3 +28,6 @@ uint64_t catalog__files_examined(const struct catalog *catalog);
  */
 int catalog__find_in_process(struct catalog *catalog, pid_t pid, const struct interpreter **interpreter,
 			     uint64_t *text);
+
+/* Returns a further interpreter that the process has loaded after the one at `first_text`, or NULL. */
+const struct interpreter *catalog__find_second(struct catalog *catalog, pid_t pid, uint64_t first_text, uint64_t *text);

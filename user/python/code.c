@@ -104,7 +104,8 @@ static struct line_table *lines_of(const struct part *part, const char *name, co
 	return lines;
 }
 
-bool code__decode(struct code *code, const struct code_record *record, size_t size, const struct code_origin *origin)
+bool code__decode(struct code *code, const struct code_record *record, size_t size,
+		  const struct interpreter *interpreter, const struct code_origin *origin)
 {
 	const uint8_t *next = (const uint8_t *)(record + 1);
 	size_t rest = size - sizeof(*record);
@@ -128,7 +129,7 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 			   !(is_charged = allowances__begin(origin->allowances, (pid_t)record->header.pid))) {
 			parts[which] = (struct part){0};
 		} else {
-			parts[which] = fetch_part(record, &origin->interpreter->descriptor.layout, which);
+			parts[which] = fetch_part(record, &interpreter->descriptor.layout, which);
 			fetched |= parts[which].bytes != NULL;
 		}
 		next += copied;
@@ -141,7 +142,7 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 			      .file = path.shortened,
 			      .path = path.whole};
 	if (parts[CODE_LINES].bytes)
-		code->lines = lines_of(&parts[CODE_LINES], name, code->file, record, origin->interpreter);
+		code->lines = lines_of(&parts[CODE_LINES], name, code->file, record, interpreter);
 	for (int which = 0; which < CODE_PARTS; which++)
 		g_free(parts[which].fetched);
 	if (is_charged)

@@ -32,7 +32,8 @@ struct code_origin {
  * Decodes a record of `size` bytes. What BPF could not copy, because it was long or paged out, is read from the
  * process if the object is still there. Returns whether that was done.
  */
-bool code__decode(struct code *code, const struct code_record *record, size_t size, const struct code_origin *origin);
+bool code__decode(struct code *code, const struct code_record *record, size_t size,
+		  const struct interpreter *interpreter, const struct code_origin *origin);
 
 /* Leaves the name, the file and the path at most that many bytes each, with the mark of the cut and the terminator. */
 void code__cut_texts(struct code *code, size_t size);

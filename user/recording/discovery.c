@@ -107,6 +107,11 @@ bool discovery__answer(struct discovery *discovery, const struct file_record *qu
 	return has_found;
 }
 
+struct catalog *discovery__catalog(const struct discovery *discovery)
+{
+	return discovery->catalog;
+}
+
 int discovery__open_interpreter(struct discovery *discovery, pid_t pid, const struct interpreter **interpreter,
 				uint64_t *text)
 {

@@ -22,6 +22,8 @@ bool discovery__answer(struct discovery *discovery, const struct file_record *qu
  */
 const struct interpreter *discovery__look_into(struct discovery *discovery, pid_t pid);
 
+struct catalog *discovery__catalog(const struct discovery *discovery);
+
 /* As catalog__find_in_process(), and tells the BPF programs of the file. */
 int discovery__open_interpreter(struct discovery *discovery, pid_t pid, const struct interpreter **interpreter,
 				uint64_t *text);

@@ -176,12 +176,13 @@ static void on_process(void *context, const struct process_record *record)
 static void on_code(struct recorder *recorder, const struct code_record *record, size_t size)
 {
 	struct image *image = images__find(recorder->images, record->header.image);
+	const struct interpreter *interpreter = catalog__by_id(recorder->catalog, record->interpreter);
 	struct code code;
 
-	if (!image)
+	if (!image || !interpreter)
 		return;
 	count(recorder, COUNT_codes_copied);
-	if (code__decode(&code, record, size, &image->origin))
+	if (code__decode(&code, record, size, interpreter, &image->origin))
 		count(recorder, COUNT_codes_fetched);
 	if (!code_cache__put(recorder->codes, record->slot, record->id, &code, &image->codes)->lines)
 		count(recorder, COUNT_codes_without_lines);

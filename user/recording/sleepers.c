@@ -15,6 +15,7 @@
 struct reading {
 	const struct sleepers *sleepers;
 	struct image *image;
+	const struct interpreter *interpreter, *second;
 	pid_t thread;
 	struct code_cache *codes;
 	GQueue known;
@@ -24,11 +25,12 @@ struct reading {
 static void on_code(void *context, const struct code_record *record, size_t size)
 {
 	struct reading *reading = context;
+	bool is_first = record->interpreter == reading->interpreter->descriptor.id;
 	struct code code;
 
 	if (code_cache__get(reading->codes, record->id))
 		return;
-	code__decode(&code, record, size, &reading->image->origin);
+	code__decode(&code, record, size, is_first ? reading->interpreter : reading->second, &reading->image->origin);
 	code_cache__put(reading->codes, record->slot, record->id, &code, &reading->known);
 }
 
@@ -109,6 +111,7 @@ static void read_process(const struct sleepers *sleepers, struct code_cache *cod
 					 .file_id = file_id,
 					 .unwind_page = unwind_page};
 	const struct interpreter *interpreter;
+	uint64_t second_text;
 	auto_close int fd =
 		discovery__open_interpreter(sleepers->discovery, (pid_t)header.pid, &interpreter, &process.text);
 
@@ -121,6 +124,12 @@ static void read_process(const struct sleepers *sleepers, struct code_cache *cod
 	if (!reading.image)
 		return;
 	process.interpreter = &interpreter->descriptor;
+	reading.interpreter = interpreter;
+	reading.second = catalog__find_second(discovery__catalog(sleepers->discovery), (pid_t)header.pid, process.text,
+					      &second_text);
+	if (reading.second && interpreter__is_supported(reading.second))
+		process.second =
+			(struct second_interpreter){.text = second_text, .descriptor = reading.second->descriptor};
 	walker__open(&process);
 	for (unsigned i = 0; i < count; i++)
 		read_thread(&reading, &threads[i]);

@@ -109,12 +109,13 @@ static void walk_python(const struct sleeper_record *sleeper)
 	const struct interpreter_descriptor *interpreter = walker.process->interpreter;
 	struct process_state process = {.text = walker.process->text,
 					.code_type = walker.process->text + interpreter->code_type,
-					.interpreter = *interpreter};
+					.interpreter = *interpreter,
+					.second = walker.process->second};
 	struct record_header header = sleeper->sample.header;
 
 	header.image = walker.number;
 	python_walk__begin(&walker.walk, &process, &header, sleeper->sample.pthread, sleeper->registers[REGISTER_RSP]);
-	python_walk__run(&walker.walk, NULL, &walker.sample, sleeper->futex);
+	python_walk__run(&walker.walk, &process, NULL, &walker.sample, sleeper->futex);
 }
 
 static void walk_native(const struct sleeper_record *sleeper)

@@ -17,6 +17,7 @@ struct walked_process {
 	uint64_t image;
 	const struct interpreter_descriptor *interpreter;
 	uint64_t text; /* as in struct process_state */
+	struct second_interpreter second;
 	bool native;
 
 	void *context;
