@@ -84,6 +84,8 @@ static __always_inline void tick_after_end(void *context, struct task_struct *ta
 	header.image = process->image;
 	sample__begin(sample, header, task, last->time_ns);
 	sample->record.interval_ns = last->interval_ns;
+	if (is_executing || !task->signal->live.counter)
+		sample->record.python_end = CHAIN_EXITED;
 	if (settings.native)
 		sampler__add_kernel_frames(context, sample);
 	if (bpf_ringbuf_output(&ring, sample, sample__size(sample), wakeup_if_filling()))

@@ -51,6 +51,7 @@
 	X(samples_no_python, "samples of a thread that ran no Python code")                                         \
 	X(samples_python_missing, "samples of a thread that had further Python frames, which could not be reached") \
 	X(samples_without_line, "samples with a frame in compiled code, whose line is not known")                   \
+	X(samples_exiting, "samples of the kernel's work for a program that had ended")                             \
 	X(samples_truncated, "samples deeper than the limit")                                                       \
 	X(samples_torn, "samples taken while the frame chain was changing")                                         \
 	TEAR_COUNTERS(X)                                                                                            \
@@ -82,6 +83,7 @@
 	TRACE_COUNTERS(X)                                                                                           \
 	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                              \
 	X(cpu_stolen_ns, "time in the samples that was not charged, since a hypervisor or interrupts took it")      \
+	X(cpu_switching_ns, "CPU time that was charged around context switches, where no tick can find a thread")   \
 	X(cpu_switches, "times that a thread of the sampled processes left a CPU")                                  \
 	X(cpu_transitions, "times that a running thread's CPU time began or ceased to count, as at an exec")        \
 	X(bpf_ns, "run time of krait's BPF programs")                                                               \

@@ -143,6 +143,7 @@ enum chain_end {
 	CHAIN_BAD_FRAME,
 	CHAIN_UNREADABLE,
 	CHAIN_THREAD_LIST,
+	CHAIN_EXITED, /* the program has run its last instruction, and only the kernel has frames */
 };
 
 /* What a thread is doing, with the word for it in labels and in `krait dump`. */

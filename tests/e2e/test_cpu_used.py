@@ -5,10 +5,9 @@ import json
 import pytest
 from agents import Agent
 from harness import parse_truth
-from support import compile_c
+from support import WORKLOADS, compile_c
 
-pytestmark = pytest.mark.python_only
-
+EXIT = "[process exit]"
 SPIN = "import truth; truth.spin('work', 0.3)"
 SHELL_WORK = "i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done"
 
@@ -92,3 +91,76 @@ truth.tell("done", True); input()
     metrics = agent.wait_for_more("windows", 2)
     assert metrics["samples"] > 150
     assert metrics["cpu_stolen_seconds"] == metrics["ticks_skipped"] == 0
+
+
+def test_ticks_that_the_kernel_leaves_out_are_named(harness, python):
+    profile = harness.record_when_ready(harness.ready(python, WORKLOADS / "map_reader.py"))
+    ticks, skipped = profile.stats["ticks_on_targets"], profile.stats["ticks_skipped"]
+    assert skipped > 0
+    assert (ticks + skipped) * profile.period == profile.about(profile.truth["used"])
+    assert f"lost    {skipped * profile.period:.2f} s: ticks that the kernel left out" in profile.stderr
+    assert "lost    none" not in profile.stderr
+
+
+def test_the_agent_counts_ticks_that_the_kernel_leaves_out(harness, python):
+    child = harness.ready(python, WORKLOADS / "map_reader.py")
+    agent = Agent(harness, "-p", child.pid, "-p", harness.start("cat").pid)
+    child.go()
+    child.truth()
+    metrics = agent.wait_for_more("windows", 2)
+    assert 0 < metrics["ticks_skipped"] < 499 * metrics["cpu_used_seconds"]
+
+
+def test_the_teardown_of_short_forks_is_under_its_marker(harness, python):
+    source = """
+import os, resource, time, truth
+big = b"x" * 200_000_000
+truth.wait_for_go()
+reader, writer = os.pipe()
+before_exit = 0
+for _ in range(100):
+    if not os.fork():
+        truth.burn(0.007); os.write(writer, repr(time.process_time()).encode()); os._exit(0)
+    os.wait(); before_exit += float(os.read(reader, 100))
+truth.tell("exits", sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before_exit); input()
+"""
+    child = harness.ready(python, "-c", source)
+    recording = harness.attach("-p", child.pid, "--by", "pid")
+    child.go()
+    profile = recording.stop(parse_truth(child.stdout.readline()))
+    exits = profile.containing(EXIT)
+    assert profile.seconds(exits) == profile.about(profile.truth["exits"])
+    assert profile.stats["samples_exiting"] * profile.period == pytest.approx(profile.seconds(exits))
+    assert {(stack.process, stack.all_names[0]) for stack in exits} == {(f"{python.path.name} -c", EXIT)}
+    assert all(name.endswith("_[k]") for stack in exits for name in stack.all_names[1:])
+    assert profile.share(profile.containing("do_exit_[k]"), exits) > 0.9
+    assert profile.stats["processes"] == len({stack.groups for stack in profile.stacks}) > 90
+    assert profile.stats["samples"] * profile.period == profile.about(used(profile))
+
+
+def test_the_memory_that_an_exec_frees_is_the_old_programs_exit(harness, python):
+    source = """
+import os, truth
+big = b"x" * 200_000_000
+truth.wait_for_go()
+for _ in range(50): os.wait() if os.fork() else os.execv("/bin/true", ["true"])
+"""
+    profile = harness.record_when_ready(harness.ready(python, "-c", source))
+    assert profile.processes == {f"{python.path.name} -c"}
+    freeing = [stack for stack in profile.containing("exit_mmap_[k]") if "do_exit_[k]" not in stack.all_names]
+    assert {stack.all_names[0] for stack in freeing} == {EXIT}
+
+
+def test_the_end_of_a_thread_is_not_the_exit_of_its_process(harness, python):
+    source = """
+import threading, truth
+truth.wait_for_go()
+for _ in range(3000): thread = threading.Thread(); thread.start(); thread.join()
+truth.tell("done", True); input()
+"""
+    child = harness.ready(python, "-c", source)
+    recording = harness.attach("-p", child.pid, "--by", "thread")
+    child.go()
+    profile = recording.stop(parse_truth(child.stdout.readline()))
+    assert profile.containing("do_exit_[k]") and not profile.containing(EXIT)
+    assert all(stack.tid for stack in profile.stacks)

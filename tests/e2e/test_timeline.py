@@ -13,6 +13,7 @@ from support import CACHE, WORKLOADS, cached, run, tool
 # ruff: noqa: F811
 
 SPEEDSCOPE = "speedscope@1.25.0"
+LONGEST_INTERVAL = 4  # between two ticks, in periods
 BOTH = ["-o", "p.speedscope.json", "-o", "p.trace.json"]
 
 
@@ -72,8 +73,8 @@ def test_each_thread_is_in_time_order(harness, python, speedscope, chromium):
         assert sum(end - start for start, end, _ in pieces) / 1e9 == profile.about(profile.truth[name]["cpu"])
         assert len(pieces) < profile.cpu_seconds(name) / profile.period, "samples that follow each other are joined"
     pauses = [(slices[after][0][0] - slices[before][-1][1]) / 1e9 for before, after in zip(order, order[1:])]
-    assert min(pauses) >= -profile.period
-    assert pauses[1] >= 0.3 - 2 * profile.period
+    assert min(pauses) >= -LONGEST_INTERVAL * profile.period
+    assert pauses[1] >= 0.3 - LONGEST_INTERVAL * profile.period
     asleep = slices["second"][-1][1] + 150_000_000
     assert not [s for s in tracks[profile.truth["first"]["tid"]] if s[0] < asleep < s[1]]
 

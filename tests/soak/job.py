@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-# Longer than the time between ticks.
+# Longer than the mean time between ticks.
 BRIEF = 0.007
 
 

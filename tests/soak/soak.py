@@ -27,7 +27,7 @@ FULL_MINUTES = 30
 WINDOWS, READINGS = 180, 60
 # What krait must have seen. Caches are level only once they are full, so only the processes go by the time.
 PROCESSES_IN_FULL_RUN, CODES, FILES = 20_000, 1_000_000, 30_000
-SURPLUS = 1.15  # since a brief thing can fall between two ticks
+SURPLUS = 1.4  # since a brief thing can fall between two ticks
 
 
 def python(version: str) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +20,9 @@ MEMORY_SLACK_KIB = 1024
 COUNT_SLACK, COUNT_SLACK_SHARE = 8, 0.1
 MOST_LOST = 0.01
 MOST_MARKED = 0.001
-CPU_TOLERANCE = 0.1
+WITNESS_TOLERANCE = 0.1
+CPU_TOLERANCE = 0.02
+DEVIATIONS = 3  # of sampling error, which exceeds that tolerance in a run of a few minutes
 LEAST_RIGHT = 0.98
 
 WITNESSES = "first", "last"
@@ -91,7 +94,8 @@ def ticks_add_up(counters: dict[str, float], seen: Seen) -> Iterator[Verdict]:
     yield f"{ticks:,.0f} ticks are {samples:,.0f} samples and {lost:,} lost {losses or ''}", ticks == samples + lost
     yield f"at most {MOST_LOST:.0%} are lost", lost <= MOST_LOST * ticks
     yield f"the windows hold {seen.samples:,} samples", seen.samples == samples
-    yield f"the ticks are {ticks / HZ:.1f} s, of {used:.1f} s used", abs(ticks / HZ - used) <= CPU_TOLERANCE * used
+    allowed = max(CPU_TOLERANCE * used, DEVIATIONS * math.sqrt(ticks) / HZ)
+    yield f"the ticks are {ticks / HZ:.1f} s, of {used:.1f} s used", abs(ticks / HZ - used) <= allowed
 
 
 def is_profiled_well(name: str, truth: Truth, stacks: list[Stack]) -> Iterator[Verdict]:
@@ -103,5 +107,5 @@ def is_profiled_well(name: str, truth: Truth, stacks: list[Stack]) -> Iterator[V
         whole = [(frames, count) for frames, count in under if not any(frame[0] == "[" for frame in frames)]
         right = sum(count for frames, count in whole if any(frame.startswith(work) for frame in frames))
         what = f"the {name} process, in {kind} code"
-        yield f"{what}: {total / HZ:.2f} s seen, of {used:.2f} s", abs(total / HZ - used) <= CPU_TOLERANCE * used
+        yield f"{what}: {total / HZ:.2f} s seen, of {used:.2f} s", abs(total / HZ - used) <= WITNESS_TOLERANCE * used
         yield f"{what}: {right} of {total} samples are right", right >= LEAST_RIGHT * total > 0

@@ -30,13 +30,22 @@ TEST(a_shortfall_is_skipped_ticks_and_an_excess_is_stolen_time)
 	assert_int_equal(books.balance.stolen_ns, 200 * TICK_NS);
 }
 
+TEST(a_shortfall_of_microseconds_for_each_switch_is_put_down_to_switching)
+{
+	struct books books = {.balance.tick_ns = TICK_NS};
+
+	add_window(&books, 600, 1000, 800000);
+	assert_int_equal(books.balance.switching_ns, 400 * TICK_NS);
+	assert_int_equal(books.balance.skipped_ns, 0);
+}
+
 TEST(a_shortfall_that_one_window_cannot_prove_is_booked_whole_later)
 {
 	struct books books = {.balance.tick_ns = TICK_NS};
 	unsigned windows = 0;
 
 	for (; !books.balance.skipped_ns && windows < 100; windows++)
-		add_window(&books, 170, 190, 10000);
+		add_window(&books, 170, 190, 1000);
 	assert_in_range(windows, 2, 50);
 	assert_int_equal(books.balance.skipped_ns, TICK_NS * 20 * windows);
 }

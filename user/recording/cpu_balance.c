@@ -11,9 +11,12 @@
 #define STEADY_TICKS 4
 /* The scheduler brings a running thread's clock up to date only at its own tick, which is commonly this long. */
 #define SCHEDULER_TICK_NS (4 * NS_PER_MS)
-/* For the moments around a context switch or a recording's ends, in which the two disagree on who is running. */
+/* No clock is exact at a recording's ends, and a smaller share would mislead nobody. */
 #define TOLERATED_SHARE 0.02
 #define TOLERATED_NS (10 * NS_PER_MS)
+
+/* Switches explain a shortfall of up to this much each. In a virtual machine it is about 5 µs. */
+#define MAX_SWITCH_NS (20 * NS_PER_US)
 
 #define MAX_UNSETTLED_TICKS 20000
 
@@ -50,7 +53,11 @@ void cpu_balance__settle(struct cpu_balance *balance, const struct counters *cou
 
 	if (!cpu_balance__is_due(balance, counters))
 		return;
-	balance->skipped_ns += (uint64_t)MAX(-excess, 0);
-	balance->stolen_ns += (uint64_t)MAX(excess, 0);
+	if (excess > 0)
+		balance->stolen_ns += (uint64_t)excess;
+	else if (-excess <= since(balance, counters, COUNT_cpu_switches) * MAX_SWITCH_NS)
+		balance->switching_ns += (uint64_t)-excess;
+	else
+		balance->skipped_ns += (uint64_t)-excess;
 	balance->settled = *counters;
 }

@@ -2,7 +2,8 @@
 /*
  * Compares the ticks with the CPU time that the scheduler charged, and books a difference that chance cannot explain.
  *
- * Ticks fall short when the kernel leaves some out, which it does without telling. They are too many when a thread
+ * Ticks fall short when the kernel leaves some out, which it does without telling. They also fall short for a thread
+ * that is woken very often, since it is charged for some microseconds before it runs. They are too many when a thread
  * holds a CPU and is not charged for it, since ticks go by the wall clock.
  */
 #pragma once
@@ -15,7 +16,8 @@
 struct cpu_balance {
 	uint64_t tick_ns;
 	struct counters settled; /* the counters when the balance was last settled */
-	uint64_t skipped_ns;     /* these two are totals, which only grow */
+	uint64_t skipped_ns;     /* these three are totals, which only grow */
+	uint64_t switching_ns;
 	uint64_t stolen_ns;
 };
 

@@ -243,6 +243,7 @@ static void update_counters(struct session *session)
 		cpu_balance__settle(&session->balance, &session->counters);
 	}
 	session->counters.of[COUNT_ticks_skipped] = session->balance.skipped_ns / options->tick_ns;
+	session->counters.of[COUNT_cpu_switching_ns] = session->balance.switching_ns;
 	session->counters.of[COUNT_cpu_stolen_ns] = session->balance.stolen_ns;
 }
 

@@ -48,19 +48,21 @@ void summary__print_counters(const struct counters *counters, const char *headin
 	}
 }
 
+static void print_time(const char *heading, uint64_t ns, enum counter reason)
+{
+	if (ns)
+		fprintf(stderr, SUMMARY_HEADING "%.2f s: %s\n", heading, seconds_of(ns), counter__meaning(reason));
+}
+
 static void print_problems(const struct session *session)
 {
 	const GArray *skipped = recorder__skipped(session->recorder);
 	const unsigned long long *count = session->counters.of;
 
 	summary__print_counters(&session->counters, "lost", losses, G_N_ELEMENTS(losses));
-	if (count[COUNT_ticks_skipped])
-		fprintf(stderr, SUMMARY_HEADING "%.2f s: %s\n", "lost",
-			seconds_of(count[COUNT_ticks_skipped] * session->options.recorder.tick_ns),
-			counter__meaning(COUNT_ticks_skipped));
-	if (count[COUNT_cpu_stolen_ns])
-		fprintf(stderr, SUMMARY_HEADING "%.2f s: %s\n", "stolen", seconds_of(count[COUNT_cpu_stolen_ns]),
-			counter__meaning(COUNT_cpu_stolen_ns));
+	print_time("lost", count[COUNT_ticks_skipped] * session->options.recorder.tick_ns, COUNT_ticks_skipped);
+	print_time("lost", count[COUNT_cpu_switching_ns], COUNT_cpu_switching_ns);
+	print_time("stolen", count[COUNT_cpu_stolen_ns], COUNT_cpu_stolen_ns);
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
 	for (unsigned i = 0; i < skipped->len; i++) {
 		const struct skipped_process *process = &g_array_index(skipped, struct skipped_process, i);
@@ -119,7 +121,8 @@ void summary__print(const struct session *session)
 			fprintf(stderr, SUMMARY_HEADING "%llu %s: %s\n", "marked", count[marks[i].counter],
 				marks[i].marker, counter__meaning(marks[i].counter));
 	}
-	if (!counters__lost(&session->counters) && !count[COUNT_ticks_skipped] && count[COUNT_wait_ns_lost] < NS_PER_MS)
+	if (!counters__lost(&session->counters) && !count[COUNT_ticks_skipped] && !count[COUNT_cpu_switching_ns] &&
+	    count[COUNT_wait_ns_lost] < NS_PER_MS)
 		fprintf(stderr, SUMMARY_HEADING "none\n", "lost");
 	print_problems(session);
 	fprintf(stderr, SUMMARY_HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF); then %.0f ms for names\n",

@@ -271,13 +271,19 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 	uint32_t node = root;
 
 	frames.count = 0;
-	find_shapes(namer, raw, shapes, binaries);
-	result = interleave(&shape, &steps);
-	count_markers(raw->sample, result, &steps, count, counters);
-	for (unsigned i = add_leaf(&naming, &steps), end = without_startup(&naming, &steps); i < end; i++)
-		add_step(&naming, &steps.of[i]);
-	if (!result.was_switching)
-		open_calls__merge(namer, raw, &frames);
+	if (raw->sample->python_end == CHAIN_EXITED) {
+		add_kernel_frames(&naming);
+		add_frame(&naming, stack__marker(namer->profile, MARKER_EXIT));
+		counters->of[COUNT_samples_exiting] += count;
+	} else {
+		find_shapes(namer, raw, shapes, binaries);
+		result = interleave(&shape, &steps);
+		count_markers(raw->sample, result, &steps, count, counters);
+		for (unsigned i = add_leaf(&naming, &steps), end = without_startup(&naming, &steps); i < end; i++)
+			add_step(&naming, &steps.of[i]);
+		if (!result.was_switching)
+			open_calls__merge(namer, raw, &frames);
+	}
 	for (unsigned i = frames.count; i-- > 0;)
 		node = profile__intern_node(namer->profile, node, frames.of[i].frame);
 	return node;

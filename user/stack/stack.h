@@ -17,6 +17,7 @@
 #define MARKER_UNNAMED "[unnamed]"
 #define MARKER_NATIVE_GAP "[native stack incomplete]"
 #define MARKER_GREENLET "[greenlet]"
+#define MARKER_EXIT "[process exit]"
 #define MARKER_GIL_WAIT "[GIL wait]"
 #define MARKER_CPU_WAIT "[CPU wait]"
 #define MARKER_OFF_CPU "[off-CPU]"

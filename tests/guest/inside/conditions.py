@@ -18,6 +18,8 @@ from inside.harness import (
 )
 
 LOCKDOWN = Path("/sys/kernel/security/lockdown")
+MAX_SAMPLE_RATE = Path("/proc/sys/kernel/perf_event_max_sample_rate")
+MAX_CPU_PERCENT = Path("/proc/sys/kernel/perf_cpu_time_max_percent")
 STRANGER = 4321
 CAPABILITIES = {"SYS_ADMIN": 21, "PERFMON": 38, "BPF": 39}
 
@@ -93,6 +95,34 @@ def check_cpu_that_may_not_be_sampled_is_named() -> str:
     work = workload.do("plain", 0.5)
     recording.read_until("krait: CPU 1 has come online, and is not sampled: Permission denied")
     return expect_seen(recording.interrupt(), work)
+
+
+def check_throttled_ticks_are_named() -> str:
+    """The kernel lowers this limit by itself when it finds interrupts slow."""
+    workload = Workload.start()
+    recording = Recording("--no-native", "-F", "999", "-p", str(workload.process.pid))
+    before = MAX_SAMPLE_RATE.read_text(), MAX_CPU_PERCENT.read_text()
+    # The kernel refuses a new limit while the second is 0.
+    MAX_CPU_PERCENT.write_text("99")
+    MAX_SAMPLE_RATE.write_text("1")
+    try:
+        work = workload.do("plain", 1)
+    finally:
+        MAX_SAMPLE_RATE.write_text(before[0])
+        MAX_CPU_PERCENT.write_text(before[1])
+    stats = recording.interrupt().stats
+    seen, skipped = (stats[name] * stats["period_ns"] / 1e9 / work.cpu_seconds for name in ("samples", "ticks_skipped"))
+    assert skipped > 0.2 and 0.9 <= seen + skipped <= 1.1, (seen, skipped)
+    return f"{seen:.0%} seen and {skipped:.0%} skipped"
+
+
+def check_the_teardown_of_a_process_is_under_its_marker() -> str:
+    """These kernels free a process's memory before its exit event, and newer ones after it."""
+    source = "import os; big = b'x' * 20_000_000\nfor _ in range(40): os.wait() if os.fork() else os._exit(0)"
+    profile = Recording("-F", "199", "--", DEBIAN.resolve(), "-Sc", source).finish()
+    freeing = [stack for stack in profile.stacks if "exit_mmap_[k]" in stack and "do_exit_[k]" in stack]
+    assert {stack[1] for stack in freeing} == {"[process exit]"}, freeing
+    return f"{profile.stats['samples_exiting']} of {profile.stats['samples']} samples"
 
 
 # Lockdown cannot be lifted: keep these two checks last, in this order.
