@@ -127,3 +127,9 @@ def test_a_match_says_how_much_of_the_traced_time_it_holds(harness, python):
     )
     for text in trace.stderr, (harness.folder / "table.txt").read_text():
         assert "only calls of 'burner': " in text
+
+
+@pytest.mark.parametrize("options", [(), ("-f", "folded"), ("-o", "table.txt")])
+def test_the_cost_of_the_probes_is_printed_once(harness, python, options):
+    result = harness.krait("trace", *options, "--", python, SCRIPT, "callback", env=build(harness, python))
+    assert (result.stdout + result.stderr).count("a call, about half of it") == 1

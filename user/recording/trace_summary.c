@@ -42,7 +42,9 @@ void trace_summary__print(const struct session *session, bool with_functions)
 		count[COUNT_processes_probed] == 1 ? "" : "es");
 	summary__print_counters(&session->counters, "note", notes, G_N_ELEMENTS(notes));
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
-	fprintf(stderr, SUMMARY_HEADING "%s\n", "probes", cost);
+	/* The whole table has it in its heading. */
+	if (with_functions)
+		fprintf(stderr, SUMMARY_HEADING "%s\n", "probes", cost);
 	obstacles__tell(obstacles_of(session), false);
 }
 
