@@ -2,7 +2,7 @@
 
 import json
 
-import pytest
+import cythons
 from agents import Agent
 from profiles import Stack
 from pythons import on
@@ -10,8 +10,6 @@ from saved import page_data, report  # noqa: F401
 from support import run, tool
 
 # ruff: noqa: F811
-
-pytestmark = pytest.mark.python_only
 
 RUN = "import truth\ndef run(): truth.burn(0.1)\nrun()\n"
 LIBRARY = "venv/lib/python3.11/site-packages"
@@ -73,6 +71,18 @@ def test_files_with_one_short_path_stay_apart_in_every_format(harness, python, r
     assert all(f"run ({name})" in saved["txt"].read_text() for name in names)
     raw = run(tool("go"), "tool", "pprof", "-raw", saved["pb.gz"])
     assert all(f" run {path}:2" in raw for path in paths)
+
+
+@on("3.13")
+def test_two_cython_modules_with_one_name_stay_apart(harness, python):
+    source = "from time import thread_time\ndef run():\n    while thread_time() < 0.3: pass\n"
+    write(harness.folder, ["utils.pyx"], source)
+    for name in "billing", "search":
+        cythons.build(python, harness.folder / "utils.pyx", harness.folder / name, module="utils", cflags=("-O0",))
+        write(harness.folder, [f"{name}/main.py"], "import utils; utils.run()")
+    profile = harness.record(*in_each(python, "billing", "search"))
+    files = {frame.file for stack in profile.stacks for frame in stack.frames if frame.name == "utils.run"}
+    assert {file.rpartition(".")[0] for file in files} == {"billing/utils", "search/utils"}
 
 
 @on("3.8", "3.13")

@@ -154,7 +154,7 @@ def test_a_container_on_overlayfs_with_files_that_only_it_has(harness, python):
     """
     profile = harness.record("unshare", "--mount", *NESTED[1:], "sh", "-ec", script)
     profile.check_spin("work", f"{python.path.name} -m shop.ledger")
-    assert {stack.python[-3].file for stack in profile.under_spin("work")} == {"ledger.py"}
+    assert {stack.python[-3].file for stack in profile.under_spin("work")} == {"shop/ledger.py"}
 
 
 def test_workers_of_one_service_merge_unless_told_apart(harness, python):

@@ -85,7 +85,7 @@ static void try_service(const char *text)
 
 static void try_source_path(const char *text)
 {
-	struct source_path path = import_root__resolve(text, &(struct import_roots){"/srv/app", "/srv"});
+	struct source_path path = import_root__resolve(text, &(struct import_roots){"/srv/app", "/srv", "shop"});
 
 	check(*text != '/' || g_str_has_suffix(path.whole, path.shortened));
 	g_free(path.whole);

@@ -332,6 +332,15 @@ bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_c
 	return *known - 1;
 }
 
+const char *binary__source_path(struct binary *binary, const char *file)
+{
+	const char *path = binary->module.path;
+
+	if (strncmp(file, binary->module.name, strcspn(file, ".") + 1) != 0)
+		return NULL;
+	return keep(binary, g_strdup_printf("%.*s%s", (int)(text__base_name(path) - path), path, file));
+}
+
 static void name_as_cython(struct binary *binary, struct site_frame *frame, const struct source_frame *source,
 			   uint64_t start)
 {
@@ -348,6 +357,7 @@ static void name_as_cython(struct binary *binary, struct site_frame *frame, cons
 		.name = keep_raw(binary, cython.name),
 		.file = path ? keep_raw(binary, text__base_name(path)) : binary->module.name,
 	};
+	frame->function.path = binary__source_path(binary, frame->function.file);
 }
 
 /* `start` is 0 for a function that was inlined. */

@@ -61,6 +61,12 @@ void binary__age(struct binary *binary);
 /* See cython_module__qualify(). The result is harmless text, or NULL. */
 const char *binary__qualify(struct binary *binary, uint32_t offset, const char *name, const char *path);
 
+/*
+ * The path that tells a Cython module's own source from its namesakes: that name, in the module's directory. It is NULL
+ * for any other file, such as a .pxd that many modules include.
+ */
+const char *binary__source_path(struct binary *binary, const char *file);
+
 /* Whether it is certain that the function there has rbp for its frame pointer. */
 bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_caller);
 

@@ -144,6 +144,7 @@ struct command_line command_line__parse(const char *executable, const char *exec
 		.label = text__from_string(label->str),
 		.program = text__from_string(name ? name : executable),
 		.script = name && !program.option ? g_strdup(program.name) : NULL,
+		.package = name && program.option ? text__from_bytes(name, strcspn(name, ".")) : NULL,
 	};
 }
 
@@ -152,4 +153,5 @@ void command_line__clear(struct command_line *line)
 	g_clear_pointer(&line->label, g_free);
 	g_clear_pointer(&line->program, g_free);
 	g_clear_pointer(&line->script, g_free);
+	g_clear_pointer(&line->package, g_free);
 }

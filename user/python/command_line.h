@@ -9,6 +9,7 @@ struct command_line {
 	char *label;   /* as "python3.13 app.py" or "python3.13 -m http.server"; harmless text */
 	char *program; /* "app.py" or "http.server", and else the executable; harmless text */
 	char *script;  /* as given, or NULL */
+	char *package; /* "http" of "-m http.server", or NULL; harmless text */
 };
 
 /* `arguments` are as in /proc/PID/cmdline, and may be cut short. `exec_path` is what execve() was given, or NULL. */

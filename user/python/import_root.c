@@ -40,6 +40,14 @@ static const char *in_directory(const char *path, const char *directory)
 		       : NULL;
 }
 
+static const char *from_package(const char *path, const char *package)
+{
+	g_autofree char *directory = package ? g_strconcat("/", package, "/", NULL) : NULL;
+	const char *found = directory ? g_strrstr(path, directory) : NULL;
+
+	return found ? found + 1 : NULL;
+}
+
 /* A package's own files keep its directory, since their names say nothing. */
 static const char *module_of(const char *path)
 {
@@ -60,7 +68,7 @@ static const char *shorten(const char *path, const struct import_roots *roots)
 		if (candidates[i] && (!shortest || candidates[i] > shortest))
 			shortest = candidates[i];
 	}
-	return in_library(path) ?: shortest ?: module_of(path);
+	return in_library(path) ?: shortest ?: from_package(path, roots->package) ?: module_of(path);
 }
 
 /* Cython's paths are relative to the directory of the build, and "?" stands for a name that could not be read. */

@@ -6,10 +6,11 @@
  */
 #pragma once
 
-/* Absolute paths as harmless text. Each is NULL if it is not known. */
+/* Harmless text. Each is NULL if it is not known, and the directories are absolute. */
 struct import_roots {
 	char *script_directory;
 	char *working_directory;
+	char *package; /* the outermost name of the module that -m runs */
 };
 
 /* Free both with g_free(). */

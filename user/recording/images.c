@@ -41,6 +41,7 @@ static gboolean free_image(void *id, void *value, void *context)
 	code_cache__drop(images->codes, &image->codes);
 	g_free(image->origin.roots.script_directory);
 	g_free(image->origin.roots.working_directory);
+	g_free(image->origin.roots.package);
 	g_free(image->label);
 	known_threads__free(image->threads);
 	service__clear(&image->service);
@@ -58,13 +59,15 @@ void images__free(struct images *images)
 	g_free(images);
 }
 
-static struct import_roots roots_of(pid_t thread, const struct image *parent, const char *script)
+static struct import_roots roots_of(pid_t thread, const struct image *parent, const struct command_line *line)
 {
+	const char *script = line->script;
 	g_autofree char *working = NULL, *relative = NULL, *directory = NULL;
 
 	if (parent)
 		return (struct import_roots){g_strdup(parent->origin.roots.script_directory),
-					     g_strdup(parent->origin.roots.working_directory)};
+					     g_strdup(parent->origin.roots.working_directory),
+					     g_strdup(parent->origin.roots.package)};
 	working = procfs__read_raw_link(thread, "cwd");
 	if (working && !g_path_is_absolute(working))
 		g_clear_pointer(&working, g_free);
@@ -73,7 +76,7 @@ static struct import_roots roots_of(pid_t thread, const struct image *parent, co
 		directory = g_canonicalize_filename(relative, working);
 	}
 	return (struct import_roots){directory ? text__from_string(directory) : NULL,
-				     working ? text__from_string(working) : NULL};
+				     working ? text__from_string(working) : NULL, g_strdup(line->package)};
 }
 
 /* A fork is of its parent's service, even if a new process title has overwritten its environment. */
@@ -113,7 +116,7 @@ const struct image *images__begin(struct images *images, const struct process_re
 		.threads = known_threads__new(interpreter, (pid_t)record->header.pid, record->text),
 		.origin = {.interpreter = interpreter,
 			   .allowances = images->allowances,
-			   .roots = roots_of(thread, parent, line.script)},
+			   .roots = roots_of(thread, parent, &line)},
 	};
 	command_line__clear(&line);
 	g_hash_table_insert(images->by_id, &image->id, image);

@@ -92,9 +92,9 @@ static void qualify(const struct traced_names *names, uint64_t key, struct entry
 	entry->name.is_qualified = qualified;
 	if (!qualified)
 		return;
-	/* Its module now tells it from its namesakes, and it must equal the frame that a sample has for it. */
+	/* It must equal the function that a sample has for it. */
 	entry->name.function.name = qualified;
-	entry->name.function.path = NULL;
+	entry->name.function.path = binary__source_path(module, entry->name.function.file);
 }
 
 const struct traced_name *traced_names__find(struct traced_names *names, uint64_t key)
