@@ -54,7 +54,6 @@ struct process_record {
 	__u64 parent_image;
 	__u64 text; /* see struct process_state */
 	__u32 interpreter;
-	__u32 mount_namespace;
 	__u32 argument_bytes;
 	char executable[MAX_FILE_NAME_BYTES]; /* the file's name, without its folder */
 	char exec_path[MAX_PATH_BYTES];       /* as given to execve(); it survives a change of the process title */

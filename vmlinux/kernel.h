@@ -131,18 +131,6 @@ struct pid {
 	struct upid numbers[1];
 };
 
-struct ns_common {
-	unsigned int inum;
-};
-
-struct mnt_namespace {
-	struct ns_common ns;
-};
-
-struct nsproxy {
-	struct mnt_namespace *mnt_ns;
-};
-
 struct signal_struct {
 	atomic_t live;
 };
@@ -168,7 +156,6 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
-	struct nsproxy *nsproxy;
 	struct signal_struct *signal;
 	struct thread_struct thread;
 };
