@@ -146,8 +146,9 @@ static long second_step(UNUSED __u64 index, struct scan *scan)
 	return process->second_address ? LOOP_ON : LOOP_STOP;
 }
 
-__noinline int process__find_second(struct process_state *process, struct mapping *mapping, __u32 pid)
+__noinline int process__find_second(struct process_state *process, __u32 pid)
 {
+	struct mapping *mapping = entry_of(&mappings, CONTEXT_TICK);
 	struct scan scan = {.process = process, .mapping = mapping, .pid = pid};
 
 	if (!process || !mapping)

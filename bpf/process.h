@@ -93,7 +93,7 @@ int process__recognise(struct process_state *process, struct mapping *mapping, _
 int process__recognise_executable(struct process_state *process, __u32 pid);
 
 /* Goes on with the search of the current process for a second interpreter, which starts anew when code is loaded. */
-int process__find_second(struct process_state *process, struct mapping *mapping, __u32 pid);
+int process__find_second(struct process_state *process, __u32 pid);
 
 /* Forgets the interpreter, and returns false, if that is no longer mapped where it was. */
 int process__check_interpreter(struct process_state *process, struct mapping *mapping, __u32 pid);

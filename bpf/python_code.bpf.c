@@ -42,6 +42,17 @@ struct {
 	__type(value, struct code_buffer);
 } code_buffers SEC(".maps");
 
+static __always_inline __u64 part_object(const struct python_walk *walk, __u32 part)
+{
+	const struct python_layout *layout = &walk->layout;
+	__u16 offset = part == CODE_NAME             ? layout->code_name
+		       : part == CODE_QUALIFIED_NAME ? layout->code_qualified_name
+		       : part == CODE_FILE           ? layout->code_file
+						     : layout->code_lines;
+
+	return object__u64(&walk->code, offset);
+}
+
 /* Copies the start of the object into walk->text, and returns how much of it. */
 static __always_inline __u32 read_text_object(struct python_walk *walk, __u64 object)
 {
@@ -64,21 +75,21 @@ static __always_inline struct python_text text_of(struct python_walk *walk, __u6
 }
 
 /*
- * Mixes `size` bytes of walk->hashed, from `start`, into the hash, and overwrites what follows them. Four words are
+ * Mixes `size` bytes of walk->hashed, from `start`, into walk->hash, and overwrites what follows them. Four words are
  * mixed side by side, since each multiplication would otherwise wait for the last.
  */
-__noinline int python_code__hash_buffer(struct python_walk *walk, __u64 *hash, __u32 start, __u32 size)
+__noinline int python_code__hash_buffer(struct python_walk *walk, __u32 start, __u32 size)
 {
 	__u64 lanes[4];
 	unaligned_u64 *end;
 	__u8 *bytes;
 
-	if (!walk || !hash)
+	if (!walk)
 		return 0;
 	bytes = &walk->hashed[at_most(start, TEXT_READ_BYTES)];
 	end = (unaligned_u64 *)&bytes[at_most(size, HASH_BUFFER_BYTES)];
 	end[0] = end[1] = end[2] = end[3] = 0;
-	lanes[0] = lanes[1] = lanes[2] = lanes[3] = *hash;
+	lanes[0] = lanes[1] = lanes[2] = lanes[3] = walk->hash;
 	for (__u32 i = 0; i < HASH_BUFFER_BYTES && i < size; i += sizeof(lanes)) {
 		const unaligned_u64 *words = (const unaligned_u64 *)&bytes[i];
 
@@ -87,18 +98,19 @@ __noinline int python_code__hash_buffer(struct python_walk *walk, __u64 *hash, _
 		lanes[2] = mix(lanes[2], words[2]);
 		lanes[3] = mix(lanes[3], words[3]);
 	}
-	*hash = mix(mix(mix(mix(size, lanes[0]), lanes[1]), lanes[2]), lanes[3]);
+	walk->hash = mix(mix(mix(mix(size, lanes[0]), lanes[1]), lanes[2]), lanes[3]);
 	return 0;
 }
 
-/* Mixes all that krait shows of a name or line table into the hash. Returns false if that would take too long. */
-__noinline int python_code__hash_text(struct python_walk *walk, __u64 *hash, __u64 object, __u32 part)
+/* Mixes all that krait shows of a name or line table into walk->hash. Returns false if that would take too long. */
+__noinline int python_code__hash_text(struct python_walk *walk, __u32 part)
 {
 	struct python_text text;
-	__u64 start, copied;
+	__u64 object, start, copied;
 
-	if (!walk || !hash)
+	if (!walk)
 		return false;
+	object = part_object(walk, part);
 	copied = read_text_object(walk, object);
 	if (!copied)
 		return true;
@@ -113,56 +125,50 @@ __noinline int python_code__hash_text(struct python_walk *walk, __u64 *hash, __u
 
 	start = text.address - object;
 	if (start <= copied && start + text.size <= copied) {
-		python_code__hash_buffer(walk, hash, start, text.size);
+		python_code__hash_buffer(walk, start, text.size);
 		return true;
 	}
 	for (__u32 done = 0; done < MAX_HASHED_LINE_BYTES && done < text.size; done += HASH_BUFFER_BYTES) {
 		__u32 size = at_most(text.size - done, HASH_BUFFER_BYTES);
 
 		read_user(walk->hashed, size, text.address + done);
-		python_code__hash_buffer(walk, hash, 0, size);
+		python_code__hash_buffer(walk, 0, size);
 	}
 	return true;
 }
 
-static __always_inline __u64 part_object(const struct python_walk *walk, __u32 part)
+static __always_inline void hash_content(struct python_walk *walk)
 {
-	const struct python_layout *layout = &walk->layout;
-	__u16 offset = part == CODE_NAME             ? layout->code_name
-		       : part == CODE_QUALIFIED_NAME ? layout->code_qualified_name
-		       : part == CODE_FILE           ? layout->code_file
-						     : layout->code_lines;
-
-	return object__u64(&walk->code, offset);
+	if (part_object(walk, CODE_FILE) != walk->hashed_file) {
+		walk->hashed_file = part_object(walk, CODE_FILE);
+		walk->hash = settings.seed;
+		python_code__hash_text(walk, CODE_FILE);
+		walk->file_hash = walk->hash;
+	}
+	walk->hash = walk->file_hash;
+	python_code__hash_text(walk, CODE_NAME);
+	if (part_object(walk, CODE_QUALIFIED_NAME) != part_object(walk, CODE_NAME))
+		python_code__hash_text(walk, CODE_QUALIFIED_NAME);
+	/* A line table that is not part of the id could be another code object's by the next tick, so it is left out.
+	 */
+	if (!python_code__hash_text(walk, CODE_LINES))
+		walk->code.words[walk->layout.code_lines % OBJECT_BYTES / sizeof(__u64)] = 0;
 }
 
 static __always_inline __u64 id_of(struct python_walk *walk, __u64 address)
 {
 	const struct python_layout *layout = &walk->layout;
 	__u64 version = layout->code_version == ABSENT ? 0 : object__u32(&walk->code, layout->code_version);
-	__u64 id = mix(mix(settings.seed, walk->header.image), address);
-	__u64 name = part_object(walk, CODE_NAME), qualified_name = part_object(walk, CODE_QUALIFIED_NAME);
-	__u64 file = part_object(walk, CODE_FILE);
+	__u64 id;
 
-	id = mix(id, version << 32 | object__u32(&walk->code, layout->code_first_line));
-	id = mix(mix(mix(mix(id, name), qualified_name), part_object(walk, CODE_LINES)), file);
 	/* An interpreter that has run out of version numbers gives 0 to all. */
-	if (version)
-		return mix(id, walk->interpreter_key) ?: 1;
-
-	if (file != walk->hashed_file) {
-		walk->hashed_file = file;
-		walk->file_hash = settings.seed;
-		python_code__hash_text(walk, &walk->file_hash, file, CODE_FILE);
-	}
-	id = mix(id, walk->file_hash);
-	python_code__hash_text(walk, &id, name, CODE_NAME);
-	if (qualified_name != name)
-		python_code__hash_text(walk, &id, qualified_name, CODE_QUALIFIED_NAME);
-	/* A line table that is not part of the id could be another code object's by the next tick, so it is left out.
-	 */
-	if (!python_code__hash_text(walk, &id, part_object(walk, CODE_LINES), CODE_LINES))
-		*(__u64 *)&walk->code.bytes[layout->code_lines & (OBJECT_BYTES - sizeof(__u64))] = 0;
+	if (!version)
+		hash_content(walk);
+	id = mix(mix(settings.seed, walk->header.image), address);
+	id = mix(id, version ? walk->interpreter_key : walk->hash);
+	id = mix(id, version << 32 | object__u32(&walk->code, layout->code_first_line));
+	for (int part = 0; part < CODE_PARTS; part++)
+		id = mix(id, part_object(walk, part));
 	return id ?: 1;
 }
 
@@ -170,9 +176,10 @@ __noinline int python_code__hash_origin(struct python_walk *walk, __u64 *hash)
 {
 	if (!walk || !hash)
 		return 0;
-	*hash = mix(settings.seed, object__u32(&walk->code, walk->layout.code_first_line));
-	python_code__hash_text(walk, hash, part_object(walk, CODE_FILE), CODE_FILE);
-	python_code__hash_text(walk, hash, part_object(walk, CODE_QUALIFIED_NAME), CODE_QUALIFIED_NAME);
+	walk->hash = mix(settings.seed, object__u32(&walk->code, walk->layout.code_first_line));
+	python_code__hash_text(walk, CODE_FILE);
+	python_code__hash_text(walk, CODE_QUALIFIED_NAME);
+	*hash = walk->hash;
 	return 0;
 }
 

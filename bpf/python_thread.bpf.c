@@ -82,12 +82,14 @@ static __always_inline bool is_on_stack(const struct python_walk *walk, __u64 ad
 	       (walk->pthread < walk->stack_pointer || address < walk->pthread);
 }
 
-/* Returns the offset of the first word from `start` in walk->window that has this value, or PAGE_SIZE. */
-__noinline int python_thread__find_word(struct python_walk *walk, __u64 value, __u32 start)
+/* Returns the offset of the first word in walk->window that has this value, or PAGE_SIZE. */
+__noinline int python_thread__find_word(struct python_walk *walk, __u64 value)
 {
-	for (__u32 i = 0; walk && i < PAGE_SIZE; i += sizeof(__u64)) {
-		if (*(__u64 *)&walk->window[i] == value && i >= start)
-			return (int)i;
+	const __u64 *words = walk ? (const __u64 *)walk->window : NULL;
+
+	for (__u32 i = 0; words && i < PAGE_SIZE / sizeof(*words); i++) {
+		if (words[i] == value)
+			return (int)(i * sizeof(*words));
 	}
 	return PAGE_SIZE;
 }
@@ -96,18 +98,20 @@ __noinline int python_thread__find_word(struct python_walk *walk, __u64 value, _
  */
 static __always_inline __u64 position_of_frame(struct python_walk *walk)
 {
-	__u64 page = walk->stack_pointer & ~(PAGE_SIZE - 1ull);
+	__u64 start = walk->stack_pointer & ~(sizeof(__u64) - 1);
 
-	for (int i = 0; i < PAGES_PER_SCAN; i++, page += PAGE_SIZE) {
-		__u32 offset;
+	for (int i = 0; i < PAGES_PER_SCAN; i++) {
+		__u64 size = at_most(PAGE_SIZE - start % PAGE_SIZE, PAGE_SIZE), offset;
 
-		if ((i && !is_on_stack(walk, page)) || read_user(walk->window, PAGE_SIZE, page))
+		if (read_user(walk->window, size, start))
 			break;
 		walk->search.scanned_pages++;
-		offset = python_thread__find_word(walk, field(walk, walk->layout.thread_frame),
-						  i ? 0 : walk->stack_pointer - page);
-		if (offset < PAGE_SIZE)
-			return page + offset;
+		offset = (__u32)python_thread__find_word(walk, field(walk, walk->layout.thread_frame));
+		if (offset < size)
+			return start + offset;
+		start += size;
+		if (!is_on_stack(walk, start))
+			break;
 	}
 	return NOT_ON_THREAD;
 }
@@ -240,6 +244,23 @@ static __always_inline bool begin_search(struct python_walk *walk)
 	if (second && walk->layout.runtime_running != ABSENT)
 		read_pointer(&search->running, runtime + walk->layout.runtime_running);
 	return true;
+}
+
+__noinline int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second)
+{
+	const struct interpreter_descriptor *interpreter;
+	__u64 text;
+
+	if (!walk || !process)
+		return 0;
+	interpreter = is_second ? &process->second.descriptor : &process->interpreter;
+	text = is_second ? process->second.text : process->text;
+	walk->interpreter = interpreter->id;
+	walk->runtime = text + interpreter->runtime;
+	walk->runtime_is_indirect = interpreter->runtime_is_indirect;
+	walk->layout = interpreter->layout;
+	walk->code_type = is_second ? text + interpreter->code_type : process->code_type;
+	return 0;
 }
 
 __noinline int python_thread__enter(struct python_walk *walk, __u64 state)

@@ -100,6 +100,7 @@ struct python_walk {
 	__u64 runtime;
 	__u64 pthread;
 	__u64 state;        /* the thread's, of which `thread` is then a copy; or 0 */
+	__u64 kept_state;   /* the state that kept_frames are from */
 	__u64 caller_state; /* the state whose innermost frame entered that one's interpreter, or 0 */
 	__u64 stack_pointer;
 	__u64 code_type;
@@ -107,6 +108,7 @@ struct python_walk {
 	__u64 interpreter_key;  /* tells apart the interpreters of one process */
 	__u64 hashed_file;      /* the file name that was hashed last, and the result */
 	__u64 file_hash;
+	__u64 hash;    /* of the texts that have been hashed since it was set */
 	__u64 globals; /* of the frame whose code object is being identified */
 	__u32 hashed_line_bytes;
 	__u32 lacks_callers; /* the thread has further states with frames, in an order that is not known */
@@ -131,15 +133,8 @@ struct python_walk {
 	__u8 window[WINDOW_BYTES + sizeof(__u64)] __attribute__((aligned(8)));
 };
 
-static __always_inline void python_walk__use(struct python_walk *walk, const struct interpreter_descriptor *interpreter,
-					     __u64 text, __u64 code_type)
-{
-	walk->interpreter = interpreter->id;
-	walk->runtime = text + interpreter->runtime;
-	walk->runtime_is_indirect = interpreter->runtime_is_indirect;
-	walk->layout = interpreter->layout;
-	walk->code_type = code_type;
-}
+/* Makes the walk one of the process's first interpreter, or of its second. */
+int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second);
 
 static __always_inline void python_walk__begin(struct python_walk *walk, const struct process_state *process,
 					       const struct record_header *header, __u64 pthread, __u64 stack_pointer)
@@ -148,8 +143,9 @@ static __always_inline void python_walk__begin(struct python_walk *walk, const s
 	if (walk->header.image != header->image)
 		walk->main_interpreter = 0;
 	walk->header = *header;
-	python_walk__use(walk, &process->interpreter, process->text, process->code_type);
+	python_walk__use(walk, process, false);
 	walk->kept_frames = 0;
+	walk->kept_state = 0;
 	walk->pthread = pthread;
 	walk->stack_pointer = stack_pointer;
 	walk->state = 0;
@@ -193,20 +189,20 @@ static __always_inline int python_walk__find_thread(struct python_walk *walk, st
 /* `futex` is the address that the thread is waiting on, or 0. */
 int python_gil__note(struct python_walk *walk, struct sample_buffer *sample, __u64 futex);
 
-/*
- * Adds the thread's frames in the interpreter that is in use. `done_state` is the state whose frames were added before:
- * an extension module can bring a copy of libpython that shares the executable's runtime.
- */
+/* Adds the thread's frames in the interpreter that is in use. */
 static __always_inline void python_walk__add_frames(struct python_walk *walk, struct thread_memo *memo,
-						    struct sample_buffer *sample, __u64 futex, __u64 done_state)
+						    struct sample_buffer *sample, __u64 futex)
 {
 	int found = python_walk__find_thread(walk, memo, sample);
 
 	if (!walk->kept_frames)
 		python_gil__note(walk, sample, futex);
-	if (found != THREAD_RUNS_PYTHON || walk->state == done_state)
+	/* An extension module can bring a copy of libpython that shares the executable's runtime, and so its states. */
+	if (found != THREAD_RUNS_PYTHON || walk->state == walk->kept_state)
 		return;
 	python_frames__follow(walk, sample);
+	walk->kept_frames = sample->record.python_depth;
+	walk->kept_state = walk->state;
 	/* The remembered state may have been freed, and its memory reused. */
 	if (memo && sample->record.python_end > CHAIN_TRUNCATED)
 		memo->image = 0;
@@ -216,24 +212,19 @@ static __always_inline void python_walk__add_frames(struct python_walk *walk, st
 static __always_inline void python_walk__run(struct python_walk *walk, struct process_state *process,
 					     struct thread_memo *memo, struct sample_buffer *sample, __u64 futex)
 {
-	const struct second_interpreter *second = &process->second;
-	bool has_two = second->text, second_is_outer = second->is_outer;
-	__u64 done_state = 0;
-
 	sample->record.pthread = walk->pthread;
-	for (int is_outer = !has_two; is_outer <= 1 && sample->record.python_end == CHAIN_COMPLETE; is_outer++) {
-		bool is_second = has_two && is_outer == second_is_outer;
-
-		if (is_second)
-			python_walk__use(walk, &second->descriptor, second->text,
-					 second->text + second->descriptor.code_type);
-		else if (has_two)
-			python_walk__use(walk, &process->interpreter, process->text, process->code_type);
-		python_walk__add_frames(walk, is_second ? NULL : memo, sample, futex, done_state);
-		if (!is_second)
-			process->code_type = walk->code_type;
-		walk->kept_frames = sample->record.python_depth;
-		done_state = walk->state;
+	if (process->second.text && !process->second.is_outer) {
+		python_walk__use(walk, process, true);
+		python_walk__add_frames(walk, NULL, sample, futex);
+		if (sample->record.python_end != CHAIN_COMPLETE)
+			return;
+		python_walk__use(walk, process, false);
+	}
+	python_walk__add_frames(walk, memo, sample, futex);
+	process->code_type = walk->code_type;
+	if (process->second.text && process->second.is_outer && sample->record.python_end == CHAIN_COMPLETE) {
+		python_walk__use(walk, process, true);
+		python_walk__add_frames(walk, NULL, sample, futex);
 	}
 }
 

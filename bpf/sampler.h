@@ -38,7 +38,7 @@ static __always_inline bool sampler__add_python(struct python_walk *walk, struct
 						struct thread_state *thread, struct sample_buffer *sample, __u64 futex)
 {
 	if (process->second_address || process->second_pages != process->executable_pages)
-		process__find_second(process, entry_of(&mappings, CONTEXT_TICK), sample->record.header.pid);
+		process__find_second(process, sample->record.header.pid);
 	python_walk__run(walk, process, thread ? &thread->memo : NULL, sample, futex);
 	/* One library can replace another without changing the number of executable pages. */
 	return !walk->found_no_runtime ||

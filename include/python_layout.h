@@ -106,15 +106,20 @@ struct python_layout {
 
 /* Fields of an object that was copied into a buffer of this size. The mask is what convinces the BPF verifier. */
 struct object_copy {
-	__u8 bytes[OBJECT_BYTES + sizeof(__u64)] __attribute__((aligned(8)));
+	/* Indexing the words, instead of casting the bytes, lets the BPF compiler load each with one instruction. */
+	union {
+		__u8 bytes[OBJECT_BYTES + sizeof(__u64)];
+		__u64 words[OBJECT_BYTES / sizeof(__u64)];
+		__u32 half_words[OBJECT_BYTES / sizeof(__u32)];
+	};
 };
 
 static inline __attribute__((always_inline)) __u64 object__u64(const struct object_copy *object, __u32 offset)
 {
-	return *(const __u64 *)&object->bytes[offset & (OBJECT_BYTES - sizeof(__u64))];
+	return object->words[offset % OBJECT_BYTES / sizeof(__u64)];
 }
 
 static inline __attribute__((always_inline)) __u32 object__u32(const struct object_copy *object, __u32 offset)
 {
-	return *(const __u32 *)&object->bytes[offset & (OBJECT_BYTES - sizeof(__u32))];
+	return object->half_words[offset % OBJECT_BYTES / sizeof(__u32)];
 }
