@@ -141,6 +141,7 @@ class Profile:
         for counter, marker in [
             ("torn", "[torn]"),
             ("truncated", "[truncated]"),
+            ("exiting", "[process exit]"),
             ("no_python", "[no Python frames]"),
             ("python_missing", MISSING),
             ("native_incomplete", GAP),

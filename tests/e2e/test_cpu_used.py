@@ -130,7 +130,6 @@ truth.tell("exits", sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - befo
     profile = recording.stop(parse_truth(child.stdout.readline()))
     exits = profile.containing(EXIT)
     assert profile.seconds(exits) == profile.about(profile.truth["exits"])
-    assert profile.stats["samples_exiting"] * profile.period == pytest.approx(profile.seconds(exits))
     assert {(stack.process, stack.all_names[0]) for stack in exits} == {(f"{python.path.name} -c", EXIT)}
     assert all(name.endswith("_[k]") for stack in exits for name in stack.all_names[1:])
     assert profile.share(profile.containing("do_exit_[k]"), exits) > 0.9

@@ -148,7 +148,8 @@ static void add_sample(GByteArray *record, struct record_header header, const st
 	sample.activity = options->mode == MODE_CPU ? ACTIVITY_RUNNING : below(input, ACTIVITY_GIL_WAIT + 1);
 	sample.wait_site = sample.activity == ACTIVITY_RUNNING ? 0 : up_to(input, SITE_OF_SLEEPER);
 	sample.holds_gil = below(input, 2);
-	sample.python_end = below(input, CHAIN_THREAD_LIST + 1);
+	sample.python_end = below(input, CHAIN_EXITED + 1);
+	sample.interval_ns = up_to(input, 4) * NS_PER_MS;
 	sample.python_depth = up_to(input, MAX_PYTHON_FRAMES);
 	if (!options->no_native && header.type == RECORD_SAMPLE) {
 		sample.native_end = NATIVE_COMPLETE + below(input, NATIVE_FAILED);

@@ -4,7 +4,7 @@
  *
  * A perf event has a fixed period, and only a system call changes it. So a CPU has two, whose rates are random but add
  * up to the sampling rate, and both are drawn anew every few dozen ticks. Because the sum holds at all times, every
- * tick has the same weight, and a redraw that comes late does no harm.
+ * tick has the same weight, even if a redraw comes late.
  */
 #pragma once
 

@@ -9,6 +9,7 @@ const MARKER_NOTES = new Map([
   ["[torn]", "The stack was changing or unreadable when it was sampled, so frames are missing here."],
   ["[unnamed]", "A Python frame whose name could not be read from the process."],
   ["[greenlet]", "A greenlet's stack starts here. What started it is left out, so that greenlets merge."],
+  ["[process exit]", "The kernel's work for a program after its last instruction, such as freeing its memory."],
   ["[off-CPU]", "The thread was blocked: asleep, or waiting for input, output or a lock."],
   ["[CPU wait]", "The thread was ready to run, and waited for a CPU: all were busy, or its cgroup was throttled."],
   ["[GIL wait]", "The thread was ready to run Python code, and waited for another to release the GIL."],
