@@ -42,7 +42,10 @@ def read_after_window(agent: Observer, windows: int) -> Reading:
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
         metrics = dict(re.findall(r"^krait_(\w+)_total (\S+)", answer.read().decode(), re.MULTILINE))
     return Reading(
-        time.monotonic(), usage.cpu_seconds(agent.pid), float(metrics["bpf_seconds"]), float(metrics["samples"])
+        time.monotonic(),
+        usage.profiler_cpu_seconds(agent.pid),
+        float(metrics["bpf_seconds"]),
+        float(metrics["samples"]),
     )
 
 

@@ -73,10 +73,10 @@ def measure(profiler: Profiler, target: Target, seconds: float) -> Measurement:
             began = time.monotonic()
             time.sleep(target.workload.warm_up_seconds)
             observer.check_alive()
-            before, cpu_before = target.accounts(), usage.cpu_seconds(observer.pid)
+            before, cpu_before = target.accounts(), usage.profiler_cpu_seconds(observer.pid)
             time.sleep(seconds)
             truth = target.accounts() - before
-            cores = (usage.cpu_seconds(observer.pid) - cpu_before) / truth.seconds
+            cores = (usage.profiler_cpu_seconds(observer.pid) - cpu_before) / truth.seconds
             observer.check_alive()
             beside_rss = usage.bpf_bytes(observer.pid) - usage.mapped_bpf_bytes(observer.pid)
             lasted = time.monotonic() - began

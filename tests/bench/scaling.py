@@ -26,9 +26,9 @@ def other_tick_us(target: workload.Target, seconds: float) -> tuple[float, float
         observer.wait_for(KRAIT_READY)
         began = time.monotonic()
         time.sleep(target.workload.warm_up_seconds)
-        before = usage.cpu_seconds(observer.pid)
+        before = usage.profiler_cpu_seconds(observer.pid)
         time.sleep(seconds)
-        user_seconds = (usage.cpu_seconds(observer.pid) - before) / seconds * (time.monotonic() - began)
+        user_seconds = (usage.profiler_cpu_seconds(observer.pid) - before) / seconds * (time.monotonic() - began)
         observer.stop()
     counters = json.loads((target.folder / "stats").read_text())
     return counters["bpf_ns"] / counters["ticks"] / 1e3, user_seconds / counters["ticks"] * 1e6

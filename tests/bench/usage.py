@@ -26,6 +26,12 @@ def children(pid: int) -> list[int]:
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
+def profiler_cpu_seconds(pid: int) -> float:
+    """With that of krait's helper processes."""
+    helpers = [child for child in children(pid) if Path(f"/proc/{child}/comm").read_text() == "krait-helper\n"]
+    return cpu_seconds(pid) + sum(map(profiler_cpu_seconds, helpers))
+
+
 def number(text: str, key: str) -> int:
     found = re.search(rf"^{key}:\s*(\d+)", text, re.MULTILINE)
     return int(found[1]) if found else 0

@@ -83,7 +83,7 @@ def soak(folder: Path, minutes: float) -> list[verdicts.Verdict]:
         first = witness(agent, "first")
         readings = watch_churn(agent, seconds, processes)
         last = witness(agent, "last")
-        own_seconds = usage.cpu_seconds(agent.pid)
+        own_seconds = usage.profiler_cpu_seconds(agent.pid)
         counters = agent.finish()
     finally:
         agent.kill()
