@@ -77,7 +77,7 @@ def comparable(frames):
 class Profile:
     def __init__(self, folded, stats, truth, counts_samples=True):
         self.folded = folded
-        self.stacks = [Stack.parse(line) for line in folded.split("\n")[:-1] if not line.startswith("[only ")]
+        self.stacks = [Stack.parse(line) for line in folded.split("\n")[:-1]]
         self.stats = stats
         self.truth = truth
         self.counts_samples = counts_samples

@@ -36,7 +36,7 @@ def percent_in(text, condition):
     ],
 )
 def test_every_format_of_a_report_says_so(report, windows, open_page, options, note):
-    names = [f"p.{ending}" for ending in ("txt", "speedscope.json", "trace.json", "html", "pb.gz", "folded")]
+    names = [f"p.{ending}" for ending in ("txt", "speedscope.json", "trace.json", "html", "pb.gz")]
     assert note in report(windows, *options, *(f"-o{name}" for name in names)).stderr
     for name in names[:3]:
         assert note in (report.folder / name).read_text()
@@ -45,8 +45,8 @@ def test_every_format_of_a_report_says_so(report, windows, open_page, options, n
     page = open_page(report.folder / "p.html")
     assert note in page.inner_text("#facts") and hover(page, 0, 0.5)[0] == note
     assert page.inner_text("#status").startswith(note) and "100%" not in page.inner_text("#status")
-    for name in names[-2:]:
-        assert note in report.text(name)
+    assert note in report.text("p.pb.gz")
+    assert note in report("p.pb.gz", "-o", "-").stderr
 
 
 def test_an_unfiltered_report_says_nothing(report, windows):
@@ -61,9 +61,8 @@ def test_filters_add_up_over_reports_and_over_files(report, windows):
 
 def test_a_comparison_names_the_filter_of_each_side(report, windows):
     report(windows, "--service", "web", "-o", "web.pb.gz")
-    report(windows, "--base", "web.pb.gz", "-o", "p.txt", "-o", "p.html", "-o", "p.folded")
+    report(windows, "--base", "web.pb.gz", "-o", "p.txt", "-o", "p.html")
     assert "The base has only service=web: 25.0% of" in (report.folder / "p.txt").read_text()
-    assert "[the base has only service=web: 100 of 400] 0 0" in (report.folder / "p.folded").read_text()
     assert "only service=web: 25.0% of" in dict(page_data(report.folder / "p.html")["facts"])["Base"]
 
 

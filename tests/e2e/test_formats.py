@@ -7,7 +7,7 @@ import stat
 
 import pytest
 from browser import chromium, hover, open_page, table_rows  # noqa: F401
-from profiles import Stack, comparable
+from profiles import Stack
 from support import WORKLOADS, run, tool
 
 BUSY = WORKLOADS / "busy.py"
@@ -35,14 +35,13 @@ def test_go_tool_pprof_reads_the_same_stacks_and_totals(harness, python):
     assert "PeriodType: cpu nanoseconds\nPeriod: 2000000\n" in raw
     assert "samples/count cpu/nanoseconds" in raw
     locations = re.findall(r"^ +(\d+): 0x0 M=1 (.*?) (<[^>]*>|[^ :]*):(\d+)(?::0)? s=0", raw, re.MULTILINE)
-    frames = {number: (name, os.path.basename(file), int(line)) for number, name, file, line in locations}
+    frames = {number: (name, file, int(line)) for number, name, file, line in locations}
     # A stack comes once for each value of the label `gil`.
     read = collections.Counter()
     for count, ns, numbers in re.findall(r"^ +(\d+) +(\d+): ([\d ]+)$", raw, re.MULTILINE):
         assert int(ns) == int(count) * 2_000_000
         read[tuple(frames[number] for number in reversed(numbers.split()))] += int(count)
-    assert read == {((s.process, "", 0), *comparable(s.frames)): s.samples for s in profile.stacks}
-    assert str(WORKLOADS / "calls.py") in {file for _, _, file, _ in locations}
+    assert read == {((s.process, "", 0), *s.frames): s.samples for s in profile.stacks}
 
 
 def test_go_tool_pprof_takes_odd_names(harness, python):

@@ -70,7 +70,7 @@ def test_files_with_one_short_path_stay_apart_in_every_format(harness, python, r
     assert {frame["file"] for frame in frames if frame["name"] == "run"} == names
     assert all(f"run ({name})" in saved["txt"].read_text() for name in names)
     raw = run(tool("go"), "tool", "pprof", "-raw", saved["pb.gz"])
-    assert all(f" run {path}:2" in raw for path in paths)
+    assert all(f" run {name}:2" in raw for name in names)
 
 
 @on("3.13")

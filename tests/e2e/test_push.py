@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from agents import Agent
 from receivers import HANG, NO_PROXY, PASS, SERVICE, Answer
-from support import WORKLOADS, wait_until
+from support import wait_until
 
 TYPES = {"pyroscope": "samples:count:cpu:nanoseconds:cpu:nanoseconds", "otlp": "samples:count:cpu:nanoseconds"}
 SOURCE = """
@@ -87,7 +87,7 @@ def test_what_one_run_could_not_send_the_next_sends(harness, python, receiver):
 
 
 @pytest.mark.python_only
-def test_pushes_have_whole_paths_and_say_that_they_hold_only_the_gil(harness, python, new_receiver):
+def test_pushes_have_short_paths_and_say_that_they_hold_only_the_gil(harness, python, new_receiver):
     receivers = {"pyroscope": new_receiver(), "otlp": new_receiver()}
     urls = [word for protocol, receiver in receivers.items() for word in (f"--{protocol}", receiver.url)]
     agent = start_agent(harness, python, *urls, "--gil")
@@ -95,5 +95,5 @@ def test_pushes_have_whole_paths_and_say_that_they_hold_only_the_gil(harness, py
     agent.stop()
     for receiver in receivers.values():
         samples = [(profile, sample) for profile in receiver.profiles() for sample in profile["samples"]]
-        assert any(frame.startswith(f"burn {WORKLOADS}/truth.py:") for _, each in samples for frame in each["stack"])
+        assert any(frame.startswith("burn truth.py:") for _, each in samples for frame in each["stack"])
         assert all((profile["labels"] | (each["labels"] or {}))["gil"] == "held" for profile, each in samples)

@@ -239,8 +239,7 @@ def test_unequal_spans_compare_in_cores(report, two_spans):
         ["-0.1000", "-100%", "0.1000", "0.0000", "-0.1000", "gone"],
     ]
     assert report.text(".", "--base-since", "2026-01-10", "--since", "2026-01-10 03:01") == report.text(*two_spans)
-    note, *folded = report(*two_spans, "-o", "-").stdout.replace(" (app.py)", "").splitlines()
-    assert note == "[compared by rates, in cores] 0 0"
+    folded = report(*two_spans, "-o", "-").stdout.replace(" (app.py)", "").splitlines()
     assert sorted(folded) == ["main;added 0 60", "main;gone 150 0", "main;same 300 300", "main;slower 600 900"]
 
 

@@ -37,7 +37,6 @@ def test_a_slower_run_shows_its_slowdown_and_no_speed_up(harness, python, report
     found = changes(table)
     assert found["load"] == approx((1.2, 1.56), abs=4 * 1560**0.5 / 999)
     assert [found["price"][side] + found["save"][side] for side in (0, 1)] == approx([0.3, 0.3], abs=4 * 300**0.5 / 999)
-    assert (report.folder / "p.folded").read_text().startswith("[compared by totals, in seconds] 0 0\n")
     page = open_page(report.folder / "p.html")
     assert "by totals, in seconds" in page.inner_text("#facts") and "seconds · +0." in page.inner_text("#status")
 

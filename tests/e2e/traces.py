@@ -58,7 +58,7 @@ class Trace:
         self.whole = json.loads(self.table.read_text()) if self.table.exists() else {"functions": []}
         self.functions = {short(row["name"]): row for row in self.whole["functions"]}
         lines = self.folded.read_text().splitlines() if self.folded.exists() else []
-        self.stacks = [Stack.parse(line) for line in lines if not line.startswith("[only ")]
+        self.stacks = [Stack.parse(line) for line in lines]
         assert may_lose or self.stats["events_lost"] == 0
         return self
 

@@ -1,22 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * A line per stack: "process;outermost;...;innermost COUNT". A comparison has the base's count before that. The format
- * has no header or comments, so a note is a stack with a count of 0, which every reader accepts and adds to nothing.
- */
+/* A line per stack: "process;outermost;...;innermost COUNT". A comparison has the base's count before that. */
 #include <inttypes.h>
 
 #include "format/format.h"
-#include "format/frame_text.h"
 #include "profile/comparison.h"
 #include "profile/views.h"
 #include "util/encoding.h"
 
-/* Frees `plain`. */
-static char *escaped(char *plain)
+static char *frame_text(const struct profile *profile, uint32_t index)
 {
+	g_autofree char *plain = profile__frame_text(profile, index);
 	GString *text = g_string_new(plain);
 
-	g_free(plain);
 	g_string_replace(text, ";", "\\x3b", 0);
 	return g_string_free(text, FALSE);
 }
@@ -34,7 +29,7 @@ static void write_lines(const struct profile *profile, FILE *stream)
 	g_autoptr(GPtrArray) stack = g_ptr_array_new();
 
 	for (uint32_t i = 0; i < profile->frames->len; i++)
-		g_ptr_array_add(texts, escaped(profile__frame_text(profile, i)));
+		g_ptr_array_add(texts, frame_text(profile, i));
 	for (uint32_t leaf = 0; leaf < profile->nodes->len && !ferror_unlocked(stream); leaf++) {
 		if (!profile__node(profile, leaf)->self && !(profile->base && profile__node(profile->base, leaf)->self))
 			continue;
@@ -54,31 +49,10 @@ static void write_lines(const struct profile *profile, FILE *stream)
 	}
 }
 
-static void write_filter(const struct profile *side, const char *lead, const char *counts, FILE *stream)
-{
-	g_autofree char *filter = side->filter ? escaped(g_strdup(side->filter)) : NULL;
-
-	if (filter)
-		fprintf(stream, "%s%s: %" PRIu64 " of %.0f] %s\n", lead, filter, side->total,
-			(double)side->total + side->filtered_out, counts);
-}
-
-static void write_notes(const struct profile *profile, FILE *stream)
-{
-	if (!profile->base) {
-		write_filter(profile, FOLDED_FILTER_NOTE, "0", stream);
-		return;
-	}
-	fprintf(stream, "[compared %s] 0 0\n", comparison__describe(profile));
-	write_filter(profile, "[now has only ", "0 0", stream);
-	write_filter(profile->base, "[the base has only ", "0 0", stream);
-}
-
 int folded__write(const struct profile *profile, FILE *stream)
 {
 	struct profile *shown = profile->base ? NULL : views__by_text(profile);
 
-	write_notes(profile, stream);
 	write_lines(shown ? shown : profile, stream);
 	profile__free(shown);
 	return 0;

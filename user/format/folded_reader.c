@@ -4,15 +4,12 @@
 
 #include "format/frame_text.h"
 #include "format/input.h"
-#include "profile/filter.h"
 #include "util/clock.h"
 #include "util/encoding.h"
 #include "util/text.h"
 
 #define BLANKS " \t"
 #define QUOTED_CHARACTERS 40
-/* Each condition is sought among those before it, so a file of nothing else would take long. */
-#define MAX_FILTER_BYTES 4096
 
 struct reader {
 	struct profile *profile;
@@ -123,28 +120,6 @@ static bool parse_count(const char *text, uint64_t *count)
 	return digits && (!*rest || strcmp(rest, ".0") == 0);
 }
 
-/* Any other stack with a count of 0 is passed over. */
-static void read_filter(struct profile *profile, char *note)
-{
-	char *colon = g_str_has_prefix(note, FOLDED_FILTER_NOTE) ? strrchr(note, ':') : NULL, *end;
-	g_autofree char *filter = NULL;
-	uint64_t kept, whole;
-
-	if (!colon || colon == note + strlen(FOLDED_FILTER_NOTE))
-		return;
-	kept = g_ascii_strtoull(colon + 1, &end, 10);
-	if (!g_str_has_prefix(end, " of "))
-		return;
-	whole = g_ascii_strtoull(end + strlen(" of "), &end, 10);
-	if (strcmp(end, "]") != 0 || whole < kept)
-		return;
-	*colon = '\0';
-	filter = harmless(note + strlen(FOLDED_FILTER_NOTE));
-	if (!profile->filter || strlen(profile->filter) < MAX_FILTER_BYTES)
-		filter__add(profile, filter);
-	profile->filtered_out += (double)(whole - kept);
-}
-
 static bool read_line(struct reader *reader, char *line, GError **error)
 {
 	char *word;
@@ -167,8 +142,6 @@ static bool read_line(struct reader *reader, char *line, GError **error)
 				     quoted);
 	}
 	word[-1] = '\0';
-	if (!count)
-		read_filter(reader->profile, line);
 	return !count || read_stack(reader, g_strchomp(line + strspn(line, BLANKS)), count, error);
 }
 

@@ -6,9 +6,6 @@
 
 #define KERNEL_SUFFIX "_[k]"
 
-/* Begins the line of a folded file that reads as "[only GIL held: 370 of 1000] 0". */
-#define FOLDED_FILTER_NOTE "[only "
-
 /* Never KIND_PROCESS. `file` may be empty. */
 enum frame_kind frame_text__kind(const char *name, const char *file);
 

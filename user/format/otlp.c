@@ -161,7 +161,7 @@ static int32_t function_index(struct encoder *encoder, const struct function *kn
 	Otlp__Function function = OTLP__FUNCTION__INIT;
 
 	function.name = string_index(encoder, name);
-	function.file = string_index(encoder, known->source ?: function__path(known));
+	function.file = string_index(encoder, known->source ?: known->file);
 	return intern(&encoder->tables[FUNCTIONS], pack(&function.base));
 }
 

@@ -71,7 +71,8 @@ enum {
 	FUNCTION_NAME,
 	FUNCTION_FILE = 4,
 	FUNCTION_KIND = 1001,
-	FUNCTION_IMPORT_PATH
+	FUNCTION_IMPORT_PATH,
+	FUNCTION_WHOLE_PATH
 };
 
 struct writer {
@@ -217,10 +218,7 @@ static void write_locations(struct writer *writer, const struct profile *profile
 	}
 }
 
-/*
- * A function has no system name: with one, pprof would demangle it, and take <module> for a C++ template. Its file is
- * the whole path, because readers merge profiles, and a short one is unique only within a profile.
- */
+/* A function has no system name: with one, pprof would demangle it, and take <module> for a C++ template. */
 static void write_functions(struct writer *writer, const struct profile *profile)
 {
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
@@ -231,7 +229,8 @@ static void write_functions(struct writer *writer, const struct profile *profile
 		g_ptr_array_add(writer->own_strings, longer_name);
 		wire__number(&writer->pending, FUNCTION_ID, i + 1);
 		wire__number(&writer->pending, FUNCTION_NAME, add_string(writer, longer_name ?: known->name));
-		write_text(writer, FUNCTION_FILE, known->source ?: function__path(known));
+		write_text(writer, FUNCTION_FILE, known->source ?: known->file);
+		write_text(writer, FUNCTION_WHOLE_PATH, known->path);
 		write_text(writer, FUNCTION_IMPORT_PATH, known->import_path);
 		write_text(writer, FUNCTION_KIND, frame_kind__name(known->kind));
 		end_element(writer, function);

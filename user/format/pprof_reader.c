@@ -139,8 +139,8 @@ static bool add_line(struct reader *reader, const Pprof__Location *location, con
 	function.name = string_at(reader, message->name ? message->name : message->system_name);
 	function.file = string_at(reader, message->file);
 	is_ours = find_kind(string_at(reader, message->kind), &function.kind);
-	if (is_ours && message->import_path && (function.kind == KIND_PYTHON || function.kind == KIND_CYTHON)) {
-		function.path = function.file;
+	if (is_ours && message->import_path && message->whole_path && (function.kind == KIND_PYTHON || function.kind == KIND_CYTHON)) {
+		function.path = string_at(reader, message->whole_path);
 		function.file = string_at(reader, message->import_path);
 	} else if (!is_ours && *function.file) {
 		function.kind = frame_text__kind(function.name, function.file);

@@ -38,6 +38,8 @@ int report__write(struct destinations *destinations, struct report_side *now, st
 	if (profile && !base) {
 		if (!destinations__use_stdout(destinations))
 			table__write_summary(profile, stderr);
+		else if (!destinations__print_table(destinations))
+			table__write_filter(profile, stderr);
 		result = destinations__write(destinations, profile);
 	} else if (profile && (comparison = compare(profile, base, basis))) {
 		if (!destinations__use_stdout(destinations))
