@@ -18,9 +18,12 @@ struct {
 	__type(value, __u32);
 } no_programs SEC(".maps");
 
-/* Reading the clock twice more costs a twentieth of the program's time, so it times itself only now and then. */
+/*
+ * Reading the clock twice more costs a twentieth of the program's time, so it times itself for only one event in this
+ * many. The choice is random, since a loop can repeat its events with any period.
+ */
 #define ALWAYS_TIMED_USES 256
-#define TIMING_INTERVAL 61
+#define TIMING_INTERVAL 64
 
 static __always_inline struct event *take(__u32 slot)
 {
@@ -136,7 +139,7 @@ int on_event(void *context)
 		count(COUNT_events_lost, 1);
 		return 0;
 	}
-	is_timed = ++event->uses < ALWAYS_TIMED_USES || event->uses % TIMING_INTERVAL == 0;
+	is_timed = ++event->uses < ALWAYS_TIMED_USES || bpf_get_prandom_u32() % TIMING_INTERVAL == 0;
 	if (is_timed || cookie.event >= EVENT_YIELD)
 		event->now = bpf_ktime_get_ns();
 	fire(event, bpf_get_current_task_btf(), cookie);
