@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "bounds.h"
+#include "process/procfs.h"
 #include "python/thread_names.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -91,6 +92,17 @@ static bool is_due(const struct known_threads *threads, const struct known_threa
 	return !thread->name || sample->time_ns > thread->looked_ns + (may_be_starting ? 0 : refresh_ns);
 }
 
+/* The sample may be old, if the thread has slept since. But it is all that is left of a thread that has exited. */
+static char *name_in_kernel(pid_t pid, const struct sample_record *sample)
+{
+	g_autofree char *file = g_strdup_printf("task/%u/comm", sample->header.tid);
+	size_t size = 0;
+	g_autofree char *line = procfs__read(pid, file, &size);
+
+	return line && size ? text__from_bytes(line, size - 1)
+			    : text__from_bytes(sample->thread_name, strnlen(sample->thread_name, THREAD_NAME_BYTES));
+}
+
 /* Returns NULL if the thread is to keep its name, as when it has exited. */
 static char *look(struct known_threads *threads, struct known_thread *thread, const struct sample_record *sample)
 {
@@ -110,7 +122,7 @@ static char *look(struct known_threads *threads, struct known_thread *thread, co
 	thread->is_named_by_python = false;
 	if (thread_names__is_main(threads->python, tid, sample->pthread))
 		return g_strdup(MAIN_THREAD_NAME);
-	return text__from_bytes(sample->thread_name, strnlen(sample->thread_name, THREAD_NAME_BYTES));
+	return name_in_kernel(threads->pid, sample);
 }
 
 const char *known_threads__meet(struct known_threads *threads, const struct sample_record *sample, char **former)

@@ -359,6 +359,7 @@ void recorder__read_long_waits(struct recorder *recorder)
 	/* Or the end of an earlier wait could be taken for that of the one that is read. */
 	ring__drain(capture__ring(recorder->capture), on_record, recorder);
 	read_sleepers(recorder, SWEEP_OFFER, clock_ns(CLOCK_MONOTONIC), NULL);
+	waits__refresh_names(recorder->waits, &recorder->places, recorder->namer.profile, clock_ns(CLOCK_MONOTONIC));
 }
 
 void recorder__account_for_waits(struct recorder *recorder, uint64_t now_ns)

@@ -110,6 +110,18 @@ void waits__add_time(struct waits *waits, const struct wait_record *record)
 		clear_site(site);
 }
 
+void waits__refresh_names(struct waits *waits, const struct places *places, struct profile *profile, uint64_t now_ns)
+{
+	struct thread *thread;
+	GHashTableIter threads;
+
+	for (g_hash_table_iter_init(&threads, waits->threads);
+	     g_hash_table_iter_next(&threads, NULL, (void **)&thread);) {
+		thread->last.time_ns = now_ns;
+		places__meet_thread(places, profile, &thread->last);
+	}
+}
+
 void waits__end_thread(struct waits *waits, uint32_t tid)
 {
 	g_hash_table_remove(waits->threads, GUINT_TO_POINTER(tid));

@@ -18,6 +18,10 @@ void waits__add_stack(struct waits *waits, const struct sample_record *sample, s
 		      const struct code_cache *codes, uint64_t read_by_ns);
 
 void waits__add_time(struct waits *waits, const struct wait_record *record);
+
+/* A thread that sleeps sends no samples, at which its name would be read again. Call this about once a second. */
+void waits__refresh_names(struct waits *waits, const struct places *places, struct profile *profile, uint64_t now_ns);
+
 void waits__end_thread(struct waits *waits, uint32_t tid);
 
 /* Forgets the threads whose end was lost to a full ring. Call it now and then. */
