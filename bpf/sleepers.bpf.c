@@ -3,7 +3,7 @@
 #include "sampler.h"
 #include "waits.h"
 
-/* A wait is offered when it is this old. */
+/* A wait without a stack is offered when it is this old, or when the recording has ended. */
 #define LONG_ENOUGH_NS 100000000
 
 /* Set by user space before each pass. */
@@ -40,6 +40,9 @@ static __always_inline void account(struct waiter *waiter)
 {
 	__u64 since_ns = waiter->since_ns;
 
+	/* It is reported whole when it ends and gets its stack. */
+	if (waiter->is_deferred && waiter->site == NO_SITE && !stopped_ns)
+		return;
 	if (since_ns && since_ns < sweep_ns &&
 	    __sync_val_compare_and_swap(&waiter->since_ns, since_ns, sweep_ns) == since_ns)
 		waiter__report(waiter, since_ns, sweep_ns, true);
@@ -47,8 +50,10 @@ static __always_inline void account(struct waiter *waiter)
 
 static __always_inline bool is_wanted(const struct waiter *waiter)
 {
-	return sweep == SWEEP_ALL || (sweep == SWEEP_START && !waiter->has_own_stack) ||
-	       (waiter->since_ns && !waiter->has_own_stack && waiter->since_ns + LONG_ENOUGH_NS < sweep_ns);
+	if (sweep == SWEEP_ALL || !waiter->since_ns)
+		return sweep != SWEEP_OFFER;
+	return waiter->site == NO_SITE &&
+	       (sweep == SWEEP_START || stopped_ns || waiter->since_ns + LONG_ENOUGH_NS < sweep_ns);
 }
 
 /* The kernel shows a task again if its record did not fit, so that must change nothing until it has been written. */
@@ -80,7 +85,9 @@ int on_sweep(struct bpf_iter__task *context)
 	if (!waiter->header.tid)
 		waiter->header = (struct record_header){.type = RECORD_WAIT, .pid = pid, .tid = visible_id(task)};
 	waiter->site = SITE_OF_SLEEPER;
-	waiter->has_own_stack = true;
+	/* A dump goes by the record of this site to learn that the thread woke while it was being read. */
+	if (sweep == SWEEP_ALL)
+		waiter->is_deferred = false;
 	waiter->runtime_ns = task->se.sum_exec_runtime;
 	/* If it has just woken, then before there was a wait for that to end. */
 	if (!__sync_val_compare_and_swap(&waiter->since_ns, 0, sweep_ns) &&

@@ -17,9 +17,6 @@
 /* User space empties the ring at least this often. */
 #define MAX_DRAIN_SECONDS 10
 
-/* The places that a thread waits at, as far as the kernel tells them apart. */
-#define WAIT_SITES 32
-
 /* A thread runs some Python before `threading` knows it, so its name is looked for at this many of its samples. */
 #define EARLY_SAMPLES 8
 

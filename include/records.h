@@ -182,9 +182,12 @@ struct sample_record {
 	(MAX_PYTHON_FRAMES * sizeof(struct python_frame) + MAX_NATIVE_FRAMES * sizeof(struct native_frame) + \
 	 MAX_KERNEL_FRAMES * sizeof(__u64) + MAX_CYTHON_FRAMES * sizeof(struct cython_frame))
 
-/* Sites beyond those that the kernel tells apart. */
-#define SITE_OF_SLEEPER WAIT_SITES /* its stack is the one that user space read */
-#define NO_SITE (WAIT_SITES + 1)
+/* Where a wait's stack was taken. */
+enum wait_site {
+	SITE_OF_SWITCH,  /* in the kernel, as the thread left its CPU or came back */
+	SITE_OF_SLEEPER, /* in user space */
+	NO_SITE,
+};
 
 /* Time off a CPU. It goes to the thread's last sample with this site. */
 struct wait_record {

@@ -40,7 +40,7 @@ down({DEPTH - 3}, asks if os.fork() else answers)
 SETTINGS = {
     "--mode cpu": {},
     "--mode off-cpu": {},
-    "--mode off-cpu, unbounded": {"KRAIT_DEBUG_ALL_WAITS": "1"},
+    "--mode off-cpu, unbounded": {"KRAIT_DEBUG_WAITS_PER_SECOND": "0"},
 }
 
 

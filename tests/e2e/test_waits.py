@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import time
 
 import pytest
 from cgroups import within
@@ -157,7 +158,7 @@ def test_threads_that_start_fork_and_exec_during_a_recording_keep_their_time(har
 @pytest.mark.python_only
 @pytest.mark.alone
 def test_the_time_that_a_full_ring_loses_is_counted(harness, python):
-    child = harness.ready(python, SCRIPT, "switches_deep_down")
+    child = harness.ready(python, SCRIPT, "switches_deep_down", 900)
     recording = harness.attach("-p", child.pid, "--mode", "off-cpu")
     recording.signal(signal.SIGSTOP)
     child.go()
@@ -218,6 +219,50 @@ def test_thinned_out_waits_at_very_many_places_keep_their_total(harness, python)
     stats = harness.record(python, SCRIPT, "switches_everywhere", options=["--mode", "off-cpu"]).stats
     assert stats["waits_sampled"] < stats["waits"] / 4
     assert stats["wait_ns_written"] == approx(stats["wait_ns"], rel=0.04)
+
+
+@on("3.11")
+@pytest.mark.python_only
+@pytest.mark.alone
+@pytest.mark.usefixtures("idle_cpus")
+def test_subsampled_waits_of_threads_that_end_soon_keep_their_total(harness, python):
+    profile = harness.record(python, SCRIPT, "switches_in_short_threads", options=["--mode", "off-cpu"])
+    assert profile.stats["waits_sampled"] < profile.stats["waits"] / 4
+    assert profile.stats["wait_ns_written"] == approx(profile.stats["wait_ns"], rel=0.04)
+    assert profile.cpu_seconds("switches_in_short_threads.<locals>.asks") == approx(profile.truth["waited"], rel=0.15)
+
+
+@on("3.13")
+def test_a_stack_taken_at_the_end_of_a_wait_is_the_same_as_one_taken_at_its_start(harness, python):
+    """The first waits of the storm get their stacks as they begin, and most others as they end."""
+    child = harness.ready(python, SCRIPT, "switches_deep_down", 20)
+    profile = harness.record_when_ready(child, "--mode", "off-cpu")
+    assert profile.stats["waits_sampled"] < profile.stats["waits"] / 4
+    stacks = profile.containing("switches_deep_down.<locals>.down")
+    assert profile.share(ending_in(stacks, "__schedule_[k]", CPU_WAIT), stacks) == 1
+    assert not [name for stack in stacks for name in stack.all_names if "irq_work" in name or "bpf_trace" in name]
+
+
+@on("3.13")
+@pytest.mark.python_only
+def test_the_first_wait_of_a_new_thread_or_process_is_for_a_cpu(harness, python):
+    child = harness.ready(python, SCRIPT, "holds_up_newcomers")
+    profile = harness.record_when_ready(child, "--mode", "off-cpu", "--by", "thread")
+    for key, caller in ("thread", "[no Python frames]"), ("process", "holds_up_newcomers.<locals>.forks"):
+        own = [stack for stack in profile.containing(caller) if stack.tid == profile.truth[key]["tid"]]
+        assert 0.03 <= profile.seconds(ending_in(own, CPU_WAIT)) <= profile.truth[key]["at most"], key
+
+
+@on("3.13")
+@pytest.mark.python_only
+def test_a_thread_that_is_renamed_in_its_sleep_gets_the_new_name(harness, python):
+    child = harness.ready(python, SCRIPT, "renames_sleepers")
+    recording = harness.attach("-p", child.pid, "--mode", "off-cpu", "--by", "thread")
+    child.go()
+    child.wait_until_ready()
+    time.sleep(1.1)  # A name is read at most once a second.
+    names = {re.search(r"\((.*)\)", stack.groups[0])[1] for stack in recording.stop().stacks}
+    assert names == {"MainThread", "in Python", "in the kernel"}
 
 
 @on("3.13")

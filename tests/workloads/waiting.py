@@ -1,5 +1,6 @@
 """Waits in every way, and tells for how long and on which line. The argument names one of the scenarios here."""
 
+import _thread
 import collections
 import contextlib
 import ctypes
@@ -120,7 +121,7 @@ def switches():
         through_layers(5, b"a")
 
     def layered_rare():
-        through_layers(6, b"d")
+        through_layers(5, b"d")
 
     os.sched_setaffinity(0, [cpus[0]])
     waited = collections.Counter()
@@ -136,7 +137,7 @@ def switches():
 
 
 def switches_everywhere():
-    """Very many brief waits, at more places than krait keeps for a thread."""
+    """Very many brief waits, under a hundred callers that take turns."""
 
     def ask():
         ours.send(b"x")
@@ -153,6 +154,25 @@ def switches_everywhere():
                 caller()
 
 
+def switches_in_short_threads():
+    """Very many brief waits, in threads that each end after a hundred."""
+
+    def asks():
+        began, used = time.monotonic(), time.thread_time()
+        for _ in range(100):
+            ours.send(b"x")
+            ours.recv(1)
+        waited.append(time.monotonic() - began - (time.thread_time() - used))
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    ours, theirs = socket.socketpair()
+    subprocess.Popen("cat", stdin=theirs, stdout=theirs)
+    waited = []
+    for _ in range(1500):
+        start(asks).join()
+    truth.tell("waited", sum(waited))
+
+
 def switches_deep_down():
     def down(depth):
         if depth:
@@ -165,7 +185,7 @@ def switches_deep_down():
     ours, theirs = socket.socketpair()
     subprocess.Popen("cat", stdin=theirs, stdout=theirs)
     truth.wait_for_go()
-    down(900)
+    down(int(sys.argv[2]))
 
 
 def naps(before_napping=lambda: None):
@@ -212,6 +232,43 @@ def comes_and_goes():
     start(in_a_thread).join()
     start(lambda: os.wait() if os.fork() else in_a_child()).join()
     start(os.execv, sys.executable, [sys.executable, __file__, "after_exec"]).join()
+
+
+def holds_up_newcomers():
+    """Keeps a new thread, and then a new process, from the only CPU that they may use."""
+
+    def arrive(key, began):
+        truth.tell(key, {"at most": time.monotonic() - began, "tid": threading.get_native_id()})
+
+    def forks():
+        began = time.monotonic()
+        if not os.fork():
+            arrive("process", began)
+            os._exit(0)
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+    truth.wait_for_go()
+    time.sleep(0.1)
+    _thread.start_new_thread(arrive, ("thread", time.monotonic()))
+    truth.burn(0.03)
+    time.sleep(0.1)
+    forks()
+    truth.burn(0.03)
+    os.wait()
+
+
+def renames_sleepers():
+    """One thread is known to `threading`, and the other only to the kernel."""
+    known = start(time.sleep, 1000, name="before")
+    _thread.start_new_thread(time.sleep, (1000,))
+    (unknown,) = set(map(int, os.listdir("/proc/self/task"))) - {os.getpid(), known.native_id}
+    time.sleep(0.05)
+    truth.wait_for_go()
+    known.name = "in Python"
+    with open(f"/proc/self/task/{unknown}/comm", "w") as comm:
+        comm.write("in the kernel")
+    truth.wait_for_go()
 
 
 def shares_a_cpu():

@@ -94,6 +94,7 @@ static int identify_self(struct capture *capture)
 /* These two return NULL, or the step that failed with errno set. */
 static const char *load(struct capture *capture, const struct capture_options *options)
 {
+	const char *waits = g_getenv("KRAIT_DEBUG_WAITS_PER_SECOND");
 	uint32_t size = ring_bytes(options);
 	struct krait_bpf *bpf = capture->bpf = krait_bpf__open();
 
@@ -105,7 +106,7 @@ static const char *load(struct capture *capture, const struct capture_options *o
 		.seed = random_seed(),
 		.scope = options->scope,
 		.mode = options->mode,
-		.waits_per_second = g_getenv("KRAIT_DEBUG_ALL_WAITS") ? 0 : WAITS_PER_SECOND,
+		.waits_per_second = waits ? g_ascii_strtoull(waits, NULL, 10) : WAITS_PER_SECOND,
 		.native = options->native,
 		.gil_only = options->gil_only,
 		.names_threads = options->names_threads,
@@ -116,6 +117,8 @@ static const char *load(struct capture *capture, const struct capture_options *o
 	/* Verifying takes most of the time that krait needs to start. */
 	bpf_program__set_autoload(bpf->progs.on_tick, options->mode != MODE_OFF_CPU);
 	bpf_program__set_autoload(bpf->progs.on_switch, options->mode != MODE_CPU);
+	bpf_program__set_autoload(bpf->progs.on_interrupt, options->mode != MODE_CPU);
+	bpf_program__set_autoload(bpf->progs.on_new_task, options->mode != MODE_CPU);
 	bpf_program__set_autoload(bpf->progs.on_sweep, options->mode != MODE_CPU);
 	if (bpf_map__set_max_entries(bpf->maps.ring, size) ||
 	    bpf_map__set_max_entries(bpf->maps.walks, libbpf_num_possible_cpus()) || tracing__prepare(bpf) ||
@@ -275,7 +278,10 @@ int capture__start(struct capture *capture)
 	enum mode mode = bpf->rodata->settings.mode;
 	int result;
 
-	if (mode != MODE_CPU && !(bpf->links.on_switch = bpf_program__attach(bpf->progs.on_switch)))
+	/* In this order, since each leaves work to the one before it. */
+	if (mode != MODE_CPU && (!(bpf->links.on_interrupt = bpf_program__attach(bpf->progs.on_interrupt)) ||
+				 !(bpf->links.on_switch = bpf_program__attach(bpf->progs.on_switch)) ||
+				 !(bpf->links.on_new_task = bpf_program__attach(bpf->progs.on_new_task))))
 		return explain("attach to the scheduler's switches", errno);
 	if (mode != MODE_OFF_CPU && !start_ticks(capture)) {
 		int error = errno;
@@ -300,6 +306,10 @@ void capture__stop(struct capture *capture, uint64_t now_ns)
 	capture->bpf->bss->ticks_count = false;
 	capture__count_cpu(capture);
 	g_clear_pointer(&capture->ticks, ticks__stop);
+}
+
+void capture__detach(struct capture *capture)
+{
 	krait_bpf__detach(capture->bpf);
 }
 

@@ -52,8 +52,11 @@ int capture__start(struct capture *capture);
 /* Adds to `cpu_used_ns` what threads have used since their last ticks. It visits every thread of the host. */
 void capture__count_cpu(struct capture *capture);
 
-/* No record or count is added after this. */
+/* Nothing later than `now_ns` is measured. Waits that began before are still reported when they end. */
 void capture__stop(struct capture *capture, uint64_t now_ns);
+
+/* No record or count is added after this, except by a sweep. */
+void capture__detach(struct capture *capture);
 
 /* Call it every few seconds. */
 void capture__maintain(struct capture *capture);

@@ -280,11 +280,11 @@ struct profile *session__cut(struct session *session)
 
 void session__stop(struct session *session)
 {
-	uint64_t now_ns;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	recorder__read_long_waits(session->recorder);
-	now_ns = clock_ns(CLOCK_MONOTONIC);
 	capture__stop(session->capture, now_ns);
+	recorder__read_long_waits(session->recorder);
+	capture__detach(session->capture);
 	recorder__account_for_waits(session->recorder, now_ns);
 	if (session->options.show_progress)
 		progress("naming the stacks");

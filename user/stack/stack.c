@@ -40,6 +40,19 @@ static void add_function(struct naming *naming, const struct function *function)
 	add_frame(naming, profile__intern(naming->namer->profile, function, 0));
 }
 
+/* The frames within which a wait's stack was taken: the tracepoint, the switch, or the interrupt just after it. */
+static bool is_part_of_switch(const char *name)
+{
+	static const char *const prefixes[] = {"bpf_",    "__bpf_",    "__traceiter_", "__switch_to", "finish_",
+					       "sysvec_", "__sysvec_", "asm_sysvec_",  "_raw_spin_",  "raw_spin_"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+		if (g_str_has_prefix(name, prefixes[i]))
+			return true;
+	}
+	return strcmp(name, "unknown") == 0;
+}
+
 static void add_kernel_frames(struct naming *naming)
 {
 	const struct stack_namer *namer = naming->namer;
@@ -49,9 +62,7 @@ static void add_kernel_frames(struct naming *naming)
 		/* A caller's address is the one after its call. */
 		const char *name = namer->kernel_symbol(namer->context, naming->raw->kernel[i] - (i > 0));
 
-		is_in_tracepoint &= g_str_has_prefix(name, "bpf_") || g_str_has_prefix(name, "__bpf_") ||
-				    g_str_has_prefix(name, "__traceiter_") || g_str_has_prefix(name, "__switch_to") ||
-				    strcmp(name, "unknown") == 0;
+		is_in_tracepoint &= is_part_of_switch(name);
 		if (!is_in_tracepoint)
 			add_function(naming, &(struct function){.kind = KIND_KERNEL, .name = name, .file = ""});
 	}

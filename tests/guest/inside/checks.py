@@ -141,6 +141,29 @@ def check_waits_are_timed_and_dumped(newest: Path) -> str:
     return f"{share:.0%} of the time"
 
 
+def check_subsampled_waits_go_to_their_own_callers() -> str:
+    """Their stacks are taken in an interrupt, which each kernel must deliver before the thread moves on."""
+    workload = Workload.start()
+    # An emulated CPU is too slow to reach the usual budget.
+    os.environ["KRAIT_DEBUG_WAITS_PER_SECOND"] = "20"
+    try:
+        recording = Recording("--mode", "off-cpu", "-p", str(workload.process.pid))
+    finally:
+        del os.environ["KRAIT_DEBUG_WAITS_PER_SECOND"]
+    workload.do("plain", 0.3)
+    waited = workload.do("switches", 3).cpu_seconds
+    profile = recording.interrupt(counts_samples=False)
+    stats = profile.stats
+    assert stats["waits_sampled"] < stats["waits"] / 2, stats
+    rare = {stack: us for stack, us in profile.stacks.items() if ".rarely " in "".join(stack)}
+    share = sum(rare.values()) / 1e6 / waited
+    assert 0.9 <= share <= 1.1, (share, stats)
+    assert all(stack[-1] in ("__schedule_[k]", "[CPU wait]") for stack in rare), rare
+    assert any("ret_from_fork_[k]" in stack and stack[-1] == "[CPU wait]" for stack in profile.stacks), stats
+    assert stats["samples_torn"] < 0.02 * stats["waits_sampled"], stats
+    return f"{share:.0%} of the long waits, with stacks for {stats['waits_sampled']} of {stats['waits']}"
+
+
 def check_ticks_add_up_when_the_ring_fills() -> str:
     """Recording.finish checks the sum for every recording. This one makes sure that it has losses in it."""
     workload = Workload.start()

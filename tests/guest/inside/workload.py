@@ -54,6 +54,43 @@ def deep(seconds: float, frames: int = 2) -> None:
         burn(seconds)
 
 
+def switches(seconds: float) -> None:
+    """Very many brief waits, and a few long ones in the same innermost frames and at the same depth."""
+    import os
+
+    def ask(request: bytes, layers: int = 5) -> None:
+        if layers:
+            return ask(request, layers - 1)
+        os.write(requests[1], request)
+        os.read(answers[0], 1)
+
+    def often() -> None:
+        ask(b"0")
+
+    def rarely() -> None:
+        ask(b"1")
+
+    requests, answers = os.pipe(), os.pipe()
+    if not os.fork():
+        os.close(requests[1])
+        while request := os.read(requests[0], 1):
+            if request == b"1":
+                time.sleep(0.4)
+            os.write(answers[1], request)
+        os._exit(0)
+    waited = 0.0
+    for _ in range(3):
+        end = time.monotonic() + seconds / 3
+        while time.monotonic() < end:
+            often()
+        began, used = time.monotonic(), time.thread_time()
+        rarely()
+        waited += time.monotonic() - began - (time.thread_time() - used)
+    os.close(requests[1])
+    os.wait()
+    print(waited, *stack(), sep=";", flush=True)
+
+
 print("ready", flush=True)
 for request in sys.stdin:
     job, duration = request.split()
