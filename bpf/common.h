@@ -35,6 +35,7 @@ static __always_inline long loop_result(int stop)
 
 extern const volatile struct settings settings;
 
+#ifdef __bpf__
 /* When the recording ended, or 0. The programs go on running for as long as detaching them takes. */
 extern __u64 stopped_ns;
 
@@ -73,19 +74,10 @@ static __always_inline __u64 wakeup_if_filling(void)
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes ? BPF_RB_FORCE_WAKEUP
 										      : BPF_RB_NO_WAKEUP;
 }
+#endif
 
 static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
 	hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;
 	return hash ^ (hash >> 29);
-}
-
-static __always_inline long read_pointer(__u64 *pointer, __u64 address)
-{
-	return read_user(pointer, sizeof(*pointer), address);
-}
-
-static __always_inline long read_object(struct object_copy *copy, __u32 size, __u64 address)
-{
-	return read_user(copy->bytes, at_most(size, OBJECT_BYTES), address);
 }

@@ -32,6 +32,7 @@ struct mapping {
 /* How many mappings and gaps one tick looks at, when it goes through all. The next tick goes on from there. */
 #define SCAN_STEPS 128
 
+#ifdef __bpf__
 /* The key is copied because 6.1 does not take a global function's argument for a map key. */
 static __always_inline void *mapping__look_up(const struct mapping *mapping, void *map)
 {
@@ -39,6 +40,7 @@ static __always_inline void *mapping__look_up(const struct mapping *mapping, voi
 
 	return bpf_map_lookup_elem(map, &key);
 }
+#endif
 
 /* Returns an enum mapping_kind. */
 int mapping__find(struct mapping *mapping, __u64 mm, __u64 address);

@@ -23,7 +23,7 @@ struct rule_span {
 };
 
 /* Returns false, and leaves the span as it was, if the file has no table, or none yet. */
-int native_files__rule(struct rule_span *span, __u32 file, __u32 offset);
+int native_files__rule(IN_USER_SPACE(struct walker *walker, ) struct rule_span *span, __u32 file, __u32 offset);
 
 /* User space raises it when the ids that were found for mappings may no longer hold. */
 extern __u64 native_files_epoch;

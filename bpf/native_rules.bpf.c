@@ -8,6 +8,7 @@
 _Static_assert(ROWS_PER_PAGE <= WAYS * STRETCH_ROWS && (WAYS - 1) * STRETCH_ROWS < ROWS_PER_PAGE,
 	       "the stretches must cover a page");
 
+#ifdef __bpf__
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -15,6 +16,11 @@ struct {
 	__type(key, struct unwind_page_key);
 	__type(value, struct unwind_page);
 } unwind_pages SEC(".maps");
+
+#define find_page(walker, key) bpf_map_lookup_elem(&unwind_pages, key)
+#else
+#define find_page(walker, key) walker__unwind_page(walker, key)
+#endif
 
 /* 1 if the row starts at or before the offset. Without a branch, since each would double the verifier's paths. */
 static __always_inline __u64 is_reached(const struct unwind_row *row, __u64 offset)
@@ -51,7 +57,8 @@ __noinline int native_files__search_page(struct unwind_page *page, __u32 offset)
 	return (int)(found + strides_reached(&page->rows[found], 1, offset));
 }
 
-__noinline int native_files__rule(struct rule_span *span, __u32 file, __u32 offset)
+__noinline int native_files__rule(IN_USER_SPACE(struct walker *walker, ) struct rule_span *span, __u32 file,
+				  __u32 offset)
 {
 	struct unwind_page_key key = {.file = file, .page = ROOT_PAGE};
 	struct unwind_page *page;
@@ -61,7 +68,7 @@ __noinline int native_files__rule(struct rule_span *span, __u32 file, __u32 offs
 	for (int level = 0; level < MAX_TABLE_HEIGHT; level++) {
 		__u64 index;
 
-		page = bpf_map_lookup_elem(&unwind_pages, &key);
+		page = find_page(walker, &key);
 		if (!page)
 			return false;
 		index = native_files__search_page(page, offset);
@@ -77,7 +84,7 @@ __noinline int native_files__rule(struct rule_span *span, __u32 file, __u32 offs
 			break;
 	}
 	key.page = FIRST_RULE_PAGE + row.target / RULES_PER_PAGE;
-	page = bpf_map_lookup_elem(&unwind_pages, &key);
+	page = find_page(walker, &key);
 	if (!page || !span)
 		return false;
 	*span = (struct rule_span){.file = file,

@@ -30,9 +30,10 @@ __noinline int native_unwinder__fetch(struct native_unwinder *unwinder, __u64 *w
 	if (!unwinder || !word)
 		return false;
 	if (address % WORD)
-		return !read_pointer(word, address);
+		return !target_memory__read_word(&unwinder->memory, word, address);
 	unwinder->window_start = unwinder->window_end = 0;
-	if (read_user(unwinder->window, at_most(page + PAGE_SIZE - start, PAGE_SIZE), start))
+	if (target_memory__read(&unwinder->memory, unwinder->window, at_most(page + PAGE_SIZE - start, PAGE_SIZE),
+				start))
 		return false;
 	unwinder->window_start = start;
 	unwinder->window_end = page + PAGE_SIZE;
@@ -138,8 +139,8 @@ __noinline int native_unwinder__follow(struct native_unwinder *unwinder, struct 
 
 static __always_inline bool follow_signal(struct native_unwinder *unwinder)
 {
-	if (read_user(unwinder->callers, sizeof(unwinder->callers),
-		      unwinder->registers[REGISTER_RSP] + UCONTEXT_REGISTERS_OFFSET))
+	if (target_memory__read(&unwinder->memory, unwinder->callers, sizeof(unwinder->callers),
+				unwinder->registers[REGISTER_RSP] + UCONTEXT_REGISTERS_OFFSET))
 		return false;
 	arch_signal_registers(unwinder->callers, unwinder->registers);
 	unwinder->known_registers = ALL_REGISTERS;
@@ -167,8 +168,8 @@ static __always_inline bool follow_frame_pointer(struct native_unwinder *unwinde
 /* Returns whether the current frame is one of CPython's trampolines, and if so sets `trampoline_rule`. */
 __noinline int native_unwinder__is_in_trampoline(struct native_unwinder *unwinder)
 {
-	return unwinder && trampoline__find_rule(&unwinder->trampoline_rule, unwinder->registers[REGISTER_RIP],
-						 unwinder->is_caller);
+	return unwinder && trampoline__find_rule(&unwinder->memory, &unwinder->trampoline_rule,
+						 unwinder->registers[REGISTER_RIP], unwinder->is_caller);
 }
 
 static __always_inline bool covers(const struct rule_span *span, __u32 file, __u32 offset)
@@ -190,7 +191,10 @@ static __always_inline struct unwind_rule *rule_at(struct native_unwinder *unwin
 		if (!covers(span, file, offset))
 			span[1] = span[0];
 	}
-	return covers(span, file, offset) || native_files__rule(span, file, offset) ? &span->rule : NULL;
+	return covers(span, file, offset) ||
+			       native_files__rule(IN_USER_SPACE(walker__of_unwinder(unwinder), ) span, file, offset)
+		       ? &span->rule
+		       : NULL;
 }
 
 static __always_inline int leave(struct native_unwinder *unwinder, struct native_frame *frame, __u32 file, __u32 offset)

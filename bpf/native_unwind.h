@@ -33,6 +33,7 @@ struct native_unwinder {
 	struct regions no_regions; /* for a thread that has none */
 	struct unwind_rule trampoline_rule;
 	struct mapping mapping;
+	struct target_memory memory;
 	__u8 window[PAGE_SIZE + sizeof(__u64)] __attribute__((aligned(8))); /* a piece of the stack */
 };
 

@@ -17,11 +17,7 @@
 /* Half of the ring is kept from longer records, of which one stack can have enough to fill it. */
 #define SHORT_CODE_BYTES 2048
 
-struct code_set {
-	__u64 ids[CODE_WAYS];
-	__u64 evictions;
-};
-
+#ifdef __bpf__
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, CODE_SETS);
@@ -31,16 +27,26 @@ struct {
 
 __u64 codes_forgotten = 0;
 
-struct code_buffer {
-	struct code_record record;
-	__u8 bytes[MAX_CODE_BYTES];
-};
-
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
 	__type(value, struct code_buffer);
 } code_buffers SEC(".maps");
+
+#define code_set_of(walk, id) entry_of(&known_codes, (id) % CODE_SETS)
+#define code_buffer_of(walk) entry_of(&code_buffers, (walk)->slot)
+#define ring_is_crowded() (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > 2ull * settings.ring_wake_bytes)
+#define output_code(walk, buffer, size, can_wait) \
+	(!bpf_ringbuf_output(&ring, buffer, size, (can_wait) ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP))
+#define count_deferred_code() count(COUNT_codes_deferred, 1)
+#else
+/* In user space a record is handed over by a call, which cannot fail. A repeat costs little, so one set is enough. */
+#define code_set_of(walk, id) (&(walk)->known_codes)
+#define code_buffer_of(walk) (&(walk)->code_buffer)
+#define ring_is_crowded() false
+#define output_code(walk, buffer, size, can_wait) (walker__receive_code(walk, &(buffer)->record, size), true)
+#define count_deferred_code() (void)0
+#endif
 
 static __always_inline __u64 part_object(const struct python_walk *walk, __u32 part)
 {
@@ -58,11 +64,11 @@ static __always_inline __u32 read_text_object(struct python_walk *walk, __u64 ob
 {
 	__u32 rest_of_page = PAGE_SIZE - object % PAGE_SIZE;
 
-	if (!read_object(&walk->text, TEXT_READ_BYTES, object))
+	if (!python_walk__read_object(walk, &walk->text, TEXT_READ_BYTES, object))
 		return TEXT_READ_BYTES;
 	/* The object may be the last one before an unmapped page. */
 	if (rest_of_page < TEXT_READ_BYTES && rest_of_page >= walk->layout.bytes_data &&
-	    !read_object(&walk->text, rest_of_page, object))
+	    !python_walk__read_object(walk, &walk->text, rest_of_page, object))
 		return rest_of_page;
 	return 0;
 }
@@ -131,7 +137,7 @@ __noinline int python_code__hash_text(struct python_walk *walk, __u32 part)
 	for (__u32 done = 0; done < MAX_HASHED_LINE_BYTES && done < text.size; done += HASH_BUFFER_BYTES) {
 		__u32 size = at_most(text.size - done, HASH_BUFFER_BYTES);
 
-		read_user(walk->hashed, size, text.address + done);
+		target_memory__read(&walk->memory, walk->hashed, size, text.address + done);
 		python_code__hash_buffer(walk, 0, size);
 	}
 	return true;
@@ -194,7 +200,7 @@ static __always_inline __u64 copy_part(struct python_walk *walk, struct code_buf
 	if (read_text_object(walk, copy->object))
 		copy->text = text_of(walk, copy->object, part);
 	size = at_most(copy->text.size, limit);
-	if (!read_user(&buffer->bytes[start], size, copy->text.address))
+	if (!target_memory__read(&walk->memory, &buffer->bytes[start], size, copy->text.address))
 		copy->copied = size;
 	return at_most(copy->copied, limit);
 }
@@ -210,9 +216,9 @@ static __always_inline bool is_from_python_file(const struct code_buffer *buffer
 /* Sends the code object in walk->code. Returns false if the ring is full. */
 __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 id, __u32 slot)
 {
-	struct code_buffer *buffer = walk ? entry_of(&code_buffers, walk->slot) : NULL;
+	struct code_buffer *buffer = walk ? code_buffer_of(walk) : NULL;
 	struct code_record *record;
-	bool is_crowded = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > 2ull * settings.ring_wake_bytes;
+	bool is_crowded = ring_is_crowded();
 	bool can_wait;
 	__u64 size = 0;
 
@@ -239,13 +245,12 @@ __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 
 	for (int part = 0; part < CODE_PARTS; part++)
 		can_wait &=
 			record->parts[part].text.width && record->parts[part].copied == record->parts[part].text.size;
-	return !bpf_ringbuf_output(&ring, buffer, sizeof(*record) + size,
-				   can_wait ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
+	return output_code(walk, buffer, sizeof(*record) + size, can_wait);
 }
 
 static __always_inline void send_if_new(struct python_walk *walk, __u64 address, __u64 id)
 {
-	struct code_set *set = entry_of(&known_codes, id % CODE_SETS);
+	struct code_set *set = code_set_of(walk, id);
 	__u64 way = CODE_WAYS;
 	bool is_evicting, is_sent;
 
@@ -266,11 +271,11 @@ static __always_inline void send_if_new(struct python_walk *walk, __u64 address,
 	/* Marked only after it is in the ring, so that no other CPU's sample can overtake it. */
 	is_sent = python_code__send(walk, address, id, id % CODE_SETS * CODE_WAYS + way);
 	if (is_evicting || !is_sent)
-		__sync_fetch_and_add(&codes_forgotten, 1);
+		__sync_fetch_and_add(&codes_forgotten_by(walk), 1);
 	if (is_sent)
 		set->ids[at_most(way, CODE_WAYS - 1)] = id;
 	else
-		count(COUNT_codes_deferred, 1);
+		count_deferred_code();
 }
 
 /* The type's symbol can be absent, or stand for a copy that is not in use. Then the type is known by its name. */
@@ -281,7 +286,8 @@ static __always_inline bool is_code_type(struct python_walk *walk, __u64 type)
 
 	if (type && type == walk->code_type)
 		return true;
-	if (read_pointer(&name_address, type + walk->layout.type_name) || read_user(name, sizeof(name), name_address) ||
+	if (target_memory__read_word(&walk->memory, &name_address, type + walk->layout.type_name) ||
+	    target_memory__read(&walk->memory, name, sizeof(name), name_address) ||
 	    bpf_strncmp(name, sizeof(name), "code"))
 		return false;
 	walk->code_type = type;
@@ -296,7 +302,7 @@ __noinline int python_code__identify(struct python_walk *walk, __u64 address)
 	if (!walk)
 		return CHAIN_UNREADABLE;
 	layout = &walk->layout;
-	if (read_object(&walk->code, layout->code_bytes, address))
+	if (python_walk__read_object(walk, &walk->code, layout->code_bytes, address))
 		return address < PAGE_SIZE || address >= USER_ADDRESS_END ? CHAIN_BAD_FRAME : CHAIN_UNREADABLE;
 	if (!is_code_type(walk, object__u64(&walk->code, layout->object_type)))
 		return CHAIN_BAD_FRAME;

@@ -33,13 +33,15 @@ static __always_inline void enter_chunk(struct python_walk *walk, __u64 chunk)
 	 */
 	if (chunk && chain->frame > chunk && end - chunk <= WINDOW_STRETCH_BYTES) {
 		chain->window_start = chain->window_end = 0;
-		if (!read_user(walk->window, at_most(end - chunk, WINDOW_STRETCH_BYTES), chunk)) {
+		if (!target_memory__read(&walk->memory, walk->window, at_most(end - chunk, WINDOW_STRETCH_BYTES),
+					 chunk)) {
 			header = (struct object_copy *)walk->window;
 			chain->window_start = chunk;
 			chain->window_end = end;
 		}
 	}
-	if (!chunk || (header == &walk->text && read_object(header, walk->layout.chunk_size + sizeof(__u64), chunk)))
+	if (!chunk || (header == &walk->text &&
+		       python_walk__read_object(walk, header, walk->layout.chunk_size + sizeof(__u64), chunk)))
 		return;
 	chain->chunk = chunk;
 	chain->chunk_end = chunk + object__u64(header, walk->layout.chunk_size);
@@ -81,7 +83,8 @@ __noinline int python_frames__fetch(struct python_walk *walk)
 		return (int)(chain->frame - chain->window_start);
 	if (is_in_chunk(chain)) {
 		start = end - chain->chunk > WINDOW_STRETCH_BYTES ? end - WINDOW_STRETCH_BYTES : chain->chunk;
-		if (!read_user(walk->window, at_most(end - start, WINDOW_STRETCH_BYTES), start)) {
+		if (!target_memory__read(&walk->memory, walk->window, at_most(end - start, WINDOW_STRETCH_BYTES),
+					 start)) {
 			chain->window_start = start;
 			chain->window_end = end;
 			return (int)(chain->frame - start);
@@ -89,8 +92,8 @@ __noinline int python_frames__fetch(struct python_walk *walk)
 		/* A page in between is not in memory. The frames themselves may still be. */
 		chain->chunk = chain->chunk_end = chain->window_start = chain->window_end = 0;
 	}
-	if (read_user(&walk->window[WINDOW_STRETCH_BYTES], at_most(walk->layout.frame_bytes, FRAME_BYTES),
-		      chain->frame))
+	if (target_memory__read(&walk->memory, &walk->window[WINDOW_STRETCH_BYTES],
+				at_most(walk->layout.frame_bytes, FRAME_BYTES), chain->frame))
 		return -1;
 	return WINDOW_STRETCH_BYTES;
 }
@@ -119,8 +122,8 @@ static __always_inline bool is_compiled(const struct python_walk *walk, __u32 fr
 		return !(*(__u64 *)in_window(walk, frame, layout->frame_function) & ~REFERENCE_TAGS) &&
 		       *(__u8 *)in_window(walk, frame, layout->frame_owner) == layout->owner_generator;
 	return *(__s32 *)in_window(walk, frame, layout->frame_index) < 0 &&
-	       !read_pointer(&bytecode, code + layout->code_bytecode_object) &&
-	       !read_pointer(&size, bytecode + layout->object_size) && !size;
+	       !target_memory__read_word(&walk->memory, &bytecode, code + layout->code_bytecode_object) &&
+	       !target_memory__read_word(&walk->memory, &size, bytecode + layout->object_size) && !size;
 }
 
 /*
@@ -176,8 +179,10 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 		if (layout->frame_bytecode_copy != ABSENT)
 			copy = *(__u32 *)in_window(walk, frame, layout->frame_bytecode_copy);
 		/* The array moves when it grows. */
-		if (copy && (read_pointer(&bytecode, address + layout->code_bytecode_copies) ||
-			     read_pointer(&bytecode, bytecode + layout->copies_entries + copy * sizeof(__u64))))
+		if (copy &&
+		    (target_memory__read_word(&walk->memory, &bytecode, address + layout->code_bytecode_copies) ||
+		     target_memory__read_word(&walk->memory, &bytecode,
+					      bytecode + layout->copies_entries + copy * sizeof(__u64))))
 			return CHAIN_UNREADABLE;
 		offset = (__s64)(*(__u64 *)in_window(walk, frame, layout->frame_instruction) - bytecode);
 		if (offset < -CODE_UNIT_BYTES || offset >= code->bytecode_bytes)
@@ -206,8 +211,8 @@ static __always_inline bool leave_cframe(struct python_walk *walk, __u64 caller)
 {
 	__u64 outer, expected;
 
-	if (read_pointer(&outer, walk->chain.cframe + walk->layout.cframe_previous) ||
-	    read_pointer(&expected, outer + walk->layout.cframe_frame) || expected != caller)
+	if (target_memory__read_word(&walk->memory, &outer, walk->chain.cframe + walk->layout.cframe_previous) ||
+	    target_memory__read_word(&walk->memory, &expected, outer + walk->layout.cframe_frame) || expected != caller)
 		return false;
 	walk->chain.cframe = outer;
 	return true;
@@ -343,18 +348,21 @@ __noinline int python_frames__begin_chain(struct python_walk *walk)
 	if (layout->thread_executor != ABSENT)
 		walk->chain.runs_in_jit = object__u64(&walk->thread, layout->thread_executor) != 0;
 	else if (layout->interpreter_executors != ABSENT)
-		read_pointer(&executors, interpreter + layout->interpreter_executors * sizeof(__u64));
+		target_memory__read_word(&walk->memory, &executors,
+					 interpreter + layout->interpreter_executors * sizeof(__u64));
 	walk->chain.jit_is_in_use = walk->chain.runs_in_jit || executors;
 
 	/* Each interpreter numbers its code objects from the start, and may get the memory of one that is gone. */
 	if (layout->code_version != ABSENT && interpreter != walk->main_interpreter &&
-	    !read_pointer(&id, interpreter + layout->interpreter_id) && !id)
+	    !target_memory__read_word(&walk->memory, &id, interpreter + layout->interpreter_id) && !id)
 		walk->main_interpreter = interpreter;
 	walk->interpreter_key = id;
 	/* A count that has run out stays at 0. A code object can get an executor without a change of the count. */
 	if (layout->interpreter_code_epoch != ABSENT && !executors &&
-	    !read_user(&epoch, sizeof(epoch), interpreter + layout->interpreter_code_epoch) && epoch)
-		walk->epoch = mix(mix(mix(settings.seed, walk->header.image), id), codes_forgotten << 32 | epoch);
+	    !target_memory__read(&walk->memory, &epoch, sizeof(epoch), interpreter + layout->interpreter_code_epoch) &&
+	    epoch)
+		walk->epoch =
+			mix(mix(mix(settings.seed, walk->header.image), id), codes_forgotten_by(walk) << 32 | epoch);
 	else
 		walk->epoch = ++walk->serial;
 	return 0;

@@ -8,9 +8,10 @@ static __always_inline __u64 find_gil(const struct python_walk *walk)
 	__u64 address = walk->runtime;
 
 	if (walk->layout.runtime_gil == ABSENT)
-		read_pointer(&address, object__u64(&walk->thread, walk->layout.thread_interpreter) +
-					       walk->layout.interpreter_gil);
-	else if (!walk->runtime_is_indirect || !read_pointer(&address, address))
+		target_memory__read_word(&walk->memory, &address,
+					 object__u64(&walk->thread, walk->layout.thread_interpreter) +
+						 walk->layout.interpreter_gil);
+	else if (!walk->runtime_is_indirect || !target_memory__read_word(&walk->memory, &address, address))
 		address += walk->layout.runtime_gil;
 	return address;
 }
@@ -21,7 +22,7 @@ static __always_inline bool holds_gil(struct python_walk *walk)
 
 	if (layout->thread_holds_gil != ABSENT)
 		return object__u32(&walk->thread, layout->thread_holds_gil) >> layout->holds_gil_bit & 1;
-	return !read_object(&walk->text, layout->gil_is_locked + sizeof(__u32), find_gil(walk)) &&
+	return !python_walk__read_object(walk, &walk->text, layout->gil_is_locked + sizeof(__u32), find_gil(walk)) &&
 	       object__u64(&walk->text, layout->gil_holder) == walk->state &&
 	       object__u32(&walk->text, layout->gil_is_locked) == 1;
 }

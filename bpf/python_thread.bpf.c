@@ -68,7 +68,8 @@ static __always_inline bool find_innermost_frame(struct python_walk *walk, __u64
 	__u64 frame = 0;
 
 	if (layout->thread_frame == ABSENT)
-		read_pointer(&frame, field(walk, layout->thread_cframe) + layout->cframe_frame);
+		target_memory__read_word(&walk->memory, &frame,
+					 field(walk, layout->thread_cframe) + layout->cframe_frame);
 	else if (!is_idle(walk, state))
 		frame = field(walk, layout->thread_frame);
 	walk->chain.frame = frame;
@@ -103,7 +104,7 @@ static __always_inline __u64 position_of_frame(struct python_walk *walk)
 	for (int i = 0; i < PAGES_PER_SCAN; i++) {
 		__u64 size = at_most(PAGE_SIZE - start % PAGE_SIZE, PAGE_SIZE), offset;
 
-		if (read_user(walk->window, size, start))
+		if (target_memory__read(&walk->memory, walk->window, size, start))
 			break;
 		walk->search.scanned_pages++;
 		offset = (__u32)python_thread__find_word(walk, field(walk, walk->layout.thread_frame));
@@ -153,8 +154,10 @@ static __always_inline int enter_next_interpreter(struct python_walk *walk)
 		return LOOP_STOP;
 	}
 	search->interpreter = search->next_interpreter;
-	if (read_pointer(&search->next_interpreter, search->interpreter + walk->layout.interpreter_next) ||
-	    read_pointer(&search->next_state, search->interpreter + walk->layout.interpreter_threads))
+	if (target_memory__read_word(&walk->memory, &search->next_interpreter,
+				     search->interpreter + walk->layout.interpreter_next) ||
+	    target_memory__read_word(&walk->memory, &search->next_state,
+				     search->interpreter + walk->layout.interpreter_threads))
 		return LOOP_STOP;
 	return LOOP_ON;
 }
@@ -204,7 +207,7 @@ __noinline int python_thread__search_step(struct python_walk *walk)
 		return enter_next_interpreter(walk);
 
 	/* Another thread may have freed the state since the pointer to it was read. */
-	if (read_object(&walk->thread, walk->layout.thread_bytes, state) ||
+	if (python_walk__read_object(walk, &walk->thread, walk->layout.thread_bytes, state) ||
 	    field(walk, walk->layout.thread_interpreter) != search->interpreter)
 		return LOOP_STOP;
 	search->next_state = field(walk, walk->layout.thread_next);
@@ -234,15 +237,16 @@ static __always_inline bool begin_search(struct python_walk *walk)
 	__u64 second = 0;
 
 	*search = (struct thread_search){0};
-	if (walk->runtime_is_indirect && read_pointer(&runtime, runtime))
+	if (walk->runtime_is_indirect && target_memory__read_word(&walk->memory, &runtime, runtime))
 		return false;
-	if (read_pointer(&search->next_interpreter, runtime + walk->layout.runtime_interpreters) ||
+	if (target_memory__read_word(&walk->memory, &search->next_interpreter,
+				     runtime + walk->layout.runtime_interpreters) ||
 	    !search->next_interpreter)
 		return false;
-	read_pointer(&second, search->next_interpreter + walk->layout.interpreter_next);
+	target_memory__read_word(&walk->memory, &second, search->next_interpreter + walk->layout.interpreter_next);
 	search->single_interpreter = !second;
 	if (second && walk->layout.runtime_running != ABSENT)
-		read_pointer(&search->running, runtime + walk->layout.runtime_running);
+		target_memory__read_word(&walk->memory, &search->running, runtime + walk->layout.runtime_running);
 	return true;
 }
 
@@ -267,7 +271,8 @@ __noinline int python_thread__enter(struct python_walk *walk, __u64 state)
 {
 	if (!walk)
 		return false;
-	walk->state = state && !read_object(&walk->thread, walk->layout.thread_bytes, state) ? state : 0;
+	walk->state =
+		state && !python_walk__read_object(walk, &walk->thread, walk->layout.thread_bytes, state) ? state : 0;
 	return walk->state && find_innermost_frame(walk, state);
 }
 

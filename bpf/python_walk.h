@@ -93,7 +93,19 @@ struct owner {
 	__u64 callees_hash;
 };
 
+/* The ids of code objects that have been sent to user space. */
+struct code_set {
+	__u64 ids[CODE_WAYS];
+	__u64 evictions;
+};
+
+struct code_buffer {
+	struct code_record record;
+	__u8 bytes[MAX_CODE_BYTES];
+};
+
 struct python_walk {
+	struct target_memory memory;
 	__u64 serial;
 	__u64 epoch;                 /* stays the same only while no address can have become another code object's */
 	struct record_header header; /* says whose thread this is */
@@ -131,7 +143,19 @@ struct python_walk {
 	struct code_memo codes[CODE_MEMOS];
 	struct owner owners[MAX_OWNERS];
 	__u8 window[WINDOW_BYTES + sizeof(__u64)] __attribute__((aligned(8)));
+#ifndef __bpf__
+	/* BPF keeps these in maps, which all its walks share. */
+	__u64 codes_forgotten;
+	struct code_set known_codes;
+	struct code_buffer code_buffer;
+#endif
 };
+
+static __always_inline long python_walk__read_object(const struct python_walk *walk, struct object_copy *copy,
+						     __u32 size, __u64 address)
+{
+	return target_memory__read(&walk->memory, copy->bytes, at_most(size, OBJECT_BYTES), address);
+}
 
 /* Makes the walk one of the process's first interpreter, or of its second. */
 int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second);
@@ -229,7 +253,12 @@ static __always_inline void python_walk__run(struct python_walk *walk, struct pr
 }
 
 /* Counts the times that user space lost or missed a code object, which must then be sent again. */
+#ifdef __bpf__
 extern __u64 codes_forgotten;
+#define codes_forgotten_by(walk) codes_forgotten
+#else
+#define codes_forgotten_by(walk) ((walk)->codes_forgotten)
+#endif
 
 /*
  * The memo that has this address, or else the one that is to get it. With only one place for each, the code objects of

@@ -22,12 +22,13 @@
 #define TRAMPOLINE_RET_WITHOUT_RBP 10
 
 /* If `instruction` is `offset` bytes into a trampoline, sets the rule that holds there and returns true. */
-static __always_inline bool trampoline__matches(struct unwind_rule *rule, __u64 instruction, int offset)
+static __always_inline bool trampoline__matches(const struct target_memory *memory, struct unwind_rule *rule,
+						__u64 instruction, int offset)
 {
 	bool has_pushed = offset > 0 && offset <= TRAMPOLINE_AFTER_CALL;
 	__u64 code;
 
-	if (read_user(&code, sizeof(code), instruction - offset) ||
+	if (target_memory__read(memory, &code, sizeof(code), instruction - offset) ||
 	    (code != TRAMPOLINE_WITH_RBP && code != TRAMPOLINE_WITHOUT_RBP))
 		return false;
 	*rule = (struct unwind_rule){.kind = RULE_REGISTER,
@@ -43,14 +44,15 @@ static __always_inline bool trampoline__matches(struct unwind_rule *rule, __u64 
  * Returns whether the instruction is in a trampoline, and if so sets its rule. A caller can only be just after the
  * call. Trampolines can lie back to back, so the offsets that could also reach into a neighbour are tried last.
  */
-static __always_inline bool trampoline__find_rule(struct unwind_rule *rule, __u64 instruction, bool is_caller)
+static __always_inline bool trampoline__find_rule(const struct target_memory *memory, struct unwind_rule *rule,
+						  __u64 instruction, bool is_caller)
 {
-	if (trampoline__matches(rule, instruction, TRAMPOLINE_AFTER_CALL))
+	if (trampoline__matches(memory, rule, instruction, TRAMPOLINE_AFTER_CALL))
 		return true;
-	return !is_caller &&
-	       (trampoline__matches(rule, instruction, 0) || trampoline__matches(rule, instruction, TRAMPOLINE_MOV) ||
-		trampoline__matches(rule, instruction, TRAMPOLINE_CALL) ||
-		trampoline__matches(rule, instruction, TRAMPOLINE_RET_WITH_RBP) ||
-		trampoline__matches(rule, instruction, TRAMPOLINE_RET_WITHOUT_RBP) ||
-		trampoline__matches(rule, instruction, TRAMPOLINE_ENDBR));
+	return !is_caller && (trampoline__matches(memory, rule, instruction, 0) ||
+			      trampoline__matches(memory, rule, instruction, TRAMPOLINE_MOV) ||
+			      trampoline__matches(memory, rule, instruction, TRAMPOLINE_CALL) ||
+			      trampoline__matches(memory, rule, instruction, TRAMPOLINE_RET_WITH_RBP) ||
+			      trampoline__matches(memory, rule, instruction, TRAMPOLINE_RET_WITHOUT_RBP) ||
+			      trampoline__matches(memory, rule, instruction, TRAMPOLINE_ENDBR));
 }

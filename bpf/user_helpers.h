@@ -1,46 +1,39 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Stands in for helpers.h when the walker and the unwinder are built for user space. They are not reentrant. */
+/*
+ * Stands in for helpers.h when the walker and the unwinder are built for user space. There are no maps here, and no
+ * variables: all state is in the walk or the unwinder, so any number of them can run at once.
+ */
 #pragma once
 
 #include <stddef.h>
 #include <string.h>
 
-#define SEC(name)
-#define __weak __attribute__((weak))
+#include "target_memory.h"
+
+/* An argument that only user space needs, to reach what BPF keeps in a map. Include its comma. */
+#define IN_USER_SPACE(...) __VA_ARGS__
+
 #define __noinline
-#define __uint(name, value) int(*(name))[value]
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
-#define __type(name, type) __typeof__(type) *name
 #define barrier_var(variable) (void)(variable)
 
 typedef __u64 unaligned_u64 __attribute__((aligned(1)));
 typedef __u32 unaligned_u32 __attribute__((aligned(1)));
 
-/* Every array has one element, which each place that asks for it has to itself. */
-#define entry_of(array, index)                           \
-	({                                               \
-		static __typeof__(*(array)->value) only; \
-		(void)(index);                           \
-		&only;                                   \
-	})
-
 #define bpf_loop(count, step, context, flags) \
 	for (__u64 round_ = 0; round_ < (count) && !step(round_, context); round_++)
 
 #define bpf_strncmp(text, size, other) strncmp(text, other, size)
-#define bpf_ringbuf_query(ring, what) (settings.ring_wake_bytes / 2)
-#define bpf_ringbuf_output(ring, record, size, flags) ((void)(flags), walker__receive(record, size))
-
-/* The only map that is looked into is that of the unwind tables. */
-#define bpf_map_lookup_elem(map, key) ((void)(map), walker__unwind_page(key))
 
 static inline __u64 at_most(__u64 value, __u64 limit)
 {
 	return value < limit ? value : limit;
 }
 
-/* user/walker/walker.c has these. The first zeroes the copy if it fails. */
-long read_user(void *copy, __u32 size, __u64 address);
+struct native_unwinder;
+struct python_walk;
+struct walker;
 
-long walker__receive(const void *record, size_t size);
-void *walker__unwind_page(const void *key);
+/* user/walker/walker.c defines these in place of the ring and of the map of unwind tables. */
+void walker__receive_code(struct python_walk *walk, const struct code_record *record, size_t size);
+struct unwind_page *walker__unwind_page(struct walker *walker, const struct unwind_page_key *key);
+struct walker *walker__of_unwinder(struct native_unwinder *unwinder);

@@ -40,7 +40,7 @@ static struct unwinding random_table(GRand *random, unsigned rows)
 	return table;
 }
 
-static void expect_row(const struct unwinding *table, uint32_t file, unsigned index)
+static void expect_row(struct walker *walker, const struct unwinding *table, unsigned index)
 {
 	const struct unwind_row *row = &g_array_index(table->rows, struct unwind_row, index);
 	uint32_t end = index + 1 < table->rows->len ? row[1].start : UINT32_MAX;
@@ -49,7 +49,7 @@ static void expect_row(const struct unwinding *table, uint32_t file, unsigned in
 	for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++) {
 		struct rule_span span;
 
-		assert_true(native_files__rule(&span, file, offsets[i]));
+		assert_true(native_files__rule(walker, &span, FIRST_USER_GIVEN_FILE, offsets[i]));
 		assert_int_equal(span.rule.cfa_offset, row->target);
 		assert_int_equal(span.start, row->start);
 		assert_int_equal(span.end, end);
@@ -60,22 +60,19 @@ PROPERTY(an_offset_gets_the_rule_and_the_span_of_its_row_at_every_height, 3)
 {
 	static const unsigned sizes[] = {
 		1, 9, ROWS_PER_PAGE - 1, ROWS_PER_PAGE, ROWS_PER_PAGE + 1, 20000, ROWS_PER_PAGE * (ROWS_PER_PAGE + 2)};
-	/* The walker remembers pages by the id of their file. */
-	static uint32_t file;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
 		g_autoptr(GHashTable) pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		struct walked_process process = {.context = pages, .unwind_page = give_page};
 		struct unwinding table = random_table(random, sizes[i]);
+		struct walker *walker = walker__new(&process);
 
 		assert_true(unwinding__for_each_page(&table, keep_page, pages));
-		walker__open(&process);
-		file++;
 		for (unsigned k = 0; k < MIN(LOOKUPS, sizes[i]); k++) {
-			expect_row(&table, file, sizes[i] - 1 - k);
-			expect_row(&table, file, g_rand_int_range(random, 0, (int)sizes[i]));
+			expect_row(walker, &table, sizes[i] - 1 - k);
+			expect_row(walker, &table, g_rand_int_range(random, 0, (int)sizes[i]));
 		}
-		walker__close();
+		walker__free(walker);
 		unwinding__clear(&table);
 	}
 }

@@ -44,7 +44,7 @@ static const uint8_t *page_at(struct memory_cache *cache, uint64_t address)
 	return page;
 }
 
-bool memory_cache__read(struct memory_cache *cache, uint64_t address, void *copy, size_t size)
+static bool read_pages(void *cache, __u64 address, void *copy, size_t size)
 {
 	for (size_t done = 0, part; done < size; done += part) {
 		size_t offset = (address + done) % PAGE_BYTES;
@@ -56,4 +56,9 @@ bool memory_cache__read(struct memory_cache *cache, uint64_t address, void *copy
 		memcpy((uint8_t *)copy + done, page + offset, part);
 	}
 	return true;
+}
+
+struct target_memory memory_cache__memory(struct memory_cache *cache)
+{
+	return (struct target_memory){.read = read_pages, .context = cache};
 }

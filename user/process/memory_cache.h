@@ -5,14 +5,14 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/types.h>
+
+#include "target_memory.h"
 
 struct memory_cache;
 
 struct memory_cache *memory_cache__new(pid_t thread);
 void memory_cache__free(struct memory_cache *cache);
 
-/* As procfs__read_memory(). */
-bool memory_cache__read(struct memory_cache *cache, uint64_t address, void *copy, size_t size);
+/* The result borrows the cache. */
+struct target_memory memory_cache__memory(struct memory_cache *cache);

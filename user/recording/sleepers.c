@@ -5,6 +5,7 @@
 
 #include "capture/sweeps.h"
 #include "process/files.h"
+#include "process/memory_cache.h"
 #include "process/procfs.h"
 #include "util/descriptor.h"
 #include "walker/walker.h"
@@ -17,6 +18,7 @@ struct reading {
 	struct image *image;
 	const struct interpreter *interpreter, *second;
 	pid_t thread;
+	struct walker *walker;
 	struct code_cache *codes;
 	GQueue known;
 	unsigned waits_for_tables;
@@ -90,12 +92,30 @@ static void read_thread(struct reading *reading, const struct sleeper_record *sl
 		sleepers->on_stack(sleepers->context, &bare, sizeof(bare), NULL);
 		return;
 	}
-	sample = walker__walk(sleeper, &size);
+	sample = walker__walk_sleeper(reading->walker, sleeper, &size);
 	while (sample->native_end == NATIVE_NO_TABLE && ++reading->waits_for_tables < MAX_WALKS) {
 		libraries__wait(sleepers->libraries);
-		sample = walker__walk(sleeper, &size);
+		sample = walker__walk_sleeper(reading->walker, sleeper, &size);
 	}
 	sleepers->on_stack(sleepers->context, sample, size, reading->codes);
+}
+
+static void read_threads(struct reading *reading, struct walked_process process, const struct sleeper_record *threads,
+			 unsigned count)
+{
+	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
+	struct memory_cache *cache = memory_cache__new(reading->thread);
+
+	process.memory = memory_cache__memory(cache);
+	if (reading->sleepers->libraries) {
+		files__all_code_mappings(reading->thread, mappings);
+		process.mappings = mappings;
+	}
+	reading->walker = walker__new(&process);
+	for (unsigned i = 0; i < count; i++)
+		read_thread(reading, &threads[i]);
+	walker__free(reading->walker);
+	memory_cache__free(cache);
 }
 
 static void read_process(const struct sleepers *sleepers, struct code_cache *codes,
@@ -104,12 +124,8 @@ static void read_process(const struct sleepers *sleepers, struct code_cache *cod
 	struct record_header header = threads->sample.header;
 	struct reading reading = {
 		.sleepers = sleepers, .thread = procfs__live_thread((pid_t)header.pid), .codes = codes};
-	struct walked_process process = {.thread = reading.thread,
-					 .native = sleepers->libraries,
-					 .context = &reading,
-					 .on_code = on_code,
-					 .file_id = file_id,
-					 .unwind_page = unwind_page};
+	struct walked_process process = {
+		.context = &reading, .on_code = on_code, .file_id = file_id, .unwind_page = unwind_page};
 	const struct interpreter *interpreter;
 	uint64_t second_text;
 	auto_close int fd =
@@ -130,10 +146,7 @@ static void read_process(const struct sleepers *sleepers, struct code_cache *cod
 	if (reading.second && interpreter__is_supported(reading.second))
 		process.second =
 			(struct second_interpreter){.text = second_text, .descriptor = reading.second->descriptor};
-	walker__open(&process);
-	for (unsigned i = 0; i < count; i++)
-		read_thread(&reading, &threads[i]);
-	walker__close();
+	read_threads(&reading, process, threads, count);
 	code_cache__drop(codes, &reading.known);
 }
 

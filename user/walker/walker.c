@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "walker/walker.h"
 
-#include <glib.h>
-
 #include "native_unwind.h"
 #include "python_walk.h"
 
 #include "process/files.h"
-#include "process/memory_cache.h"
 
 #define PAGE_MEMOS 16
+
+/* The code in bpf/ calls back with a pointer to one of the walker's members. */
+#define WALKER_OF(pointer, member) ((struct walker *)((char *)(pointer)-offsetof(struct walker, member)))
 
 /* The ids of code objects need only differ within one process, which can confuse none but itself. */
 const volatile struct settings settings = {.seed = 0x9e3779b97f4a7c15};
@@ -19,40 +19,34 @@ struct page_memo {
 	struct unwind_page page;
 };
 
-static struct walker {
+struct walker {
 	const struct walked_process *process;
-	uint64_t number; /* stands for the image, so that no code object seems to have been sent before */
-	struct memory_cache *memory;
-	GArray *mappings;
 	GHashTable *file_ids; /* by the start of a mapping */
 	struct page_memo pages[PAGE_MEMOS];
 	struct python_walk walk;
 	struct native_unwinder unwinder;
 	struct sample_buffer sample;
-} walker;
+};
 
-long read_user(void *copy, __u32 size, __u64 address)
+void walker__receive_code(struct python_walk *walk, const struct code_record *record, size_t size)
 {
-	if (memory_cache__read(walker.memory, address, copy, size))
-		return 0;
-	memset(copy, 0, size);
-	return -1;
+	const struct walked_process *process = WALKER_OF(walk, walk)->process;
+
+	process->on_code(process->context, record, size);
 }
 
-long walker__receive(const void *record, size_t size)
+struct walker *walker__of_unwinder(struct native_unwinder *unwinder)
 {
-	walker.process->on_code(walker.process->context, record, size);
-	return 0;
+	return WALKER_OF(unwinder, unwinder);
 }
 
-void *walker__unwind_page(const void *wanted)
+struct unwind_page *walker__unwind_page(struct walker *walker, const struct unwind_page_key *key)
 {
-	const struct unwind_page_key *key = wanted;
 	struct page_memo *memo =
-		&walker.pages[(key->file * 5 + key->page + (key->page >= FIRST_RULE_PAGE)) % PAGE_MEMOS];
+		&walker->pages[(key->file * 5 + key->page + (key->page >= FIRST_RULE_PAGE)) % PAGE_MEMOS];
 
 	if (memo->key.file != key->file || memo->key.page != key->page) {
-		if (!walker.process->unwind_page(walker.process->context, key, &memo->page))
+		if (!walker->process->unwind_page(walker->process->context, key, &memo->page))
 			return NULL;
 		memo->key = *key;
 	}
@@ -61,8 +55,10 @@ void *walker__unwind_page(const void *wanted)
 
 int mapping__find(struct mapping *mapping, G_GNUC_UNUSED __u64 mm, __u64 address)
 {
-	for (unsigned i = 0; i < walker.mappings->len; i++) {
-		const struct code_mapping *found = &g_array_index(walker.mappings, struct code_mapping, i);
+	const GArray *mappings = WALKER_OF(mapping, unwinder.mapping)->process->mappings;
+
+	for (unsigned i = 0; i < mappings->len; i++) {
+		const struct code_mapping *found = &g_array_index(mappings, struct code_mapping, i);
 
 		if (address >= found->start && address < found->end) {
 			mapping->start = found->start;
@@ -76,51 +72,59 @@ int mapping__find(struct mapping *mapping, G_GNUC_UNUSED __u64 mm, __u64 address
 
 int native_files__id(struct mapping *mapping, G_GNUC_UNUSED __u32 pid, G_GNUC_UNUSED __u32 is_needed)
 {
+	struct walker *walker = WALKER_OF(mapping, unwinder.mapping);
 	void *id;
 
-	if (!g_hash_table_lookup_extended(walker.file_ids, (void *)mapping->start, NULL, &id)) {
-		id = GUINT_TO_POINTER(walker.process->file_id(walker.process->context, mapping->start, mapping->end));
-		g_hash_table_insert(walker.file_ids, (void *)mapping->start, id);
+	if (!g_hash_table_lookup_extended(walker->file_ids, (void *)mapping->start, NULL, &id)) {
+		id = GUINT_TO_POINTER(walker->process->file_id(walker->process->context, mapping->start, mapping->end));
+		g_hash_table_insert(walker->file_ids, (void *)mapping->start, id);
 	}
 	return GPOINTER_TO_INT(id);
 }
 
-void walker__open(const struct walked_process *process)
+struct walker *walker__new(const struct walked_process *process)
 {
-	walker.process = process;
-	walker.number++;
-	walker.memory = memory_cache__new(process->thread);
-	walker.mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
-	walker.file_ids = g_hash_table_new(NULL, NULL);
-	if (process->native)
-		files__all_code_mappings(process->thread, walker.mappings);
+	struct walker *walker = g_new0(struct walker, 1);
+
+	walker->process = process;
+	walker->file_ids = g_hash_table_new(NULL, NULL);
+	walker->walk.memory = walker->unwinder.memory = process->memory;
+	return walker;
 }
 
-void walker__close(void)
+void walker__free(struct walker *walker)
 {
-	memory_cache__free(walker.memory);
-	g_array_unref(walker.mappings);
-	g_hash_table_unref(walker.file_ids);
-	walker.process = NULL;
+	g_hash_table_unref(walker->file_ids);
+	g_free(walker);
 }
 
-static void walk_python(const struct sleeper_record *sleeper)
+/* Starts a sample and its Python walk. `state` gets what the kernel would know of the process. */
+static void begin(struct walker *walker, const struct sample_record *start, uint64_t stack_pointer,
+		  struct process_state *state)
 {
-	const struct interpreter_descriptor *interpreter = walker.process->interpreter;
-	struct process_state process = {.text = walker.process->text,
-					.code_type = walker.process->text + interpreter->code_type,
-					.interpreter = *interpreter,
-					.second = walker.process->second};
-	struct record_header header = sleeper->sample.header;
+	const struct walked_process *process = walker->process;
+	struct sample_record *record = &walker->sample.record;
 
-	header.image = walker.number;
-	python_walk__begin(&walker.walk, &process, &header, sleeper->sample.pthread, sleeper->registers[REGISTER_RSP]);
-	python_walk__run(&walker.walk, &process, NULL, &walker.sample, sleeper->futex);
+	*state = (struct process_state){.text = process->text,
+					.code_type = process->text + process->interpreter->code_type,
+					.interpreter = *process->interpreter,
+					.second = process->second};
+	*record = *start;
+	record->header.image = process->image;
+	record->kernel_depth = 0;
+	python_walk__begin(&walker->walk, state, &record->header, record->pthread, stack_pointer);
 }
 
-static void walk_native(const struct sleeper_record *sleeper)
+static const struct sample_record *finish(const struct walker *walker, size_t *size)
 {
-	struct sample_buffer *sample = &walker.sample;
+	*size = sample__size(&walker->sample);
+	return &walker->sample.record;
+}
+
+static void add_native_frames(struct walker *walker, const struct sleeper_record *sleeper)
+{
+	struct native_unwinder *unwinder = &walker->unwinder;
+	struct sample_buffer *sample = &walker->sample;
 
 	sample->record.kernel_depth = MIN(sleeper->sample.kernel_depth, MAX_KERNEL_FRAMES);
 	memcpy(sample__kernel_frames(sample), sleeper->kernel,
@@ -128,24 +132,55 @@ static void walk_native(const struct sleeper_record *sleeper)
 	sample->record.native_end = NATIVE_COMPLETE;
 	if (!sleeper->registers[REGISTER_RIP])
 		return;
-	memcpy(walker.unwinder.registers, sleeper->registers, sizeof(sleeper->registers));
-	native_unwinder__begin(&walker.unwinder, 0, sleeper->vdso, sleeper->sample.header.pid);
-	regions__renew(&walker.unwinder.no_regions, NO_VERSION);
-	native_unwinder__run(&walker.unwinder, &walker.unwinder.no_regions, sample);
+	memcpy(unwinder->registers, sleeper->registers, sizeof(sleeper->registers));
+	native_unwinder__begin(unwinder, 0, sleeper->vdso, sleeper->sample.header.pid);
+	regions__renew(&unwinder->no_regions, NO_VERSION);
+	native_unwinder__run(unwinder, &unwinder->no_regions, sample);
 }
 
-const struct sample_record *walker__walk(const struct sleeper_record *sleeper, size_t *size)
+const struct sample_record *walker__walk_sleeper(struct walker *walker, const struct sleeper_record *sleeper,
+						 size_t *size)
 {
-	struct sample_buffer *sample = &walker.sample;
+	struct process_state state;
 
-	sample->record = sleeper->sample;
-	sample->record.header.image = walker.process->image;
-	sample->record.kernel_depth = 0;
-	/* The kernel's workers for a process have no registers of its. */
+	begin(walker, &sleeper->sample, sleeper->registers[REGISTER_RSP], &state);
+	/* The kernel's workers for a process run none of its code, although they have one of its threads' pointers. */
 	if (sleeper->registers[REGISTER_RIP])
-		walk_python(sleeper);
-	if (walker.process->native)
-		walk_native(sleeper);
-	*size = sample__size(sample);
-	return &sample->record;
+		python_walk__run(&walker->walk, &state, NULL, &walker->sample, sleeper->futex);
+	if (walker->process->mappings)
+		add_native_frames(walker, sleeper);
+	return finish(walker, size);
+}
+
+const struct sample_record *walker__walk_thread(struct walker *walker, uint64_t pthread, size_t *size)
+{
+	struct python_walk *walk = &walker->walk;
+	struct process_state state;
+
+	begin(walker, &(struct sample_record){.header.type = RECORD_SAMPLE, .pthread = pthread}, 0, &state);
+	python_walk__run(walk, &state, NULL, &walker->sample, 0);
+	if (walk->layout.status_current_bit == ABSENT && !walk->found_no_runtime && !walk->search.single_interpreter) {
+		walker->sample.record.python_depth = 0;
+		walker->sample.record.python_end = CHAIN_THREAD_LIST;
+	}
+	return finish(walker, size);
+}
+
+const struct sample_record *walker__walk_from_frame(struct walker *walker, uint64_t frame, size_t *size)
+{
+	struct sample_buffer *sample = &walker->sample;
+	struct python_walk *walk = &walker->walk;
+	struct process_state state;
+
+	begin(walker, &(struct sample_record){.header.type = RECORD_SAMPLE}, 0, &state);
+	/* An empty thread state gives no data stack and no sentinel, and the walk can do without both. */
+	memset(&walk->thread, 0, sizeof(walk->thread));
+	walk->caller_state = walk->lacks_callers = 0;
+	walk->chain.frame = frame;
+	/* On 3.11 this flag would be checked against the thread's C stack. */
+	walk->layout.frame_is_entry = ABSENT;
+	python_frames__follow(walk, sample);
+	if (sample->record.python_end == CHAIN_CUT)
+		sample->record.python_end = CHAIN_COMPLETE;
+	return finish(walker, size);
 }

@@ -1,34 +1,54 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Reads the stack of a thread that is asleep, without stopping it. The kernel can read only the memory of the task that
- * is running, so this is the BPF programs' own walker and unwinder, built for user space. One can be open at a time.
+ * The Python walker and the native unwinder of the BPF programs, built for user space. BPF can read only the memory of
+ * the task that is running, so this is how krait reads a thread that is asleep.
+ *
+ * A walker belongs to one process. Walkers share nothing, so several can run at once, each in one thread at a time. The
+ * sample that a walk returns lasts until that walker's next walk. The caller must find out whether the stack stood
+ * still meanwhile.
  */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
-#include <sys/types.h>
 
 #include "records.h"
+#include "target_memory.h"
 
 struct walked_process {
-	pid_t thread; /* any that lives */
-	uint64_t image;
+	struct target_memory memory;
+	uint64_t image; /* not 0; this and `text` are as in struct process_state */
+	uint64_t text;
 	const struct interpreter_descriptor *interpreter;
-	uint64_t text; /* as in struct process_state */
 	struct second_interpreter second;
-	bool native;
+	const GArray *mappings; /* of struct code_mapping; NULL for stacks without native frames */
 
 	void *context;
+	/* Gets each code object before the walk that met it returns, and may get it again. */
 	void (*on_code)(void *context, const struct code_record *record, size_t size);
 	uint32_t (*file_id)(void *context, uint64_t start, uint64_t end); /* of the file that is mapped there */
 	bool (*unwind_page)(void *context, const struct unwind_page_key *key, struct unwind_page *page);
 };
 
-/* Borrows the process. */
-void walker__open(const struct walked_process *process);
-void walker__close(void);
+struct walker;
 
-/* The sample lasts until the next walk. Whether the thread stayed asleep meanwhile is for the caller to find out. */
-const struct sample_record *walker__walk(const struct sleeper_record *sleeper, size_t *size);
+/* Borrows the process. */
+struct walker *walker__new(const struct walked_process *process);
+void walker__free(struct walker *walker);
+
+/* Walks both halves of a thread's stack from its registers, and adds the kernel frames that came with them. */
+const struct sample_record *walker__walk_sleeper(struct walker *walker, const struct sleeper_record *sleeper,
+						 size_t *size);
+
+/*
+ * Walks the Python frames of the thread that has this pthread_self(), with no registers. Before 3.13 only the stack
+ * pointer tells which interpreter a thread is in, so a process with subinterpreters gives CHAIN_THREAD_LIST there.
+ */
+const struct sample_record *walker__walk_thread(struct walker *walker, uint64_t pthread, size_t *size);
+
+/*
+ * Walks the Python frames from this one outwards. It is the address of a _PyInterpreterFrame, or before 3.11 of a frame
+ * object. The chain is taken to be at rest, as that of a parked generator or greenlet is, so it may end at any frame.
+ */
+const struct sample_record *walker__walk_from_frame(struct walker *walker, uint64_t frame, size_t *size);
