@@ -132,7 +132,7 @@ static __always_inline void tick(void *context, struct task_struct *task, const 
 		return;
 	was_counted = process->counted_since_ns;
 	/* execve() replaces the memory some time before its event. */
-	if (task->flags & PF_EXITING || (process->mm && process->mm != (__u64)task->mm)) {
+	if (task->flags & PF_EXITING || !task->mm || (process->mm && process->mm != (__u64)task->mm)) {
 		header.tid = header.tid ?: visible_id(task);
 		if (was_counted && !only_finds)
 			tick_after_end(context, task, process, header, last);

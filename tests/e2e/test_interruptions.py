@@ -36,6 +36,7 @@ def test_a_short_stop_loses_nothing_not_even_a_process_that_came_and_went(harnes
     source = f"""if True:
         import subprocess, sys, truth
         truth.wait_for_go()
+        truth.burn(0.02)  # so that its child is known to be Python while that executes
         subprocess.run([sys.executable, "{WORKLOADS}/busy.py", "child", "0.2"])
         truth.spin("parent", 0.2)"""
     child = harness.ready(python, "-c", source)

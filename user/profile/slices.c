@@ -52,7 +52,7 @@ static uint32_t shared_depth(const struct walk *walk, uint32_t a, uint32_t b)
 }
 
 /*
- * Each CPU has its own ticks, and a thread moves between CPUs, so a sample that begins within half a period of the
+ * Each CPU has its own ticks, and a thread moves between CPUs, so a sample that begins within a quarter period of the
  * last one's end is made to begin there. Returns how many of each sample's slices go on from the one before.
  */
 static uint32_t *join_samples(const struct walk *walk, struct span *spans, size_t count)
@@ -62,7 +62,7 @@ static uint32_t *join_samples(const struct walk *walk, struct span *spans, size_
 	for (size_t i = 1; i < count; i++) {
 		uint64_t joint = end_of(&spans[i - 1]), end = MAX(end_of(&spans[i]), joint);
 
-		if (spans[i].start_ns > joint + walk->profile->period_ns / 2)
+		if (spans[i].start_ns > joint + walk->profile->period_ns / 4)
 			continue;
 		spans[i].start_ns = joint;
 		spans[i].duration_ns = end - joint;

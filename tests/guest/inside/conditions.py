@@ -97,21 +97,27 @@ def check_cpu_that_may_not_be_sampled_is_named() -> str:
     return expect_seen(recording.interrupt(), work)
 
 
+def cpu_ns(workload: Workload) -> int:
+    return int(Path(f"/proc/{workload.process.pid}/schedstat").read_text().split()[0])
+
+
 def check_throttled_ticks_are_named() -> str:
     """The kernel lowers this limit by itself when it finds interrupts slow."""
     workload = Workload.start()
     recording = Recording("--no-native", "-F", "999", "-p", str(workload.process.pid))
+    used = -cpu_ns(workload)
     before = MAX_SAMPLE_RATE.read_text(), MAX_CPU_PERCENT.read_text()
     # The kernel refuses a new limit while the second is 0.
     MAX_CPU_PERCENT.write_text("99")
     MAX_SAMPLE_RATE.write_text("1")
     try:
-        work = workload.do("plain", 1)
+        workload.do("plain", 1)
     finally:
         MAX_SAMPLE_RATE.write_text(before[0])
         MAX_CPU_PERCENT.write_text(before[1])
     stats = recording.interrupt().stats
-    seen, skipped = (stats[name] * stats["period_ns"] / 1e9 / work.cpu_seconds for name in ("samples", "ticks_skipped"))
+    used += cpu_ns(workload)
+    seen, skipped = (stats[name] * stats["period_ns"] / used for name in ("samples", "ticks_skipped"))
     assert skipped > 0.2 and 0.9 <= seen + skipped <= 1.1, (seen, skipped)
     return f"{seen:.0%} seen and {skipped:.0%} skipped"
 
