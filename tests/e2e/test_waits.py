@@ -195,7 +195,8 @@ def frequent_total(seconds):
 def test_very_many_waits_on_one_cpu_are_thinned_out_and_the_totals_stay_right(harness, python):
     seen, waited = record_thinned(harness, python, "together")
     assert frequent_total(seen) == approx(frequent_total(waited), rel=0.1)
-    assert seen["rare"] == approx(waited["rare"], rel=0.1)
+    for name in "rare", "layered_rare":
+        assert seen[name] == approx(waited[name], rel=0.1), name
 
 
 @on("3.15")
