@@ -117,6 +117,7 @@ test:
 	$(call build_with_packages,test,programs)
 	tests/setup all
 	$(BUILD)/unit-tests
+	$(BUILD)/replay-tests tests/replay/cases
 	tests/guest/run
 	tests/e2e/run
 
@@ -135,7 +136,7 @@ run-lint:
 
 include packaging/install.mk
 # The container's image is built without the tests.
--include tests/sanitizers/sanitizers.mk tests/soak/soak.mk tests/fuzz/fuzz.mk
+-include tests/sanitizers/sanitizers.mk tests/soak/soak.mk tests/fuzz/fuzz.mk tests/replay/replay.mk
 
 clean:
 	rm -rf $(BUILD)

@@ -10,6 +10,7 @@ test-sanitized:
 	$(call build_with_packages,test,SANITIZE=1 BUILD=$(SANITIZED) programs)
 	tests/setup all
 	G_SLICE=always-malloc SANITIZER_LOG=stderr $(SANITIZED)/unit-tests
+	G_SLICE=always-malloc SANITIZER_LOG=stderr $(SANITIZED)/replay-tests tests/replay/cases
 	tests/e2e/run $(TESTS)
 
 ifdef SANITIZE
@@ -27,5 +28,5 @@ programs: $(BUILD)/tests/sanitizers/faulty
 $(BUILD)/tests/sanitizers/faulty: %: %.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/krait $(BUILD)/unit-tests $(PROBES) $(BUILD)/tests/sanitizers/faulty: $(BUILD)/tests/sanitizers/settings.o
+$(BUILD)/krait $(BUILD)/unit-tests $(BUILD)/replay-tests $(PROBES) $(BUILD)/tests/sanitizers/faulty: $(BUILD)/tests/sanitizers/settings.o
 endif
