@@ -24,7 +24,7 @@ VERSIONS = [
 each_version = pytest.mark.parametrize(("python", "version"), VERSIONS, indirect=["python"])
 
 
-def record(harness, python, version, scenario, stripped=False, *options, **environment):
+def record(harness, python, version, scenario, stripped=False, *options):
     site = wheels.site(python, f"greenlet=={version}")
     program, env = python, {"PYTHONPATH": str(site)}
     if stripped:
@@ -33,7 +33,7 @@ def record(harness, python, version, scenario, stripped=False, *options, **envir
         run("strip", program, *harness.folder.glob("greenlet/_greenlet*.so"))
         env = {"PYTHONPATH": str(harness.folder), "PYTHONHOME": str(python.prefix)}
     child = harness.ready(program, WORKLOADS / "greenlets.py", scenario, env=env)
-    recording = harness.attach("-p", child.pid, *options, env=environment)
+    recording = harness.attach("-p", child.pid, *options)
     child.go()
     return recording.wait(child.truth())
 
@@ -54,13 +54,6 @@ def test_greenlets_share_one_root(harness, python, version, stripped):
     assert sum(stack.samples for stack in only_c) > 50
     assert {stack.python for stack in only_c} == {((GREENLET, "", 0),)}
     assert not any(frame.file == "_greenlet.so" for stack in only_c for frame in stack.frames)
-
-
-@pytest.mark.parametrize(("python", "version"), [VERSIONS[0], VERSIONS[4]], indirect=["python"])
-def test_without_the_cut_they_do_not(harness, python, version):
-    profile = record(harness, python, version, "depths", KRAIT_DEBUG_NO_GREENLET_CUT="1")
-    assert len(roots_of(profile, "errand")) > 1
-    assert (GREENLET,) not in roots_of(profile, "errand")
 
 
 @each_version

@@ -99,7 +99,6 @@ struct recorder *recorder__new(struct capture *capture, const struct recorder_op
 		.all_frames = options->all_frames,
 		.no_lines = options->no_lines,
 		.marks_off_cpu = options->mode == MODE_WALL && !options->is_dump,
-		.keep_stale_frames = g_getenv("KRAIT_DEBUG_NO_GREENLET_CUT"),
 		.context = recorder,
 		.binary_of = binary_of,
 		.kernel_symbol = kernel_symbol,

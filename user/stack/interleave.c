@@ -110,7 +110,7 @@ static void place(const struct stack_shape *shape, struct placement *placement, 
 	 * A greenlet's Python chain holds only its own frames, so its root is the first one beyond them. One further in
 	 * is in the act of starting another greenlet; those further out are stale copies.
 	 */
-	if (placement->placed == placement->run_count && !shape->keep_stale_frames) {
+	if (placement->placed == placement->run_count) {
 		placement->depth = find_role(shape, ROLE_GREENLET_ROOT, after_last_host(placement), depth);
 		placement->is_greenlet = placement->depth < depth;
 	}
@@ -149,7 +149,7 @@ static unsigned frames_of_switch(const struct stack_shape *shape, const struct p
 	bool halves_agree = fits(placement) && shape->python_end == CHAIN_COMPLETE &&
 			    count_role(shape, ROLE_EVAL, placement->depth) == placement->run_count;
 
-	if (first == end || shape->keep_stale_frames)
+	if (first == end)
 		return 0;
 	/* Two greenlets can be equally deep, so counting proves nothing in the switch itself. */
 	if (placement->is_by_count &&
@@ -217,7 +217,7 @@ static void add_root(const struct stack_shape *shape, bool is_greenlet, bool lac
 static bool has_eval_loop_beyond_chain(const struct stack_shape *shape, const struct placement *placement)
 {
 	return shape->python_end == CHAIN_COMPLETE && placement->placed == placement->run_count &&
-	       (shape->python_depth || !shape->holds_gil) && !shape->keep_stale_frames &&
+	       (shape->python_depth || !shape->holds_gil) &&
 	       find_role(shape, ROLE_EVAL, after_last_host(placement), placement->depth) < placement->depth;
 }
 

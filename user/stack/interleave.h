@@ -26,7 +26,6 @@ struct stack_shape {
 	const struct native_shape *native;
 	unsigned native_depth;
 	enum native_end native_end;
-	bool keep_stale_frames; /* no cut at a greenlet's root, for tests of the cut */
 };
 
 enum step_kind {

@@ -268,7 +268,6 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 		.native = shapes,
 		.native_depth = raw->sample->native_depth,
 		.native_end = raw->sample->native_end,
-		.keep_stale_frames = namer->keep_stale_frames,
 	};
 	struct steps steps;
 	struct named_frames frames;

@@ -36,8 +36,7 @@ struct stack_namer {
 	struct profile *profile;
 	bool all_frames;
 	bool no_lines;
-	bool marks_off_cpu;     /* where running and waiting are in one profile */
-	bool keep_stale_frames; /* see struct stack_shape */
+	bool marks_off_cpu; /* where running and waiting are in one profile */
 
 	void *context;
 	struct binary *(*binary_of)(void *context, uint32_t file); /* NULL for anonymous code and unknown files */
