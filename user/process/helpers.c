@@ -19,6 +19,10 @@
 #define END_SIGNAL SIGUSR1
 #define WAIT_FOR_END_US 200000
 
+#define USUAL_JOB_MS 20
+#define SLOWEST_JOB_MS 6000
+#define SLEEPS_FIELD "voluntary_ctxt_switches"
+
 #define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
 
 /* Both requests and replies begin with this. */
@@ -240,14 +244,20 @@ static bool has_answered(const struct helper *helper, int wait_ms)
 	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = helper->socket, .events = POLLIN}, 1, wait_ms)) == 1;
 }
 
-/* On a busy host a helper may only be waiting for a CPU, and that is no hang. */
+/* It is no hang if the helper only waits for a CPU, or was woken meanwhile by a slow server's partial answers. */
 static bool is_stuck(const struct helper *helper, int patience_ms)
 {
-	while (!has_answered(helper, patience_ms)) {
-		if (!procfs__is_runnable(helper->pid))
+	if (has_answered(helper, USUAL_JOB_MS))
+		return false;
+	for (int waited_ms = patience_ms;; waited_ms += patience_ms) {
+		long sleeps = procfs__status(helper->pid, SLEEPS_FIELD);
+
+		if (has_answered(helper, patience_ms))
+			return false;
+		if (!procfs__is_runnable(helper->pid) &&
+		    (waited_ms >= SLOWEST_JOB_MS || procfs__status(helper->pid, SLEEPS_FIELD) == sleeps))
 			return !has_answered(helper, 0);
 	}
-	return false;
 }
 
 int helpers__run(helper_job *job, struct helper_call *call)
