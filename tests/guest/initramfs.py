@@ -4,8 +4,10 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
+import kernels
 from needs import CACHE, KRAIT, Unavailable, program
 
 INSIDE = Path(__file__).resolve().parent / "inside"
@@ -90,7 +92,7 @@ def missing_pythons() -> list[Path]:
     return [python for python in PYTHONS.values() if not python.exists()]
 
 
-def build(archive: Path) -> None:
+def build(archive: Path, images: Iterable[Path]) -> None:
     if not PYTHONS["debian"].exists():
         raise Unavailable(f"{PYTHONS['debian']} is missing (Debian package python3)")
     with tempfile.TemporaryDirectory() as folder:
@@ -101,4 +103,7 @@ def build(archive: Path) -> None:
         for name, python in PYTHONS.items():
             if python.exists():
                 tree.add_python(name, python)
+        for image in images:
+            for name, module in kernels.modules(image.parent).items():
+                tree.place(f"/modules/{image.name.removeprefix('vmlinuz-')}/{name}").write_bytes(module)
         tree.pack(archive)

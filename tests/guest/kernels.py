@@ -1,5 +1,6 @@
 """Debian's kernels, unpacked into the cache and never installed."""
 
+import lzma
 import re
 import subprocess
 import tempfile
@@ -12,6 +13,7 @@ METAPACKAGES = {
     "6.12": "linux-image-6.12-cloud-amd64",
 }
 KERNELS = CACHE / "kernels"
+MODULES = ("fuse.ko", "overlay.ko")
 
 
 def current_package(series: str) -> str | None:
@@ -36,13 +38,25 @@ def fetch(package: str) -> None:
             raise Unavailable(f"cannot download {package}; try `apt-get update`: {download.stderr.strip()}")
         (archive,) = Path(folder).glob("*.deb")
         subprocess.run(["dpkg", "-x", archive, folder], check=True)
-        # The guest loads no modules. The rename keeps an interrupted download out of the cache.
-        (Path(folder) / "boot").rename(KERNELS / package)
+        (KERNELS / package).mkdir(exist_ok=True)
+        # Renaming keeps an interrupted download out of the cache. The modules come last, and show that all is there.
+        for pattern in ("boot/*", *(f"**/{module}*" for module in MODULES)):
+            for path in list(Path(folder).glob(pattern)):
+                path.rename(KERNELS / package / path.name)
+
+
+def modules(folder: Path) -> dict[str, bytes]:
+    """Those that were kept beside a kernel's image."""
+    return {
+        module: lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+        for module in MODULES
+        for path in folder.glob(f"{module}*")
+    }
 
 
 def image(series: str) -> Path:
     package = current_package(series)
-    if package and not (KERNELS / package).exists():
+    if package and len(modules(KERNELS / package)) < len(MODULES):
         fetch(package)
     # Without apt's lists, a cached kernel of the series will do.
     images = list(KERNELS.glob(f"{package or f'linux-image-{series}.*'}/vmlinuz-*"))

@@ -67,12 +67,15 @@ def main() -> int:
         for series in arguments.series or kernels.METAPACKAGES:
             try:
                 machine.emulator()
-                kernel = kernels.image(series)
-                if not archive.exists():
-                    initramfs.build(archive)
-                images[series] = kernel
+                images[series] = kernels.image(series)
             except Unavailable as reason:
                 tally.lack(series, str(reason))
+        try:
+            if images:
+                initramfs.build(archive, images.values())
+        except Unavailable as reason:
+            tally.lack("", str(reason))
+            images.clear()
 
         def boot(series: str) -> None:
             for result in machine.run(images[series], archive, arguments.selection, arguments.limit):

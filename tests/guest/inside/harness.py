@@ -105,6 +105,7 @@ class Workload:
 class Profile:
     stacks: Counter[Stack]
     stats: dict[str, int]
+    said: str = ""
 
     def seconds(self, work: Work) -> float:
         """The CPU time sampled with exactly the work's functions, lines and order, under any roots."""
@@ -113,6 +114,12 @@ class Profile:
 
     def under(self, root: str) -> "Profile":
         return Profile(Counter({stack: count for stack, count in self.stacks.items() if root in stack}), self.stats)
+
+    def in_python(self) -> "Profile":
+        stacks: Counter[Stack] = Counter()
+        for stack, count in self.stacks.items():
+            stacks[tuple(frame for frame in stack if ".py:" in frame)] += count
+        return Profile(stacks, self.stats)
 
 
 def from_module(stack: Stack) -> Stack:
@@ -146,7 +153,8 @@ class Recording:
 
     def finish(self, counts_samples: bool = True) -> Profile:
         """Closes a launched workload's input, and waits. Every recording has to account for every tick."""
-        _transcript.append(self.process.communicate()[1])
+        said = self.process.communicate()[1]
+        _transcript.append(said)
         assert self.process.returncode == 0, f"krait's exit status is {self.process.returncode}"
         stacks: Counter[Stack] = Counter()
         for line in self.folded.read_text().splitlines():
@@ -157,4 +165,4 @@ class Recording:
         lost = sum(count for name, count in stats.items() if name.startswith("lost_"))
         assert stats["ticks_on_targets"] == stats["samples"] + lost, stats
         assert not counts_samples or stats["samples"] == stacks.total(), stats
-        return Profile(stacks, stats)
+        return Profile(stacks, stats, said)

@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from inside import checks, conditions
+from inside import checks, conditions, hangs
 from inside.harness import clean_up
 
 Check = Callable[[], str | None]
 
 
 def all_checks() -> Iterator[tuple[str, Check]]:
-    for name, function in (vars(checks) | vars(conditions)).items():
+    for name, function in (vars(checks) | vars(hangs) | vars(conditions)).items():
         if not name.startswith("check_"):
             continue
         name = name.removeprefix("check_")
