@@ -55,7 +55,7 @@ def deep(seconds: float, frames: int = 2) -> None:
 
 
 def switches(seconds: float) -> None:
-    """Very many brief waits, and a few long ones in the same innermost frames and at the same depth."""
+    """Very many brief waits, and a few of `seconds` in the same innermost frames and at the same depth."""
     import os
 
     def ask(request: bytes, layers: int = 5) -> None:
@@ -75,13 +75,12 @@ def switches(seconds: float) -> None:
         os.close(requests[1])
         while request := os.read(requests[0], 1):
             if request == b"1":
-                time.sleep(0.4)
+                time.sleep(seconds)
             os.write(answers[1], request)
         os._exit(0)
     waited = 0.0
     for _ in range(3):
-        end = time.monotonic() + seconds / 3
-        while time.monotonic() < end:
+        for _ in range(200):
             often()
         began, used = time.monotonic(), time.thread_time()
         rarely()
