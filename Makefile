@@ -1,5 +1,6 @@
 # make          build build/krait
 # make demo     profile a small workload, and leave a flame graph (needs root)
+# make check    run the unit and replay tests and the linters (needs no root)
 # make test     run the tests (needs root)
 # make test-sanitized   the same under ASan and UBSan; takes TESTS
 # make fuzz     fuzz the parsers (one needs root); takes FUZZ_TARGETS and FUZZ_SECONDS
@@ -37,7 +38,7 @@ UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 PROBES := $(patsubst %.c,$(BUILD)/%,$(filter-out %.bpf.c,$(wildcard tests/probes/*.c)))
 VIEWER := user/format/viewer
 
-.PHONY: all clean demo test bench lint programs run-lint
+.PHONY: all check clean demo test bench lint programs run-lint
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/krait
@@ -97,7 +98,7 @@ $(BUILD)/tests/unit/test_binary.o: EMBEDDED := -g
 programs: $(BUILD)/krait $(BUILD)/unit-tests $(PROBES) $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/probes/*.bpf.c))
 
 # These build in a second make, which sees the packages just installed. Under sudo, what it made stays the user's.
-KRAIT_CACHE ?= /var/cache/krait
+KRAIT_CACHE ?= $(if $(filter 0,$(shell id -u)),/var/cache/krait,$(HOME)/.cache/krait)
 export KRAIT_CACHE
 export KRAIT := $(abspath $(BUILD)/krait)
 export PYTHONDONTWRITEBYTECODE := 1
@@ -112,6 +113,13 @@ demo:
 	$(call build_with_packages,demo,all)
 	$(BUILD)/krait record -F 499 -o krait-demo.html -- /usr/bin/python3 -B demo/shop.py
 	@echo "Open $(CURDIR)/krait-demo.html in a browser."
+
+check:
+	$(call build_with_packages,lint,programs)
+	$(BUILD)/unit-tests
+	$(BUILD)/replay-tests tests/replay/cases
+	tests/setup
+	+@ANALYZER_DEPTH=shallow $(MAKE) --no-print-directory --silent run-lint
 
 test:
 	$(call build_with_packages,test,programs)
