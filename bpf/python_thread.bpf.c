@@ -267,6 +267,22 @@ __noinline int python_walk__use(struct python_walk *walk, const struct process_s
 	return 0;
 }
 
+static __always_inline __u64 runtime_of(struct python_walk *walk, const struct interpreter_descriptor *interpreter,
+					__u64 text)
+{
+	__u64 runtime = text + interpreter->runtime;
+
+	return interpreter->runtime_is_indirect && target_memory__read_word(&walk->memory, &runtime, runtime) ? 0
+													      : runtime;
+}
+
+__noinline int python_walk__has_second(struct python_walk *walk, const struct process_state *process)
+{
+	return walk && process &&
+	       runtime_of(walk, &process->second.descriptor, process->second.text) !=
+		       runtime_of(walk, &process->interpreter, process->text);
+}
+
 __noinline int python_thread__enter(struct python_walk *walk, __u64 state)
 {
 	if (!walk)

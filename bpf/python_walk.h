@@ -112,7 +112,6 @@ struct python_walk {
 	__u64 runtime;
 	__u64 pthread;
 	__u64 state;        /* the thread's, of which `thread` is then a copy; or 0 */
-	__u64 kept_state;   /* the state that kept_frames are from */
 	__u64 caller_state; /* the state whose innermost frame entered that one's interpreter, or 0 */
 	__u64 stack_pointer;
 	__u64 code_type;
@@ -160,6 +159,12 @@ static __always_inline long python_walk__read_object(const struct python_walk *w
 /* Makes the walk one of the process's first interpreter, or of its second. */
 int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second);
 
+/*
+ * Whether the process has a second interpreter with a runtime of its own. A library can bring along a libpython, of any
+ * version, whose symbols the loader then binds to the first interpreter's. That copy runs nothing.
+ */
+int python_walk__has_second(struct python_walk *walk, const struct process_state *process);
+
 static __always_inline void python_walk__begin(struct python_walk *walk, const struct process_state *process,
 					       const struct record_header *header, __u64 pthread, __u64 stack_pointer)
 {
@@ -169,7 +174,6 @@ static __always_inline void python_walk__begin(struct python_walk *walk, const s
 	walk->header = *header;
 	python_walk__use(walk, process, false);
 	walk->kept_frames = 0;
-	walk->kept_state = 0;
 	walk->pthread = pthread;
 	walk->stack_pointer = stack_pointer;
 	walk->state = 0;
@@ -221,12 +225,10 @@ static __always_inline void python_walk__add_frames(struct python_walk *walk, st
 
 	if (!walk->kept_frames)
 		python_gil__note(walk, sample, futex);
-	/* An extension module can bring a copy of libpython that shares the executable's runtime, and so its states. */
-	if (found != THREAD_RUNS_PYTHON || walk->state == walk->kept_state)
+	if (found != THREAD_RUNS_PYTHON)
 		return;
 	python_frames__follow(walk, sample);
 	walk->kept_frames = sample->record.python_depth;
-	walk->kept_state = walk->state;
 	/* The remembered state may have been freed, and its memory reused. */
 	if (memo && sample->record.python_end > CHAIN_TRUNCATED)
 		memo->image = 0;
@@ -237,7 +239,7 @@ static __always_inline void python_walk__run(struct python_walk *walk, struct pr
 					     struct thread_memo *memo, struct sample_buffer *sample, __u64 futex)
 {
 	sample->record.pthread = walk->pthread;
-	if (process->second.text && !process->second.is_outer) {
+	if (process->second.text && !process->second.is_outer && python_walk__has_second(walk, process)) {
 		python_walk__use(walk, process, true);
 		python_walk__add_frames(walk, NULL, sample, futex);
 		if (sample->record.python_end != CHAIN_COMPLETE)
@@ -246,7 +248,8 @@ static __always_inline void python_walk__run(struct python_walk *walk, struct pr
 	}
 	python_walk__add_frames(walk, memo, sample, futex);
 	process->code_type = walk->code_type;
-	if (process->second.text && process->second.is_outer && sample->record.python_end == CHAIN_COMPLETE) {
+	if (process->second.text && process->second.is_outer && sample->record.python_end == CHAIN_COMPLETE &&
+	    python_walk__has_second(walk, process)) {
 		python_walk__use(walk, process, true);
 		python_walk__add_frames(walk, NULL, sample, futex);
 	}

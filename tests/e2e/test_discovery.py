@@ -186,6 +186,15 @@ def test_two_interpreters_in_one_process_are_both_sampled(harness, first, second
     assert profile.stats["native_unmatched"] < profile.stats["samples"] / 50
 
 
+@pytest.mark.parametrize(("first", "second"), [("3.12", "system"), ("system", "3.9"), ("3.13", "3.13")])
+def test_a_libpython_that_is_bound_to_the_running_interpreter_changes_no_stack(harness, first, second):
+    load = f"import ctypes, truth; ctypes.CDLL('{find(second).library}')"
+    child = harness.ready(find(first), "-c", f"{load}; truth.wait_for_go(); truth.spin('work', 0.3)")
+    profile = harness.record_when_ready(child)
+    profile.check_spin("work")
+    assert {stack.names for stack in profile.containing("burn")} == {("<module>", "spin", "burn")}
+
+
 def test_ps_and_dump_show_both_interpreters(harness, python):
     second = find("3.13")
     child = harness.ready(python, WORKLOADS / "two_interpreters.py", second.library, second.prefix, "sleep")
