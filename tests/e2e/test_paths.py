@@ -1,13 +1,17 @@
 """Paths are short, and yet two files are never one."""
 
+import gzip
 import json
 
 import cythons
+import pytest
 from agents import Agent
 from profiles import Stack
 from pythons import on
+from receivers import NO_PROXY, SERVICE
 from saved import page_data, report  # noqa: F401
 from support import run, tool
+from wire import read_fields
 
 # ruff: noqa: F811
 
@@ -115,3 +119,26 @@ def test_two_scripts_stay_apart_in_top_in_a_dump_and_in_the_agent(harness, pytho
     for text in top, dump, agent.get("/profile?format=text").body.decode():
         assert "run (billing/main.py" in text and "run (search/main.py" in text
     agent.stop()
+
+
+@pytest.mark.python_only
+def test_receivers_get_the_files_of_a_service_apart_and_no_whole_path(harness, python, new_receiver):
+    receivers = {protocol: new_receiver() for protocol in SERVICE}
+    write(harness.folder, ["billing/main.py", "search/main.py", "mail/main.py"])
+    script = 'cd "$1"; OTEL_SERVICE_NAME=$2 "$0" main.py; cd ..; shift 2'
+    command = ["sh", "-ec", f"while [ $# != 0 ]; do {script}; done", python]
+    command += ["billing", "shop", "search", "shop", "mail", "mail"]
+    urls = [word for protocol, receiver in receivers.items() for word in (f"--{protocol}", receiver.url)]
+    Agent(harness, "--interval", "1h", *urls, "--", *command, env=NO_PROXY).wait()
+    for protocol, receiver in receivers.items():
+        found = {
+            (profile["labels"][SERVICE[protocol]], frame)
+            for profile in receiver.profiles()
+            for sample in profile["samples"]
+            for frame in sample["stack"]
+            if frame.startswith("run ")
+        }
+        assert found == {("shop", "run billing/main.py:2"), ("shop", "run search/main.py:2"), ("mail", "run main.py:2")}
+    for request in receivers["pyroscope"].requests:
+        for series in map(read_fields, read_fields(request.body)[1]):
+            assert bytes(harness.folder) not in gzip.decompress(read_fields(series[2][0])[1][0])

@@ -132,7 +132,7 @@ def test_labels_get_the_names_of_opentelemetry(harness, receiver):
 
 
 def test_each_otlp_profile_has_an_id_of_its_own(harness, receiver):
-    windows = [window([sample(f"f{i}", service=f"s{i % 3}") for i in range(200)]) for _ in range(2)]
+    windows = [window([sample(f"f{i}", service=f"s{i % 3}") for i in range(400)]) for _ in range(2)]
     push(harness, receiver, "otlp", *windows, request_bytes=2048)
     ids = [profile["id"] for profile in receiver.profiles()]
     assert len(set(ids)) == len(ids) > 12 and all(ids)

@@ -23,6 +23,7 @@ struct copier {
 	uint32_t *label_sets;
 	GArray *path;
 	bool drop_lines;
+	bool drop_paths;
 };
 
 static uint32_t *new_copies(size_t count)
@@ -54,9 +55,13 @@ static uint32_t copy_frame(struct copier *copier, uint32_t index)
 {
 	const struct frame *frame = profile__frame(copier->from, index);
 
-	if (copier->frames[index] == NOT_COPIED)
-		copier->frames[index] = profile__intern(copier->into, profile__function(copier->from, frame->function),
-							copier->drop_lines ? 0 : frame->line);
+	if (copier->frames[index] == NOT_COPIED) {
+		struct function function = *profile__function(copier->from, frame->function);
+
+		if (copier->drop_paths)
+			function.path = function.import_path = NULL;
+		copier->frames[index] = profile__intern(copier->into, &function, copier->drop_lines ? 0 : frame->line);
+	}
 	return copier->frames[index];
 }
 
@@ -262,6 +267,7 @@ static void add_shares(struct profile *into, const struct profile *from, const G
 	struct copier copier = copier_of(into, from);
 
 	copier.drop_lines = selection->drop_lines;
+	copier.drop_paths = selection->drop_paths;
 	if (period_ns != into->period_ns || (is_labelled && !into->shares->len))
 		recast(into, period_ns, is_labelled);
 	for (unsigned i = 0; i < shares->len; i++) {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "push/parts.h"
 
+#include "profile/file_names.h"
+#include "profile/labels.h"
 #include "profile/merge.h"
 
 struct profile *parts__take(const struct profile *window, const struct share *shares, unsigned count, bool drop_labels)
@@ -11,4 +13,41 @@ struct profile *parts__take(const struct profile *window, const struct share *sh
 	g_array_append_vals(chosen, shares, count);
 	profile__merge_shares(part, window, chosen, &(struct selection){.drop_labels = drop_labels});
 	return part;
+}
+
+/* An array of the shares of each service, in the order in which the window first has the services. */
+static GPtrArray *group_by_service(const struct profile *window)
+{
+	g_autoptr(GHashTable) by_service = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+
+	for (uint32_t i = 0; i < window->shares->len; i++) {
+		const struct share *share = &g_array_index(window->shares, struct share, i);
+		const char *service = label_set__find(profile__labels(window, share->labels), LABEL_SERVICE) ?: "";
+		GArray *shares = g_hash_table_lookup(by_service, service);
+
+		if (!shares) {
+			shares = g_array_new(FALSE, FALSE, sizeof(struct share));
+			g_hash_table_insert(by_service, (void *)service, shares);
+			g_ptr_array_add(groups, shares);
+		}
+		g_array_append_vals(shares, share, 1);
+	}
+	return groups;
+}
+
+struct profile *parts__name_files(const struct profile *window)
+{
+	g_autoptr(GPtrArray) groups = group_by_service(window);
+	struct profile *named = profile__new();
+
+	for (unsigned i = 0; i < groups->len; i++) {
+		const GArray *shares = groups->pdata[i];
+		struct profile *part = parts__take(window, (const struct share *)shares->data, shares->len, false);
+
+		file_names__assign(part);
+		profile__merge_selected(named, part, &(struct selection){.drop_paths = true});
+		profile__free(part);
+	}
+	return named;
 }

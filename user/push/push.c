@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "profile/merge.h"
 #include "push/delivery.h"
 #include "push/endpoint.h"
 #include "push/pacing.h"
+#include "push/parts.h"
 #include "util/message.h"
 #include "util/thread.h"
 
@@ -216,8 +216,7 @@ void push__submit(struct push *push, const struct profile *window)
 			continue;
 		if (!copy) {
 			copy = g_atomic_rc_box_new(struct profile *);
-			*copy = profile__new();
-			profile__merge(*copy, window);
+			*copy = parts__name_files(window);
 		}
 		hand_over(sender, copy);
 	}
