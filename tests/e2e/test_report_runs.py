@@ -47,6 +47,12 @@ def test_a_command_that_was_cut_short_is_a_span(harness, python, report):
     assert "by rates, in cores" in heading and not blank
 
 
+def test_a_job_that_was_attached_to_is_not_taken_for_a_service(harness, python, report):
+    child = harness.ready(python, "-c", "import truth; truth.tell('ready', 0); input(); truth.burn(0.1)")
+    harness.record_when_ready(child, "-o", report.folder / "job.pb.gz")
+    assert "give --compare totals" in report.text("job.pb.gz", "--base", "job.pb.gz").splitlines()[1]
+
+
 @pytest.mark.parametrize(
     ("base", "now", "options", "basis", "caveat", "saving"),
     [

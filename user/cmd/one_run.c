@@ -105,8 +105,9 @@ int one_run__run(const struct one_run *run)
 			options.rate_hz);
 	if (session__run(session, run->session.duration_ns))
 		goto out;
-	if (target__is_command(target) && !session->signal && target__has_ended(target))
-		session->profile->coverage = COVERS_RUNS;
+	/* A process that krait attached to and saw end may be a job, of whose run it has seen nearly all. */
+	if (!session->signal && target__has_ended(target))
+		session->profile->coverage = target__is_command(target) ? COVERS_RUNS : COVERS_UNKNOWN;
 	status = write_results(session, destinations, stats);
 	command_status = session__finish_target(session);
 	if (command_status)
