@@ -134,10 +134,13 @@ __noinline int python_code__hash_text(struct python_walk *walk, __u32 part)
 		python_code__hash_buffer(walk, start, text.size);
 		return true;
 	}
-	for (__u32 done = 0; done < MAX_HASHED_LINE_BYTES && done < text.size; done += HASH_BUFFER_BYTES) {
-		__u32 size = at_most(text.size - done, HASH_BUFFER_BYTES);
+	walk->unread = (struct unread){.address = text.address, .size = text.size};
+	for (int i = 0; i < MAX_HASHED_LINE_BYTES / HASH_BUFFER_BYTES && walk->unread.size; i++) {
+		__u32 size = at_most(walk->unread.size, HASH_BUFFER_BYTES);
 
-		target_memory__read(&walk->memory, walk->hashed, size, text.address + done);
+		target_memory__read(&walk->memory, walk->hashed, size, walk->unread.address);
+		walk->unread.address += size;
+		walk->unread.size -= size;
 		python_code__hash_buffer(walk, 0, size);
 	}
 	return true;

@@ -83,35 +83,34 @@ static __always_inline bool is_on_stack(const struct python_walk *walk, __u64 ad
 	       (walk->pthread < walk->stack_pointer || address < walk->pthread);
 }
 
-/* Returns the offset of the first word in walk->window that has this value, or PAGE_SIZE. */
+/* Searches the rest of the page at walk->unread.address for a word. Moves on to that word, or else to the next page. */
 __noinline int python_thread__find_word(struct python_walk *walk, __u64 value)
 {
-	const __u64 *words = walk ? (const __u64 *)walk->window : NULL;
+	const __u64 *words;
+	__u64 size, offset = 0;
 
-	for (__u32 i = 0; words && i < PAGE_SIZE / sizeof(*words); i++) {
-		if (words[i] == value)
-			return (int)(i * sizeof(*words));
-	}
-	return PAGE_SIZE;
+	if (!walk)
+		return false;
+	words = (const __u64 *)walk->window;
+	size = at_most(PAGE_SIZE - walk->unread.address % PAGE_SIZE, PAGE_SIZE);
+	/* A read that fails leaves zeros. */
+	target_memory__read(&walk->memory, walk->window, size, walk->unread.address);
+	while (offset < PAGE_SIZE && words[offset / sizeof(*words)] != value)
+		offset += sizeof(*words);
+	walk->unread.address += offset < size ? offset : size;
+	return offset < size;
 }
 
 /* On 3.8 and 3.9 nothing in a state points to the C stack, but the function that runs a frame keeps its address there.
  */
 static __always_inline __u64 position_of_frame(struct python_walk *walk)
 {
-	__u64 start = walk->stack_pointer & ~(sizeof(__u64) - 1);
-
+	walk->unread.address = walk->stack_pointer & ~(sizeof(__u64) - 1);
 	for (int i = 0; i < PAGES_PER_SCAN; i++) {
-		__u64 size = at_most(PAGE_SIZE - start % PAGE_SIZE, PAGE_SIZE), offset;
-
-		if (target_memory__read(&walk->memory, walk->window, size, start))
-			break;
 		walk->search.scanned_pages++;
-		offset = (__u32)python_thread__find_word(walk, field(walk, walk->layout.thread_frame));
-		if (offset < size)
-			return start + offset;
-		start += size;
-		if (!is_on_stack(walk, start))
+		if (python_thread__find_word(walk, field(walk, walk->layout.thread_frame)))
+			return walk->unread.address;
+		if (!is_on_stack(walk, walk->unread.address))
 			break;
 	}
 	return NOT_ON_THREAD;

@@ -65,6 +65,15 @@ struct thread_search {
 	__u32 finished;
 };
 
+/*
+ * Where a loop over a long stretch of memory has got to. In a register, the verifier of Linux 6.12 would follow each of
+ * its possible values, and run out of its budget.
+ */
+struct unread {
+	__u64 address;
+	__u64 size;
+};
+
 struct frame_chain {
 	__u64 frame;
 	__u64 cframe;
@@ -131,6 +140,7 @@ struct python_walk {
 	__u32 found_no_runtime;
 	struct python_layout layout;
 	struct thread_memo no_memo; /* for a thread that has none */
+	struct unread unread;
 	struct thread_search search;
 	struct frame_chain chain;
 	struct object_copy thread;
