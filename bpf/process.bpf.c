@@ -109,7 +109,7 @@ static long scan_step(UNUSED __u64 index, struct scan *scan)
 	return LOOP_STOP;
 }
 
-/* The same for the second interpreter. */
+/* Adopts the file at `address` as the process's second interpreter if it is one. Returns the verdict on it. */
 __noinline int process__try_second(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address)
 {
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;

@@ -10,9 +10,9 @@ struct thread_state {
 	__u64 runtime_ns;        /* how much of the thread's CPU time is counted, or was used before the recording */
 	__u64 switches;          /* the same for its context switches */
 	__u64 counted_since_ns;  /* its process's, when these two were set */
+	/* Set when a thread of a Python process exits, because the kernel drops its ids before the teardown is over. */
 	struct {
-		__u32 pid; /* 0 unless it has exited from a Python process; the kernel forgets its ids before it is done
-			    */
+		__u32 pid;
 		__u32 tid;
 	} exited;
 	__u32 early_samples;

@@ -79,8 +79,7 @@ static struct source_path path_of(const struct part *part, const struct code_ori
 	return import_root__resolve(name, &origin->roots);
 }
 
-/* code.replace(co_name=...) leaves the qualified name as it was. Tracebacks then give the new name, and so does krait.
- */
+/* code.replace(co_name=...) leaves the qualified name as it was. Like a traceback, krait gives the new name. */
 static char *shown_name(const char *name, const struct part *qualified_part)
 {
 	g_autofree char *qualified = qualified_part->bytes ? text_of(qualified_part) : NULL;

@@ -212,7 +212,9 @@ static void add_root(const struct stack_shape *shape, bool is_greenlet, bool lac
 		add(steps, STEP_GREENLET, 0);
 }
 
-/* A thread whose own state holds the GIL and has no frames is only entering or leaving its first call of the eval loop.
+/*
+ * Whether the native stack has a call of the eval loop beyond the last Python frame. That does not count for a thread
+ * that holds the GIL and has no frames, since it is only entering or leaving its first such call.
  */
 static bool has_eval_loop_beyond_chain(const struct stack_shape *shape, const struct placement *placement)
 {
