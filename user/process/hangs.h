@@ -20,6 +20,9 @@ struct dependency {
 /* Says whether a job is to be refused, and counts it if so. */
 bool hangs__refuse(struct dependency on);
 
+/* Notes the time that a job took. Jobs are refused while their dependency has had more than its share of time. */
+void hangs__charge(struct dependency on, uint64_t waited_ns);
+
 /* How long a helper may sleep before it counts as stuck. */
 int hangs__patience_ms(enum dependency_kind kind);
 

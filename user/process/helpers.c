@@ -266,6 +266,7 @@ int helpers__run(helper_job *job, struct helper_call *call)
 		.job = job, .size = call->request_size, .fd_count = call->fd_count, .returns_fd = call->returns_fd};
 	struct helper *helper;
 	int fds[HELPER_FDS];
+	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
 	bool is_sent;
 
 	for (unsigned i = 0; i < call->fd_count; i++) {
@@ -288,6 +289,7 @@ int helpers__run(helper_job *job, struct helper_call *call)
 		g_private_replace(&own_helper, NULL);
 		return -EIO;
 	}
+	hangs__charge(call->on, clock_ns(CLOCK_MONOTONIC) - began_ns);
 	cpu_ns += header.cpu_ns;
 	call->reply_size = header.size;
 	return header.fd_count ? fds[0] : header.result;
