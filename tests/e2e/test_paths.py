@@ -10,7 +10,7 @@ from profiles import Stack
 from pythons import on
 from receivers import NO_PROXY, SERVICE
 from saved import page_data, report  # noqa: F401
-from support import run, tool
+from support import WORKLOADS, run, tool
 from wire import read_fields
 
 # ruff: noqa: F811
@@ -41,7 +41,9 @@ def test_paths_are_shortened_to_their_import_root(harness, python):
         f"work/{LIBRARY}/vendor/api.py": "vendor/api.py",
         "work/app/addons/extra.py": "addons/extra.py",
         "work/tools/check.py": "tools/check.py",
-        "elsewhere/single.py": "single.py",
+        "elsewhere/billing/utils.py": "billing/utils.py",
+        "searched/stock/books/count.py": "stock/books/count.py",
+        "searched/single.py": "single.py",
         "elsewhere/package/__init__.py": "package/__init__.py",
     }
     write(harness.folder, files)
@@ -49,7 +51,9 @@ def test_paths_are_shortened_to_their_import_root(harness, python):
     source = f"import runpy\nfor path in {paths}: runpy.run_path(path)\n{RUN}"
     source += "import json; json.dumps(truth, default=lambda _: truth.burn(0.05))\n"
     write(harness.folder, ["work/app/main.py"], source)
-    profile = harness.record(python, "app/main.py", cwd=harness.folder / "work")
+    profile = harness.record(
+        python, "app/main.py", cwd=harness.folder / "work", env={"PYTHONPATH": f"{WORKLOADS}:../searched/"}
+    )
     assert files_of_run(profile.folded) == {*files.values(), "main.py"}
     assert "json/encoder.py" in {frame.file for stack in profile.containing("burn") for frame in stack.python}
 

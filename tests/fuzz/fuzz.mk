@@ -13,7 +13,7 @@ FUZZED := $(wildcard $(patsubst %,user/%.c, \
 	cython/bypass cython/constants cython/evidence cython/flow cython/generated_c cython/module cython/punycode \
 	cython/survey cython/symbol cython/tables cython/verdicts \
 	format/folded* format/frame_text format/input format/pprof* naming/* native/* \
-	process/container process/files process/service profile/file_names profile/merge profile/profile push/address \
+	process/container process/environment process/files process/service profile/file_names profile/merge profile/profile push/address \
 	python/code* python/command_line python/dicts python/import_root python/interpreter python/line_table \
 	python/objects recording/call_results recording/call_tree recording/images recording/moment recording/places \
 	recording/recorder recording/tally recording/traced_names recording/waits stack/* util/encoding \

@@ -11,6 +11,7 @@
 #include "cython/bypass.h"
 #include "fuzz.h"
 #include "process/container.h"
+#include "process/environment.h"
 #include "process/files.h"
 #include "process/service.h"
 #include "push/address.h"
@@ -75,8 +76,10 @@ static void try_command_line(const char *text)
 static void try_service(const char *text)
 {
 	struct service service = service__from_cgroups(text);
+	g_autofree char *name =
+		environment__find((const char *)content.next, fuzz__left(&content), "OTEL_SERVICE_NAME");
 
-	service__name_from_environment(&service, (const char *)content.next, fuzz__left(&content));
+	check(!name || *name);
 	check_sound(faults__of_text(service.name ?: "") ?: faults__of_text(service.unit ?: "") ?: faults__of_text(service.pod ?: ""));
 	check(!service.container ||
 	      (strlen(service.container) == CONTAINER_ID_DIGITS && strstr(text, service.container)));
@@ -85,7 +88,8 @@ static void try_service(const char *text)
 
 static void try_source_path(const char *text)
 {
-	struct source_path path = import_root__resolve(text, &(struct import_roots){"/srv/app", "/srv", "shop"});
+	struct source_path path = import_root__resolve(
+		text, &(struct import_roots){"/srv/app", "/srv", "shop", (char *[]){"/opt", NULL}});
 
 	check(*text != '/' || g_str_has_suffix(path.whole, path.shortened));
 	g_free(path.whole);

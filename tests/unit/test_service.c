@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include "process/environment.h"
 #include "process/service.h"
 #include "unit.h"
 
@@ -40,15 +41,11 @@ TEST(pods_are_found_under_both_cgroup_drivers)
 	check("0::/tripod" POD "\n", "", "", "", "");
 }
 
-TEST(the_environment_outranks_the_unit_unless_its_name_is_empty)
+TEST(a_variable_is_found_by_its_whole_name_unless_it_is_empty)
 {
-	static const char named[] = "X_OTEL_SERVICE_NAME=no\0OTEL_SERVICE_NAME=cart\x1b\0SECRET=1";
+	static const char named[] = "X_OTEL_SERVICE_NAME=no\0OTEL_SERVICE_NAME=cart\0SECRET=1";
 	static const char empty[] = "OTEL_SERVICE_NAME=\0SECRET=1";
-	struct service service = service__from_cgroups("0::/shop.service\n");
 
-	service__name_from_environment(&service, empty, sizeof(empty));
-	assert_string_equal(service.name, "shop.service");
-	service__name_from_environment(&service, named, sizeof(named));
-	assert_string_equal(service.name, "cart\\x1b");
-	service__clear(&service);
+	assert_null(environment__find(empty, sizeof(empty), "OTEL_SERVICE_NAME"));
+	assert_text(environment__find(named, sizeof(named), "OTEL_SERVICE_NAME"), "cart");
 }

@@ -5,10 +5,9 @@
 #include <string.h>
 
 #include "process/container.h"
+#include "process/environment.h"
 #include "process/procfs.h"
 #include "util/text.h"
-
-#define NAME_VARIABLE "OTEL_SERVICE_NAME="
 
 /* The path in systemd's own hierarchy where there is one, and else in the unified one. */
 static char *path_of(const char *cgroups)
@@ -64,31 +63,15 @@ struct service service__from_cgroups(const char *cgroups)
 	return service;
 }
 
-void service__name_from_environment(struct service *service, const char *environment, size_t size)
-{
-	const size_t prefix = strlen(NAME_VARIABLE);
-
-	for (size_t at = 0, length; at < size; at += length + 1) {
-		length = strnlen(environment + at, size - at);
-		if (length > prefix && memcmp(environment + at, NAME_VARIABLE, prefix) == 0) {
-			g_free(service->name);
-			service->name = text__from_bytes(environment + at + prefix,
-							 MIN(length - prefix, MAX_SERVICE_NAME_BYTES));
-			return;
-		}
-	}
-}
-
 bool service__of(pid_t pid, bool read_environment, struct service *service)
 {
 	g_autofree char *cgroups = procfs__read(pid, "cgroup", NULL);
-	size_t size = 0;
-	g_autofree char *environment = read_environment ? procfs__read(pid, "environ", &size) : NULL;
+	g_autofree char *name = read_environment ? environment__read(pid, "OTEL_SERVICE_NAME") : NULL;
 
 	*service = service__from_cgroups(cgroups ? cgroups : "");
-	if (environment) {
-		service__name_from_environment(service, environment, size);
-		explicit_bzero(environment, size);
+	if (name) {
+		g_free(service->name);
+		service->name = text__from_bytes(name, strnlen(name, MAX_SERVICE_NAME_BYTES));
 	}
 	return cgroups;
 }

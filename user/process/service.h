@@ -18,9 +18,6 @@ struct service {
 /* From the content of /proc/PID/cgroup. The name is the unit's, if that is a service that runs the process itself. */
 struct service service__from_cgroups(const char *cgroups);
 
-/* Names it by OTEL_SERVICE_NAME, if that is in this content of /proc/PID/environ. */
-void service__name_from_environment(struct service *service, const char *environment, size_t size);
-
 /* Of a running process, whose environment is read only if asked. Returns false if it is gone. */
 bool service__of(pid_t pid, bool read_environment, struct service *service);
 

@@ -48,27 +48,29 @@ static const char *from_package(const char *path, const char *package)
 	return found ? found + 1 : NULL;
 }
 
-/* A package's own files keep its directory, since their names say nothing. */
-static const char *module_of(const char *path)
+/* The directory may be a package, and without it billing/utils.py and search/utils.py would look alike. */
+static const char *with_directory(const char *path)
 {
 	const char *name = text__base_name(path);
 
-	if (name - path > 1 && (g_str_equal(name, "__init__.py") || g_str_equal(name, "__main__.py")))
-		return (const char *)memrchr(path, '/', name - 1 - path) + 1;
-	return name;
+	return name - path > 1 ? (const char *)memrchr(path, '/', name - 1 - path) + 1 : name;
+}
+
+/* Both point into one path, or are NULL. */
+static const char *shorter(const char *a, const char *b)
+{
+	return !a || (b && b > a) ? b : a;
 }
 
 static const char *shorten(const char *path, const struct import_roots *roots)
 {
-	const char *candidates[] = {in_directory(path, roots->script_directory),
-				    in_directory(path, roots->working_directory), after_last(path, "/src/")};
-	const char *shortest = NULL;
+	const char *shortest =
+		shorter(in_directory(path, roots->script_directory),
+			shorter(in_directory(path, roots->working_directory), after_last(path, "/src/")));
 
-	for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
-		if (candidates[i] && (!shortest || candidates[i] > shortest))
-			shortest = candidates[i];
-	}
-	return in_library(path) ?: shortest ?: from_package(path, roots->package) ?: module_of(path);
+	for (char **directory = roots->search_path; directory && *directory; directory++)
+		shortest = shorter(shortest, in_directory(path, *directory));
+	return in_library(path) ?: shortest ?: from_package(path, roots->package) ?: with_directory(path);
 }
 
 /* Cython's paths are relative to the directory of the build, and "?" stands for a name that could not be read. */

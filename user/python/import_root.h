@@ -10,7 +10,8 @@
 struct import_roots {
 	char *script_directory;
 	char *working_directory;
-	char *package; /* the outermost name of the module that -m runs */
+	char *package;      /* the outermost name of the module that -m runs */
+	char **search_path; /* the directories of PYTHONPATH */
 };
 
 /* Free both with g_free(). */

@@ -5,12 +5,16 @@
 #include <signal.h>
 #include <string.h>
 
+#include "process/environment.h"
 #include "process/procfs.h"
 #include "python/command_line.h"
 #include "util/clock.h"
 #include "util/text.h"
 
 #define FETCHING_BURST_NS (100 * NS_PER_MS)
+
+/* A longer PYTHONPATH is ignored, since each process keeps a copy and each code object is compared with all of it. */
+#define MAX_SEARCH_PATH_BYTES 4096
 
 struct images {
 	GHashTable *by_id;
@@ -42,6 +46,7 @@ static gboolean free_image(void *id, void *value, void *context)
 	g_free(image->origin.roots.script_directory);
 	g_free(image->origin.roots.working_directory);
 	g_free(image->origin.roots.package);
+	g_strfreev(image->origin.roots.search_path);
 	g_free(image->label);
 	known_threads__free(image->threads);
 	service__clear(&image->service);
@@ -59,6 +64,20 @@ void images__free(struct images *images)
 	g_free(images);
 }
 
+static char **search_path_of(pid_t thread, const char *working_directory)
+{
+	g_autofree char *value = environment__read(thread, "PYTHONPATH");
+	char **directories = value && strlen(value) <= MAX_SEARCH_PATH_BYTES ? g_strsplit(value, ":", -1) : NULL;
+
+	for (char **directory = directories; directory && *directory; directory++) {
+		g_autofree char *whole = g_canonicalize_filename(*directory, working_directory ?: "/");
+
+		g_free(*directory);
+		*directory = text__from_string(whole);
+	}
+	return directories;
+}
+
 static struct import_roots roots_of(pid_t thread, const struct image *parent, const struct command_line *line)
 {
 	const char *script = line->script;
@@ -67,7 +86,8 @@ static struct import_roots roots_of(pid_t thread, const struct image *parent, co
 	if (parent)
 		return (struct import_roots){g_strdup(parent->origin.roots.script_directory),
 					     g_strdup(parent->origin.roots.working_directory),
-					     g_strdup(parent->origin.roots.package)};
+					     g_strdup(parent->origin.roots.package),
+					     g_strdupv(parent->origin.roots.search_path)};
 	working = procfs__read_raw_link(thread, "cwd");
 	if (working && !g_path_is_absolute(working))
 		g_clear_pointer(&working, g_free);
@@ -76,7 +96,8 @@ static struct import_roots roots_of(pid_t thread, const struct image *parent, co
 		directory = g_canonicalize_filename(relative, working);
 	}
 	return (struct import_roots){directory ? text__from_string(directory) : NULL,
-				     working ? text__from_string(working) : NULL, g_strdup(line->package)};
+				     working ? text__from_string(working) : NULL, g_strdup(line->package),
+				     search_path_of(thread, working)};
 }
 
 /* A fork is of its parent's service, even if a new process title has overwritten its environment. */
