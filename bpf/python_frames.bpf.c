@@ -119,9 +119,9 @@ static __always_inline bool is_compiled(const struct python_walk *walk, __u32 fr
 	__u64 bytecode, size;
 
 	if (layout->frame_function != ABSENT)
-		return !(*(__u64 *)in_window(walk, frame, layout->frame_function) & ~REFERENCE_TAGS) &&
+		return !(*(unaligned_u64 *)in_window(walk, frame, layout->frame_function) & ~REFERENCE_TAGS) &&
 		       *(__u8 *)in_window(walk, frame, layout->frame_owner) == layout->owner_generator;
-	return *(__s32 *)in_window(walk, frame, layout->frame_index) < 0 &&
+	return (__s32) * (unaligned_u32 *)in_window(walk, frame, layout->frame_index) < 0 &&
 	       !target_memory__read_word(&walk->memory, &bytecode, code + layout->code_bytecode_object) &&
 	       !target_memory__read_word(&walk->memory, &size, bytecode + layout->object_size) && !size;
 }
@@ -149,12 +149,12 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 	__s64 offset;
 	__u32 anchor = 0;
 
-	address = *(__u64 *)in_window(walk, frame, layout->frame_code) & ~REFERENCE_TAGS;
+	address = *(unaligned_u64 *)in_window(walk, frame, layout->frame_code) & ~REFERENCE_TAGS;
 	code = python_code__memo(walk, address);
 	if (code->epoch != walk->epoch || code->address != address) {
 		int end;
 
-		walk->globals = *(__u64 *)in_window(walk, frame, layout->frame_globals);
+		walk->globals = *(unaligned_u64 *)in_window(walk, frame, layout->frame_globals);
 		end = python_code__identify(walk, address);
 		if (end != CHAIN_COMPLETE)
 			return end;
@@ -164,10 +164,11 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 	if (is_compiled(walk, frame, address)) {
 		offset = OFFSET_UNKNOWN;
 		walk->chain.may_end = true;
-		if (!*(__u64 *)in_window(walk, frame, layout->frame_previous))
+		if (!*(unaligned_u64 *)in_window(walk, frame, layout->frame_previous))
 			anchor = ANCHOR_AT_ROOT;
 	} else if (layout->frame_index != ABSENT) {
-		offset = (__s64) * (__s32 *)in_window(walk, frame, layout->frame_index) * layout->index_unit;
+		offset = (__s64)(__s32) * (unaligned_u32 *)in_window(walk, frame, layout->frame_index) *
+			 layout->index_unit;
 		anchor = ANCHOR_BY_COUNT;
 		walk->chain.may_end = true;
 		walk->chain.is_suspended = layout->frame_is_running != ABSENT && offset >= 0 &&
@@ -177,14 +178,14 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 
 		bytecode = address + layout->code_bytecode;
 		if (layout->frame_bytecode_copy != ABSENT)
-			copy = *(__u32 *)in_window(walk, frame, layout->frame_bytecode_copy);
+			copy = *(unaligned_u32 *)in_window(walk, frame, layout->frame_bytecode_copy);
 		/* The array moves when it grows. */
 		if (copy &&
 		    (target_memory__read_word(&walk->memory, &bytecode, address + layout->code_bytecode_copies) ||
 		     target_memory__read_word(&walk->memory, &bytecode,
 					      bytecode + layout->copies_entries + copy * sizeof(__u64))))
 			return CHAIN_UNREADABLE;
-		offset = (__s64)(*(__u64 *)in_window(walk, frame, layout->frame_instruction) - bytecode);
+		offset = (__s64)(*(unaligned_u64 *)in_window(walk, frame, layout->frame_instruction) - bytecode);
 		if (offset < -CODE_UNIT_BYTES || offset >= code->bytecode_bytes)
 			return CHAIN_BAD_FRAME;
 		if (is_hidden(walk, sample, frame, code, offset))
@@ -234,8 +235,8 @@ static __always_inline void note_owner(struct python_walk *walk, const struct sa
 	if (walk->owner_count < MAX_OWNERS)
 		walk->owners[at_most(walk->owner_count++, MAX_OWNERS - 1)] = (struct owner){
 			.frame = walk->chain.frame,
-			.code = *(__u64 *)in_window(walk, frame, walk->layout.frame_code),
-			.instruction = *(__u64 *)in_window(walk, frame, walk->layout.frame_instruction),
+			.code = *(unaligned_u64 *)in_window(walk, frame, walk->layout.frame_code),
+			.instruction = *(unaligned_u64 *)in_window(walk, frame, walk->layout.frame_instruction),
 			.python_callees = sample->record.python_depth,
 			.callees_hash = walk->chain.hash,
 		};
@@ -265,7 +266,7 @@ static __always_inline int take_step(struct python_walk *walk, struct sample_buf
 	frame = is_in_window(walk) ? (int)(chain->frame - chain->window_start) : python_frames__fetch(walk);
 	if (frame < 0)
 		return CHAIN_UNREADABLE;
-	caller = *(__u64 *)in_window(walk, frame, layout->frame_previous);
+	caller = *(unaligned_u64 *)in_window(walk, frame, layout->frame_previous);
 	owner = *(__u8 *)in_window(walk, frame, layout->frame_owner);
 	if (settings.tracing && (chain->may_end || !walk->owner_count))
 		note_owner(walk, sample, frame);

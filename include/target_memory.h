@@ -15,7 +15,7 @@
  *   - The target is not stopped, so two reads need not agree. The reader must check what it gets.
  *   - A read costs about the same whatever its size, so one large read is better than several small ones.
  *
- * To add a source, write a `read` function and pass it to walker__new(). The struct is copied by value, and only
+ * To add a source, write a `read` function and pass it to walker__open(). The struct is copied by value, and only
  * borrows its context.
  */
 #pragma once

@@ -131,10 +131,11 @@ static json_t *record_mappings(struct recording *recording, struct walked_proces
 	const struct sample_record *sample;
 	const struct native_frame *frames;
 	struct sleeper_record thread;
-	struct walker *walker = walker__new(&process);
+	struct walker *walker = walker__new();
 	bool has_anonymous_code = false;
 	size_t size;
 
+	walker__open(walker, &process);
 	replay__thread(recording->snapshot, &thread);
 	sample = walker__walk_sleeper(walker, &thread, &size);
 	frames = replay__native_frames(sample);

@@ -202,7 +202,8 @@ static void open_replay(struct replay *replay, struct snapshot *snapshot, struct
 							      .table = table_of(json_object_get(mapping, "rows")),
 							      .sites = g_ptr_array_new_with_free_func(g_free)};
 	}
-	replay->walker = walker__new(&replay->process);
+	replay->walker = walker__new();
+	walker__open(replay->walker, &replay->process);
 }
 
 static void close_replay(struct replay *replay)

@@ -65,8 +65,9 @@ PROPERTY(an_offset_gets_the_rule_and_the_span_of_its_row_at_every_height, 3)
 		g_autoptr(GHashTable) pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		struct walked_process process = {.context = pages, .unwind_page = give_page};
 		struct unwinding table = random_table(random, sizes[i]);
-		struct walker *walker = walker__new(&process);
+		struct walker *walker = walker__new();
 
+		walker__open(walker, &process);
 		assert_true(unwinding__for_each_page(&table, keep_page, pages));
 		for (unsigned k = 0; k < MIN(LOOKUPS, sizes[i]); k++) {
 			expect_row(walker, &table, sizes[i] - 1 - k);

@@ -111,19 +111,20 @@ static void read_threads(struct reading *reading, struct walked_process process,
 		files__all_code_mappings(reading->thread, mappings);
 		process.mappings = mappings;
 	}
-	reading->walker = walker__new(&process);
+	walker__open(reading->walker, &process);
 	for (unsigned i = 0; i < count; i++)
 		read_thread(reading, &threads[i]);
-	walker__free(reading->walker);
 	memory_cache__free(cache);
 }
 
-static void read_process(const struct sleepers *sleepers, struct code_cache *codes,
+static void read_process(const struct sleepers *sleepers, struct walker *walker, struct code_cache *codes,
 			 const struct sleeper_record *threads, unsigned count)
 {
 	struct record_header header = threads->sample.header;
-	struct reading reading = {
-		.sleepers = sleepers, .thread = procfs__live_thread((pid_t)header.pid), .codes = codes};
+	struct reading reading = {.sleepers = sleepers,
+				  .thread = procfs__live_thread((pid_t)header.pid),
+				  .walker = walker,
+				  .codes = codes};
 	struct walked_process process = {
 		.context = &reading, .on_code = on_code, .file_id = file_id, .unwind_page = unwind_page};
 	const struct interpreter *interpreter;
@@ -169,6 +170,7 @@ static void read_batch(void *context)
 	const struct sleeper_record *threads = (const struct sleeper_record *)batch->offered->data;
 	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
 	struct code_cache *codes = code_cache__new();
+	struct walker *walker = walker__new();
 
 	for (unsigned i = 0; batch->pids && i < batch->pids->len; i++)
 		g_hash_table_add(wanted, GINT_TO_POINTER(g_array_index(batch->pids, pid_t, i)));
@@ -177,8 +179,9 @@ static void read_batch(void *context)
 		while (end < batch->offered->len && !by_process(&threads[first], &threads[end]))
 			end++;
 		if (!batch->pids || g_hash_table_contains(wanted, GUINT_TO_POINTER(threads[first].sample.header.pid)))
-			read_process(batch->sleepers, codes, &threads[first], end - first);
+			read_process(batch->sleepers, walker, codes, &threads[first], end - first);
 	}
+	walker__free(walker);
 	code_cache__free(codes);
 }
 

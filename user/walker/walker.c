@@ -82,13 +82,11 @@ int native_files__id(struct mapping *mapping, G_GNUC_UNUSED __u32 pid, G_GNUC_UN
 	return GPOINTER_TO_INT(id);
 }
 
-struct walker *walker__new(const struct walked_process *process)
+struct walker *walker__new(void)
 {
 	struct walker *walker = g_new0(struct walker, 1);
 
-	walker->process = process;
 	walker->file_ids = g_hash_table_new(NULL, NULL);
-	walker->walk.memory = walker->unwinder.memory = process->memory;
 	return walker;
 }
 
@@ -96,6 +94,16 @@ void walker__free(struct walker *walker)
 {
 	g_hash_table_unref(walker->file_ids);
 	g_free(walker);
+}
+
+void walker__open(struct walker *walker, const struct walked_process *process)
+{
+	walker->process = process;
+	walker->walk.memory = walker->unwinder.memory = process->memory;
+	g_hash_table_remove_all(walker->file_ids);
+	/* The process may have been open before, and its code objects must be handed over again. */
+	walker->walk.known_codes = (struct code_set){0};
+	walker->walk.codes_forgotten++;
 }
 
 /* Starts a sample and its Python walk. `state` gets what the kernel would know of the process. */

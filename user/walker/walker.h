@@ -3,9 +3,8 @@
  * The Python walker and the native unwinder of the BPF programs, built for user space. BPF can read only the memory of
  * the task that is running, so this is how krait reads a thread that is asleep.
  *
- * A walker belongs to one process. Walkers share nothing, so several can run at once, each in one thread at a time. The
- * sample that a walk returns lasts until that walker's next walk. The caller must find out whether the stack stood
- * still meanwhile.
+ * Walkers share nothing, so several can run at once, each in one thread at a time. The sample that a walk returns lasts
+ * until that walker's next walk. The caller must find out whether the stack stood still meanwhile.
  */
 #pragma once
 
@@ -33,9 +32,14 @@ struct walked_process {
 
 struct walker;
 
-/* Borrows the process. */
-struct walker *walker__new(const struct walked_process *process);
+struct walker *walker__new(void);
 void walker__free(struct walker *walker);
+
+/*
+ * The next walks are of this process, which is borrowed for them. The walker keeps the unwind rules that it has found,
+ * so an id must stand for the same file in all its processes.
+ */
+void walker__open(struct walker *walker, const struct walked_process *process);
 
 /* Walks both halves of a thread's stack from its registers, and adds the kernel frames that came with them. */
 const struct sample_record *walker__walk_sleeper(struct walker *walker, const struct sleeper_record *sleeper,
