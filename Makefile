@@ -21,22 +21,22 @@ WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 
 LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libprotobuf-c libcurl libmicrohttpd ncursesw
 SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
-USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -Ibpf -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -iquote . -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty -ldeflate
-BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Iinclude -Ivmlinux \
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -iquote . -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
-USER_SOURCES := $(wildcard user/*.c user/*/*.c)
+BPF_SOURCES := $(wildcard bpf/*.bpf.c bpf/*/*.bpf.c)
+USER_SOURCES := $(wildcard user/*.c user/*/*.c user/*/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c tests/invariants/*.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 PROTOCOLS := $(patsubst user/format/%.proto,$(BUILD)/generated/%.pb-c,$(wildcard user/format/*.proto))
-WALKER := python_thread python_frames python_code python_gil native_unwind native_rules
+WALKER := $(basename $(basename $(wildcard bpf/python/*.bpf.c))) bpf/unwind/unwind bpf/unwind/rules
 USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(PROTOCOLS:=.o) $(WALKER:%=$(BUILD)/walker/%.o)
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 PROBES := $(patsubst %.c,$(BUILD)/%,$(filter-out %.bpf.c,$(wildcard tests/probes/*.c)))
-VIEWER := user/format/viewer
+VIEWER := user/web/viewer
 
 .PHONY: all check clean demo test bench lint programs run-lint
 .DELETE_ON_ERROR:
@@ -57,7 +57,7 @@ $(BUILD)/%.bpf.o: %.bpf.c
 	$(CLANG) $(BPF_FLAGS) -MMD -c $< -o $@
 
 # The same sources for user space. They read bytes as whatever lies there.
-$(BUILD)/walker/%.o: bpf/%.bpf.c
+$(BUILD)/walker/%.o: %.bpf.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -fno-strict-aliasing -MMD -c $< -o $@
 
@@ -82,12 +82,12 @@ $(BUILD)/%.o: %.c
 	$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(EMBEDDED) -MMD -c $< -o $@
 
 # The compiler lists no dependencies on these, since they count as system headers.
-$(filter $(BUILD)/user/capture/%,$(USER_OBJECTS)) $(PROBES:=.o): $(BUILD)/generated/krait.skel.h
-$(filter-out $(BUILD)/user/capture/%,$(USER_OBJECTS)): $(PROTOCOLS:=.h)
+$(filter $(BUILD)/user/source/bpf/%,$(USER_OBJECTS)) $(PROBES:=.o): $(BUILD)/generated/krait.skel.h
+$(filter-out $(BUILD)/user/source/bpf/%,$(USER_OBJECTS)): $(PROTOCOLS:=.h)
 $(BUILD)/user/format/html.o: $(VIEWER)/page.html $(VIEWER)/viewer.css $(BUILD)/generated/viewer.js
 $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
-$(BUILD)/user/agent/website.o: $(wildcard user/agent/page/*)
-$(BUILD)/user/agent/website.o: EMBEDDED := -Wa,-Iuser/agent/page
+$(BUILD)/user/agent/website.o: $(wildcard user/web/agent/*)
+$(BUILD)/user/agent/website.o: EMBEDDED := -Wa,-Iuser/web/agent
 
 $(BUILD)/user/cython/mailbox.o: $(wildcard user/cython/arming/*.py)
 $(BUILD)/user/cython/mailbox.o: EMBEDDED := -Wa,-Iuser/cython/arming

@@ -15,9 +15,9 @@
 
 /* The Python walker and the native unwinder are also built for user space, to read threads that are asleep. */
 #ifdef __bpf__
-#include "helpers.h"
+#include "bpf/helpers.h"
 #else
-#include "user_helpers.h"
+#include "bpf/user_helpers.h"
 #endif
 
 #define UNUSED __attribute__((unused))

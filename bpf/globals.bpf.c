@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-#include "common.h"
+#include "bpf/common.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

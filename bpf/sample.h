@@ -2,7 +2,7 @@
 /* A sample being put together. Its parts are filled in the order in which they lie: Python, kernel, native, Cython. */
 #pragma once
 
-#include "common.h"
+#include "bpf/common.h"
 
 struct sample_buffer {
 	struct sample_record record;

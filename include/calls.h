@@ -106,7 +106,7 @@ enum call_kind {
 	CALL_FOREIGN, /* not Cython's: nothing is assumed of it */
 };
 
-/* See bpf/open_calls.h. */
+/* See bpf/trace/open_calls.h. */
 struct open_call {
 	__u64 image;
 	__u64 code;  /* the address of the code object */

@@ -18,7 +18,7 @@ enum mode {
 	MODE_WALL,
 };
 
-/* What a pass over all threads does; see bpf/sleepers.bpf.c. */
+/* What a pass over all threads does; see bpf/progs/task_iterator.bpf.c. */
 enum sweep_kind {
 	SWEEP_START,   /* begins the waits of threads that are asleep already, and offers them */
 	SWEEP_OFFER,   /* offers the threads that have waited long without a stack of their own */
@@ -82,7 +82,7 @@ struct interpreter_descriptor {
 	struct python_layout layout;
 };
 
-struct file_descriptor {
+struct file_info {
 	int verdict;
 	struct interpreter_descriptor interpreter;
 };
@@ -123,7 +123,7 @@ struct process_state {
 	__u64 list_address;     /* as scan_address, for that */
 	__u64 second_pages;     /* executable pages when it was last searched for a second interpreter */
 	__u64 second_address;   /* as scan_address, for that */
-	__u64 counted_since_ns; /* when its CPU time and ticks began to count, or 0; see bpf/cpu_used.h */
+	__u64 counted_since_ns; /* when its CPU time and ticks began to count, or 0; see bpf/process/cpu_used.h */
 	int verdict;
 	__u32 scan_is_partial; /* the search passed a file that user space has yet to examine */
 	__u32 pending_ticks;

@@ -55,7 +55,7 @@ struct process_record {
 	__u64 text; /* see struct process_state */
 	__u32 interpreter;
 	__u32 argument_bytes;
-	char executable[MAX_FILE_NAME_BYTES]; /* the file's name, without its folder */
+	char executable[MAX_FILE_NAME_BYTES]; /* the file's name, without its directory */
 	char exec_path[MAX_PATH_BYTES];       /* as given to execve(); it survives a change of the process title */
 	char arguments[MAX_ARGUMENT_BYTES];
 };

@@ -4,7 +4,7 @@
  * this header, so the same code runs on three sources of bytes:
  *
  *   The current task    In a BPF program, through a helper. The struct is empty there, and costs nothing.
- *   Another process     In user space, through process_vm_readv(). See user/process/memory_cache.h.
+ *   Another process     In user space, through process_vm_readv(). See user/proc/memory_cache.h.
  *   A snapshot          In the tests, from a file. See tests/replay/snapshot.h.
  *
  * Every source keeps these rules:

@@ -3,8 +3,8 @@
 PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
 SHARE = $(DESTDIR)$(PREFIX)/share
-# Debian's zsh looks in one folder under /usr, and in another under /usr/local.
-ZSH_FOLDER = $(SHARE)/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
+# Debian's zsh looks in one directory under /usr, and in another under /usr/local.
+ZSH_DIRECTORY = $(SHARE)/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
 UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/krait-agent.service
 SYSUSERS = $(DESTDIR)$(PREFIX)/lib/sysusers.d/krait.conf
 CONFIG = $(DESTDIR)$(SYSCONFDIR)/krait/agent.conf
@@ -19,7 +19,7 @@ install: $(BUILD)/krait $(BUILD)/krait.1
 	install -D $(BUILD)/krait "$(DESTDIR)$(PREFIX)/bin/krait"
 	install -D -m 644 $(BUILD)/krait.1 "$(SHARE)/man/man1/krait.1"
 	install -D -m 644 packaging/completion/krait.bash "$(SHARE)/bash-completion/completions/krait"
-	install -D -m 644 packaging/completion/krait.zsh "$(ZSH_FOLDER)/_krait"
+	install -D -m 644 packaging/completion/krait.zsh "$(ZSH_DIRECTORY)/_krait"
 	install -D -m 644 -t "$(SHARE)/doc/krait" README.md LICENSE packaging/perf-paranoid.conf
 	install -D -m 644 -t "$(SHARE)/doc/krait/docs" docs/*
 	install -D -m 644 packaging/krait.sysusers "$(SYSUSERS)"
@@ -31,7 +31,7 @@ install: $(BUILD)/krait $(BUILD)/krait.1
 # The configuration and the agent's windows stay.
 uninstall:
 	rm -f "$(DESTDIR)$(PREFIX)/bin/krait" "$(SHARE)/man/man1/krait.1" "$(SHARE)/bash-completion/completions/krait"
-	rm -f "$(ZSH_FOLDER)/_krait" "$(SYSUSERS)" "$(UNIT)"
+	rm -f "$(ZSH_DIRECTORY)/_krait" "$(SYSUSERS)" "$(UNIT)"
 	rm -rf "$(SHARE)/doc/krait"
 
 deb:

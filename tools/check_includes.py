@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that includes run one way: down the table of folders in docs/architecture.md.
+"""Checks that includes run one way: down the table of directories in docs/architecture.md.
 
 usage: tools/check_includes.py [ROOT]
 """
@@ -13,12 +13,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 TABLE = "docs/architecture.md"
-# Where the compiler looks for a quoted name, after the including file's own folder.
-SEARCHED = ("user", "include", "bpf", "vmlinux")
+# Where the compiler looks for a quoted name, after the including file's own directory.
+SEARCHED = (".", "user", "include", "vmlinux")
+CHECKED = ("user", "include", "bpf", "vmlinux")
 # The start of a header's path, or of its name if it is not ours; and the only places that may include it.
 CONFINED = {
-    "<bpf/": ("user/capture/", "bpf/"),
-    "<krait.skel.h": ("user/capture/",),
+    "<bpf/": ("user/source/bpf/", "bpf/"),
+    "<krait.skel.h": ("user/source/bpf/",),
     "<curses": ("user/top/terminal.c",),
     "<ncurses": ("user/top/terminal.c",),
     "<microhttpd": ("user/agent/server.c",),
@@ -27,8 +28,8 @@ CONFINED = {
 
 
 def resolve(root: Path, source: Path, quote: str, name: str) -> str:
-    folders = (source.parent, *(root / folder for folder in SEARCHED)) if quote == '"' else ()
-    found = next((folder / name for folder in folders if (folder / name).exists()), None)
+    directories = (source.parent, *(root / directory for directory in SEARCHED)) if quote == '"' else ()
+    found = next((directory / name for directory in directories if (directory / name).exists()), None)
     return os.path.relpath(found, root) if found else f"<{name}"
 
 
@@ -37,12 +38,12 @@ def problems(root: Path) -> Iterator[str]:
 
     def rank(path: str) -> int:
         """-1 is above all: user/main.c."""
-        return next((index for index, folder in enumerate(order) if path.startswith(folder)), -1)
+        return next((index for index, directory in enumerate(order) if path.startswith(directory)), -1)
 
-    for source in sorted(path for folder in SEARCHED for path in (root / folder).rglob("*.[ch]")):
+    for source in sorted(path for directory in CHECKED for path in (root / directory).rglob("*.[ch]")):
         path = str(source.relative_to(root))
         if rank(path) < 0 and source.parent != root / "user":
-            yield f"{path}: its folder is not in the table of {TABLE}"
+            yield f"{path}: its directory is not in the table of {TABLE}"
         for quote, name in re.findall(r'^\s*#\s*include\s*(["<])([^">]+)', source.read_text(), re.MULTILINE):
             header = resolve(root, source, quote, name)
             if not header.startswith("<") and rank(header) < rank(path):

@@ -27,8 +27,8 @@ def output_of(*command: str | Path) -> str:
 def probe(python: str) -> dict[str, Values]:
     """Compiles and runs layout_probe.c against one interpreter's headers."""
     headers = output_of(python, "-c", "import sysconfig; print(sysconfig.get_path('include'))").strip()
-    with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder) / "probe"
+    with tempfile.TemporaryDirectory() as directory:
+        program = Path(directory) / "probe"
         includes = ["-isystem", headers, "-isystem", f"{headers}/internal", "-isystem", f"{headers}/internal/mimalloc"]
         includes += [f"-I{ROOT}/include", f"-I{ROOT}/user"]
         compiler = os.environ.get("CC", "cc")

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cmd/commands.h"
+#include "commands/commands.h"
 #include "util/message.h"
 
 #define VERSION "0.1.0"

@@ -33,11 +33,11 @@ class Reading:
 
 
 def read_after_window(agent: Observer, windows: int) -> Reading:
-    while len(list(agent.folder.glob("windows/*.pb.gz"))) < windows:
+    while len(list(agent.directory.glob("windows/*.pb.gz"))) < windows:
         agent.check_alive()
         time.sleep(0.05)
     address = re.findall(r"listening on (http://\S+/)", agent.log)[0]
-    token = (agent.folder / "windows/krait-token").read_text().strip()
+    token = (agent.directory / "windows/krait-token").read_text().strip()
     request = urllib.request.Request(address + "metrics", headers={"Authorization": f"Bearer {token}"})
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
         metrics = dict(re.findall(r"^krait_(\w+)_total (\S+)", answer.read().decode(), re.MULTILINE))
@@ -54,7 +54,7 @@ def agent(rounds: int, _: float) -> None:
     with (
         workload.start(HOST, isolated=True) as host,
         host.running(),
-        observe(COMMAND, host.folder, namespace_of=host.pids[0]) as observer,
+        observe(COMMAND, host.directory, namespace_of=host.pids[0]) as observer,
     ):
         observer.wait_for(KRAIT_READY)
         first = read_after_window(observer, 1)

@@ -67,8 +67,8 @@ def measure(profiler: Profiler, target: Target, seconds: float) -> Measurement:
     if target.workload.children and profiler.children is None:
         raise NoResult("not run: needs a profiler process for each process")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        with target.running(), observe(profiler.command(target), folder) as observer:
+        directory = Path(name)
+        with target.running(), observe(profiler.command(target), directory) as observer:
             observer.wait_for(profiler.ready)
             began = time.monotonic()
             time.sleep(target.workload.warm_up_seconds)
@@ -82,7 +82,7 @@ def measure(profiler: Profiler, target: Target, seconds: float) -> Measurement:
             lasted = time.monotonic() - began
             observer.stop()
         try:
-            output = profiler.read(folder)
+            output = profiler.read(directory)
         except (OSError, IndexError, subprocess.SubprocessError) as error:
             raise NoResult(f"no readable profile ({type(error).__name__})") from error
     if not output.samples or output.seconds == 0:

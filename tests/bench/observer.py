@@ -25,8 +25,8 @@ class NoResult(Exception):
 
 
 class Observer:
-    def __init__(self, process: subprocess.Popen[bytes], folder: Path, nested: bool) -> None:
-        self.process, self.folder, self.nested = process, folder, nested
+    def __init__(self, process: subprocess.Popen[bytes], directory: Path, nested: bool) -> None:
+        self.process, self.directory, self.nested = process, directory, nested
         self.peak_rss_bytes = 0
         self.total_cpu_seconds = 0.0
 
@@ -36,7 +36,7 @@ class Observer:
 
     @property
     def log(self) -> str:
-        return (self.folder / "log").read_text(errors="replace")
+        return (self.directory / "log").read_text(errors="replace")
 
     def check_alive(self) -> None:
         if self.process.poll() is not None:
@@ -76,15 +76,15 @@ class Observer:
 
 
 @contextlib.contextmanager
-def observe(command: Sequence[str], folder: Path, namespace_of: int = 0) -> Iterator[Observer]:
+def observe(command: Sequence[str], directory: Path, namespace_of: int = 0) -> Iterator[Observer]:
     """With `namespace_of`, the command sees only that process's pid namespace."""
-    enter = ["nsenter", f"--target={namespace_of}", "--pid", "--mount", f"--wd={folder}"] if namespace_of else []
-    # Under sudo, krait would give its files away and so need a folder that others can enter.
+    enter = ["nsenter", f"--target={namespace_of}", "--pid", "--mount", f"--wd={directory}"] if namespace_of else []
+    # Under sudo, krait would give its files away and so need a directory that others can enter.
     environment = {key: value for key, value in os.environ.items() if not key.startswith("SUDO_")}
-    with (folder / "log").open("w") as log:
+    with (directory / "log").open("w") as log:
         process = subprocess.Popen(
             [*enter, *command],
-            cwd=folder,
+            cwd=directory,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -94,7 +94,7 @@ def observe(command: Sequence[str], folder: Path, namespace_of: int = 0) -> Iter
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
-        yield Observer(process, folder, bool(namespace_of))
+        yield Observer(process, directory, bool(namespace_of))
     finally:
         if process.returncode is None:
             os.killpg(process.pid, signal.SIGKILL)

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 CACHE = Path(os.environ.get("KRAIT_CACHE", "/var/cache/krait"))
-FOLDER = CACHE / "bench"
+DIRECTORY = CACHE / "bench"
 # Tachyon needs the first, and Austin stops at the second.
 NEWEST, PREVIOUS = "3.15", "3.14"
 LIBRARIES = ("numpy==2.5.5", "pandas==3.1.2", "gevent==26.9.0", "gunicorn==27.0.1", "packaging==26.4")
@@ -22,18 +22,18 @@ def python(version: str) -> str:
 
 def environment(name: str) -> dict[str, str]:
     """In which the packages installed as `name` can be imported."""
-    return os.environ | {"PYTHONPATH": str(FOLDER / name), "OPENBLAS_NUM_THREADS": "1"}
+    return os.environ | {"PYTHONPATH": str(DIRECTORY / name), "OPENBLAS_NUM_THREADS": "1"}
 
 
 def install(name: str, interpreter: str, *arguments: str) -> None:
-    folder = FOLDER / name
-    stamp = folder / "installed"
+    directory = DIRECTORY / name
+    stamp = directory / "installed"
     if stamp.exists() and stamp.read_text() == " ".join(arguments):
         return
-    print(f"Installing packages into {folder}", file=sys.stderr)
-    shutil.rmtree(folder, ignore_errors=True)
+    print(f"Installing packages into {directory}", file=sys.stderr)
+    shutil.rmtree(directory, ignore_errors=True)
     pip = [sys.executable, "-m", "pip", "--python", interpreter, "install", "--quiet", "--root-user-action=ignore"]
-    subprocess.run([*pip, "--only-binary=:all:", "--target", folder, *arguments], check=True)
+    subprocess.run([*pip, "--only-binary=:all:", "--target", directory, *arguments], check=True)
     stamp.write_text(" ".join(arguments))
 
 

@@ -17,7 +17,7 @@ from workload import Target
 KRAIT = os.environ.get("KRAIT", str(Path(__file__).resolve().parents[2] / "build" / "krait"))
 PYTHON = packages.python(packages.NEWEST)
 PY_SPY = str(Path(sys.executable).with_name("py-spy"))
-AUSTIN = str(packages.FOLDER / "austin" / "bin" / "austin")
+AUSTIN = str(packages.DIRECTORY / "austin" / "bin" / "austin")
 RATE = 999
 # Reading a recording takes no longer, unless something is wrong.
 READING_SECONDS = 30
@@ -37,36 +37,36 @@ def folded_lines(path: Path) -> list[tuple[str, int]]:
     return [(stack, int(count)) for stack, _, count in lines if count.isdigit() and not stack.startswith("#")]
 
 
-def read_folded(folder: Path) -> Output:
-    lines = folded_lines(folder / "out")
+def read_folded(directory: Path) -> Output:
+    lines = folded_lines(directory / "out")
     return Output(sum(count for _, count in lines), [(stack, count / RATE) for stack, count in lines])
 
 
-def read_krait(folder: Path) -> Output:
-    output = read_folded(folder)
-    output.counters = json.loads((folder / "stats").read_text())
+def read_krait(directory: Path) -> Output:
+    output = read_folded(directory)
+    output.counters = json.loads((directory / "stats").read_text())
     return output
 
 
-def read_tachyon(folder: Path) -> Output:
-    output = read_folded(folder)
-    output.seconds = float(re.findall(r"samples in ([\d.]+) seconds", (folder / "log").read_text())[0])
+def read_tachyon(directory: Path) -> Output:
+    output = read_folded(directory)
+    output.seconds = float(re.findall(r"samples in ([\d.]+) seconds", (directory / "log").read_text())[0])
     return output
 
 
-def read_austin(folder: Path) -> Output:
-    convert = [sys.executable, str(packages.FOLDER / "austin-python" / "bin" / "mojo2austin"), "out", "text"]
+def read_austin(directory: Path) -> Output:
+    convert = [sys.executable, str(packages.DIRECTORY / "austin-python" / "bin" / "mojo2austin"), "out", "text"]
     environment = packages.environment("austin-python")
-    subprocess.run(convert, cwd=folder, env=environment, check=True, capture_output=True, timeout=READING_SECONDS)
-    lines = folded_lines(folder / "text")
-    microseconds = int(re.findall(r"# duration: (\d+)", (folder / "text").read_text(errors="replace"))[0])
+    subprocess.run(convert, cwd=directory, env=environment, check=True, capture_output=True, timeout=READING_SECONDS)
+    lines = folded_lines(directory / "text")
+    microseconds = int(re.findall(r"# duration: (\d+)", (directory / "text").read_text(errors="replace"))[0])
     return Output(len(lines), [(stack, us / 1e6) for stack, us in lines], microseconds / 1e6)
 
 
-def read_perf(folder: Path) -> Output:
+def read_perf(directory: Path) -> Output:
     before = os.times()
     script = ["perf", "script", "--input=out", "--fields=time,ip,sym", "--no-inline"]
-    text = subprocess.check_output(script, cwd=folder, stderr=subprocess.DEVNULL, timeout=READING_SECONDS).decode()
+    text = subprocess.check_output(script, cwd=directory, stderr=subprocess.DEVNULL, timeout=READING_SECONDS).decode()
     after = os.times()
     _, *parts = re.split(r"^ *(\d+\.\d+):", text, flags=re.MULTILINE)
     times, stacks = parts[::2], parts[1::2]

@@ -35,9 +35,9 @@ def field(number: int, value: int) -> bytes:
     return bytes([number << 3, *(group | 128 for group in groups[:-1]), groups[-1]])
 
 
-def record_windows(folder: Path) -> list[bytes]:
-    subprocess.run([KRAIT, *AGENT, "--dir", folder, "--", PYTHON, "-B", SHOP], check=True, capture_output=True)
-    return [path.read_bytes() for path in sorted(folder.glob("*.pb.gz"))[1:-1]]
+def record_windows(directory: Path) -> list[bytes]:
+    subprocess.run([KRAIT, *AGENT, "--dir", directory, "--", PYTHON, "-B", SHOP], check=True, capture_output=True)
+    return [path.read_bytes() for path in sorted(directory.glob("*.pb.gz"))[1:-1]]
 
 
 def split_at_times(window: bytes) -> tuple[bytes, bytes]:
@@ -46,17 +46,17 @@ def split_at_times(window: bytes) -> tuple[bytes, bytes]:
     return gzip.compress(parts[1]), parts[2]
 
 
-def fill(folder: Path, windows: list[bytes], count: int) -> list[Path]:
+def fill(directory: Path, windows: list[bytes], count: int) -> list[Path]:
     """Repeats the windows at other times. Gzip members that follow each other read as one."""
-    folder.mkdir()
+    directory.mkdir()
     parts = [split_at_times(window) for window in windows]
     for number in range(count):
         start = 1_768_003_200 + number * WINDOW_SECONDS
         times = field(TIME_FIELD, start * 10**9) + field(DURATION_FIELD, WINDOW_SECONDS * 10**9)
         head, tail = parts[number % len(parts)]
         name = time.strftime("krait-%Y%m%dT%H%M%S.000Z.pb.gz", time.gmtime(start))
-        (folder / name).write_bytes(head + gzip.compress(times + tail))
-    return sorted(folder.iterdir())
+        (directory / name).write_bytes(head + gzip.compress(times + tail))
+    return sorted(directory.iterdir())
 
 
 def measure(name: str, *command: str | Path) -> float:
@@ -71,17 +71,17 @@ def measure(name: str, *command: str | Path) -> float:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        windows = record_windows(folder / "recorded")
-        hour = fill(folder / "hour", windows, HOUR)
-        fill(folder / "day", windows, DAY)
+        directory = Path(name)
+        windows = record_windows(directory / "recorded")
+        hour = fill(directory / "hour", windows, HOUR)
+        fill(directory / "day", windows, DAY)
         size = sum(map(len, windows)) / len(windows)
         print(f"\nkrait report: {len(windows)} windows of demo/shop.py, {size / 1024:.1f} KiB each, repeated\n")
         print(f"{'':44}{'CPU s':>8}{'peak MiB':>10}")
         report = [KRAIT, "report", "-o", "-", "-f"]
-        measure("a day (8,640 windows), as a flame graph", *report, "html", folder / "day")
-        measure("its last hour, by --since", *report, "html", folder / "day", "--since", "2026-01-10T23:00Z")
-        ours = measure("an hour (360 windows), as pprof", *report, "pprof", folder / "hour")
+        measure("a day (8,640 windows), as a flame graph", *report, "html", directory / "day")
+        measure("its last hour, by --since", *report, "html", directory / "day", "--since", "2026-01-10T23:00Z")
+        ours = measure("an hour (360 windows), as pprof", *report, "pprof", directory / "hour")
         if shutil.which("go"):
             # This builds the tool, if Go has not yet.
             pprof = subprocess.check_output(["go", "tool", "-n", "pprof"], text=True).strip()

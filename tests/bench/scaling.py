@@ -22,7 +22,7 @@ TOLERANCE = 1.25
 def other_tick_us(target: workload.Target, seconds: float) -> tuple[float, float]:
     """In BPF and in user space."""
     command = [KRAIT, *KRAIT_RECORD.split()]
-    with target.running(), observe(command, target.folder, namespace_of=target.pids[0]) as observer:
+    with target.running(), observe(command, target.directory, namespace_of=target.pids[0]) as observer:
         observer.wait_for(KRAIT_READY)
         began = time.monotonic()
         time.sleep(target.workload.warm_up_seconds)
@@ -30,7 +30,7 @@ def other_tick_us(target: workload.Target, seconds: float) -> tuple[float, float
         time.sleep(seconds)
         user_seconds = (usage.profiler_cpu_seconds(observer.pid) - before) / seconds * (time.monotonic() - began)
         observer.stop()
-    counters = json.loads((target.folder / "stats").read_text())
+    counters = json.loads((target.directory / "stats").read_text())
     return counters["bpf_ns"] / counters["ticks"] / 1e3, user_seconds / counters["ticks"] * 1e6
 
 

@@ -20,7 +20,7 @@ def start_ms(target: workload.Target) -> float:
     """With no target, so that it searches all processes: those of the workload's namespace."""
     with target.running():
         began = time.monotonic()
-        with observe([KRAIT, *KRAIT_RECORD.split()], target.folder, namespace_of=target.pids[0]) as observer:
+        with observe([KRAIT, *KRAIT_RECORD.split()], target.directory, namespace_of=target.pids[0]) as observer:
             observer.wait_for(KRAIT_READY)
             return (time.monotonic() - began) * 1e3
 

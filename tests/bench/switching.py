@@ -50,12 +50,12 @@ def ns_per_switch(target: subprocess.Popen[str]) -> float:
     return float(target.stdout.readline())
 
 
-def measure(target: subprocess.Popen[str], setting: str, folder: Path) -> tuple[float, float, float, float]:
+def measure(target: subprocess.Popen[str], setting: str, directory: Path) -> tuple[float, float, float, float]:
     """Nanoseconds a switch: without krait, added to the target, and in krait's process. And the share with a stack."""
     alone = ns_per_switch(target)
     options = [*setting.partition(",")[0].split(), "-p", str(target.pid), "-o", "out.folded", "--stats", "stats"]
     environment = os.environ | SETTINGS[setting]
-    with subprocess.Popen([KRAIT, "record", *options], cwd=folder, stderr=subprocess.PIPE, env=environment) as krait:
+    with subprocess.Popen([KRAIT, "record", *options], cwd=directory, stderr=subprocess.PIPE, env=environment) as krait:
         assert krait.stderr and b"sampling" in krait.stderr.readline()
         before = cpu_seconds(krait.pid)
         added = ns_per_switch(target) - alone
@@ -63,19 +63,19 @@ def measure(target: subprocess.Popen[str], setting: str, folder: Path) -> tuple[
         own = (cpu_seconds(krait.pid) - before) * 1e9 / (2 * EXCHANGES)
         krait.terminate()
         krait.communicate()
-    stats = json.loads((folder / "stats").read_text())
+    stats = json.loads((directory / "stats").read_text())
     return alone, added, own, stats["waits_sampled"] / (2 * EXCHANGES)
 
 
 def main() -> None:
     results = defaultdict(list)
     with (
-        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryDirectory() as directory,
         subprocess.Popen([PYTHON, "-c", TARGET], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as target,
     ):
         for _ in range(ROUNDS):
             for setting in SETTINGS:
-                results[setting].append(measure(target, setting, Path(folder)))
+                results[setting].append(measure(target, setting, Path(directory)))
     alone = statistics.median(run[0] for runs in results.values() for run in runs)
     print(f"\nContext switches, {DEPTH} frames deep: microseconds for each, medians of {ROUNDS} rounds")
     print(f"Without krait {alone / 1e3:.2f}, which is {1e9 / alone:,.0f} switches a second\n")

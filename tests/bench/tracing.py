@@ -43,16 +43,17 @@ def start(*command: str | Path, stderr: int | None = None, path: Path | None = N
     )
 
 
-def start_target(python: Path, folder: Path) -> Process:
-    folder.mkdir()
-    (folder / "calls.pyx").write_text(MODULE)
-    subprocess.run([sys.executable, "-m", "cython", "-3", folder / "calls.pyx"], check=True)
+def start_target(python: Path, directory: Path) -> Process:
+    directory.mkdir()
+    (directory / "calls.pyx").write_text(MODULE)
+    subprocess.run([sys.executable, "-m", "cython", "-3", directory / "calls.pyx"], check=True)
     question = "import sysconfig; print(sysconfig.get_path('include'))"
     headers = subprocess.check_output([python, "-c", question], text=True).strip()
     subprocess.run(
-        ["cc", "-O2", "-shared", "-fPIC", f"-I{headers}", folder / "calls.c", "-o", folder / "calls.so"], check=True
+        ["cc", "-O2", "-shared", "-fPIC", f"-I{headers}", directory / "calls.c", "-o", directory / "calls.so"],
+        check=True,
     )
-    return start(python, Path(__file__).with_name("tracing_target.py"), path=folder)
+    return start(python, Path(__file__).with_name("tracing_target.py"), path=directory)
 
 
 @contextmanager
@@ -116,9 +117,9 @@ def print_results(figures: Figures) -> None:
 
 def main() -> None:
     figures: Figures = defaultdict(list)
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+    with tempfile.TemporaryDirectory() as directory, ExitStack() as stack:
         pythons = {version: Path(PYTHON).parents[2] / version / "bin" / "python" for version in VERSIONS}
-        targets = {v: stack.enter_context(start_target(python, Path(folder, v))) for v, python in pythons.items()}
+        targets = {v: stack.enter_context(start_target(python, Path(directory, v))) for v, python in pythons.items()}
         for _ in range(ROUNDS):
             for version, target in targets.items():
                 measure(version, target, figures)

@@ -79,7 +79,7 @@ class Target:
     """A workload that has started. It is stopped except within running(), so that several can take turns."""
 
     workload: Workload
-    folder: Path
+    directory: Path
     group: int
     pids: list[int]  # the one to attach to, and its lasting children
 
@@ -92,7 +92,7 @@ class Target:
             os.killpg(self.group, signal.SIGSTOP)
 
     def accounts(self) -> Accounts:
-        cells = array.array("q", (self.folder / "accounts").read_bytes())
+        cells = array.array("q", (self.directory / "accounts").read_bytes())
         jobs, *metered = (sum(cells[column :: target.ROW]) for column in range(target.ROW))
         return Accounts(
             time.monotonic(),
@@ -114,12 +114,12 @@ def request_until(ending: threading.Event, port: int) -> None:
 
 
 @contextlib.contextmanager
-def process_group(*command: str, folder: Path, version: str = packages.NEWEST) -> Iterator[tuple[int, list[str]]]:
+def process_group(*command: str, directory: Path, version: str = packages.NEWEST) -> Iterator[tuple[int, list[str]]]:
     """Yields the group, and the words after `ready` in the command's first line."""
-    with (folder / "errors").open("w") as errors:
+    with (directory / "errors").open("w") as errors:
         process = subprocess.Popen(
             command,
-            cwd=folder,
+            cwd=directory,
             env=packages.environment(version),
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -131,7 +131,7 @@ def process_group(*command: str, folder: Path, version: str = packages.NEWEST) -
             assert process.stdout
             words = process.stdout.readline().split()
             if words[:1] != ["ready"]:
-                sys.exit(f"{' '.join(command)} failed:\n{(folder / 'errors').read_text()}")
+                sys.exit(f"{' '.join(command)} failed:\n{(directory / 'errors').read_text()}")
             yield process.pid, words[1:]
         finally:
             os.killpg(process.pid, signal.SIGKILL)
@@ -140,10 +140,13 @@ def process_group(*command: str, folder: Path, version: str = packages.NEWEST) -
 @contextlib.contextmanager
 def start(workload: Workload, version: str = packages.NEWEST, isolated: bool = False) -> Iterator[Target]:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "accounts").write_bytes(bytes(8 * target.ROW * target.ROWS))
+        directory = Path(name)
+        (directory / "accounts").write_bytes(bytes(8 * target.ROW * target.ROWS))
         command = [*(OWN_NAMESPACE if isolated else ()), packages.python(version), target.__file__]
-        with process_group(*command, *workload.call.split(), folder=folder, version=version) as (group, (said, port)):
+        with process_group(*command, *workload.call.split(), directory=directory, version=version) as (
+            group,
+            (said, port),
+        ):
             pid = usage.children(group)[0] if isolated else int(said)
             ending = threading.Event()
             if int(port):
@@ -151,7 +154,7 @@ def start(workload: Workload, version: str = packages.NEWEST, isolated: bool = F
             try:
                 os.killpg(group, signal.SIGSTOP)
                 lasting = usage.children(pid) if workload.call != "storm" else []
-                yield Target(workload, folder, group, [pid, *lasting])
+                yield Target(workload, directory, group, [pid, *lasting])
             finally:
                 ending.set()
 
@@ -160,7 +163,10 @@ def start(workload: Workload, version: str = packages.NEWEST, isolated: bool = F
 def start_without_python() -> Iterator[Target]:
     """A busy shell, alone in a pid namespace."""
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        with process_group(*OWN_NAMESPACE, "sh", "-c", "echo ready; while :; do :; done", folder=folder) as (group, _):
+        directory = Path(name)
+        with process_group(*OWN_NAMESPACE, "sh", "-c", "echo ready; while :; do :; done", directory=directory) as (
+            group,
+            _,
+        ):
             os.killpg(group, signal.SIGSTOP)
-            yield Target(Workload("no Python", ""), folder, group, usage.children(group))
+            yield Target(Workload("no Python", ""), directory, group, usage.children(group))

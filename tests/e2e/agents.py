@@ -19,19 +19,19 @@ FOREVER = WORKLOADS / "forever.py"
 def prometheus(program):
     """One of the programs in Debian's package, unpacked and not installed, since the package would start a server."""
 
-    def unpack(folder):
-        download = subprocess.run([tool("apt-get"), "download", "prometheus"], cwd=folder, capture_output=True)
+    def unpack(directory):
+        download = subprocess.run([tool("apt-get"), "download", "prometheus"], cwd=directory, capture_output=True)
         if download.returncode:
             unavailable("Debian's prometheus")
-        (package,) = folder.glob("*.deb")
-        run("sh", "-c", 'dpkg --fsys-tarfile "$0" | tar -x ./usr/bin && rm "$0"', package, cwd=folder)
+        (package,) = directory.glob("*.deb")
+        run("sh", "-c", 'dpkg --fsys-tarfile "$0" | tar -x ./usr/bin && rm "$0"', package, cwd=directory)
 
     return cached(CACHE / "prometheus", unpack) / "usr/bin" / program
 
 
 def own_state(harness):
     """Variables that keep the token of an agent without --dir out of the home of whoever runs the tests."""
-    return {"XDG_STATE_HOME": str(harness.folder / "state")}
+    return {"XDG_STATE_HOME": str(harness.directory / "state")}
 
 
 class Answer(NamedTuple):
@@ -52,7 +52,7 @@ class Agent:
         address = re.search(r"listening on (http://(\S+)/)", self.stderr)
         self.url, self.address = address.groups() if address else (None, None)
         token_file = re.search("clients need the token in (.*)", self.stderr)
-        self.token_file = token_file and harness.folder / token_file[1]
+        self.token_file = token_file and harness.directory / token_file[1]
 
     @functools.cached_property
     def token(self):

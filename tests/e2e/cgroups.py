@@ -18,9 +18,9 @@ def cgroup(harness):
     harness.close()
     # Only the harness's own children have been waited for.
     wait_until(lambda: not top.exists() or "populated 0" in (top / "cgroup.events").read_text())
-    for folder in (top / f"docker-{CONTAINER_ID}.scope", top):
-        if folder.exists():
-            folder.rmdir()
+    for directory in (top / f"docker-{CONTAINER_ID}.scope", top):
+        if directory.exists():
+            directory.rmdir()
 
 
 def within(cgroup):

@@ -35,9 +35,9 @@ def harness(request):
     if os.geteuid() != 0:
         unavailable("root")
     # Not tmp_path, since other users must be able to reach it.
-    folder = Path(tempfile.mkdtemp(prefix="krait-test-"))
-    folder.chmod(0o755)
-    instance = Harness(folder, ["--no-native"] if request.node.get_closest_marker("python_only") else [])
+    directory = Path(tempfile.mkdtemp(prefix="krait-test-"))
+    directory.chmod(0o755)
+    instance = Harness(directory, ["--no-native"] if request.node.get_closest_marker("python_only") else [])
     yield instance
     instance.close()
-    shutil.rmtree(folder)
+    shutil.rmtree(directory)

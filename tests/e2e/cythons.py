@@ -14,28 +14,28 @@ HEADERS = "import sysconfig; print(sysconfig.get_path('include'))"
 def make_once(output, make, *inputs):
     """`make()` writes `output` from nothing but `inputs`."""
 
-    def fill(folder):
+    def fill(directory):
         make()
-        shutil.copy(output, folder)
+        shutil.copy(output, directory)
 
     key = hashlib.sha256(repr((Path(__file__).read_bytes(), output.name, inputs)).encode()).hexdigest()[:24]
     shutil.copy(cached(CACHE / "cython" / key, fill) / output.name, output)
 
 
-def contents(folder, *endings):
-    paths = sorted(path for path in folder.rglob("*") if path.suffix in endings)
-    return [(path.relative_to(folder), path.read_bytes()) for path in paths]
+def contents(directory, *endings):
+    paths = sorted(path for path in directory.rglob("*") if path.suffix in endings)
+    return [(path.relative_to(directory), path.read_bytes()) for path in paths]
 
 
-def depends_on_a_folder(flags):
+def depends_on_a_directory(flags):
     """Debug information and line directives hold the path of the generated C, and a flag can name more input."""
     return any(str(flag).startswith(("-g", "-I", "--gdb", "--line-directives")) or "/" in str(flag) for flag in flags)
 
 
-def build(python, pyx_path, folder, *, module="shop.ledger", cython="3.3.2", cflags=("-O2",), cython_flags=()):
-    """Returns the library. With `folder` on PYTHONPATH it is `module`. Its source and generated C are beside it."""
+def build(python, pyx_path, directory, *, module="shop.ledger", cython="3.3.2", cflags=("-O2",), cython_flags=()):
+    """Returns the library. With `directory` on PYTHONPATH it is `module`. Its source and generated C are beside it."""
     *packages, name = module.split(".")
-    home = Path(folder).absolute()
+    home = Path(directory).absolute()
     home.mkdir(parents=True, exist_ok=True)
     top = home
     for package in packages:
@@ -60,13 +60,13 @@ def build(python, pyx_path, folder, *, module="shop.ledger", cython="3.3.2", cfl
         headers = run(python, "-c", HEADERS).strip()
         run(compiler, "-shared", "-fPIC", f"-I{headers}", *cflags, generated, "-o", library)
 
-    if depends_on_a_folder(cython_flags):
+    if depends_on_a_directory(cython_flags):
         translate()
     else:
         # The C is the same whichever interpreter runs Cython.
         sources = [source.name, source.read_bytes(), contents(top, ".pxd", ".pxi")]
         make_once(generated, translate, cython, module, tuple(cython_flags), sources)
-    if depends_on_a_folder(cflags):
+    if depends_on_a_directory(cflags):
         compile_and_link()
     else:
         sources = [generated.read_bytes(), contents(top, ".h", ".hpp")]

@@ -112,19 +112,19 @@ class Recording:
 
 
 class Harness:
-    def __init__(self, folder, options):
+    def __init__(self, directory, options):
         self.options = options
-        self.folder = folder
+        self.directory = directory
         self.children = []
         self.paths = 0
         self.unreadable_samples = 0
 
     def new_path(self, ending):
         self.paths += 1
-        return self.folder / f"out{self.paths}{ending}"
+        return self.directory / f"out{self.paths}{ending}"
 
     def start(self, *command, **options):
-        self.children.append(Child(command, **{"cwd": self.folder} | options))
+        self.children.append(Child(command, **{"cwd": self.directory} | options))
         return self.children[-1]
 
     def ready(self, *command, **options):
@@ -154,7 +154,7 @@ class Harness:
         """Makes a pid namespace, and returns the words that run a command in it."""
         script = """echo '["ready", 1]'; read line"""
         holder = self.ready("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
-        return ["nsenter", "--target", str(only_child(holder.pid)), "--pid", "--mount", f"--wd={self.folder}"]
+        return ["nsenter", "--target", str(only_child(holder.pid)), "--pid", "--mount", f"--wd={self.directory}"]
 
     def close(self):
         for child in reversed(self.children):

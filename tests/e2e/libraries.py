@@ -8,7 +8,7 @@ from support import WORKLOADS, compile_c, run, tool
 
 
 def build(harness, *flags, name="libnatives.so"):
-    return compile_c("natives.c", harness.folder / name, "-shared", "-fPIC", "-fno-ipa-cp", *flags)
+    return compile_c("natives.c", harness.directory / name, "-shared", "-fPIC", "-fno-ipa-cp", *flags)
 
 
 def start(harness, python, *calls, wrapper=()):

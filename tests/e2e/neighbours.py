@@ -85,10 +85,10 @@ def turn(request, tmp_path_factory):
     if WORKERS == 1:
         yield
         return
-    folder = tmp_path_factory.getbasetemp().parent
-    with open(folder / "running.lock", "w") as running:
+    directory = tmp_path_factory.getbasetemp().parent
+    with open(directory / "running.lock", "w") as running:
         # Without the queue, a stream of other tests could keep it waiting for ever.
-        with open(folder / "queue.lock", "w") as queue:
+        with open(directory / "queue.lock", "w") as queue:
             fcntl.flock(queue, fcntl.LOCK_EX)
             fcntl.flock(running, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
         yield

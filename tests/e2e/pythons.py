@@ -25,7 +25,7 @@ class Python:
     path: Path
     version: tuple
     prefix: Path
-    library_folder: Path
+    library_directory: Path
 
     def __str__(self):
         return str(self.path)
@@ -33,7 +33,7 @@ class Python:
     @property
     def library(self):
         suffix = "t" if self.name.endswith("t") else ""
-        path = self.library_folder / f"libpython{self.version[0]}.{self.version[1]}{suffix}.so.1.0"
+        path = self.library_directory / f"libpython{self.version[0]}.{self.version[1]}{suffix}.so.1.0"
         return path if path.exists() else unavailable(f"a shared library of Python {self.name}")
 
 
@@ -42,10 +42,10 @@ def locate(name):
     own = CACHE / "pythons" / name / "bin" / "python"
     path = "/usr/bin/python3" if name == SYSTEM else own if own.exists() else shutil.which(f"python{name}")
     try:
-        version, prefix, folder = json.loads(run(path, "-c", DESCRIBE))
+        version, prefix, directory = json.loads(run(path, "-c", DESCRIBE))
     except (AssertionError, OSError):
         return None
-    return Python(name, Path(path).resolve(), tuple(version), Path(prefix), Path(folder))
+    return Python(name, Path(path).resolve(), tuple(version), Path(prefix), Path(directory))
 
 
 def find(name):

@@ -24,9 +24,9 @@ both_protocols = pytest.mark.parametrize("protocol", PATHS)
 
 
 def program():
-    def build(folder):
+    def build(directory):
         tool("go")
-        result = subprocess.run([SOURCES / "build", folder / "receivers"], capture_output=True, text=True)
+        result = subprocess.run([SOURCES / "build", directory / "receivers"], capture_output=True, text=True)
         if result.returncode:
             unavailable(f"tests/receivers, which needs Go 1.26 ({result.stderr.strip()[-600:]})")
 
@@ -165,9 +165,9 @@ def receiver(new_receiver):
     return new_receiver()
 
 
-def certify(folder, name, address="127.0.0.1"):
+def certify(directory, name, address="127.0.0.1"):
     """Makes an authority, and a server's certificate and key that it vouches for. Returns both files."""
-    authority, key, server = (folder / f"{name}-{part}.pem" for part in ("ca", "ca-key", "server"))
+    authority, key, server = (directory / f"{name}-{part}.pem" for part in ("ca", "ca-key", "server"))
     request = [tool("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
     run(*request, "-subj", f"/CN={name}", "-keyout", key, "-out", authority)
     request += ["-CA", authority, "-CAkey", key, "-subj", "/CN=server", "-addext", f"subjectAltName=IP:{address}"]

@@ -1,6 +1,6 @@
 """On the build of `make test-sanitized`, a report from any of its programs fails the test that was running.
 
-tests/sanitizers/settings.c sends reports to a folder, since a test may expect a failure or ignore stderr.
+tests/sanitizers/settings.c sends reports to a directory, since a test may expect a failure or ignore stderr.
 """
 
 import atexit

@@ -62,10 +62,10 @@ def cpu(counts, labels=None, hz=100, **options):
     return pprof(samples, period=period, **options)
 
 
-def window(folder, second, counts, labels=None, **options):
+def window(directory, second, counts, labels=None, **options):
     """Writes a file named as the agent would, that many seconds after THREE_O_CLOCK."""
     start = THREE_O_CLOCK + second * SECOND
-    path = folder / time.strftime("krait-%Y%m%dT%H%M%S.000Z.pb.gz", time.gmtime(start // SECOND))
+    path = directory / time.strftime("krait-%Y%m%dT%H%M%S.000Z.pb.gz", time.gmtime(start // SECOND))
     path.write_bytes(gzip.compress(cpu(counts, labels, start=start, **options), 1))
     return path
 
@@ -84,19 +84,19 @@ def page_data(path):
 
 
 class Reporter:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, directory):
+        self.directory = directory
 
     def __call__(self, *arguments, status=0, zone="UTC", **options):
         command = [KRAIT, "report", *map(str, arguments)]
         environment = {"TZ": zone} | sanitizers.VARIABLES
-        options |= {"cwd": self.folder, "env": environment, "encoding": "utf-8", "timeout": TIMEOUT}
+        options |= {"cwd": self.directory, "env": environment, "encoding": "utf-8", "timeout": TIMEOUT}
         result = subprocess.run(command, capture_output=True, **options)
         assert result.returncode == status, result.stderr
         return result
 
     def save(self, name, content):
-        (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        (self.directory / name).write_bytes(content.encode() if isinstance(content, str) else content)
         return name
 
     def counts(self, *arguments, **options):

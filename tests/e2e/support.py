@@ -36,20 +36,20 @@ def run(*command, **options):
     return result.stdout
 
 
-def cached(folder, fill):
-    """Returns `folder`, which `fill(path)` makes once, however many processes ask for it at the same time."""
-    if folder.exists():
-        return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with open(f"{folder}.lock", "w") as lock:
+def cached(directory, fill):
+    """Returns `directory`, which `fill(path)` makes once, however many processes ask for it at the same time."""
+    if directory.exists():
+        return directory
+    directory.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{directory}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            partial = Path(f"{folder}.partial")
+        if not directory.exists():
+            partial = Path(f"{directory}.partial")
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()
             fill(partial)
-            partial.rename(folder)
-    return folder
+            partial.rename(directory)
+    return directory
 
 
 def compile_c(source, output, *flags):

@@ -29,7 +29,7 @@ class Terminal:
         wait_until(self.socket.exists)
         # A shell without a line editor, which would hide the modes that krait leaves.
         shell = ["env", "PS1=ready$ ", "ENV=", "dash", "-i"]
-        self.tmux("new-session", "-d", "-x", width, "-y", height, "-c", harness.folder, *shell)
+        self.tmux("new-session", "-d", "-x", width, "-y", height, "-c", harness.directory, *shell)
         self.wait_for(r"ready\$")
         self.first_state = self.state()
 

@@ -19,25 +19,25 @@ POD = "1b2c3d4e-0f1a-4b5c-8d9e-a0b1c2d3e4f5"
 
 
 def test_windows_add_up_to_the_workload(harness, python):
-    folder = harness.folder / "windows"
+    directory = harness.directory / "windows"
     workload = harness.ready(python, BUSY, "work", 1.5, "wait")
     keeper = harness.ready(python, BUSY, "unused", 0, "wait")
-    agent = Agent(harness, "--dir", folder, "-p", workload.pid, "-p", keeper.pid)
+    agent = Agent(harness, "--dir", directory, "-p", workload.pid, "-p", keeper.pid)
     workload.go()
     agent.profile("/debug/pprof/profile?seconds=1")
     truth = workload.truth()
     metrics = agent.wait_for_more("windows", 2)
     agent.stop()
 
-    kept = windows.read_all(folder)
+    kept = windows.read_all(directory)
     assert sum(window.count("burn") > 0 for window in kept) >= 5
     assert sum(window.count() for window in kept) == metrics["samples"] == metrics["ticks_on_targets"]
     assert sum(window.count("burn") * window.period for window in kept) / 1e9 == approx(truth["work"]["cpu"], rel=0.15)
     for before, after in zip(kept, kept[1:]):
         assert after.start == approx(before.start + before.duration, abs=10**6, rel=0)
-    assert [path.name for path in windows.paths_in(folder)] == [windows.name_for(window.start) for window in kept]
+    assert [path.name for path in windows.paths_in(directory)] == [windows.name_for(window.start) for window in kept]
     assert kept[0].types == [("samples", "count"), ("cpu", "nanoseconds")]
-    top = run(tool("go"), "tool", "pprof", "-top", "-sample_index=samples", *windows.paths_in(folder))
+    top = run(tool("go"), "tool", "pprof", "-top", "-sample_index=samples", *windows.paths_in(directory))
     assert f"of {metrics['samples']:.0f} total" in top
 
 
@@ -50,7 +50,7 @@ def test_a_signal_flushes_the_last_window_at_19_hz(harness, python, number):
     workload.truth()
     agent.child.send_signal(number)
     agent.wait()
-    (window,) = windows.read_all(harness.folder / "windows")
+    (window,) = windows.read_all(harness.directory / "windows")
     assert window.period == 10**9 // 19
     assert window.count("burn") > 0
     assert "listening" not in agent.stderr
@@ -58,13 +58,13 @@ def test_a_signal_flushes_the_last_window_at_19_hz(harness, python, number):
 
 def test_an_idle_window_is_a_profile_without_samples(harness):
     Agent(harness, "--dir", "windows", "--interval", "1h", "-d", "200ms", *IDLE).wait()
-    (window,) = windows.read_all(harness.folder / "windows")
+    (window,) = windows.read_all(harness.directory / "windows")
     assert (window.samples, window.duration >= 2 * 10**8) == ([], True)
 
 
 def test_a_command_passes_on_its_status(harness):
     Agent(harness, "--dir", "windows", "--", "sh", "-c", "exit 7").wait(status=7)
-    assert windows.read_all(harness.folder / "windows")
+    assert windows.read_all(harness.directory / "windows")
 
 
 @pytest.fixture
@@ -80,9 +80,9 @@ def enter_cgroup(harness):
 
     yield enter
     harness.close()
-    for folder, _, _ in os.walk(top, topdown=False):
-        wait_until(lambda folder=folder: not Path(folder, "cgroup.procs").read_text())
-        os.rmdir(folder)
+    for directory, _, _ in os.walk(top, topdown=False):
+        wait_until(lambda directory=directory: not Path(directory, "cgroup.procs").read_text())
+        os.rmdir(directory)
 
 
 def test_labels(harness, python, enter_cgroup):
@@ -112,7 +112,7 @@ def test_labels(harness, python, enter_cgroup):
         child.go()
     agent.wait()
 
-    kept = windows.read_all(harness.folder / "windows")
+    kept = windows.read_all(harness.directory / "windows")
     samples = [sample for window in kept for sample in window.samples if "burn" in sample.names]
     common = {"host": os.uname().nodename, "env": "a=b c", "python_version": ".".join(map(str, python.version))}
     for key, (_, _, own) in cases.items():
@@ -128,6 +128,6 @@ def test_forks_keep_the_service_of_their_parent(harness, python):
     script = "import os, truth; truth.spin('parent', 0.3); os.fork() and os.wait(); truth.spin(os.getpid(), 0.2)"
     agent = Agent(harness, "--dir", "windows", "--", python, "-c", script, env={"OTEL_SERVICE_NAME": "shop"})
     agent.wait()
-    labels = [sample.labels for window in windows.read_all(harness.folder / "windows") for sample in window.samples]
+    labels = [sample.labels for window in windows.read_all(harness.directory / "windows") for sample in window.samples]
     assert len({each["pid"] for each in labels}) == 2
     assert {each["service"] for each in labels} == {"shop"}

@@ -35,39 +35,39 @@ def holds(agent, path):
     return False
 
 
-def whole_stacks(folder):
-    samples = [sample for window in windows.read_all(folder) for sample in window.samples]
+def whole_stacks(directory):
+    samples = [sample for window in windows.read_all(directory) for sample in window.samples]
     return sum(sample.count for sample in samples if tuple(filter(WHOLE.__contains__, sample.names)) == WHOLE)
 
 
-def spin_until_named(workload, path, folder):
-    before = whole_stacks(folder)
-    wait_until(lambda: order(workload, path, "spin") or whole_stacks(folder) > before)
+def spin_until_named(workload, path, directory):
+    before = whole_stacks(directory)
+    wait_until(lambda: order(workload, path, "spin") or whole_stacks(directory) > before)
 
 
 @sanitizers.rule_out("freed memory is held back")
 def test_the_names_of_an_idle_file_are_freed(harness, python):
-    long_names = harness.folder / "long_names.s"
+    long_names = harness.directory / "long_names.s"
     long_names.write_text("".join(f".type s{i:05000},@function; s{i:05000}: ret\n" for i in range(NAME_BYTES // 5000)))
-    folder, library = harness.folder / "windows", libraries.build(harness, long_names, "-Wl,-z,noexecstack")
+    directory, library = harness.directory / "windows", libraries.build(harness, long_names, "-Wl,-z,noexecstack")
     workload = harness.ready(python, WORKLOADS / "plugins.py")
-    agent = Agent(harness, "--dir", folder, "-p", workload.pid, env=EAGER)
+    agent = Agent(harness, "--dir", directory, "-p", workload.pid, env=EAGER)
     memory = agent.wait_for("windows", 1)["resident_memory_bytes"]
     order(workload, library, "load")
-    spin_until_named(workload, library, folder)
+    spin_until_named(workload, library, directory)
     assert agent.wait_for_more("store_windows_written", 5)["resident_memory_bytes"] < memory + NAME_BYTES / 2
     agent.stop()
 
 
 @on("3.13")
 def test_of_small_idle_files_only_a_cython_module_is_not_read_again(harness, python):
-    folder, plain = harness.folder / "windows", libraries.build(harness)
-    module = cythons.build(python, WORKLOADS / "ledger.pyx", harness.folder, cflags=["-O2", "-s"])
+    directory, plain = harness.directory / "windows", libraries.build(harness)
+    module = cythons.build(python, WORKLOADS / "ledger.pyx", harness.directory, cflags=["-O2", "-s"])
     source = f"import ctypes, sys, truth; from shop.ledger import Book; plain = ctypes.CDLL('{plain}')\n"
     source += "truth.tell('ready', 1)\nfor _ in sys.stdin: Book().balance(0.2); plain.spin(); print('used', flush=True)"
-    workload = harness.ready(python, "-c", source, env={"PYTHONPATH": f"{harness.folder}:{WORKLOADS}"})
+    workload = harness.ready(python, "-c", source, env={"PYTHONPATH": f"{harness.directory}:{WORKLOADS}"})
     # Small files are closed after a tenth of that.
-    agent = Agent(harness, "--dir", folder, "-p", workload.pid, env={"KRAIT_DEBUG_SWEEP_MS": "20000"})
+    agent = Agent(harness, "--dir", directory, "-p", workload.pid, env={"KRAIT_DEBUG_SWEEP_MS": "20000"})
     order(workload, "", "used")
     agent.wait_for_more("store_windows_written", 30)
     watches = Watch(plain, IN_ACCESS), Watch(module, IN_ACCESS)
@@ -77,15 +77,15 @@ def test_of_small_idle_files_only_a_cython_module_is_not_read_again(harness, pyt
 
 
 def test_a_file_is_held_while_it_is_mapped_and_no_longer(harness, python):
-    folder, library = harness.folder / "windows", libraries.build(harness)
+    directory, library = harness.directory / "windows", libraries.build(harness)
     workload = harness.ready(python, WORKLOADS / "plugins.py")
-    agent = Agent(harness, "--dir", folder, "-p", workload.pid, env=EAGER)
+    agent = Agent(harness, "--dir", directory, "-p", workload.pid, env=EAGER)
     order(workload, library, "load")
-    spin_until_named(workload, library, folder)
+    spin_until_named(workload, library, directory)
     library.unlink()
     idle = agent.wait_for_more("store_windows_written", 5)
 
-    spin_until_named(workload, library, folder)
+    spin_until_named(workload, library, directory)
     before = agent.wait_for_more("windows", 1)
     assert holds(agent, library) and before["native_files"] == idle["native_files"]
 
@@ -96,12 +96,12 @@ def test_a_file_is_held_while_it_is_mapped_and_no_longer(harness, python):
 
 
 def test_an_idle_file_is_held_whichever_process_maps_it(harness, python):
-    folder, library = harness.folder / "windows", libraries.build(harness)
+    directory, library = harness.directory / "windows", libraries.build(harness)
     workloads = {
-        shutil.copy(library, harness.folder / f"own{i}.so"): harness.ready(python, WORKLOADS / "plugins.py")
+        shutil.copy(library, harness.directory / f"own{i}.so"): harness.ready(python, WORKLOADS / "plugins.py")
         for i in range(3)
     }
-    agent = Agent(harness, "--dir", folder, *(f"-p{each.pid}" for each in workloads.values()), env=EAGER)
+    agent = Agent(harness, "--dir", directory, *(f"-p{each.pid}" for each in workloads.values()), env=EAGER)
     for path, workload in workloads.items():
         order(workload, path, "load")
         wait_until(lambda workload=workload, path=path: order(workload, path, "spin") or holds(agent, path))
@@ -111,20 +111,20 @@ def test_an_idle_file_is_held_whichever_process_maps_it(harness, python):
 
 
 def test_a_file_that_found_no_room_gets_that_of_one_released(harness, python):
-    folder, library = harness.folder / "windows", libraries.build(harness)
-    fillers = [shutil.copy(library, harness.folder / f"filler{i}.so") for i in range(32)]
+    directory, library = harness.directory / "windows", libraries.build(harness)
+    fillers = [shutil.copy(library, harness.directory / f"filler{i}.so") for i in range(32)]
     workload = harness.ready(python, WORKLOADS / "plugins.py")
     for filler in fillers:
         order(workload, filler, "load")
     # A quarter of the descriptors is the room for files.
     wrapper = ["prlimit", "--nofile=128"]
-    agent = Agent(harness, "--dir", folder, "-p", workload.pid, env=EAGER, wrapper=wrapper)
+    agent = Agent(harness, "--dir", directory, "-p", workload.pid, env=EAGER, wrapper=wrapper)
     order(workload, library, "load", "spin")
     dropped = agent.wait_for("native_files_dropped", 1)["native_files_dropped"]
     assert not holds(agent, library)
 
     for filler in fillers:
         order(workload, filler, "unload")
-    spin_until_named(workload, library, folder)
+    spin_until_named(workload, library, directory)
     assert agent.metrics()["native_files_dropped"] >= dropped
     agent.stop()

@@ -50,7 +50,7 @@ def test_metrics_have_every_counter_and_pass_promtool(harness, python):
 @pytest.mark.python_only
 def test_go_tool_pprof_fetches_from_a_live_agent(harness, python):
     agent = Agent(harness, "-p", harness.ready(python, FOREVER).pid)
-    pprof = ["env", f"PPROF_TMPDIR={harness.folder}", tool("go"), "tool", "pprof", "-top"]
+    pprof = ["env", f"PPROF_TMPDIR={harness.directory}", tool("go"), "tool", "pprof", "-top"]
     assert re.search(
         r"100%\s+(churn|<module>)", run(*pprof, f"{agent.url[:-1]}{PROFILE}?seconds=1&token={agent.token}")
     )
@@ -72,7 +72,7 @@ def test_requests_get_their_own_seconds_and_leave_the_window_whole(harness, pyth
         agent.stop()
         long = requests[1].result()
 
-    (window,) = windows.read_all(harness.folder / "windows")
+    (window,) = windows.read_all(harness.directory / "windows")
     assert short.start > asked
     assert SECOND <= short.duration < long.duration < window.duration
     assert short.count() == 0
@@ -149,10 +149,10 @@ def test_without_a_directory_recent_windows_are_served_from_memory(harness, pyth
 
 @pytest.mark.python_only
 def test_a_lack_of_descriptors_neither_shrinks_a_profile_nor_marks_a_window_for_good(harness):
-    folder = harness.folder / "windows"
-    folder.mkdir()
-    windows.write(folder, time.time_ns() - 60 * SECOND, [Sample(("work",), 7, {})])
-    agent = Agent(harness, "--dir", folder, "--interval", "1h", *IDLE)
+    directory = harness.directory / "windows"
+    directory.mkdir()
+    windows.write(directory, time.time_ns() - 60 * SECOND, [Sample(("work",), 7, {})])
+    agent = Agent(harness, "--dir", directory, "--interval", "1h", *IDLE)
     pid = agent.child.pid
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     free = sorted(set(range(1000)) - set(map(int, os.listdir(f"/proc/{pid}/fd"))))
@@ -169,13 +169,13 @@ def test_a_lack_of_descriptors_neither_shrinks_a_profile_nor_marks_a_window_for_
 
 @pytest.mark.python_only
 def test_answers_are_bounded_each_and_together(harness):
-    folder = harness.folder / "windows"
-    folder.mkdir()
+    directory = harness.directory / "windows"
+    directory.mkdir()
     # Folded, these take 92 and 163 MB.
     for age, deepest in (120, 300), (60, 400):
         samples = [Sample(("f" * 2040,) * depth, 1, {"service": f"s{deepest}"}) for depth in range(1, deepest)]
-        windows.write(folder, time.time_ns() - age * SECOND, samples)
-    agent = Agent(harness, "--dir", folder, "--interval", "1h", *IDLE)
+        windows.write(directory, time.time_ns() - age * SECOND, samples)
+    agent = Agent(harness, "--dir", directory, "--interval", "1h", *IDLE)
     answer = agent.get("/profile?format=folded&service=s400")
     assert (answer.status, b"over 128 MiB" in answer.body) == (503, True)
 

@@ -19,11 +19,11 @@ def total_of(receiver):
 
 @pytest.mark.parametrize(("mode", "measure"), [("off-cpu", "off_cpu"), ("wall", "wall")])
 def test_every_way_out_has_the_same_time(harness, python, new_receiver, mode, measure):
-    folder, pyroscope, otlp = harness.folder / "windows", new_receiver(), new_receiver()
-    folder.mkdir()
-    of_cpu = windows.write(folder, time.time_ns() - 60 * windows.SECOND, [windows.Sample(("old",), 5, {})])
+    directory, pyroscope, otlp = harness.directory / "windows", new_receiver(), new_receiver()
+    directory.mkdir()
+    of_cpu = windows.write(directory, time.time_ns() - 60 * windows.SECOND, [windows.Sample(("old",), 5, {})])
     workload = harness.ready(python, WORKLOADS / "napping.py")
-    options = ["--dir", folder, "--pyroscope", pyroscope.url, "--otlp", otlp.url]
+    options = ["--dir", directory, "--pyroscope", pyroscope.url, "--otlp", otlp.url]
     agent = Agent(harness, "--mode", mode, "-p", workload.pid, *options, env=NO_PROXY)
     agent.wait_for("store_windows_written", 2)
     taken = agent.profile("/debug/pprof/profile?seconds=1")
@@ -37,7 +37,7 @@ def test_every_way_out_has_the_same_time(harness, python, new_receiver, mode, me
     assert merged.count("nap") and not merged.count("old")
     assert (strip["of_other_mode"], strip["damaged"], strip["layers"]) == (1, 0, ["napping.py"])
 
-    kept = [windows.Window(path.read_bytes()) for path in windows.paths_in(folder) if path != of_cpu]
+    kept = [windows.Window(path.read_bytes()) for path in windows.paths_in(directory) if path != of_cpu]
     total = sum(window.count() for window in kept)
     # A wait that outlasts a window is in each for its part.
     assert sum(window.count("stand_by") for window in kept[2:]) == approx(sum(w.duration for w in kept[2:]), rel=0.05)
@@ -51,5 +51,5 @@ def test_every_way_out_has_the_same_time(harness, python, new_receiver, mode, me
     assert pyroscope.profiles()[0]["labels"]["__name__"] == measure
     assert all("state" in sample["labels"] for profile in otlp.profiles() for sample in profile["samples"])
 
-    folded = harness.krait("report", folder, "--mode", mode, "-o", "-").stdout
+    folded = harness.krait("report", directory, "--mode", mode, "-o", "-").stdout
     assert sum(int(line.split()[-1]) for line in folded.splitlines()) * 1000 == total

@@ -28,7 +28,7 @@ pytestmark = pytest.mark.python_only
 )
 def test_wrong_calls(harness, options, complaint):
     result = harness.krait("agent", *options, "--", "true")
-    assert (result.returncode, list(harness.folder.iterdir())) == (2, [])
+    assert (result.returncode, list(harness.directory.iterdir())) == (2, [])
     assert complaint in result.stderr
 
 
@@ -44,7 +44,7 @@ def test_wrong_calls(harness, options, complaint):
     ],
 )
 def test_a_wrong_setting_is_located(harness, text, variables, complaint):
-    (harness.folder / "agent.conf").write_text(text)
+    (harness.directory / "agent.conf").write_text(text)
     result = harness.krait("agent", "--config", "agent.conf", "--", "true", env=variables)
     assert result.returncode == 2
     assert complaint in result.stderr
@@ -54,13 +54,13 @@ def test_a_wrong_setting_is_located(harness, text, variables, complaint):
 def test_arguments_override_variables_and_those_the_file(harness, python):
     lines = ["\ufeffdir = 'my windows'", "", "frequency = 7", "hostname=file", "cgroup = /none", "all-frames = yes"]
     lines += [f"label = {key}=file  # note" for key in "abc"]
-    (harness.folder / "agent.conf").write_bytes("\r\n".join(lines).encode())
+    (harness.directory / "agent.conf").write_bytes("\r\n".join(lines).encode())
     variables = {"CONFIG": "agent.conf", "FREQUENCY": "250", "HOSTNAME": "variable", "LABEL": "b=variable, c=variable"}
     variables |= {"ALL_FRAMES": "false", "INTERVAL": "", "CACHE": "/none", "PORT": "tcp://none", "HELP": "1"}
     options = ["--hostname", "argument", "--label", "c=argument", "--", python, WORKLOADS / "busy.py", "work", 0.1]
     Agent(harness, *options, defaults=False, env={f"KRAIT_{key}": value for key, value in variables.items()}).wait()
 
-    window = windows.read_all(harness.folder / "my windows")[0]
+    window = windows.read_all(harness.directory / "my windows")[0]
     assert window.period == 10**9 // 250
     expected = {"a": "file", "b": "variable", "c": "argument", "host": "argument"}
     assert window.samples[0].labels.items() >= expected.items()

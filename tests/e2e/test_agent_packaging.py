@@ -37,18 +37,20 @@ def as_user(user):
 def what_is_seen(harness, python, capabilities):
     """Profiles another user's process, one of whose libraries an upgrade has deleted."""
     for name, user in [("home", TARGET_USER), ("windows", AGENT_USER)]:
-        (harness.folder / name).mkdir(mode=0o700)
-        os.chown(harness.folder / name, user, user)
-    run(tool("cc"), "-shared", "-fPIC", "-xc", "-", "-o", harness.folder / "home/libhot.so", input=LIBRARY)
+        (harness.directory / name).mkdir(mode=0o700)
+        os.chown(harness.directory / name, user, user)
+    run(tool("cc"), "-shared", "-fPIC", "-xc", "-", "-o", harness.directory / "home/libhot.so", input=LIBRARY)
     environment = {"OTEL_SERVICE_NAME": "shop"}
-    target = harness.ready(*as_user(TARGET_USER), python, "-Ic", WORKLOAD, cwd=harness.folder / "home", env=environment)
+    target = harness.ready(
+        *as_user(TARGET_USER), python, "-Ic", WORKLOAD, cwd=harness.directory / "home", env=environment
+    )
 
     listed = ",".join(["-all", *(f"+{name.lower()}" for name in capabilities)])
     limits = [f"--{kind}={listed}" for kind in ("bounding-set", "inh-caps", "ambient-caps")]
-    krait = shutil.copy(KRAIT, harness.folder)
+    krait = shutil.copy(KRAIT, harness.directory)
     command = [*as_user(AGENT_USER), *limits, krait, "agent", "--dir=windows", "-F499", "-d300ms", "-p", target.pid]
     status = harness.start(*command).wait()
-    samples = [sample for window in windows.read_all(harness.folder / "windows") for sample in window.samples]
+    samples = [sample for window in windows.read_all(harness.directory / "windows") for sample in window.samples]
     facts = {
         "it runs": status == 0,
         "Python": any("serve" in sample.names for sample in samples),
@@ -122,7 +124,7 @@ def test_the_dockerfile_installs_every_library():
 @pytest.mark.python_only
 def test_the_sample_configuration_works(harness):
     Agent(harness, "--config", PACKAGING / "agent.conf", "--dir", "windows", *IDLE).stop()
-    assert windows.read_all(harness.folder / "windows")
+    assert windows.read_all(harness.directory / "windows")
 
 
 @pytest.mark.python_only
@@ -143,11 +145,11 @@ def test_the_daemonset_listens_on_loopback_and_its_probe_reaches_that(harness):
 
 
 def test_the_unit_can_read_a_configuration_that_is_only_roots(harness):
-    configuration = harness.folder / "agent.conf"
+    configuration = harness.directory / "agent.conf"
     configuration.write_text("dir = windows\n")
     configuration.chmod(0o600)
-    os.chown(harness.folder, AGENT_USER, AGENT_USER)
+    os.chown(harness.directory, AGENT_USER, AGENT_USER)
     listed = ",".join(f"+{name.lower()}" for name in CAPABILITIES)
     as_service = [*as_user(AGENT_USER), f"--inh-caps={listed}", f"--ambient-caps={listed}"]
     Agent(harness, "--config", configuration, *IDLE, wrapper=as_service).stop()
-    assert windows.read_all(harness.folder / "windows")
+    assert windows.read_all(harness.directory / "windows")

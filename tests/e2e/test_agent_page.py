@@ -72,12 +72,12 @@ def agent(harness):
     """Its ten windows have 550 samples of the service shop, and 10 of mail."""
     for index in range(10):
         samples = [Sample(("sell",), 10 * (index + 1), {"service": "shop"}), Sample(("send",), 1, {"service": "mail"})]
-        windows.write(harness.folder, START + index * 10 * SECOND, samples)
-    return Agent(harness, "--dir", harness.folder, *IDLE)
+        windows.write(harness.directory, START + index * 10 * SECOND, samples)
+    return Agent(harness, "--dir", harness.directory, *IDLE)
 
 
 def start_again(harness, agent):
-    return Agent(harness, "--dir", harness.folder, "--listen", agent.address, *IDLE)
+    return Agent(harness, "--dir", harness.directory, "--listen", agent.address, *IDLE)
 
 
 def clock(seconds):
@@ -87,9 +87,9 @@ def clock(seconds):
 def test_choosing_a_range_and_a_service(harness, visit):
     for index in range(10):
         samples = [Sample(("shop", "sell"), 10 * (index + 1), {"service": "shop"}), Sample((ODD,), 1, {"service": ODD})]
-        windows.write(harness.folder, START + index * 10 * SECOND, samples)
-    (harness.folder / windows.name_for(START + SECOND)).write_text("damaged")
-    agent = Agent(harness, "--dir", harness.folder, "--hostname", ODD, *IDLE)
+        windows.write(harness.directory, START + index * 10 * SECOND, samples)
+    (harness.directory / windows.name_for(START + SECOND)).write_text("damaged")
+    agent = Agent(harness, "--dir", harness.directory, "--hostname", ODD, *IDLE)
     page = visit(agent, VIEW)
     check_graph(page, 560)
     expect(page.locator("h1")).to_have_text(ODD)
@@ -144,9 +144,9 @@ def test_the_page_follows_a_live_agent_without_a_directory(harness, python, visi
 
 
 def test_wall_time_is_in_threads(harness, python, visit):
-    windows.write(harness.folder, time.time_ns() - 60 * SECOND, [Sample(("old",), 5, {})])
+    windows.write(harness.directory, time.time_ns() - 60 * SECOND, [Sample(("old",), 5, {})])
     workload = harness.ready(python, WORKLOADS / "napping.py")
-    agent = Agent(harness, "--mode", "wall", "--dir", harness.folder, "-p", workload.pid)
+    agent = Agent(harness, "--mode", "wall", "--dir", harness.directory, "-p", workload.pid)
     agent.wait_for("store_windows_written", 3)
     page = visit(agent, "#last=1h")
     expect(page.locator("#summary")).to_contain_text(re.compile(r"of wall time in .* threads on average"))
@@ -189,7 +189,7 @@ def test_the_graph_and_its_download_agree_after_a_restart(harness, agent, visit)
     page = visit(agent, VIEW)
     check_graph(page, 560)
     agent.stop()
-    windows.paths_in(harness.folder)[0].unlink()
+    windows.paths_in(harness.directory)[0].unlink()
     start_again(harness, agent)
     assert downloaded(page) == 549
     check_graph(page, 549)

@@ -42,7 +42,7 @@ def test_the_token_is_private_in_no_log_and_outlasts_a_restart(harness, options,
     first = Agent(harness, *options, *IDLE, umask=0)
     token = first.token
     first.stop()
-    assert first.token_file == harness.folder / path / "krait-token"
+    assert first.token_file == harness.directory / path / "krait-token"
     assert first.token_file.stat().st_mode & 0o777 == 0o600
     assert re.fullmatch("[0-9a-f]{64}", token) and token not in first.stderr
     assert status_with(Agent(harness, *options, *IDLE), f"Bearer {token}") == 200
@@ -55,14 +55,14 @@ def test_a_terminal_is_shown_the_address_with_the_token(harness):
     os.close(terminal)
     with open(screen) as lines:
         shown = next(line for line in lines if "listening on" in line)
-    assert shown.endswith("/?token=" + (harness.folder / "state/krait/krait-token").read_text())
+    assert shown.endswith("/?token=" + (harness.directory / "state/krait/krait-token").read_text())
 
 
 def test_under_sudo_the_token_is_in_the_home_of_who_called_it(harness):
-    home = harness.folder / "home"
+    home = harness.directory / "home"
     home.mkdir(mode=0o700)
     os.chown(home, STRANGER, STRANGER)
-    (harness.folder / "passwd").write_text(f"someone:x:{STRANGER}:{STRANGER}::{home}:/bin/sh\n")
+    (harness.directory / "passwd").write_text(f"someone:x:{STRANGER}:{STRANGER}::{home}:/bin/sh\n")
     own_users = ["unshare", "--mount", "sh", "-ec", 'mount --bind passwd /etc/passwd; exec "$@"', "sh"]
     sudo = {"SUDO_UID": str(STRANGER), "SUDO_GID": str(STRANGER)}
     agent = Agent(harness, *IDLE, wrapper=own_users, env=sudo)
@@ -73,8 +73,8 @@ def test_under_sudo_the_token_is_in_the_home_of_who_called_it(harness):
 
 @pytest.mark.parametrize("flaw", ["another user's", "readable by all", "a link", "empty"])
 def test_a_saved_token_that_is_no_secret_is_replaced(harness, flaw):
-    (harness.folder / "kept").mkdir()
-    saved, elsewhere = harness.folder / "kept/krait-token", harness.folder / "elsewhere"
+    (harness.directory / "kept").mkdir()
+    saved, elsewhere = harness.directory / "kept/krait-token", harness.directory / "elsewhere"
     if flaw == "a link":
         saved.symlink_to(elsewhere)
     saved.write_text("" if flaw == "empty" else KNOWN)
@@ -88,23 +88,23 @@ def test_a_saved_token_that_is_no_secret_is_replaced(harness, flaw):
 
 
 def test_an_agent_that_cannot_save_a_token_runs_and_lets_nobody_in(harness):
-    (harness.folder / "state").write_text("no directory")
+    (harness.directory / "state").write_text("no directory")
     agent = Agent(harness, *IDLE)
     assert re.search(r"cannot keep the token in \S+/state/krait/krait-token.*: Not a directory", agent.stderr)
     assert [agent.get(path, with_token=False).status for path in ("/healthz", "/metrics")] == [200, 401]
 
 
 def test_the_token_can_be_given(harness):
-    (harness.folder / "given").write_text(f"\ufeff{KNOWN}\r\n")
+    (harness.directory / "given").write_text(f"\ufeff{KNOWN}\r\n")
     agent = Agent(harness, "--dir", "kept", "--token-file", "given", *IDLE)
     assert agent.get("/metrics", headers={"Authorization": f"Bearer {KNOWN}"}, with_token=False).status == 200
-    assert not (harness.folder / "kept/krait-token").exists()
+    assert not (harness.directory / "kept/krait-token").exists()
 
 
 @pytest.mark.parametrize("content", [None, "", "short", f"{KNOWN}\n{KNOWN}", KNOWN * 40], ids=range(5))
 def test_a_file_without_a_token_is_refused(harness, content):
     if content is not None:
-        (harness.folder / "given").write_text(content)
+        (harness.directory / "given").write_text(content)
     result = harness.krait("agent", "--listen", 0, "--token-file", "given", "--", "echo", "ran")
     assert (result.returncode, result.stdout) == (1, "")
     assert f"--token-file given: {'No such file' if content is None else 'it must be one line'}" in result.stderr
@@ -116,7 +116,7 @@ def test_prometheus_scrapes_with_the_configuration_in_the_manual(harness):
     manual = (ROOT / "docs/agent.md").read_text()
     printed = textwrap.dedent(re.search(r"^    # prometheus.yml\n(    .*\n)+", manual, re.MULTILINE)[0])
     local = printed.replace("127.0.0.1:7071", agent.address).replace("/etc/prometheus", "kept")
-    (harness.folder / "prometheus.yml").write_text("global: {scrape_interval: 1s}\n" + local)
+    (harness.directory / "prometheus.yml").write_text("global: {scrape_interval: 1s}\n" + local)
     options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
     server = harness.start(prometheus("prometheus"), *options, stderr=subprocess.PIPE)
     log = server.read_stderr_until("ready to receive web requests")

@@ -6,12 +6,12 @@ import sys
 import pytest
 from support import ROOT
 
-FOLDERS = ["user/high", "user/capture", "user/low", "bpf", "include"]
+DIRECTORIES = ["user/high", "user/source/bpf", "user/low", "bpf", "include"]
 
 
 def check(root, path, include):
-    files = {f"{folder}/{folder.split('/')[-1]}.h": "" for folder in FOLDERS}
-    files["docs/architecture.md"] = "".join(f"| `{folder}/` | A job |\n" for folder in FOLDERS)
+    files = {f"{directory}/{directory.split('/')[-1]}.h": "" for directory in DIRECTORIES}
+    files["docs/architecture.md"] = "".join(f"| `{directory}/` | A job |\n" for directory in DIRECTORIES)
     for name, text in (files | {path: f"#include {include}\n"}).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
@@ -23,13 +23,13 @@ def check(root, path, include):
     [
         ("user/high/a.c", '"low/low.h"', ""),
         ("user/main.c", '"high/high.h"', ""),
-        ("user/capture/a.c", "<bpf/libbpf.h>", ""),
+        ("user/source/bpf/a.c", "<bpf/libbpf.h>", ""),
         ("user/low/a.c", '"high/high.h"', "above it"),
         ("user/low/a.c", '"../high/high.h"', "above it"),
         ("include/a.h", '"low/low.h"', "above it"),
-        ("user/high/a.c", "<bpf/libbpf.h>", "only for user/capture/"),
-        ("user/high/a.c", '"krait.skel.h"', "only for user/capture/"),
-        ("user/high/a.c", '"bpf.h"', "only for user/walker/"),
+        ("user/high/a.c", "<bpf/libbpf.h>", "only for user/source/bpf/"),
+        ("user/high/a.c", '"krait.skel.h"', "only for user/source/bpf/"),
+        ("user/high/a.c", '"bpf/bpf.h"', "only for user/walker/"),
         ("user/new/a.c", "<stdio.h>", "not in the table"),
     ],
 )

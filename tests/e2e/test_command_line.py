@@ -72,7 +72,7 @@ def test_version(harness):
 def test_a_wrong_call(harness, arguments, cause, remedy):
     # In a namespace of its own, in case a call that should be refused is taken for one without a target.
     assert_refused(harness.krait(*arguments, wrapper=harness.namespace()), 2, cause, remedy)
-    assert list(harness.folder.iterdir()) == []
+    assert list(harness.directory.iterdir()) == []
 
 
 @pytest.mark.parametrize(
@@ -82,16 +82,16 @@ def test_a_wrong_call(harness, arguments, cause, remedy):
         (["--cgroup", "/no/such"], "/no/such: No such file", "cgroup2"),
         (["--cgroup", "/tmp"], "not a v2 cgroup", "cgroup2"),
         (["--", "no-such-program"], "cannot run no-such-program: No such file", "full path"),
-        (["-o", "no/p.html", *MARKS_A_RUN], "cannot write no/p.html: No such file", "create its folder"),
+        (["-o", "no/p.html", *MARKS_A_RUN], "cannot write no/p.html: No such file", "create its directory"),
         (["-o", "/proc/p.html", *MARKS_A_RUN], "cannot write /proc/p.html", "file"),
         (["-f", "html", "-o", ".", *MARKS_A_RUN], "Is a directory", "name a file"),
-        (["--stats", "no/s.json", *MARKS_A_RUN], "cannot write no/s.json", "create its folder"),
+        (["--stats", "no/s.json", *MARKS_A_RUN], "cannot write no/s.json", "create its directory"),
         (["--", "true"], "no samples: no Python process", "krait ps"),
     ],
 )
 def test_a_failure_leaves_nothing_behind(harness, arguments, cause, remedy):
     assert_refused(harness.krait("record", *arguments), 1, cause, remedy)
-    assert list(harness.folder.iterdir()) == []
+    assert list(harness.directory.iterdir()) == []
 
 
 def test_a_pid_that_is_not_python(harness):
@@ -110,9 +110,9 @@ def test_an_idle_target_gives_the_reason_and_spares_an_earlier_file(harness, pyt
     child = harness.ready(python, BUSY, "never", 0.1, "wait")
     while "State:\tS" not in Path(f"/proc/{child.pid}/status").read_text():
         pass
-    (harness.folder / "p.html").write_text("earlier")
+    (harness.directory / "p.html").write_text("earlier")
     assert_refused(harness.krait("record", "-p", child.pid, "-d", "200ms", "-o", "p.html"), 1, "was idle", "longer")
-    assert (harness.folder / "p.html").read_text() == "earlier"
+    assert (harness.directory / "p.html").read_text() == "earlier"
 
 
 def with_mounts(script):
@@ -124,7 +124,7 @@ def as_release(release):
 
 
 def without_call(harness, number):
-    return [compile_c("without_call.c", harness.folder / "without_call"), number]
+    return [compile_c("without_call.c", harness.directory / "without_call"), number]
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def without_call(harness, number):
 )
 def test_an_unfit_host_is_explained_by_record_and_doctor(harness, wrapper, cause, remedy):
     assert_refused(harness.krait("record", *MARKS_A_RUN, wrapper=wrapper(harness)), 1, cause, remedy)
-    assert not (harness.folder / "ran").exists()
+    assert not (harness.directory / "ran").exists()
     doctor = harness.krait("doctor", wrapper=wrapper(harness))
     assert doctor.returncode == 1
     assert re.search(f"^FAILED .*{re.escape(cause)}.*\n .*{re.escape(remedy)}", doctor.stdout, re.MULTILINE)
@@ -155,7 +155,7 @@ def test_without_btf_the_other_commands_name_the_cause_or_do_not_need_it(harness
     for command in (["trace"], ["agent", "--dir", "windows"], ["top"], ["dump"]):
         assert_refused(harness.krait(*command, "-p", child.pid, wrapper=wrapper), 1, "BTF", "CONFIG_DEBUG_INFO_BTF")
     assert "CPython 3." in harness.krait("ps", "-p", child.pid, wrapper=wrapper).stdout
-    (harness.folder / "p.folded").write_text("work 1\n")
+    (harness.directory / "p.folded").write_text("work 1\n")
     assert harness.krait("report", "p.folded", "-o", "-", wrapper=wrapper).stdout == "work 1\n"
 
 
@@ -190,7 +190,7 @@ def test_ps_needs_no_privileges_for_ones_own_processes(harness, python):
     as_nobody = [*inside, "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     harness.ready(*inside, python, BUSY, "root's", 1, "wait")
     harness.ready(*as_nobody, python, "-c", """print('["ready", 0]', flush=True); input()""")
-    child = harness.start(*as_nobody, shutil.copy(KRAIT, harness.folder), "ps", stderr=subprocess.STDOUT)
+    child = harness.start(*as_nobody, shutil.copy(KRAIT, harness.directory), "ps", stderr=subprocess.STDOUT)
     _, row, note = [line for line in child.communicate()[0].splitlines() if "before 3.11" not in line]
     assert row.endswith(f"{python.path.name} -c")
     assert "run with sudo" in note
@@ -233,11 +233,11 @@ def test_under_sudo_the_command_and_the_files_are_the_invokers(harness, python):
     sudo = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
     profile = harness.record(python, "-c", source, options=["-o", "p.html"], env=sudo)
     assert set(profile.truth["ids"]) == {NOBODY}
-    assert [(path.stat().st_uid, path.stat().st_gid) for path in harness.folder.iterdir()] == [(NOBODY, NOBODY)] * 3
+    assert [(path.stat().st_uid, path.stat().st_gid) for path in harness.directory.iterdir()] == [(NOBODY, NOBODY)] * 3
 
 
 def test_a_file_that_is_replaced_keeps_its_owner_and_mode(harness, python):
-    private = harness.folder / "p.txt"
+    private = harness.directory / "p.txt"
     private.touch(0o600)
     sudo = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
     harness.record(python, "-c", "sum(range(9**7))", options=["-o", private], env=sudo)
@@ -259,7 +259,7 @@ def test_on_a_terminal_there_is_progress_and_ctrl_c_writes_the_profile(harness, 
             screen += os.read(master, 4096)
     os.close(master)
     assert child.wait() == 0
-    (page,) = harness.folder.iterdir()
+    (page,) = harness.directory.iterdir()
     assert re.fullmatch(r"krait-\d{8}-\d{6}\.html", page.name)
     assert f"wrote   {page.name}".encode() in screen
     assert screen.count(b"KeyboardInterrupt") == 1

@@ -45,7 +45,7 @@ def test_python_counts_until_it_becomes_a_shell_even_if_no_tick_finds_it(harness
 
 
 def test_threads_that_worked_before_their_program_loaded_python_count_from_then(harness, python):
-    program = compile_c("late_python.c", harness.folder / "late_python", "-pthread")
+    program = compile_c("late_python.c", harness.directory / "late_python", "-pthread")
     profile = harness.record(program, python.library, SPIN)
     check_balance(profile, profile.truth["work"]["cpu"])
 

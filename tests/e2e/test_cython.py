@@ -12,12 +12,12 @@ CHAIN = ("<module>", "main", "key", AUDIT, "callback")
 
 
 def record(harness, python, *options):
-    child = harness.ready(python, WORKLOADS / "mixed.py", env={"PYTHONPATH": str(harness.folder)})
+    child = harness.ready(python, WORKLOADS / "mixed.py", env={"PYTHONPATH": str(harness.directory)})
     return harness.record_when_ready(child, *options)
 
 
 def build(harness, python, **options):
-    return cythons.build(python, WORKLOADS / "ledger.pyx", harness.folder, **options)
+    return cythons.build(python, WORKLOADS / "ledger.pyx", harness.directory, **options)
 
 
 def check_chain(profile):
@@ -59,7 +59,7 @@ def test_a_stripped_module_is_named(harness, python):
 
 @on("3.13")
 def test_the_name_of_the_c_file_in_an_assertion_is_no_function(harness, python):
-    library = build(harness, python, module="ledger", cflags=["-O2", "-s", f"-ffile-prefix-map={harness.folder}/="])
+    library = build(harness, python, module="ledger", cflags=["-O2", "-s", f"-ffile-prefix-map={harness.directory}/="])
     assert b"\0ledger.c\0" in library.read_bytes()
     names = run(PROBES / "cython_names", library).split()
     assert "ledger.Book.audit" in names

@@ -34,10 +34,10 @@ def with_symbols(library, symbols):
     return dict(zip(symbols, (answer for _, answer in answers(library, "--symbols", input=lines))))
 
 
-def without_symbols(library, symbols, folder):
+def without_symbols(library, symbols, directory):
     """What krait says of a stripped copy, at the address of each symbol."""
-    run(tool("strip"), library, "-o", folder / "stripped.so")
-    found = dict(answers(folder / "stripped.so"))
+    run(tool("strip"), library, "-o", directory / "stripped.so")
+    found = dict(answers(directory / "stripped.so"))
     return {symbol: found.get(start, UNKNOWN) for symbol, start in symbols.items()}
 
 
@@ -80,7 +80,7 @@ def real_modules(site, package):
     return [(library, symbols_of(library)) for library in libraries]
 
 
-def score(modules, folder):
+def score(modules, directory):
     """
     Counts every symbol of a wrapper, body, cdef function or generator body, with each part or copy that the compiler
     made of it. Calling one a helper is wrong, and so is a name for anything else that does not hold a user's code.
@@ -88,7 +88,7 @@ def score(modules, folder):
     count, wrong = collections.Counter(), []
     for library, symbols in modules:
         truth = true_names(symbols)
-        for symbol, answer in without_symbols(library, symbols, folder).items():
+        for symbol, answer in without_symbols(library, symbols, directory).items():
             count["functions"] += symbol in truth
             if symbol in truth and answer.role != "not":
                 count["named"] += 1
@@ -217,9 +217,9 @@ def build(tmp_path_factory):
     def build(version, *cflags, source="naming.pyx", cython_flags=()):
         key = (version, cflags, source, cython_flags)
         if key not in built:
-            python, folder = pythons.find(VERSIONS[version]), tmp_path_factory.mktemp("cython")
+            python, directory = pythons.find(VERSIONS[version]), tmp_path_factory.mktemp("cython")
             options = {"cython": version, "cflags": cflags, "cython_flags": cython_flags}
-            built[key] = cythons.build(python, WORKLOADS / source, folder, **options)
+            built[key] = cythons.build(python, WORKLOADS / source, directory, **options)
         return built[key]
 
     return build
@@ -320,9 +320,9 @@ def sections_of(content):
     return {strings[name : strings.index(0, name)].decode(): (at, offset, size) for at, name, offset, size in headers}
 
 
-def status_on(content, folder, symbols=""):
-    (folder / "damaged.so").write_bytes(content)
-    command = [PROBE, folder / "damaged.so", *(["--symbols"] if symbols else [])]
+def status_on(content, directory, symbols=""):
+    (directory / "damaged.so").write_bytes(content)
+    command = [PROBE, directory / "damaged.so", *(["--symbols"] if symbols else [])]
     return subprocess.run(command, input=symbols.encode(), capture_output=True, timeout=20).returncode
 
 

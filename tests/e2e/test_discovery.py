@@ -19,7 +19,7 @@ BUSY = WORKLOADS / "busy.py"
 
 
 def home(python):
-    return {"PYTHONHOME": str(python.prefix), "LD_LIBRARY_PATH": str(python.library_folder)}
+    return {"PYTHONHOME": str(python.prefix), "LD_LIBRARY_PATH": str(python.library_directory)}
 
 
 def copy_of(python, path):
@@ -28,10 +28,10 @@ def copy_of(python, path):
 
 
 def shared_build(harness, python, *flags):
-    library = shutil.copy(python.library, harness.folder)
+    library = shutil.copy(python.library, harness.directory)
     run(tool("strip"), library)
-    path = f"-Wl,--disable-new-dtags,-rpath,{harness.folder}"
-    return compile_c("launcher.c", harness.folder / "python", library, path, "-s", *flags)
+    path = f"-Wl,--disable-new-dtags,-rpath,{harness.directory}"
+    return compile_c("launcher.c", harness.directory / "python", library, path, "-s", *flags)
 
 
 @on(*WITH_LIBRARY)
@@ -51,7 +51,7 @@ def test_a_program_that_holds_copies_of_the_librarys_variables(harness, python):
 
 @on(*MATRIX)
 def test_a_stripped_executable_under_another_versions_name(harness, python):
-    program = copy_of(python, harness.folder / "python2.7")
+    program = copy_of(python, harness.directory / "python2.7")
     run(tool("strip"), program)
     harness.record(program, BUSY, "work", 0.15, env=home(python)).check_spin("work", "python2.7 busy.py")
 
@@ -64,7 +64,7 @@ def test_a_stripped_executable_that_is_not_position_independent(harness, python)
 
 
 def test_a_name_that_says_nothing_of_python(harness, python):
-    program = copy_of(python, harness.folder / "server")
+    program = copy_of(python, harness.directory / "server")
     harness.record(program, BUSY, "work", env=home(python)).check_spin("work", "server busy.py")
 
 
@@ -72,8 +72,8 @@ def test_a_name_that_says_nothing_of_python(harness, python):
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
 @pytest.mark.parametrize("build", ["static", "shared"])
 def test_the_mapped_file_is_read_and_not_what_is_on_disk(harness, python, build, fate):
-    program = shared_build(harness, python) if build == "shared" else copy_of(python, harness.folder / "python")
-    interpreter = harness.folder / python.library.name if build == "shared" else program
+    program = shared_build(harness, python) if build == "shared" else copy_of(python, harness.directory / "python")
+    interpreter = harness.directory / python.library.name if build == "shared" else program
     child = harness.ready(program, BUSY, "work", 0.2, "wait", env=home(python))
     interpreter.unlink()
     if fate == "replaced":
@@ -83,7 +83,7 @@ def test_the_mapped_file_is_read_and_not_what_is_on_disk(harness, python, build,
 
 
 def test_a_retitled_process_keeps_its_script_and_shows_no_arguments(harness):
-    script = harness.folder / "serve"
+    script = harness.directory / "serve"
     script.write_text(
         f"#!{sys.executable}\nimport setproctitle, truth\nsetproctitle.setproctitle('serve: worker [hunter2]')\n"
         "truth.wait_for_go()\ntruth.spin('work', 0.2)\n"
@@ -111,8 +111,8 @@ Group nogroup
 StartServers 1
 ErrorLog errors
 PidFile pid
-WSGIPythonPath {folder}
-WSGIScriptAlias / {folder}/shop.wsgi
+WSGIPythonPath {directory}
+WSGIScriptAlias / {directory}/shop.wsgi
 """
 WSGI_APPLICATION = """
 import truth
@@ -127,18 +127,18 @@ def test_embedded_in_apache(harness):
     modules = Path("/usr/lib/apache2/modules")
     if not (modules / "mod_wsgi.so").exists():
         unavailable("mod_wsgi")
-    shutil.copy(WORKLOADS / "truth.py", harness.folder)
-    (harness.folder / "shop.wsgi").write_text(WSGI_APPLICATION)
+    shutil.copy(WORKLOADS / "truth.py", harness.directory)
+    (harness.directory / "shop.wsgi").write_text(WSGI_APPLICATION)
     # Apache can bind the port while this holds it, since neither is listening yet.
     with socket.socket() as reserved:
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind(("127.0.0.1", 0))
         port = reserved.getsockname()[1]
-        text = APACHE_CONFIGURATION.format(modules=modules, port=port, folder=harness.folder)
-        (harness.folder / "apache.conf").write_text(text)
-        command = ["/usr/sbin/apache2", "-DFOREGROUND", "-d", harness.folder, "-f", "apache.conf"]
+        text = APACHE_CONFIGURATION.format(modules=modules, port=port, directory=harness.directory)
+        (harness.directory / "apache.conf").write_text(text)
+        command = ["/usr/sbin/apache2", "-DFOREGROUND", "-d", harness.directory, "-f", "apache.conf"]
         server = harness.start(*command, env={"PATH": "/usr/bin"})
-        wait_until((harness.folder / "pid").exists)
+        wait_until((harness.directory / "pid").exists)
     recording = harness.attach("-p", server.pid)
     used = float(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/").read())
     profile = recording.stop()
@@ -148,15 +148,15 @@ def test_embedded_in_apache(harness):
 
 def test_frozen_by_pyinstaller_without_its_sources(harness):
     for name in ("busy.py", "truth.py"):
-        shutil.copy(WORKLOADS / name, harness.folder)
-    run(sys.executable, "-m", "PyInstaller", "--onefile", "busy.py", cwd=harness.folder)
+        shutil.copy(WORKLOADS / name, harness.directory)
+    run(sys.executable, "-m", "PyInstaller", "--onefile", "busy.py", cwd=harness.directory)
     for name in ("busy.py", "truth.py"):
-        (harness.folder / name).unlink()
-    harness.record(harness.folder / "dist/busy", "work").check_spin("work", "busy")
+        (harness.directory / name).unlink()
+    harness.record(harness.directory / "dist/busy", "work").check_spin("work", "busy")
 
 
 def test_loaded_late_then_unloaded_and_replaced_by_another_version(harness):
-    embedder = compile_c("embedder.c", harness.folder / "embedder", "-ldl")
+    embedder = compile_c("embedder.c", harness.directory / "embedder", "-ldl")
     arguments = []
     for name in ("3.10", "3.13"):
         python, function = find(name), f"in_{name[2:]}"
@@ -255,7 +255,7 @@ def rearranged_python(harness):
 
 
 def patched(harness, python, image):
-    path = harness.folder / "python"
+    path = harness.directory / "python"
     path.write_bytes(image)
     path.chmod(0o755)
     return ["env", *(f"{key}={value}" for key, value in home(python).items()), path]
@@ -264,7 +264,7 @@ def patched(harness, python, image):
 def python_32_bit(harness):
     """A 32-bit program with an interpreter's symbols, since conda-forge has no such build."""
     flags = ["-m32", "-nostdlib", "-static", "-ffreestanding", "-fno-stack-protector"]
-    return [compile_c("python32.c", harness.folder / "python32", *flags)]
+    return [compile_c("python32.c", harness.directory / "python32", *flags)]
 
 
 @pytest.mark.parametrize(

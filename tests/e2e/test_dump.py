@@ -97,7 +97,7 @@ def test_who_holds_the_gil_and_who_waits_for_it(harness, python):
 
 @on("3.13", "3.15")
 def test_threads_without_python_frames_are_listed(harness, python):
-    library = compile_c("native_threads.c", harness.folder / "native_threads.so", "-shared", "-fPIC")
+    library = compile_c("native_threads.c", harness.directory / "native_threads.so", "-shared", "-fPIC")
     child = harness.ready(python, WORKLOADS / "native_threads.py", library, "for good")
     child.go()
     child.stdout.readline()

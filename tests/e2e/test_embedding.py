@@ -23,7 +23,7 @@ print('["ready", 0]', flush=True); sys.stdin.readline(); work()
 
 def without_symbols(harness, python):
     """A copy in which the section of exported symbols lists only the imports. The loader does not go by sections."""
-    program = harness.folder / "server"
+    program = harness.directory / "server"
     shutil.copy(python.path, program)
     run(tool("strip"), program)
     offset, size, header = libraries.section(program, ".dynsym")
@@ -50,10 +50,10 @@ def check_is_sampled(harness, child):
 
 
 def link(harness, python, *flags):
-    archive = python.library_folder / f"libpython3.{python.version[1]}.a"
+    archive = python.library_directory / f"libpython3.{python.version[1]}.a"
     if not archive.exists():
         unavailable("a static library of the system's Python")
-    return compile_c("launcher.c", harness.folder / "server", *flags, archive, "-no-pie", "-lm", "-lz", "-lexpat")
+    return compile_c("launcher.c", harness.directory / "server", *flags, archive, "-no-pie", "-lm", "-lz", "-lexpat")
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_every_version_is_named_and_from_3_10_sampled(harness, python):
 
 
 def test_a_program_with_the_constants_of_two_versions_is_not_guessed_at(harness, python):
-    other = harness.folder / "other.c"
+    other = harness.directory / "other.c"
     other.write_text('const char *other[] = {"", "cpython-310", "3.10.4"};')
     child = harness.ready(link(harness, python, "-s", other), "-S", "-c", SOURCE)
     assert "tell its version for certain" in harness.krait("ps", "-p", child.pid).stdout

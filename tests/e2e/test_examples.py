@@ -35,35 +35,35 @@ RUN_UNTIL_STOPPED = {"record", "trace", "agent", "top"}
 WINDOW_SECONDS = 300
 
 
-def save_profiles(folder):
+def save_profiles(directory):
     """A window every five minutes for more than a day, so that any time of day has one."""
     now = int(time.time()) // WINDOW_SECONDS * WINDOW_SECONDS
     starts = range(now - 26 * 3600, now + WINDOW_SECONDS + 1, WINDOW_SECONDS)
-    paths = [windows.write(folder / "store", start * windows.SECOND, [(["main"], 5, {})]) for start in starts]
+    paths = [windows.write(directory / "store", start * windows.SECOND, [(["main"], 5, {})]) for start in starts]
     for name in "old.pb.gz", "new.pb.gz":
-        shutil.copy(paths[0], folder / name)
-    (folder / "app.folded").write_text("main;work 5\n")
+        shutil.copy(paths[0], directory / name)
+    (directory / "app.folded").write_text("main;work 5\n")
 
 
 def make_project(harness, python):
     """Returns the environment to run it in."""
-    (harness.folder / "venv/bin").mkdir(parents=True)
-    (harness.folder / "venv/bin/python").symlink_to(python.path)
-    (harness.folder / "store").mkdir(mode=0o700)
-    (harness.folder / "token").touch(mode=0o600)
-    (harness.folder / "token").write_text("secret\n")
+    (harness.directory / "venv/bin").mkdir(parents=True)
+    (harness.directory / "venv/bin/python").symlink_to(python.path)
+    (harness.directory / "store").mkdir(mode=0o700)
+    (harness.directory / "token").touch(mode=0o600)
+    (harness.directory / "token").write_text("secret\n")
     for name in "app.py", "job.py":
-        shutil.copy(WORKLOADS / "example.py", harness.folder / name)
+        shutil.copy(WORKLOADS / "example.py", harness.directory / name)
     return {"PYTHONPATH": f"{traces.build(harness, python)['PYTHONPATH']}:{WORKLOADS}", "PATH": "/usr/bin:/bin"}
 
 
 def install_gunicorn(harness):
     python = find("3.13")
     sites = wheels.site(python, *wheels.REAL_WORLD), wheels.site(python, "packaging==26.4")
-    shutil.copy(sites[0] / "bin/gunicorn", harness.folder / "venv/bin")
+    shutil.copy(sites[0] / "bin/gunicorn", harness.directory / "venv/bin")
     path = ":".join(map(str, [WORKLOADS, *sites]))
     options = "--bind unix:socket --graceful-timeout 1"
-    return {"PYTHONPATH": path, "HOME": str(harness.folder), "GUNICORN_CMD_ARGS": options}
+    return {"PYTHONPATH": path, "HOME": str(harness.directory), "GUNICORN_CMD_ARGS": options}
 
 
 def keep_busy(path, seconds):
@@ -108,7 +108,7 @@ def test_an_example_of_the_manual_works(harness, request, example):
     if "gunicorn" in example:
         environment |= install_gunicorn(harness)
     if command == "report":
-        save_profiles(harness.folder)
+        save_profiles(harness.directory)
     enter = harness.namespace()
     place = within(request.getfixturevalue("cgroup")) if "--cgroup" in example else []
     service = harness.ready(*place, *enter, python, "app.py", "serve", env=environment)
@@ -117,7 +117,7 @@ def test_an_example_of_the_manual_works(harness, request, example):
     child, said = harness.start(*enter, "sh", "-c", line, env=environment, stderr=subprocess.PIPE), ""
     if "gunicorn" in example:
         said = child.read_stderr_until("Booting worker")
-        keep_busy(harness.folder / "socket", 0.3)
+        keep_busy(harness.directory / "socket", 0.3)
         os.kill(only_child(only_child(child.pid)), signal.SIGTERM)
     elif command in RUN_UNTIL_STOPPED and " -- " not in example:
         said = wait_until_sampling(child, command)
@@ -127,8 +127,8 @@ def test_an_example_of_the_manual_works(harness, request, example):
     said += child.stdout.read() + child.stderr.read()
 
     assert child.wait() == 0, said
-    assert all((harness.folder / name).stat().st_size for name in re.findall(r"-o (\w\S*)", example))
-    said += "".join(path.read_text() for path in harness.folder.glob("*.log"))
+    assert all((harness.directory / name).stat().st_size for name in re.findall(r"-o (\w\S*)", example))
+    said += "".join(path.read_text() for path in harness.directory.glob("*.log"))
     assert re.search(SUCCESS[command], said, re.MULTILINE), said
     if "://" in example:
         assert any("checkout" in stack for stack in request.getfixturevalue("receiver").stacks())

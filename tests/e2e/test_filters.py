@@ -17,9 +17,9 @@ pytestmark = pytest.mark.python_only
 @pytest.fixture
 def windows(report):
     """Two services, of 1 s and 3 s of CPU, at different rates."""
-    (report.folder / "windows").mkdir()
-    window(report.folder / "windows", 0, {"main;get": 40, "main;put": 60}, {"service": "web", "host": "a"})
-    window(report.folder / "windows", 10, {"main;send": 150}, {"service": "mail", "host": "b"}, hz=50)
+    (report.directory / "windows").mkdir()
+    window(report.directory / "windows", 0, {"main;get": 40, "main;put": 60}, {"service": "web", "host": "a"})
+    window(report.directory / "windows", 10, {"main;send": 150}, {"service": "mail", "host": "b"}, hz=50)
     return "windows"
 
 
@@ -39,10 +39,10 @@ def test_every_format_of_a_report_says_so(report, windows, open_page, options, n
     names = [f"p.{ending}" for ending in ("txt", "speedscope.json", "trace.json", "html", "pb.gz")]
     assert note in report(windows, *options, *(f"-o{name}" for name in names)).stderr
     for name in names[:3]:
-        assert note in (report.folder / name).read_text()
-    assert json.loads((report.folder / "p.trace.json").read_text())["otherData"]["filter"] in note
-    assert note in run(tool("go"), "tool", "pprof", "-top", report.folder / "p.pb.gz")
-    page = open_page(report.folder / "p.html")
+        assert note in (report.directory / name).read_text()
+    assert json.loads((report.directory / "p.trace.json").read_text())["otherData"]["filter"] in note
+    assert note in run(tool("go"), "tool", "pprof", "-top", report.directory / "p.pb.gz")
+    page = open_page(report.directory / "p.html")
     assert note in page.inner_text("#facts") and hover(page, 0, 0.5)[0] == note
     assert page.inner_text("#status").startswith(note) and "100%" not in page.inner_text("#status")
     assert note in report.text("p.pb.gz")
@@ -62,13 +62,13 @@ def test_filters_add_up_over_reports_and_over_files(report, windows):
 def test_a_comparison_names_the_filter_of_each_side(report, windows):
     report(windows, "--service", "web", "-o", "web.pb.gz")
     report(windows, "--base", "web.pb.gz", "-o", "p.txt", "-o", "p.html")
-    assert "The base has only service=web: 25.0% of" in (report.folder / "p.txt").read_text()
-    assert "only service=web: 25.0% of" in dict(page_data(report.folder / "p.html")["facts"])["Base"]
+    assert "The base has only service=web: 25.0% of" in (report.directory / "p.txt").read_text()
+    assert "only service=web: 25.0% of" in dict(page_data(report.directory / "p.html")["facts"])["Base"]
 
 
 def test_gil_gives_its_share_of_the_cpu_time(harness, python, report):
     source = "import truth, zlib, os\ntruth.burn(0.2); zlib.compress(os.urandom(1 << 23))"
-    profile = harness.record(python, "-c", source, options=["--gil", "-o", report.folder / "p.pb.gz"])
+    profile = harness.record(python, "-c", source, options=["--gil", "-o", report.directory / "p.pb.gz"])
     kept, left_out = profile.stats["samples"], profile.stats["lost_without_gil"]
     assert kept > 50 and left_out > 50
     for text in profile.stderr, report.text("p.pb.gz"):

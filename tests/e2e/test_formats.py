@@ -27,7 +27,7 @@ def totals_by_function(profile):
 
 def test_go_tool_pprof_reads_the_same_stacks_and_totals(harness, python):
     profile = harness.record(python, WORKLOADS / "calls.py", options=["-F", 500, "-o", "p.pb.gz", "--no-native"])
-    path, samples = harness.folder / "p.pb.gz", profile.stats["samples"]
+    path, samples = harness.directory / "p.pb.gz", profile.stats["samples"]
     assert f"of {samples} total" in pprof("-top", "-sample_index=samples", path)
     assert f"of {samples * 2}ms total" in pprof("-top", "-unit=ms", path)
 
@@ -46,7 +46,7 @@ def test_go_tool_pprof_reads_the_same_stacks_and_totals(harness, python):
 
 def test_go_tool_pprof_takes_odd_names(harness, python):
     harness.record(python, WORKLOADS / "odd_names.py", options=["-o", "p.pb.gz"])
-    top = pprof("-top", harness.folder / "p.pb.gz")
+    top = pprof("-top", harness.directory / "p.pb.gz")
     for name in ("snake_🐍", r"lone_\ud800", r"a;b c\x0ad", "<module>"):
         assert name in top
 
@@ -55,7 +55,7 @@ def test_the_table_and_the_summary_have_self_and_total_time(harness, python):
     source = "import truth\ndef down(n): truth.burn(0.1); n and down(n - 1)\ndown(2)"
     profile = harness.record(python, "-c", source, options=["-F", 100, "-o", "p.txt", "--no-native"])
     own, total = totals_by_function(profile)
-    heading, _, _, *rows = (harness.folder / "p.txt").read_text().splitlines()
+    heading, _, _, *rows = (harness.directory / "p.txt").read_text().splitlines()
     samples = profile.stats["samples"]
     assert heading.startswith(f"{python.path.name} -c: {samples} samples, {samples / 100:.2f} s of CPU")
     assert len(rows) == len(total)
@@ -72,7 +72,7 @@ def test_the_table_and_the_summary_have_self_and_total_time(harness, python):
 
 def test_the_page_shows_a_real_recording_with_odd_names_as_text(harness, python, open_page):  # noqa: F811
     profile = harness.record(python, WORKLOADS / "odd_names.py", options=["-o", "p.html", "--no-native"])
-    page = open_page(harness.folder / "p.html")
+    page = open_page(harness.directory / "p.html")
     assert page.inner_text("#title") == f"{python.path.name} odd_names.py"
     assert f"{profile.stats['samples']} samples" in page.inner_text("#status")
     assert hover(page, 1, 0.5)[0] == f"{python.path.name} odd_names.py"
@@ -92,16 +92,16 @@ def test_stdout_gets_only_data(harness, python):
     result = harness.krait("record", "-o", "-", "--", python, BUSY, "work")
     assert any("burn" in Stack.parse(line).names for line in result.stdout.splitlines())
     assert '["work"' in result.stderr
-    assert list(harness.folder.iterdir()) == []
+    assert list(harness.directory.iterdir()) == []
 
 
 def test_the_format_option_overrides_the_ending(harness, python):
     assert harness.krait("record", "-f", "folded", "-o", "p.html", "--", python, BUSY, "work").returncode == 0
-    assert (harness.folder / "p.html").read_text().startswith(f"{python.path.name} busy.py;")
+    assert (harness.directory / "p.html").read_text().startswith(f"{python.path.name} busy.py;")
 
 
 def test_a_device_is_written_to_and_a_link_is_not_followed(harness, python):
-    device, link, victim = (harness.folder / name for name in ("null.txt", "link.txt", "victim"))
+    device, link, victim = (harness.directory / name for name in ("null.txt", "link.txt", "victim"))
     os.mknod(device, stat.S_IFCHR | 0o666, os.stat("/dev/null").st_rdev)
     victim.write_text("precious")
     link.symlink_to(victim)
@@ -115,11 +115,11 @@ def test_a_disk_that_fills_up_loses_nothing_and_leaves_no_part_of_a_file(harness
     script = 'mkdir small; mount -t tmpfs -o size=8k none small; "$@"; status=$?; ls -A small > left; exit $status'
     wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
     arguments = ["-o", "small/p.html", "-o", "p.txt", "--", python, BUSY, "work"]
-    result = harness.krait("record", *arguments, wrapper=wrapper, env={"TMPDIR": str(harness.folder)})
+    result = harness.krait("record", *arguments, wrapper=wrapper, env={"TMPDIR": str(harness.directory)})
     assert result.returncode == 1
     assert "cannot write small/p.html: No space left on device" in result.stderr
-    assert (harness.folder / "left").read_text() == ""
-    assert "burn" in (harness.folder / "p.txt").read_text()
-    (rescued,) = harness.folder.glob("krait-*-p.html")
+    assert (harness.directory / "left").read_text() == ""
+    assert "burn" in (harness.directory / "p.txt").read_text()
+    (rescued,) = harness.directory.glob("krait-*-p.html")
     assert str(rescued) in result.stderr
     assert rescued.read_text().rstrip().endswith("</html>")

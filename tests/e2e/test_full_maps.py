@@ -82,14 +82,14 @@ def test_more_suspended_generators_than_fit_are_counted_and_some_have_no_latency
 @pytest.mark.python_only
 def test_a_python_that_starts_after_more_executable_files_than_fit(harness, python):
     count = BOUNDS["MAX_FILES"] + 500
-    program = compile_c("many_files.c", harness.folder / "many_files")
+    program = compile_c("many_files.c", harness.directory / "many_files")
     script = f'{program} {count} & read line; "$@"; kill $!'
     agent = Agent(harness, "--dir=windows", "--", "sh", "-c", script, "sh", python, WORKLOADS / "busy.py", "work", 0.5)
     agent.wait_for("files_examined", count)
     agent.child.go()
     used = parse_truth(agent.child.stdout.read())["work"]["cpu"]
     agent.wait()
-    kept = windows.read_all(harness.folder / "windows")
+    kept = windows.read_all(harness.directory / "windows")
     assert sum(window.count("burn") * window.period for window in kept) / 1e9 == pytest.approx(used, rel=0.15)
 
 

@@ -28,10 +28,10 @@ def record(harness, python, version, scenario, stripped=False, *options):
     site = wheels.site(python, f"greenlet=={version}")
     program, env = python, {"PYTHONPATH": str(site)}
     if stripped:
-        shutil.copytree(site / "greenlet", harness.folder / "greenlet")
-        program = shutil.copy(python.path, harness.folder)
-        run("strip", program, *harness.folder.glob("greenlet/_greenlet*.so"))
-        env = {"PYTHONPATH": str(harness.folder), "PYTHONHOME": str(python.prefix)}
+        shutil.copytree(site / "greenlet", harness.directory / "greenlet")
+        program = shutil.copy(python.path, harness.directory)
+        run("strip", program, *harness.directory.glob("greenlet/_greenlet*.so"))
+        env = {"PYTHONPATH": str(harness.directory), "PYTHONHOME": str(python.prefix)}
     child = harness.ready(program, WORKLOADS / "greenlets.py", scenario, env=env)
     recording = harness.attach("-p", child.pid, *options)
     child.go()
@@ -69,11 +69,11 @@ def test_a_sample_in_the_middle_of_a_switch_is_never_given_to_the_wrong_greenlet
 
 def test_a_greenlet_that_runs_only_cython(harness):
     python = find("3.13")
-    cythons.build(python, WORKLOADS / "ledger.pyx", harness.folder)
+    cythons.build(python, WORKLOADS / "ledger.pyx", harness.directory)
     source = (
         "import greenlet, truth, shop.ledger as l; truth.wait_for_go(); greenlet.greenlet(l.Book().balance).switch(0.2)"
     )
-    path = f"{WORKLOADS}:{harness.folder}:{wheels.site(python, *wheels.REAL_WORLD)}"
+    path = f"{WORKLOADS}:{harness.directory}:{wheels.site(python, *wheels.REAL_WORLD)}"
     profile = harness.record_when_ready(harness.ready(python, "-c", source, env={"PYTHONPATH": path}))
     assert roots_of(profile, "shop.ledger.Book.balance") == {(GREENLET,)}
     assert profile.cpu_seconds("shop.ledger.Book.balance") == profile.about(0.2)
@@ -91,7 +91,7 @@ def request(port):
 def test_gunicorn_with_gevent_workers_under_load(harness):
     python = find("3.13")
     path = f"{WORKLOADS}:{wheels.site(python, *wheels.REAL_WORLD)}:{wheels.site(python, 'packaging==26.4')}"
-    env = {"PYTHONPATH": path, "HOME": str(harness.folder)}
+    env = {"PYTHONPATH": path, "HOME": str(harness.directory)}
     with socket.create_server(("127.0.0.1", 0)) as listener, concurrent.futures.ThreadPoolExecutor(8) as clients:
         port = listener.getsockname()[1]
         options = ["-k", "gevent", "-w", 2, "-b", f"fd://{listener.fileno()}", "--log-level", "error", "service"]

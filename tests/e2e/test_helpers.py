@@ -24,7 +24,7 @@ def is_held_unopened(pid, name):
 def test_a_library_that_only_helpers_read_has_all_its_frames(harness, python, layers):
     """krait cannot tell an overlay's layer in memory from one on FUSE. A layer on disk it reads itself."""
     library = libraries.build(harness, "-g", "-Wl,--build-id")
-    lower = harness.folder / "lower"
+    lower = harness.directory / "lower"
     libraries.split_off_debug_file(library, lower / "natives.debug")
     run(tool("objcopy"), f"--add-gnu-debuglink={lower / 'natives.debug'}", library, lower / library.name)
     script = "mkdir empty top; mount -t overlay none -o lowerdir=empty:lower top"
@@ -33,7 +33,7 @@ def test_a_library_that_only_helpers_read_has_all_its_frames(harness, python, la
     elif run("stat", "-fc", "%T", lower).strip() not in ("ext2/ext3", "xfs", "btrfs"):
         pytest.skip("the tests' directory is not on a disk")
     wrapper = ["unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh"]
-    child = libraries.start(harness, python, harness.folder / "top" / library.name, "spin", wrapper=wrapper)
+    child = libraries.start(harness, python, harness.directory / "top" / library.name, "spin", wrapper=wrapper)
     recording = harness.attach("-p", child.pid)
     assert is_held_unopened(recording.child.pid, library.name) == (layers == "in memory")
     child.go()

@@ -19,8 +19,8 @@ def make(*arguments):
     return run("make", "-s", "-C", ROOT, f"BUILD={build}", "-o", f"{build}/krait", *arguments, env=environment)
 
 
-def files_in(folder):
-    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+def files_in(directory):
+    return {str(path.relative_to(directory)) for path in directory.rglob("*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def path_with(prefix):
     return os.environ | {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
 
 
-def test_the_unit_names_the_prefix_and_not_the_staging_folder(prefix):
+def test_the_unit_names_the_prefix_and_not_the_staging_directory(prefix):
     unit = (prefix / "lib/systemd/system/krait-agent.service").read_text()
     assert "\nExecStart=/opt/krait/bin/krait agent --config /opt/krait/etc/krait/agent.conf\n" in unit
     assert files_in(prefix.parents[1]) == {f"opt/krait/{path}" for path in files_in(prefix)}

@@ -22,7 +22,7 @@ def rarely_run_part(python):
 @pytest.mark.parametrize("stripped", [False, True], ids=["", "stripped"])
 def test_a_call_from_the_part_of_the_eval_loop_that_was_split_off(harness, python, stripped):
     part = rarely_run_part(python)
-    program = shutil.copy(python.path, harness.folder)
+    program = shutil.copy(python.path, harness.directory)
     if stripped:
         run(tool("strip"), program)
     child = harness.ready(program, WORKLOADS / "rare_path.py", env={"PYTHONHOME": str(python.prefix)})

@@ -92,7 +92,7 @@ def test_the_agent_puts_a_stop_into_one_long_window(harness, python):
     agent.child.send_signal(signal.SIGCONT)
     agent.wait_for_more("store_windows_written", 2)
     agent.stop()
-    (window,) = [window for window in windows.read_all(harness.folder / "windows") if window.count("burn")]
+    (window,) = [window for window in windows.read_all(harness.directory / "windows") if window.count("burn")]
     assert window.duration / 1e9 >= used
     assert window.count("burn") * window.period / 1e9 == pytest.approx(used, rel=0.15)
 

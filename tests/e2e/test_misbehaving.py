@@ -64,7 +64,7 @@ def test_a_cyclic_chain_of_frames(harness, python):
     ],
 )
 def test_a_fake_runtime(harness, shape, counter):
-    fake = compile_c("fake_runtime.c", harness.folder / "fake", "-rdynamic")
+    fake = compile_c("fake_runtime.c", harness.directory / "fake", "-rdynamic")
     profile = beside_a_neighbour(harness, becomes(harness, fake, shape), "--by", "thread")
     own = [stack for stack in profile.stacks if stack.process.startswith("fake")]
     assert {stack.names for stack in own} <= {("[torn]",), ("[no Python frames]",)}
@@ -73,12 +73,12 @@ def test_a_fake_runtime(harness, shape, counter):
 
 
 def test_one_user_cannot_have_ever_more_interpreters(harness):
-    fake = compile_c("fake_runtime.c", harness.folder / "fake", "-rdynamic", "-s")
+    fake = compile_c("fake_runtime.c", harness.directory / "fake", "-rdynamic", "-s")
     address = int(re.search(r"(\w+) . _PyRuntime", run("nm", "-D", fake))[1], 16)
     content, symbol = fake.read_bytes(), struct.pack("<QQ", address, 4096)
     assert content.count(symbol) == 1
     for number in range(1030):
-        copy = harness.folder / f"fake{number}"
+        copy = harness.directory / f"fake{number}"
         copy.write_bytes(content.replace(symbol, struct.pack("<QQ", address + 8 * number, 4096)))
         copy.chmod(0o755)
         os.chown(copy, 65534 if number < 1029 else 65533, 0)
@@ -114,11 +114,11 @@ def test_hundreds_of_long_line_tables(harness, python, size):
 
 
 def copies(library, count):
-    folder = library.with_name("copies")
-    folder.mkdir()
+    directory = library.with_name("copies")
+    directory.mkdir()
     for number in range(count):
-        run("cp", "--sparse=always", library, folder / f"{number}.so")
-    return folder
+        run("cp", "--sparse=always", library, directory / f"{number}.so")
+    return directory
 
 
 @pytest.mark.parametrize(("files", "when"), [(1, "before"), (5000, "before"), (5000, "after")])
@@ -145,13 +145,13 @@ def test_files_that_are_slow_to_examine(harness):
 
 def test_debug_files_that_are_slow_to_check(harness, python):
     library = libraries.build(harness, "-g", "-Wl,--build-id=none")
-    debug_file = harness.folder / "natives.debug"
+    debug_file = harness.directory / "natives.debug"
     libraries.split_off_debug_file(library, debug_file)
     run("objcopy", f"--add-gnu-debuglink={debug_file}", library)
-    folder = copies(library, 20)
-    (folder / ".debug").mkdir()
-    os.truncate(debug_file.rename(folder / ".debug" / debug_file.name), 255 << 20)
-    profile = beside_a_neighbour(harness, start(harness, python, "maps", *folder.glob("*.so")))
+    directory = copies(library, 20)
+    (directory / ".debug").mkdir()
+    os.truncate(debug_file.rename(directory / ".debug" / debug_file.name), 255 << 20)
+    profile = beside_a_neighbour(harness, start(harness, python, "maps", *directory.glob("*.so")))
     profile.check_spin("odd")
     assert profile.stats["files_postponed"] > 0
 
@@ -181,7 +181,7 @@ def test_a_library_that_is_truncated_over_and_over(harness, python):
 
 def test_a_debug_file_that_is_truncated_while_the_agent_has_it_open(harness, python):
     """Had krait or a library of its mapped the file, the next name from it would be a SIGBUS."""
-    library, debug_file = libraries.build(harness, "-g"), harness.folder / "natives.debug"
+    library, debug_file = libraries.build(harness, "-g"), harness.directory / "natives.debug"
     libraries.split_off_debug_file(library, debug_file)
     run("objcopy", f"--add-gnu-debuglink={debug_file}", library)
     child = harness.ready(python, "-i", "-c", "import ctypes, truth; truth.tell('ready', 0)", stderr=subprocess.DEVNULL)
@@ -190,7 +190,7 @@ def test_a_debug_file_that_is_truncated_while_the_agent_has_it_open(harness, pyt
     def call(function, until):
         print(f"truth.tell('done', ctypes.CDLL('{library}').{function}())", file=child.stdin, flush=True)
         assert "done" in child.stdout.readline()
-        wait_until(lambda: any(window.count(until) for window in windows.read_all(harness.folder / "windows")))
+        wait_until(lambda: any(window.count(until) for window in windows.read_all(harness.directory / "windows")))
 
     call("spin", until="stir")
     assert "natives" not in Path(f"/proc/{agent.child.pid}/maps").read_text()
@@ -227,10 +227,10 @@ def as_private(path):
 @pytest.fixture(scope="module")
 def ledger(tmp_path_factory):
     """A Cython module whose DWARF names its generated C and its source."""
-    folder = tmp_path_factory.mktemp("ledger")
-    cythons.build(find(SYSTEM), WORKLOADS / "ledger.pyx", folder, cflags=["-O0", "-g", "-Wl,--build-id=none"])
+    directory = tmp_path_factory.mktemp("ledger")
+    cythons.build(find(SYSTEM), WORKLOADS / "ledger.pyx", directory, cflags=["-O0", "-g", "-Wl,--build-id=none"])
     # Where it was compiled, krait would find the C file too.
-    return (folder / "shop").rename(folder / "built")
+    return (directory / "shop").rename(directory / "built")
 
 
 @pytest.mark.parametrize(
@@ -241,14 +241,14 @@ def ledger(tmp_path_factory):
     ],
 )
 def test_something_else_where_a_companion_file_is_expected(harness, python, ledger, name, replace):
-    shop = shutil.copytree(ledger, harness.folder / "shop")
+    shop = shutil.copytree(ledger, harness.directory / "shop")
     libraries.split_off_debug_file(shop / "ledger.so", shop / "ledger.debug")
     run("objcopy", f"--add-gnu-debuglink={shop}/ledger.debug", shop / "ledger.so")
     run("chown", "-R", "65534:65534", shop)
     replace(shop / name)
     as_fifo(shop / "ledger.pyx")
     watch, source = Watch(shop / name), Watch(shop / "ledger.pyx")
-    odd = harness.ready(python, WORKLOADS / "mixed.py", env={"PYTHONPATH": str(harness.folder)})
+    odd = harness.ready(python, WORKLOADS / "mixed.py", env={"PYTHONPATH": str(harness.directory)})
     profile = beside_a_neighbour(harness, odd)
     frames = {frame for stack in profile.stacks for frame in stack.frames if frame.name == "shop.ledger.Book.audit"}
     assert {bool(frame.line) for frame in frames} == {False}
@@ -258,7 +258,7 @@ def test_something_else_where_a_companion_file_is_expected(harness, python, ledg
 
 def test_split_dwarf_is_not_looked_for(harness, python):
     library = libraries.build(harness, "-g", "-gsplit-dwarf")
-    (part,) = harness.folder.glob("*.dwo")
+    (part,) = harness.directory.glob("*.dwo")
     watch = Watch(part)
     assert libraries.record(harness, python, library, "spin").containing("hidden_work")
     assert not watch.saw_it()

@@ -103,7 +103,7 @@ def test_more_code_objects_than_the_cache_holds_are_all_named(harness, python):
 
 @on("3.9", "3.10", "3.14")
 def test_a_line_table_too_long_for_the_kernel_is_fetched(harness, python):
-    script = harness.folder / "long.py"
+    script = harness.directory / "long.py"
     script.write_text("from truth import spin\nx = 0\n" + "x += 1\n" * 20000 + "spin('last')\n")
     profile = harness.record(python, script)
     assert profile.truth["last"]["stack"][0][2] == 20003
@@ -122,17 +122,17 @@ def test_a_line_table_too_long_for_the_kernel_is_fetched(harness, python):
 def test_a_process_is_named_without_its_arguments(harness, python, arguments, label):
     profile = harness.record(python, *arguments, options=["-o", "p.html"])
     assert profile.processes == {f"{python.path.name} {label}"}
-    assert "hunter2" not in profile.folded + profile.stderr + (harness.folder / "p.html").read_text()
+    assert "hunter2" not in profile.folded + profile.stderr + (harness.directory / "p.html").read_text()
 
 
 def test_nothing_from_a_target_controls_the_terminal(harness, python):
-    script = bytes(harness.folder) + b"/odd\xff;\x1b[2J\n.py"
+    script = bytes(harness.directory) + b"/odd\xff;\x1b[2J\n.py"
     with open(script, "wb") as file:
         file.write((WORKLOADS / "odd_names.py").read_bytes())
     profile = harness.record(python, script, options=["--by", "thread", "-o", "p.txt"], env={"LC_ALL": "C"})
     assert profile.processes == {python.path.name + r" odd\xff\x3b\x1b[2J\x0a.py"}
     threads = {stack.groups[0].partition(" (")[2] for stack in profile.containing("burn")}
     assert threads == {"MainThread)", r"t\udcff\x3b\x1b[m\x0a)"}
-    table = (harness.folder / "p.txt").read_bytes().decode()
+    table = (harness.directory / "p.txt").read_bytes().decode()
     assert r"\x1b[2J\x1b]0;x\x07" in table
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", table + profile.stderr + profile.folded)

@@ -35,7 +35,7 @@ work()
 @pytest.fixture
 def odd(harness, python):
     """A busy process whose function, thread, service and script have that name, the script without the `/`."""
-    script = bytes(harness.folder) + b"/" + RAW.replace(b"/", b"")
+    script = bytes(harness.directory) + b"/" + RAW.replace(b"/", b"")
     with open(script, "w") as file:
         file.write(SOURCE)
     return harness.ready(python, script, env={"OTEL_SERVICE_NAME": RAW.decode(errors="surrogateescape")})
@@ -44,10 +44,10 @@ def odd(harness, python):
 def test_the_timelines(harness, odd):
     outputs = ["-o", "p.speedscope.json", "-o", "p.trace.json"]
     harness.attach("-p", odd.pid, "-d", 0.3, "--no-native", *outputs, env=C_LOCALE).wait()
-    speedscope = json.loads((harness.folder / "p.speedscope.json").read_bytes().decode())
+    speedscope = json.loads((harness.directory / "p.speedscope.json").read_bytes().decode())
     assert IN_PYTHON in {frame["name"] for frame in speedscope["shared"]["frames"]}
     assert IN_PYTHON in speedscope["profiles"][0]["name"]
-    events = json.loads((harness.folder / "p.trace.json").read_bytes().decode())["traceEvents"]
+    events = json.loads((harness.directory / "p.trace.json").read_bytes().decode())["traceEvents"]
     assert IN_PYTHON in {event["name"] for event in events}
     assert any(IN_PYTHON in event["args"]["name"] for event in events if event["name"] == "thread_name")
 
@@ -82,7 +82,7 @@ def test_a_native_symbol_and_its_library(harness, python):
     recording = harness.attach("-p", child.pid, "-o", "p.txt", env=C_LOCALE)
     child.go()
     profile = recording.wait(child.truth())
-    table = (harness.folder / "p.txt").read_bytes().decode()
+    table = (harness.directory / "p.txt").read_bytes().decode()
     assert f" {AS_BYTES} (" in table
     assert profile.cpu_seconds(AS_BYTES.replace(";", r"\x3b")) == profile.about(profile.truth["spin"])
     assert not CONTROLS.search(table + profile.stderr + profile.folded)
@@ -101,6 +101,6 @@ api._PyMonitoring_FirePyReturnEvent(ctypes.byref(states, 2), code, 0, ctypes.py_
 """
     trace = Trace(harness, "-o", "p.txt", "--", python, "-c", source, env=C_LOCALE).wait()
     assert trace.column("calls") == {IN_PYTHON: 1}
-    table = (harness.folder / "p.txt").read_bytes().decode()
+    table = (harness.directory / "p.txt").read_bytes().decode()
     assert f" {IN_PYTHON} (odd.pyx:1)" in table
     assert not CONTROLS.search(table + trace.stderr)

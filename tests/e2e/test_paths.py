@@ -46,13 +46,13 @@ def test_paths_are_shortened_to_their_import_root(harness, python):
         "searched/single.py": "single.py",
         "elsewhere/package/__init__.py": "package/__init__.py",
     }
-    write(harness.folder, files)
-    paths = [str(harness.folder / path) for path in files]
+    write(harness.directory, files)
+    paths = [str(harness.directory / path) for path in files]
     source = f"import runpy\nfor path in {paths}: runpy.run_path(path)\n{RUN}"
     source += "import json; json.dumps(truth, default=lambda _: truth.burn(0.05))\n"
-    write(harness.folder, ["work/app/main.py"], source)
+    write(harness.directory, ["work/app/main.py"], source)
     profile = harness.record(
-        python, "app/main.py", cwd=harness.folder / "work", env={"PYTHONPATH": f"{WORKLOADS}:../searched/"}
+        python, "app/main.py", cwd=harness.directory / "work", env={"PYTHONPATH": f"{WORKLOADS}:../searched/"}
     )
     assert files_of_run(profile.folded) == {*files.values(), "main.py"}
     assert "json/encoder.py" in {frame.file for stack in profile.containing("burn") for frame in stack.python}
@@ -65,10 +65,10 @@ def test_files_with_one_short_path_stay_apart_in_every_format(harness, python, r
         f"old/{LIBRARY}/vendor/api.py": "old/.../vendor/api.py",
         f"new/{LIBRARY}/vendor/api.py": "new/.../vendor/api.py",
     }
-    write(harness.folder, files)
-    paths = [str(harness.folder / path) for path in files]
+    write(harness.directory, files)
+    paths = [str(harness.directory / path) for path in files]
     source = f"import runpy\nfor path in {paths}: runpy.run_path(path)"
-    saved = {ending: harness.folder / f"p.{ending}" for ending in ("pb.gz", "html", "txt", "speedscope.json")}
+    saved = {ending: harness.directory / f"p.{ending}" for ending in ("pb.gz", "html", "txt", "speedscope.json")}
     profile = harness.record(python, "-c", source, options=[f"-o{path}" for path in saved.values()], cwd="/")
 
     names = set(files.values())
@@ -84,10 +84,12 @@ def test_files_with_one_short_path_stay_apart_in_every_format(harness, python, r
 @on("3.13")
 def test_two_cython_modules_with_one_name_stay_apart(harness, python):
     source = "from time import thread_time\ndef run():\n    while thread_time() < 0.3: pass\n"
-    write(harness.folder, ["utils.pyx"], source)
+    write(harness.directory, ["utils.pyx"], source)
     for name in "billing", "search":
-        cythons.build(python, harness.folder / "utils.pyx", harness.folder / name, module="utils", cflags=("-O0",))
-        write(harness.folder, [f"{name}/main.py"], "import utils; utils.run()")
+        cythons.build(
+            python, harness.directory / "utils.pyx", harness.directory / name, module="utils", cflags=("-O0",)
+        )
+        write(harness.directory, [f"{name}/main.py"], "import utils; utils.run()")
     profile = harness.record(*in_each(python, "billing", "search"))
     files = {frame.file for stack in profile.stacks for frame in stack.frames if frame.name == "utils.run"}
     assert {file.rpartition(".")[0] for file in files} == {"billing/utils", "search/utils"}
@@ -96,15 +98,15 @@ def test_two_cython_modules_with_one_name_stay_apart(harness, python):
 @on("3.8", "3.13")
 def test_two_scripts_with_one_name_stay_apart(harness, python):
     """Python 3.8 knows a script by the relative path that it was given."""
-    write(harness.folder, ["billing/main.py", "search/main.py"])
+    write(harness.directory, ["billing/main.py", "search/main.py"])
     profile = harness.record(*in_each(python, "billing", "search"))
     assert files_of_run(profile.folded) == {"billing/main.py", "search/main.py"}
 
 
 def test_two_recordings_stay_apart_in_a_merge_and_are_matched_in_a_comparison(harness, python, report):
-    write(harness.folder, ["old/main.py", "new/main.py"])
+    write(harness.directory, ["old/main.py", "new/main.py"])
     for name in "old", "new":
-        profile = harness.record(*in_each(python, name), options=["-o", report.folder / f"{name}.pb.gz"])
+        profile = harness.record(*in_each(python, name), options=["-o", report.directory / f"{name}.pb.gz"])
         assert files_of_run(profile.folded) == {"main.py"}
     assert files_of_run(report("old.pb.gz", "new.pb.gz", "-o", "-").stdout) == {"old/main.py", "new/main.py"}
     rows = [row.split() for row in report.text("new.pb.gz", "--base", "old.pb.gz").splitlines()]
@@ -113,7 +115,7 @@ def test_two_recordings_stay_apart_in_a_merge_and_are_matched_in_a_comparison(ha
 
 def test_two_scripts_stay_apart_in_top_in_a_dump_and_in_the_agent(harness, python):
     source = "import truth\ndef run():\n    truth.tell('ready', 0)\n    while True: pass\nrun()\n"
-    write(harness.folder, ["billing/main.py", "search/main.py"], source)
+    write(harness.directory, ["billing/main.py", "search/main.py"], source)
     children = [harness.ready(python, f"{name}/main.py") for name in ("billing", "search")]
     target = [word for child in children for word in ("-p", child.pid)]
     agent = Agent(harness, *target)
@@ -128,7 +130,7 @@ def test_two_scripts_stay_apart_in_top_in_a_dump_and_in_the_agent(harness, pytho
 @pytest.mark.python_only
 def test_receivers_get_the_files_of_a_service_apart_and_no_whole_path(harness, python, new_receiver):
     receivers = {protocol: new_receiver() for protocol in SERVICE}
-    write(harness.folder, ["billing/main.py", "search/main.py", "mail/main.py"])
+    write(harness.directory, ["billing/main.py", "search/main.py", "mail/main.py"])
     script = 'cd "$1"; OTEL_SERVICE_NAME=$2 "$0" main.py; cd ..; shift 2'
     command = ["sh", "-ec", f"while [ $# != 0 ]; do {script}; done", python]
     command += ["billing", "shop", "search", "shop", "mail", "mail"]
@@ -145,4 +147,4 @@ def test_receivers_get_the_files_of_a_service_apart_and_no_whole_path(harness, p
         assert found == {("shop", "run billing/main.py:2"), ("shop", "run search/main.py:2"), ("mail", "run main.py:2")}
     for request in receivers["pyroscope"].requests:
         for series in map(read_fields, read_fields(request.body)[1]):
-            assert bytes(harness.folder) not in gzip.decompress(read_fields(series[2][0])[1][0])
+            assert bytes(harness.directory) not in gzip.decompress(read_fields(series[2][0])[1][0])

@@ -99,7 +99,7 @@ def test_what_dump_keeps(harness, output, kept):
 
 def test_what_ps_and_report_keep(harness, idle):
     """Each is looked at when it has ended, and is not yet waited for."""
-    (harness.folder / "in.folded").write_text("main 1\n")
+    (harness.directory / "in.folded").write_text("main 1\n")
     for words, kept in [(["ps", "-p", idle.pid], READING), (["report", "in.folded"], READING | FILES)]:
         krait = harness.start(KRAIT, *words, stderr=subprocess.STDOUT)
         assert os.waitid(os.P_PID, krait.pid, os.WEXITED | os.WNOWAIT).si_status == 0
@@ -124,14 +124,16 @@ def test_wider_capabilities_are_kept_where_they_stand_in(harness, python):
 
 
 def test_the_capability_that_fuse_was_set_to_admit_is_kept(harness, idle):
-    folder = "/sys/module/fuse/parameters"
-    script = f'mount -t tmpfs none /sys/module; mkdir -p {folder}; echo Y >{folder}/allow_sys_admin_access; exec "$@"'
+    directory = "/sys/module/fuse/parameters"
+    script = (
+        f'mount -t tmpfs none /sys/module; mkdir -p {directory}; echo Y >{directory}/allow_sys_admin_access; exec "$@"'
+    )
     krait = begin(harness, "record", "-o-", "-p", idle.pid, wrapper=["unshare", "--mount", "sh", "-ec", script, "sh"])
     assert_keeps(krait.pid, READING | CLOCKS | {"SYS_ADMIN"})
 
 
 def test_without_ptrace_a_command_with_the_same_capabilities_is_still_read(harness, python):
-    copy = shutil.copy(python.path, harness.folder)
+    copy = shutil.copy(python.path, harness.directory)
     wrapper = ["setpriv", "--bounding-set=-sys_ptrace"]
     assert harness.record("env", copy, BUSY, "work", wrapper=wrapper).cpu_seconds("burn") > 0
 
@@ -161,8 +163,8 @@ def test_under_sudo_a_command_can_still_gain_privileges(harness):
 
 
 @pytest.mark.python_only
-def test_another_users_command_is_ended_and_their_file_in_their_sticky_folder_replaced(harness, python):
-    theirs = harness.folder / "theirs"
+def test_another_users_command_is_ended_and_their_file_in_their_sticky_directory_replaced(harness, python):
+    theirs = harness.directory / "theirs"
     theirs.mkdir()
     output = theirs / "p.folded"
     output.touch(0o640)
@@ -189,7 +191,7 @@ def test_another_users_process_is_armed_and_its_later_child_probed_with_no_outpu
 
 
 def test_where_capabilities_cannot_be_given_up_krait_says_so_and_goes_on(harness, python):
-    wrapper = [compile_c("without_call.c", harness.folder / "without_call"), SYS_CAPSET]
+    wrapper = [compile_c("without_call.c", harness.directory / "without_call"), SYS_CAPSET]
     profile = harness.record(python, BUSY, "work", 0.1, wrapper=wrapper)
     assert "cannot give up privileges" in profile.stderr
     assert profile.cpu_seconds("burn") > 0

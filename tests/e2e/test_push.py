@@ -25,7 +25,7 @@ def start_agent(harness, python, *options):
 
 
 def on_disk(harness, reader):
-    return [window for path in harness.folder.rglob("*.pb.gz") if (window := reader.read_pprof(path))["samples"]]
+    return [window for path in harness.directory.rglob("*.pb.gz") if (window := reader.read_pprof(path))["samples"]]
 
 
 def by_window(profiles):
@@ -57,7 +57,7 @@ def test_both_receivers_get_the_stacks_and_totals_of_the_windows_on_disk(harness
     samples = [sample for profile in receivers["otlp"].profiles() for sample in profile["samples"]]
     types = {(frame.split()[0], kind) for each in samples for frame, kind in zip(each["stack"], each["types"])}
     assert {("squeeze", "cpython"), ("deflate", "native")} <= types
-    assert not list(harness.folder.glob("kept/queue/*/*"))
+    assert not list(harness.directory.glob("kept/queue/*/*"))
 
 
 @pytest.mark.python_only
@@ -77,7 +77,7 @@ def test_after_413_429_503_and_a_hang_pyroscope_has_every_window(harness, python
 def test_what_one_run_could_not_send_the_next_sends(harness, python, receiver):
     receiver.always(Answer(503))
     first = start_agent(harness, python, "--otlp", receiver.url)
-    wait_until(lambda: len(list(harness.folder.glob("kept/queue/otlp/*"))) >= 3)
+    wait_until(lambda: len(list(harness.directory.glob("kept/queue/otlp/*"))) >= 3)
     first.stop()
     assert "stay queued for the next run" in first.stderr
     second = start_agent(harness, python, "--otlp", receiver.always(PASS).url)

@@ -22,16 +22,16 @@ def small_windows(count):
 
 @pytest.fixture
 def queue(harness):
-    return harness.folder / "queue"
+    return harness.directory / "queue"
 
 
 @pytest.fixture
 def with_faults(harness):
-    return {"LD_PRELOAD": str(compile_c("faults.c", harness.folder / "faults.so", "-shared", "-fPIC"))}
+    return {"LD_PRELOAD": str(compile_c("faults.c", harness.directory / "faults.so", "-shared", "-fPIC"))}
 
 
 def leave_queued(harness, url, queue, windows):
-    counters = Pusher(harness, "otlp", url, queue_folder=queue).submit(*windows).close()
+    counters = Pusher(harness, "otlp", url, queue_directory=queue).submit(*windows).close()
     assert counters["queue_samples"] == total_of(*windows)
     return sorted((queue / "otlp").iterdir())
 
@@ -133,7 +133,7 @@ def test_what_a_server_says_is_shown_once_and_harmless(harness, receiver, protoc
 def test_a_full_queue_drops_the_oldest(harness, receiver, queue, on_disk):
     receiver.always(Answer(503, headers={"Retry-After": "1"}))
     windows = small_windows(10)
-    pusher = Pusher(harness, "otlp", receiver.url, queue_bytes=3 * BLOCK, queue_folder=queue if on_disk else None)
+    pusher = Pusher(harness, "otlp", receiver.url, queue_bytes=3 * BLOCK, queue_directory=queue if on_disk else None)
     pusher.submit(windows[0]).wait_for("requests_failed").submit(*windows[1:])
     pusher.wait_for("samples_lost_queue_full", total_of(*windows[:7]))
     assert len(list(queue.glob("otlp/*"))) == 3 * on_disk
@@ -150,7 +150,7 @@ def test_the_windows_of_an_outage_of_over_an_hour_are_sent_afterwards(harness, r
 
     # None is so near Pyroscope's hour that it could pass it during the test.
     old, recent = aged(4300, 3600), aged(3300, 0)
-    pusher = Pusher(harness, protocol, receiver.always(Answer(503)).url, queue_folder=queue)
+    pusher = Pusher(harness, protocol, receiver.always(Answer(503)).url, queue_directory=queue)
     pusher.submit(*old, *recent).wait_for("requests_failed")
     wait_until(lambda: len(list(queue.glob("*/0*"))) >= len(recent))
     assert pusher.counters()["requests"] < len(recent) / 2
@@ -162,7 +162,7 @@ def test_the_windows_of_an_outage_of_over_an_hour_are_sent_afterwards(harness, r
 
 
 def test_a_clock_that_is_ahead_expires_no_window(harness, receiver, with_faults):
-    (harness.folder / "clock-step").symlink_to("86400")
+    (harness.directory / "clock-step").symlink_to("86400")
     windows = small_windows(3)
     assert not losses(Pusher(harness, "pyroscope", receiver.url, env=with_faults).submit(*windows).drain())
     assert receiver.stacks() == stacks_of(*windows)
@@ -172,7 +172,7 @@ def test_a_clock_that_is_ahead_expires_no_window(harness, receiver, with_faults)
 def test_after_a_kill_the_queue_goes_on_where_it_was(harness, receiver, queue, protocol):
     receiver.always(HANG).script = [PASS, PASS]
     windows = [wide_window("a", 300), wide_window("b", 300)]
-    options = {"queue_folder": queue, "request_bytes": BLOCK}
+    options = {"queue_directory": queue, "request_bytes": BLOCK}
     first = Pusher(harness, protocol, receiver.url, **options).submit(*windows).wait_for("requests", 3)
     wait_until(lambda: len(receiver.requests) == 3 and len(list(queue.glob(f"{protocol}/0*"))) == 2)
     sent = first.counters()["samples_sent"]
@@ -192,13 +192,13 @@ def test_the_files_of_the_queue_are_as_documented(harness, nobody, queue):
 
 
 def test_a_queued_window_is_synced_with_its_directories(harness, nobody, queue):
-    log = harness.folder / "calls"
+    log = harness.directory / "calls"
     strace = [tool("strace"), "-fy", "-o", log, "-e", "trace=fsync,/rename", "-e", "status=successful"]
     # LeakSanitizer does not work under ptrace.
-    pusher = Pusher(harness, "otlp", nobody, strace, {"LSAN_OPTIONS": "detect_leaks=0"}, queue_folder=queue)
+    pusher = Pusher(harness, "otlp", nobody, strace, {"LSAN_OPTIONS": "detect_leaks=0"}, queue_directory=queue)
     pusher.submit(*small_windows(1)).close()
     assert re.findall(r"(fsync|rename)\w*\(\d+<(.*?)>", log.read_text()) == [
-        ("fsync", str(harness.folder)),
+        ("fsync", str(harness.directory)),
         ("fsync", str(queue)),
         ("fsync", f"{queue}/otlp/unfinished.v1"),
         ("rename", f"{queue}/otlp"),
@@ -209,12 +209,12 @@ def test_a_queued_window_is_synced_with_its_directories(harness, nobody, queue):
 def test_a_read_error_delays_only_its_window(harness, receiver, nobody, queue, with_faults):
     windows = small_windows(2)
     leave_queued(harness, nobody, queue, windows)
-    (harness.folder / "reads-fail").touch()
-    (harness.folder / "disk-fails").touch()
-    pusher = Pusher(harness, "otlp", receiver.url, env=with_faults, queue_folder=queue)
+    (harness.directory / "reads-fail").touch()
+    (harness.directory / "disk-fails").touch()
+    pusher = Pusher(harness, "otlp", receiver.url, env=with_faults, queue_directory=queue)
     assert pusher.counters()["samples_recovered"] == total_of(*windows)
     assert "will try again: Input/output error" in pusher.child.stderr.readline()
-    (harness.folder / "reads-fail").unlink()
+    (harness.directory / "reads-fail").unlink()
     assert not losses(pusher.drain())
     assert receiver.stacks() == stacks_of(*windows)
 
@@ -230,7 +230,7 @@ def test_a_damaged_file_costs_only_its_window(harness, receiver, nobody, queue):
     strangers = [queue / "otlp" / name for name in ("notes.txt", "000000000009-1-0-0.v2", "9-1-0-0.v1")]
     for path in strangers:
         path.write_text("not ours")
-    pusher = Pusher(harness, "otlp", receiver.url, queue_folder=queue)
+    pusher = Pusher(harness, "otlp", receiver.url, queue_directory=queue)
     assert losses(pusher.drain()) == {"damaged": total_of(*windows[1:5])}
     assert receiver.stacks() == stacks_of(windows[0], windows[5])
     assert f"dropping {files[1].name} from the queue: it is cut short or damaged" in pusher.stderr
@@ -238,7 +238,7 @@ def test_a_damaged_file_costs_only_its_window(harness, receiver, nobody, queue):
 
 
 def test_a_lack_of_descriptors_is_not_taken_for_damage(harness, receiver, queue):
-    pusher = Pusher(harness, "otlp", receiver.url, queue_folder=queue)
+    pusher = Pusher(harness, "otlp", receiver.url, queue_directory=queue)
     receiver.script = [Answer(503, headers={"Retry-After": "1"})]
     pusher.submit(*small_windows(3)).wait_for("requests_failed")
     used = {int(name) for name in os.listdir(f"/proc/{pusher.child.pid}/fd")}
@@ -255,7 +255,7 @@ def test_on_a_full_disk_windows_wait_in_memory(harness, receiver, queue, recover
     wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
     receiver.always(Answer(503, headers={"Retry-After": "1" if recovers else "600"}))
     windows = small_windows(5)
-    pusher = Pusher(harness, "otlp", receiver.url, wrapper, queue_folder=queue).submit(*windows)
+    pusher = Pusher(harness, "otlp", receiver.url, wrapper, queue_directory=queue).submit(*windows)
     pusher.wait_for("queue_write_failures", 3).wait_for("requests_failed")
     receiver.always(PASS)
     assert losses(pusher.close()) == ({} if recovers else {"at_exit": total_of(*windows[2:])})
@@ -263,21 +263,21 @@ def test_on_a_full_disk_windows_wait_in_memory(harness, receiver, queue, recover
     assert pusher.stderr.count("windows wait in memory: No space left on device") == 1
 
 
-def test_a_folder_that_is_deleted_is_made_again(harness, nobody, queue):
-    pusher = Pusher(harness, "otlp", nobody, queue_folder=queue)
+def test_a_directory_that_is_deleted_is_made_again(harness, nobody, queue):
+    pusher = Pusher(harness, "otlp", nobody, queue_directory=queue)
     shutil.rmtree(queue)
     assert not losses(pusher.submit(*small_windows(2)).close())
     assert len(list(queue.glob("otlp/*"))) == 2
 
 
 def test_a_queue_is_for_one_agent_and_not_behind_a_link(harness, nobody, queue):
-    def refusal(folder):
-        options = json.dumps({"otlp": nobody, "queue_folder": str(folder)})
+    def refusal(directory):
+        options = json.dumps({"otlp": nobody, "queue_directory": str(directory)})
         return harness.start(PROBES / "push", options, stderr=subprocess.PIPE).communicate()[1]
 
-    Pusher(harness, "otlp", nobody, queue_folder=queue)
+    Pusher(harness, "otlp", nobody, queue_directory=queue)
     assert "another agent uses it" in refusal(queue)
-    (harness.folder / "elsewhere").mkdir()
-    (harness.folder / "link").symlink_to("elsewhere")
-    assert "cannot keep a queue" in refusal(harness.folder / "link")
-    assert not list((harness.folder / "elsewhere").iterdir())
+    (harness.directory / "elsewhere").mkdir()
+    (harness.directory / "link").symlink_to("elsewhere")
+    assert "cannot keep a queue" in refusal(harness.directory / "link")
+    assert not list((harness.directory / "elsewhere").iterdir())

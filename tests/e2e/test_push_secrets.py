@@ -30,17 +30,17 @@ def run_agent(harness, *options, env=None):
     ],
 )
 def test_nothing_goes_to_a_server_that_is_not_trusted(harness, new_receiver, address, trusted, reason):
-    own, certificate = certify(harness.folder, "own", address)
-    ca_file = {"own": own, "stranger": certify(harness.folder, "stranger")[0]}.get(trusted)
+    own, certificate = certify(harness.directory, "own", address)
+    ca_file = {"own": own, "stranger": certify(harness.directory, "stranger")[0]}.get(trusted)
     receiver = new_receiver(certificate=certificate)
-    pusher = Pusher(harness, "otlp", receiver.url, ca_file=ca_file, queue_folder=harness.folder / "queue")
+    pusher = Pusher(harness, "otlp", receiver.url, ca_file=ca_file, queue_directory=harness.directory / "queue")
     assert pusher.submit(window([sample("f")])).close()["queue_samples"] == 1
     assert not receiver.requests
     assert reason in pusher.stderr and "--ca-file" in pusher.stderr
 
 
 def test_the_agent_sends_over_tls_with_a_tenant(harness, new_receiver):
-    authority, certificate = certify(harness.folder, "own")
+    authority, certificate = certify(harness.directory, "own")
     receiver = new_receiver(certificate=certificate)
     urls = ["--pyroscope", receiver.url + "/", "--otlp", receiver.url + PATHS["otlp"]]
     assert run_agent(harness, *urls, "--ca-file", authority, "--tenant", "team-a").returncode == 0
@@ -70,14 +70,14 @@ def test_credentials_reach_their_receiver_and_nothing_else(harness, new_receiver
     else:
         options += [f"--{protocol}", f"{receiver.url}/?key=k3y"]
     if source.endswith("-file"):
-        (harness.folder / "secret").write_text(text)
+        (harness.directory / "secret").write_text(text)
         text = "secret"
     options += [source, text] if source.startswith("--") else []
     result = run_agent(harness, *options, env={} if source.startswith("--") else {source: text})
     assert [request.headers["Authorization"] for request in receiver.requests] == [header]
     assert {request.headers["Authorization"] for request in other.requests} == {None}
     assert "PYTHONPATH" in result.stdout and "[hidden] or [hidden]?" in result.stderr
-    (queued,) = harness.folder.glob(f"kept/queue/{protocol}/*")
+    (queued,) = harness.directory.glob(f"kept/queue/{protocol}/*")
     everything = result.stdout + result.stderr + str(other.read_pprof(queued))
     assert not any(secret in everything for secret in ("s3cr3t", header.split()[1], "k3y"))
 
@@ -93,7 +93,7 @@ def test_a_redirect_is_not_followed(harness, new_receiver, protocol):
 
 
 def test_a_token_can_be_rotated(harness, receiver):
-    token = harness.folder / "token"
+    token = harness.directory / "token"
     token.write_text("first")
     pusher = Pusher(harness, "otlp", receiver.url, token_file=token)
     for count, change in enumerate([lambda: None, lambda: token.write_text("second"), token.unlink], 1):
@@ -105,7 +105,7 @@ def test_a_token_can_be_rotated(harness, receiver):
 
 @pytest.mark.parametrize("protocol, status", [("pyroscope", 401), ("otlp", 401), ("otlp", 403)])
 def test_windows_wait_until_the_token_is_renewed(harness, receiver, protocol, status):
-    token = harness.folder / "token"
+    token = harness.directory / "token"
     token.write_text("expired")
     receiver.policy = lambda request: PASS if request.headers["Authorization"] == BEARER else Answer(status)
     windows = [window([sample(name)]) for name in "abc"]
@@ -118,8 +118,8 @@ def test_windows_wait_until_the_token_is_renewed(harness, receiver, protocol, st
 
 
 def test_the_file_of_authorities_can_be_renewed(harness, new_receiver):
-    own, certificate = certify(harness.folder, "own")
-    ca_file = certify(harness.folder, "former")[0]
+    own, certificate = certify(harness.directory, "own")
+    ca_file = certify(harness.directory, "former")[0]
     pusher = Pusher(harness, "otlp", new_receiver(certificate=certificate).url, ca_file=ca_file)
     pusher.submit(window([sample("f")])).wait_for("requests_failed")
     own.replace(ca_file)
@@ -151,7 +151,7 @@ def test_the_file_of_authorities_can_be_renewed(harness, new_receiver):
 )
 def test_wrong_options_are_refused_before_anything_starts(harness, receiver, options, content, reason):
     if content:
-        (harness.folder / "given").write_text(content)
+        (harness.directory / "given").write_text(content)
     result = run_agent(harness, *(receiver.url if word == "URL" else word for word in options))
     assert (result.returncode, result.stdout) == (2, "")
     assert reason in result.stderr and SECRET not in result.stderr

@@ -34,35 +34,35 @@ def first_change(table):
 
 def test_a_recording_survives_pprof_and_folded(harness, python, report):
     source = "import os, zlib, truth\nexec('def é(): truth.burn(0.05)\\né()')\nzlib.compress(os.urandom(4_000_000))"
-    saved = {ending: report.folder / f"p.{ending}" for ending in ("pb.gz", "html", "txt")}
+    saved = {ending: report.directory / f"p.{ending}" for ending in ("pb.gz", "html", "txt")}
     options = [word for path in saved.values() for word in ("-o", path)]
     profile = harness.record(python, "-c", source, options=[*options, "--by", "pid,thread"])
     report(saved["pb.gz"], "-o", "again.pb.gz")
     report("again.pb.gz", "-o", "again.html", "-o", "again.txt", "-o", "again.folded")
 
     lines = sorted(profile.folded.splitlines())
-    assert sorted((report.folder / "again.folded").read_text().splitlines()) == lines
-    assert sorted((report.folder / "again.txt").read_text().split()) == sorted(saved["txt"].read_text().split())
+    assert sorted((report.directory / "again.folded").read_text().splitlines()) == lines
+    assert sorted((report.directory / "again.txt").read_text().split()) == sorted(saved["txt"].read_text().split())
     stacks = page_stacks(saved["html"])
     assert {frame[0] for stack, _ in stacks for frame in stack} >= {"process", "python", "native", "kernel"}
-    assert page_stacks(report.folder / "again.html") == stacks
+    assert page_stacks(report.directory / "again.html") == stacks
     for fact in ("title", "facts", "unit", "unit_ns"):
-        assert page_data(report.folder / "again.html")[fact] == page_data(saved["html"])[fact]
+        assert page_data(report.directory / "again.html")[fact] == page_data(saved["html"])[fact]
 
     # Folded text has no kinds, so they are judged from it.
     report("again.folded", "-o", "third.html", "-o", "third.folded")
-    assert sorted((report.folder / "third.folded").read_text().splitlines()) == lines
-    kinds = [{tuple(f[:2]) for f in page_data(report.folder / f"{n}.html")["functions"]} for n in ("again", "third")]
+    assert sorted((report.directory / "third.folded").read_text().splitlines()) == lines
+    kinds = [{tuple(f[:2]) for f in page_data(report.directory / f"{n}.html")["functions"]} for n in ("again", "third")]
     assert kinds[0] == kinds[1]
 
 
 def test_labels_and_mappings_reach_go_tool_pprof(report):
-    window(report.folder, 0, {"main": 30}, WEB)
-    window(report.folder, 10, {"main": 10}, MAIL)
+    window(report.directory, 0, {"main": 30}, WEB)
+    window(report.directory, 10, {"main": 10}, MAIL)
     report.save("plain.pb", cpu({"main": 5}))
     report.save("native.pb", pprof([([[("f", "f.c", 3)]], [5, 5 * 10**7])], mapping="/lib/libf.so"))
     report("plain.pb", ".", "native.pb", "-o", "all.out", "-f", "pprof")
-    raw = run(tool("go"), "tool", "pprof", "-raw", report.folder / "all.out")
+    raw = run(tool("go"), "tool", "pprof", "-raw", report.directory / "all.out")
     assert re.search(r" 30 +300000000: \d+ *\n +host:\[a\] service:\[web\]", raw)
     assert "/lib/libf.so" in raw
     assert report.counts("all.out") == {"main": 45, "f (libf.so)": 5}
@@ -70,9 +70,9 @@ def test_labels_and_mappings_reach_go_tool_pprof(report):
 
 
 def test_different_rates_add_up_as_time(report):
-    window(report.folder, 0, {"a": 190, "b": 19}, WEB, hz=19)
-    window(report.folder, 10, {"a": 99}, WEB, hz=99)
-    window(report.folder, 20, {"b": 38}, MAIL, hz=19)
+    window(report.directory, 0, {"a": 190, "b": 19}, WEB, hz=19)
+    window(report.directory, 10, {"a": 99}, WEB, hz=99)
+    window(report.directory, 20, {"b": 38}, MAIL, hz=19)
     assert report.counts(".") == {"a": 11_000_000, "b": 3_000_000}
     assert "14.00 s of CPU in 30.00 s" in report.text(".")
     assert "samples" not in report.text(".")
@@ -86,7 +86,7 @@ def test_different_measures_are_not_added_or_compared(report):
     assert report.counts("traced.pb") == {"a": 5}
     assert "cannot add the traced time of traced.pb to the cpu time" in report("cpu.pb", "traced.pb", status=1).stderr
     assert "cannot compare" in report("cpu.pb", "--base", "traced.pb", status=1).stderr
-    assert not list(report.folder.glob("*.html"))
+    assert not list(report.directory.glob("*.html"))
 
 
 def test_a_folded_file_needs_a_rate_to_be_added_to_time(report):
@@ -113,36 +113,36 @@ def test_a_folded_file_needs_a_rate_to_be_added_to_time(report):
 )
 def test_a_window_is_in_the_range_that_it_starts_in(report, zone, options, expected):
     for name, second in zip("abc", (0, 10, 20)):
-        window(report.folder, second, {name: 1})
-    window(report.folder, 600, {"d": 1}).rename(report.folder / "renamed.pb.gz")
+        window(report.directory, second, {name: 1})
+    window(report.directory, 600, {"d": 1}).rename(report.directory / "renamed.pb.gz")
     assert "".join(sorted(report.counts(".", *options, zone=zone))) == expected
 
 
 def test_times_ago(report):
     now = int(time.time()) - THREE_O_CLOCK // SECOND
     for name, hours in [("old", 30), ("yesterday", 20), ("recent", 1)]:
-        window(report.folder, now - hours * 3600, {name: 1})
+        window(report.directory, now - hours * 3600, {name: 1})
     assert set(report.counts(".", "--since", "2h")) == {"recent"}
     assert set(report.counts("--since", "1d", ".", "--until", "90m")) == {"yesterday"}
 
 
 def test_what_is_no_window_of_the_range_is_not_opened(report):
-    window(report.folder, 0, {"a": 1}).write_text("damaged")
-    kept = window(report.folder, 10, {"b": 1})
+    window(report.directory, 0, {"a": 1}).write_text("damaged")
+    kept = window(report.directory, 10, {"b": 1})
     kept.with_name(kept.name.replace("Z", "Z-2")).write_bytes(kept.read_bytes())
-    for name in ("queue", "folder.pb.gz"):
-        (report.folder / name).mkdir()
-        window(report.folder / name, 10, {"queued": 1})
+    for name in ("queue", "directory.pb.gz"):
+        (report.directory / name).mkdir()
+        window(report.directory / name, 10, {"queued": 1})
     report.save(".hidden.pb.gz", "damaged")
     report.save("notes.txt", "damaged")
-    os.mkfifo(report.folder / "pipe.folded")
+    os.mkfifo(report.directory / "pipe.folded")
     result = report(".", kept, "--since", "2026-01-10 03:00:10", "-o", "-")
     assert counts_of(result.stdout) == {"b": 2}
     assert "left out" not in result.stderr
 
 
 def test_a_file_without_a_time_is_in_no_range(report):
-    window(report.folder, 0, {"a": 1})
+    window(report.directory, 0, {"a": 1})
     report.save("p.folded", "b 1\n")
     result = report(".", "--until", "now", "-o", "-")
     assert counts_of(result.stdout) == {"a": 1}
@@ -150,8 +150,8 @@ def test_a_file_without_a_time_is_in_no_range(report):
 
 
 def test_filters(report):
-    window(report.folder, 0, {"main;get;query": 1, "main;put": 2}, WEB)
-    window(report.folder, 10, {"main;send;query": 4}, MAIL)
+    window(report.directory, 0, {"main;get;query": 1, "main;put": 2}, WEB)
+    window(report.directory, 10, {"main;send;query": 4}, MAIL)
     assert report.counts(".", "--service", "web") == {"main;get;query": 1, "main;put": 2}
     assert report.counts(".", "--label", "host=b") == {"main;send;query": 4}
     assert report.counts(".", "--match", r"^(get|send) \(app") == {"main;get;query": 1, "main;send;query": 4}
@@ -186,12 +186,12 @@ def test_filters(report):
 )
 def test_a_wrong_call(report, arguments, status, cause):
     assert cause in report(*arguments, status=status).stderr
-    assert not list(report.folder.iterdir())
+    assert not list(report.directory.iterdir())
 
 
 def test_it_needs_no_privileges(harness):
-    window(harness.folder, 0, {"a": 1})
-    window(harness.folder, 10, {"secret": 1}).chmod(0o600)
+    window(harness.directory, 0, {"a": 1})
+    window(harness.directory, 10, {"secret": 1}).chmod(0o600)
     with KRAIT.open("rb") as program:
         nobody = {"user": 65534, "group": 65534, "executable": f"/proc/self/fd/{program.fileno()}"}
         result = harness.krait("report", ".", "-o", "-", pass_fds=[program.fileno()], **nobody)
@@ -203,16 +203,16 @@ def test_a_function_made_30_percent_slower_heads_the_table(harness, python, repo
     runs = [("base.pb.gz", 1, 50, 999), ("now.pb.gz", 1.3, 75, 499)]
     children = [harness.ready(python, WORKLOADS / "regression.py", factor, count) for _, factor, count, _ in runs]
     for child, (name, _, _, hz) in zip(children, runs):
-        harness.record_when_ready(child, "-F", hz, "-o", report.folder / name)
+        harness.record_when_ready(child, "-F", hz, "-o", report.directory / name)
     result = report("now.pb.gz", "--base", "base.pb.gz", "-o", "p.txt", "-o", "p.html")
-    table = (report.folder / "p.txt").read_text()
+    table = (report.directory / "p.txt").read_text()
     change, _, _, _, _, function = first_change(table)
     assert function == "price (regression.py)", table
     # On a crowded machine the workload falls behind its rate.
     now, base = map(float, re.findall(r"over ([\d.]+) s", table.splitlines()[0]))
     assert float(change) == pytest.approx(0.004 * (1.3 * 75 / now - 50 / base), abs=0.015)
     assert table.splitlines()[3] in result.stderr
-    page = open_page(report.folder / "p.html")
+    page = open_page(report.directory / "p.html")
     page.click("#view-table")
     assert page.locator("#rows .name").first.inner_text() == "price"
     count = page.inner_text("#page")
@@ -223,10 +223,10 @@ def test_a_function_made_30_percent_slower_heads_the_table(harness, python, repo
 @pytest.fixture
 def two_spans(report):
     """10 s, and then 30 s at another rate with a gap in them and an idle window."""
-    window(report.folder, 0, {"main;slower": 400, "main;same": 200, "main;gone": 100}, WEB)
+    window(report.directory, 0, {"main;slower": 400, "main;same": 200, "main;gone": 100}, WEB)
     for second in (100, 200):
-        window(report.folder, second, {"main;slower": 450, "main;same": 150, "main;added": 30}, WEB, hz=50)
-    window(report.folder, 300, {})
+        window(report.directory, second, {"main;slower": 450, "main;same": 150, "main;added": 30}, WEB, hz=50)
+    window(report.directory, 300, {})
     return [".", "--base-until", "2026-01-10 03:01"]
 
 
@@ -259,7 +259,7 @@ def test_without_a_duration_shares_are_compared_and_lines_never_are(report):
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_the_differential_flame_graph(report, two_spans, open_page, theme):
     report(*two_spans, "-o", "p.html")
-    page = open_page(report.folder / "p.html", color_scheme=theme)
+    page = open_page(report.directory / "p.html", color_scheme=theme)
     assert page.inner_text("#status") == "all · 0.7000 → 0.8400 cores · +0.1400 (+20%)"
     # Of a width of 1.54 cores: slower 1, same 0.4, gone 0.1, added 0.04.
     (red, _, blue, _), same, (gone_red, _, gone_blue, _) = (pixel(page, 2, x) for x in (0.3, 0.8, 0.94))
@@ -277,13 +277,13 @@ def test_the_differential_flame_graph(report, two_spans, open_page, theme):
 
 def test_a_page_without_a_rate_shows_no_times(report, open_page):
     report(report.save("p.folded", "a;b 3\n"), "-o", "p.html")
-    assert open_page(report.folder / "p.html").inner_text("#status") == "all · 100% · 3 samples"
+    assert open_page(report.directory / "p.html").inner_text("#status") == "all · 100% · 3 samples"
 
 
-def peak_kib(folder, *options):
+def peak_kib(directory, *options):
     """A child's peak starts at its parent's size, so a small program stands between."""
     script = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
-    return int(run("/usr/bin/python3", "-ISc", script, KRAIT, "report", folder, *options))
+    return int(run("/usr/bin/python3", "-ISc", script, KRAIT, "report", directory, *options))
 
 
 @sanitizers.rule_out("freed memory is held back, so the peak grows with the work")
@@ -291,7 +291,7 @@ def test_a_day_of_windows_needs_no_more_memory_than_an_hour(report):
     """Every window has the same 100 stacks, from a process of its own."""
     counts = {";".join(f"f{stack % (depth + 2)}_{depth}" for depth in range(8)): 1 for stack in range(100)}
     content = cpu(counts, {"pid": "PID00000"})
-    day, out = report.folder / "day", report.folder / "out.folded"
+    day, out = report.directory / "day", report.directory / "out.folded"
     day.mkdir()
     peaks = []
     for windows in (range(360), range(360, 8640)):
@@ -304,7 +304,7 @@ def test_a_day_of_windows_needs_no_more_memory_than_an_hour(report):
 
 
 def test_a_mode_is_chosen_among_several(report):
-    window(report.folder, 0, {"main;work": 7})
+    window(report.directory, 0, {"main;work": 7})
     waits = pprof([(["main", "wait"], [3 * 10**9], {})], types=[("off_cpu", "nanoseconds")], period=1000)
     report.save("waits.pb.gz", waits)
     assert "choose one with --mode" in report(".", "-o", "-", status=1).stderr

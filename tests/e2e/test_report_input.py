@@ -70,7 +70,7 @@ def test_stdin(report):
 )
 def test_frames_are_told_apart_by_their_text(report, stack, functions):
     report(report.save("p.folded", f"{stack} 1\n"), "-o", "p.html")
-    assert "|".join(" ".join(f).strip() for f in page_data(report.folder / "p.html")["functions"]) == functions
+    assert "|".join(" ".join(f).strip() for f in page_data(report.directory / "p.html")["functions"]) == functions
 
 
 def test_austin_says_what_it_counts(report):
@@ -82,20 +82,23 @@ def test_austin_says_what_it_counts(report):
 
 def test_what_py_spy_writes(harness, python, report):
     child = harness.ready(python, WORKLOADS / "forever.py")
-    path = report.folder / "spy.txt"
+    path = report.directory / "spy.txt"
     run(Path(sys.executable).with_name("py-spy"), "record", "-p", child.pid, "-d1", "-t", "-fraw", "-o", path)
     assert report.counts(path) == counts_of(path.read_text())
     report(path, "-o", "p.html")
-    assert {kind for kind, _, _ in page_data(report.folder / "p.html")["functions"]} == {"process", "python"}
+    assert {kind for kind, _, _ in page_data(report.directory / "p.html")["functions"]} == {"process", "python"}
 
 
 def test_what_go_tool_pprof_writes(report):
     content = "main (app.py:1);f (led.pyx:2);read_[k] 3\nmain (app.py:1);[torn] 1\n"
     report(report.save("p.folded", content), "-F", 100, "-o", "ours.pb.gz", "-o", "ours.html")
-    run(tool("go"), "tool", "pprof", "-proto", "-output", "theirs.pb.gz", "ours.pb.gz", cwd=report.folder)
+    run(tool("go"), "tool", "pprof", "-proto", "-output", "theirs.pb.gz", "ours.pb.gz", cwd=report.directory)
     report("theirs.pb.gz", "-o", "theirs.html")
     assert report.counts("theirs.pb.gz") == counts_of(content)
-    assert page_data(report.folder / "theirs.html")["functions"] == page_data(report.folder / "ours.html")["functions"]
+    assert (
+        page_data(report.directory / "theirs.html")["functions"]
+        == page_data(report.directory / "ours.html")["functions"]
+    )
 
 
 def test_inlined_lines_addresses_and_numeric_labels(report):
@@ -128,11 +131,11 @@ def test_text_from_a_file_stays_text(report):
     report.save("a\x1b.folded", b"x\x1b[2J\xff</script> 1\n")
     report.save("b.pb", pprof([(['y\n\udcfe;"\\'], [1])], [("samples", "count")]))
     result = report("a\x1b.folded", "b.pb", "-o", "p.folded", "-o", "p.html")
-    assert counts_of((report.folder / "p.folded").read_text()) == {
+    assert counts_of((report.directory / "p.folded").read_text()) == {
         r"x\x1b[2J\xff</script>": 1,
         'y\\x0a\\xfe\\x3b"\\': 1,
     }
-    assert page_data(report.folder / "p.html")["title"] == r"a\x1b.folded and others"
+    assert page_data(report.directory / "p.html")["title"] == r"a\x1b.folded and others"
     assert "\x1b" not in result.stderr
 
 
@@ -175,7 +178,7 @@ def test_a_damaged_file_is_named_and_the_rest_go_on(report, cause):
 
 def test_mutated_files_are_read_or_named(report):
     report(report.save("p", CLEAN), report.save("q", cpu({"a;b": 1}, {"k": "v"})), "-F", 100, "-o", "seed.pb.gz")
-    seed, chance = gzip.decompress((report.folder / "seed.pb.gz").read_bytes()), random.Random(1)
+    seed, chance = gzip.decompress((report.directory / "seed.pb.gz").read_bytes()), random.Random(1)
     for number in range(1000):
         mutant = bytearray(seed)
         for _ in range(chance.randint(1, 3)):
@@ -189,9 +192,9 @@ def test_mutated_files_are_read_or_named(report):
 
 
 def test_only_regular_files_in_a_directory_are_opened(report):
-    os.mkfifo(report.folder / "pipe")
-    (report.folder / "planted.pb.gz").symlink_to("pipe")
+    os.mkfifo(report.directory / "pipe")
+    (report.directory / "planted.pb.gz").symlink_to("pipe")
     report.save("sound.folded", "main 2\n")
-    watch = Watch(report.folder / "pipe")
+    watch = Watch(report.directory / "pipe")
     assert report.counts(".") == {"main": 2}
     assert not watch.saw_it()

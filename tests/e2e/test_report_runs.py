@@ -29,27 +29,27 @@ def save(report, name, coverage, load, seconds, hour=0):
 
 def test_a_slower_run_shows_its_slowdown_and_no_speed_up(harness, python, report, open_page):
     for name, load in ("base", 240), ("now", 312):
-        harness.record(python, WORKLOADS / "job.py", load, 30, 30, options=["-o", report.folder / f"{name}.pb.gz"])
+        harness.record(python, WORKLOADS / "job.py", load, 30, 30, options=["-o", report.directory / f"{name}.pb.gz"])
     report("now.pb.gz", "--base", "base.pb.gz", "-o", "p.txt", "-o", "p.html", "-o", "p.folded")
-    table = (report.folder / "p.txt").read_text()
+    table = (report.directory / "p.txt").read_text()
     assert "by totals, in seconds" in table.splitlines()[0] and not table.splitlines()[1]
     # The bounds are four standard deviations of a count of samples at 999 Hz.
     found = changes(table)
     assert found["load"] == approx((1.2, 1.56), abs=4 * 1560**0.5 / 999)
     assert [found["price"][side] + found["save"][side] for side in (0, 1)] == approx([0.3, 0.3], abs=4 * 300**0.5 / 999)
-    page = open_page(report.folder / "p.html")
+    page = open_page(report.directory / "p.html")
     assert "by totals, in seconds" in page.inner_text("#facts") and "seconds · +0." in page.inner_text("#status")
 
 
 def test_a_command_that_was_cut_short_is_a_span(harness, python, report):
-    harness.record(python, WORKLOADS / "job.py", 9000, options=["-d", "300ms", "-o", report.folder / "cut.pb.gz"])
+    harness.record(python, WORKLOADS / "job.py", 9000, options=["-d", "300ms", "-o", report.directory / "cut.pb.gz"])
     heading, blank, *_ = report.text("cut.pb.gz", "--base", "cut.pb.gz").splitlines()
     assert "by rates, in cores" in heading and not blank
 
 
 def test_a_job_that_was_attached_to_is_not_taken_for_a_service(harness, python, report):
     child = harness.ready(python, "-c", "import truth; truth.tell('ready', 0); input(); truth.burn(0.1)")
-    harness.record_when_ready(child, "-o", report.folder / "job.pb.gz")
+    harness.record_when_ready(child, "-o", report.directory / "job.pb.gz")
     assert "give --compare totals" in report.text("job.pb.gz", "--base", "job.pb.gz").splitlines()[1]
 
 
@@ -73,7 +73,7 @@ def test_the_basis_fits_what_the_files_cover(report, base, now, options, basis, 
     assert f", by {basis}" in heading and caveat in second and bool(caveat) == bool(second)
     assert changes(table)["save"] == saving
     report(*sides, *options, "-o", "p.html")
-    facts = dict(page_data(report.folder / "p.html")["facts"])
+    facts = dict(page_data(report.directory / "p.html")["facts"])
     assert facts["Compared"].startswith(f"by {basis}") and facts.get("Note", "") == second
 
 

@@ -22,7 +22,7 @@ PLACES = {
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("fault", ["none", *REPORTS])
 def test_each_fault_is_reported(harness, place, fault):
-    status = harness.start(*PLACES[place], shutil.copy(FAULTY, harness.folder), fault).wait()
+    status = harness.start(*PLACES[place], shutil.copy(FAULTY, harness.directory), fault).wait()
     reports = sanitizers.take_reports()
     if fault == "none":
         assert (status, reports) == (0, "")

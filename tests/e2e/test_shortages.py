@@ -73,11 +73,11 @@ def test_any_limit_on_descriptors_is_either_refused_or_enough(harness, python, c
     result = under(needed)
     assert result.returncode == 0
     if command[0] == "record":
-        assert "spin (truth.py" in (harness.folder / "out.folded").read_text()
+        assert "spin (truth.py" in (harness.directory / "out.folded").read_text()
         assert not re.search("could not be|no room|lack of", result.stderr)
     else:
-        assert sum(window.count("spin") for window in windows.read_all(harness.folder / "windows")) > 0
-    assert {path.name for path in harness.folder.rglob(".krait-*")} <= {".krait-agent"}
+        assert sum(window.count("spin") for window in windows.read_all(harness.directory / "windows")) > 0
+    assert {path.name for path in harness.directory.rglob(".krait-*")} <= {".krait-agent"}
 
 
 FEW = 128 + os.cpu_count()
@@ -103,7 +103,7 @@ def test_more_processes_than_the_agent_has_descriptors(harness, python):
     agent.stop()
     assert metrics["descriptors_short"] == 0
     assert metrics["store_write_errors"] == 0
-    kept = windows.read_all(harness.folder / "windows")
+    kept = windows.read_all(harness.directory / "windows")
     assert sum(window.count() for window in kept) >= metrics["samples"] > FEW
 
 
@@ -122,11 +122,11 @@ class SmallDisk:
     """A tmpfs that only the commands that are run through `wrapper` have. The test sees it at `view`."""
 
     def __init__(self, harness):
-        self.path = harness.folder / "disk"
+        self.path = harness.directory / "disk"
         self.path.mkdir()
         script = """mount -t tmpfs -o size=64k none disk; echo '["ready", 1]'; read line"""
         holder = harness.ready("unshare", "--mount", "sh", "-ec", script)
-        self.wrapper = [shutil.which("nsenter"), "--target", holder.pid, "--mount", f"--wd={harness.folder}"]
+        self.wrapper = [shutil.which("nsenter"), "--target", holder.pid, "--mount", f"--wd={harness.directory}"]
         self.view = Path(f"/proc/{holder.pid}/root{self.path}")
 
     def fill(self, but=0):
@@ -145,21 +145,21 @@ def disk(harness):
 
 @pytest.mark.parametrize("spare", ["spare", "disk"], ids=["another disk has room", "none has"])
 def test_a_disk_that_fills_during_a_recording(harness, python, disk, spare):
-    (harness.folder / "spare").mkdir()
+    (harness.directory / "spare").mkdir()
     (disk.view / "p.html").write_text("an earlier profile")
     child = harness.ready(python, BUSY, "key", 0.2, "wait")
-    environment = {"TMPDIR": str(harness.folder / spare)}
+    environment = {"TMPDIR": str(harness.directory / spare)}
     outputs = ["-o", disk.path / "p.html", "-o", "after.folded"]
     recording = harness.attach("-p", child.pid, *outputs, wrapper=disk.wrapper, env=environment)
     disk.fill(but=4096)
     child.go()
     profile = recording.wait(child.truth(), status=1)
     profile.check_spin("key")
-    assert (harness.folder / "after.folded").read_text() == profile.folded
+    assert (harness.directory / "after.folded").read_text() == profile.folded
     assert f"cannot write {disk.path}/p.html: No space left on device" in profile.stderr
     assert (disk.names(), (disk.view / "p.html").read_text()) == ({"p.html"}, "an earlier profile")
     if spare == "spare":
-        (saved,) = (harness.folder / "spare").iterdir()
+        (saved,) = (harness.directory / "spare").iterdir()
         assert f"saved as {saved}" in profile.stderr
         assert saved.read_text().rstrip().endswith("</html>")
     else:
@@ -171,19 +171,19 @@ def test_a_disk_that_is_full_at_the_start_is_found_out_before_the_command_runs(h
     for command in ["record", "-o", disk.path / "p.html"], ["agent", "--dir", disk.path]:
         result = harness.krait(*command, "--", "touch", "ran", wrapper=disk.wrapper)
         assert (result.returncode, "No space left on device" in result.stderr) == (1, True), result.stderr
-        assert not (harness.folder / "ran").exists()
+        assert not (harness.directory / "ran").exists()
     assert disk.names() <= {".krait-agent"}
     (disk.view / "filler").unlink()
     assert harness.krait("agent", "--dir", disk.path, "--", "true", wrapper=disk.wrapper).returncode == 0
 
 
 def test_a_report_that_does_not_fit(harness, disk):
-    (harness.folder / "in.folded").write_text("".join(f"app;function_{i} 1\n" for i in range(1000)))
+    (harness.directory / "in.folded").write_text("".join(f"app;function_{i} 1\n" for i in range(1000)))
     disk.fill(but=4096)
-    environment = {"TMPDIR": str(harness.folder)}
+    environment = {"TMPDIR": str(harness.directory)}
     result = harness.krait("report", "in.folded", "-o", disk.path / "out.folded", wrapper=disk.wrapper, env=environment)
     assert (result.returncode, disk.names()) == (1, set())
     saved = re.search(r"No space left on device\n +it was saved as (\S+)", result.stderr)[1]
     assert sorted(Path(saved).read_text().splitlines()) == sorted(
-        (harness.folder / "in.folded").read_text().splitlines()
+        (harness.directory / "in.folded").read_text().splitlines()
     )

@@ -6,7 +6,7 @@ from support import WORKLOADS, compile_c
 
 
 def test_a_programs_entry_code_needs_no_unwind_entry(harness, python):
-    program = harness.folder / "python"
+    program = harness.directory / "python"
     compile_c("launcher.c", program, WORKLOADS / "own_start.c", "-nostartfiles", python.library)
     profile = harness.record_when_ready(harness.ready(program, WORKLOADS / "busy.py", "work", 0.2, "wait"))
     profile.check_spin("work")
@@ -14,7 +14,7 @@ def test_a_programs_entry_code_needs_no_unwind_entry(harness, python):
 
 
 def test_a_constructor_under_the_dynamic_loaders_entry_code(harness, python):
-    library = compile_c("slow_start.c", harness.folder / "libslow.so", "-shared", "-fPIC")
+    library = compile_c("slow_start.c", harness.directory / "libslow.so", "-shared", "-fPIC")
     profile = harness.record_when_ready(harness.ready(python, "-S", "-c", "", env={"LD_PRELOAD": str(library)}))
     whole = [stack for stack in profile.containing("slow_start") if GAP not in stack.all_names]
     assert profile.seconds(whole) == profile.about(profile.truth["slow_start"])

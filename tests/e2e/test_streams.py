@@ -32,19 +32,19 @@ def test_windows_that_a_thread_which_is_held_up_cannot_take_are_reported_at_the_
 
 
 def test_a_report_whose_reader_has_left_still_writes_its_other_outputs(harness):
-    (harness.folder / "in.folded").write_text("main;work 3\n")
+    (harness.directory / "in.folded").write_text("main;work 3\n")
     reading, writing = os.pipe()
     os.close(reading)
     result = harness.krait("report", "in.folded", "-o", "-", "-o", "out.folded", stdout=writing)
     os.close(writing)
     assert result.returncode == 0, result.stderr
-    assert (harness.folder / "out.folded").read_text() == "main;work 3\n"
+    assert (harness.directory / "out.folded").read_text() == "main;work 3\n"
 
 
 def test_a_report_past_the_limit_on_a_files_size_says_so_and_leaves_nothing(harness):
-    (harness.folder / "in.folded").write_text("main;work 3\n")
+    (harness.directory / "in.folded").write_text("main;work 3\n")
     command = ["prlimit", "--fsize=100", KRAIT, "report", "in.folded", "-o", "out.html"]
     child = harness.start(*command, stderr=subprocess.STDOUT)
     assert "cannot write out.html: File too large" in child.communicate()[0]
     assert child.returncode == 1
-    assert os.listdir(harness.folder) == ["in.folded"]
+    assert os.listdir(harness.directory) == ["in.folded"]

@@ -46,7 +46,7 @@ def test_dwarf_gives_inlined_frames_and_pprof_their_lines_and_the_build_id(harne
     library = libraries.build(harness, *flags, "-Wl,--build-id")
     profile = libraries.record(harness, python, library, "spin", options=["-o", "p.pb.gz"])
     assert names_under_spin(profile) == ["spin", "hidden_work", "stir"]
-    raw = run(tool("go"), "tool", "pprof", "-raw", harness.folder / "p.pb.gz")
+    raw = run(tool("go"), "tool", "pprof", "-raw", harness.directory / "p.pb.gz")
     mapping = re.search(rf"^(\d+): \S+ {library} {build_id(library)} ", raw, re.MULTILINE)[1]
     assert re.search(rf"M={mapping} stir \S+/natives.c:{HOT_LINE}\b", raw)
 
@@ -74,14 +74,14 @@ def test_the_agent_reads_4_mib_of_dwarf(harness, python, megabytes, has_inlined)
     agent = Agent(harness, "--dir=windows", "-p", child.pid)
     child.go()
     agent.wait()
-    kept = windows.read_all(harness.folder / "windows")
+    kept = windows.read_all(harness.directory / "windows")
     assert any(window.count("hidden_work") for window in kept)
     assert any(window.count("stir") for window in kept) == has_inlined
 
 
 def in_own_root(harness):
     """The target gets a /usr/lib/debug that krait's root does not have."""
-    (harness.folder / "debug").mkdir(exist_ok=True)
+    (harness.directory / "debug").mkdir(exist_ok=True)
     script = """mkdir layers; mount -t tmpfs none layers; mkdir -p layers/debug
         mount -t overlay none -o lowerdir=layers:/usr/lib /usr/lib; mount --bind debug /usr/lib/debug; exec "$@" """
     return ["unshare", "--mount", "sh", "-ec", script, "sh"]
@@ -92,7 +92,7 @@ def test_a_debug_file_by_build_id_inside_the_targets_root(harness, python, owner
     """Any user can have such a root, and the names from it would serve everybody who maps the library."""
     library = libraries.build(harness, "-g", "-Wl,--build-id")
     identity, start = build_id(library), address_of(library, "hidden_work")
-    debug_file = harness.folder / f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
+    debug_file = harness.directory / f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
     split_off_debug_file(library, debug_file)
     os.chown(debug_file, owner, owner)
     child = libraries.start(harness, python, library, "spin", wrapper=in_own_root(harness))
@@ -102,7 +102,7 @@ def test_a_debug_file_by_build_id_inside_the_targets_root(harness, python, owner
 
 def test_dwarf_that_two_libraries_share(harness, python):
     library, other = (libraries.build(harness, "-gdwarf-4", name=name) for name in ("libnatives.so", "other.so"))
-    run(tool("dwz"), "--multifile", harness.folder / "shared.debug", library, other)
+    run(tool("dwz"), "--multifile", harness.directory / "shared.debug", library, other)
     assert b"stir" not in library.read_bytes()
     assert names_under_spin(libraries.record(harness, python, library, "spin")) == ["spin", "hidden_work", "stir"]
 
@@ -112,7 +112,7 @@ def test_dwarf_that_two_libraries_share(harness, python):
 def test_a_debug_file_by_debuglink_counts_only_if_it_is_the_right_one(harness, python, identity, found):
     library = libraries.build(harness, "-g", f"-Wl,{identity}")
     start = address_of(library, "hidden_work")
-    debug_file = harness.folder / ".debug/natives.debug"
+    debug_file = harness.directory / ".debug/natives.debug"
     split_off_debug_file(library, debug_file)
     run("objcopy", f"--add-gnu-debuglink={debug_file}", library)
     if found != "right":
@@ -140,15 +140,15 @@ def owned_by_nobody(path):
         (lambda file: (file.chmod(0o600), owned_by_nobody(file)), True),
         (lambda file: (file.chmod(0o640), os.chown(file, 0, NOBODY)), True),
     ],
-    ids=["public", "private", "in a private folder", "the owner's", "the group's"],
+    ids=["public", "private", "in a private directory", "the owner's", "the group's"],
 )
 def test_a_debug_file_is_read_only_if_the_owner_of_the_library_could(harness, python, arrange, is_read):
     library = libraries.build(harness, "-g")
     start = address_of(library, "hidden_work")
-    debug_file = harness.folder / "elsewhere/natives.debug"
+    debug_file = harness.directory / "elsewhere/natives.debug"
     split_off_debug_file(library, debug_file)
     run("objcopy", f"--add-gnu-debuglink={debug_file}", library)
-    (harness.folder / debug_file.name).symlink_to(debug_file)
+    (harness.directory / debug_file.name).symlink_to(debug_file)
     owned_by_nobody(library)
     debug_file.parent.chmod(0o755)
     debug_file.chmod(0o644)
@@ -286,8 +286,8 @@ def test_a_recursion_full_of_inlined_frames_leaves_the_profile_readable(harness,
         {layers}
         __attribute__((noinline)) static void nest(int depth) {{ layer29(depth); after++; }}
         void spin(void) {{ nest(900); }}"""
-    run(tool("cc"), "-O1", "-g", "-shared", "-fPIC", "-xc", "-", "-o", harness.folder / "nest.so", input=source)
-    profile = libraries.record(harness, python, harness.folder / "nest.so", "spin", options=["-o", "p.pb.gz"])
+    run(tool("cc"), "-O1", "-g", "-shared", "-fPIC", "-xc", "-", "-o", harness.directory / "nest.so", input=source)
+    profile = libraries.record(harness, python, harness.directory / "nest.so", "spin", options=["-o", "p.pb.gz"])
     names = max(profile.stacks, key=lambda stack: stack.samples).all_names
     assert (names.count("nest"), sum(name.startswith("layer") for name in names)) == (901, 4096)
     assert "layer0" in harness.krait("report", "p.pb.gz", "-f", "text", "-o", "-").stdout

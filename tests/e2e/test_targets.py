@@ -73,7 +73,7 @@ def test_pids_bring_their_descendants_and_nobody_else(harness, python):
         profile.check_spin(key, label)
 
 
-@pytest.mark.parametrize("spelling", [str, lambda path: f"/{path.name}"], ids=["folder", "as in proc"])
+@pytest.mark.parametrize("spelling", [str, lambda path: f"/{path.name}"], ids=["directory", "as in proc"])
 def test_a_cgroup_brings_its_subtree_and_nobody_else(harness, python, cgroup, spelling):
     harness.ready(python, WORKLOADS / "forever.py")
     subtree = cgroup / f"docker-{CONTAINER_ID}.scope"
@@ -104,7 +104,9 @@ def test_a_process_that_is_first_seen_in_the_middle_of_its_exec_counts_once(harn
 def test_a_hundred_short_processes_are_seen_and_named(harness, python, build):
     program = python
     if build == "shared":
-        program = compile_c("launcher.c", harness.folder / "python", python.library, f"-Wl,-rpath,{python.prefix}/lib")
+        program = compile_c(
+            "launcher.c", harness.directory / "python", python.library, f"-Wl,-rpath,{python.prefix}/lib"
+        )
     # With start-up, each lives for about 50 ms.
     source = """
 import time
@@ -116,7 +118,7 @@ hot()
 """
     script = f"for i in $(seq 100); do {program} -S -c {shlex.quote(source)}; done"
     profile = harness.record("sh", "-c", script, options=["-F", 99], env={"PYTHONHOME": str(python.prefix)})
-    used = [float(line) for line in (harness.folder / "used").read_text().split()]
+    used = [float(line) for line in (harness.directory / "used").read_text().split()]
     assert len(used) == 100
     assert profile.cpu_seconds("hot") == pytest.approx(sum(used), rel=0.1)
     assert profile.stats["samples_unnamed"] == 0
@@ -124,7 +126,7 @@ hot()
 
 def test_another_python_at_the_same_path_in_another_mount_namespace(harness):
     outer, inner = find("3.10"), find("3.14")
-    mount_point = harness.folder / "runtime"
+    mount_point = harness.directory / "runtime"
     mount_point.mkdir()
     children = {}
     for python in (outer, inner):

@@ -61,7 +61,7 @@ def test_threads_of_every_make(harness, python):
 
 @on("3.9", "3.14")
 def test_a_stripped_interpreter_in_a_pid_namespace_of_its_own(harness, python):
-    program = shutil.copy(python.path, harness.folder)
+    program = shutil.copy(python.path, harness.directory)
     run(tool("strip"), program)
     env = {"PYTHONHOME": str(python.prefix)}
     profile, expected = record_every_make(harness, "unshare", "--pid", "--fork", program, env=env)
@@ -150,7 +150,7 @@ def test_an_interpreter_whose_dicts_differ_from_the_table_loses_only_the_names(h
     dict_keys = image.index(b"xdebugpy\xf0") + 456
     assert image[dict_keys] == 32
     image[dict_keys] = 48
-    program = Path(shutil.copy(python.path, harness.folder / "patched"))
+    program = Path(shutil.copy(python.path, harness.directory / "patched"))
     program.write_bytes(image)
     source = "truth.wait_for_go(); threading.Thread(target=lambda: work('worker') or time.sleep(999)).start()"
     profile = record_source(harness, program, 1, source, env={"PYTHONHOME": str(python.prefix)})
@@ -208,13 +208,13 @@ thread.start(); thread.join(); work("main")
     assert names_in(recording.stop())[tid] == {"after"}
 
     timeline.stop()
-    events = json.loads((harness.folder / "p.trace.json").read_text())["traceEvents"]
+    events = json.loads((harness.directory / "p.trace.json").read_text())["traceEvents"]
     assert [e["args"]["name"] for e in events if e["name"] == "thread_name" and e["tid"] == tid] == ["after"]
 
     def labels(store):
         found = [
             {s.labels["thread"] for s in window.samples if s.labels["tid"] == str(tid)}
-            for window in windows.read_all(harness.folder / store)
+            for window in windows.read_all(harness.directory / store)
         ]
         return [each for each in found if each]
 

@@ -26,7 +26,7 @@ def test_hundreds_of_threads_with_and_without_the_gil(harness, python):
 
 
 def record_native_threads(harness, python, kind):
-    library = compile_c("native_threads.c", harness.folder / "threads.so", "-shared", "-fPIC")
+    library = compile_c("native_threads.c", harness.directory / "threads.so", "-shared", "-fPIC")
     child = harness.ready(python, WORKLOADS / "native_threads.py", library, kind)
     profile = harness.record_when_ready(child, *BY_THREAD)
     busy = profile.truth["busy"]
@@ -53,7 +53,7 @@ def test_a_native_thread_without_a_state_is_seen_when_it_calls_into_python(harne
 
 @on_all
 def test_a_thread_that_runs_on_an_old_state_of_another_never_seems_to_run_no_python(harness, python):
-    library = compile_c("lent_state.c", harness.folder / "lent.so", "-shared", "-fPIC")
+    library = compile_c("lent_state.c", harness.directory / "lent.so", "-shared", "-fPIC")
     profile = harness.record_when_ready(harness.ready(python, WORKLOADS / "lent_state.py", library), *BY_THREAD)
     borrower = profile.truth["borrower"]
     # Only on these versions does a state show whose stack it runs on.

@@ -19,17 +19,17 @@ BOTH = ["-o", "p.speedscope.json", "-o", "p.trace.json"]
 
 @pytest.fixture(scope="module")
 def speedscope():
-    def fetch(folder):
-        name = run(tool("npm"), "pack", "--silent", SPEEDSCOPE, cwd=folder).strip()
-        with tarfile.open(folder / name) as archive:
-            archive.extractall(folder)
+    def fetch(directory):
+        name = run(tool("npm"), "pack", "--silent", SPEEDSCOPE, cwd=directory).strip()
+        with tarfile.open(directory / name) as archive:
+            archive.extractall(directory)
 
     return cached(CACHE / "npm" / SPEEDSCOPE, fetch) / "package/dist/release"
 
 
-def speedscope_slices(folder, speedscope):
+def speedscope_slices(directory, speedscope):
     """For each track, its (start, end, name) in the order in which they open. The file must be well-formed."""
-    data = json.loads((folder / "p.speedscope.json").read_text())
+    data = json.loads((directory / "p.speedscope.json").read_text())
     jsonschema.validate(data, json.loads((speedscope / "file-format-schema.json").read_text()))
     tracks = []
     for track in data["profiles"]:
@@ -49,10 +49,10 @@ def speedscope_slices(folder, speedscope):
     return tracks
 
 
-def trace_slices(folder):
+def trace_slices(directory):
     """Likewise, by tid, in nanoseconds."""
     tracks = collections.defaultdict(list)
-    for event in json.loads((folder / "p.trace.json").read_text())["traceEvents"]:
+    for event in json.loads((directory / "p.trace.json").read_text())["traceEvents"]:
         if event["ph"] == "X":
             assert isinstance(event["ts"] + event["dur"], int), "sums of fractions would not nest exactly"
             tracks[event["tid"]].append((event["ts"] * 1000, (event["ts"] + event["dur"]) * 1000, event["name"]))
@@ -62,8 +62,8 @@ def trace_slices(folder):
 @pytest.mark.python_only
 def test_each_thread_is_in_time_order(harness, python, speedscope, chromium):
     profile = harness.record(python, WORKLOADS / "phases.py", options=["-F", 500, *BOTH])
-    tracks = trace_slices(harness.folder)
-    for exact, whole in zip(speedscope_slices(harness.folder, speedscope), tracks.values(), strict=True):
+    tracks = trace_slices(harness.directory)
+    for exact, whole in zip(speedscope_slices(harness.directory, speedscope), tracks.values(), strict=True):
         assert [(start - start % 1000, end - end % 1000, name) for start, end, name in exact] == whole
     assert set(tracks) == {profile.truth["first"]["tid"], profile.truth["aside"]["tid"]}
 
@@ -78,14 +78,14 @@ def test_each_thread_is_in_time_order(harness, python, speedscope, chromium):
     asleep = slices["second"][-1][1] + 150_000_000
     assert not [s for s in tracks[profile.truth["first"]["tid"]] if s[0] < asleep < s[1]]
 
-    trace = json.loads((harness.folder / "p.trace.json").read_text())
+    trace = json.loads((harness.directory / "p.trace.json").read_text())
     assert trace["otherData"]["dropped_events"] == 0
     names = {event["args"]["name"] for event in trace["traceEvents"] if event["name"] == "process_name"}
     assert names == {f"{python.path.name} phases.py"}
 
     page = chromium.new_context(offline=True).new_page()
     page.goto((speedscope / "index.html").as_uri())
-    page.set_input_files("input[type=file]", harness.folder / "p.speedscope.json")
+    page.set_input_files("input[type=file]", harness.directory / "p.speedscope.json")
     page.get_by_text(f"thread {profile.truth['first']['tid']}").first.wait_for()
 
 
@@ -93,11 +93,13 @@ def test_a_report_lays_its_stacks_end_to_end(report, speedscope):
     report(report.save("p", cpu({'main;z"\\': 1, "other": 4, "main;a": 2, "main": 3}, hz=1000)), *BOTH)
     in_ms = [(0, 6, "main"), (3, 5, "a"), (5, 6, 'z"\\'), (6, 10, "other")]
     expected = [(start * 10**6, end * 10**6, name) for start, end, name in in_ms]
-    assert speedscope_slices(report.folder, speedscope) == list(trace_slices(report.folder).values()) == [expected]
-    assert json.loads((report.folder / "p.trace.json").read_text())["otherData"]["in_time_order"] is False
+    assert (
+        speedscope_slices(report.directory, speedscope) == list(trace_slices(report.directory).values()) == [expected]
+    )
+    assert json.loads((report.directory / "p.trace.json").read_text())["otherData"]["in_time_order"] is False
 
 
 def test_without_a_rate_the_unit_is_the_sample(report, speedscope):
     report(report.save("p", "f (a.py:1) 2\ng (a.py:3) 1\nf (a.py:2) 3\n"), *BOTH)
-    assert speedscope_slices(report.folder, speedscope) == [[(0, 5, "f"), (5, 6, "g")]]
-    assert trace_slices(report.folder) == {1: [(0, 5000, "f"), (5000, 6000, "g")]}
+    assert speedscope_slices(report.directory, speedscope) == [[(0, 5, "f"), (5, 6, "g")]]
+    assert trace_slices(report.directory) == {1: [(0, 5000, "f"), (5000, 6000, "g")]}

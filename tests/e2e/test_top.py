@@ -95,12 +95,12 @@ def test_saves_what_is_chosen_for_the_sudo_user_and_never_overwrites(harness, py
     terminal.top("-p", f"{pids[0]},{pids[1]}", before="SUDO_UID=4321 SUDO_GID=4321")
     terminal.wait_for(r"(?s)(?=.*  serve \()(?=.*  squeeze \()")
     terminal.type("w\t/other\njw")
-    wait_until(lambda: len(list(harness.folder.glob("krait-*.html"))) == 2, terminal.text)
+    wait_until(lambda: len(list(harness.directory.glob("krait-*.html"))) == 2, terminal.text)
     name = re.search(r"wrote +(\S+)$", terminal.wait_for(r"(?s)FUNCTION in other.*wrote"), re.MULTILINE)[1]
     terminal.press("q")
     assert terminal.wait_for_shell() == 0
     assert name in terminal.text()
-    for path in harness.folder.glob("krait-*.html"):
+    for path in harness.directory.glob("krait-*.html"):
         assert path.stat().st_uid == 4321
         assert '"squeeze"' in path.read_text()
         assert ('"serve"' in path.read_text()) == (path.name != name)
@@ -201,7 +201,7 @@ sys.exit(7)
 
 
 def test_a_command_gets_neither_the_screen_nor_the_keys(harness, python, terminal):
-    (harness.folder / "noisy.py").write_text(NOISY)
+    (harness.directory / "noisy.py").write_text(NOISY)
     terminal.top("--", python, "noisy.py")
     assert "noise" not in terminal.wait_for("ENDED")
     terminal.press("o")
@@ -218,7 +218,7 @@ def test_redirections_reach_the_command(harness, python, terminal):
     terminal.wait_for("ENDED")
     terminal.press("q")
     assert terminal.wait_for_shell() == 0
-    assert (harness.folder / "log").read_text() == "hello\n"
+    assert (harness.directory / "log").read_text() == "hello\n"
 
 
 def test_a_duration_leaves_the_figures(harness, python, terminal):

@@ -63,7 +63,7 @@ def test_a_cgroup_brings_its_subtree_and_its_removal_ends_the_run(harness, pytho
     text = read_until(top, "earlier")
     later = start(harness, python, "later", *within(subtree))
     text += read_until(top, "later")
-    for child, folder in [(later, subtree), (earlier, cgroup)]:
+    for child, directory in [(later, subtree), (earlier, cgroup)]:
         child.end()
-        folder.rmdir()
+        directory.rmdir()
     check_whole_run(top, text)

@@ -199,8 +199,8 @@ scale(1.0), Shape().grow(1.0), area_of(Square()), list(outer())
 @each_cython
 def test_fused_functions_overrides_and_delegation_show_as_documented(harness, python, cython):
     source = WORKLOADS / "traced_quirks.pyx"
-    cythons.build(python, source, harness.folder, module="shop.quirks", cython=cython, cflags=("-O1", "-s"))
-    trace = Trace(harness, "--", python, "-c", QUIRKS, env={"PYTHONPATH": str(harness.folder)}).wait()
+    cythons.build(python, source, harness.directory, module="shop.quirks", cython=cython, cflags=("-O1", "-s"))
+    trace = Trace(harness, "--", python, "-c", QUIRKS, env={"PYTHONPATH": str(harness.directory)}).wait()
     once = "scale[0]", "scale[1]", "Shape.grow[0]", "Shape.grow[1]", "Shape.area", "area_of", "inner", "outer"
     assert trace.column("calls") == {f"shop.quirks.{name}": 1 for name in ("<module>", *once)}
     assert trace.column("resumes") == {"shop.quirks.inner": 2, "shop.quirks.outer": 1}

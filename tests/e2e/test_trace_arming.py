@@ -69,7 +69,7 @@ def test_a_child_that_bypasses_the_hook_is_named_beside_those_that_were_traced(h
 @on("3.13")
 def test_an_interpreter_in_a_shared_library_is_traced(harness, python):
     program = compile_c(
-        "launcher.c", harness.folder / "launcher", python.library, f"-Wl,-rpath,{python.library_folder}"
+        "launcher.c", harness.directory / "launcher", python.library, f"-Wl,-rpath,{python.library_directory}"
     )
     env = build(harness, python) | {"PYTHONHOME": str(python.prefix)}
     trace = Trace(harness, "--", program, SCRIPT, "callback", env=env).wait()
@@ -111,8 +111,8 @@ def test_a_process_out_of_scope_is_not_recorded_and_has_no_breakpoint(harness, p
 @pytest.mark.parametrize("own", ["", "greeting = 'hello'", "raise KeyError('broken')"], ids=["none", "own", "broken"])
 def test_the_command_starts_as_it_would_without_krait(harness, python, own):
     if own:
-        (harness.folder / "sitecustomize.py").write_text(own)
-    options = {"env": {"PYTHONPATH": str(harness.folder)}}
+        (harness.directory / "sitecustomize.py").write_text(own)
+    options = {"env": {"PYTHONPATH": str(harness.directory)}}
     plain = harness.start(python, "-c", SHOW_START, stderr=subprocess.PIPE, **options)
     stdout, stderr = plain.communicate()
     traced = harness.krait("trace", "-o", "out.txt", "--", python, "-c", SHOW_START, **options)
@@ -124,7 +124,7 @@ def test_the_command_starts_as_it_would_without_krait(harness, python, own):
 def test_a_command_of_another_user_is_armed_and_nothing_is_left_behind(harness, python):
     env = build(harness, python) | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
     source = "import os; from shop import traced; traced.both(1); print(os.getuid(), os.environ['PYTHONPATH'])"
-    harness.folder.chmod(0o777)
+    harness.directory.chmod(0o777)
     trace = Trace(harness, "--", python, "-c", source, env=env).wait()
     user, path = trace.stdout.split()
     assert (int(user), trace.column("calls")) == (NOBODY, {"both": 1})
@@ -194,9 +194,9 @@ def test_a_process_of_another_user_with_a_read_only_run_is_armed(harness, python
     server = serve(harness, python, wrapper=["unshare", "--mount", "--net", "sh", "-c", mounts, "sh", *as_nobody])
     trace = Trace(harness, "-p", server.pid, "--arm")
     wait_for(server, "tools()")
-    (folder,) = ask(server, "traced.both(1) and tools()")
+    (directory,) = ask(server, "traced.both(1) and tools()")
     assert trace.stop().column("calls") == {"both": 1}
-    assert folder.startswith("/tmp/") and not Path(folder).exists()
+    assert directory.startswith("/tmp/") and not Path(directory).exists()
     end(server)
 
 
@@ -252,10 +252,10 @@ def test_options_that_bypass_the_hook_are_named(harness, python, option):
 @on("3.13")
 def test_a_command_that_ends_before_the_hook_is_not_said_to_bypass_it(harness, python):
     # Python reads this file before it imports `site`, and waits for the other end to be opened.
-    (harness.folder / "bin").mkdir()
-    (harness.folder / "bin" / "python").symlink_to(python.path)
-    os.mkfifo(harness.folder / "pyvenv.cfg")
-    trace = Trace(harness, "--", harness.folder / "bin" / "python", "-c", "")
+    (harness.directory / "bin").mkdir()
+    (harness.directory / "bin" / "python").symlink_to(python.path)
+    os.mkfifo(harness.directory / "pyvenv.cfg")
+    trace = Trace(harness, "--", harness.directory / "bin" / "python", "-c", "")
     pid = only_child(trace.child.pid)
     wait_until(lambda: has_breakpoints(pid))
     os.kill(pid, signal.SIGKILL)
@@ -271,7 +271,7 @@ def test_no_free_tool_id(harness, python):
     assert "has no free tool id" in trace.stop(status=1).stderr
     end(server)
 
-    (harness.folder / "sitecustomize.py").write_text(f"import sys; {SIX_TOOLS}")
+    (harness.directory / "sitecustomize.py").write_text(f"import sys; {SIX_TOOLS}")
     assert "has no free tool id" in refusal(harness, "--", python, SCRIPT, "callback", env=build(harness, python))
 
 
@@ -320,7 +320,7 @@ def test_a_main_thread_that_exits_during_the_trace_loses_nothing_in_silence(harn
         python,
         "-c",
         LOSES_MAIN_THREAD,
-        env=build(harness, python) | {"PYTHONPATH": f"{harness.folder}:{WORKLOADS}"},
+        env=build(harness, python) | {"PYTHONPATH": f"{harness.directory}:{WORKLOADS}"},
     )
     trace.child.wait_until_ready()
     trace.stop()

@@ -119,7 +119,7 @@ def test_a_match_says_how_much_of_the_traced_time_it_holds(harness, python):
     trace = launch(harness, python, "times", "--match", "burner", "-o", "table.txt")
     assert trace.whole["filter"] == "calls of 'burner'"
     assert 0 < trace.whole["share_of_whole"] < 1
-    for text in trace.stderr, (harness.folder / "table.txt").read_text():
+    for text in trace.stderr, (harness.directory / "table.txt").read_text():
         assert "only calls of 'burner': " in text
 
 

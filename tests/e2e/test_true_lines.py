@@ -34,12 +34,12 @@ def test_a_jinja_template_shows_its_own_lines(harness, python):
 @on("3.10", "3.11", "3.14")
 def test_an_executable_made_by_nuitka_has_whole_stacks_without_lines(harness, python):
     site = wheels.site(find(SYSTEM), "--no-binary=nuitka", "nuitka==4.4.2")
-    shutil.copy(WORKLOADS / "compiled.py", harness.folder)
+    shutil.copy(WORKLOADS / "compiled.py", harness.directory)
     options = ["--quiet", "--lto=no", "--static-libpython=no", "--nofollow-imports", "--output-filename=compiled"]
-    environment = os.environ | {"PYTHONPATH": str(site), "CFLAGS": "-O0", "NUITKA_CACHE_DIR": str(harness.folder)}
-    run(python, "-m", "nuitka", *options, "compiled.py", cwd=harness.folder, env=environment)
+    environment = os.environ | {"PYTHONPATH": str(site), "CFLAGS": "-O0", "NUITKA_CACHE_DIR": str(harness.directory)}
+    run(python, "-m", "nuitka", *options, "compiled.py", cwd=harness.directory, env=environment)
 
-    child = harness.ready(harness.folder / "compiled", env={"LD_LIBRARY_PATH": str(python.library_folder)})
+    child = harness.ready(harness.directory / "compiled", env={"LD_LIBRARY_PATH": str(python.library_directory)})
     profile = harness.record_when_ready(child)
     compiled = [stack for stack in profile.stacks if stack.all_names[:3] == ("<module>", "main", "rounds")]
     assert profile.seconds(compiled) == profile.about(profile.truth["squares"])

@@ -111,7 +111,7 @@ def test_a_library_loaded_later_and_another_in_its_place(harness, python):
 
 @on("3.13")
 def test_a_library_that_takes_the_place_of_one_at_the_root_of_a_fiber(harness, python):
-    fiber = compile_c("fiber.c", harness.folder / "libfiber.so", "-shared", "-fPIC")
+    fiber = compile_c("fiber.c", harness.directory / "libfiber.so", "-shared", "-fPIC")
     calls = []
     for name in ("spin_a", "spin_b"):
         calls += [libraries.build(harness, f"-DSPIN={name}", name=f"lib{name}.so"), name]

@@ -27,7 +27,7 @@ WITHOUT_NEW_WINDOWS = ("--interval", "1h", *IDLE)
 
 @pytest.fixture
 def directory(harness):
-    return Path(shutil.copytree(RELEASE / "agent", harness.folder / "agent"))
+    return Path(shutil.copytree(RELEASE / "agent", harness.directory / "agent"))
 
 
 def unsent(protocol):

@@ -9,7 +9,7 @@ import pytest
 from browser import ROW_HEIGHT, chromium, click, hover, open_page, pixel, point, settle, table_rows  # noqa: F401
 from playwright.sync_api import expect
 
-VIEWER = Path(__file__).resolve().parents[2] / "user/format/viewer"
+VIEWER = Path(__file__).resolve().parents[2] / "user/web/viewer"
 
 
 class Tree:

@@ -24,7 +24,7 @@ def show(report, open_page):
 
         samples = [(["main", *map(frame, stack.split(";"))], [ms * 10**6]) for stack, ms in milliseconds.items()]
         report(report.save("p.pb", pprof(samples, types=[(measure, "nanoseconds")], period=1000)), "-o", "p.html")
-        return open_page(report.folder / "p.html")
+        return open_page(report.directory / "p.html")
 
     return show_page
 

@@ -26,10 +26,10 @@ def build(harness, python, cython=NEWEST_CYTHON, cflags=STRIPPED, greenlet=False
     """Returns the environment in which tracing.py finds its module."""
     source = WORKLOADS / "traced.pyx"
     # Writing over a module would crash the process that has it loaded.
-    if not (harness.folder / "shop").exists():
-        cythons.build(python, source, harness.folder, module="shop.traced", cython=cython, cflags=cflags)
+    if not (harness.directory / "shop").exists():
+        cythons.build(python, source, harness.directory, module="shop.traced", cython=cython, cflags=cflags)
     sites = [wheels.site(python, "greenlet==3.5.6")] if greenlet else []
-    return {"PYTHONPATH": ":".join(map(str, [harness.folder, *sites]))}
+    return {"PYTHONPATH": ":".join(map(str, [harness.directory, *sites]))}
 
 
 def short(name):

@@ -19,11 +19,11 @@ REAL_WORLD = (
 
 
 def site(python, *requirements):
-    """Returns a folder for PYTHONPATH."""
+    """Returns a directory for PYTHONPATH."""
 
-    def install(folder):
+    def install(directory):
         pip = [sys.executable, "-m", "pip", "--python", python.path, "install", "--quiet", "--only-binary=:all:"]
-        result = subprocess.run([*pip, "--target", folder, *requirements], capture_output=True, text=True)
+        result = subprocess.run([*pip, "--target", directory, *requirements], capture_output=True, text=True)
         if result.returncode:
             unavailable(f"{' '.join(requirements)} for Python {python.name} ({result.stderr.strip()[-300:]})")
 

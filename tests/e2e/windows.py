@@ -38,19 +38,19 @@ class Window:
         return sum(sample.count for sample in self.samples if name is None or name in sample.names)
 
 
-def paths_in(folder):
-    return sorted(folder.glob("krait-*.pb.gz"))
+def paths_in(directory):
+    return sorted(directory.glob("krait-*.pb.gz"))
 
 
-def read_all(folder):
-    return [Window(path.read_bytes()) for path in paths_in(folder)]
+def read_all(directory):
+    return [Window(path.read_bytes()) for path in paths_in(directory)]
 
 
 def name_for(start):
     return time.strftime("krait-%Y%m%dT%H%M%S", time.gmtime(start // SECOND)) + f".{start // 10**6 % 1000:03}Z.pb.gz"
 
 
-def write(folder, start, samples=(), agent_id=None):
+def write(directory, start, samples=(), agent_id=None):
     """Writes a window of 10 s at 100 Hz, and returns its path. With an id, it has the mark of that agent."""
     strings, ids = {"": 0}, {}
 
@@ -67,7 +67,7 @@ def write(folder, start, samples=(), agent_id=None):
         fields += [(4, message((1, index), (4, message((1, index))))), (5, message((1, index), (2, text(name))))]
     fields += [(9, start), (10, 10 * SECOND), *((6, value.encode()) for value in strings)]
 
-    path = folder / name_for(start)
+    path = directory / name_for(start)
     content = gzip.compress(message(*fields))
     if agent_id:
         comment = f"krait-agent {agent_id} {path.name}\0".encode()

@@ -8,7 +8,7 @@
 
 #define SEEDS_OPTION "--seeds="
 
-static const char *seed_folder;
+static const char *seed_directory;
 static FILE *real_stderr;
 static GString *messages;
 
@@ -22,7 +22,7 @@ void fuzz__fail(const char *fault, const char *place)
 void fuzz__seed(const void *bytes, size_t size)
 {
 	g_autofree char *name = g_compute_checksum_for_data(G_CHECKSUM_SHA1, bytes, size);
-	g_autofree char *path = seed_folder ? g_build_filename(seed_folder, name, NULL) : NULL;
+	g_autofree char *path = seed_directory ? g_build_filename(seed_directory, name, NULL) : NULL;
 
 	check(!path || g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
 }
@@ -78,7 +78,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	for (int i = 1; i < *argc; i++) {
 		if (g_str_has_prefix((*argv)[i], SEEDS_OPTION))
-			seed_folder = (*argv)[i] + strlen(SEEDS_OPTION);
+			seed_directory = (*argv)[i] + strlen(SEEDS_OPTION);
 	}
 	real_stderr = stderr;
 	messages = g_string_new(NULL);

@@ -15,7 +15,7 @@ void target__run(struct byte_reader input);
 /* Called once, before the first input. Passes examples of sound input to fuzz__seed(). */
 void target__prepare(void);
 
-/* Puts an input into the folder that --seeds=FOLDER names, if there is that option. */
+/* Puts an input into the directory that --seeds=DIRECTORY names, if there is that option. */
 void fuzz__seed(const void *bytes, size_t size);
 void fuzz__seed_texts(const char *const *texts); /* ends in NULL */
 

@@ -7,17 +7,28 @@ FUZZ_SECONDS ?= 600
 FUZZ_CFLAGS ?= -O1 -gline-tables-only
 FUZZ_SANITIZERS := -fsanitize=address,undefined,fuzzer -fno-sanitize-recover=all
 
-FUZZED := $(wildcard $(patsubst %,user/%.c, \
-	agent/common_labels agent/listener archive/window_name capture/kernel_version \
-	cmd/agent_options cmd/config cmd/when cmd/options cmd/session_options \
+# A pattern that matches no file is an error, so that a renamed file does not silently lose its instrumentation.
+FUZZED_PATTERNS := \
+	agent/common_labels agent/listener \
+	collect/* \
+	commands/agent_options commands/config commands/when commands/options commands/session_options \
 	cython/bypass cython/constants cython/evidence cython/flow cython/generated_c cython/module cython/punycode \
 	cython/survey cython/symbol cython/tables cython/verdicts \
-	format/folded* format/frame_text format/input format/pprof* naming/* native/* \
-	process/container process/environment process/files process/service profile/file_names profile/merge profile/profile push/address \
+	format/folded format/pprof \
+	import/folded_reader import/frame_text import/input import/pprof* import/window_name \
+	native/* \
+	proc/container proc/environment proc/files proc/service \
+	profile/file_names profile/merge profile/profile \
+	push/address \
 	python/code* python/command_line python/dicts python/import_root python/interpreter python/line_table \
-	python/objects recording/call_results recording/call_tree recording/images recording/moment recording/places \
-	recording/recorder recording/tally recording/traced_names recording/waits stack/* util/encoding \
-	util/pair_index util/source_name util/text))
+	python/objects \
+	session/recorder \
+	source/bpf/kernel_version \
+	stack/* \
+	symbolize/* \
+	targets/images \
+	util/encoding util/pair_index util/source_name util/text
+FUZZED := $(foreach name,$(FUZZED_PATTERNS),$(or $(wildcard user/$(name).c),$(error fuzz.mk: no user/$(name).c)))
 FUZZ_SUPPORT := $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c)) $(wildcard tests/invariants/*.c)
 FUZZ_OBJECTS := $(FUZZED:%.c=$(FUZZ)/%.o) $(FUZZ_SUPPORT:%.c=$(FUZZ)/%.o)
 FUZZERS := $(ALL_FUZZ_TARGETS:%=$(FUZZ)/%)

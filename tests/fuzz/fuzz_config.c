@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "../invariants/faults.h"
-#include "cmd/agent_options.h"
+#include "commands/agent_options.h"
 #include "fuzz.h"
 #include "util/clock.h"
 

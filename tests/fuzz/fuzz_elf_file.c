@@ -7,10 +7,10 @@
 
 #include "../invariants/faults.h"
 #include "fuzz.h"
-#include "naming/binary.h"
 #include "native/eh_frame.h"
 #include "native/probe_site.h"
 #include "python/interpreter.h"
+#include "symbolize/binary.h"
 
 #define MAX_FUNCTIONS 32
 
@@ -90,10 +90,10 @@ void target__prepare(void)
 {
 	g_autofree char *program = g_file_read_link("/proc/self/exe", NULL), *home = g_path_get_dirname(program);
 	g_autofree char *seeds = g_build_filename(home, "libraries", NULL);
-	g_autoptr(GDir) folder = g_dir_open(seeds, 0, NULL);
+	g_autoptr(GDir) directory = g_dir_open(seeds, 0, NULL);
 
-	check(folder);
-	for (const char *name; (name = g_dir_read_name(folder));) {
+	check(directory);
+	for (const char *name; (name = g_dir_read_name(directory));) {
 		g_autofree char *path = g_build_filename(seeds, name, NULL), *bytes = NULL;
 		size_t size;
 

@@ -5,7 +5,7 @@
 
 #include "../invariants/random_profile.h"
 #include "../invariants/stacks.h"
-#include "format/input.h"
+#include "import/input.h"
 #include "pprof.pb-c.h"
 #include "saved_profile.h"
 

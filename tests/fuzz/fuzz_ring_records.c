@@ -9,7 +9,7 @@
 #include "made_records.h"
 #include "profile/timeline.h"
 #include "python/layouts.h"
-#include "recording/recorder.h"
+#include "session/recorder.h"
 #include "util/clock.h"
 
 #define TICK_NS (10 * NS_PER_MS)

@@ -1,22 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* The input is a digit that chooses a parser, and its text: from /proc, a command line, a folder or a request. */
+/* The input is a digit that chooses a parser, and its text: from /proc, a command line, a directory or a request. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "../invariants/faults.h"
 #include "agent/listener.h"
-#include "archive/window_name.h"
-#include "capture/kernel_version.h"
-#include "cmd/when.h"
+#include "commands/when.h"
 #include "cython/bypass.h"
 #include "fuzz.h"
-#include "process/container.h"
-#include "process/environment.h"
-#include "process/files.h"
-#include "process/service.h"
+#include "import/window_name.h"
+#include "proc/container.h"
+#include "proc/environment.h"
+#include "proc/files.h"
+#include "proc/service.h"
 #include "push/address.h"
 #include "python/command_line.h"
 #include "python/import_root.h"
+#include "source/bpf/kernel_version.h"
 #include "util/clock.h"
 
 /* No process can have it. What is read of it in /proc is the input. */

@@ -79,7 +79,8 @@ static void add_process(GByteArray *record, struct record_header header, struct 
 
 static void add_code(GByteArray *record, struct record_header header, struct byte_reader *input)
 {
-	static const unsigned limits[CODE_PARTS] = {MAX_NAME_BYTES, MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_LINE_TABLE_BYTES};
+	static const unsigned limits[CODE_PARTS] = {MAX_NAME_BYTES, MAX_NAME_BYTES, MAX_PATH_BYTES,
+						    MAX_LINE_TABLE_BYTES};
 	struct code_record code = {.header = header, .id = code_id(input)};
 	char parts[MAX_CODE_BYTES];
 	size_t size = 0;

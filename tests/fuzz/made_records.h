@@ -6,7 +6,7 @@
 #pragma once
 
 #include "fuzz.h"
-#include "recording/recorder.h"
+#include "session/recorder.h"
 
 #define MADE_INTERPRETERS 4
 

@@ -12,7 +12,7 @@ from needs import CACHE, KRAIT, Unavailable, program
 
 INSIDE = Path(__file__).resolve().parent / "inside"
 
-# Path in the guest: file or folder on the host. Programs and libraries bring the libraries that they link to.
+# Path in the guest: file or directory on the host. Programs and libraries bring the libraries that they link to.
 FILES = {
     "/init": INSIDE / "init",
     "/inside": INSIDE,
@@ -43,7 +43,7 @@ def libraries_of(path: Path) -> list[Path]:
 
 
 class Tree:
-    """A folder that becomes the guest's root."""
+    """A directory that becomes the guest's root."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -64,10 +64,10 @@ class Tree:
             if not self.place(library).exists():
                 shutil.copy2(library, self.place(library))
 
-    def add_standard_library(self, folder: Path) -> None:
-        names = [path.name for path in folder.iterdir()]
-        for name in set(names) - UNNEEDED(folder, names):
-            path = folder / name
+    def add_standard_library(self, directory: Path) -> None:
+        names = [path.name for path in directory.iterdir()]
+        for name in set(names) - UNNEEDED(directory, names):
+            path = directory / name
             if path.is_dir():
                 self.add_standard_library(path)
             else:
@@ -95,8 +95,8 @@ def missing_pythons() -> list[Path]:
 def build(archive: Path, images: Iterable[Path]) -> None:
     if not PYTHONS["debian"].exists():
         raise Unavailable(f"{PYTHONS['debian']} is missing (Debian package python3)")
-    with tempfile.TemporaryDirectory() as folder:
-        tree = Tree(Path(folder))
+    with tempfile.TemporaryDirectory() as directory:
+        tree = Tree(Path(directory))
         tree.add("/bin/busybox", program("busybox", "busybox-static"))
         for guest, source in FILES.items():
             tree.add(guest, source)

@@ -30,27 +30,27 @@ def fetch(package: str) -> None:
         scratch = tempfile.TemporaryDirectory(dir=KERNELS, prefix=".")
     except OSError as error:
         raise Unavailable(f"cannot write to {KERNELS}: {error.strerror}; set KRAIT_CACHE") from error
-    with scratch as folder:
+    with scratch as directory:
         download = subprocess.run(
-            ["apt-get", "download", package], cwd=folder, capture_output=True, text=True, check=False
+            ["apt-get", "download", package], cwd=directory, capture_output=True, text=True, check=False
         )
         if download.returncode:
             raise Unavailable(f"cannot download {package}; try `apt-get update`: {download.stderr.strip()}")
-        (archive,) = Path(folder).glob("*.deb")
-        subprocess.run(["dpkg", "-x", archive, folder], check=True)
+        (archive,) = Path(directory).glob("*.deb")
+        subprocess.run(["dpkg", "-x", archive, directory], check=True)
         (KERNELS / package).mkdir(exist_ok=True)
         # Renaming keeps an interrupted download out of the cache. The modules come last, and show that all is there.
         for pattern in ("boot/*", *(f"**/{module}*" for module in MODULES)):
-            for path in list(Path(folder).glob(pattern)):
+            for path in list(Path(directory).glob(pattern)):
                 path.rename(KERNELS / package / path.name)
 
 
-def modules(folder: Path) -> dict[str, bytes]:
+def modules(directory: Path) -> dict[str, bytes]:
     """Those that were kept beside a kernel's image."""
     return {
         module: lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
         for module in MODULES
-        for path in folder.glob(f"{module}*")
+        for path in directory.glob(f"{module}*")
     }
 
 

@@ -61,8 +61,8 @@ def main() -> int:
     tally = Tally()
     for python in initramfs.missing_pythons():
         tally.lack("", f"{python} is missing")
-    with tempfile.TemporaryDirectory() as folder:
-        archive = Path(folder) / "initramfs"
+    with tempfile.TemporaryDirectory() as directory:
+        archive = Path(directory) / "initramfs"
         images = {}
         for series in arguments.series or kernels.METAPACKAGES:
             try:

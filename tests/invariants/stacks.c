@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "format/input.h"
+#include "import/input.h"
 #include "util/descriptor.h"
 
 static int compare_strings(const void *a, const void *b)

@@ -9,8 +9,8 @@
 #include <glib.h>
 #include <stdlib.h>
 
-#include "capture/uprobes.h"
 #include "cython/events.h"
+#include "source/bpf/uprobes.h"
 #include "util/descriptor.h"
 
 int main(int argc, char **argv)

@@ -27,7 +27,7 @@ static struct push_options options_of(const json_t *object)
 	struct push_options options = {.timeout_ns = number_at(object, "timeout_ms") * NS_PER_MS,
 				       .request_bytes = number_at(object, "request_bytes"),
 				       .queue_bytes = number_at(object, "queue_bytes"),
-				       .queue_folder = text_at(object, "queue_folder"),
+				       .queue_directory = text_at(object, "queue_directory"),
 				       .ca_file = text_at(object, "ca_file")};
 
 	for (enum receiver receiver = 0; receiver < RECEIVER_COUNT; receiver++) {

@@ -8,8 +8,8 @@
 #include <glib.h>
 #include <stdlib.h>
 
-#include "capture/loaded.h"
-#include "capture/ring.h"
+#include "source/bpf/loaded.h"
+#include "source/bpf/ring.h"
 #include "util/clock.h"
 
 #define MOST_NUMBERS 2000

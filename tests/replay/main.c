@@ -13,8 +13,8 @@
 
 #include <cmocka.h>
 
-#include "naming/role.h"
 #include "replay.h"
+#include "symbolize/role.h"
 
 static const char *const walk_names[] = {
 	[WALK_WITH_REGISTERS] = "with registers",

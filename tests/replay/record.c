@@ -6,11 +6,11 @@
 #include <err.h>
 #include <stdlib.h>
 
-#include "naming/binary.h"
-#include "process/files.h"
-#include "process/memory_cache.h"
+#include "proc/files.h"
+#include "proc/memory_cache.h"
 #include "python/catalog.h"
 #include "replay.h"
+#include "symbolize/binary.h"
 #include "util/descriptor.h"
 #include "walker/walker.h"
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "replay.h"
 
-#include "process/files.h"
+#include "collect/python_frames.h"
+#include "proc/files.h"
 #include "python/layouts.h"
-#include "recording/python_frames.h"
 #include "walker/walker.h"
 
 /* The scenarios reach all their files through this path, which is the same on every machine. */

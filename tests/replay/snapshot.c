@@ -3,8 +3,8 @@
 
 #include <err.h>
 
-#include "naming/binary.h"
 #include "python/line_table.h"
+#include "symbolize/binary.h"
 #include "unwind_table.h"
 
 #define PAGE_BYTES 4096

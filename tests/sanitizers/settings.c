@@ -35,7 +35,7 @@ const char *__ubsan_default_options(void)
 	return options;
 }
 
-/* A folder can be made even by a process that can open no log. */
+/* A directory can be made even by a process that can open no log. */
 static void leave_mark(void)
 {
 	mkdir(mark, 0);

@@ -34,14 +34,14 @@ def python(version: str) -> Path:
     return PYTHONS / version / "bin/python"
 
 
-def prepare(folder: Path) -> None:
-    """The workloads run from copies, so that each script's folder is their import root."""
+def prepare(directory: Path) -> None:
+    """The workloads run from copies, so that each script's directory is their import root."""
     for name in "churn.py", "job.py", "plugins.py":
-        shutil.copy(HERE / name, folder)
+        shutil.copy(HERE / name, directory)
     for name in verdicts.WITNESSES:
-        shutil.copy(HERE / "witness.py", folder / f"{name}.py")
+        shutil.copy(HERE / "witness.py", directory / f"{name}.py")
     for output in ["plugin"], ["plugin.so", "-shared", "-fPIC"]:
-        subprocess.run(["cc", "-O1", "-fno-inline", HERE / "plugin.c", "-o", *output], cwd=folder, check=True)
+        subprocess.run(["cc", "-O1", "-fno-inline", HERE / "plugin.c", "-o", *output], cwd=directory, check=True)
 
 
 def output_of(process: subprocess.Popen[bytes]) -> bytes:
@@ -74,11 +74,11 @@ def watch_churn(agent: Agent, seconds: float, processes: int) -> list[dict[str, 
     return readings
 
 
-def soak(folder: Path, minutes: float) -> list[verdicts.Verdict]:
+def soak(directory: Path, minutes: float) -> list[verdicts.Verdict]:
     seconds, processes = minutes * 60, round(PROCESSES_IN_FULL_RUN * minutes / FULL_MINUTES)
-    prepare(folder)
+    prepare(directory)
     sweep_seconds = seconds / verdicts.PARTS if minutes < FULL_MINUTES else None
-    agent = Agent(folder, min(minutes, FULL_MINUTES) * 60 / WINDOWS, sweep_seconds)
+    agent = Agent(directory, min(minutes, FULL_MINUTES) * 60 / WINDOWS, sweep_seconds)
     try:
         first = witness(agent, "first")
         readings = watch_churn(agent, seconds, processes)
@@ -109,15 +109,15 @@ def main() -> None:
     if os.geteuid():
         sys.exit("The soak needs root.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    folder = Path(tempfile.mkdtemp(prefix="krait-soak-"))
-    print(f"Soaking for {minutes:g} minutes in {folder}, which stays after a failure.", file=sys.stderr)
-    results = soak(folder, minutes)
+    directory = Path(tempfile.mkdtemp(prefix="krait-soak-"))
+    print(f"Soaking for {minutes:g} minutes in {directory}, which stays after a failure.", file=sys.stderr)
+    results = soak(directory, minutes)
     print()
     for what, holds in results:
         print(f"- {'ok' if holds else 'FAILED'}: {what}")
     if not all(holds for _, holds in results):
         sys.exit(1)
-    shutil.rmtree(folder)
+    shutil.rmtree(directory)
 
 
 if __name__ == "__main__":

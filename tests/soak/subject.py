@@ -23,14 +23,14 @@ Stack = tuple[list[str], int]  # the process and its frames, and the number of s
 
 
 class Agent:
-    def __init__(self, folder: Path, window_seconds: float, sweep_seconds: float | None) -> None:
-        self.folder, self.log = folder, folder / "agent.log"
+    def __init__(self, directory: Path, window_seconds: float, sweep_seconds: float | None) -> None:
+        self.directory, self.log = directory, directory / "agent.log"
         variables = {"KRAIT_DEBUG_SWEEP_MS": str(int(sweep_seconds * 1e3))} if sweep_seconds else {}
         command = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", KRAIT, "agent", "-F", str(HZ)]
         command += ["--interval", f"{int(window_seconds * 1e3)}ms", "--dir", "windows", "--listen", "127.0.0.1:0"]
         with self.log.open("w") as log:
             self.holder = subprocess.Popen(
-                command, cwd=folder, env=os.environ | variables, stderr=log, start_new_session=True
+                command, cwd=directory, env=os.environ | variables, stderr=log, start_new_session=True
             )
         while "krait: sampling" not in self.log.read_text():
             self.pause(0.05)
@@ -43,7 +43,7 @@ class Agent:
             sys.exit(f"The agent ended with {self.holder.returncode}:\n{self.log.read_text()}")
 
     def start_inside(self, *command: object) -> subprocess.Popen[bytes]:
-        enter = ["nsenter", "--target", self.pid, "--pid", "--mount", f"--wd={self.folder}"]
+        enter = ["nsenter", "--target", self.pid, "--pid", "--mount", f"--wd={self.directory}"]
         return subprocess.Popen(
             [str(word) for word in (*enter, *command)], stdout=subprocess.PIPE, start_new_session=True
         )
@@ -59,7 +59,7 @@ class Agent:
         } | {f"Entries of `{name}`": count for name, count in bpf_maps.entries(ids).items()}
 
     def counters(self) -> dict[str, float]:
-        token = (self.folder / "windows/krait-token").read_text().strip()
+        token = (self.directory / "windows/krait-token").read_text().strip()
         request = urllib.request.Request(self.url + "metrics", headers={"Authorization": f"Bearer {token}"})
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
             found = re.findall(r"^krait_(\w+)_total (\S+)", answer.read().decode(), re.MULTILINE)
@@ -82,7 +82,7 @@ class Agent:
 
     def stacks(self) -> Iterator[Stack]:
         """Window by window, so that a million names are never in memory at once."""
-        for window in sorted(self.folder.glob("windows/*.pb.gz")):
+        for window in sorted(self.directory.glob("windows/*.pb.gz")):
             # A window without samples is refused. So would be a damaged one, but then the samples do not add up.
             folded = subprocess.run([KRAIT, "report", window, "-o", "-"], capture_output=True, text=True).stdout
             for line in folded.splitlines():

@@ -44,28 +44,28 @@ static struct store *open_store(const char *path, struct agent_stats *stats)
 TEST(windows_with_one_start_get_numbers)
 {
 	static const char *const endings[] = {"Z.pb.gz", "Z-2.pb.gz", "Z-3.pb.gz"};
-	g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+	g_autofree char *directory = g_dir_make_tmp(NULL, NULL);
 	struct agent_stats stats = {0};
-	struct store *store = open_store(folder, &stats);
+	struct store *store = open_store(directory, &stats);
 	struct window *window = window_at(START_NS, 1);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
-		g_autofree char *path = g_strconcat(folder, "/krait-20261225T031000.123", endings[i], NULL);
+		g_autofree char *path = g_strconcat(directory, "/krait-20261225T031000.123", endings[i], NULL);
 
 		assert_int_equal(store__put(store, window), 0);
 		assert_true(g_file_test(path, G_FILE_TEST_IS_REGULAR));
 	}
 	window__unref(window);
 	store__close(store);
-	remove_tree(folder);
+	remove_tree(directory);
 }
 
 TEST(only_so_many_windows_wait_for_the_disk)
 {
 	g_autofree char *parent = g_dir_make_tmp(NULL, NULL);
-	g_autofree char *folder = g_build_filename(parent, "windows", NULL);
+	g_autofree char *directory = g_build_filename(parent, "windows", NULL);
 	struct agent_stats stats = {0};
-	struct writer *writer = writer__start(open_store(folder, &stats), folder, &stats);
+	struct writer *writer = writer__start(open_store(directory, &stats), directory, &stats);
 
 	remove_tree(parent);
 	for (int i = 0; i < MAX_WAITING_WINDOWS + 3; i++) {

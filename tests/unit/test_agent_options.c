@@ -5,8 +5,8 @@
 
 #include "agent/common_labels.h"
 #include "agent/listener.h"
-#include "cmd/config.h"
-#include "cmd/options.h"
+#include "commands/config.h"
+#include "commands/options.h"
 
 /* As "dir=a|quiet=off|", or "refused". */
 static char *parsed(const char *text, size_t size)

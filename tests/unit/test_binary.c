@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-#include "naming/binary.h"
+#include "symbolize/binary.h"
 
 __attribute__((noinline)) static int first(int number)
 {

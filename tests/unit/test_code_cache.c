@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+#include "collect/python_frames.h"
 #include "python/code_cache.h"
-#include "recording/python_frames.h"
 #include "unit.h"
 
 /* An entry of 3.11's table that steps to the next line. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "unit.h"
 
-#include "process/hangs.h"
+#include "proc/hangs.h"
 #include "util/clock.h"
 
 TEST(a_file_system_that_always_answers_just_in_time_is_refused_and_no_other)

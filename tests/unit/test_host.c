@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "unit.h"
 
-#include "capture/kernel_version.h"
-#include "process/container.h"
+#include "proc/container.h"
+#include "source/bpf/kernel_version.h"
 
 static bool freezes(const char *release, const char *build, const char *signature)
 {

@@ -16,7 +16,7 @@
 
 /* What the target does, right after the call. They are the real calls otherwise. */
 static const char *link_in_place_of_socket;
-static const char *moved_in_place_of_folder;
+static const char *moved_in_place_of_directory;
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
@@ -36,12 +36,12 @@ int mkdirat(int parent, const char *name, mode_t mode)
 {
 	int result = (int)syscall(SYS_mkdirat, parent, name, mode);
 
-	if (!result && moved_in_place_of_folder)
-		assert_int_equal(renameat(AT_FDCWD, g_steal_pointer(&moved_in_place_of_folder), parent, name), 0);
+	if (!result && moved_in_place_of_directory)
+		assert_int_equal(renameat(AT_FDCWD, g_steal_pointer(&moved_in_place_of_directory), parent, name), 0);
 	return result;
 }
 
-/* A root that has only /run, and beside it a private folder that is not empty. */
+/* A root that has only /run, and beside it a private directory that is not empty. */
 struct scene {
 	char *top;
 	char *private;
@@ -107,13 +107,13 @@ TEST(a_link_in_place_of_the_socket_opens_nothing_to_all)
 	assert_null(link_in_place_of_socket);
 }
 
-TEST(a_private_folder_in_place_of_the_mailbox_is_not_opened_to_all)
+TEST(a_private_directory_in_place_of_the_mailbox_is_not_opened_to_all)
 {
 	struct scene scene = set_scene();
 
-	moved_in_place_of_folder = scene.private;
+	moved_in_place_of_directory = scene.private;
 	assert_refused_without_harm(&scene);
-	assert_null(moved_in_place_of_folder);
+	assert_null(moved_in_place_of_directory);
 }
 
 #define CALLERS 100

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "unit.h"
 
-#include "cmd/options.h"
+#include "commands/options.h"
 
 static int64_t milliseconds(const char *text)
 {

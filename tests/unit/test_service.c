@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#include "process/environment.h"
-#include "process/service.h"
+#include "proc/environment.h"
+#include "proc/service.h"
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "format/destinations.h"
 #include "format/format.h"
+#include "output/destinations.h"
 #include "profile/slices.h"
 
 #define PERIOD 10

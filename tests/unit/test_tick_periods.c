@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "unit.h"
 
-#include "capture/tick_periods.h"
+#include "source/bpf/tick_periods.h"
 
 #define MEAN_NS UINT64_C(10000000)
 #define RECORDINGS 1000

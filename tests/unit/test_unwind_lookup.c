@@ -2,7 +2,7 @@
 /* The unwinder's search, on the pages that user space makes. */
 #include "property.h"
 
-#include "native_files.h"
+#include "bpf/unwind/files.h"
 
 #include "native/unwinding.h"
 #include "walker/walker.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "unit.h"
 
-#include "cmd/when.h"
+#include "commands/when.h"
 #include "util/clock.h"
 
 /* In UTC. It is 2026-03-08 12:00 in New York, where clocks went forward at 02:00. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "unit.h"
 
-#include "archive/window_name.h"
+#include "import/window_name.h"
 
 TEST(a_window_name_gives_its_start)
 {

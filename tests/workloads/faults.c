@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * For LD_PRELOAD. In the working folder, a link "clock-step" whose target is a number of seconds shifts the wall
+ * For LD_PRELOAD. In the working directory, a link "clock-step" whose target is a number of seconds shifts the wall
  * clock. fsync() of a file and renameat() hang while there is a file "disk-hangs". Looking at a window of the store or
  * the queue fails while there is a file "disk-fails", and reading one fails after its first bytes while there is a file
  * "reads-fail".

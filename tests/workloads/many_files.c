@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* usage: many_files COUNT. No Python: it maps that many files of the current folder as code, and stays busy. */
+/* usage: many_files COUNT. No Python: it maps that many files of the current directory as code, and stays busy. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -5,7 +5,7 @@
 #include "agent/listener.h"
 #include "agent/store.h"
 #include "push/push.h"
-#include "recording/session.h"
+#include "session/session.h"
 
 struct agent_options {
 	uint64_t interval_ns;

@@ -8,8 +8,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "process/folders.h"
-#include "process/invoker.h"
+#include "os/directories.h"
+#include "os/invoker.h"
 #include "util/descriptor.h"
 #include "util/disk.h"
 #include "util/message.h"
@@ -25,7 +25,7 @@ static void give_to_invoker(int fd)
 
 int claim__create(const struct claim *claim, const char *name)
 {
-	int fd = openat(claim->folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+	int fd = openat(claim->directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
 
 	if (fd < 0)
 		return -errno;
@@ -33,10 +33,10 @@ int claim__create(const struct claim *claim, const char *name)
 	return fd;
 }
 
-static int open_folder(struct claim *claim)
+static int open_directory(struct claim *claim)
 {
 	g_autofree char *name = NULL;
-	auto_close int parent = folders__open_parent(claim->path, &name);
+	auto_close int parent = directories__open_parent(claim->path, &name);
 	auto_close int found = -1;
 	bool is_new;
 
@@ -45,17 +45,17 @@ static int open_folder(struct claim *claim)
 	is_new = mkdirat(parent, name, 0750) == 0;
 	if (!is_new && errno != EEXIST)
 		return -errno;
-	if (!is_new && (found = folders__open(claim->path)) < 0)
+	if (!is_new && (found = directories__open(claim->path)) < 0)
 		return found;
-	claim->folder =
+	claim->directory =
 		openat(is_new ? parent : found, is_new ? name : ".", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (claim->folder < 0)
+	if (claim->directory < 0)
 		return -errno;
 	if (is_new) {
-		give_to_invoker(claim->folder);
+		give_to_invoker(claim->directory);
 		disk__sync_directory(parent);
 	}
-	return faccessat(claim->folder, ".", W_OK | X_OK, AT_EACCESS) ? -errno : 0;
+	return faccessat(claim->directory, ".", W_OK | X_OK, AT_EACCESS) ? -errno : 0;
 }
 
 /* Whoever can write to the directory could make the name stand for some other file. */
@@ -66,7 +66,7 @@ static int open_lock(struct claim *claim)
 	claim->lock = claim__create(claim, CLAIM_FILE);
 	if (claim->lock != -EEXIST)
 		return MIN(claim->lock, 0);
-	claim->lock = openat(claim->folder, CLAIM_FILE, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	claim->lock = openat(claim->directory, CLAIM_FILE, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (claim->lock < 0 || fstat(claim->lock, &status))
 		return errno == ELOOP || errno == EISDIR ? -EBADMSG : -errno;
 	return S_ISREG(status.st_mode) && (status.st_size || status.st_nlink == 1) ? 0 : -EBADMSG;
@@ -90,12 +90,12 @@ static int settle_id(struct claim *claim)
 static void let_go(struct claim *claim)
 {
 	close_if_open(&claim->lock);
-	close_if_open(&claim->folder);
+	close_if_open(&claim->directory);
 }
 
 static int hold(struct claim *claim)
 {
-	int result = open_folder(claim);
+	int result = open_directory(claim);
 
 	if (!result)
 		result = open_lock(claim);
@@ -118,7 +118,7 @@ static void explain(const char *path, int error)
 		fail(error == ENOENT   ? "create its parent first"
 		     : error == ENOSPC ? "free some space, or name a directory on another disk"
 				       : "name a directory that the agent can write to",
-		     "cannot keep windows in %s: %s", path, folders__error(error));
+		     "cannot keep windows in %s: %s", path, directories__error(error));
 }
 
 struct claim *claim__take(const char *path)
@@ -127,7 +127,7 @@ struct claim *claim__take(const char *path)
 	g_autofree char *id = g_uuid_string_random();
 	int result;
 
-	*claim = (struct claim){.path = g_strdup(path), .folder = -1, .lock = -1};
+	*claim = (struct claim){.path = g_strdup(path), .directory = -1, .lock = -1};
 	g_strlcpy(claim->id, id, sizeof(claim->id));
 	result = hold(claim);
 	if (result) {

@@ -12,7 +12,7 @@
 
 struct claim {
 	char *path;
-	int folder;
+	int directory;
 	int lock;
 	char id[CLAIM_ID_BYTES + 1];
 };

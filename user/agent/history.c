@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "archive/window_name.h"
-#include "process/folders.h"
+#include "import/window_name.h"
+#include "os/directories.h"
 #include "profile/file_names.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
@@ -105,22 +105,22 @@ static void list_recent(struct history *history, GArray *entries)
 
 static bool list_files(const char *path, GArray *entries, GError **error)
 {
-	auto_close int found = folders__open(path);
+	auto_close int found = directories__open(path);
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", found);
-	g_autoptr(GDir) folder = found < 0 ? NULL : g_dir_open(link, 0, NULL);
+	g_autoptr(GDir) directory = found < 0 ? NULL : g_dir_open(link, 0, NULL);
 	uint64_t start_ns;
 
-	if (!folder) {
+	if (!directory) {
 		int cause = found < 0 ? -found : errno;
 
 		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause), "cannot read %s: %s", path,
-			    folders__error(cause));
+			    directories__error(cause));
 	}
-	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+	for (const char *name; directory && (name = g_dir_read_name(directory));) {
 		if (window_name__parse(name, &start_ns))
 			g_array_append_vals(entries, &(struct entry){start_ns / NS_PER_MS, g_strdup(name), NULL}, 1);
 	}
-	return folder;
+	return directory;
 }
 
 static void clear_entry(void *entry)
@@ -150,13 +150,13 @@ static GArray *list(struct history *history, GError **error)
 }
 
 /* These two return a negative errno on failure. A link counts as deleted: the page shows nothing from elsewhere. */
-static int open_file(int folder, const char *name)
+static int open_file(int directory, const char *name)
 {
-	int fd = folder < 0 ? -1 : openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int fd = directory < 0 ? -1 : openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
 
 	if (fd < 0)
-		return folder < 0 ? folder : -errno;
+		return directory < 0 ? directory : -errno;
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
 		return fd;
 	close(fd);
@@ -180,13 +180,13 @@ static struct profile *read_batch(const struct history *history, const struct en
 				  const struct archive_query *query, GError **error)
 {
 	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-	auto_close int folder = history->path ? folders__open(history->path) : -1;
+	auto_close int directory = history->path ? directories__open(history->path) : -1;
 	struct profile *profile = NULL;
 	struct archive_counts counts = {0};
 	int fds[BATCH_WINDOWS], cause = 0;
 
 	for (unsigned i = 0; i < count; i++) {
-		fds[i] = entries[i].window ? open_in_memory(entries[i].window) : open_file(folder, entries[i].name);
+		fds[i] = entries[i].window ? open_in_memory(entries[i].window) : open_file(directory, entries[i].name);
 		if (fds[i] >= 0)
 			g_ptr_array_add(paths, g_strdup_printf("/proc/self/fd/%d", fds[i]));
 		else if (fds[i] != -ENOENT)
@@ -195,7 +195,7 @@ static struct profile *read_batch(const struct history *history, const struct en
 	g_ptr_array_add(paths, NULL);
 	if (cause)
 		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause), "cannot open a window: %s",
-			    folders__error(cause));
+			    directories__error(cause));
 	else
 		profile = archive__read((const char *const *)paths->pdata, query, &counts, error);
 	if (profile && counts.read_errors) {

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "agent/window.h"
-#include "archive/archive.h"
+#include "import/archive.h"
 
 #define MAX_RECENT_WINDOWS 8640
 #define MAX_RECENT_BYTES (32 << 20)

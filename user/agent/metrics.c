@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "process/procfs.h"
+#include "proc/procfs.h"
 #include "util/clock.h"
 #include "util/counter_names.h"
 

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 
 #include "agent/claim.h"
-#include "archive/window_name.h"
+#include "import/window_name.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/disk.h"
@@ -89,11 +89,11 @@ static int64_t size_if_own(const struct store *store, const char *name, int64_t 
 	auto_close int fd = -1;
 	struct stat status;
 
-	if (fstatat(store->claim->folder, name, &status, AT_SYMLINK_NOFOLLOW))
+	if (fstatat(store->claim->directory, name, &status, AT_SYMLINK_NOFOLLOW))
 		return errno == ENOENT ? 0 : -errno;
 	if (!S_ISREG(status.st_mode))
 		return 0;
-	fd = openat(store->claim->folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	fd = openat(store->claim->directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0 || read(fd, head, size) < 0)
 		return -errno;
 	if (memcmp(head + GZIP_HEADER_BYTES, mark, size - GZIP_HEADER_BYTES) != 0)
@@ -138,7 +138,7 @@ static int scan(struct store *store, const struct window *next)
 	int64_t latest_stamp_ns = 0;
 	uint64_t latest_date_ns = 0;
 	struct dirent **entries;
-	int count = scandirat(store->claim->folder, ".", &entries, NULL, NULL);
+	int count = scandirat(store->claim->directory, ".", &entries, NULL, NULL);
 	unsigned foreign = 0;
 
 	if (count < 0)
@@ -177,7 +177,7 @@ static bool delete_window(struct store *store, const char *name)
 {
 	int64_t size = size_if_own(store, name, NULL);
 
-	if (size < 0 || (size && unlinkat(store->claim->folder, name, 0))) {
+	if (size < 0 || (size && unlinkat(store->claim->directory, name, 0))) {
 		store->stats->store_delete_errors++;
 		return false;
 	}
@@ -232,29 +232,29 @@ static int write_temporary(const struct store *store, const GByteArray *bytes)
 }
 
 /* NFS cannot rename without replacing, and FAT cannot link. */
-static int publish(int folder, const char *name)
+static int publish(int directory, const char *name)
 {
-	if (renameat2(folder, TEMPORARY_FILE, folder, name, RENAME_NOREPLACE) &&
-	    (errno != EINVAL || linkat(folder, TEMPORARY_FILE, folder, name, 0)))
+	if (renameat2(directory, TEMPORARY_FILE, directory, name, RENAME_NOREPLACE) &&
+	    (errno != EINVAL || linkat(directory, TEMPORARY_FILE, directory, name, 0)))
 		return -errno;
 	/* Not an error if this fails: the window is there, and another attempt would double it. */
-	fsync(folder);
+	fsync(directory);
 	return 0;
 }
 
 static int write_as(struct store *store, const struct window *window, const char *name)
 {
 	g_autoptr(GByteArray) bytes = marked(store, window, name);
-	int folder = store->claim->folder, result;
+	int directory = store->claim->directory, result;
 
-	if (faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0)
+	if (faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0)
 		return -EEXIST;
 	prune(store, disk__bytes(bytes->len));
-	unlinkat(folder, TEMPORARY_FILE, 0);
+	unlinkat(directory, TEMPORARY_FILE, 0);
 	result = write_temporary(store, bytes);
 	if (!result)
-		result = publish(folder, name);
-	unlinkat(folder, TEMPORARY_FILE, 0);
+		result = publish(directory, name);
+	unlinkat(directory, TEMPORARY_FILE, 0);
 	if (!result)
 		remember(store, name, window->start_uptime_ns + store->clock_offset_ns, bytes->len);
 	return result;

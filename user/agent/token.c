@@ -9,8 +9,8 @@
 #include <sys/fsuid.h>
 #include <sys/random.h>
 
-#include "process/folders.h"
-#include "process/invoker.h"
+#include "os/directories.h"
+#include "os/invoker.h"
 #include "util/descriptor.h"
 #include "util/disk.h"
 #include "util/encoding.h"
@@ -73,7 +73,7 @@ static int read_saved(struct token *token, int directory)
 
 	if (fd < 0 || fstat(fd, &status))
 		return errno == ELOOP ? -EBADMSG : -errno;
-	if (!S_ISREG(status.st_mode) || !folders__is_trusted(status.st_uid) || status.st_mode & S_IRWXO)
+	if (!S_ISREG(status.st_mode) || !directories__is_trusted(status.st_uid) || status.st_mode & S_IRWXO)
 		return -EBADMSG;
 	return read_secret(token, fd);
 }
@@ -98,7 +98,7 @@ static int save_new(struct token *token, int directory)
 
 static int keep_in(struct token *token, const char *path)
 {
-	auto_close int directory = folders__open(path);
+	auto_close int directory = directories__open(path);
 	int result;
 
 	if (directory < 0)
@@ -148,7 +148,7 @@ void token__open_default(struct token *token, const char *directory)
 		token->path = g_build_filename(directory, TOKEN_FILE, NULL);
 	result = directory ? keep_in(token, directory) : keep_for_user(token);
 	if (result)
-		token->problem = g_strdup(folders__error(-result));
+		token->problem = g_strdup(directories__error(-result));
 	if (!token->secret)
 		token->secret = new_secret();
 }

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "process/folders.h"
+#include "os/directories.h"
 #include "util/message.h"
 #include "util/thread.h"
 
@@ -52,7 +52,7 @@ static bool put(struct writer *writer, const struct window *window)
 
 	if (result && !stats->store_failing)
 		fail("sampling goes on, and windows wait in memory", "cannot write to %s: %s", writer->path,
-		     result == -EWOULDBLOCK ? "another agent has taken it" : folders__error(-result));
+		     result == -EWOULDBLOCK ? "another agent has taken it" : directories__error(-result));
 	else if (!result && stats->store_failing)
 		message("writing to %s again", writer->path);
 	stats->store_failing = result != 0;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "process/procfs.h"
+#include "proc/procfs.h"
 #include "python/command_line.h"
 
 /* With these Python ignores PYTHONPATH, or does not import `site`. */

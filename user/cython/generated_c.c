@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "bounds.h"
-#include "process/file_access.h"
+#include "proc/file_access.h"
 #include "util/source_name.h"
 
 #define MAX_FILE_BYTES (64 << 20)

@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "process/descriptors.h"
-#include "process/file_access.h"
-#include "process/files.h"
+#include "os/descriptors.h"
+#include "proc/file_access.h"
+#include "proc/files.h"
 #include "util/descriptor.h"
 #include "util/embed.h"
 #include "util/seed.h"
@@ -26,14 +26,14 @@ EMBED(arming_hook, "sitecustomize.py");
 #define MAX_CONNECTIONS 1024
 #define MAX_WORD_BYTES 16
 
-/* A file called __pycache__ keeps a Python that runs as root from making the folder. */
+/* A file called __pycache__ keeps a Python that runs as root from making the directory. */
 static const char *const contents[] = {"sitecustomize.py", "launched.py", SCRIPT_FOR_RUNNING, "__pycache__",
 				       SOCKET_NAME};
 
 struct mailbox {
 	char *path;
 	int parent;
-	int folder;
+	int directory;
 	int listener;
 	int events;
 	GQueue connections;
@@ -42,7 +42,7 @@ struct mailbox {
 
 static bool write_file(const struct mailbox *mailbox, const char *name, const char *text)
 {
-	auto_close int fd = openat(mailbox->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+	auto_close int fd = openat(mailbox->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
 
 	return fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text) && !fchmod(fd, 0444);
 }
@@ -60,11 +60,11 @@ static bool watch(const struct mailbox *mailbox, int fd)
 	return !epoll_ctl(mailbox->events, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN, .data.fd = fd});
 }
 
-static bool listen_in_folder(struct mailbox *mailbox)
+static bool listen_in_directory(struct mailbox *mailbox)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 
-	g_snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SOCKET_NAME, mailbox->folder);
+	g_snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SOCKET_NAME, mailbox->directory);
 	mailbox->events = epoll_create1(EPOLL_CLOEXEC);
 	mailbox->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (!descriptors__may_hold(mailbox->listener)) {
@@ -73,20 +73,21 @@ static bool listen_in_folder(struct mailbox *mailbox)
 	}
 	/* A container's root has krait's uid, and could put a link to a file of the host in the socket's place. */
 	return !bind(mailbox->listener, (struct sockaddr *)&address, sizeof(address)) &&
-	       !fchmodat(mailbox->folder, SOCKET_NAME, 0666, AT_SYMLINK_NOFOLLOW) &&
+	       !fchmodat(mailbox->directory, SOCKET_NAME, 0666, AT_SYMLINK_NOFOLLOW) &&
 	       !listen(mailbox->listener, SOMAXCONN) && watch(mailbox, mailbox->listener);
 }
 
-static bool is_empty(int folder)
+static bool is_empty(int directory)
 {
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", folder);
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", directory);
 	g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
 
 	return listing && !g_dir_read_name(listing);
 }
 
-/* Whoever can write to the parent could have swapped the new folder for their own, or for a private one of root's. */
-static bool make_folder(struct mailbox *mailbox)
+/* Whoever can write to the parent could have swapped the new directory for their own, or for a private one of root's.
+ */
+static bool make_directory(struct mailbox *mailbox)
 {
 	const char *name = strrchr(mailbox->path, '/') + 1;
 	struct stat status;
@@ -94,11 +95,11 @@ static bool make_folder(struct mailbox *mailbox)
 	errno = -file_access__check_directory(mailbox->parent);
 	if (errno || mkdirat(mailbox->parent, name, 0700))
 		return false;
-	mailbox->folder = openat(mailbox->parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (!fstat(mailbox->folder, &status) && status.st_uid == geteuid() && !(status.st_mode & (S_IRWXG | S_IRWXO)) &&
-	    is_empty(mailbox->folder))
+	mailbox->directory = openat(mailbox->parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (!fstat(mailbox->directory, &status) && status.st_uid == geteuid() &&
+	    !(status.st_mode & (S_IRWXG | S_IRWXO)) && is_empty(mailbox->directory))
 		return true;
-	close_if_open(&mailbox->folder);
+	close_if_open(&mailbox->directory);
 	errno = EPERM;
 	return false;
 }
@@ -110,13 +111,14 @@ static struct mailbox *open_under(int root, const char *parent)
 	*mailbox = (struct mailbox){
 		.path = g_strdup_printf("%s/krait-%016" G_GINT64_MODIFIER "x", parent, random_seed()),
 		.parent = files__locate_in_root(root, parent),
-		.folder = -1,
+		.directory = -1,
 		.listener = -1,
 		.events = -1,
 	};
-	if (!make_folder(mailbox) || !write_file(mailbox, contents[0], arming_hook) ||
+	if (!make_directory(mailbox) || !write_file(mailbox, contents[0], arming_hook) ||
 	    !write_script(mailbox, contents[1], "False") || !write_script(mailbox, contents[2], "True") ||
-	    !write_file(mailbox, contents[3], "") || !listen_in_folder(mailbox) || fchmod(mailbox->folder, 0755)) {
+	    !write_file(mailbox, contents[3], "") || !listen_in_directory(mailbox) ||
+	    fchmod(mailbox->directory, 0755)) {
 		int error = errno;
 
 		g_clear_pointer(&mailbox, mailbox__close);
@@ -138,15 +140,15 @@ void mailbox__close(struct mailbox *mailbox)
 		return;
 	while (!g_queue_is_empty(&mailbox->connections))
 		close(GPOINTER_TO_INT(g_queue_pop_head(&mailbox->connections)));
-	for (size_t i = 0; mailbox->folder >= 0 && i < G_N_ELEMENTS(contents); i++)
-		unlinkat(mailbox->folder, contents[i], 0);
+	for (size_t i = 0; mailbox->directory >= 0 && i < G_N_ELEMENTS(contents); i++)
+		unlinkat(mailbox->directory, contents[i], 0);
 	/* The name may live on in some process's PYTHONPATH, so it is not given up where anybody could take it. */
-	if (mailbox->folder >= 0 && !fstat(mailbox->parent, &parent) &&
+	if (mailbox->directory >= 0 && !fstat(mailbox->parent, &parent) &&
 	    !(parent.st_mode & S_IWOTH && mailbox->is_on_a_path))
 		unlinkat(mailbox->parent, strrchr(mailbox->path, '/') + 1, AT_REMOVEDIR);
 	close_if_open(&mailbox->events);
 	close_if_open(&mailbox->listener);
-	close_if_open(&mailbox->folder);
+	close_if_open(&mailbox->directory);
 	close_if_open(&mailbox->parent);
 	g_free(mailbox->path);
 	g_free(mailbox);
@@ -168,7 +170,7 @@ bool mailbox__is_seen_from(const struct mailbox *mailbox, int root)
 	auto_close int seen = files__locate_in_root(root, mailbox->path);
 	struct stat own, other;
 
-	return !fstat(mailbox->folder, &own) && !file_access__stat(seen, &other) && own.st_dev == other.st_dev &&
+	return !fstat(mailbox->directory, &own) && !file_access__stat(seen, &other) && own.st_dev == other.st_dev &&
 	       own.st_ino == other.st_ino;
 }
 

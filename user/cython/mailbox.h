@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A folder with the scripts that arm a process, and the socket on which they then talk to krait. It is made within the
- * process's root, under /run if that can be written, and only krait can change it.
+ * A directory with the scripts that arm a process, and the socket on which they then talk to krait. It is made within
+ * the process's root, under /run if that can be written, and only krait can change it.
  */
 #pragma once
 
@@ -30,7 +30,7 @@ typedef bool mail_handler(void *context, pid_t sender, enum mail mail);
 
 struct mailbox;
 
-/* `root` is a descriptor of a folder. Returns NULL with errno set. */
+/* `root` is a descriptor of a directory. Returns NULL with errno set. */
 struct mailbox *mailbox__open(int root);
 void mailbox__close(struct mailbox *mailbox);
 

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <sys/epoll.h>
 
-#include "process/files.h"
+#include "proc/files.h"
 #include "util/descriptor.h"
 
 struct post {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* All the mailboxes of a trace: one for each root folder that an armed process has. */
+/* All the mailboxes of a trace: one for each root directory that an armed process has. */
 #pragma once
 
 #include "cython/mailbox.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The processor: x86-64. All else that user space knows of it is in this folder too; see docs/architecture.md. */
+/* The processor: x86-64. All else that user space knows of it is in this directory too; see docs/architecture.md. */
 #pragma once
 
 #include <elf.h>

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "process/companion.h"
-#include "process/file_access.h"
+#include "proc/debug_link.h"
+#include "proc/file_access.h"
 #include "util/descriptor.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
+#define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_CHECKSUMMED_BYTES (256u << 20)
 
@@ -70,7 +70,7 @@ static bool has_checksum(int fd, uint32_t wanted)
 static int open_if_right(const struct elf_file *file, int root, const char *path, const char *build_id,
 			 uint32_t checksum)
 {
-	int fd = companion__open(root, path, elf_file__fd(file));
+	int fd = debug_link__open(root, path, elf_file__fd(file));
 
 	if (fd >= 0 && !(build_id ? has_build_id(fd, build_id) : has_checksum(fd, checksum)))
 		close_if_open(&fd);
@@ -83,14 +83,14 @@ static int open_here_or_there(const struct elf_file *file, int root, const char 
 	auto_close int own_root = open("/", O_PATH | O_CLOEXEC);
 	int fd = open_if_right(file, root, path, build_id, 0);
 
-	return fd >= 0 || !g_str_has_prefix(path, DEBUG_FOLDER "/") || strstr(path, "..")
+	return fd >= 0 || !g_str_has_prefix(path, DEBUG_DIRECTORY "/") || strstr(path, "..")
 		       ? fd
 		       : open_if_right(file, own_root, path, build_id, 0);
 }
 
 static int open_by_build_id(const struct elf_file *file, int root, const char *build_id)
 {
-	g_autofree char *path = g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+	g_autofree char *path = g_strdup_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
 
 	return open_here_or_there(file, root, path, build_id);
 }
@@ -98,8 +98,8 @@ static int open_by_build_id(const struct elf_file *file, int root, const char *b
 /* The section is a file name, padding, and a CRC-32. */
 static int open_by_link(const struct elf_file *file, int root, const char *path, const char *build_id)
 {
-	static const char *const places[][2] = {{"/", "."}, {"/", ".debug"}, {DEBUG_FOLDER, "."}};
-	g_autofree char *folder = g_path_get_dirname(path);
+	static const char *const places[][2] = {{"/", "."}, {"/", ".debug"}, {DEBUG_DIRECTORY, "."}};
+	g_autofree char *directory = g_path_get_dirname(path);
 	size_t size;
 	const char *name = elf_file__section_bytes(file, ".gnu_debuglink", &size);
 	uint32_t checksum;
@@ -109,10 +109,10 @@ static int open_by_link(const struct elf_file *file, int root, const char *path,
 		return fd;
 	memcpy(&checksum, name + size - sizeof(checksum), sizeof(checksum));
 	for (size_t i = 0; i < G_N_ELEMENTS(places) && fd < 0; i++) {
-		g_autofree char *candidate = g_build_filename(places[i][0], folder, places[i][1], name, NULL);
+		g_autofree char *candidate = g_build_filename(places[i][0], directory, places[i][1], name, NULL);
 
-		/* The link may give the file's own name, meaning one of the other folders. */
-		if (i || strcmp(name, path + strlen(folder) + (strlen(folder) > 1)) != 0)
+		/* The link may give the file's own name, meaning one of the other directories. */
+		if (i || strcmp(name, path + strlen(directory) + (strlen(directory) > 1)) != 0)
 			fd = open_if_right(file, root, candidate, build_id, checksum);
 	}
 	return fd;

@@ -9,7 +9,7 @@ char *debug_file__build_id(const struct elf_file *file);
 
 /*
  * By build id, inside the target's root and then krait's own; or by .gnu_debuglink, beside `path` inside the target's
- * root. A candidate counts only if its build id or checksum is the right one, and companion__open() allows it.
+ * root. A candidate counts only if its build id or checksum is the right one, and debug_link__open() allows it.
  */
 int debug_file__find(const struct elf_file *file, int root, const char *path);
 

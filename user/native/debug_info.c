@@ -274,18 +274,18 @@ static unsigned look_in_unit(struct debug_info *info, Dwarf_Die unit, uint64_t a
 	const struct covered *function = ranges__find(functions_of(info, unit), address);
 	Dwarf_Die scope = function ? function->owner : unit;
 	Dwarf_Attribute attribute;
-	const char *folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+	const char *directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
 	unsigned count = 1;
 	Dwarf_Line *line;
 
-	frames[0] = (struct source_frame){.symbol = function ? symbol_of(&scope) : NULL, .folder = folder};
+	frames[0] = (struct source_frame){.symbol = function ? symbol_of(&scope) : NULL, .directory = directory};
 	for (int depth = 0; function && depth < MAX_NESTING && descend(info, &scope, address); depth++) {
 		if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
 			continue;
 		set_call_site(&frames[count - 1], &scope, &unit);
 		if (count == MAX_INLINE_DEPTH)
 			return count;
-		frames[count++] = (struct source_frame){.symbol = symbol_of(&scope), .folder = folder};
+		frames[count++] = (struct source_frame){.symbol = symbol_of(&scope), .directory = directory};
 	}
 	/* The search may have stopped short of the function that the line belongs to. */
 	if (info->is_out_of_time)

@@ -13,7 +13,7 @@
 struct source_frame {
 	const char *symbol;
 	const char *file;
-	const char *folder; /* that `file` is relative to */
+	const char *directory; /* that `file` is relative to */
 	int line;
 };
 

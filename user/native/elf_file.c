@@ -9,7 +9,7 @@
 
 #include "native/arch.h"
 #include "native/sparse_copy.h"
-#include "process/file_access.h"
+#include "proc/file_access.h"
 
 #define MAX_SEGMENTS 32
 

@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "process/file_access.h"
+#include "proc/file_access.h"
 
 #define BLOCK_BYTES (16u << 10)
 

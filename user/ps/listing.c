@@ -4,12 +4,12 @@
 #include <pwd.h>
 #include <stdio.h>
 
-#include "naming/binary.h"
-#include "process/files.h"
-#include "process/hangs.h"
-#include "process/procfs.h"
+#include "proc/files.h"
+#include "proc/hangs.h"
+#include "proc/procfs.h"
 #include "python/catalog.h"
 #include "python/command_line.h"
+#include "symbolize/binary.h"
 #include "util/descriptor.h"
 #include "util/message.h"
 #include "util/text.h"

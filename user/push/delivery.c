@@ -122,7 +122,7 @@ struct delivery *delivery__new(enum receiver receiver, const struct push_options
 	struct delivery *delivery = g_new0(struct delivery, 1);
 
 	delivery->endpoint = endpoint__new(receiver, options);
-	delivery->queue = delivery->endpoint ? queue__open(options->queue_folder, receiver__name(receiver)) : NULL;
+	delivery->queue = delivery->endpoint ? queue__open(options->queue_directory, receiver__name(receiver)) : NULL;
 	if (!delivery->queue) {
 		delivery__free(delivery);
 		return NULL;

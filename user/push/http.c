@@ -38,7 +38,7 @@ static bool configure(struct http *http, const char *url, const char *ca_file, u
 	if (ca_file) {
 		if (curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file))
 			return false;
-		/* A TLS library that has no use for a folder refuses this. */
+		/* A TLS library that has no use for a directory refuses this. */
 		curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
 		/* libcurl would keep the file's content for a day, and so miss a renewed authority. */
 		curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);

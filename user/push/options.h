@@ -9,7 +9,7 @@ enum receiver {
 	RECEIVER_COUNT,
 };
 
-/* "pyroscope" or "otlp": the start of its flags, its folder in the queue's, and its label in metrics. */
+/* "pyroscope" or "otlp": the start of its flags, its directory in the queue's, and its label in metrics. */
 const char *receiver__name(enum receiver receiver);
 
 /*
@@ -30,6 +30,6 @@ struct push_options {
 	uint64_t timeout_ns;    /* --push-timeout TIME: for one request; default 10s */
 	uint64_t request_bytes; /* --push-request-size SIZE: before compression; default 1M */
 	uint64_t queue_bytes;   /* --push-queue-size SIZE: for each receiver; default 64M */
-	char *queue_folder;     /* DIR/queue with --dir DIR, which must exist by push__open(); else memory is used */
+	char *queue_directory;  /* DIR/queue with --dir DIR, which must exist by push__open(); else memory is used */
 	const char *unit;       /* of the windows' values, for messages; default "samples" */
 };

@@ -12,9 +12,9 @@
 
 #include "format/format.h"
 #include "format/gzip.h"
-#include "format/input.h"
-#include "process/folders.h"
-#include "process/invoker.h"
+#include "import/input.h"
+#include "os/directories.h"
+#include "os/invoker.h"
 #include "util/descriptor.h"
 #include "util/disk.h"
 #include "util/message.h"
@@ -64,7 +64,7 @@ static int compare_entries(const void *left, const void *right, G_GNUC_UNUSED vo
 
 static int recover(struct queue *queue)
 {
-	int fd = openat(queue->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = openat(queue->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 	struct dirent *item;
 
@@ -79,7 +79,7 @@ static int recover(struct queue *queue)
 		if (!parse_name(item->d_name, &entry))
 			continue;
 		/* A file that cannot be looked at now may be readable when its turn comes. */
-		if (fstatat(queue->folder, item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+		if (fstatat(queue->directory, item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
 			if (!S_ISREG(status.st_mode))
 				continue;
 			entry.size = status.st_size;
@@ -106,23 +106,23 @@ static int enter(int parent, const char *name)
 	return fd;
 }
 
-/* Also after someone has deleted the folder, or a full disk had no room for it. */
-static int open_folder(struct queue *queue)
+/* Also after someone has deleted the directory, or a full disk had no room for it. */
+static int open_directory(struct queue *queue)
 {
 	g_autofree char *name = NULL;
 	auto_close int above = -1, parent = -1;
 	struct stat status;
 
-	if (queue->folder >= 0 && fstat(queue->folder, &status) == 0 && status.st_nlink)
+	if (queue->directory >= 0 && fstat(queue->directory, &status) == 0 && status.st_nlink)
 		return 0;
-	close_if_open(&queue->folder);
-	above = folders__open_parent(queue->parent, &name);
+	close_if_open(&queue->directory);
+	above = directories__open_parent(queue->parent, &name);
 	parent = above < 0 ? above : enter(above, name);
-	queue->folder = parent < 0 ? parent : enter(parent, queue->name);
-	if (queue->folder < 0)
-		return queue->folder;
-	if (flock(queue->folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
-		close_if_open(&queue->folder);
+	queue->directory = parent < 0 ? parent : enter(parent, queue->name);
+	if (queue->directory < 0)
+		return queue->directory;
+	if (flock(queue->directory, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
+		close_if_open(&queue->directory);
 		return -EWOULDBLOCK;
 	}
 	return 0;
@@ -133,15 +133,16 @@ struct queue *queue__open(const char *parent, const char *name)
 	struct queue *queue = g_new(struct queue, 1);
 	int result;
 
-	*queue = (struct queue){.next_sequence = 1, .parent = g_strdup(parent), .name = g_strdup(name), .folder = -1};
+	*queue =
+		(struct queue){.next_sequence = 1, .parent = g_strdup(parent), .name = g_strdup(name), .directory = -1};
 	if (!parent)
 		return queue;
-	result = open_folder(queue);
+	result = open_directory(queue);
 	if (!result)
 		result = recover(queue);
 	if (result && result != -ENOSPC && result != -EDQUOT) {
 		fail("give each agent a --dir of its own, that it can write to", "cannot keep a queue in %s/%s: %s",
-		     parent, name, result == -EWOULDBLOCK ? "another agent uses it" : folders__error(-result));
+		     parent, name, result == -EWOULDBLOCK ? "another agent uses it" : directories__error(-result));
 		g_clear_pointer(&queue, queue__free);
 	}
 	return queue;
@@ -161,15 +162,15 @@ void queue__free(struct queue *queue)
 	if (!queue)
 		return;
 	g_queue_clear_full(&queue->entries, free_entry);
-	close_if_open(&queue->folder);
+	close_if_open(&queue->directory);
 	g_free(queue->parent);
 	g_free(queue->name);
 	g_free(queue);
 }
 
-static int write_unfinished(int folder, GBytes *content)
+static int write_unfinished(int directory, GBytes *content)
 {
-	auto_close int fd = openat(folder, UNFINISHED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	auto_close int fd = openat(directory, UNFINISHED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	size_t size;
 	const char *bytes = g_bytes_get_data(content, &size);
 	int result;
@@ -185,19 +186,19 @@ static int write_unfinished(int folder, GBytes *content)
 static int move_to_disk(struct queue *queue, struct entry *entry)
 {
 	g_autofree char *name = file_name(entry->sequence, &entry->progress);
-	int result = open_folder(queue);
+	int result = open_directory(queue);
 
 	if (result)
 		return result;
-	unlinkat(queue->folder, UNFINISHED, 0);
-	result = write_unfinished(queue->folder, entry->content);
-	if (!result && renameat(queue->folder, UNFINISHED, queue->folder, name))
+	unlinkat(queue->directory, UNFINISHED, 0);
+	result = write_unfinished(queue->directory, entry->content);
+	if (!result && renameat(queue->directory, UNFINISHED, queue->directory, name))
 		result = -errno;
 	if (result) {
-		unlinkat(queue->folder, UNFINISHED, 0);
+		unlinkat(queue->directory, UNFINISHED, 0);
 		return result;
 	}
-	disk__sync_directory(queue->folder);
+	disk__sync_directory(queue->directory);
 	entry->file = g_steal_pointer(&name);
 	g_clear_pointer(&entry->content, g_bytes_unref);
 	return 0;
@@ -216,7 +217,7 @@ int queue__add(struct queue *queue, const struct profile *window)
 
 static GBytes *read_file(const struct queue *queue, const struct entry *entry, GError **error)
 {
-	auto_close int fd = openat(queue->folder, entry->file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	auto_close int fd = openat(queue->directory, entry->file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
 	uint8_t chunk[BUFSIZ];
 	ssize_t size = -1;
@@ -272,7 +273,7 @@ void queue__note_progress(struct queue *queue, struct entry *entry, const struct
 	queue->samples -= entry->progress.samples_left - progress->samples_left;
 	entry->progress = *progress;
 	/* If this fails, all that follows is that a restart would send a part again. */
-	if (entry->file && renameat(queue->folder, entry->file, queue->folder, name) == 0) {
+	if (entry->file && renameat(queue->directory, entry->file, queue->directory, name) == 0) {
 		g_free(entry->file);
 		entry->file = g_steal_pointer(&name);
 	}
@@ -281,7 +282,7 @@ void queue__note_progress(struct queue *queue, struct entry *entry, const struct
 void queue__remove(struct queue *queue, struct entry *entry)
 {
 	if (entry->file)
-		unlinkat(queue->folder, entry->file, 0);
+		unlinkat(queue->directory, entry->file, 0);
 	queue->samples -= entry->progress.samples_left;
 	queue->bytes -= disk__bytes(entry->size);
 	g_queue_remove(&queue->entries, entry);

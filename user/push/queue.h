@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Windows that wait for one receiver, oldest first: as files, or in memory where there is no folder or no room in it.
- * The files are a stored format, which docs/push.md describes. For one thread.
+ * Windows that wait for one receiver, oldest first: as files, or in memory where there is no directory or no room in
+ * it. The files are a stored format, which docs/push.md describes. For one thread.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ struct queue {
 	uint64_t next_sequence;
 	char *parent; /* NULL if the queue is in memory alone */
 	char *name;
-	int folder; /* negative while it cannot be made */
+	int directory; /* negative while it cannot be made */
 };
 
 /* Takes over what an earlier run left in `parent`/`name`. `parent` may be NULL. Returns NULL after saying why not. */
@@ -40,7 +40,7 @@ struct queue *queue__open(const char *parent, const char *name);
 /* Leaves the files. */
 void queue__free(struct queue *queue);
 
-/* Always adds. Returns a negative errno if that had to be in memory although there is a folder. */
+/* Always adds. Returns a negative errno if that had to be in memory although there is a directory. */
 int queue__add(struct queue *queue, const struct profile *window);
 
 /* Returns NULL with `error` set unless the window is sound, and fits the entry's progress. */

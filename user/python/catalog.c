@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "bounds.h"
-#include "process/file_access.h"
-#include "process/files.h"
-#include "process/procfs.h"
+#include "proc/file_access.h"
+#include "proc/files.h"
+#include "proc/procfs.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/message.h"

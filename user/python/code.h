@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "process/allowances.h"
+#include "proc/allowances.h"
 #include "python/import_root.h"
 #include "python/interpreter.h"
 #include "python/line_table.h"

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "process/procfs.h"
+#include "proc/procfs.h"
 #include "python_text.h"
 #include "util/text.h"
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "bounds.h"
-#include "process/helpers.h"
+#include "proc/helpers.h"
 #include "python/layouts.h"
 #include "util/descriptor.h"
 

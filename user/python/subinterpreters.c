@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "python/subinterpreters.h"
 
-#include "process/procfs.h"
+#include "proc/procfs.h"
 
 /* Returns 0 if it cannot be read. */
 static uint64_t pointer_at(pid_t pid, uint64_t address)

@@ -4,8 +4,8 @@
 #include <glib.h>
 #include <string.h>
 
-#include "process/helpers.h"
-#include "process/procfs.h"
+#include "proc/helpers.h"
+#include "proc/procfs.h"
 #include "python/dicts.h"
 
 struct thread_names {

@@ -2,7 +2,7 @@
 /* `krait report`: reads one side or two, sums them up on stderr, and writes the profile or the comparison. */
 #pragma once
 
-#include "format/destinations.h"
+#include "output/destinations.h"
 #include "report/side.h"
 
 /* `base` may be NULL. Returns the exit status, after saying what failed. */

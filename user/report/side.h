@@ -2,7 +2,7 @@
 /* What a report reads, or the base that it is compared with; and all that there is to say about reading it. */
 #pragma once
 
-#include "archive/archive.h"
+#include "import/archive.h"
 
 struct report_side {
 	const char *const *paths;

@@ -7,8 +7,8 @@
 
 #include <stdbool.h>
 
-#include "naming/role.h"
 #include "records.h"
+#include "symbolize/role.h"
 
 struct native_shape {
 	uint32_t stack_pointer;

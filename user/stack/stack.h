@@ -6,9 +6,9 @@
 #include <stdbool.h>
 
 #include "counters.h"
-#include "naming/binary.h"
 #include "profile/profile.h"
 #include "records.h"
+#include "symbolize/binary.h"
 
 #define MARKER_NO_PYTHON "[no Python frames]"
 #define MARKER_PYTHON_MISSING "[Python frames missing]"

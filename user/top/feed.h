@@ -2,7 +2,7 @@
 /* Runs a session into a logbook on a thread of its own, since reading names can take seconds. */
 #pragma once
 
-#include "recording/session.h"
+#include "session/session.h"
 #include "top/logbook.h"
 #include "top/page.h"
 

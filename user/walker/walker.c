@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "walker/walker.h"
 
-#include "native_unwind.h"
-#include "python_walk.h"
+#include "bpf/python/walk.h"
+#include "bpf/unwind/unwind.h"
 
-#include "process/files.h"
+#include "proc/files.h"
 
 #define PAGE_MEMOS 16
 

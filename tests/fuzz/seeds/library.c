@@ -15,7 +15,7 @@ struct method {
 };
 
 extern function PyObject_Call, PyTraceBack_Here;
-extern void *tell(const char *text, const void *subject);
+extern void *tell(const char *text, const void *tracee);
 
 #define LOCAL __attribute__((noinline)) static
 

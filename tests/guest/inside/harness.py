@@ -132,8 +132,8 @@ class Recording:
     """A `krait record` that has begun to sample. A command that it launches shares its stdin and stdout."""
 
     def __init__(self, *arguments: str | Path) -> None:
-        folder = Path(tempfile.mkdtemp())
-        self.folded, self.stats = folder / "profile.folded", folder / "stats.json"
+        directory = Path(tempfile.mkdtemp())
+        self.folded, self.stats = directory / "profile.folded", directory / "stats.json"
         self.process = start(
             "krait", "record", "-o", self.folded, "--stats", self.stats, *arguments, stderr=subprocess.PIPE
         )

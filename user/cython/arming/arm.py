@@ -26,13 +26,13 @@ def now() -> float:
     return os.times().elapsed
 
 
-def ask(folder: str, word: bytes, seconds: float = ANSWER_SECONDS) -> bool:
+def ask(directory: str, word: bytes, seconds: float = ANSWER_SECONDS) -> bool:
     """Tells krait something, and returns whether it is still tracing. One that does not answer may be busy."""
     try:
         channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
         try:
             channel.settimeout(seconds)
-            channel.connect(folder + "/socket")
+            channel.connect(directory + "/socket")
             channel.send(word, _socket.MSG_NOSIGNAL)
             return channel.recv(1) == b"y"
         finally:
@@ -42,23 +42,23 @@ def ask(folder: str, word: bytes, seconds: float = ANSWER_SECONDS) -> bool:
     except Exception:
         if word == b"armed":
             # The program goes on without its probes. krait finds this word when it catches up.
-            ask(folder, b"late", 0)
+            ask(directory, b"late", 0)
         return True
 
 
 class Arming:
-    def __init__(self, folder: str, tool: int) -> None:
-        self.folder = folder
+    def __init__(self, directory: str, tool: int) -> None:
+        self.directory = directory
         self.tool = tool
 
     @property
     def is_on(self) -> bool:
-        return sys.monitoring.get_tool(self.tool) == self.folder
+        return sys.monitoring.get_tool(self.tool) == self.directory
 
     def begin(self) -> None:
         """Returns when the probes are in place, so that no call is missed."""
         events = sys.monitoring.events
-        if self.is_on and ask(self.folder, b"armed"):
+        if self.is_on and ask(self.directory, b"armed"):
             wanted = events.PY_START | events.PY_RESUME | events.PY_YIELD | events.PY_RETURN | events.PY_UNWIND
             sys.monitoring.set_events(self.tool, wanted)
         else:
@@ -72,7 +72,7 @@ class Arming:
     def before_exit(self) -> None:
         """Lets krait open the modules, for their names, while they are still mapped."""
         if self.is_on:
-            ask(self.folder, b"exiting")
+            ask(self.directory, b"exiting")
 
 
 class Watch:
@@ -95,11 +95,11 @@ class Watch:
             if remaining > 0:
                 if stop.acquire(timeout=remaining):
                     return
-            elif ask(self.arming.folder, b"waiting", WATCH_SECONDS):
+            elif ask(self.arming.directory, b"waiting", WATCH_SECONDS):
                 self.due = now() + WATCH_SECONDS
             else:
                 self.arming.end()
-                ask(self.arming.folder, b"disarmed", WATCH_SECONDS)
+                ask(self.arming.directory, b"disarmed", WATCH_SECONDS)
 
     def start(self) -> None:
         if self.running or not self.arming.is_on:
@@ -134,17 +134,17 @@ class Watch:
         self.start()
 
 
-def arm(folder: str, expires: bool) -> None:
-    """The folder's name is also that of the tool."""
+def arm(directory: str, expires: bool) -> None:
+    """The directory's name is also that of the tool."""
     names = [sys.monitoring.get_tool(tool) for tool in TOOL_IDS]
-    if folder in names:
-        ask(folder, b"armed")
+    if directory in names:
+        ask(directory, b"armed")
         return
     if None not in names:
-        ask(folder, b"no tool")
+        ask(directory, b"no tool")
         return
-    arming = Arming(folder, TOOL_IDS[names.index(None)])
-    sys.monitoring.use_tool_id(arming.tool, folder)
+    arming = Arming(directory, TOOL_IDS[names.index(None)])
+    sys.monitoring.use_tool_id(arming.tool, directory)
     arming.begin()
     if not arming.is_on:
         return

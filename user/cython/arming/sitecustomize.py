@@ -3,9 +3,9 @@
 import os
 import sys
 
-folder = os.path.dirname(__file__)
-sys.path[:] = [entry for entry in sys.path if entry != folder]
-sys.path_importer_cache.pop(folder, None)
+directory = os.path.dirname(__file__)
+sys.path[:] = [entry for entry in sys.path if entry != directory]
+sys.path_importer_cache.pop(directory, None)
 this_module = sys.modules.pop(__name__)  # Python 2 clears the globals of a module that nothing refers to.
 try:
     # If there is no other, the error tells `site` just that.
@@ -13,7 +13,7 @@ try:
 finally:
     if hasattr(sys, "monitoring") and sys.version_info >= (3, 13):
         try:
-            with open(os.path.join(folder, "launched.py"), "rb") as script:
+            with open(os.path.join(directory, "launched.py"), "rb") as script:
                 source = script.read()
         except OSError:
             source = b""  # krait has just ended.

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Runs at the uprobes in the functions through which Cython tells the interpreter of a call's start and end. */
+#include "bpf/arch/task.h"
+#include "bpf/process/process.h"
+#include "bpf/trace/event.h"
+
+/* Cython passes each event its own element of a call's array of states. That of PY_RESUME is the eighth. */
+#define RESUME_STATE_OFFSET 14
+
+/*
+ * From Linux 6.13 a program may get a stack for each CPU in place of the thread's, which preemption would corrupt
+ * just the same. One with a tail call does not. This array is empty, so the call does nothing.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_programs SEC(".maps");
+
+/*
+ * Reading the clock twice more costs a twentieth of the program's time, so it times itself for only one event in this
+ * many. The choice is random, since a loop can repeat its events with any period.
+ */
+#define ALWAYS_TIMED_USES 256
+#define TIMING_INTERVAL 64
+
+static __always_inline struct event *take(__u32 slot)
+{
+	struct event *event = entry_of(&events, slot);
+
+	if (!event || __sync_lock_test_and_set(&event->is_taken, 1))
+		return NULL;
+	event->walk.slot = settings.cpus + slot;
+	return event;
+}
+
+static long take_spare(__u64 index, __u32 *slot)
+{
+	*slot = settings.cpus + (__u32)index;
+	if (take(*slot))
+		return LOOP_STOP;
+	*slot = settings.workspaces;
+	return LOOP_ON;
+}
+
+/* Returns the CPU's own working memory if that is free, and else a spare one or NULL. */
+static __always_inline struct event *take_any(void)
+{
+	__u32 slot = bpf_get_smp_processor_id();
+	struct event *event = take(slot);
+
+	if (event)
+		return event;
+	bpf_loop(settings.workspaces - settings.cpus, take_spare, &slot, 0);
+	return entry_of(&events, slot);
+}
+
+/* For a thread's first event in an image. Returns false if the process cannot be told to user space. */
+__noinline int probe__meet_thread(struct event *event, struct process_state *process, __u32 pid)
+{
+	if (!event || !process || process__recognise(process, &event->mapping, pid) != VERDICT_PYTHON ||
+	    !process__announce(process, pid))
+		return false;
+	event->walk.header = current_header(RECORD_SAMPLE, pid, process->image);
+	event->walk.main_interpreter = 0;
+	return true;
+}
+
+/* Reads the arguments, and finds the thread's innermost Python frame. */
+static __always_inline void prepare(struct event *event, struct task_struct *task, struct process_state *process,
+				    struct thread_state *thread, union probe_cookie cookie)
+{
+	arch_user_registers(task, event->registers);
+	event->kind = cookie.event;
+	event->code = event->registers[at_most(cookie.code_register, REGISTERS - 1)];
+	event->state = event->registers[at_most(cookie.state_register, REGISTERS - 1)] -
+		       (cookie.event == EVENT_RESUME ? RESUME_STATE_OFFSET : 0);
+	event->return_address_at = event->registers[REGISTER_RSP] + cookie.stack_bytes;
+	event->site_is_wanted_for = 0;
+	sample__begin(&event->sample,
+		      thread && thread->header.image == process->image ? thread->header : event->walk.header, task, 0);
+	python_walk__begin(&event->walk, process, &event->sample.record.header, arch_pthread_self(task),
+			   event->return_address_at);
+	if (python_walk__find_thread(&event->walk, thread ? &thread->memo : NULL, &event->sample) != THREAD_RUNS_PYTHON)
+		event->walk.chain.frame = 0;
+	event->vantage =
+		(struct vantage){.stack_pointer = event->return_address_at, .owner.frame = event->walk.chain.frame};
+}
+
+static __always_inline void handle(struct event *event, struct thread_state *thread)
+{
+	if (event->kind >= EVENT_YIELD) {
+		shadow__end_call(event, thread);
+	} else {
+		if (!shadow__find_parent_in_own_frame(event, thread)) {
+			python_frames__follow(&event->walk, &event->sample);
+			shadow__find_parent_after_walk(event, thread);
+		}
+		shadow__begin_call(event, thread);
+	}
+	if (event->site_is_wanted_for)
+		call_counts__note_site(event);
+}
+
+static __always_inline void fire(struct event *event, struct task_struct *task, union probe_cookie cookie)
+{
+	struct thread_state *thread = thread__of(task);
+	__u32 pid = thread && thread->header.pid ? thread->header.pid : visible_pid(task);
+	struct process_state *process = process__current(task, pid);
+
+	if (!process)
+		return;
+	count(COUNT_events, 1);
+	if (!thread || !process->image || thread->header.image != process->image) {
+		if (!probe__meet_thread(event, process, pid)) {
+			count(COUNT_events_lost, 1);
+			return;
+		}
+		if (thread)
+			thread->header = event->walk.header;
+	}
+	prepare(event, task, process, thread, cookie);
+	handle(event, thread);
+}
+
+SEC("uprobe")
+int on_event(void *context)
+{
+	union probe_cookie cookie = {.word = bpf_get_attach_cookie(context)};
+	struct event *event;
+	bool is_timed;
+
+	/* krait probes itself with no event, to time the trap. */
+	if (stopped_ns || cookie.event >= EVENT_KINDS)
+		return 0;
+	event = take_any();
+	if (!event) {
+		count(COUNT_events_lost, 1);
+		return 0;
+	}
+	is_timed = ++event->uses < ALWAYS_TIMED_USES || bpf_get_prandom_u32() % TIMING_INTERVAL == 0;
+	if (is_timed || cookie.event >= EVENT_YIELD)
+		event->now = bpf_ktime_get_ns();
+	fire(event, bpf_get_current_task_btf(), cookie);
+	if (is_timed) {
+		count(COUNT_events_timed, 1);
+		count(COUNT_probes_ns, bpf_ktime_get_ns() - event->now);
+	}
+	barrier();
+	event->is_taken = false;
+	bpf_tail_call(context, &no_programs, 0);
+	return 0;
+}

@@ -1,0 +1,322 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Gives a code object an id, and copies its names and line table out on first sight, so that they outlive it.
+ *
+ * An address is no id: a loop that compiles, runs and frees functions gives them all the same one. From 3.12 each
+ * code object has a version number. Before that even the addresses of its names repeat, and only content helps.
+ */
+#include "bpf/arch/arch.h"
+#include "bpf/python/walk.h"
+
+/* One read fetches a text object's header and, as a rule, its content. */
+#define TEXT_READ_BYTES 256
+
+/* Hashing runs inside the tick, so one walk hashes at most this much of line tables. Further frames get no line. */
+#define MAX_HASHED_LINE_BYTES (512 * 1024)
+
+/* Half of the ring is kept from longer records, of which one stack can have enough to fill it. */
+#define SHORT_CODE_BYTES 2048
+
+#ifdef __bpf__
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, CODE_SETS);
+	__type(key, __u32);
+	__type(value, struct code_set);
+} known_codes SEC(".maps");
+
+__u64 codes_forgotten = 0;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct code_buffer);
+} code_buffers SEC(".maps");
+
+#define code_set_of(walk, id) entry_of(&known_codes, (id) % CODE_SETS)
+#define code_buffer_of(walk) entry_of(&code_buffers, (walk)->slot)
+#define ring_is_crowded() (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > 2ull * settings.ring_wake_bytes)
+#define output_code(walk, buffer, size, can_wait) \
+	(!bpf_ringbuf_output(&ring, buffer, size, (can_wait) ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP))
+#define count_deferred_code() count(COUNT_codes_deferred, 1)
+#else
+/* In user space a record is handed over by a call, which cannot fail. A repeat costs little, so one set is enough. */
+#define code_set_of(walk, id) (&(walk)->known_codes)
+#define code_buffer_of(walk) (&(walk)->code_buffer)
+#define ring_is_crowded() false
+#define output_code(walk, buffer, size, can_wait) (walker__receive_code(walk, &(buffer)->record, size), true)
+#define count_deferred_code() (void)0
+#endif
+
+static __always_inline __u64 part_object(const struct python_walk *walk, __u32 part)
+{
+	const struct python_layout *layout = &walk->layout;
+	__u16 offset = part == CODE_NAME             ? layout->code_name
+		       : part == CODE_QUALIFIED_NAME ? layout->code_qualified_name
+		       : part == CODE_FILE           ? layout->code_file
+						     : layout->code_lines;
+
+	return object__u64(&walk->code, offset);
+}
+
+/* Copies the start of the object into walk->text, and returns how much of it. */
+static __always_inline __u32 read_text_object(struct python_walk *walk, __u64 object)
+{
+	__u32 rest_of_page = PAGE_SIZE - object % PAGE_SIZE;
+
+	if (!python_walk__read_object(walk, &walk->text, TEXT_READ_BYTES, object))
+		return TEXT_READ_BYTES;
+	/* The object may be the last one before an unmapped page. */
+	if (rest_of_page < TEXT_READ_BYTES && rest_of_page >= walk->layout.bytes_data &&
+	    !python_walk__read_object(walk, &walk->text, rest_of_page, object))
+		return rest_of_page;
+	return 0;
+}
+
+static __always_inline struct python_text text_of(struct python_walk *walk, __u64 object, __u32 part)
+{
+	if (part == CODE_LINES)
+		return python_text__of_bytes(&walk->layout, &walk->text, object);
+	return python_text__of_string(&walk->layout, &walk->text, object);
+}
+
+/*
+ * Mixes `size` bytes of walk->hashed, from `start`, into walk->hash, and overwrites what follows them. Four words are
+ * mixed side by side, since each multiplication would otherwise wait for the last.
+ */
+__noinline int python_code__hash_buffer(struct python_walk *walk, __u32 start, __u32 size)
+{
+	__u64 lanes[4];
+	unaligned_u64 *end;
+	__u8 *bytes;
+
+	if (!walk)
+		return 0;
+	bytes = &walk->hashed[at_most(start, TEXT_READ_BYTES)];
+	end = (unaligned_u64 *)&bytes[at_most(size, HASH_BUFFER_BYTES)];
+	end[0] = end[1] = end[2] = end[3] = 0;
+	lanes[0] = lanes[1] = lanes[2] = lanes[3] = walk->hash;
+	for (__u32 i = 0; i < HASH_BUFFER_BYTES && i < size; i += sizeof(lanes)) {
+		const unaligned_u64 *words = (const unaligned_u64 *)&bytes[i];
+
+		lanes[0] = mix(lanes[0], words[0]);
+		lanes[1] = mix(lanes[1], words[1]);
+		lanes[2] = mix(lanes[2], words[2]);
+		lanes[3] = mix(lanes[3], words[3]);
+	}
+	walk->hash = mix(mix(mix(mix(size, lanes[0]), lanes[1]), lanes[2]), lanes[3]);
+	return 0;
+}
+
+/* Mixes all that krait shows of a name or line table into walk->hash. Returns false if that would take too long. */
+__noinline int python_code__hash_text(struct python_walk *walk, __u32 part)
+{
+	struct python_text text;
+	__u64 object, start, copied;
+
+	if (!walk)
+		return false;
+	object = part_object(walk, part);
+	copied = read_text_object(walk, object);
+	if (!copied)
+		return true;
+	text = text_of(walk, object, part);
+	if (part == CODE_LINES) {
+		if (text.size > MAX_HASHED_LINE_BYTES - walk->hashed_line_bytes)
+			return false;
+		walk->hashed_line_bytes += text.size;
+	} else if (text.size > MAX_PATH_BYTES) {
+		text.size = MAX_PATH_BYTES;
+	}
+
+	start = text.address - object;
+	if (start <= copied && start + text.size <= copied) {
+		python_code__hash_buffer(walk, start, text.size);
+		return true;
+	}
+	walk->unread = (struct unread){.address = text.address, .size = text.size};
+	for (int i = 0; i < MAX_HASHED_LINE_BYTES / HASH_BUFFER_BYTES && walk->unread.size; i++) {
+		__u32 size = at_most(walk->unread.size, HASH_BUFFER_BYTES);
+
+		target_memory__read(&walk->memory, walk->hashed, size, walk->unread.address);
+		walk->unread.address += size;
+		walk->unread.size -= size;
+		python_code__hash_buffer(walk, 0, size);
+	}
+	return true;
+}
+
+static __always_inline void hash_content(struct python_walk *walk)
+{
+	if (part_object(walk, CODE_FILE) != walk->hashed_file) {
+		walk->hashed_file = part_object(walk, CODE_FILE);
+		walk->hash = settings.seed;
+		python_code__hash_text(walk, CODE_FILE);
+		walk->file_hash = walk->hash;
+	}
+	walk->hash = walk->file_hash;
+	python_code__hash_text(walk, CODE_NAME);
+	if (part_object(walk, CODE_QUALIFIED_NAME) != part_object(walk, CODE_NAME))
+		python_code__hash_text(walk, CODE_QUALIFIED_NAME);
+	/* A line table that is not part of the id could be another code object's by the next tick, so it is left out.
+	 */
+	if (!python_code__hash_text(walk, CODE_LINES))
+		walk->code.words[walk->layout.code_lines % OBJECT_BYTES / sizeof(__u64)] = 0;
+}
+
+static __always_inline __u64 id_of(struct python_walk *walk, __u64 address)
+{
+	const struct python_layout *layout = &walk->layout;
+	__u64 version = layout->code_version == ABSENT ? 0 : object__u32(&walk->code, layout->code_version);
+	__u64 id;
+
+	/* An interpreter that has run out of version numbers gives 0 to all. */
+	if (!version)
+		hash_content(walk);
+	id = mix(mix(settings.seed, walk->header.image), address);
+	id = mix(id, version ? walk->interpreter_key : walk->hash);
+	id = mix(id, version << 32 | object__u32(&walk->code, layout->code_first_line));
+	for (int part = 0; part < CODE_PARTS; part++)
+		id = mix(id, part_object(walk, part));
+	return id ?: 1;
+}
+
+__noinline int python_code__hash_origin(struct python_walk *walk, __u64 *hash)
+{
+	if (!walk || !hash)
+		return 0;
+	walk->hash = mix(settings.seed, object__u32(&walk->code, walk->layout.code_first_line));
+	python_code__hash_text(walk, CODE_FILE);
+	python_code__hash_text(walk, CODE_QUALIFIED_NAME);
+	*hash = walk->hash;
+	return 0;
+}
+
+/* Returns how many bytes it put at `start`, which is at most `limit`. */
+static __always_inline __u64 copy_part(struct python_walk *walk, struct code_buffer *buffer, __u32 part, __u64 start,
+				       __u64 limit)
+{
+	struct code_part_copy *copy = &buffer->record.parts[part];
+	__u64 size;
+
+	*copy = (struct code_part_copy){.object = part_object(walk, part)};
+	if (read_text_object(walk, copy->object))
+		copy->text = text_of(walk, copy->object, part);
+	size = at_most(copy->text.size, limit);
+	if (!target_memory__read(&walk->memory, &buffer->bytes[start], size, copy->text.address))
+		copy->copied = size;
+	return at_most(copy->copied, limit);
+}
+
+/* `end` is where the name of the file ends in the buffer. */
+static __always_inline bool is_from_python_file(const struct code_buffer *buffer, __u64 end)
+{
+	const __u8 *ending = &buffer->bytes[at_most(end - 2, MAX_CODE_BYTES - 2)];
+
+	return ending[0] == 'p' && ending[1] == 'y';
+}
+
+/* Sends the code object in walk->code. Returns false if the ring is full. */
+__noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 id, __u32 slot)
+{
+	struct code_buffer *buffer = walk ? code_buffer_of(walk) : NULL;
+	struct code_record *record;
+	bool is_crowded = ring_is_crowded();
+	bool can_wait;
+	__u64 size = 0;
+
+	if (!walk || !buffer)
+		return false;
+	record = &buffer->record;
+	record->header = walk->header;
+	record->header.type = RECORD_CODE;
+	record->id = id;
+	record->address = address;
+	record->globals = walk->globals;
+	record->interpreter = walk->interpreter;
+	record->slot = slot;
+	record->first_line = (__s32)object__u32(&walk->code, walk->layout.code_first_line);
+	size += copy_part(walk, buffer, CODE_NAME, size, MAX_NAME_BYTES);
+	size += copy_part(walk, buffer, CODE_QUALIFIED_NAME, size, MAX_NAME_BYTES);
+	size += copy_part(walk, buffer, CODE_FILE, size, MAX_PATH_BYTES);
+	can_wait = is_from_python_file(buffer, size);
+	size += copy_part(walk, buffer, CODE_LINES, size, is_crowded ? SHORT_CODE_BYTES : MAX_LINE_TABLE_BYTES);
+	if (is_crowded && size >= SHORT_CODE_BYTES)
+		return false;
+
+	/* User space can fetch what is missing, and the lines of a template, but only while the object lives. */
+	for (int part = 0; part < CODE_PARTS; part++)
+		can_wait &=
+			record->parts[part].text.width && record->parts[part].copied == record->parts[part].text.size;
+	return output_code(walk, buffer, sizeof(*record) + size, can_wait);
+}
+
+static __always_inline void send_if_new(struct python_walk *walk, __u64 address, __u64 id)
+{
+	struct code_set *set = code_set_of(walk, id);
+	__u64 way = CODE_WAYS;
+	bool is_evicting, is_sent;
+
+	if (!set)
+		return;
+	for (int i = 0; i < CODE_WAYS; i++) {
+		if (set->ids[i] == id)
+			return;
+	}
+	for (int i = 0; i < CODE_WAYS; i++) {
+		if (!set->ids[i])
+			way = i;
+	}
+	/* In turn, since a slot that one sample takes twice over costs that sample a name. */
+	is_evicting = way == CODE_WAYS;
+	if (is_evicting)
+		way = set->evictions++ % CODE_WAYS;
+	/* Marked only after it is in the ring, so that no other CPU's sample can overtake it. */
+	is_sent = python_code__send(walk, address, id, id % CODE_SETS * CODE_WAYS + way);
+	if (is_evicting || !is_sent)
+		__sync_fetch_and_add(&codes_forgotten_by(walk), 1);
+	if (is_sent)
+		set->ids[at_most(way, CODE_WAYS - 1)] = id;
+	else
+		count_deferred_code();
+}
+
+/* The type's symbol can be absent, or stand for a copy that is not in use. Then the type is known by its name. */
+static __always_inline bool is_code_type(struct python_walk *walk, __u64 type)
+{
+	char name[sizeof("code")];
+	__u64 name_address;
+
+	if (type && type == walk->code_type)
+		return true;
+	if (target_memory__read_word(&walk->memory, &name_address, type + walk->layout.type_name) ||
+	    target_memory__read(&walk->memory, name, sizeof(name), name_address) ||
+	    bpf_strncmp(name, sizeof(name), "code"))
+		return false;
+	walk->code_type = type;
+	return true;
+}
+
+__noinline int python_code__identify(struct python_walk *walk, __u64 address)
+{
+	const struct python_layout *layout;
+	struct code_memo *memo;
+
+	if (!walk)
+		return CHAIN_UNREADABLE;
+	layout = &walk->layout;
+	if (python_walk__read_object(walk, &walk->code, layout->code_bytes, address))
+		return address < PAGE_SIZE || address >= USER_ADDRESS_END ? CHAIN_BAD_FRAME : CHAIN_UNREADABLE;
+	if (!is_code_type(walk, object__u64(&walk->code, layout->object_type)))
+		return CHAIN_BAD_FRAME;
+
+	memo = python_code__memo(walk, address);
+	memo->epoch = walk->epoch;
+	memo->address = address;
+	memo->id = id_of(walk, address);
+	memo->bytecode_bytes = (__s32)(object__u32(&walk->code, layout->object_size) * CODE_UNIT_BYTES);
+	memo->first_traceable = (__s32)(object__u32(&walk->code, layout->code_first_traceable) * CODE_UNIT_BYTES);
+	memo->has_executors = layout->code_executors != ABSENT && object__u64(&walk->code, layout->code_executors);
+	send_if_new(walk, address, memo->id);
+	return CHAIN_COMPLETE;
+}

@@ -1,0 +1,294 @@
+/* SPDX-License-Identifier: MIT */
+#include "import/archive.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "import/input.h"
+#include "import/window_name.h"
+#include "proc/files.h"
+#include "profile/file_names.h"
+#include "util/clock.h"
+#include "util/descriptor.h"
+#include "util/text.h"
+
+struct interval {
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
+struct reading {
+	const struct archive_query *query;
+	struct profile *profile;
+	struct archive_counts counts;
+	GHashTable *seen; /* files, by identity */
+	GArray *intervals;
+	uint64_t undated_ns;
+	bool lacks_duration;
+	bool has_several_titles;
+	bool has_several_hosts;
+	char *first_path; /* that gave samples */
+	GError **error;
+};
+
+static void leave_out(struct reading *reading, const char *path, const char *reason)
+{
+	reading->counts.left_out++;
+	if (reading->query->on_left_out)
+		reading->query->on_left_out(reading->query->context, path, reason);
+}
+
+/* Whether any time from `first_ns` to `last_ns` is. */
+static bool is_in_range(const struct archive_query *query, uint64_t first_ns, uint64_t last_ns)
+{
+	return last_ns >= query->since_ns && (!query->until_ns || first_ns < query->until_ns);
+}
+
+static void announce(const struct archive_query *query, const struct profile *profile)
+{
+	g_autoptr(GArray) totals = profile__by_service(profile);
+	g_autofree struct service_time *services = g_new(struct service_time, totals->len);
+
+	for (unsigned i = 0; i < totals->len; i++) {
+		const struct service_total *total = &g_array_index(totals, struct service_total, i);
+
+		services[i] = (struct service_time){total->service, total->value * profile->period_ns};
+	}
+	query->on_window(query->context, &(struct archive_window){.start_ns = profile->start_ns,
+								  .duration_ns = profile->duration_ns,
+								  .measure = profile->measure,
+								  .count = totals->len,
+								  .services = services});
+}
+
+static bool merge(struct reading *reading, const char *path, const struct profile *profile)
+{
+	switch (profile__merge_selected(reading->profile, profile, &reading->query->selection)) {
+	case MERGED:
+		return true;
+	case MERGE_OTHER_MEASURE:
+		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_OTHER_MEASURE,
+			    "cannot add the %s time of %s to the %s time of %s", measure__name(profile->measure), path,
+			    measure__name(reading->profile->measure), reading->first_path);
+		break;
+	case MERGE_UNKNOWN_PERIOD:
+		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_UNKNOWN_PERIOD,
+			    "cannot add %s, which does not give its sampling rate, to %s",
+			    profile->period_ns ? reading->first_path : path,
+			    profile->period_ns ? path : reading->first_path);
+		break;
+	case MERGE_TOO_LARGE:
+		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_TOO_LARGE,
+			    "with %s the values add up to more than 63 bits hold", path);
+		break;
+	}
+	return false;
+}
+
+static void note_facts(struct reading *reading, const char *path, const struct profile *profile, bool gave_samples)
+{
+	struct interval interval = {profile->start_ns, profile->start_ns + profile->duration_ns};
+
+	reading->counts.read++;
+	if (profile->start_ns)
+		g_array_append_val(reading->intervals, interval);
+	else
+		reading->undated_ns += profile->duration_ns;
+	if (!gave_samples)
+		return;
+	if (!reading->first_path)
+		reading->first_path = g_strdup(path);
+	reading->lacks_duration |= !profile->duration_ns;
+	reading->has_several_titles |= g_strcmp0(profile->title, reading->profile->title) != 0;
+	reading->has_several_hosts |= g_strcmp0(profile->host, reading->profile->host) != 0;
+}
+
+static bool add_profile(struct reading *reading, const char *path, struct profile *profile)
+{
+	const struct archive_query *query = reading->query;
+	uint64_t total_before = reading->profile->total;
+
+	if (!profile->period_ns && query->only_measure)
+		profile->measure = *query->only_measure;
+	if (!profile->period_ns)
+		profile->period_ns = query->default_period_ns;
+	if (profile->total > MAX_TOTAL / MAX(profile->period_ns, 1)) {
+		leave_out(reading, path, "at that rate its samples are more nanoseconds than 63 bits hold");
+	} else if (!profile->start_ns && (query->since_ns || query->until_ns)) {
+		leave_out(reading, path, "it does not say when it was recorded, so it is in no range of time");
+	} else if (!is_in_range(query, profile->start_ns, profile->start_ns)) {
+		reading->counts.out_of_range++;
+	} else if (query->only_measure && profile->measure != *query->only_measure) {
+		reading->counts.of_other_measure++;
+	} else {
+		if (!merge(reading, path, profile))
+			return false;
+		note_facts(reading, path, profile, reading->profile->total != total_before);
+		if (query->on_window)
+			announce(query, profile);
+	}
+	return true;
+}
+
+static bool add_file(struct reading *reading, const char *path, int fd, const struct stat *status)
+{
+	g_autoptr(GError) damage = NULL;
+	struct profile *profile;
+	bool is_added;
+
+	/* An inode's number comes again when the agent deletes one window and writes the next. */
+	if (!g_hash_table_add(reading->seen,
+			      g_strdup_printf("%lx %lx %lx", status->st_dev, status->st_ino, status->st_mtim.tv_nsec)))
+		return true;
+	profile = input__read(fd, &damage);
+	if (!profile && damage->domain != INPUT_ERROR) {
+		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_BAD_PATH, "cannot read %s: %s", path,
+			    damage->message);
+		return false;
+	}
+	if (!profile) {
+		reading->counts.read_errors += damage->code == INPUT_UNREADABLE;
+		leave_out(reading, path, damage->message);
+		return true;
+	}
+	is_added = add_profile(reading, path, profile);
+	profile__free(profile);
+	return is_added;
+}
+
+static bool add_entry(struct reading *reading, const char *directory_path, int directory, const char *name)
+{
+	g_autofree char *path = g_build_filename(directory_path, name, NULL);
+	auto_close int fd = -1;
+	struct stat status;
+	uint64_t start_ns;
+
+	if (window_name__parse(name, &start_ns) && !is_in_range(reading->query, start_ns, start_ns + NS_PER_MS - 1)) {
+		reading->counts.out_of_range++;
+		return true;
+	}
+	/* Opening a FIFO would wait for a writer, and opening a device can have effects. */
+	fd = openat(directory, name, O_PATH | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &status)) {
+		/* The agent deletes old windows meanwhile. */
+		if (errno != ENOENT)
+			leave_out(reading, path, g_strerror(errno));
+		return true;
+	}
+	if (!S_ISREG(status.st_mode))
+		return true;
+	fd = files__open_located(fd);
+	if (fd < 0)
+		leave_out(reading, path, g_strerror(-fd));
+	return fd < 0 || add_file(reading, path, fd, &status);
+}
+
+static int is_profile(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.' &&
+	       (g_str_has_suffix(entry->d_name, ".pb.gz") || g_str_has_suffix(entry->d_name, ".folded"));
+}
+
+static bool refuse_path(struct reading *reading, const char *path)
+{
+	g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_BAD_PATH, "cannot read %s: %s", path, g_strerror(errno));
+	return false;
+}
+
+static bool add_directory(struct reading *reading, const char *path, int directory)
+{
+	struct dirent **entries;
+	int count = scandirat(directory, ".", &entries, is_profile, alphasort);
+	bool is_sound = true;
+
+	if (count < 0)
+		return refuse_path(reading, path);
+	for (int i = 0; i < count; i++) {
+		is_sound = is_sound && add_entry(reading, path, directory, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free((void *)entries);
+	return is_sound;
+}
+
+static bool add_path(struct reading *reading, const char *path)
+{
+	auto_close int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+						   : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return refuse_path(reading, path);
+	return S_ISDIR(status.st_mode) ? add_directory(reading, path, fd) : add_file(reading, path, fd, &status);
+}
+
+static int compare_intervals(const void *left, const void *right)
+{
+	const struct interval *a = left, *b = right;
+
+	return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+static uint64_t time_covered(GArray *intervals)
+{
+	uint64_t covered_ns = 0, reached_ns = 0;
+
+	g_array_sort(intervals, compare_intervals);
+	for (unsigned i = 0; i < intervals->len; i++) {
+		const struct interval *interval = &g_array_index(intervals, struct interval, i);
+
+		if (interval->end_ns > reached_ns) {
+			covered_ns += interval->end_ns - MAX(interval->start_ns, reached_ns);
+			reached_ns = interval->end_ns;
+		}
+	}
+	return covered_ns;
+}
+
+static char *title_of(const char *const *paths, const struct selection *selection)
+{
+	g_autofree char *name = g_path_get_basename(paths[0] ? paths[0] : "");
+	g_autofree char *title = g_strconcat(name, paths[0] && paths[1] ? " and others" : "", NULL);
+
+	return text__from_string(selection->service ? selection->service : title);
+}
+
+static void set_facts(struct reading *reading, const char *const *paths)
+{
+	struct profile *profile = reading->profile;
+
+	profile->duration_ns = reading->lacks_duration ? 0 : time_covered(reading->intervals) + reading->undated_ns;
+	if (!profile->title || reading->has_several_titles || reading->query->selection.service) {
+		g_free(profile->title);
+		profile->title = title_of(paths, &reading->query->selection);
+	}
+	if (!profile->host || reading->has_several_hosts) {
+		g_free(profile->host);
+		profile->host = g_strdup("");
+	}
+}
+
+struct profile *archive__read(const char *const *paths, const struct archive_query *query,
+			      struct archive_counts *counts, GError **error)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GArray) intervals = g_array_new(FALSE, FALSE, sizeof(struct interval));
+	struct reading reading = {
+		.query = query, .profile = profile__new(), .seen = seen, .intervals = intervals, .error = error};
+
+	for (const char *const *path = paths; *path && reading.profile; path++) {
+		if (!add_path(&reading, *path))
+			g_clear_pointer(&reading.profile, profile__free);
+	}
+	if (reading.profile) {
+		set_facts(&reading, paths);
+		file_names__assign(reading.profile);
+	}
+	if (counts)
+		*counts = reading.counts;
+	g_free(reading.first_path);
+	return reading.profile;
+}

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: MIT */
+#include "import/frame_text.h"
+
+#include <string.h>
+
+#include "util/source_name.h"
+
+#define DIGITS "0123456789"
+#define PERF_PYTHON_PREFIX "py::"
+
+/* A Cython function without a source is "package.module.name (module.so)". */
+static bool is_qualified_by(const char *name, const char *library)
+{
+	g_autofree char *module = g_strndup(library, strlen(library) - strlen("so"));
+	const char *found = strstr(name, module);
+
+	return found && (found == name || found[-1] == '.');
+}
+
+enum frame_kind frame_text__kind(const char *name, const char *file)
+{
+	if (!*file && g_str_has_suffix(name, KERNEL_SUFFIX))
+		return KIND_KERNEL;
+	if (!*file && *name == '[' && g_str_has_suffix(name, "]"))
+		return KIND_MARKER;
+	if (source_name__is_python(file))
+		return KIND_PYTHON;
+	if (source_name__is_cython(file) || (g_str_has_suffix(file, ".so") && is_qualified_by(name, file)))
+		return KIND_CYTHON;
+	return KIND_NATIVE;
+}
+
+/* The colon of a final ":42", or NULL. */
+static char *find_line(char *text, int32_t *line)
+{
+	char *colon = strrchr(text, ':');
+	guint64 number;
+
+	if (!colon || colon == text || !g_ascii_string_to_unsigned(colon + 1, 10, 0, INT32_MAX, &number, NULL))
+		return NULL;
+	*line = (int32_t)number;
+	return colon;
+}
+
+/* The parenthesis that the last character closes, if a name and a space come before it. */
+static char *find_place(char *text)
+{
+	int depth = 0;
+
+	if (!g_str_has_suffix(text, ")") || g_str_has_suffix(text, "()"))
+		return NULL;
+	for (char *at = text + strlen(text) - 1; at > text + 1; at--) {
+		depth += (*at == ')') - (*at == '(');
+		if (!depth)
+			return at[-1] == ' ' ? at : NULL;
+	}
+	return NULL;
+}
+
+/* "name (file:42)", "name (file)" */
+static bool parse_placed(char *text, struct function *function, int32_t *line)
+{
+	char *place = find_place(text), *colon;
+
+	if (!place)
+		return false;
+	place[strlen(place) - 1] = place[-1] = '\0';
+	colon = find_line(place + 1, line);
+	if (colon)
+		*colon = '\0';
+	function->file = place + 1;
+	return true;
+}
+
+/* "file:name:42" */
+static bool parse_colons(char *text, struct function *function, int32_t *line)
+{
+	int32_t number;
+	char *last = find_line(text, &number);
+	char *first = last ? memrchr(text, ':', last - text) : NULL;
+
+	if (!first || first == text || first[-1] == ':' || first + 1 == last)
+		return false;
+	*first = *last = '\0';
+	function->file = text;
+	function->name = first + 1;
+	*line = number;
+	return true;
+}
+
+/* "py::name:file" */
+static bool parse_perf(char *text, struct function *function)
+{
+	char *colon =
+		g_str_has_prefix(text, PERF_PYTHON_PREFIX) ? strchr(text + strlen(PERF_PYTHON_PREFIX), ':') : NULL;
+
+	if (!colon || colon[1] == ':')
+		return false;
+	*colon = '\0';
+	function->name = text + strlen(PERF_PYTHON_PREFIX);
+	function->file = colon + 1;
+	return true;
+}
+
+struct function frame_text__parse(char *text, int32_t *line)
+{
+	struct function function = {.name = text, .file = ""};
+
+	*line = 0;
+	if (!parse_placed(text, &function, line) && !parse_perf(text, &function))
+		parse_colons(text, &function, line);
+	function.kind = frame_text__kind(function.name, function.file);
+	if (function.kind == KIND_KERNEL)
+		text[strlen(text) - strlen(KERNEL_SUFFIX)] = '\0';
+	/* A script need not end in .py. */
+	if (function.kind == KIND_NATIVE && *line && !source_name__is_native(function.file))
+		function.kind = KIND_PYTHON;
+	return function;
+}
+
+static bool is_numbered(const char *text, const char *prefix)
+{
+	return g_str_has_prefix(text, prefix) && g_ascii_isdigit(text[strlen(prefix)]);
+}
+
+bool frame_text__names_group(const char *text)
+{
+	bool is_austins =
+		(is_numbered(text, "P") || is_numbered(text, "T")) && !text[1 + strspn(text + 1, DIGITS "abcdef:")];
+
+	return is_austins || is_numbered(text, "pid ") || is_numbered(text, "thread ") ||
+	       is_numbered(text, "thread (") || is_numbered(text, "process ") || is_numbered(text, "tid:") ||
+	       (g_str_has_prefix(text, "container ") && !strchr(text, '(')) || strcmp(text, "no container") == 0;
+}

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: MIT */
+#include "os/privileges.h"
+
+#include <errno.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "util/message.h"
+
+#define BIT(capability) (UINT64_C(1) << (capability))
+#define MAX_CAPABILITIES 64
+
+#define FUSE_ADMITS_ADMIN "/sys/module/fuse/parameters/allow_sys_admin_access"
+
+static const struct {
+	enum need need;
+	uint64_t capabilities;
+} uses[] = {
+	/* To write in another user's directory, to give a file away, and to replace one in a sticky directory. */
+	{NEED_OUTPUT_FILES, BIT(CAP_DAC_OVERRIDE) | BIT(CAP_CHOWN) | BIT(CAP_FOWNER)},
+	{NEED_SIGNALS, BIT(CAP_KILL)},
+	/* /proc/PID/mem, and /run in a container, are another user's. */
+	{NEED_ARMING, BIT(CAP_DAC_OVERRIDE)},
+	{NEED_CLOCKS, BIT(CAP_PERFMON)},
+	{NEED_CLOCKS_AS_ADMIN, BIT(CAP_SYS_ADMIN)},
+	/* Older kernels are content with the second. libbpf loads a program of its own at the first event. */
+	{NEED_UPROBE_EVENTS, BIT(CAP_SYS_ADMIN) | BIT(CAP_PERFMON) | BIT(CAP_BPF)},
+};
+
+struct sets {
+	uint64_t effective;
+	uint64_t permitted;
+	uint64_t inheritable;
+};
+
+static struct sets get_sets(void)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct halves[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	syscall(SYS_capget, &header, halves);
+	return (struct sets){(uint64_t)halves[1].effective << 32 | halves[0].effective,
+			     (uint64_t)halves[1].permitted << 32 | halves[0].permitted,
+			     (uint64_t)halves[1].inheritable << 32 | halves[0].inheritable};
+}
+
+static bool set_sets(struct sets sets)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct halves[_LINUX_CAPABILITY_U32S_3] = {
+		{sets.effective, sets.permitted, sets.inheritable},
+		{sets.effective >> 32, sets.permitted >> 32, sets.inheritable >> 32},
+	};
+
+	return syscall(SYS_capset, &header, halves) == 0;
+}
+
+bool privileges__have(unsigned capability)
+{
+	return get_sets().effective & BIT(capability);
+}
+
+bool privileges__can_spare(unsigned capability, int (*attempt)(void))
+{
+	struct sets held = get_sets(), fewer = held;
+	bool works;
+
+	fewer.effective &= ~BIT(capability);
+	works = set_sets(fewer) && attempt() == 0;
+	set_sets(held);
+	return works;
+}
+
+/* An administrator sets this so that profilers can read the libraries on users' own mounts. */
+static bool fuse_admits_admin(void)
+{
+	g_autofree char *setting = NULL;
+
+	return g_file_get_contents(FUSE_ADMITS_ADMIN, &setting, NULL, NULL) && setting[0] == 'Y';
+}
+
+/* The last two each have a wider capability that stands in for them. */
+static uint64_t for_reading(uint64_t held)
+{
+	return BIT(CAP_SYS_PTRACE) | BIT(held & BIT(CAP_DAC_READ_SEARCH) ? CAP_DAC_READ_SEARCH : CAP_DAC_OVERRIDE) |
+	       BIT(held & BIT(CAP_CHECKPOINT_RESTORE) ? CAP_CHECKPOINT_RESTORE : CAP_SYS_ADMIN) |
+	       (fuse_admits_admin() ? BIT(CAP_SYS_ADMIN) : 0);
+}
+
+static uint64_t to_keep(unsigned needs, uint64_t held)
+{
+	uint64_t wanted;
+
+	/* Without it, krait may look only into processes that have no capability that it lacks: its command, say. */
+	if (!(held & BIT(CAP_SYS_PTRACE)))
+		return held;
+	wanted = for_reading(held);
+	for (size_t i = 0; i < G_N_ELEMENTS(uses); i++) {
+		if (needs & uses[i].need)
+			wanted |= uses[i].capabilities;
+	}
+	return wanted & held;
+}
+
+void privileges__keep_for(unsigned needs)
+{
+	struct sets sets = get_sets();
+	uint64_t held = sets.effective, kept = to_keep(needs, held);
+
+	/* Without CAP_SETPCAP the bounding set stays. With no_new_privs, nothing in it can be gained. */
+	for (unsigned long capability = 0; held & BIT(CAP_SETPCAP) && capability < MAX_CAPABILITIES; capability++) {
+		if (!(kept & BIT(capability)))
+			prctl(PR_CAPBSET_DROP, capability, 0ul, 0ul, 0ul);
+	}
+	/* What is not inheritable leaves the ambient set too. */
+	if ((sets.permitted && !set_sets((struct sets){.effective = kept, .permitted = kept})) ||
+	    prctl(PR_SET_NO_NEW_PRIVS, 1ul, 0ul, 0ul, 0ul))
+		message__with_remedy("allow capset and prctl in the seccomp or SELinux policy",
+				     "cannot give up privileges, and goes on with them: %s", strerror(errno));
+}

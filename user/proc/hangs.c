@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: MIT */
+#include "proc/hangs.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "proc/procfs.h"
+#include "util/clock.h"
+#include "util/message.h"
+
+/* One hung server can hold up many processes and mounts, so each helper that is stuck halves the wait for the next. */
+#define LONGEST_PATIENCE_MS 2000
+#define SHORTEST_PATIENCE_FOR_FILES_MS 500
+#define SHORTEST_PATIENCE_FOR_PROCESSES_MS 125
+
+/* Without this pause, a file system that always answers just too late would keep krait waiting all the time. */
+#define SHORTEST_REFUSAL_NS (5 * NS_PER_SECOND)
+
+/* A file system that answers, but slowly, may keep krait waiting this long at once, and then a tenth of the time. */
+#define LONGEST_SLOWNESS_NS (10 * NS_PER_SECOND)
+#define SLOWNESS_REPAID_TIMES 10
+
+/* Past this many, the affected processes are forgotten, and so may be reported again. */
+#define MAX_AFFECTED 1024
+
+struct hang {
+	struct dependency on;
+	pid_t helper;
+	int socket;
+	uint64_t began_ns;
+};
+
+struct slowness {
+	struct dependency on;
+	uint64_t repaid_ns; /* when the time that was waited for it will have been made up for */
+};
+
+static struct {
+	GMutex lock;
+	GSList *hangs;
+	GSList *slow;
+	GHashTable *affected; /* a set of pids */
+	GQueue reports;
+	_Atomic uint64_t count;
+} all;
+
+static _Thread_local uint64_t count_in_thread;
+
+static void count(struct dependency on)
+{
+	all.count++;
+	count_in_thread++;
+	if (on.kind == ON_PROCESS)
+		hangs__affect((pid_t)on.id);
+}
+
+static bool is_over(const struct hang *hang)
+{
+	if (poll(&(struct pollfd){.fd = hang->socket, .events = POLLIN}, 1, 0) == 1)
+		return clock_ns(CLOCK_MONOTONIC) - hang->began_ns >= SHORTEST_REFUSAL_NS;
+	if (hang->on.kind != ON_PROCESS || kill((pid_t)hang->on.id, 0) == 0 || errno != ESRCH)
+		return false;
+	/* The process is gone, and the next one with its pid must not be refused. */
+	kill(hang->helper, SIGKILL);
+	return true;
+}
+
+static bool is_same(struct dependency hung, struct dependency on)
+{
+	if (hung.kind != on.kind)
+		return false;
+	return on.kind == ON_PROCESS ? tgkill((pid_t)hung.id, (pid_t)on.id, 0) == 0 || errno == EPERM
+				     : hung.id == on.id;
+}
+
+/* Forgets those that are repaid. The caller holds the lock. */
+static struct slowness *find_slowness(struct dependency on, uint64_t now_ns)
+{
+	for (GSList **link = &all.slow; *link;) {
+		struct slowness *slowness = (*link)->data;
+
+		if (slowness->repaid_ns <= now_ns) {
+			g_free(slowness);
+			*link = g_slist_delete_link(*link, *link);
+		} else if (slowness->on.kind == on.kind && slowness->on.id == on.id) {
+			return slowness;
+		} else {
+			link = &(*link)->next;
+		}
+	}
+	return NULL;
+}
+
+void hangs__charge(struct dependency on, uint64_t waited_ns)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	struct slowness *slowness = find_slowness(on, now_ns);
+
+	if (!slowness) {
+		slowness = g_new(struct slowness, 1);
+		*slowness = (struct slowness){.on = on, .repaid_ns = now_ns};
+		all.slow = g_slist_prepend(all.slow, slowness);
+	}
+	slowness->repaid_ns += waited_ns * SLOWNESS_REPAID_TIMES;
+}
+
+bool hangs__refuse(struct dependency on)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	const struct slowness *slowness;
+	bool is_hung;
+
+	g_mutex_lock(&all.lock);
+	slowness = find_slowness(on, now_ns);
+	is_hung = slowness && slowness->repaid_ns - now_ns > LONGEST_SLOWNESS_NS * SLOWNESS_REPAID_TIMES;
+	for (GSList **link = &all.hangs; *link;) {
+		struct hang *hang = (*link)->data;
+
+		if (is_over(hang)) {
+			close(hang->socket);
+			g_free(hang);
+			*link = g_slist_delete_link(*link, *link);
+		} else {
+			is_hung |= is_same(hang->on, on);
+			link = &(*link)->next;
+		}
+	}
+	g_mutex_unlock(&all.lock);
+	if (is_hung)
+		count(on);
+	return is_hung;
+}
+
+int hangs__patience_ms(enum dependency_kind kind)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
+	int patience_ms = LONGEST_PATIENCE_MS;
+
+	for (const GSList *link = all.hangs; link; link = link->next)
+		patience_ms /= 2;
+	return MAX(patience_ms,
+		   kind == ON_PROCESS ? SHORTEST_PATIENCE_FOR_PROCESSES_MS : SHORTEST_PATIENCE_FOR_FILES_MS);
+}
+
+void hangs__add(struct dependency on, pid_t helper, int socket)
+{
+	struct hang hang = {.on = on, .helper = helper, .socket = socket, .began_ns = clock_ns(CLOCK_MONOTONIC)};
+	long pid = on.kind == ON_PROCESS ? procfs__status((pid_t)on.id, "Tgid") : 0;
+
+	if (pid > 0)
+		hang.on.id = pid;
+	g_mutex_lock(&all.lock);
+	all.hangs = g_slist_prepend(all.hangs, g_memdup2(&hang, sizeof(hang)));
+	g_mutex_unlock(&all.lock);
+	count(on);
+}
+
+uint64_t hangs__count(void)
+{
+	return all.count;
+}
+
+uint64_t hangs__count_in_thread(void)
+{
+	return count_in_thread;
+}
+
+static char *report_on(pid_t pid)
+{
+	g_autofree char *command = procfs__read(pid, "comm", NULL);
+
+	return g_strdup_printf("pid %d (%s) uses a file system that did not answer, so some of its frames or names "
+			       "may be missing",
+			       pid, command ? g_strchomp(command) : "?");
+}
+
+void hangs__affect(pid_t thread)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
+	long process = procfs__status(thread, "Tgid");
+	pid_t pid = process > 0 ? (pid_t)process : thread;
+
+	if (!all.affected)
+		all.affected = g_hash_table_new(NULL, NULL);
+	if (g_hash_table_size(all.affected) > MAX_AFFECTED)
+		g_hash_table_remove_all(all.affected);
+	if (g_hash_table_add(all.affected, GINT_TO_POINTER(pid)) && all.reports.length < MAX_AFFECTED)
+		g_queue_push_tail(&all.reports, report_on(pid));
+}
+
+void hangs__report(void)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
+
+	while (all.reports.length) {
+		g_autofree char *report = g_queue_pop_head(&all.reports);
+
+		message("%s", report);
+	}
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+#include "proc/memory_cache.h"
+
+#include <string.h>
+
+#include "proc/procfs.h"
+
+#define PAGE_BYTES 4096u
+#define MAX_PAGES 4096
+
+struct memory_cache {
+	pid_t thread;
+	GHashTable *pages; /* by address */
+};
+
+struct memory_cache *memory_cache__new(pid_t thread)
+{
+	struct memory_cache *cache = g_new(struct memory_cache, 1);
+
+	*cache = (struct memory_cache){.thread = thread, .pages = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+	return cache;
+}
+
+void memory_cache__free(struct memory_cache *cache)
+{
+	g_hash_table_unref(cache->pages);
+	g_free(cache);
+}
+
+static const uint8_t *page_at(struct memory_cache *cache, uint64_t address)
+{
+	uint8_t *page = g_hash_table_lookup(cache->pages, (void *)address);
+
+	if (page)
+		return page;
+	if (g_hash_table_size(cache->pages) == MAX_PAGES)
+		g_hash_table_remove_all(cache->pages);
+	page = g_malloc(PAGE_BYTES);
+	if (!procfs__read_memory(cache->thread, address, page, PAGE_BYTES)) {
+		g_free(page);
+		return NULL;
+	}
+	g_hash_table_insert(cache->pages, (void *)address, page);
+	return page;
+}
+
+static bool read_pages(void *cache, __u64 address, void *copy, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		size_t offset = (address + done) % PAGE_BYTES;
+		const uint8_t *page = page_at(cache, address + done - offset);
+
+		if (!page)
+			return false;
+		part = MIN(size - done, PAGE_BYTES - offset);
+		memcpy((uint8_t *)copy + done, page + offset, part);
+	}
+	return true;
+}
+
+struct target_memory memory_cache__memory(struct memory_cache *cache)
+{
+	return (struct target_memory){.read = read_pages, .context = cache};
+}

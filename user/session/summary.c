@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: MIT */
+#include "session/summary.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <string.h>
+
+#include "format/format.h"
+#include "stack/stack.h"
+#include "util/clock.h"
+#include "util/counter_names.h"
+#include "util/message.h"
+
+static const enum counter losses[] = {
+#define X(name, meaning) COUNT_##name,
+	LOSS_COUNTERS(X)
+#undef X
+};
+
+static const struct {
+	enum counter counter;
+	const char *marker;
+} marks[] = {
+	{COUNT_samples_torn, MARKER_TORN},
+	{COUNT_samples_python_missing, MARKER_PYTHON_MISSING},
+	{COUNT_samples_truncated, MARKER_TRUNCATED},
+	{COUNT_samples_unnamed, MARKER_UNNAMED},
+	{COUNT_samples_native_incomplete, MARKER_NATIVE_GAP},
+};
+
+/* Things that went wrong without costing a known number of samples. */
+static const enum counter warnings[] = {
+	COUNT_processes_untracked, COUNT_descriptors_short,   COUNT_files_unreadable,     COUNT_files_postponed,
+	COUNT_reads_hung,          COUNT_codes_without_lines, COUNT_native_files_damaged, COUNT_native_files_dropped};
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+void summary__print_counters(const struct counters *counters, const char *heading, const enum counter *list,
+			     size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (counters->of[list[i]])
+			fprintf(stderr, SUMMARY_HEADING "%llu: %s\n", heading, counters->of[list[i]],
+				counter__meaning(list[i]));
+	}
+}
+
+static void print_time(const char *heading, uint64_t ns, enum counter reason)
+{
+	if (ns)
+		fprintf(stderr, SUMMARY_HEADING "%.2f s: %s\n", heading, seconds_of(ns), counter__meaning(reason));
+}
+
+static void print_problems(const struct session *session)
+{
+	const GArray *skipped = recorder__skipped(session->recorder);
+	const unsigned long long *count = session->counters.of;
+
+	summary__print_counters(&session->counters, "lost", losses, G_N_ELEMENTS(losses));
+	print_time("lost", count[COUNT_ticks_skipped] * session->options.recorder.tick_ns, COUNT_ticks_skipped);
+	print_time("lost", count[COUNT_cpu_switching_ns], COUNT_cpu_switching_ns);
+	print_time("stolen", count[COUNT_cpu_stolen_ns], COUNT_cpu_stolen_ns);
+	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
+	for (unsigned i = 0; i < skipped->len; i++) {
+		const struct skipped_process *process = &g_array_index(skipped, struct skipped_process, i);
+		g_autofree char *others =
+			process->count > 1 ? g_strdup_printf(" and %u more", process->count - 1) : g_strdup("");
+
+		fprintf(stderr, SUMMARY_HEADING "%s in pid %d (%s)%s: %s\n", "skipped", process->interpreter->name,
+			process->first_pid, process->label, others, process->interpreter->unsupported);
+	}
+}
+
+static double seconds_in(const struct profile *profile, const char *marker)
+{
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < profile->nodes->len; i++) {
+		const struct function *function = profile__function_at(profile, i);
+
+		if (function->kind == KIND_MARKER && strcmp(function->name, marker) == 0)
+			sum += profile__node(profile, i)->self;
+	}
+	return seconds_of(sum * profile->period_ns);
+}
+
+static void print_waits(const struct profile *profile, const unsigned long long *count)
+{
+	fprintf(stderr, SUMMARY_HEADING "%.2f s seen of %.2f s waited (%.0f%%), in %llu waits\n", "off CPU",
+		seconds_of(count[COUNT_wait_ns_written]), seconds_of(count[COUNT_wait_ns]),
+		percent(count[COUNT_wait_ns_written], count[COUNT_wait_ns]), count[COUNT_waits]);
+	fprintf(stderr, SUMMARY_HEADING "%.2f s of it for the GIL, and %.2f s for a CPU\n", "",
+		seconds_in(profile, MARKER_GIL_WAIT), seconds_in(profile, MARKER_CPU_WAIT));
+	if (count[COUNT_wait_ns_lost] >= NS_PER_MS)
+		fprintf(stderr, SUMMARY_HEADING "%.3f s: %s\n", "lost", seconds_of(count[COUNT_wait_ns_lost]),
+			counter__meaning(COUNT_wait_ns_lost));
+}
+
+void summary__print(const struct session *session)
+{
+	const struct profile *profile = session->profile;
+	const unsigned long long *count = session->counters.of;
+	uint64_t seen_ns = count[COUNT_samples] * session->options.recorder.tick_ns;
+	uint64_t cost_ns = count[COUNT_bpf_ns] + count[COUNT_user_ns];
+
+	fputc('\n', stderr);
+	table__write_summary(profile, stderr);
+	fprintf(stderr, "\n" SUMMARY_HEADING "%llu of %llu Python process%s in %.1f s\n", "samples",
+		count[COUNT_samples] + count[COUNT_waits_sampled], count[COUNT_processes],
+		count[COUNT_processes] == 1 ? "" : "es", seconds_of(profile->duration_ns));
+	if (profile->measure != MEASURE_CPU)
+		print_waits(profile, count);
+	if (profile->measure != MEASURE_OFF_CPU)
+		fprintf(stderr, SUMMARY_HEADING "%.2f s seen of %.2f s used (%.0f%%)\n", "CPU", seconds_of(seen_ns),
+			seconds_of(count[COUNT_cpu_used_ns]), percent(seen_ns, count[COUNT_cpu_used_ns]));
+	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+		if (count[marks[i].counter])
+			fprintf(stderr, SUMMARY_HEADING "%llu %s: %s\n", "marked", count[marks[i].counter],
+				marks[i].marker, counter__meaning(marks[i].counter));
+	}
+	if (!counters__lost(&session->counters) && !count[COUNT_ticks_skipped] && !count[COUNT_cpu_switching_ns] &&
+	    count[COUNT_wait_ns_lost] < NS_PER_MS)
+		fprintf(stderr, SUMMARY_HEADING "none\n", "lost");
+	print_problems(session);
+	fprintf(stderr, SUMMARY_HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF); then %.0f ms for names\n",
+		"cost", (double)cost_ns / NS_PER_MS, percent(cost_ns, profile->duration_ns),
+		(double)count[COUNT_bpf_ns] / NS_PER_MS, (double)count[COUNT_naming_ns] / NS_PER_MS);
+}
+
+void summary__explain_empty(const struct session *session)
+{
+	const unsigned long long *count = session->counters.of;
+	unsigned pythons = target__pythons_at_start(session->target)->len;
+
+	print_problems(session);
+	if (count[COUNT_lost_unsupported])
+		fail("`krait ps` lists the processes that can be profiled",
+		     "no samples: the only Python that ran is not supported");
+	else if (session->options.recorder.gil_only && (count[COUNT_lost_without_gil] || count[COUNT_wait_ns]))
+		fail("drop --gil; a free-threaded Python has no GIL", "no samples: no thread was seen holding the GIL");
+	else if (session->options.recorder.mode == MODE_OFF_CPU && count[COUNT_cpu_used_ns])
+		fail("use --mode cpu or wall", "no samples: no Python thread left its CPU");
+	else if (count[COUNT_ticks_on_targets] || count[COUNT_cpu_used_ns])
+		fail("give it more work, or raise the rate with -F",
+		     "no samples: Python ran too briefly to be sampled");
+	else if (pythons)
+		fail("krait samples only running code: record for longer, or while there is work",
+		     "no samples: the %u Python process%s idle for %.1f s", pythons, pythons == 1 ? " was" : "es were",
+		     seconds_of(session->profile->duration_ns));
+	else if (count[COUNT_files_unreadable])
+		fail("run with sudo, or add CAP_SYS_PTRACE",
+		     "no samples: no process that could be looked into is Python");
+	else
+		fail("`krait ps` lists the Python processes; for a very short one, raise the rate with -F",
+		     "no samples: no Python process was found running");
+}
+
+int summary__write_stats(const void *content, FILE *stream)
+{
+	const struct session *session = content;
+	json_t *stats = json_pack("{sI sI}", "duration_ns", (json_int_t)session->profile->duration_ns, "period_ns",
+				  (json_int_t)session->options.recorder.tick_ns);
+	int failed = 0;
+
+	for (int i = 0; i < COUNTER_COUNT; i++)
+		failed |=
+			json_object_set_new(stats, counter__name(i), json_integer((json_int_t)session->counters.of[i]));
+	json_dumpf(stats, stream, JSON_INDENT(2));
+	fputc('\n', stream);
+	json_decref(stats);
+	return failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: MIT */
+#include "source/bpf/ticks.h"
+
+#include <bpf/libbpf.h>
+#include <glib.h>
+#include <linux/perf_event.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "source/bpf/tick_periods.h"
+#include "util/clock.h"
+#include "util/descriptor.h"
+#include "util/message.h"
+
+struct cpu {
+	int events[EVENTS_PER_CPU]; /* -1 while the CPU is not sampled */
+	struct tick_periods periods;
+};
+
+struct ticks {
+	struct ticks_options options;
+	GThread *thread;
+	int stop_fd;
+	/* While the thread runs, the rest is its alone. */
+	struct ring_buffer *hotplug;
+	GRand *random;
+	uint64_t lifetime_ns; /* of the present periods */
+	bool has_complained;
+	int cpu_count;
+	struct cpu cpus[];
+};
+
+/* A software clock, since virtual machines often have no hardware counters. */
+static int open_event(int cpu, uint64_t period_ns, bool includes_idle)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attributes),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = period_ns,
+		.disabled = 1,
+		.exclude_idle = !includes_idle,
+	};
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int ticks__probe(void)
+{
+	auto_close int fd = open_event(sched_getcpu(), NS_PER_SECOND, false);
+
+	return fd < 0 ? fd : 0;
+}
+
+unsigned ticks__max_rate(void)
+{
+	g_autofree char *limit = NULL;
+
+	if (!g_file_get_contents("/proc/sys/kernel/perf_event_max_sample_rate", &limit, NULL, NULL))
+		return MAX_RATE_HZ;
+	return MIN(strtoul(limit, NULL, 10), MAX_RATE_HZ);
+}
+
+static void stop_cpu(struct cpu *cpu)
+{
+	for (int i = 0; i < EVENTS_PER_CPU; i++) {
+		/* Closing would not do: a child that has yet to exec may hold a copy of the descriptor. */
+		if (cpu->events[i] >= 0)
+			ioctl(cpu->events[i], PERF_EVENT_IOC_DISABLE, 0);
+		close_if_open(&cpu->events[i]);
+	}
+}
+
+/* A CPU that is offline is no error. */
+static int start_cpu(struct ticks *ticks, int number)
+{
+	const struct ticks_options *options = &ticks->options;
+	struct cpu *cpu = &ticks->cpus[number];
+
+	cpu->periods = tick_periods__draw(ticks->random, options->mean_period_ns, clock_ns(CLOCK_MONOTONIC),
+					  ticks->lifetime_ns);
+	for (int i = 0; i < EVENTS_PER_CPU; i++) {
+		int fd = cpu->events[i] = open_event(number, cpu->periods.ns[i], options->includes_idle);
+
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, options->program_fd) ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)) {
+			int error = fd < 0 ? fd : -errno;
+
+			stop_cpu(cpu);
+			return error == -ENODEV ? 0 : error;
+		}
+	}
+	return 0;
+}
+
+/* A CPU's events stop for good when it goes offline, even for a moment. */
+static int on_hotplug(void *context, void *record, G_GNUC_UNUSED size_t size)
+{
+	struct ticks *ticks = context;
+	int number = *(const int *)record, result;
+
+	stop_cpu(&ticks->cpus[number]);
+	result = start_cpu(ticks, number);
+	if (result && !ticks->has_complained) {
+		ticks->has_complained = true;
+		message__with_remedy("if kernel.perf_event_paranoid was raised, restart krait",
+				     "CPU %d has come online, and is not sampled: %s", number, g_strerror(-result));
+	}
+	return 0;
+}
+
+static void redraw(struct ticks *ticks)
+{
+	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->options.mean_period_ns);
+	for (struct cpu *cpu = ticks->cpus; cpu < ticks->cpus + ticks->cpu_count; cpu++) {
+		if (cpu->events[0] < 0)
+			continue;
+		tick_periods__redraw(&cpu->periods, ticks->random, clock_ns(CLOCK_MONOTONIC), ticks->lifetime_ns);
+		for (int i = 0; i < EVENTS_PER_CPU; i++)
+			ioctl(cpu->events[i], PERF_EVENT_IOC_PERIOD, &cpu->periods.ns[i]);
+	}
+}
+
+static void *keep_irregular(void *context)
+{
+	struct ticks *ticks = context;
+	struct pollfd events[] = {{.fd = ticks->stop_fd, .events = POLLIN},
+				  {.fd = ticks->options.hotplug_fd, .events = POLLIN}};
+	uint64_t due_ns = clock_ns(CLOCK_MONOTONIC) + ticks->lifetime_ns;
+
+	while (!events[0].revents) {
+		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+		struct timespec wait = timespec_of(due_ns - now_ns);
+
+		if (now_ns >= due_ns) {
+			redraw(ticks);
+			due_ns = now_ns + ticks->lifetime_ns;
+		} else if (ppoll(events, G_N_ELEMENTS(events), &wait, NULL) > 0) {
+			ring_buffer__consume(ticks->hotplug);
+		}
+	}
+	return NULL;
+}
+
+static int start(struct ticks *ticks)
+{
+	ticks->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (ticks->stop_fd < 0)
+		return -errno;
+	ticks->hotplug = ring_buffer__new(ticks->options.hotplug_fd, on_hotplug, ticks, NULL);
+	if (!ticks->hotplug)
+		return -errno;
+	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->options.mean_period_ns);
+	for (int number = 0; number < ticks->cpu_count; number++) {
+		int result = start_cpu(ticks, number);
+
+		if (result)
+			return result;
+	}
+	ticks->thread = g_thread_new("krait-ticks", keep_irregular, ticks);
+	return 0;
+}
+
+struct ticks *ticks__start(const struct ticks_options *options)
+{
+	int count = libbpf_num_possible_cpus(), result;
+	struct ticks *ticks;
+
+	if (count < 0)
+		return NULL;
+	ticks = g_malloc(sizeof(*ticks) + count * sizeof(struct cpu));
+	*ticks = (struct ticks){.options = *options, .random = g_rand_new(), .cpu_count = count};
+	for (int number = 0; number < count; number++)
+		ticks->cpus[number] = (struct cpu){.events = {-1, -1}};
+	result = start(ticks);
+	if (!result)
+		return ticks;
+	ticks__stop(ticks);
+	errno = -result;
+	return NULL;
+}
+
+void ticks__stop(struct ticks *ticks)
+{
+	if (!ticks)
+		return;
+	if (ticks->thread) {
+		eventfd_write(ticks->stop_fd, 1);
+		g_thread_join(ticks->thread);
+	}
+	for (int number = 0; number < ticks->cpu_count; number++)
+		stop_cpu(&ticks->cpus[number]);
+	ring_buffer__free(ticks->hotplug);
+	close_if_open(&ticks->stop_fd);
+	g_rand_free(ticks->random);
+	g_free(ticks);
+}

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: MIT */
+#include "targets/known_threads.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <signal.h>
+#include <string.h>
+
+#include "bounds.h"
+#include "proc/procfs.h"
+#include "python/thread_names.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+/* A look takes some forty reads. So a thread is asked less often the more there are, and the older its name is. */
+#define REFRESH_NS_PER_THREAD (50 * NS_PER_MS)
+#define MIN_REFRESH_NS NS_PER_SECOND
+#define MAX_REFRESH_NS (60 * NS_PER_SECOND)
+/* Since the last look: until a thread's last samples have come out of the ring. */
+#define KEPT_AFTER_EXIT_NS (MAX_REFRESH_NS + 2 * MAX_DRAIN_SECONDS * NS_PER_SECOND)
+#define FEWEST_TO_SWEEP 64
+
+struct known_thread {
+	char *name;
+	uint64_t pthread;
+	uint64_t looked_ns;
+	uint64_t named_ns;
+	unsigned early_looks;
+	bool is_named_by_python;
+};
+
+struct known_threads {
+	pid_t pid;
+	struct thread_names *python;
+	GHashTable *by_tid;
+	unsigned sweep_at;
+};
+
+static void free_thread(void *thread)
+{
+	g_free(((struct known_thread *)thread)->name);
+	g_free(thread);
+}
+
+struct known_threads *known_threads__new(const struct interpreter *interpreter, pid_t pid, uint64_t text)
+{
+	struct known_threads *threads = g_new(struct known_threads, 1);
+
+	*threads = (struct known_threads){
+		.pid = pid,
+		.python = thread_names__new(interpreter, pid, text),
+		.by_tid = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
+		.sweep_at = FEWEST_TO_SWEEP,
+	};
+	return threads;
+}
+
+void known_threads__free(struct known_threads *threads)
+{
+	g_hash_table_unref(threads->by_tid);
+	thread_names__free(threads->python);
+	g_free(threads);
+}
+
+static gboolean is_long_gone(void *tid, void *thread, void *threads)
+{
+	return clock_ns(CLOCK_MONOTONIC) > ((struct known_thread *)thread)->looked_ns + KEPT_AFTER_EXIT_NS &&
+	       tgkill(((struct known_threads *)threads)->pid, GPOINTER_TO_INT(tid), 0) && errno == ESRCH;
+}
+
+static struct known_thread *add_thread(struct known_threads *threads, uint32_t tid)
+{
+	struct known_thread *thread = g_new0(struct known_thread, 1);
+
+	if (g_hash_table_size(threads->by_tid) >= threads->sweep_at) {
+		g_hash_table_foreach_remove(threads->by_tid, is_long_gone, threads);
+		threads->sweep_at = MAX(FEWEST_TO_SWEEP, 2 * g_hash_table_size(threads->by_tid));
+	}
+	g_hash_table_insert(threads->by_tid, GUINT_TO_POINTER(tid), thread);
+	return thread;
+}
+
+static bool is_due(const struct known_threads *threads, const struct known_thread *thread,
+		   const struct sample_record *sample)
+{
+	bool may_be_starting =
+		!thread->is_named_by_python && sample->python_depth && thread->early_looks < EARLY_SAMPLES;
+	uint64_t for_count_ns = g_hash_table_size(threads->by_tid) * REFRESH_NS_PER_THREAD;
+	uint64_t for_age_ns = (thread->looked_ns - thread->named_ns) / 2;
+	uint64_t refresh_ns = CLAMP(MAX(for_count_ns, for_age_ns), MIN_REFRESH_NS, MAX_REFRESH_NS);
+
+	return !thread->name || sample->time_ns > thread->looked_ns + (may_be_starting ? 0 : refresh_ns);
+}
+
+/* The sample may be old, if the thread has slept since. But it is all that is left of a thread that has exited. */
+static char *name_in_kernel(pid_t pid, const struct sample_record *sample)
+{
+	g_autofree char *file = g_strdup_printf("task/%u/comm", sample->header.tid);
+	size_t size = 0;
+	g_autofree char *line = procfs__read(pid, file, &size);
+
+	return line && size ? text__from_bytes(line, size - 1)
+			    : text__from_bytes(sample->thread_name, strnlen(sample->thread_name, THREAD_NAME_BYTES));
+}
+
+/* Returns NULL if the thread is to keep its name, as when it has exited. */
+static char *look(struct known_threads *threads, struct known_thread *thread, const struct sample_record *sample)
+{
+	pid_t tid = (pid_t)sample->header.tid;
+	char *name = thread_names__find(threads->python, tid, sample->pthread);
+
+	thread->looked_ns = clock_ns(CLOCK_MONOTONIC);
+	thread->early_looks += sample->python_depth && thread->early_looks < EARLY_SAMPLES;
+	if (name && *name) {
+		thread->is_named_by_python = true;
+		thread->pthread = sample->pthread;
+		return name;
+	}
+	g_free(name);
+	if (thread->is_named_by_python && thread->pthread == sample->pthread)
+		return NULL;
+	thread->is_named_by_python = false;
+	if (thread_names__is_main(threads->python, tid, sample->pthread))
+		return g_strdup(MAIN_THREAD_NAME);
+	return name_in_kernel(threads->pid, sample);
+}
+
+const char *known_threads__meet(struct known_threads *threads, const struct sample_record *sample, char **former)
+{
+	struct known_thread *thread = g_hash_table_lookup(threads->by_tid, GUINT_TO_POINTER(sample->header.tid))
+					      ?: add_thread(threads, sample->header.tid);
+	g_autofree char *name = is_due(threads, thread, sample) ? look(threads, thread, sample) : NULL;
+
+	*former = NULL;
+	if (name && g_strcmp0(name, thread->name) != 0) {
+		*former = thread->name;
+		thread->named_ns = thread->looked_ns;
+		thread->name = g_steal_pointer(&name);
+	}
+	return thread->name;
+}
+
+const char *known_threads__name(const struct known_threads *threads, uint32_t tid)
+{
+	const struct known_thread *thread = g_hash_table_lookup(threads->by_tid, GUINT_TO_POINTER(tid));
+
+	return thread ? thread->name : NULL;
+}
