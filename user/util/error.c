@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+#include "util/error.h"
+
+#include "util/message.h"
+#include "util/text.h"
+
+void error__format(GError **error, int code, const char *remedy, const char *format, ...)
+{
+	g_autofree char *raw = NULL, *cause = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	raw = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	/* Sanitized text has no newline, so one can separate the cause from the remedy. */
+	cause = text__from_string(raw);
+	g_set_error(error, KRAIT_ERROR, code, "%s%s%s", cause, remedy ? "\n" : "", remedy ?: "");
+}
+
+void error__print(const GError *error)
+{
+	g_auto(GStrv) parts = g_strsplit(error->message, "\n", error->domain == KRAIT_ERROR ? 2 : 1);
+
+	message__with_remedy(parts[1], "%s", parts[0]);
+}
