@@ -13,6 +13,8 @@
 # All but `make` and `make install` first install the Debian or Ubuntu packages that they lack.
 
 BUILD ?= build
+# One of those in the table of include/arch/registers.h.
+ARCH := $(shell uname -m)
 CLANG ?= clang
 # Ubuntu's bpftool is a wrapper that fails unless the running kernel's own tools are installed. Any version will do.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
@@ -24,8 +26,8 @@ SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -iquote . -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty -ldeflate
-BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -iquote . -Iinclude -Ivmlinux \
-	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__$(ARCH)__ -iquote . -Iinclude -Ivmlinux \
+	-idirafter /usr/include/$(ARCH)-linux-gnu
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c bpf/*/*.bpf.c)
 USER_SOURCES := $(wildcard user/*.c user/*/*.c user/*/*/*.c)
@@ -152,4 +154,5 @@ clean:
 # A header that the last build used may have moved since.
 user/%.h: ;
 bpf/%.h: ;
+include/%.h: ;
 -include $(BPF_OBJECTS:.o=.d) $(USER_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d) $(PROBES:=.d)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Every limit that the kernel side and user space must agree on. docs/limits.md says what happens past each. */
+/* The limits on which the BPF programs and user space must agree. */
 #pragma once
 
 #define MAX_PYTHON_FRAMES 1024
@@ -17,7 +17,7 @@
 /* User space empties the ring at least this often. */
 #define MAX_DRAIN_SECONDS 10
 
-/* A thread runs some Python before `threading` knows it, so its name is looked for at this many of its samples. */
+/* A new thread runs Python code before `threading` registers it, so its name is looked up at this many samples. */
 #define EARLY_SAMPLES 8
 
 #define MAX_TRACED_FUNCTIONS 16384
@@ -26,8 +26,7 @@
 #define CALL_SETS 16384 /* open calls are in a set-associative table */
 #define CALL_WAYS 8
 #define MAX_SUSPENDED_GENERATORS 65536
-/* In one thread: greenlets that are in a traced call and have no Python frame above it. */
-#define MAX_BARE_STACKS 1024
+#define MAX_FRAMELESS_STACKS 1024 /* in one thread: greenlets whose outermost function is Cython */
 
 /* What BPF copies of a code object. User space fetches a longer line table, and cuts a longer name. */
 #define MAX_NAME_BYTES 2048
@@ -38,6 +37,6 @@
 #define MAX_FILE_NAME_BYTES 256
 #define THREAD_NAME_BYTES 16
 
-/* The code objects that user space has been told of: a set-associative cache of ids, which user space mirrors. */
+/* The ids of the code objects that BPF has sent are in a set-associative cache. User space mirrors it slot for slot. */
 #define CODE_SETS 32768
 #define CODE_WAYS 4

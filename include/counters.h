@@ -2,7 +2,7 @@
 /* Everything that krait counts: the enum, the keys of --stats and the summary's wording all come from this list. */
 #pragma once
 
-/* ticks_on_targets = samples + these. */
+/* Why a tick gave no sample. ticks_on_targets is the sum of these and `samples`. */
 #define LOSS_COUNTERS(X)                                                 \
 	X(lost_ring_full, "the ring buffer was full")                    \
 	X(lost_unrecognised, "before the interpreter was recognised")    \
@@ -10,7 +10,7 @@
 	X(lost_without_gil, "without the GIL, and so left out by --gil") \
 	X(lost_process_unknown, "after the process was reported gone")
 
-/* samples_torn = these. */
+/* Why a chain of Python frames could not be followed. samples_torn is their sum. */
 #define TEAR_COUNTERS(X)                                                      \
 	X(torn_cycle, "the frame chain had a cycle")                          \
 	X(torn_cut, "the frame chain ended too early")                        \
@@ -18,7 +18,7 @@
 	X(torn_unreadable, "a frame or code object was not in memory")        \
 	X(torn_thread_list, "the list of thread states was changing, unreadable or too long")
 
-/* samples_native_incomplete = these. */
+/* Why native frames are missing. samples_native_incomplete is their sum. */
 #define NATIVE_COUNTERS(X)                                                                \
 	X(native_no_entry, "the code has no unwind entries")                              \
 	X(native_no_table, "the file's unwind table was not ready, or could not be made") \

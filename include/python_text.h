@@ -2,17 +2,15 @@
 /* Finds the content of a str or bytes object, given a copy of its header. */
 #pragma once
 
-#include <linux/types.h>
-
 #include "python_layout.h"
 
-/* No real name or line table comes near. It keeps sizes within 32 bits. */
+/* This keeps sizes within 32 bits. No real name or line table is nearly as long. */
 #define MAX_TEXT_LENGTH (1u << 28)
 
 struct python_text {
 	__u64 address;
 	__u32 size;  /* in bytes */
-	__u32 width; /* bytes per character: 1, 2 or 4; 0 if the header makes no sense */
+	__u32 width; /* bytes per character: 1, 2 or 4; 0 if the header is invalid */
 };
 
 static inline __attribute__((always_inline)) struct python_text

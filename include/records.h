@@ -2,18 +2,16 @@
 /* What the BPF programs send through the ring buffer. A record always comes after those it refers to. */
 #pragma once
 
-#include <linux/types.h>
-
 #include "bounds.h"
-#include "descriptors.h"
 #include "python_text.h"
+#include "shared_state.h"
 #include "unwind_table.h"
 
 enum record_type {
 	RECORD_FILE,
 	RECORD_NATIVE_FILE,
 	RECORD_PROCESS,
-	RECORD_PROCESS_END,
+	RECORD_PROCESS_END, /* only a header: the image is gone */
 	RECORD_CODE,
 	RECORD_SAMPLE,
 	RECORD_WAIT,
@@ -48,7 +46,7 @@ struct native_file_record {
 	char name[MAX_FILE_NAME_BYTES];
 };
 
-/* A Python process, on its first tick. A record that is only a header of type RECORD_PROCESS_END ends it. */
+/* Introduces an image: a Python process, when it is first seen. */
 struct process_record {
 	struct record_header header;
 	__u64 parent_image;
@@ -71,24 +69,24 @@ enum code_part {
 struct code_part_copy {
 	__u64 object;
 	struct python_text text; /* all zero if the object could not be read */
-	__u32 copied;
+	__u32 copied;            /* in bytes; user space can try to read the rest */
 };
 
-/* A code object, on first sight. It displaces the one in `slot`. What was copied of each part follows, in order. */
+/* A code object, when it is first seen. The bytes that were copied of each part follow, in order. */
 struct code_record {
 	struct record_header header;
 	__u64 id;
 	__u64 address;
 	__u64 globals;     /* of the frame that runs it */
 	__u32 interpreter; /* its id, since a process can have two */
-	__u32 slot;
+	__u32 slot;        /* in the cache of ids; the code object that was there is evicted */
 	__s32 first_line;
 	struct code_part_copy parts[CODE_PARTS];
 };
 
 #define MAX_CODE_BYTES (2 * MAX_NAME_BYTES + MAX_PATH_BYTES + MAX_LINE_TABLE_BYTES)
 
-/* Before 3.11 every Python frame has a call of the eval loop to itself, and no address in it is known. */
+/* Before 3.11 each Python frame has its own call of the eval loop, so the two kinds of frame are paired in order. */
 #define ANCHOR_BY_COUNT 2
 
 /* The outermost frame is compiled code that no call of the eval loop runs, as in an executable made by Nuitka. */
@@ -101,9 +99,9 @@ struct python_frame {
 	__u64 code;   /* the id of a code record */
 	__s32 offset; /* of the instruction, in bytes; negative before the first */
 	/*
-	 * Places the frame among native frames. For the outermost frame of a call of the eval loop, it is the low half
-	 * of an address in that call's native frame, with bit 0 set; or one of the ANCHOR_ values. It is 0 for the
-	 * others.
+	 * Places the frame among the native frames. One call of the eval loop can run several Python frames. The
+	 * outermost of them has the low half of a stack address within that call's native frame, with bit 0 set, or
+	 * one of the ANCHOR_ values. The others have 0.
 	 */
 	__u32 anchor;
 };
@@ -112,18 +110,19 @@ struct native_frame {
 	__u32 offset;        /* in the file; for a caller, of the last byte of its call instruction */
 	__u32 stack_pointer; /* its low half */
 	__u32 file : 30;
-	__u32 is_signal : 1;     /* the next frame was interrupted, and may be on another stack */
-	__u32 caller_by_rbp : 1; /* there was no rule, so the next frame was found by the frame pointer */
+	__u32 is_signal : 1;    /* the next frame was interrupted, and may be on another stack */
+	__u32 caller_by_fp : 1; /* there was no rule, so the caller is a guess */
 };
 
-/* An open call that the uprobes saw begin. */
+/* A Cython call that the uprobes saw begin, and that is still running. */
 struct cython_frame {
 	__u64 function;
 	__u32 stack_address;  /* the low half of an address in or just below its native frame */
 	__u16 python_callees; /* how many of the sample's Python frames are further in */
-	__u16 is_in_frame;
+	__u16 is_in_frame;    /* stack_address is in the native frame, not below it */
 } __attribute__((packed, aligned(4)));
 
+/* Why native unwinding stopped. NATIVE_COUNTERS in counters.h describes the failures. */
 enum native_end {
 	NATIVE_OFF,
 	NATIVE_COMPLETE,
@@ -133,6 +132,7 @@ enum native_end {
 	NATIVE_FAILED,
 };
 
+/* Why the walk of Python frames stopped. TEAR_COUNTERS describes those from CHAIN_CYCLE to CHAIN_THREAD_LIST. */
 enum chain_end {
 	CHAIN_COMPLETE,
 	CHAIN_LACKS_CALLERS, /* the frames are right, but have callers to which CPython keeps no link */
@@ -160,15 +160,15 @@ enum activity {
 #undef X
 };
 
-/* The Python frames follow, then the kernel's addresses, the native frames and Cython's; each innermost first. */
+/* A stack. Its Python, kernel, native and Cython frames follow in that order, each kind innermost first. */
 struct sample_record {
 	struct record_header header;
 	__u64 time_ns;
-	__u64 pthread; /* what Python knows the thread by */
+	__u64 pthread; /* pthread_self(), by which Python identifies the thread */
 	__u8 activity;
 	__u8 holds_gil;
 	__u16 wait_site;   /* unless it is running; see struct wait_record */
-	__u32 interval_ns; /* of a tick: since the one before on its CPU. Valid only if there is a timeline. */
+	__u32 interval_ns; /* since the CPU's previous tick; valid only if there is a timeline */
 	__u8 python_end;
 	__u8 native_end;
 	__u16 python_depth;
@@ -184,31 +184,31 @@ struct sample_record {
 
 /* Where a wait's stack was taken. */
 enum wait_site {
-	SITE_OF_SWITCH,  /* in the kernel, as the thread left its CPU or came back */
-	SITE_OF_SLEEPER, /* in user space */
+	SITE_OF_SWITCH,   /* in the kernel, as the thread left its CPU or came back */
+	SITE_OF_ITERATOR, /* in user space, after the task iterator listed the thread */
 	NO_SITE,
 };
 
-/* Time off a CPU. It goes to the thread's last sample with this site. */
+/* Time that a thread spent off a CPU. Its stack is the thread's latest sample that has the same site. */
 struct wait_record {
 	struct record_header header;
 	__u64 since_ns;
 	__u64 duration_ns;
-	__u64 weight_ns; /* also stands for waits that were left out */
+	__u64 weight_ns; /* the time to add; it also stands for waits that subsampling left out */
 	__u32 site;
-	__u32 goes_on;
+	__u32 goes_on; /* the wait has not ended, and further records will follow */
 };
 
-/* A thread whose stack user space should read. These come from a sweep, and not through the ring. */
-struct sleeper_record {
+/* A thread whose stack user space should read. These come from the task iterator, not through the ring. */
+struct thread_record {
 	struct sample_record sample; /* with kernel frames only. If it is running, nothing below is valid. */
 	__u64 kernel[MAX_KERNEL_FRAMES];
-	__u64 registers[REGISTERS];
+	__u64 registers[REGISTERS]; /* the program counter is 0 if the thread never runs user code */
 	__u64 vdso;
-	__u64 futex;
+	__u64 futex; /* the address that it waits on, or 0 */
 };
 
-/* A traced function, on first sight. Its key is the same in every process. */
+/* A traced function, when it is first seen. Its key is the same in every process. */
 struct function_record {
 	struct record_header header;
 	__u64 key;
@@ -217,8 +217,8 @@ struct function_record {
 };
 
 /*
- * One way in which a function is reached, on first sight: from an open call with the path `parent`, or from none.
- * The Python frames between the two follow, as a sample.
+ * A call path, when it is first seen: `function` was called within a traced call whose path is `parent`, or within
+ * none if that is 0. The Python frames between the two calls follow, as a sample.
  */
 struct call_path_record {
 	struct record_header header;
@@ -233,7 +233,7 @@ struct call_record {
 	__u64 path;
 	__u64 began_ns;
 	__u64 duration_ns;
-	__u64 outermost_began_ns; /* the same for calls that are within each other */
+	__u64 outermost_began_ns; /* equal in all the calls of one nest */
 	__u64 pthread;
 	char thread_name[THREAD_NAME_BYTES];
 };

@@ -1,49 +1,43 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * How to get from a native frame to its caller's, for every address of one file: .eh_frame, worked out in advance.
+ * Unwind tables. For each address of an ELF file, a table gives the rule that leads from a frame to its caller's.
+ * BPF cannot afford to interpret .eh_frame, so user space evaluates it in advance.
  *
- * A table is a B-tree of pages in one BPF hash map, keyed by file and page number. Addresses are offsets in the
- * file, so the table serves every process that maps it. The root is page 0, and is written last.
+ * A table is a B-tree, whose pages are in one BPF hash map. It is indexed by offset in the file, so it serves every
+ * process that maps the file. User space writes the root last, so a table is either whole or absent.
  */
 #pragma once
 
 #include <linux/types.h>
 
-/* x86-64's registers, as DWARF numbers them. */
-enum dwarf_register {
-	REGISTER_RAX = 0,
-	REGISTER_RBX = 3,
-	REGISTER_RBP = 6,
-	REGISTER_RSP = 7,
-	REGISTER_RIP = 16,
-	REGISTERS,
-};
+#include "arch/registers.h"
 
-/* The CFA is the caller's stack pointer. */
+/* How to compute the CFA, DWARF's canonical frame address: the caller's stack pointer just before the call. */
 enum rule_kind {
 	RULE_NONE,        /* the file has no entry for this address */
 	RULE_UNSUPPORTED, /* it has one that these rules cannot express */
 	RULE_ROOT,        /* there is no caller */
 	RULE_REGISTER,    /* CFA = register + cfa_offset */
 	RULE_INDIRECT,    /* CFA = *(register + cfa_offset) + cfa_extra */
-	RULE_PLT,         /* as RULE_REGISTER, and 8 more from byte cfa_extra of each 16-byte stub */
-	RULE_SIGNAL,      /* the interrupted code's registers are in a ucontext at the stack pointer */
-	RULE_CLONE,       /* just after that system call: RULE_ROOT in the new thread, and else RULE_REGISTER */
+	RULE_PLT,         /* as RULE_REGISTER, plus a word from byte cfa_extra of each stub onwards */
+	RULE_SIGNAL,      /* the kernel saved the interrupted code's registers in a signal frame */
+	RULE_CLONE,       /* just after clone(): RULE_ROOT in the new thread, RULE_REGISTER in the old */
 };
 
+/* Where the caller's value of a register is. */
 enum saved_how {
 	SAVED_UNCHANGED,
-	SAVED_AT_CFA,      /* at CFA + value */
-	SAVED_AT_RBP,      /* at rbp + value */
-	SAVED_IN_REGISTER, /* number `value` */
+	SAVED_AT_CFA,      /* in memory, at CFA + value */
+	SAVED_AT_FP,       /* in memory, at the frame pointer + value */
+	SAVED_IN_REGISTER, /* in register number `value` */
 	SAVED_LOST,
 };
 
-/* Beyond the innermost frame, compilers and the dynamic linker base a CFA only on rsp, rbp and rbx. */
+/* The registers that a rule restores. At a call, compilers base the CFA on no others but the stack pointer. */
 enum tracked_register {
-	TRACKED_RIP,
-	TRACKED_RBP,
-	TRACKED_RBX,
+	TRACKED_PC,
+	TRACKED_FP,
+	TRACKED_BASE,
 	TRACKED_REGISTERS,
 };
 
@@ -60,13 +54,13 @@ struct unwind_rule {
 	struct saved_register saved[TRACKED_REGISTERS];
 };
 
-/* Holds up to the next row's start. */
+/* A row covers the file offsets from `start` up to the next row's start. */
 struct unwind_row {
 	__u32 start;
-	__u32 target; /* the number of a rule; in an inner page, of a page */
+	__u32 target; /* the number of a rule or, in an inner page, of a page */
 };
 
-/* So that a page and the map's header fit into 4 KiB. */
+/* With these, a page and the hash map's own header fit into one allocation of 4 KiB. */
 #define ROWS_PER_PAGE 499
 #define RULES_PER_PAGE 199
 #define MAX_TABLE_HEIGHT 3

@@ -6,7 +6,7 @@
 /* Earlier than any thread's start. */
 #define SINCE_EVER 1
 
-__u32 ticks_count = false;
+__u32 is_counting = false;
 
 __noinline int cpu_used__begin(struct process_state *process)
 {

@@ -12,7 +12,7 @@
 #include "bpf/process/thread.h"
 
 /* The clocks start and stop one CPU at a time, which can take tens of milliseconds. This covers all of them at once. */
-extern __u32 ticks_count;
+extern __u32 is_counting;
 
 /* Begins to count the current process, unless that has begun. */
 int cpu_used__begin(struct process_state *process);
@@ -34,7 +34,7 @@ static __always_inline bool cpu_used__count(struct thread_state *thread, struct 
 	/* Atomic because user space can have every thread counted while ticks go on. */
 	runtime_before = __sync_lock_test_and_set(&thread->runtime_ns, runtime);
 	switches_before = __sync_lock_test_and_set(&thread->switches, switches);
-	if (!ticks_count && !stopped_ns)
+	if (!is_counting && !stopped_ns)
 		return is_known;
 	if (is_known) {
 		count(COUNT_cpu_used_ns, runtime - runtime_before);

@@ -32,42 +32,42 @@ static __always_inline void ask_about_file(const struct mapping *mapping, __u32 
 		bpf_map_delete_elem(&files, &record.key);
 }
 
-/* Returns the verdict on the mapping at `address`. If that is an interpreter's code, sets `*file`. */
+/* Returns the status on the mapping at `address`. If that is an interpreter's code, sets `*file`. */
 static __always_inline int judge_address(const struct process_state *process, struct mapping *mapping, __u32 pid,
 					 __u64 address, struct file_info **file)
 {
-	int kind = mapping__find(mapping, process->mm, address), verdict;
+	int kind = mapping__find(mapping, process->mm, address), status;
 	struct file_info *found;
 
 	if (kind == MAPPING_UNSURE)
-		return VERDICT_PENDING;
+		return PYTHON_PENDING;
 	if (kind != MAPPING_CODE)
-		return VERDICT_NOT_PYTHON;
+		return PYTHON_NONE;
 	found = mapping__look_up(mapping, &files);
 	if (!found) {
 		ask_about_file(mapping, pid);
-		return VERDICT_PENDING;
+		return PYTHON_PENDING;
 	}
-	verdict = found->verdict;
-	if (!is_interpreter(verdict))
-		return verdict;
+	status = found->status;
+	if (!is_interpreter(status))
+		return status;
 	if (mapping->file_offset != found->interpreter.text_offset)
-		return VERDICT_NOT_PYTHON;
+		return PYTHON_NONE;
 	*file = found;
-	return verdict;
+	return status;
 }
 
-/* Adopts the file at `address` as the process's interpreter if it is one. Returns the verdict on that address. */
+/* Adopts the file at `address` as the process's interpreter if it is one. Returns the status on that address. */
 __noinline int process__try_address(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address)
 {
 	struct file_info *file = NULL;
-	int verdict;
+	int status;
 
 	if (!process || !mapping)
-		return VERDICT_PENDING;
-	verdict = judge_address(process, mapping, pid, address, &file);
+		return PYTHON_PENDING;
+	status = judge_address(process, mapping, pid, address, &file);
 	if (!file)
-		return verdict;
+		return status;
 
 	process->interpreter = file->interpreter;
 	process->file = mapping->key;
@@ -76,8 +76,8 @@ __noinline int process__try_address(struct process_state *process, struct mappin
 	cpu_used__begin(process);
 	/* Last, because other threads of the process may be looking. */
 	barrier();
-	process->verdict = file->verdict;
-	return file->verdict;
+	process->status = file->status;
+	return file->status;
 }
 
 struct scan {
@@ -90,39 +90,39 @@ struct scan {
 static long scan_step(UNUSED __u64 index, struct scan *scan)
 {
 	struct process_state *process = scan->process;
-	__u64 below = process->scan_address ?: USER_ADDRESS_END;
-	int verdict = process__try_address(process, scan->mapping, scan->pid, below - 1);
+	__u64 below = process->interpreter_scan.address ?: USER_ADDRESS_END;
+	int status = process__try_address(process, scan->mapping, scan->pid, below - 1);
 
-	if (is_interpreter(verdict))
+	if (is_interpreter(status))
 		return LOOP_STOP;
-	if (verdict == VERDICT_PENDING)
+	if (status == PYTHON_PENDING)
 		process->scan_is_partial = true;
-	process->scan_address = scan->mapping->start;
+	process->interpreter_scan.address = scan->mapping->start;
 	if (scan->mapping->start)
 		return LOOP_ON;
 
-	if (!process->scan_is_partial && process->verdict == VERDICT_PENDING) {
-		process->verdict = VERDICT_NOT_PYTHON;
+	if (!process->scan_is_partial && process->status == PYTHON_PENDING) {
+		process->status = PYTHON_NONE;
 		process->pending_ticks = 0;
 		process->counted_since_ns = 0;
 	}
 	return LOOP_STOP;
 }
 
-/* Adopts the file at `address` as the process's second interpreter if it is one. Returns the verdict on it. */
+/* Adopts the file at `address` as the process's second interpreter if it is one. Returns the status on it. */
 __noinline int process__try_second(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address)
 {
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	struct file_info *file = NULL;
-	int verdict;
+	int status;
 
 	if (!process || !mapping)
-		return VERDICT_PENDING;
-	verdict = judge_address(process, mapping, pid, address, &file);
+		return PYTHON_PENDING;
+	status = judge_address(process, mapping, pid, address, &file);
 	if (!file)
-		return verdict;
-	if (verdict != VERDICT_PYTHON || mapping->start == process->text)
-		return VERDICT_NOT_PYTHON;
+		return status;
+	if (status != PYTHON_SUPPORTED || mapping->start == process->text)
+		return PYTHON_NONE;
 
 	process->second.descriptor = file->interpreter;
 	/* The executable is loaded first, and libraries from the top down. */
@@ -130,20 +130,20 @@ __noinline int process__try_second(struct process_state *process, struct mapping
 				   (mapping->start > process->text && process->text > mm->start_code);
 	barrier();
 	process->second.text = mapping->start;
-	return VERDICT_PYTHON;
+	return PYTHON_SUPPORTED;
 }
 
 static long second_step(UNUSED __u64 index, struct scan *scan)
 {
 	struct process_state *process = scan->process;
-	__u64 below = process->second_address ?: USER_ADDRESS_END;
-	int verdict = process__try_second(process, scan->mapping, scan->pid, below - 1);
+	__u64 below = process->second_scan.address ?: USER_ADDRESS_END;
+	int status = process__try_second(process, scan->mapping, scan->pid, below - 1);
 
 	/* The search is repeated until user space has examined every file. */
-	if (verdict == VERDICT_PENDING)
-		process->second_pages = 0;
-	process->second_address = verdict == VERDICT_PYTHON ? 0 : scan->mapping->start;
-	return process->second_address ? LOOP_ON : LOOP_STOP;
+	if (status == PYTHON_PENDING)
+		process->second_scan.pages = 0;
+	process->second_scan.address = status == PYTHON_SUPPORTED ? 0 : scan->mapping->start;
+	return process->second_scan.address ? LOOP_ON : LOOP_STOP;
 }
 
 __noinline int process__find_second(struct process_state *process, __u32 pid)
@@ -153,10 +153,10 @@ __noinline int process__find_second(struct process_state *process, __u32 pid)
 
 	if (!process || !mapping)
 		return 0;
-	if (!process->second_address) {
-		process->second_pages = process->executable_pages;
+	if (!process->second_scan.address) {
+		process->second_scan.pages = process->interpreter_scan.pages;
 		if (process->second.text &&
-		    process__try_second(process, mapping, pid, process->second.text) == VERDICT_PYTHON)
+		    process__try_second(process, mapping, pid, process->second.text) == PYTHON_SUPPORTED)
 			return 0;
 		process->second.text = 0;
 	}
@@ -190,32 +190,32 @@ __noinline int process__recognise(struct process_state *process, struct mapping 
 	__u64 pages = task->mm->exec_vm;
 
 	if (!process)
-		return VERDICT_NOT_PYTHON;
+		return PYTHON_NONE;
 	if (!mm)
-		return process->verdict;
+		return process->status;
 	/* In the middle of execve(): the event that ends the old image is about to come. */
 	if (process->mm ? process->mm != mm : BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
-		return VERDICT_NOT_PYTHON;
+		return PYTHON_NONE;
 
 	/* The number of executable pages is a cheap sign of dlopen() and dlclose(). */
-	if (process->verdict != VERDICT_PENDING && process->executable_pages == pages)
-		return process->verdict;
-	if (is_interpreter(process->verdict) && process__check_interpreter(process, mapping, pid)) {
-		process->executable_pages = pages;
-		return process->verdict;
+	if (process->status != PYTHON_PENDING && process->interpreter_scan.pages == pages)
+		return process->status;
+	if (is_interpreter(process->status) && process__check_interpreter(process, mapping, pid)) {
+		process->interpreter_scan.pages = pages;
+		return process->status;
 	}
 
 	process->mm = mm;
-	process->verdict = VERDICT_PENDING;
-	if (!process->scan_address) {
-		process->executable_pages = pages;
+	process->status = PYTHON_PENDING;
+	if (!process->interpreter_scan.address) {
+		process->interpreter_scan.pages = pages;
 		process->scan_is_partial = false;
 	}
 	if (!is_interpreter(process__try_address(process, scan.mapping, pid, task->mm->start_code)) &&
 	    !is_interpreter(process__try_address(process, scan.mapping, pid, arch_user_instruction(task))) &&
 	    scan.mapping)
 		bpf_loop(SCAN_STEPS, scan_step, &scan, 0);
-	return process->verdict;
+	return process->status;
 }
 
 __noinline int process__recognise_executable(struct process_state *process, __u32 pid)
@@ -223,7 +223,7 @@ __noinline int process__recognise_executable(struct process_state *process, __u3
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (!process)
-		return VERDICT_NOT_PYTHON;
+		return PYTHON_NONE;
 	process->mm = (__u64)BPF_CORE_READ(task, mm);
 	return process__try_address(process, entry_of(&mappings, CONTEXT_TRACEPOINT), pid, task->mm->start_code);
 }
@@ -296,7 +296,7 @@ __noinline int process__end(struct process_state *process, __u32 pid)
 	if (!process)
 		return 0;
 	process__report_end(process->image, pid);
-	process->verdict = VERDICT_PENDING;
+	process->status = PYTHON_PENDING;
 	barrier();
 	*process = unknown_process;
 	return 0;

@@ -73,19 +73,19 @@ static __always_inline struct process_state *process__of_exiting(struct task_str
 		       ?: bpf_map_lookup_elem(&processes, &pid);
 }
 
-static __always_inline bool is_interpreter(int verdict)
+static __always_inline bool is_interpreter(int status)
 {
-	return verdict == VERDICT_PYTHON || verdict == VERDICT_UNSUPPORTED;
+	return status == PYTHON_SUPPORTED || status == PYTHON_UNSUPPORTED;
 }
 
-/* Whether the verdict is known, and nothing has been loaded or unloaded since. That is cheaper to ask than to call. */
+/* Whether the status is known, and nothing has been loaded or unloaded since. That is cheaper to ask than to call. */
 static __always_inline bool process__is_settled(const struct process_state *process, struct task_struct *task)
 {
-	return process->verdict != VERDICT_PENDING && process->mm == (__u64)task->mm &&
-	       process->executable_pages == task->mm->exec_vm;
+	return process->status != PYTHON_PENDING && process->mm == (__u64)task->mm &&
+	       process->interpreter_scan.pages == task->mm->exec_vm;
 }
 
-/* Brings the current process's verdict up to date, with a bounded amount of work, and returns it. `mapping` is working
+/* Brings the current process's status up to date, with a bounded amount of work, and returns it. `mapping` is working
  * memory. */
 int process__recognise(struct process_state *process, struct mapping *mapping, __u32 pid);
 

@@ -87,7 +87,7 @@ static __always_inline void waiter__report(struct waiter *waiter, __u64 since_ns
 
 	record.goes_on = goes_on;
 	/* A sleeper's process may not be Python, which only user space knows. */
-	if (record.site != SITE_OF_SLEEPER) {
+	if (record.site != SITE_OF_ITERATOR) {
 		if (!waiter->is_python)
 			return;
 		count(COUNT_wait_ns, record.duration_ns);

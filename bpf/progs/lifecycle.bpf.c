@@ -29,7 +29,7 @@ static __always_inline void inherit(struct task_struct *parent, struct task_stru
 	process->image = 0;
 	process->pending_ticks = 0;
 	/* After vfork() the child is about to exec. */
-	if (settings.tracing && process->verdict == VERDICT_PYTHON && child->mm != parent->mm &&
+	if (settings.tracing && process->status == PYTHON_SUPPORTED && child->mm != parent->mm &&
 	    current_is_in_cgroup_scope()) {
 		struct record_header record = {.type = RECORD_FORK, .pid = pid, .tid = pid};
 
@@ -101,7 +101,7 @@ int on_exec(__u64 *arguments)
 	if (process)
 		process__end(process, pid);
 	process = process__current(task, pid);
-	if (process && process__recognise_executable(process, pid) == VERDICT_PYTHON && settings.tracing)
+	if (process && process__recognise_executable(process, pid) == PYTHON_SUPPORTED && settings.tracing)
 		process__announce(process, pid);
 	count(COUNT_bpf_ns, bpf_ktime_get_ns() - began);
 	return 0;

@@ -37,7 +37,7 @@ static __always_inline struct python_walk *sampler__walk(void)
 static __always_inline bool sampler__add_python(struct python_walk *walk, struct process_state *process,
 						struct thread_state *thread, struct sample_buffer *sample, __u64 futex)
 {
-	if (process->second_address || process->second_pages != process->executable_pages)
+	if (process->second_scan.address || process->second_scan.pages != process->interpreter_scan.pages)
 		process__find_second(process, sample->record.header.pid);
 	python_walk__run(walk, process, thread ? &thread->memo : NULL, sample, futex);
 	/* One library can replace another without changing the number of executable pages. */
@@ -85,7 +85,7 @@ static __always_inline void add_native_frames(void *context, struct task_struct 
 	regions = thread ? &thread->regions : &unwinder->no_regions;
 	regions__renew(regions, version_of_regions(task, sample->record.header.image));
 	native_unwinder__run(unwinder, regions, sample);
-	if (process->list_address || process->listed_pages != process->executable_pages)
+	if (process->file_scan.address || process->file_scan.pages != process->interpreter_scan.pages)
 		native_files__list(&unwinder->mapping, process, sample->record.header.pid);
 }
 

@@ -74,18 +74,18 @@ static __always_inline void send_due_as_torn(struct waiter *waiter, struct task_
 /* For the current task. Returns whether its waits may be wanted, and sets waiter->is_python if they are. */
 __noinline int switch__meet(struct waiter *waiter, struct process_state *process)
 {
-	int verdict;
+	int status;
 
 	if (!waiter || !process)
 		return false;
-	verdict = process__recognise(process, entry_of(&mappings, CONTEXT_TICK), waiter->header.pid);
-	if (verdict == VERDICT_NOT_PYTHON)
+	status = process__recognise(process, entry_of(&mappings, CONTEXT_TICK), waiter->header.pid);
+	if (status == PYTHON_NONE)
 		return false;
-	waiter->is_python = verdict != VERDICT_PENDING && process__announce(process, waiter->header.pid) &&
-			    verdict == VERDICT_PYTHON;
+	waiter->is_python = status != PYTHON_PENDING && process__announce(process, waiter->header.pid) &&
+			    status == PYTHON_SUPPORTED;
 	if (!waiter->header.tid || waiter->header.image != process->image)
 		waiter->header = current_header(RECORD_WAIT, waiter->header.pid, process->image);
-	return verdict != VERDICT_UNSUPPORTED;
+	return status != PYTHON_UNSUPPORTED;
 }
 
 /* Returns whether it took a stack. */
@@ -122,7 +122,7 @@ static __always_inline bool leave(void *context, struct task_struct *task, struc
 /* Ends the wait, if there is one. Returns whether its stack is now due. */
 __noinline int switch__come_back(struct waiter *waiter, __u64 now)
 {
-	/* A sweep may be taking the time so far. */
+	/* A pass may be taking the time so far. */
 	__u64 since_ns = waiter ? __sync_lock_test_and_set(&waiter->since_ns, 0) : 0;
 	__u64 ns = now - at_most(since_ns, now), threshold_ns;
 
@@ -212,7 +212,7 @@ int on_new_task(__u64 *arguments)
 		return 0;
 	pid = visible_pid(task);
 	process = bpf_map_lookup_elem(&processes, &pid);
-	if (!process || process->verdict != VERDICT_PYTHON)
+	if (!process || process->status != PYTHON_SUPPORTED)
 		return 0;
 	count(COUNT_waits, 1);
 	waiter->header = header_of(task, RECORD_WAIT, pid, process->image);

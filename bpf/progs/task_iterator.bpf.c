@@ -7,10 +7,10 @@
 #define LONG_ENOUGH_NS 100000000
 
 /* Set by user space before each pass. */
-__u32 sweep = 0;
-__u64 sweep_ns = 0;
+__u32 pass = 0;
+__u64 pass_ns = 0;
 
-static struct sleeper_record record;
+static struct thread_record record;
 
 static __always_inline long offer(struct seq_file *output, struct task_struct *task, struct record_header header,
 				  bool is_running)
@@ -21,16 +21,16 @@ static __always_inline long offer(struct seq_file *output, struct task_struct *t
 	header.type = RECORD_SAMPLE;
 	record.sample = (struct sample_record){
 		.header = header,
-		.time_ns = sweep_ns,
+		.time_ns = pass_ns,
 		.pthread = arch_pthread_self(task),
 		.activity = activity,
-		.wait_site = SITE_OF_SLEEPER,
+		.wait_site = SITE_OF_ITERATOR,
 		.kernel_depth = bytes > 0 ? bytes / sizeof(__u64) : 0,
 	};
 	__builtin_memcpy(record.sample.thread_name, task->comm, THREAD_NAME_BYTES);
 	arch_user_registers(task, record.registers);
 	if (!runs_user_code(task))
-		record.registers[REGISTER_RIP] = 0;
+		record.registers[REGISTER_PC] = 0;
 	record.vdso = arch_vdso(task);
 	record.futex = activity == ACTIVITY_STOPPED ? 0 : arch_futex(task);
 	return bpf_seq_write(output, &record, sizeof(record));
@@ -43,22 +43,22 @@ static __always_inline void account(struct waiter *waiter)
 	/* It is reported whole when it ends and gets its stack. */
 	if (waiter->is_deferred && waiter->site == NO_SITE && !stopped_ns)
 		return;
-	if (since_ns && since_ns < sweep_ns &&
-	    __sync_val_compare_and_swap(&waiter->since_ns, since_ns, sweep_ns) == since_ns)
-		waiter__report(waiter, since_ns, sweep_ns, true);
+	if (since_ns && since_ns < pass_ns &&
+	    __sync_val_compare_and_swap(&waiter->since_ns, since_ns, pass_ns) == since_ns)
+		waiter__report(waiter, since_ns, pass_ns, true);
 }
 
 static __always_inline bool is_wanted(const struct waiter *waiter)
 {
-	if (sweep == SWEEP_ALL || !waiter->since_ns)
-		return sweep != SWEEP_OFFER;
+	if (pass == PASS_ALL_THREADS || !waiter->since_ns)
+		return pass != PASS_LONG_WAITS;
 	return waiter->site == NO_SITE &&
-	       (sweep == SWEEP_START || stopped_ns || waiter->since_ns + LONG_ENOUGH_NS < sweep_ns);
+	       (pass == PASS_START || stopped_ns || waiter->since_ns + LONG_ENOUGH_NS < pass_ns);
 }
 
 /* The kernel shows a task again if its record did not fit, so that must change nothing until it has been written. */
 SEC("iter/task")
-int on_sweep(struct bpf_iter__task *context)
+int list_threads(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct process_state *process;
@@ -68,15 +68,15 @@ int on_sweep(struct bpf_iter__task *context)
 
 	if (!task || !task->mm || task->flags & PF_EXITING || !(waiter = waiter__find(task)))
 		return 0;
-	if (sweep == SWEEP_ACCOUNT) {
+	if (pass == PASS_WAIT_TIMES) {
 		account(waiter);
 		return 0;
 	}
 	is_running = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 	pid = visible_pid(task);
 	process = bpf_map_lookup_elem(&processes, &pid);
-	if (!is_wanted(waiter) || (is_running && sweep != SWEEP_ALL) ||
-	    (process && process->verdict == VERDICT_UNSUPPORTED))
+	if (!is_wanted(waiter) || (is_running && pass != PASS_ALL_THREADS) ||
+	    (process && process->status == PYTHON_UNSUPPORTED))
 		return 0;
 	if (offer(context->meta->seq, task, (struct record_header){.pid = pid, .tid = visible_id(task)}, is_running) ||
 	    is_running)
@@ -84,15 +84,15 @@ int on_sweep(struct bpf_iter__task *context)
 
 	if (!waiter->header.tid)
 		waiter->header = (struct record_header){.type = RECORD_WAIT, .pid = pid, .tid = visible_id(task)};
-	waiter->site = SITE_OF_SLEEPER;
+	waiter->site = SITE_OF_ITERATOR;
 	/* A dump goes by the record of this site to learn that the thread woke while it was being read. */
-	if (sweep == SWEEP_ALL)
+	if (pass == PASS_ALL_THREADS)
 		waiter->is_deferred = false;
 	waiter->runtime_ns = task->se.sum_exec_runtime;
 	/* If it has just woken, then before there was a wait for that to end. */
-	if (!__sync_val_compare_and_swap(&waiter->since_ns, 0, sweep_ns) &&
+	if (!__sync_val_compare_and_swap(&waiter->since_ns, 0, pass_ns) &&
 	    BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) &&
-	    __sync_val_compare_and_swap(&waiter->since_ns, sweep_ns, 0) == sweep_ns)
-		waiter__report(waiter, sweep_ns, sweep_ns + 1, false);
+	    __sync_val_compare_and_swap(&waiter->since_ns, pass_ns, 0) == pass_ns)
+		waiter__report(waiter, pass_ns, pass_ns + 1, false);
 	return 0;
 }

@@ -47,18 +47,18 @@ static __always_inline void take_sample(void *context, struct task_struct *task,
 
 /* Counts a tick on a Python process. Returns whether a sample can be taken of it; if not, it is counted as lost. */
 static __always_inline bool admit(struct task_struct *task, struct process_state *process, struct thread_state *thread,
-				  __u32 pid, int verdict)
+				  __u32 pid, int status)
 {
 	count(COUNT_ticks_on_targets, 1);
 	/* The tick stands for what the thread has used since a time at which nobody looked. */
 	if (!cpu_used__count(thread, task, process->counted_since_ns))
 		count(COUNT_cpu_used_ns, settings.period_ns);
 
-	if (!is_interpreter(verdict))
+	if (!is_interpreter(status))
 		count(COUNT_lost_unrecognised, 1);
 	else if (!process->image && !process__announce(process, pid))
 		count(COUNT_lost_ring_full, 1);
-	else if (verdict == VERDICT_UNSUPPORTED)
+	else if (status == PYTHON_UNSUPPORTED)
 		count(COUNT_lost_unsupported, 1);
 	else
 		return true;
@@ -75,7 +75,7 @@ static __always_inline void tick_after_end(void *context, struct task_struct *ta
 	bool is_nameless = is_executing && !process->image && !process->parent_image;
 
 	if (!sample ||
-	    !admit(task, process, thread__of(task), header.pid, is_nameless ? VERDICT_PENDING : process->verdict))
+	    !admit(task, process, thread__of(task), header.pid, is_nameless ? PYTHON_PENDING : process->status))
 		return;
 	if (settings.gil_only) {
 		count(COUNT_lost_without_gil, 1);
@@ -123,7 +123,7 @@ static __always_inline void tick(void *context, struct task_struct *task, const 
 	struct process_state *process;
 	struct thread_state *thread;
 	bool was_counted;
-	int verdict;
+	int status;
 
 	if (*bystander == print)
 		return;
@@ -139,28 +139,28 @@ static __always_inline void tick(void *context, struct task_struct *task, const 
 		return;
 	}
 	if (process__is_settled(process, task)) {
-		verdict = process->verdict;
-		if (verdict == VERDICT_NOT_PYTHON)
+		status = process->status;
+		if (status == PYTHON_NONE)
 			*bystander = print;
 	} else {
-		verdict = process__recognise(process, entry_of(&mappings, CONTEXT_TICK), header.pid);
+		status = process__recognise(process, entry_of(&mappings, CONTEXT_TICK), header.pid);
 	}
 	if (only_finds) {
-		if (is_interpreter(verdict) && process__announce(process, header.pid))
+		if (is_interpreter(status) && process__announce(process, header.pid))
 			native_files__list(entry_of(&mappings, CONTEXT_TICK), process, header.pid);
 		return;
 	}
-	if (!was_counted && is_interpreter(verdict)) {
+	if (!was_counted && is_interpreter(status)) {
 		/* Recognising it has done this already, unless it has come back to the cgroup. */
 		cpu_used__begin(process);
 		count(COUNT_cpu_used_ns, settings.period_ns);
 	}
 	if (!process->counted_since_ns) {
-		process->pending_ticks += verdict == VERDICT_PENDING;
+		process->pending_ticks += status == PYTHON_PENDING;
 		return;
 	}
 	thread = thread__of(task);
-	if (admit(task, process, thread, header.pid, verdict))
+	if (admit(task, process, thread, header.pid, status))
 		take_sample(context, task, process, thread, header.pid, last);
 }
 
@@ -177,7 +177,7 @@ int on_tick(void *context)
 					  : settings.period_ns;
 	last->time_ns = now;
 	/* Only the task that stands for an idle CPU has no id. */
-	if (!ticks_count || !task->pid)
+	if (!is_counting || !task->pid)
 		return 0;
 	count(COUNT_ticks, 1);
 	tick(context, task, last);

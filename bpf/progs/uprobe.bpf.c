@@ -59,7 +59,7 @@ static __always_inline struct event *take_any(void)
 /* For a thread's first event in an image. Returns false if the process cannot be told to user space. */
 __noinline int probe__meet_thread(struct event *event, struct process_state *process, __u32 pid)
 {
-	if (!event || !process || process__recognise(process, &event->mapping, pid) != VERDICT_PYTHON ||
+	if (!event || !process || process__recognise(process, &event->mapping, pid) != PYTHON_SUPPORTED ||
 	    !process__announce(process, pid))
 		return false;
 	event->walk.header = current_header(RECORD_SAMPLE, pid, process->image);
@@ -76,7 +76,7 @@ static __always_inline void prepare(struct event *event, struct task_struct *tas
 	event->code = event->registers[at_most(cookie.code_register, REGISTERS - 1)];
 	event->state = event->registers[at_most(cookie.state_register, REGISTERS - 1)] -
 		       (cookie.event == EVENT_RESUME ? RESUME_STATE_OFFSET : 0);
-	event->return_address_at = event->registers[REGISTER_RSP] + cookie.stack_bytes;
+	event->return_address_at = event->registers[REGISTER_SP] + cookie.stack_bytes;
 	event->site_is_wanted_for = 0;
 	sample__begin(&event->sample,
 		      thread && thread->header.image == process->image ? thread->header : event->walk.header, task, 0);

@@ -251,7 +251,7 @@ static __always_inline bool begin_search(struct python_walk *walk)
 
 __noinline int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second)
 {
-	const struct interpreter_descriptor *interpreter;
+	const struct interpreter_info *interpreter;
 	__u64 text;
 
 	if (!walk || !process)
@@ -266,7 +266,7 @@ __noinline int python_walk__use(struct python_walk *walk, const struct process_s
 	return 0;
 }
 
-static __always_inline __u64 runtime_of(struct python_walk *walk, const struct interpreter_descriptor *interpreter,
+static __always_inline __u64 runtime_of(struct python_walk *walk, const struct interpreter_info *interpreter,
 					__u64 text)
 {
 	__u64 runtime = text + interpreter->runtime;

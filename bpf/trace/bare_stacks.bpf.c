@@ -7,7 +7,7 @@
  */
 #include "bpf/trace/open_calls.h"
 
-#define NO_STACK MAX_BARE_STACKS
+#define NO_STACK MAX_FRAMELESS_STACKS
 
 #define BYTE_LOWS 0x0101010101010101ull
 #define BYTE_HIGHS 0x8080808080808080ull
@@ -35,7 +35,7 @@ struct choice {
 
 static __always_inline __u64 owner_of(const struct python_walk *walk, __u32 number)
 {
-	return number == NO_STACK ? 0 : BARE_OWNER | (__u64)walk->header.tid * MAX_BARE_STACKS + number;
+	return number == NO_STACK ? 0 : BARE_OWNER | (__u64)walk->header.tid * MAX_FRAMELESS_STACKS + number;
 }
 
 static __always_inline struct open_call *first_call_of(const struct python_walk *walk, __u32 number)
@@ -156,7 +156,7 @@ __noinline int bare_stacks__begin(struct python_walk *walk, struct thread_state 
 {
 	if (!walk || !thread || !call)
 		return 0;
-	thread->last_bare_stack = owner % MAX_BARE_STACKS;
+	thread->last_bare_stack = owner % MAX_FRAMELESS_STACKS;
 	if (thread->bare_stacks <= thread->last_bare_stack)
 		thread->bare_stacks = thread->last_bare_stack + 1;
 	call->switches = switches_of(walk);

@@ -29,7 +29,7 @@ __noinline int call_counts__note_site(struct event *event)
 	to_offset = mapping->file_offset - mapping->start - 1;
 	function->site =
 		(__u64)native_files__id(mapping, event->walk.header.pid, true) << 32 | (__u32)(address + to_offset);
-	read_pointer(&address, event->registers[REGISTER_RBP] + sizeof(__u64));
+	read_pointer(&address, event->registers[REGISTER_FP] + sizeof(__u64));
 	function->caller_of_site = address > mapping->start && address <= mapping->end ? address + to_offset : 0;
 	return 0;
 }

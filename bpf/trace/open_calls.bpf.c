@@ -30,11 +30,11 @@ static __always_inline bool code_is_idle(const struct open_call *call, struct py
 
 __noinline int open_call__may_be_running(struct open_call *call, struct python_walk *walk, struct vantage *vantage)
 {
-	if (!call || !walk || !vantage || call->owner_code != vantage->owner.code)
+	if (!call || !walk || !vantage || call->caller_code != vantage->owner.code)
 		return false;
 	if (call->kind == CALL_FOREIGN)
 		return true;
-	if (call->owner_instruction != vantage->owner.instruction ||
+	if (call->caller_instruction != vantage->owner.instruction ||
 	    call->state - vantage->new_state + STATES_BYTES - 1 < 2 * STATES_BYTES - 1)
 		return false;
 	if (call->kind == CALL_GENERATOR)

@@ -26,8 +26,8 @@ static __always_inline void pop(struct event *event, struct open_call *call, __u
 		parent->child = NO_CALL;
 		parent->children_ns += end_ns - call->began_ns;
 		parent->seen_ns = end_ns;
-		if (parent->code == call->code && parent->highest_twin < call->state)
-			parent->highest_twin = call->state;
+		if (parent->code == call->code && parent->recursive_state < call->state)
+			parent->recursive_state = call->state;
 	}
 	if (first)
 		first->last = call->parent;
@@ -189,8 +189,8 @@ static __always_inline void describe_call(struct event *event)
 	call->code = event->code;
 	call->state = event->state;
 	call->stack_pointer = event->vantage.stack_pointer;
-	call->owner_code = event->owner.code;
-	call->owner_instruction = event->owner.instruction;
+	call->caller_code = event->owner.code;
+	call->caller_instruction = event->owner.instruction;
 	call->parent = event->number;
 	call->child = call->first = NO_CALL;
 	call->depth = event->sample.record.python_depth + 1;
@@ -315,7 +315,8 @@ static __always_inline bool is_own_end(const struct event *event, const struct o
  */
 static __always_inline bool is_end_by_body(const struct event *event, const struct open_call *call)
 {
-	return call->code == event->code && (!call->highest_twin || event->state >= call->highest_twin + STATES_BYTES);
+	return call->code == event->code &&
+	       (!call->recursive_state || event->state >= call->recursive_state + STATES_BYTES);
 }
 
 static long match_step(UNUSED __u64 index, struct event **context)

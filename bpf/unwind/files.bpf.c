@@ -72,13 +72,13 @@ static long list_step(UNUSED __u64 index, struct listing *listing)
 {
 	struct process_state *process = listing->process;
 
-	if (mapping__find(listing->mapping, process->mm, (process->list_address ?: USER_ADDRESS_END) - 1) ==
+	if (mapping__find(listing->mapping, process->mm, (process->file_scan.address ?: USER_ADDRESS_END) - 1) ==
 	    MAPPING_CODE) {
 		native_files__id(listing->mapping, listing->pid, false);
 		process->listed_mappings++;
 	}
-	process->list_address = process->listed_mappings < MAX_LISTED_MAPPINGS ? listing->mapping->start : 0;
-	return process->list_address ? LOOP_ON : LOOP_STOP;
+	process->file_scan.address = process->listed_mappings < MAX_LISTED_MAPPINGS ? listing->mapping->start : 0;
+	return process->file_scan.address ? LOOP_ON : LOOP_STOP;
 }
 
 /* Forks have their code at the same addresses, and a server may have hundreds. To miss a listing only delays tables. */
@@ -86,7 +86,7 @@ static __always_inline bool was_listed_for_relative(const struct process_state *
 {
 	static __u64 listed[LISTED_MEMOS];
 	__u64 family = mix(mix(process->text, arch_vdso(bpf_get_current_task_btf())),
-			   native_files_epoch << 32 ^ process->executable_pages);
+			   native_files_epoch << 32 ^ process->interpreter_scan.pages);
 	__u64 *memo = &listed[family % LISTED_MEMOS];
 
 	if (*memo == family)
@@ -101,10 +101,10 @@ __noinline int native_files__list(struct mapping *mapping, struct process_state 
 
 	if (!mapping || !process)
 		return 0;
-	if (!process->list_address) {
-		if (process->listed_pages == process->executable_pages)
+	if (!process->file_scan.address) {
+		if (process->file_scan.pages == process->interpreter_scan.pages)
 			return 0;
-		process->listed_pages = process->executable_pages;
+		process->file_scan.pages = process->interpreter_scan.pages;
 		process->listed_mappings = 0;
 		if (was_listed_for_relative(process))
 			return 0;

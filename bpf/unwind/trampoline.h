@@ -32,11 +32,11 @@ static __always_inline bool trampoline__matches(const struct target_memory *memo
 	    (code != TRAMPOLINE_WITH_RBP && code != TRAMPOLINE_WITHOUT_RBP))
 		return false;
 	*rule = (struct unwind_rule){.kind = RULE_REGISTER,
-				     .cfa_register = REGISTER_RSP,
+				     .cfa_register = REGISTER_SP,
 				     .cfa_offset = has_pushed ? 16 : 8,
-				     .saved[TRACKED_RIP] = {.how = SAVED_AT_CFA, .value = -8}};
+				     .saved[TRACKED_PC] = {.how = SAVED_AT_CFA, .value = -8}};
 	if (has_pushed && code == TRAMPOLINE_WITH_RBP)
-		rule->saved[TRACKED_RBP] = (struct saved_register){.how = SAVED_AT_CFA, .value = -16};
+		rule->saved[TRACKED_FP] = (struct saved_register){.how = SAVED_AT_CFA, .value = -16};
 	return true;
 }
 

@@ -86,9 +86,9 @@ static __always_inline bool restore(struct native_unwinder *unwinder, const stru
 	switch (saved->how) {
 	case SAVED_AT_CFA:
 		return read_stack(unwinder, result, cfa + saved->value);
-	case SAVED_AT_RBP:
-		return unwinder->known_registers & bit(REGISTER_RBP) &&
-		       native_unwinder__fetch(unwinder, result, unwinder->registers[REGISTER_RBP] + saved->value);
+	case SAVED_AT_FP:
+		return unwinder->known_registers & bit(REGISTER_FP) &&
+		       native_unwinder__fetch(unwinder, result, unwinder->registers[REGISTER_FP] + saved->value);
 	case SAVED_IN_REGISTER:
 		number = (__u16)saved->value;
 		break;
@@ -104,7 +104,7 @@ static __always_inline bool restore(struct native_unwinder *unwinder, const stru
 /* Moves the registers on to the caller's. Returns false if the rule cannot be followed. */
 __noinline int native_unwinder__follow(struct native_unwinder *unwinder, struct unwind_rule *rule)
 {
-	__u32 known = bit(REGISTER_RSP) | bit(REGISTER_RIP);
+	__u32 known = bit(REGISTER_SP) | bit(REGISTER_PC);
 	__u64 cfa, *registers;
 
 	if (!unwinder || !rule || !(unwinder->known_registers & bit(rule->cfa_register)))
@@ -115,23 +115,23 @@ __noinline int native_unwinder__follow(struct native_unwinder *unwinder, struct 
 		if (!native_unwinder__fetch(unwinder, &cfa, cfa))
 			return false;
 		cfa += rule->cfa_extra;
-	} else if (rule->kind == RULE_PLT && registers[REGISTER_RIP] % PLT_STUB_BYTES >= (__u64)rule->cfa_extra) {
+	} else if (rule->kind == RULE_PLT && registers[REGISTER_PC] % PLT_STUB_BYTES >= (__u64)rule->cfa_extra) {
 		cfa += WORD;
 	}
 	/* Only vfork(), as the innermost frame, has taken its return address off the stack. */
-	if (cfa < registers[REGISTER_RSP] + unwinder->is_caller)
+	if (cfa < registers[REGISTER_SP] + unwinder->is_caller)
 		return false;
 
-	if (!restore(unwinder, &rule->saved[TRACKED_RIP], REGISTER_RIP, cfa))
+	if (!restore(unwinder, &rule->saved[TRACKED_PC], REGISTER_PC, cfa))
 		return false;
-	if (restore(unwinder, &rule->saved[TRACKED_RBP], REGISTER_RBP, cfa))
-		known |= bit(REGISTER_RBP);
-	if (restore(unwinder, &rule->saved[TRACKED_RBX], REGISTER_RBX, cfa))
-		known |= bit(REGISTER_RBX);
-	registers[REGISTER_RIP] = unwinder->callers[REGISTER_RIP];
-	registers[REGISTER_RBP] = unwinder->callers[REGISTER_RBP];
-	registers[REGISTER_RBX] = unwinder->callers[REGISTER_RBX];
-	registers[REGISTER_RSP] = cfa;
+	if (restore(unwinder, &rule->saved[TRACKED_FP], REGISTER_FP, cfa))
+		known |= bit(REGISTER_FP);
+	if (restore(unwinder, &rule->saved[TRACKED_BASE], REGISTER_BASE, cfa))
+		known |= bit(REGISTER_BASE);
+	registers[REGISTER_PC] = unwinder->callers[REGISTER_PC];
+	registers[REGISTER_FP] = unwinder->callers[REGISTER_FP];
+	registers[REGISTER_BASE] = unwinder->callers[REGISTER_BASE];
+	registers[REGISTER_SP] = cfa;
 	unwinder->known_registers = known;
 	unwinder->is_caller = true;
 	return true;
@@ -140,7 +140,7 @@ __noinline int native_unwinder__follow(struct native_unwinder *unwinder, struct 
 static __always_inline bool follow_signal(struct native_unwinder *unwinder)
 {
 	if (target_memory__read(&unwinder->memory, unwinder->callers, sizeof(unwinder->callers),
-				unwinder->registers[REGISTER_RSP] + UCONTEXT_REGISTERS_OFFSET))
+				unwinder->registers[REGISTER_SP] + UCONTEXT_REGISTERS_OFFSET))
 		return false;
 	arch_signal_registers(unwinder->callers, unwinder->registers);
 	unwinder->known_registers = ALL_REGISTERS;
@@ -151,17 +151,17 @@ static __always_inline bool follow_signal(struct native_unwinder *unwinder)
 /* A guess: the code may not keep a frame pointer. User space checks that, and marks the step if it cannot. */
 static __always_inline bool follow_frame_pointer(struct native_unwinder *unwinder)
 {
-	__u64 pointer = unwinder->registers[REGISTER_RBP];
+	__u64 pointer = unwinder->registers[REGISTER_FP];
 	struct unwind_rule rule = {
 		.kind = RULE_REGISTER,
-		.cfa_register = REGISTER_RBP,
+		.cfa_register = REGISTER_FP,
 		.cfa_offset = 2 * WORD,
-		.saved[TRACKED_RIP] = {.how = SAVED_AT_CFA, .value = -(int)WORD},
-		.saved[TRACKED_RBP] = {.how = SAVED_AT_CFA, .value = -2 * (int)WORD},
-		.saved[TRACKED_RBX] = {.how = SAVED_LOST},
+		.saved[TRACKED_PC] = {.how = SAVED_AT_CFA, .value = -(int)WORD},
+		.saved[TRACKED_FP] = {.how = SAVED_AT_CFA, .value = -2 * (int)WORD},
+		.saved[TRACKED_BASE] = {.how = SAVED_LOST},
 	};
 
-	return pointer % WORD == 0 && pointer - unwinder->registers[REGISTER_RSP] < MAX_GUESSED_FRAME_BYTES &&
+	return pointer % WORD == 0 && pointer - unwinder->registers[REGISTER_SP] < MAX_GUESSED_FRAME_BYTES &&
 	       native_unwinder__follow(unwinder, &rule);
 }
 
@@ -169,7 +169,7 @@ static __always_inline bool follow_frame_pointer(struct native_unwinder *unwinde
 __noinline int native_unwinder__is_in_trampoline(struct native_unwinder *unwinder)
 {
 	return unwinder && trampoline__find_rule(&unwinder->memory, &unwinder->trampoline_rule,
-						 unwinder->registers[REGISTER_RIP], unwinder->is_caller);
+						 unwinder->registers[REGISTER_PC], unwinder->is_caller);
 }
 
 static __always_inline bool covers(const struct rule_span *span, __u32 file, __u32 offset)
@@ -210,11 +210,11 @@ static __always_inline int leave(struct native_unwinder *unwinder, struct native
 		return NATIVE_NO_TABLE;
 	}
 	/* In the new thread, clone() returns 0. */
-	if (rule && rule->kind == RULE_CLONE && !unwinder->is_caller && !unwinder->registers[REGISTER_RAX])
+	if (rule && rule->kind == RULE_CLONE && !unwinder->is_caller && !unwinder->registers[REGISTER_RESULT])
 		return NATIVE_COMPLETE;
 	switch (rule ? rule->kind : RULE_NONE) {
 	case RULE_NONE:
-		frame->caller_by_rbp = true;
+		frame->caller_by_fp = true;
 		return follow_frame_pointer(unwinder) ? NATIVE_GOES_ON : NATIVE_NO_ENTRY;
 	case RULE_ROOT:
 		return NATIVE_COMPLETE;
@@ -227,7 +227,7 @@ static __always_inline int leave(struct native_unwinder *unwinder, struct native
 		if (!native_unwinder__follow(unwinder, rule))
 			return NATIVE_FAILED;
 		/* Some runtimes end a stack with a return address of 0 instead of a rule. */
-		return unwinder->registers[REGISTER_RIP] ? NATIVE_GOES_ON : NATIVE_COMPLETE;
+		return unwinder->registers[REGISTER_PC] ? NATIVE_GOES_ON : NATIVE_COMPLETE;
 	}
 }
 
@@ -242,7 +242,7 @@ __noinline int native_unwinder__step(struct native_unwinder *unwinder, struct re
 	if (!unwinder || !regions || !sample)
 		return NATIVE_FAILED;
 	/* A call can be its function's last instruction, and then the return address is in the next function. */
-	address = unwinder->registers[REGISTER_RIP] - unwinder->is_caller;
+	address = unwinder->registers[REGISTER_PC] - unwinder->is_caller;
 	if (!regions->count || !region__holds(regions__at(regions, unwinder->region), address)) {
 		index = native_unwinder__locate(unwinder, regions, address);
 		if (index < 0)
@@ -256,7 +256,7 @@ __noinline int native_unwinder__step(struct native_unwinder *unwinder, struct re
 
 	frame = sample__native_frame(sample, sample->record.native_depth++);
 	*frame = (struct native_frame){
-		.file = region->file, .offset = offset, .stack_pointer = unwinder->registers[REGISTER_RSP]};
+		.file = region->file, .offset = offset, .stack_pointer = unwinder->registers[REGISTER_SP]};
 	return leave(unwinder, frame, region->file, offset);
 }
 

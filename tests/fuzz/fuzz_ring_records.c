@@ -111,7 +111,7 @@ static void send(struct recording *recording, GBytes *record)
 	if (header->type == RECORD_SAMPLE)
 		recording->ticks += ((const struct sample_record *)header)->activity == ACTIVITY_RUNNING;
 	if (header->type == RECORD_WAIT)
-		*(wait->site == SITE_OF_SLEEPER ? &recording->sleepers_wait_ns : &recording->wait_ns) +=
+		*(wait->site == SITE_OF_ITERATOR ? &recording->sleepers_wait_ns : &recording->wait_ns) +=
 			wait->weight_ns;
 	g_queue_push_tail(&waiting, record);
 }

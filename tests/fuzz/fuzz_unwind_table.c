@@ -63,7 +63,7 @@ static void check_rule(const struct unwind_rule *rule)
 	check(rule->kind > RULE_NONE && rule->kind <= RULE_CLONE && rule->cfa_register < REGISTERS);
 	check(rule->kind != RULE_PLT || (rule->cfa_extra >= 0 && rule->cfa_extra < 16));
 	check(!has_caller ||
-	      (rule->saved[TRACKED_RIP].how != SAVED_UNCHANGED && rule->saved[TRACKED_RIP].how != SAVED_LOST));
+	      (rule->saved[TRACKED_PC].how != SAVED_UNCHANGED && rule->saved[TRACKED_PC].how != SAVED_LOST));
 	for (const struct saved_register *saved = rule->saved; saved < rule->saved + TRACKED_REGISTERS; saved++) {
 		check(saved->how <= SAVED_LOST);
 		check(saved->how != SAVED_IN_REGISTER || (saved->value >= 0 && saved->value < REGISTERS));
@@ -148,9 +148,9 @@ static void seed_program(uint8_t letter, const uint8_t *program, size_t size)
 {
 	// clang-format off
 	const uint8_t common[] = {
-		20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', letter, 0, 1, 0x78, REGISTER_RIP,
+		20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', letter, 0, 1, 0x78, REGISTER_PC,
 		letter == 'S' ? 1 : 2, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_CFA_nop,
-		DW_CFA_def_cfa, REGISTER_RSP, 8, DW_CFA_offset | REGISTER_RIP, 1,
+		DW_CFA_def_cfa, REGISTER_SP, 8, DW_CFA_offset | REGISTER_PC, 1,
 	};
 	// clang-format on
 	/* The length, the way back to the common entry, the function's start and size, and no augmentation. */
@@ -185,7 +185,7 @@ void target__prepare(void)
 	elf_file__close(own);
 	SEED_PROGRAM(DW_CFA_def_cfa_expression, 11, DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and,
 		     DW_OP_lit11, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus);
-	SEED_PROGRAM(DW_CFA_expression, REGISTER_RBP, 2, DW_OP_breg6, 0, DW_CFA_remember_state,
+	SEED_PROGRAM(DW_CFA_expression, REGISTER_FP, 2, DW_OP_breg6, 0, DW_CFA_remember_state,
 		     DW_CFA_def_cfa_expression, 5, DW_OP_breg6, 0x78, DW_OP_deref, DW_OP_plus_uconst, 8,
 		     DW_CFA_advance_loc1, 9, DW_CFA_restore_state);
 	seed_program('S', (const uint8_t[]){DW_CFA_nop}, 1);

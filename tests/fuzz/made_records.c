@@ -125,7 +125,7 @@ static void add_native_frames(GByteArray *record, unsigned depth, struct byte_re
 		frame.stack_pointer += bits & 128 ? (unsigned)-4096 : 64;
 		frame.file = (FILE_VDSO + bits % 8) % FILES;
 		frame.is_signal = bits / 8 % 4 == 1;
-		frame.caller_by_rbp = bits / 32 % 4 == 1;
+		frame.caller_by_fp = bits / 32 % 4 == 1;
 		APPEND(record, frame);
 	}
 }
@@ -147,7 +147,7 @@ static void add_sample(GByteArray *record, struct record_header header, const st
 
 	sample.pthread = below(input, 4);
 	sample.activity = options->mode == MODE_CPU ? ACTIVITY_RUNNING : below(input, ACTIVITY_GIL_WAIT + 1);
-	sample.wait_site = sample.activity == ACTIVITY_RUNNING ? 0 : up_to(input, SITE_OF_SLEEPER);
+	sample.wait_site = sample.activity == ACTIVITY_RUNNING ? 0 : up_to(input, SITE_OF_ITERATOR);
 	sample.holds_gil = below(input, 2);
 	sample.python_end = below(input, CHAIN_EXITED + 1);
 	sample.interval_ns = up_to(input, 4) * NS_PER_MS;
@@ -181,7 +181,7 @@ static void add_wait(GByteArray *record, struct record_header header, struct byt
 	wait.duration_ns = time_ns(input);
 	wait.weight_ns = below(input, 256) * NS_PER_US;
 	wait.goes_on = below(input, 2);
-	wait.site = up_to(input, SITE_OF_SLEEPER + wait.weight_ns / NS_PER_US % 2);
+	wait.site = up_to(input, SITE_OF_ITERATOR + wait.weight_ns / NS_PER_US % 2);
 	APPEND(record, wait);
 }
 

@@ -58,8 +58,8 @@ static bool saved_agrees(struct saved_register saved, Dwarf_Frame *frame, int nu
 	switch (saved.how) {
 	case SAVED_AT_CFA:
 		return count == 2 && ops[1].atom == DW_OP_plus_uconst && (int64_t)ops[1].number == saved.value;
-	case SAVED_AT_RBP:
-		return count && ops[count - 1].atom == DW_OP_breg0 + REGISTER_RBP &&
+	case SAVED_AT_FP:
+		return count && ops[count - 1].atom == DW_OP_breg0 + REGISTER_FP &&
 		       (int64_t)ops[count - 1].number == saved.value;
 	case SAVED_IN_REGISTER:
 		return count == 1 && ops[0].atom == DW_OP_regx && (int64_t)ops[0].number == saved.value;
@@ -84,10 +84,10 @@ static bool agrees(const struct unwind_rule *rule, Dwarf_Frame *frame)
 		return true;
 	/* libdw has no operations for an undefined register either. */
 	if (rule->kind == RULE_ROOT)
-		return saved_agrees((struct saved_register){.how = SAVED_UNCHANGED}, frame, REGISTER_RIP);
-	return cfa_agrees(rule, frame) && saved_agrees(rule->saved[TRACKED_RIP], frame, REGISTER_RIP) &&
-	       saved_agrees(rule->saved[TRACKED_RBP], frame, REGISTER_RBP) &&
-	       saved_agrees(rule->saved[TRACKED_RBX], frame, REGISTER_RBX);
+		return saved_agrees((struct saved_register){.how = SAVED_UNCHANGED}, frame, REGISTER_PC);
+	return cfa_agrees(rule, frame) && saved_agrees(rule->saved[TRACKED_PC], frame, REGISTER_PC) &&
+	       saved_agrees(rule->saved[TRACKED_FP], frame, REGISTER_FP) &&
+	       saved_agrees(rule->saved[TRACKED_BASE], frame, REGISTER_BASE);
 }
 
 int main(int argc, char **argv)

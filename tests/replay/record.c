@@ -130,7 +130,7 @@ static json_t *record_mappings(struct recording *recording, struct walked_proces
 	json_t *mappings = json_array();
 	const struct sample_record *sample;
 	const struct native_frame *frames;
-	struct sleeper_record thread;
+	struct thread_record thread;
 	struct walker *walker = walker__new();
 	bool has_anonymous_code = false;
 	size_t size;

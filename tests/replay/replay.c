@@ -149,7 +149,7 @@ static void on_code(void *context, const struct code_record *record, size_t size
 static void describe_interpreter(struct replay *replay, const json_t *facts)
 {
 	const struct known_layout *known = layouts__find(number_of(facts, "minor"), number_of(facts, "free_threaded"));
-	struct interpreter_descriptor *descriptor = &replay->interpreter.descriptor;
+	struct interpreter_info *descriptor = &replay->interpreter.descriptor;
 	char debug_offsets[DEBUG_OFFSETS_BYTES];
 	__u64 runtime;
 
@@ -219,16 +219,16 @@ static void close_replay(struct replay *replay)
 	code_cache__free(replay->codes);
 }
 
-void replay__thread(const struct snapshot *snapshot, struct sleeper_record *thread)
+void replay__thread(const struct snapshot *snapshot, struct thread_record *thread)
 {
-	*thread = (struct sleeper_record){.sample.pthread = number_of(snapshot->facts, "pthread")};
+	*thread = (struct thread_record){.sample.pthread = number_of(snapshot->facts, "pthread")};
 	for (int i = 0; i < REGISTERS; i++)
 		thread->registers[i] = number_at(json_object_get(snapshot->facts, "registers"), i);
 }
 
 static const struct sample_record *take_sample(const struct replay *replay, enum walk walk)
 {
-	struct sleeper_record thread;
+	struct thread_record thread;
 	size_t size;
 
 	replay__thread(replay->snapshot, &thread);

@@ -23,6 +23,6 @@ char *replay__stack(struct snapshot *snapshot, struct target_memory memory, enum
 json_t *replay__callers(struct snapshot *snapshot);
 
 /* The recorder shares these. A mapping's file has the id FIRST_USER_GIVEN_FILE plus the mapping's index. */
-void replay__thread(const struct snapshot *snapshot, struct sleeper_record *thread);
+void replay__thread(const struct snapshot *snapshot, struct thread_record *thread);
 bool replay__unwind_page(const struct unwinding *table, const struct unwind_page_key *key, struct unwind_page *page);
 const struct native_frame *replay__native_frames(const struct sample_record *sample);

@@ -157,7 +157,7 @@ static void add_sample(GRand *random, struct profile *profile, struct counters *
 		python[i] = profile__intern(profile, &function, i);
 	for (int i = 0; i < sample.native_depth; i++)
 		native[i] = (struct native_frame){.stack_pointer = made.native[i].stack_pointer,
-						  .caller_by_rbp = made.native[i].caller_is_guessed};
+						  .caller_by_fp = made.native[i].caller_is_guessed};
 	profile__add(
 		profile,
 		stack__intern(&namer,

@@ -91,7 +91,7 @@ void thread_dump__add_wait(struct thread_dump *moment, const struct wait_record 
 {
 	struct thread *thread = find(moment, record->header.tid);
 
-	if (thread && record->site == SITE_OF_SLEEPER && !record->goes_on &&
+	if (thread && record->site == SITE_OF_ITERATOR && !record->goes_on &&
 	    record->since_ns + record->duration_ns < thread->read_by_ns)
 		forget_stack(thread);
 }

@@ -8,7 +8,7 @@ struct held_site {
 
 struct thread {
 	struct sample_record last; /* says who it is */
-	struct held_site sites[SITE_OF_SLEEPER + 1];
+	struct held_site sites[SITE_OF_ITERATOR + 1];
 	uint64_t read_by_ns;
 };
 
@@ -72,9 +72,9 @@ void waits__add_stack(struct waits *waits, const struct sample_record *sample, s
 		g_hash_table_insert(waits->threads, GUINT_TO_POINTER(sample->header.tid), thread);
 	}
 	thread->last = *sample;
-	if (sample->wait_site == SITE_OF_SLEEPER)
+	if (sample->wait_site == SITE_OF_ITERATOR)
 		thread->read_by_ns = read_by_ns;
-	site = &thread->sites[MIN(sample->wait_site, SITE_OF_SLEEPER)];
+	site = &thread->sites[MIN(sample->wait_site, SITE_OF_ITERATOR)];
 	clear_site(site);
 	site->is_left_out = waits->gil_only && !sample->holds_gil;
 	site->entry = site->is_left_out ? NULL : aggregator__enter(waits->aggregator, sample, size, codes);
@@ -88,7 +88,7 @@ void waits__add_time(struct waits *waits, const struct wait_record *record)
 	struct held_site *site = thread && record->site < NO_SITE ? &thread->sites[record->site] : NULL;
 	uint64_t end_ns = record->since_ns + record->duration_ns, since_ns = MAX(record->since_ns, waits->began_ns);
 
-	if (record->site == SITE_OF_SLEEPER) {
+	if (record->site == SITE_OF_ITERATOR) {
 		/* The kernel offers the sleepers of other programs too. */
 		if (!thread)
 			return;
@@ -106,7 +106,7 @@ void waits__add_time(struct waits *waits, const struct wait_record *record)
 	} else if (!site || !site->is_left_out) {
 		waits->counters->of[COUNT_wait_ns_lost] += record->weight_ns;
 	}
-	if (record->site == SITE_OF_SLEEPER && !record->goes_on)
+	if (record->site == SITE_OF_ITERATOR && !record->goes_on)
 		clear_site(site);
 }
 

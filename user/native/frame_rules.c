@@ -52,8 +52,8 @@ static struct byte_reader read_expression(struct machine *machine)
 static int tracked_index(const struct machine *machine, uint64_t number)
 {
 	if (number == machine->entry->common->return_address_register)
-		return TRACKED_RIP;
-	return number == REGISTER_RBP ? TRACKED_RBP : number == REGISTER_RBX ? TRACKED_RBX : -1;
+		return TRACKED_PC;
+	return number == REGISTER_FP ? TRACKED_FP : number == REGISTER_BASE ? TRACKED_BASE : -1;
 }
 
 /* Not an enum saved_how: DWARF's "undefined", which for the return address marks the root. */
@@ -64,7 +64,7 @@ static void save(struct machine *machine, uint64_t number, uint16_t how, int64_t
 	int index = tracked_index(machine, number);
 	bool fits = value == (int16_t)value && (how != SAVED_IN_REGISTER || (value >= 0 && value < REGISTERS));
 
-	if (number == REGISTER_RSP)
+	if (number == REGISTER_SP)
 		machine->state.moves_stack = true;
 	if (index >= 0)
 		machine->state.saved[index] = fits ? (struct saved_register){.how = how, .value = (int16_t)value}
@@ -75,7 +75,7 @@ static void restore(struct machine *machine, uint64_t number)
 {
 	int index = tracked_index(machine, number);
 
-	if (number == REGISTER_RSP)
+	if (number == REGISTER_SP)
 		machine->state.moves_stack = machine->initial.moves_stack;
 	if (index >= 0)
 		machine->state.saved[index] = machine->initial.saved[index];
@@ -90,11 +90,11 @@ static bool is_at_end(const struct byte_reader *expression)
 static void save_by_expression(struct machine *machine, uint64_t number)
 {
 	struct byte_reader expression = read_expression(machine);
-	bool is_rbp = reader__unsigned(&expression, 1) == DW_OP_breg0 + REGISTER_RBP;
+	bool is_rbp = reader__unsigned(&expression, 1) == DW_OP_breg0 + REGISTER_FP;
 	int64_t offset = (int64_t)reader__leb128(&expression, true);
 
 	if (is_rbp && is_at_end(&expression))
-		save(machine, number, SAVED_AT_RBP, offset);
+		save(machine, number, SAVED_AT_FP, offset);
 	else
 		save(machine, number, SAVED_LOST, 0);
 }
@@ -102,7 +102,7 @@ static void save_by_expression(struct machine *machine, uint64_t number)
 /* What linkers write for the stubs: (rip & 15) >= N ? 8 : 0, added on. */
 static bool match_plt(const struct byte_reader *rest, int64_t *threshold)
 {
-	static const uint8_t before[] = {DW_OP_breg0 + REGISTER_RIP, 0, DW_OP_lit15, DW_OP_and};
+	static const uint8_t before[] = {DW_OP_breg0 + REGISTER_PC, 0, DW_OP_lit15, DW_OP_and};
 	static const uint8_t after[] = {DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus};
 
 	if (rest->end - rest->next != sizeof(before) + 1 + sizeof(after) ||
@@ -139,7 +139,7 @@ static void define_cfa_by_expression(struct machine *machine)
 static struct unwind_rule rule_of(const struct machine *machine)
 {
 	const struct state *state = &machine->state;
-	uint16_t return_address = state->saved[TRACKED_RIP].how;
+	uint16_t return_address = state->saved[TRACKED_PC].how;
 	struct unwind_rule rule = {.kind = RULE_UNSUPPORTED};
 
 	if (machine->entry->is_signal_frame)

@@ -110,9 +110,9 @@ static bool is_root(const struct builder *builder, const struct stretch *stretch
 static void add_end_of_clone(struct builder *builder, uint64_t start, uint64_t end)
 {
 	static const struct unwind_rule rule = {.kind = RULE_CLONE,
-						.cfa_register = REGISTER_RSP,
+						.cfa_register = REGISTER_SP,
 						.cfa_offset = 8,
-						.saved[TRACKED_RIP] = {.how = SAVED_AT_CFA, .value = -8}};
+						.saved[TRACKED_PC] = {.how = SAVED_AT_CFA, .value = -8}};
 
 	if (start < end && machine_code__is_end_of_clone(builder->file, start, end - start))
 		add_stretch(builder, start, end - start, &rule);

@@ -154,7 +154,7 @@ static const struct known_layout *choose_layout(struct interpreter *interpreter,
 static void describe_cpython(struct interpreter *interpreter, const struct elf_file *file, uint64_t runtime,
 			     uint64_t text)
 {
-	struct interpreter_descriptor *descriptor = &interpreter->descriptor;
+	struct interpreter_info *descriptor = &interpreter->descriptor;
 	const union debug_offsets *published = NULL;
 	const struct known_layout *known;
 	union debug_offsets start;

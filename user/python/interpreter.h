@@ -4,10 +4,10 @@
 
 #include <stdbool.h>
 
-#include "descriptors.h"
 #include "native/elf_file.h"
 #include "python/line_table.h"
 #include "python/object_layout.h"
+#include "shared_state.h"
 
 /* Plain data without pointers, so two are the same interpreter if their bytes are. */
 struct interpreter {
@@ -18,7 +18,7 @@ struct interpreter {
 	bool has_object_layout;  /* without which threads have no Python names */
 	enum line_format line_format;
 	struct object_layout objects;
-	struct interpreter_descriptor descriptor;
+	struct interpreter_info descriptor;
 };
 
 bool interpreter__is_cpython(const struct elf_file *file);

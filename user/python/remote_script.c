@@ -79,8 +79,7 @@ static bool poke(struct memory memory, uint64_t address, const void *bytes, size
 }
 
 /* The cookie proves that the process has not become another program since `text` was found. */
-static uint64_t find_main_interpreter(struct memory memory, const struct interpreter_descriptor *descriptor,
-				      uint64_t text)
+static uint64_t find_main_interpreter(struct memory memory, const struct interpreter_info *descriptor, uint64_t text)
 {
 	uint64_t runtime = text + descriptor->runtime, interpreter = 0, id = 0;
 	char cookie[sizeof(DEBUG_OFFSETS_COOKIE) - 1];
@@ -101,8 +100,7 @@ static uint64_t find_main_interpreter(struct memory memory, const struct interpr
 }
 
 /* Only the main thread is asked. Another's state could be freed between a read and a write. */
-static enum remote_result place(struct remote_script *script, const struct interpreter_descriptor *descriptor,
-				uint64_t text)
+static enum remote_result place(struct remote_script *script, const struct interpreter_info *descriptor, uint64_t text)
 {
 	const struct python_layout *layout = &descriptor->layout;
 	uint64_t interpreter = find_main_interpreter(script->memory, descriptor, text), thread = 0;

@@ -13,7 +13,7 @@ static uint64_t pointer_at(pid_t pid, uint64_t address)
 
 bool subinterpreters__exist(pid_t pid, const struct interpreter *interpreter, uint64_t text)
 {
-	const struct interpreter_descriptor *descriptor = &interpreter->descriptor;
+	const struct interpreter_info *descriptor = &interpreter->descriptor;
 	uint64_t runtime = text + descriptor->runtime, newest;
 
 	if (descriptor->runtime_is_indirect)

@@ -59,7 +59,7 @@ void thread_names__free(struct thread_names *names)
 
 static uint64_t runtime_field(const struct thread_names *names, unsigned offset)
 {
-	const struct interpreter_descriptor *descriptor = &names->interpreter->descriptor;
+	const struct interpreter_info *descriptor = &names->interpreter->descriptor;
 	uint64_t runtime = names->text + descriptor->runtime;
 
 	if (descriptor->runtime_is_indirect)

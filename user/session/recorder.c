@@ -318,7 +318,7 @@ void recorder__begin(struct recorder *recorder, struct profile *profile, uint64_
 		call_tree__begin(recorder->calls, began_ns, recorder->options.tracing == TRACING_TIMELINE);
 }
 
-static void read_sleepers(struct recorder *recorder, enum sweep_kind sweep, uint64_t now_ns, const GArray *pids)
+static void read_sleepers(struct recorder *recorder, enum iterator_pass sweep, uint64_t now_ns, const GArray *pids)
 {
 	struct sleepers sleepers = {
 		.capture = recorder->capture,
@@ -336,14 +336,14 @@ static void read_sleepers(struct recorder *recorder, enum sweep_kind sweep, uint
 void recorder__meet_sleepers(struct recorder *recorder, const GArray *pids)
 {
 	if (recorder->waits)
-		read_sleepers(recorder, SWEEP_START, recorder->began_ns, pids);
+		read_sleepers(recorder, PASS_START, recorder->began_ns, pids);
 }
 
 void recorder__list_threads(struct recorder *recorder, const GArray *pids)
 {
 	while (!recorder__drain(recorder))
 		continue;
-	read_sleepers(recorder, SWEEP_ALL, clock_ns(CLOCK_MONOTONIC), pids);
+	read_sleepers(recorder, PASS_ALL_THREADS, clock_ns(CLOCK_MONOTONIC), pids);
 }
 
 bool recorder__has_every_thread(const struct recorder *recorder)
@@ -357,14 +357,14 @@ void recorder__read_long_waits(struct recorder *recorder)
 		return;
 	/* Or the end of an earlier wait could be taken for that of the one that is read. */
 	ring__drain(capture__ring(recorder->capture), on_record, recorder);
-	read_sleepers(recorder, SWEEP_OFFER, clock_ns(CLOCK_MONOTONIC), NULL);
+	read_sleepers(recorder, PASS_LONG_WAITS, clock_ns(CLOCK_MONOTONIC), NULL);
 	waits__refresh_names(recorder->waits, &recorder->places, recorder->namer.profile, clock_ns(CLOCK_MONOTONIC));
 }
 
 void recorder__account_for_waits(struct recorder *recorder, uint64_t now_ns)
 {
 	if (recorder->waits)
-		g_array_unref(sweeps__run(recorder->capture, SWEEP_ACCOUNT, now_ns));
+		g_array_unref(sweeps__run(recorder->capture, PASS_WAIT_TIMES, now_ns));
 }
 
 static void release_files(void *context)

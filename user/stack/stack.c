@@ -205,7 +205,7 @@ static void find_shapes(const struct stack_namer *namer, const struct raw_stack 
 			.stack_pointer = frame->stack_pointer,
 			.role = binary ? binary__role(binary, frame->offset) : ROLE_PLAIN,
 			.is_trampoline = frame->file == FILE_TRAMPOLINE,
-			.caller_is_guessed = frame->caller_by_rbp &&
+			.caller_is_guessed = frame->caller_by_fp &&
 					     !(binary && binary__has_frame_pointer(binary, frame->offset, is_caller)),
 		};
 	}

@@ -47,28 +47,28 @@ void discovery__free(struct discovery *discovery)
 }
 
 /* The verdict goes under the key of the file that was really read, so no process can get another file misjudged. */
-static enum verdict describe(struct discovery *discovery, int fd, struct file_key *key)
+static enum python_status describe(struct discovery *discovery, int fd, struct file_key *key)
 {
-	struct file_info file = {.verdict = VERDICT_NOT_PYTHON};
+	struct file_info file = {.status = PYTHON_NONE};
 	uint64_t hangs = hangs__count_in_thread();
 	const struct interpreter *interpreter;
 
 	if (capture__identify(discovery->capture, fd, key))
-		return VERDICT_PENDING;
+		return PYTHON_PENDING;
 	interpreter = catalog__examine(discovery->catalog, fd);
 	discovery->counters->of[COUNT_files_examined] = catalog__files_examined(discovery->catalog);
 	if (hangs__count_in_thread() != hangs)
-		return VERDICT_PENDING;
+		return PYTHON_PENDING;
 	if (interpreter) {
-		file.verdict = interpreter__is_supported(interpreter) ? VERDICT_PYTHON : VERDICT_UNSUPPORTED;
+		file.status = interpreter__is_supported(interpreter) ? PYTHON_SUPPORTED : PYTHON_UNSUPPORTED;
 		file.interpreter = interpreter->descriptor;
 	}
-	return capture__describe_file(discovery->capture, key, &file) ? VERDICT_PENDING : file.verdict;
+	return capture__describe_file(discovery->capture, key, &file) ? PYTHON_PENDING : file.status;
 }
 
-static bool is_interpreter(enum verdict verdict)
+static bool is_interpreter(enum python_status status)
 {
-	return verdict == VERDICT_PYTHON || verdict == VERDICT_UNSUPPORTED;
+	return status == PYTHON_SUPPORTED || status == PYTHON_UNSUPPORTED;
 }
 
 static bool answer(struct discovery *discovery, const struct file_record *question)
@@ -76,10 +76,10 @@ static bool answer(struct discovery *discovery, const struct file_record *questi
 	uint64_t hangs = hangs__count_in_thread();
 	auto_close int fd = files__open_mapped((pid_t)question->header.tid, question->start, question->end);
 	struct file_key key;
-	enum verdict verdict = fd < 0 ? VERDICT_PENDING : describe(discovery, fd, &key);
+	enum python_status status = fd < 0 ? PYTHON_PENDING : describe(discovery, fd, &key);
 
-	if (verdict != VERDICT_PENDING && memcmp(&key, &question->key, sizeof(key)) == 0)
-		return is_interpreter(verdict);
+	if (status != PYTHON_PENDING && memcmp(&key, &question->key, sizeof(key)) == 0)
+		return is_interpreter(status);
 	/* The process or the mapping is gone. The next process that maps the file may live longer. */
 	if (fd == -ENOENT || fd == -ESRCH) {
 		capture__forget_file(discovery->capture, &question->key);

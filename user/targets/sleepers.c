@@ -79,7 +79,7 @@ static void announce(const struct sleepers *sleepers, struct record_header heade
 	sleepers->on_process(sleepers->context, record);
 }
 
-static void read_thread(struct reading *reading, const struct sleeper_record *sleeper)
+static void read_thread(struct reading *reading, const struct thread_record *sleeper)
 {
 	const struct sleepers *sleepers = reading->sleepers;
 	struct sample_record bare = sleeper->sample;
@@ -100,7 +100,7 @@ static void read_thread(struct reading *reading, const struct sleeper_record *sl
 	sleepers->on_stack(sleepers->context, sample, size, reading->codes);
 }
 
-static void read_threads(struct reading *reading, struct walked_process process, const struct sleeper_record *threads,
+static void read_threads(struct reading *reading, struct walked_process process, const struct thread_record *threads,
 			 unsigned count)
 {
 	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
@@ -118,7 +118,7 @@ static void read_threads(struct reading *reading, struct walked_process process,
 }
 
 static void read_process(const struct sleepers *sleepers, struct walker *walker, struct code_cache *codes,
-			 const struct sleeper_record *threads, unsigned count)
+			 const struct thread_record *threads, unsigned count)
 {
 	struct record_header header = threads->sample.header;
 	struct reading reading = {.sleepers = sleepers,
@@ -167,7 +167,7 @@ struct batch {
 static void read_batch(void *context)
 {
 	const struct batch *batch = context;
-	const struct sleeper_record *threads = (const struct sleeper_record *)batch->offered->data;
+	const struct thread_record *threads = (const struct thread_record *)batch->offered->data;
 	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
 	struct code_cache *codes = code_cache__new();
 	struct walker *walker = walker__new();
@@ -185,7 +185,7 @@ static void read_batch(void *context)
 	code_cache__free(codes);
 }
 
-void sleepers__read(const struct sleepers *sleepers, enum sweep_kind sweep, uint64_t now_ns, const GArray *pids)
+void sleepers__read(const struct sleepers *sleepers, enum iterator_pass sweep, uint64_t now_ns, const GArray *pids)
 {
 	g_autoptr(GArray) offered = sweeps__run(sleepers->capture, sweep, now_ns);
 

@@ -19,4 +19,4 @@ struct sleepers {
 };
 
 /* `pids` limits it to those processes. Without it, it takes those that the kernel has found to be in scope. */
-void sleepers__read(const struct sleepers *sleepers, enum sweep_kind sweep, uint64_t now_ns, const GArray *pids);
+void sleepers__read(const struct sleepers *sleepers, enum iterator_pass sweep, uint64_t now_ns, const GArray *pids);

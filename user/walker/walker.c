@@ -129,7 +129,7 @@ static const struct sample_record *finish(const struct walker *walker, size_t *s
 	return &walker->sample.record;
 }
 
-static void add_native_frames(struct walker *walker, const struct sleeper_record *sleeper)
+static void add_native_frames(struct walker *walker, const struct thread_record *sleeper)
 {
 	struct native_unwinder *unwinder = &walker->unwinder;
 	struct sample_buffer *sample = &walker->sample;
@@ -138,7 +138,7 @@ static void add_native_frames(struct walker *walker, const struct sleeper_record
 	memcpy(sample__kernel_frames(sample), sleeper->kernel,
 	       sample->record.kernel_depth * sizeof(sleeper->kernel[0]));
 	sample->record.native_end = NATIVE_COMPLETE;
-	if (!sleeper->registers[REGISTER_RIP])
+	if (!sleeper->registers[REGISTER_PC])
 		return;
 	memcpy(unwinder->registers, sleeper->registers, sizeof(sleeper->registers));
 	native_unwinder__begin(unwinder, 0, sleeper->vdso, sleeper->sample.header.pid);
@@ -146,14 +146,14 @@ static void add_native_frames(struct walker *walker, const struct sleeper_record
 	native_unwinder__run(unwinder, &unwinder->no_regions, sample);
 }
 
-const struct sample_record *walker__walk_sleeper(struct walker *walker, const struct sleeper_record *sleeper,
+const struct sample_record *walker__walk_sleeper(struct walker *walker, const struct thread_record *sleeper,
 						 size_t *size)
 {
 	struct process_state state;
 
-	begin(walker, &sleeper->sample, sleeper->registers[REGISTER_RSP], &state);
+	begin(walker, &sleeper->sample, sleeper->registers[REGISTER_SP], &state);
 	/* The kernel's workers for a process run none of its code, although they have one of its threads' pointers. */
-	if (sleeper->registers[REGISTER_RIP])
+	if (sleeper->registers[REGISTER_PC])
 		python_walk__run(&walker->walk, &state, NULL, &walker->sample, sleeper->futex);
 	if (walker->process->mappings)
 		add_native_frames(walker, sleeper);

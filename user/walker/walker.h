@@ -19,7 +19,7 @@ struct walked_process {
 	struct target_memory memory;
 	uint64_t image; /* not 0; this and `text` are as in struct process_state */
 	uint64_t text;
-	const struct interpreter_descriptor *interpreter;
+	const struct interpreter_info *interpreter;
 	struct second_interpreter second;
 	const GArray *mappings; /* of struct code_mapping; NULL for stacks without native frames */
 
@@ -42,7 +42,7 @@ void walker__free(struct walker *walker);
 void walker__open(struct walker *walker, const struct walked_process *process);
 
 /* Walks both halves of a thread's stack from its registers, and adds the kernel frames that came with them. */
-const struct sample_record *walker__walk_sleeper(struct walker *walker, const struct sleeper_record *sleeper,
+const struct sample_record *walker__walk_sleeper(struct walker *walker, const struct thread_record *sleeper,
 						 size_t *size);
 
 /*

@@ -119,7 +119,7 @@ static const char *load(struct capture *capture, const struct capture_options *o
 	bpf_program__set_autoload(bpf->progs.on_switch, options->mode != MODE_CPU);
 	bpf_program__set_autoload(bpf->progs.on_interrupt, options->mode != MODE_CPU);
 	bpf_program__set_autoload(bpf->progs.on_new_task, options->mode != MODE_CPU);
-	bpf_program__set_autoload(bpf->progs.on_sweep, options->mode != MODE_CPU);
+	bpf_program__set_autoload(bpf->progs.list_threads, options->mode != MODE_CPU);
 	if (bpf_map__set_max_entries(bpf->maps.ring, size) ||
 	    bpf_map__set_max_entries(bpf->maps.walks, libbpf_num_possible_cpus()) || tracing__prepare(bpf) ||
 	    krait_bpf__load(bpf))
@@ -291,7 +291,7 @@ int capture__start(struct capture *capture)
 	result = capture__visit_tasks(bpf->progs.cpu_at_start, NULL);
 	if (result)
 		return explain("read the tasks' CPU times", -result);
-	bpf->bss->ticks_count = true;
+	bpf->bss->is_counting = true;
 	return 0;
 }
 
@@ -303,7 +303,7 @@ void capture__count_cpu(struct capture *capture)
 void capture__stop(struct capture *capture, uint64_t now_ns)
 {
 	capture->bpf->bss->stopped_ns = now_ns;
-	capture->bpf->bss->ticks_count = false;
+	capture->bpf->bss->is_counting = false;
 	capture__count_cpu(capture);
 	g_clear_pointer(&capture->ticks, ticks__stop);
 }

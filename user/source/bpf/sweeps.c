@@ -5,16 +5,16 @@
 
 #include "source/bpf/loaded.h"
 
-GArray *sweeps__run(struct capture *capture, enum sweep_kind sweep, uint64_t now_ns)
+GArray *sweeps__run(struct capture *capture, enum iterator_pass sweep, uint64_t now_ns)
 {
 	struct krait_bpf *bpf = capture__programs(capture);
 	g_autoptr(GByteArray) output = g_byte_array_new();
-	GArray *sleepers = g_array_new(FALSE, FALSE, sizeof(struct sleeper_record));
+	GArray *sleepers = g_array_new(FALSE, FALSE, sizeof(struct thread_record));
 
-	bpf->bss->sweep = sweep;
-	bpf->bss->sweep_ns = now_ns;
-	capture__visit_tasks(bpf->progs.on_sweep, output);
-	return g_array_append_vals(sleepers, output->data, output->len / sizeof(struct sleeper_record));
+	bpf->bss->pass = sweep;
+	bpf->bss->pass_ns = now_ns;
+	capture__visit_tasks(bpf->progs.list_threads, output);
+	return g_array_append_vals(sleepers, output->data, output->len / sizeof(struct thread_record));
 }
 
 uint64_t sweeps__image_of(struct capture *capture, pid_t pid)

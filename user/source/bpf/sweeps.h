@@ -6,8 +6,8 @@
 
 #include "source/bpf/capture.h"
 
-/* Passes over all threads, as of this time. Returns an array of the struct sleeper_record that it offered. */
-GArray *sweeps__run(struct capture *capture, enum sweep_kind sweep, uint64_t now_ns);
+/* Passes over all threads, as of this time. Returns an array of the struct thread_record that it offered. */
+GArray *sweeps__run(struct capture *capture, enum iterator_pass sweep, uint64_t now_ns);
 
 /* The image of a Python process, which gets one now if the kernel has not met it. Returns 0 if it is out of scope. */
 uint64_t sweeps__image_of(struct capture *capture, pid_t pid);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The processor's registers, as the BPF programs and user space both number them. The numbers are DWARF's, so unwind
+ * rules can use them as they are. An architecture's header defines these, and code elsewhere uses no others:
+ *
+ *   REGISTER_PC       the program counter
+ *   REGISTER_SP       the stack pointer
+ *   REGISTER_FP       the frame pointer
+ *   REGISTER_BASE     the register in which code that realigns its stack remembers where its frame is
+ *   REGISTER_RESULT   the register that holds a system call's result
+ *   REGISTERS         the length of an array that is indexed by register; at most 31
+ */
+#pragma once
+
+/* The table of architectures. This directory and bpf/arch/ each have a header of the name given here. */
+#if defined(__x86_64__)
+#define ARCH_HEADER "x86_64.h"
+#else
+#error "krait does not support this architecture"
+#endif
+
+#include ARCH_HEADER
