@@ -220,16 +220,17 @@ static bool examine(const struct elf_file *file, struct interpreter *interpreter
 	if (!elf_file__text(file, &text_offset, &text))
 		return false;
 	interpreter->descriptor.text_offset = text_offset;
+	/* PyPy comes first, because it has CPython's messages and would pass for a stripped CPython. */
+	if (elf_file__symbol(file, "pypy_main_startup")) {
+		g_strlcpy(interpreter->name, "PyPy", sizeof(interpreter->name));
+		refuse(interpreter, "krait reads CPython only");
+		return true;
+	}
 	if (interpreter__is_cpython(file)) {
 		uint64_t runtime =
 			elf_file__symbol(file, "_PyRuntime") ?: elf_file__section_address(file, RUNTIME_SECTION);
 
 		describe_cpython(interpreter, file, runtime, text);
-		return true;
-	}
-	if (elf_file__symbol(file, "pypy_main_startup")) {
-		g_strlcpy(interpreter->name, "PyPy", sizeof(interpreter->name));
-		refuse(interpreter, "krait reads CPython only");
 		return true;
 	}
 	return false;
