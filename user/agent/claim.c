@@ -9,52 +9,22 @@
 #include <sys/stat.h>
 
 #include "os/directories.h"
-#include "os/invoker.h"
+#include "os/disk.h"
 #include "util/descriptor.h"
-#include "util/disk.h"
 #include "util/message.h"
-
-/* The group stays as it is. It may read the windows, and other users may share that of the one who called sudo. */
-static void give_to_invoker(int fd)
-{
-	struct invoker invoker;
-
-	if (invoker__find(&invoker) && fchown(fd, invoker.uid, -1))
-		errno = 0;
-}
-
-int claim__create(const struct claim *claim, const char *name)
-{
-	int fd = openat(claim->directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
-
-	if (fd < 0)
-		return -errno;
-	give_to_invoker(fd);
-	return fd;
-}
 
 static int open_directory(struct claim *claim)
 {
 	g_autofree char *name = NULL;
 	auto_close int parent = directories__open_parent(claim->path, &name);
-	auto_close int found = -1;
-	bool is_new;
+	auto_close int found = directories__open(claim->path);
 
-	if (parent < 0)
-		return parent;
-	is_new = mkdirat(parent, name, 0750) == 0;
-	if (!is_new && errno != EEXIST)
-		return -errno;
-	if (!is_new && (found = directories__open(claim->path)) < 0)
-		return found;
-	claim->directory =
-		openat(is_new ? parent : found, is_new ? name : ".", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (parent < 0 || (found < 0 && found != -ENOENT))
+		return parent < 0 ? parent : found;
+	claim->directory = found < 0 ? disk__open_or_create_directory(parent, name, 0750)
+				     : openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (claim->directory < 0)
 		return -errno;
-	if (is_new) {
-		give_to_invoker(claim->directory);
-		disk__sync_directory(parent);
-	}
 	return faccessat(claim->directory, ".", W_OK | X_OK, AT_EACCESS) ? -errno : 0;
 }
 
@@ -63,9 +33,9 @@ static int open_lock(struct claim *claim)
 {
 	struct stat status;
 
-	claim->lock = claim__create(claim, CLAIM_FILE);
-	if (claim->lock != -EEXIST)
-		return MIN(claim->lock, 0);
+	claim->lock = disk__create_file(claim->directory, CLAIM_FILE, 0640);
+	if (claim->lock >= 0 || errno != EEXIST)
+		return claim->lock < 0 ? -errno : 0;
 	claim->lock = openat(claim->directory, CLAIM_FILE, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (claim->lock < 0 || fstat(claim->lock, &status))
 		return errno == ELOOP || errno == EISDIR ? -EBADMSG : -errno;

@@ -23,6 +23,3 @@ void claim__free(struct claim *claim);
 
 /* Takes the directory again if it or the file was removed or replaced. Returns 1 if so, 0, or a negative errno. */
 int claim__renew(struct claim *claim);
-
-/* Makes a file that only its owner and group can read. Returns a descriptor, or a negative errno. */
-int claim__create(const struct claim *claim, const char *name);

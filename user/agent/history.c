@@ -11,7 +11,6 @@
 #include "profile/file_names.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
-#include "util/disk.h"
 
 /* Between batches, a reader sees whether anyone still wants the result. */
 #define BATCH_WINDOWS 64
@@ -168,7 +167,7 @@ static int open_in_memory(const struct window *window)
 	int fd = memfd_create("window", MFD_CLOEXEC);
 	size_t size;
 	const void *bytes = g_bytes_get_data(window->pprof, &size);
-	int result = fd < 0 ? -errno : disk__write(fd, bytes, size);
+	int result = fd < 0 ? -errno : write(fd, bytes, size) == (ssize_t)size ? 0 : -ENOSPC;
 
 	if (result)
 		close_if_open(&fd);

@@ -14,9 +14,10 @@
 
 #include "agent/claim.h"
 #include "import/window_name.h"
+#include "os/atomic_file.h"
+#include "os/disk.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
-#include "util/disk.h"
 #include "util/message.h"
 
 #define TEMPORARY_FILE CLAIM_FILE ".tmp"
@@ -221,43 +222,22 @@ static GByteArray *marked(const struct store *store, const struct window *window
 	return g_byte_array_append(bytes, plain + GZIP_HEADER_BYTES, size - GZIP_HEADER_BYTES);
 }
 
-static int write_temporary(const struct store *store, const GByteArray *bytes)
-{
-	auto_close int fd = claim__create(store->claim, TEMPORARY_FILE);
-	int result = fd < 0 ? fd : disk__write(fd, bytes->data, bytes->len);
-
-	if (result)
-		return result;
-	return fsync(fd) ? -errno : 0;
-}
-
-/* NFS cannot rename without replacing, and FAT cannot link. */
-static int publish(int directory, const char *name)
-{
-	if (renameat2(directory, TEMPORARY_FILE, directory, name, RENAME_NOREPLACE) &&
-	    (errno != EINVAL || linkat(directory, TEMPORARY_FILE, directory, name, 0)))
-		return -errno;
-	/* Not an error if this fails: the window is there, and another attempt would double it. */
-	fsync(directory);
-	return 0;
-}
-
 static int write_as(struct store *store, const struct window *window, const char *name)
 {
 	g_autoptr(GByteArray) bytes = marked(store, window, name);
-	int directory = store->claim->directory, result;
+	int directory = store->claim->directory;
+	struct atomic_file file;
 
 	if (faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0)
 		return -EEXIST;
 	prune(store, disk__bytes(bytes->len));
-	unlinkat(directory, TEMPORARY_FILE, 0);
-	result = write_temporary(store, bytes);
-	if (!result)
-		result = publish(directory, name);
-	unlinkat(directory, TEMPORARY_FILE, 0);
-	if (!result)
-		remember(store, name, window->start_uptime_ns + store->clock_offset_ns, bytes->len);
-	return result;
+	if (!atomic_file__open(&file, directory, TEMPORARY_FILE, 0640))
+		return -errno;
+	fwrite(bytes->data, 1, bytes->len, file.stream);
+	if (!atomic_file__commit(&file, name, ATOMIC_NO_REPLACE))
+		return -errno;
+	remember(store, name, window->start_uptime_ns + store->clock_offset_ns, bytes->len);
+	return 0;
 }
 
 int store__put(struct store *store, const struct window *window)

@@ -9,10 +9,10 @@
 #include <sys/fsuid.h>
 #include <sys/random.h>
 
+#include "os/atomic_file.h"
 #include "os/directories.h"
 #include "os/invoker.h"
 #include "util/descriptor.h"
-#include "util/disk.h"
 #include "util/encoding.h"
 #include "util/message.h"
 
@@ -55,7 +55,7 @@ int token__read(struct token *token, const char *path)
 
 static char *new_secret(void)
 {
-	uint8_t bytes[RANDOM_BYTES];
+	guint8 bytes[RANDOM_BYTES];
 	GString *text = g_string_new(NULL);
 
 	if (getrandom(bytes, sizeof(bytes), 0) != sizeof(bytes))
@@ -80,20 +80,13 @@ static int read_saved(struct token *token, int directory)
 
 static int save_new(struct token *token, int directory)
 {
-	auto_close int fd = openat(directory, TOKEN_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	int result;
+	struct atomic_file file;
 
-	if (fd < 0)
+	if (!atomic_file__open(&file, directory, "." TOKEN_FILE ".tmp", 0600))
 		return -errno;
-	invoker__give(fd);
 	token->secret = new_secret();
-	if (dprintf(fd, "%s\n", token->secret) < 0 || fsync(fd)) {
-		result = -errno;
-		unlinkat(directory, TOKEN_FILE, 0);
-		return result;
-	}
-	disk__sync_directory(directory);
-	return 0;
+	fprintf(file.stream, "%s\n", token->secret);
+	return atomic_file__commit(&file, TOKEN_FILE, ATOMIC_REPLACE) ? 0 : -errno;
 }
 
 static int keep_in(struct token *token, const char *path)

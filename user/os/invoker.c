@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "os/invoker.h"
 
-#include <errno.h>
 #include <glib.h>
 #include <grp.h>
 #include <pwd.h>
@@ -23,14 +22,6 @@ bool invoker__find(struct invoker *invoker)
 {
 	return getuid() == 0 && id_from_environment("SUDO_UID", &invoker->uid) &&
 	       id_from_environment("SUDO_GID", &invoker->gid) && invoker->uid != 0;
-}
-
-void invoker__give(int fd)
-{
-	struct invoker invoker;
-
-	if (invoker__find(&invoker) && fchown(fd, invoker.uid, invoker.gid))
-		errno = 0;
 }
 
 int invoker__become(void)

@@ -13,8 +13,5 @@ struct invoker {
 /* Returns false if krait was not run through sudo by another user than root. */
 bool invoker__find(struct invoker *invoker);
 
-/* Makes a file that user's, if there is one and the file system has owners. */
-void invoker__give(int fd);
-
 /* Takes on that user's ids, groups and home for good. Does nothing without one. Returns -1 with errno set. */
 int invoker__become(void);

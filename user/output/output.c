@@ -9,8 +9,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "os/atomic_file.h"
 #include "os/directories.h"
-#include "os/invoker.h"
+#include "os/disk.h"
 #include "util/descriptor.h"
 #include "util/message.h"
 
@@ -40,39 +41,16 @@ static int descriptor_named(const char *path)
 	return -1;
 }
 
-/* Some file systems have no owners. The profile is worth having all the same. */
-static void give_to(int fd, uid_t user, gid_t group)
-{
-	if (fchown(fd, user, group))
-		errno = 0;
-}
-
-static int create(int directory, const char *name, mode_t mode)
-{
-	int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-
-	if (fd < 0)
-		return -errno;
-	invoker__give(fd);
-	return fd;
-}
-
-static char *temporary_name(void)
-{
-	return g_strdup_printf(".krait-%08x%08x", g_random_int(), g_random_int());
-}
-
-/* One byte, because an empty file fits on a full disk. */
+/* Writes one byte, because an empty file fits on a full disk. */
 static int try_creating(int directory)
 {
-	g_autofree char *name = temporary_name();
-	auto_close int fd = create(directory, name, 0600);
+	struct atomic_file file;
 	int result;
 
-	if (fd < 0)
-		return fd;
-	result = write(fd, "", 1) < 0 ? -errno : 0;
-	unlinkat(directory, name, 0);
+	if (!atomic_file__open(&file, directory, NULL, 0600))
+		return -errno;
+	result = write(fileno(file.stream), "", 1) < 0 ? -errno : 0;
+	atomic_file__discard(&file);
 	return result;
 }
 
@@ -202,35 +180,35 @@ static int write_and_close(int fd, output_writer *write, const void *content)
 		return -errno;
 	}
 	result = write(content, stream);
-	/* Pipes and terminals cannot be synced. */
-	if (!result && (fflush(stream) || ferror(stream) || (fsync(fd) && errno != EINVAL)))
-		result = errno ? -errno : -EIO;
-	if (fclose(stream) && !result)
-		result = -errno;
-	return result;
+	return disk__close_stream(stream) || result ? result : -errno;
 }
 
 static int write_whole(int directory, const char *name, mode_t mode, output_writer *write, const void *content)
 {
-	g_autofree char *temporary = temporary_name();
+	struct atomic_file file;
 	struct stat old;
-	/* Replacing a file gives nobody access to it who had none, even for a moment. Planting one gains nothing. */
-	bool takes_over = fstatat(directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode) &&
-			  !directories__is_planted(directory, &old);
-	int result = create(directory, temporary, takes_over ? 0600 : mode);
+	/*
+	 * The new file inherits the owner and mode of the one that it replaces, unless another user planted that. It
+	 * starts out private, so that nobody gains access even for a moment.
+	 */
+	bool inherits = fstatat(directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode) &&
+			!directories__is_planted(directory, &old);
+	int result;
 
-	if (result < 0)
-		return result;
-	if (takes_over) {
-		give_to(result, old.st_uid, old.st_gid);
-		fchmod(result, old.st_mode & 0666);
+	if (!atomic_file__open(&file, directory, NULL, inherits ? 0600 : mode))
+		return -errno;
+	if (inherits) {
+		/* Some file systems have no owners, so a failure is ignored. */
+		if (fchown(fileno(file.stream), old.st_uid, old.st_gid))
+			errno = 0;
+		fchmod(fileno(file.stream), old.st_mode & 0666);
 	}
-	result = write_and_close(result, write, content);
-	if (!result && renameat(directory, temporary, directory, name))
-		result = -errno;
-	if (result)
-		unlinkat(directory, temporary, 0);
-	return result;
+	result = write(content, file.stream);
+	if (result) {
+		atomic_file__discard(&file);
+		return result;
+	}
+	return atomic_file__commit(&file, name, ATOMIC_REPLACE) ? 0 : -errno;
 }
 
 static char *rescue(const struct output *output, output_writer *write, const void *content)

@@ -13,10 +13,10 @@
 #include "format/format.h"
 #include "format/gzip.h"
 #include "import/input.h"
+#include "os/atomic_file.h"
 #include "os/directories.h"
-#include "os/invoker.h"
+#include "os/disk.h"
 #include "util/descriptor.h"
-#include "util/disk.h"
 #include "util/message.h"
 
 /* Another layout of names or of content gets another ending. */
@@ -94,16 +94,9 @@ static int recover(struct queue *queue)
 /* A symbolic link is not followed: someone else may have put it there. */
 static int enter(int parent, const char *name)
 {
-	int made = mkdirat(parent, name, 0700) ? -errno : 0;
-	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = disk__open_or_create_directory(parent, name, 0700);
 
-	if (fd < 0)
-		return made && made != -EEXIST ? made : -errno;
-	if (!made) {
-		invoker__give(fd);
-		disk__sync_directory(parent);
-	}
-	return fd;
+	return fd < 0 ? -errno : fd;
 }
 
 /* Also after someone has deleted the directory, or a full disk had no room for it. */
@@ -168,37 +161,20 @@ void queue__free(struct queue *queue)
 	g_free(queue);
 }
 
-static int write_unfinished(int directory, GBytes *content)
-{
-	auto_close int fd = openat(directory, UNFINISHED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	size_t size;
-	const char *bytes = g_bytes_get_data(content, &size);
-	int result;
-
-	if (fd < 0)
-		return -errno;
-	invoker__give(fd);
-	result = disk__write(fd, bytes, size);
-	return !result && fsync(fd) ? -errno : result;
-}
-
 /* Progress and removals are synced only with the next window. If a power cut undoes one, a part is sent again. */
 static int move_to_disk(struct queue *queue, struct entry *entry)
 {
 	g_autofree char *name = file_name(entry->sequence, &entry->progress);
 	int result = open_directory(queue);
+	struct atomic_file file;
 
 	if (result)
 		return result;
-	unlinkat(queue->directory, UNFINISHED, 0);
-	result = write_unfinished(queue->directory, entry->content);
-	if (!result && renameat(queue->directory, UNFINISHED, queue->directory, name))
-		result = -errno;
-	if (result) {
-		unlinkat(queue->directory, UNFINISHED, 0);
-		return result;
-	}
-	disk__sync_directory(queue->directory);
+	if (!atomic_file__open(&file, queue->directory, UNFINISHED, 0600))
+		return -errno;
+	fwrite(g_bytes_get_data(entry->content, NULL), 1, entry->size, file.stream);
+	if (!atomic_file__commit(&file, name, ATOMIC_REPLACE))
+		return -errno;
 	entry->file = g_steal_pointer(&name);
 	g_clear_pointer(&entry->content, g_bytes_unref);
 	return 0;
