@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "proc/files.h"
+#include "proc/helpers.h"
 #include "proc/memory_cache.h"
 #include "python/catalog.h"
 #include "replay.h"
@@ -217,6 +218,9 @@ int main(int argc, char **argv)
 
 	if (!facts)
 		errx(2, "usage: record-snapshot OUTPUT THREAD FACTS");
+	/* Symbols are demangled in a helper. */
+	if (helpers__start())
+		return 1;
 	recording = (struct recording){.thread = (pid_t)strtol(argv[2], NULL, 10),
 				       .snapshot = snapshot__new(facts),
 				       .mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping))};

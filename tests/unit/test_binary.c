@@ -69,15 +69,15 @@ TEST(when_its_time_is_used_up_a_binary_gives_only_symbols)
 {
 	struct binary_source source = binary_source__open_path("/proc/self/exe");
 	struct binary *binary = binary__open(&source, 0);
-	int64_t left_ns = INT64_MAX;
+	struct budget budget = {.limit_ns = UINT64_MAX};
 
-	binary__take_time_from(binary, &left_ns);
+	binary__set_budget(binary, &budget);
 	assert_true(frame_of(binary, &source, first)->line > 0);
-	assert_true(left_ns < INT64_MAX);
+	assert_true(budget.spent_ns > 0);
 	assert_null(binary__problem(binary));
 	assert_false(binary__needs_reopening(binary));
 
-	left_ns = 0;
+	budget.limit_ns = budget.spent_ns;
 	assert_string_equal(frame_of(binary, &source, second)->function.name, "second");
 	assert_int_equal(frame_of(binary, &source, second)->line, 0);
 	assert_non_null(binary__problem(binary));

@@ -2,12 +2,21 @@
 #include "unit.h"
 
 #include "native/demangle.h"
+#include "proc/helpers.h"
+
+static void start_helpers(void)
+{
+	static bool have_started;
+
+	if (!have_started)
+		assert_int_equal(helpers__start(), 0);
+	have_started = true;
+}
 
 static char *name_of(const char *symbol)
 {
-	unsigned overtimes = 0;
-
-	return demangle(symbol, &overtimes);
+	start_helpers();
+	return demangle(symbol, &(unsigned){0}, &(struct budget){0});
 }
 
 TEST(cxx_without_parameters)
@@ -46,9 +55,13 @@ TEST(a_name_that_would_be_endless_stays_mangled)
 TEST(a_symbol_that_would_take_years_stays_mangled)
 {
 	static const char symbol[] = "_RNvC1a1bINvC1a1bFGzzzzzzzzzz_EuE";
-	unsigned overtimes = 0;
+	struct budget budget = {.limit_ns = 200 * NS_PER_MS};
+	unsigned timeouts = 0;
 
+	start_helpers();
 	for (int i = 0; i < 20; i++)
-		assert_text(demangle(symbol, &overtimes), symbol);
-	assert_int_equal(overtimes, 10);
+		assert_text(demangle(symbol, &timeouts, &budget), symbol);
+	assert_int_equal(timeouts, 10);
+	assert_false(budget__has_time(&budget));
+	assert_text(name_of("_ZN4shop7balanceEv"), "shop::balance");
 }

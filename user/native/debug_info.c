@@ -7,7 +7,7 @@
 
 #include "native/debug_file.h"
 #include "native/ranges.h"
-#include "util/clock.h"
+#include "util/budget.h"
 #include "util/descriptor.h"
 
 #define MAX_NESTING 256
@@ -30,30 +30,29 @@ struct debug_info {
 	struct elf_file *shared_file;
 	Dwarf *shared;
 
-	uint64_t spent_ns;
-	uint64_t deadline_ns;
+	struct budget budget;
 	uint64_t steps;
 	bool is_out_of_time;
 };
 
-static void start_clock(struct debug_info *info)
+static void check_budget(struct debug_info *info)
 {
-	info->deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + MAX_DWARF_SECONDS * NS_PER_SECOND - info->spent_ns;
-}
-
-static void read_clock(struct debug_info *info)
-{
-	info->spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + MAX_DWARF_SECONDS * NS_PER_SECOND - info->deadline_ns;
-	info->is_out_of_time = info->spent_ns >= MAX_DWARF_SECONDS * NS_PER_SECOND;
+	info->is_out_of_time = !budget__has_time(&info->budget);
 	if (info->is_out_of_time)
 		info->problem = "its DWARF takes more than 5 s to read";
 }
 
-/* Every loop over DWARF asks this. */
+static void stop_budget(struct debug_info *info)
+{
+	budget__stop(&info->budget);
+	check_budget(info);
+}
+
+/* Every loop over DWARF calls this. Reading the clock is a system call, so it is done only now and then. */
 static bool may_go_on(struct debug_info *info)
 {
 	if (++info->steps % STEPS_PER_CLOCK_CHECK == 0)
-		read_clock(info);
+		check_budget(info);
 	return !info->is_out_of_time;
 }
 
@@ -173,13 +172,14 @@ struct debug_info *debug_info__open(const struct elf_file *file, int root, uint6
 	if (!has_dwarf(file) || (wanted_bytes && size_with_shared_part(file, root) > wanted_bytes))
 		return NULL;
 	info = g_new0(struct debug_info, 1);
+	info->budget.limit_ns = MAX_DWARF_SECONDS * NS_PER_SECOND;
 	info->units = g_array_new(FALSE, FALSE, sizeof(struct covered));
 	info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	start_clock(info);
+	budget__start(&info->budget);
 	info->dwarf = begin(info, file);
 	if (info->dwarf && attach_shared_part(info, file, root))
 		index_units(info);
-	read_clock(info);
+	stop_budget(info);
 	return info;
 }
 
@@ -303,9 +303,9 @@ unsigned debug_info__lookup(struct debug_info *info, uint64_t address, struct so
 
 	if (!unit)
 		return 0;
-	start_clock(info);
+	budget__start(&info->budget);
 	count = look_in_unit(info, unit->owner, address, frames);
-	read_clock(info);
+	stop_budget(info);
 	return count;
 }
 
@@ -316,8 +316,8 @@ const char *debug_info__problem(const struct debug_info *info)
 
 void debug_info__check(struct debug_info *info)
 {
-	start_clock(info);
+	budget__start(&info->budget);
 	for (unsigned i = 0; i < info->units->len && may_go_on(info); i++)
 		functions_of(info, g_array_index(info->units, struct covered, i).owner);
-	read_clock(info);
+	stop_budget(info);
 }

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include "util/budget.h"
+
 /*
- * A symbol as people write it: C++ and Rust demangled, without parameters, and without a version or the suffix of a
- * compiler's copy such as ".isra.0" or ".cold". Harmless text of bounded length; free it with g_free().
+ * Returns a symbol as people write it: C++ and Rust are demangled, without parameters, and versions and the compiler's
+ * suffixes such as ".isra.0" or ".cold" are removed. The result is sanitized and bounded; free it with g_free().
  *
- * A symbol that takes too long stays mangled, and adds to `overtimes`. After a few of those, all do.
+ * libiberty can run for years on a short symbol and cannot be interrupted, so it runs in a helper process, whose time
+ * is charged to `budget`. A symbol that takes too long stays mangled, and is counted in `timeouts`. After a few of
+ * those, all symbols stay mangled. So they do without helpers__start().
  */
-char *demangle(const char *symbol, unsigned *overtimes);
+char *demangle(const char *symbol, unsigned *timeouts, struct budget *budget);

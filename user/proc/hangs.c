@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "proc/procfs.h"
-#include "util/clock.h"
+#include "util/budget.h"
 #include "util/message.h"
 
 /* One hung server can hold up many processes and mounts, so each helper that is stuck halves the wait for the next. */
@@ -19,8 +19,10 @@
 #define SHORTEST_REFUSAL_NS (5 * NS_PER_SECOND)
 
 /* A file system that answers, but slowly, may keep krait waiting this long at once, and then a tenth of the time. */
-#define LONGEST_SLOWNESS_NS (10 * NS_PER_SECOND)
-#define SLOWNESS_REPAID_TIMES 10
+#define WAITING_BUDGET                                       \
+	{                                                    \
+		.limit_ns = 10 * NS_PER_SECOND, .refill = 10 \
+	}
 
 /* Past this many, the affected processes are forgotten, and so may be reported again. */
 #define MAX_AFFECTED 1024
@@ -32,19 +34,14 @@ struct hang {
 	uint64_t began_ns;
 };
 
-struct slowness {
-	struct dependency on;
-	uint64_t repaid_ns; /* when the time that was waited for it will have been made up for */
-};
-
 static struct {
 	GMutex lock;
 	GSList *hangs;
-	GSList *slow;
+	struct budget_table waiting;
 	GHashTable *affected; /* a set of pids */
 	GQueue reports;
 	_Atomic uint64_t count;
-} all;
+} all = {.waiting.initial = WAITING_BUDGET};
 
 static _Thread_local uint64_t count_in_thread;
 
@@ -75,47 +72,26 @@ static bool is_same(struct dependency hung, struct dependency on)
 				     : hung.id == on.id;
 }
 
-/* Forgets those that are repaid. The caller holds the lock. */
-static struct slowness *find_slowness(struct dependency on, uint64_t now_ns)
+/* The caller holds the lock. */
+static struct budget *waiting_budget(struct dependency on)
 {
-	for (GSList **link = &all.slow; *link;) {
-		struct slowness *slowness = (*link)->data;
-
-		if (slowness->repaid_ns <= now_ns) {
-			g_free(slowness);
-			*link = g_slist_delete_link(*link, *link);
-		} else if (slowness->on.kind == on.kind && slowness->on.id == on.id) {
-			return slowness;
-		} else {
-			link = &(*link)->next;
-		}
-	}
-	return NULL;
+	return budget_table__get(&all.waiting, on.id * DEPENDENCY_KINDS + on.kind);
 }
 
 void hangs__charge(struct dependency on, uint64_t waited_ns)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	struct slowness *slowness = find_slowness(on, now_ns);
 
-	if (!slowness) {
-		slowness = g_new(struct slowness, 1);
-		*slowness = (struct slowness){.on = on, .repaid_ns = now_ns};
-		all.slow = g_slist_prepend(all.slow, slowness);
-	}
-	slowness->repaid_ns += waited_ns * SLOWNESS_REPAID_TIMES;
+	if (on.kind != ON_NOTHING)
+		budget__charge(waiting_budget(on), waited_ns);
 }
 
 bool hangs__refuse(struct dependency on)
 {
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	const struct slowness *slowness;
 	bool is_hung;
 
 	g_mutex_lock(&all.lock);
-	slowness = find_slowness(on, now_ns);
-	is_hung = slowness && slowness->repaid_ns - now_ns > LONGEST_SLOWNESS_NS * SLOWNESS_REPAID_TIMES;
+	is_hung = !budget__has_time(waiting_budget(on));
 	for (GSList **link = &all.hangs; *link;) {
 		struct hang *hang = (*link)->data;
 

@@ -13,6 +13,8 @@ struct dependency {
 		ON_PROCESS,   /* its memory and its locks; the id is that of any of its threads */
 		ON_DEVICE,    /* a file system; the id is its st_dev */
 		ON_DIRECTORY, /* whatever is mounted along a path; the id is a hash */
+		ON_NOTHING,   /* the job only computes */
+		DEPENDENCY_KINDS,
 	} kind;
 	uint64_t id;
 };

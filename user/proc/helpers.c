@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "os/privileges.h"
@@ -15,8 +16,8 @@
 #include "util/descriptor.h"
 #include "util/message.h"
 
-/* Helpers block all signals but this, since those that end krait are also sent to all processes of its unit. */
-#define END_SIGNAL SIGUSR1
+/* Helpers block all other signals, since those that end krait go to its whole unit. The CPU timer sends this one. */
+#define END_SIGNAL SIGPROF
 #define WAIT_FOR_END_US 200000
 
 #define USUAL_JOB_MS 20
@@ -28,8 +29,8 @@
 /* Both requests and replies begin with this. */
 struct header {
 	helper_job *job;
-	uint64_t size; /* of what follows */
-	uint64_t cpu_ns;
+	uint64_t size;   /* of what follows */
+	uint64_t cpu_ns; /* in a request the limit, and in a reply what was used */
 	int32_t result;
 	uint16_t fd_count;
 	uint16_t returns_fd;
@@ -101,6 +102,11 @@ static bool receive_message(int socket, struct header *header, void **bytes, int
 	return true;
 }
 
+static void limit_cpu_time(uint64_t ns)
+{
+	setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = (long)(ns / NS_PER_US)}, NULL);
+}
+
 static bool serve_one(int socket, uint64_t *reported_ns)
 {
 	g_autofree void *request = NULL;
@@ -114,7 +120,9 @@ static bool serve_one(int socket, uint64_t *reported_ns)
 		return false;
 	call.request = request;
 	call.request_size = header.size;
+	limit_cpu_time(header.cpu_ns);
 	header.result = header.job(&call);
+	limit_cpu_time(0);
 	for (int i = 0; i < HELPER_FDS; i++)
 		close_if_open(&call.fds[i]);
 	header.size = call.reply_size;
@@ -262,8 +270,11 @@ static bool is_stuck(const struct helper *helper, int patience_ms)
 
 int helpers__run(helper_job *job, struct helper_call *call)
 {
-	struct header header = {
-		.job = job, .size = call->request_size, .fd_count = call->fd_count, .returns_fd = call->returns_fd};
+	struct header header = {.job = job,
+				.size = call->request_size,
+				.fd_count = call->fd_count,
+				.returns_fd = call->returns_fd,
+				.cpu_ns = call->cpu_ns};
 	struct helper *helper;
 	int fds[HELPER_FDS];
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
@@ -277,7 +288,7 @@ int helpers__run(helper_job *job, struct helper_call *call)
 		return -ETIMEDOUT;
 	helper = helper_of_thread();
 	if (!helper || (call->reads_memory && may_not_read_memory))
-		return job(call);
+		return call->cpu_ns ? -EAGAIN : job(call);
 	is_sent = send_message(helper->socket, header, call->request, call->fds);
 	if (is_sent && is_stuck(helper, hangs__patience_ms(call->on.kind))) {
 		hangs__add(call->on, helper->pid, g_steal_fd(&helper->socket));
@@ -291,6 +302,7 @@ int helpers__run(helper_job *job, struct helper_call *call)
 	}
 	hangs__charge(call->on, clock_ns(CLOCK_MONOTONIC) - began_ns);
 	cpu_ns += header.cpu_ns;
+	call->cpu_ns = call->cpu_ns ? header.cpu_ns : 0;
 	call->reply_size = header.size;
 	return header.fd_count ? fds[0] : header.result;
 }

@@ -22,6 +22,12 @@ struct helper_call {
 	bool reads_memory; /* with process_vm_readv() */
 	bool returns_fd;   /* a result that is not negative is a descriptor, which becomes the caller's */
 
+	/*
+	 * A limit on the job's CPU time, below one second, or 0 for none. Such a job fails if its helper is killed at
+	 * the limit, or if there is no helper. If it ends in time, this is replaced by the time that it used.
+	 */
+	uint64_t cpu_ns;
+
 	/* The job may set these. It allocates the reply with g_malloc(), and the caller frees it. */
 	void *reply;
 	size_t reply_size;

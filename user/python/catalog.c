@@ -10,7 +10,7 @@
 #include "proc/file_access.h"
 #include "proc/files.h"
 #include "proc/procfs.h"
-#include "util/clock.h"
+#include "util/budget.h"
 #include "util/descriptor.h"
 #include "util/message.h"
 
@@ -132,13 +132,14 @@ static int search(struct catalog *catalog, pid_t pid, uint64_t known_text, const
 	pid_t thread = procfs__live_thread(pid);
 	uint64_t hangs = hangs__count_in_thread();
 	int result = files__code_mappings(thread, mappings);
-	uint64_t deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + MAX_SEARCH_NS;
+	struct budget budget = {.limit_ns = MAX_SEARCH_NS};
 
 	if (result)
 		return result;
 	result = -ENOEXEC;
+	budget__start(&budget);
 	/* In the order of the search in the kernel: the executable, which is lowest, then from the top down. */
-	for (unsigned i = 0; i < mappings->len && clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline_ns; i++) {
+	for (unsigned i = 0; i < mappings->len && budget__has_time(&budget); i++) {
 		const struct code_mapping *mapping =
 			&g_array_index(mappings, struct code_mapping, i ? mappings->len - i : 0);
 		int fd = mapping->start == known_text ? -EEXIST

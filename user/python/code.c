@@ -124,8 +124,8 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 				.width = copy->text.width,
 				.is_cut = copied < copy->text.size,
 			};
-		} else if (which == CODE_LINES && origin->allowances &&
-			   !(is_charged = allowances__begin(origin->allowances, (pid_t)record->header.pid))) {
+		} else if (which == CODE_LINES && origin->budget &&
+			   !(is_charged = process_budget__start(origin->budget, (pid_t)record->header.pid))) {
 			parts[which] = (struct part){0};
 		} else {
 			parts[which] = fetch_part(record, &interpreter->descriptor.layout, which);
@@ -145,7 +145,7 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 	for (int which = 0; which < CODE_PARTS; which++)
 		g_free(parts[which].fetched);
 	if (is_charged)
-		allowances__end(origin->allowances);
+		process_budget__stop(origin->budget);
 	return fetched;
 }
 

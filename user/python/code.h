@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "proc/allowances.h"
+#include "proc/process_budget.h"
 #include "python/import_root.h"
 #include "python/interpreter.h"
 #include "python/line_table.h"
@@ -25,7 +25,7 @@ struct code {
 struct code_origin {
 	const struct interpreter *interpreter;
 	struct import_roots roots;
-	struct allowances *allowances; /* for fetching line tables; NULL for no limit */
+	struct process_budget *budget; /* for fetching line tables; NULL for no limit */
 };
 
 /*

@@ -13,7 +13,6 @@
 #include "native/symbols.h"
 #include "native/unwinding.h"
 #include "symbolize/pyx_lines.h"
-#include "util/clock.h"
 #include "util/pair_index.h"
 #include "util/text.h"
 
@@ -35,7 +34,7 @@ struct binary {
 	const struct binary_source *source;
 	struct module module;
 	const char *problem;
-	unsigned demangling_overtimes;
+	unsigned demangle_timeouts;
 	GStringChunk *strings;
 	GHashTable *names; /* demangled, by the symbol in `strings` */
 	GHashTable *sites; /* a set, by key */
@@ -49,7 +48,8 @@ struct binary {
 	struct roles roles;
 	struct address_range stubs[G_N_ELEMENTS(stub_sections)];
 
-	int64_t *time_left_ns; /* may be NULL */
+	struct budget *budget; /* the caller's, or else `unlimited` */
+	struct budget unlimited;
 	bool was_hurried;
 	bool has_details;
 	uint64_t max_dwarf_bytes;
@@ -165,6 +165,8 @@ struct binary *binary__open(const struct binary_source *source, uint64_t max_dwa
 	struct binary *binary = g_new0(struct binary, 1);
 
 	binary->source = source;
+	binary->unlimited.limit_ns = UINT64_MAX;
+	binary->budget = &binary->unlimited;
 	binary->max_dwarf_bytes = max_dwarf_bytes;
 	binary->strings = g_string_chunk_new(BUFSIZ);
 	binary->sites = g_hash_table_new_full(hash_site, equal_sites, g_free, NULL);
@@ -191,14 +193,14 @@ struct binary *binary__open(const struct binary_source *source, uint64_t max_dwa
 	return binary;
 }
 
-void binary__take_time_from(struct binary *binary, int64_t *left_ns)
+void binary__set_budget(struct binary *binary, struct budget *budget)
 {
-	binary->time_left_ns = left_ns;
+	binary->budget = budget;
 }
 
 static bool has_time(struct binary *binary)
 {
-	if (!binary->time_left_ns || *binary->time_left_ns > 0)
+	if (budget__has_time(binary->budget))
 		return true;
 	note(binary, "its owner's files take too long to read");
 	binary->was_hurried = true;
@@ -372,9 +374,10 @@ static struct site_frame name_frame(struct binary *binary, const struct source_f
 
 	frame.function.name = g_hash_table_lookup(binary->names, frame.symbol);
 	if (!frame.function.name) {
-		frame.function.name = has_time(binary)
-					      ? keep(binary, demangle(frame.symbol, &binary->demangling_overtimes))
-					      : keep_raw(binary, frame.symbol);
+		frame.function.name =
+			has_time(binary)
+				? keep(binary, demangle(frame.symbol, &binary->demangle_timeouts, binary->budget))
+				: keep_raw(binary, frame.symbol);
 		g_hash_table_insert(binary->names, (void *)frame.symbol, (void *)frame.function.name);
 	}
 	if (source->file && source->line > 0) {
@@ -420,29 +423,22 @@ static struct site *make_site(struct binary *binary, const struct site_key *key)
 	return site;
 }
 
-static void charge_time(struct binary *binary, uint64_t began_ns)
-{
-	if (binary->time_left_ns)
-		*binary->time_left_ns -= (int64_t)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
-}
-
 static struct site *find_site(struct binary *binary, uint32_t offset)
 {
 	struct site_key key;
 	struct site *site;
-	uint64_t began_ns;
 
 	if (!binary->has_details && has_time(binary)) {
-		began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		budget__start(binary->budget);
 		open_details(binary);
-		charge_time(binary, began_ns);
+		budget__stop(binary->budget);
 	}
 	key = key_of(binary, offset);
 	site = g_hash_table_lookup(binary->sites, &key);
 	if (!site) {
-		began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		budget__start(binary->budget);
 		site = make_site(binary, &key);
-		charge_time(binary, began_ns);
+		budget__stop(binary->budget);
 		g_hash_table_add(binary->sites, site);
 	}
 	site->is_recent = true;

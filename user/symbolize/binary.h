@@ -11,6 +11,7 @@
 #include "profile/profile.h"
 #include "symbolize/role.h"
 #include "symbolize/source.h"
+#include "util/budget.h"
 
 /* One function at an address: the one that holds it, or one that was inlined there. All text is harmless. */
 struct site_frame {
@@ -42,8 +43,8 @@ struct binary;
 struct binary *binary__open(const struct binary_source *source, uint64_t max_dwarf_bytes);
 void binary__close(struct binary *binary);
 
-/* Naming subtracts its CPU time there. While nothing is left, new sites get only their symbols, which is a problem. */
-void binary__take_time_from(struct binary *binary, int64_t *left_ns);
+/* Charges further work to this budget. While it has no time, new sites get only their raw symbols. */
+void binary__set_budget(struct binary *binary, struct budget *budget);
 
 /* Whether it keeps answers that lacked time, or very many. */
 bool binary__needs_reopening(const struct binary *binary);

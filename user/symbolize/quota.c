@@ -3,7 +3,6 @@
 
 #include "native/debug_info.h"
 #include "proc/file_access.h"
-#include "util/clock.h"
 
 /* Of CPU time, between renewals. */
 #define QUOTA_NS (20 * NS_PER_SECOND)
@@ -18,7 +17,7 @@ struct quota {
 
 struct account {
 	uint64_t taken_bytes;
-	int64_t time_left_ns;
+	struct budget time;
 };
 
 struct sizes {
@@ -70,7 +69,7 @@ static struct account *account_of(struct quota *quota, uid_t owner)
 
 	if (!account) {
 		account = g_new(struct account, 1);
-		*account = (struct account){.time_left_ns = QUOTA_NS};
+		*account = (struct account){.time.limit_ns = QUOTA_NS};
 		g_hash_table_insert(quota->accounts, GUINT_TO_POINTER(owner), account);
 	}
 	return account;
@@ -103,7 +102,7 @@ struct binary *quota__open(struct quota *quota, const struct binary_source *sour
 		share->bytes = sizes.names + (share->fell_short ? 0 : sizes.dwarf);
 	account->taken_bytes += share->bytes;
 	binary = binary__open(&share->source, share->fell_short ? NO_DWARF : quota->max_dwarf_bytes);
-	binary__take_time_from(binary, &account->time_left_ns);
+	binary__set_budget(binary, &account->time);
 	return binary;
 }
 
@@ -116,7 +115,7 @@ void quota__close(struct quota *quota, struct binary *binary, struct quota_share
 
 static void renew(G_GNUC_UNUSED void *owner, void *account, G_GNUC_UNUSED void *context)
 {
-	((struct account *)account)->time_left_ns = QUOTA_NS;
+	((struct account *)account)->time = (struct budget){.limit_ns = QUOTA_NS};
 }
 
 void quota__renew_time(struct quota *quota)

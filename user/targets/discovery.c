@@ -4,9 +4,9 @@
 #include <glib.h>
 #include <string.h>
 
-#include "proc/allowances.h"
 #include "proc/files.h"
 #include "proc/hangs.h"
+#include "proc/process_budget.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 
@@ -17,7 +17,7 @@ struct discovery {
 	struct catalog *catalog;
 	struct libraries *libraries;
 	struct counters *counters;
-	struct allowances *allowances;
+	struct process_budget budget;
 	GArray *unanswered;
 };
 
@@ -31,7 +31,7 @@ struct discovery *discovery__new(struct capture *capture, struct catalog *catalo
 		.catalog = catalog,
 		.libraries = libraries,
 		.counters = counters,
-		.allowances = allowances__new(EXAMINING_BURST_NS),
+		.budget = process_budget__of(EXAMINING_BURST_NS),
 		.unanswered = g_array_new(FALSE, FALSE, sizeof(struct file_key)),
 	};
 	return discovery;
@@ -41,7 +41,7 @@ void discovery__free(struct discovery *discovery)
 {
 	if (!discovery)
 		return;
-	allowances__free(discovery->allowances);
+	process_budget__clear(&discovery->budget);
 	g_array_unref(discovery->unanswered);
 	g_free(discovery);
 }
@@ -97,9 +97,9 @@ bool discovery__answer(struct discovery *discovery, const struct file_record *qu
 {
 	bool has_found = false;
 
-	if (allowances__begin(discovery->allowances, (pid_t)question->header.pid)) {
+	if (process_budget__start(&discovery->budget, (pid_t)question->header.pid)) {
 		has_found = answer(discovery, question);
-		allowances__end(discovery->allowances);
+		process_budget__stop(&discovery->budget);
 	} else {
 		discovery->counters->of[COUNT_files_postponed]++;
 		g_array_append_val(discovery->unanswered, question->key);

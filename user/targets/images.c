@@ -19,7 +19,7 @@
 struct images {
 	GHashTable *by_id;
 	struct code_cache *codes;
-	struct allowances *allowances;
+	struct process_budget budget;
 	enum service_detail detail;
 };
 
@@ -30,7 +30,7 @@ struct images *images__new(struct code_cache *codes, enum service_detail detail)
 	*images = (struct images){
 		.by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
 		.codes = codes,
-		.allowances = allowances__new(FETCHING_BURST_NS),
+		.budget = process_budget__of(FETCHING_BURST_NS),
 		.detail = detail,
 	};
 	return images;
@@ -60,7 +60,7 @@ void images__free(struct images *images)
 		return;
 	g_hash_table_foreach_remove(images->by_id, free_image, images);
 	g_hash_table_unref(images->by_id);
-	allowances__free(images->allowances);
+	process_budget__clear(&images->budget);
 	g_free(images);
 }
 
@@ -136,7 +136,7 @@ const struct image *images__begin(struct images *images, const struct process_re
 		.service = service_of(images->detail, thread, parent, line.program),
 		.threads = known_threads__new(interpreter, (pid_t)record->header.pid, record->text),
 		.origin = {.interpreter = interpreter,
-			   .allowances = images->allowances,
+			   .budget = &images->budget,
 			   .roots = roots_of(thread, parent, &line)},
 	};
 	command_line__clear(&line);

@@ -9,9 +9,9 @@
 #include <sys/resource.h>
 
 #include "os/descriptors.h"
-#include "proc/allowances.h"
 #include "proc/file_access.h"
 #include "proc/files.h"
+#include "proc/process_budget.h"
 #include "proc/procfs.h"
 #include "symbolize/quota.h"
 #include "targets/table_builder.h"
@@ -53,7 +53,7 @@ struct libraries {
 	struct capture *capture;
 	struct counters *counters;
 	struct table_builder *builder;
-	struct allowances *allowances;
+	struct process_budget budget;
 	GHashTable *by_id;
 	uint32_t next_id;
 	uint64_t room;
@@ -107,7 +107,7 @@ struct libraries *libraries__new(struct capture *capture, struct counters *count
 		.capture = capture,
 		.counters = counters,
 		.builder = table_builder__new(capture),
-		.allowances = allowances__new(OPENING_BURST_NS),
+		.budget = process_budget__of(OPENING_BURST_NS),
 		.by_id = g_hash_table_new_full(NULL, NULL, NULL, free_library),
 		.make_tables = make_tables,
 		.quota = quota__new(max_dwarf_bytes),
@@ -126,7 +126,7 @@ void libraries__free(struct libraries *libraries)
 		return;
 	table_builder__free(libraries->builder);
 	quota__free(libraries->quota);
-	allowances__free(libraries->allowances);
+	process_budget__clear(&libraries->budget);
 	g_hash_table_unref(libraries->by_id);
 	g_free(libraries);
 }
@@ -139,14 +139,14 @@ static struct binary_source open_asked_file(struct libraries *libraries, const s
 	struct binary_source source;
 	struct file_key key;
 
-	if (libraries->room && !allowances__begin(libraries->allowances, (pid_t)mapped->header.pid)) {
+	if (libraries->room && !process_budget__start(&libraries->budget, (pid_t)mapped->header.pid)) {
 		libraries->counters->of[COUNT_files_postponed]++;
 	} else if (libraries->room) {
 		uint64_t hangs = hangs__count_in_thread();
 		bool is_usable;
 
 		source = binary_source__open((pid_t)mapped->header.tid, mapped->start, mapped->end, name);
-		allowances__end(libraries->allowances);
+		process_budget__stop(&libraries->budget);
 		is_usable = source.fd >= 0 && !file_access__take_timeout(source.fd) &&
 			    descriptors__may_hold(MAX(source.fd, MAX(source.root, source.debug_fd))) &&
 			    !capture__identify(libraries->capture, source.fd, &key) &&
