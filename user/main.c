@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "commands/commands.h"
+#include "commands/help.h"
+#include "util/error.h"
 #include "util/message.h"
 
 #define VERSION "0.1.0"
@@ -14,20 +15,8 @@
 #define KEPT_FREE_BYTES (2 << 20)
 #define LARGE_ALLOCATION_BYTES (128 << 10)
 
-static const struct command {
-	const char *name;
-	int (*run)(int argc, char **argv);
-	const char *job;
-} commands[] = {
-	{"record", cmd_record, "sample Python processes, and write a profile"},
-	{"trace", cmd_trace, "count and time every call of a Cython function"},
-	{"agent", cmd_agent, "sample without end: keep, send or serve a profile of every interval"},
-	{"report", cmd_report, "merge, filter, convert and compare saved profiles"},
-	{"top", cmd_top, "show live which services and functions use the CPU and the GIL"},
-	{"dump", cmd_dump, "print every thread's stack, now"},
-	{"ps", cmd_ps, "list the Python processes, and what krait can give for each"},
-	{"doctor", cmd_doctor, "check whether this host is fit for krait"},
-};
+static const struct command *const commands[] = {&record_command, &trace_command, &agent_command, &report_command,
+						 &top_command,    &dump_command,  &ps_command,    &doctor_command};
 
 static void print_usage(FILE *stream)
 {
@@ -38,7 +27,7 @@ static void print_usage(FILE *stream)
 	      "Commands:\n",
 	      stream);
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-		fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].job);
+		fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n"
 	      "Examples:\n"
 	      "  sudo krait record -d 10               ten seconds of the whole host, as a flame graph\n"
@@ -49,7 +38,7 @@ static void print_usage(FILE *stream)
 	      stream);
 }
 
-/* Otherwise a file that krait opens could take the number of a closed stream, and get its messages. */
+/* If a standard stream stayed closed, a file that krait opens could take its descriptor and receive its output. */
 static void fill_standard_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -58,7 +47,22 @@ static void fill_standard_streams(void)
 	}
 }
 
-static int dispatch(int argc, char **argv)
+static int run_command(const struct command *command, int argc, char **argv, GError **error)
+{
+	struct request *request = request__new(command);
+	int status = EXIT_OK;
+
+	if (!request__parse(request, argc, argv, error))
+		status = EXIT_WRONG_CALL;
+	else if (request->wants_help)
+		help__print(command);
+	else
+		status = command->run(request, error);
+	request__free(request);
+	return status;
+}
+
+static int dispatch(int argc, char **argv, GError **error)
 {
 	if (argc < 2) {
 		print_usage(stderr);
@@ -73,32 +77,36 @@ static int dispatch(int argc, char **argv)
 		return EXIT_OK;
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-		if (strcmp(argv[1], commands[i].name) == 0)
-			return commands[i].run(argc - 1, argv + 1);
+		if (strcmp(argv[1], commands[i]->name) == 0)
+			return run_command(commands[i], argc - 1, argv + 1, error);
 	}
-	fail("`krait --help` lists the commands", "unknown %s '%s'", argv[1][0] == '-' ? "option" : "command", argv[1]);
+	error__set(error, "`krait --help` lists the commands", "unknown %s '%s'",
+		   argv[1][0] == '-' ? "option" : "command", argv[1]);
 	return EXIT_WRONG_CALL;
 }
 
-/* A flush that failed earlier has dropped its bytes, and left only the stream's flag. */
-static int finish_stdout(void)
+/* If an earlier flush failed, its bytes and its errno are gone, and only the stream's error flag is left. */
+static bool flush_stdout(GError **error)
 {
 	if (fflush(stdout))
-		fail(NULL, "cannot write to stdout: %s", strerror(errno));
-	else if (ferror(stdout))
-		fail(NULL, "cannot write to stdout");
-	return ferror(stdout) ? EXIT_FAILED : EXIT_OK;
+		return error__set(error, NULL, "cannot write to stdout: %s", strerror(errno));
+	return !ferror(stdout) || error__set(error, NULL, "cannot write to stdout");
 }
 
 int main(int argc, char **argv)
 {
+	g_autoptr(GError) error = NULL;
 	int status;
 
 	fill_standard_streams();
-	/* Left to itself malloc raises this, and then keeps the buffers that reading a library needs only briefly. */
+	/* By default malloc raises this threshold as it goes, and then keeps large buffers that were needed briefly. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION_BYTES);
-	/* Or the agent would give back each window's memory, and fault it in again for the next. */
+	/* With a lower one the agent would give each window's memory back, and fault it in again for the next. */
 	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
-	status = dispatch(argc, argv);
-	return status == EXIT_OK ? finish_stdout() : status;
+	status = dispatch(argc, argv, &error);
+	if (status == EXIT_OK && !flush_stdout(&error))
+		status = EXIT_FAILED;
+	if (error)
+		error__print(error);
+	return status;
 }

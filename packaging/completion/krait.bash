@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The commands and options come from krait's own help, so they are always those of the installed version.
+# The commands, options and values come from krait's own help, so they are always those of the installed version.
 
 _krait_offer() {
 	mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2")
@@ -21,7 +21,7 @@ _krait_after_dashes() {
 }
 
 _krait() {
-	local krait=$1 word=$2 previous=$3 command=${COMP_WORDS[1]}
+	local krait=$1 word=$2 previous=$3 command=${COMP_WORDS[1]} help values
 
 	COMPREPLY=()
 	if ((COMP_CWORD == 1)); then
@@ -29,19 +29,16 @@ _krait() {
 		return
 	fi
 	_krait_after_dashes && return
-	case $command:$previous in
-	*:-p | *:--pid) _krait_offer "$(cd /proc && echo [0-9]*)" "$word" ;;
-	*:--mode) _krait_offer "cpu off-cpu wall" "$word" ;;
-	*:--by) _krait_offer "pid thread container" "$word" ;;
-	trace:-f | trace:--format) _krait_offer "text json html folded pprof speedscope trace" "$word" ;;
-	*:-f | *:--format) _krait_offer "text html folded pprof speedscope trace" "$word" ;;
-	trace:--sort) _krait_offer "total self calls p50 p99 exceptions name" "$word" ;;
-	top:--sort) _krait_offer "self total gil name" "$word" ;;
-	*)
-		[[ $word == -* ]] || return
-		_krait_offer "--help $("$krait" "$command" --help 2>/dev/null | grep '^  -' | grep -oE -- '--[a-z][a-z-]*')" "$word"
-		;;
-	esac
+	help=$("$krait" "$command" --help 2>/dev/null)
+	values=$(awk -v option="$previous" '/^  -/ { found = $1 == option || $1 == option "," || $1 ~ /,$/ && $2 == option }
+		found && sub(/^ +values: /, "") { gsub(/,/, ""); print }' <<<"$help")
+	if [[ $previous == -p || $previous == --pid ]]; then
+		_krait_offer "$(cd /proc && echo [0-9]*)" "$word"
+	elif [[ $values ]]; then
+		_krait_offer "$values" "$word"
+	elif [[ $word == -* ]]; then
+		_krait_offer "--help $(grep '^  -' <<<"$help" | grep -oE -- '--[a-z][a-z-]*')" "$word"
+	fi
 }
 
 complete -o default -F _krait krait

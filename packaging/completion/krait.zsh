@@ -1,7 +1,7 @@
 #compdef krait
-# The commands and options come from krait's own help, so they are always those of the installed version.
+# The commands, options and values come from krait's own help, so they are always those of the installed version.
 
-local krait=$words[1] command=$words[2]
+local krait=$words[1] command=$words[2] previous=$words[CURRENT-1] help
 local -i dashes=$words[(i)--]
 local -a found
 
@@ -16,19 +16,17 @@ if ((dashes < CURRENT)); then
 	_normal
 	return
 fi
-case $command:$words[CURRENT-1] in
-*:-p | *:--pid) _pids ;;
-*:--mode) compadd cpu off-cpu wall ;;
-*:--by) _values -s , key pid thread container ;;
-trace:-f | trace:--format) compadd text json html folded pprof speedscope trace ;;
-*:-f | *:--format) compadd text html folded pprof speedscope trace ;;
-trace:--sort) compadd total self calls p50 p99 exceptions name ;;
-top:--sort) compadd self total gil name ;;
-*)
-	if [[ $PREFIX == -* ]]; then
-		compadd -- --help ${(f)"$($krait $command --help 2>/dev/null | grep '^  -' | grep -oE -- '--[a-z][a-z-]*')"}
-	else
-		_files
-	fi
-	;;
-esac
+help=$($krait $command --help 2>/dev/null)
+found=($(awk -v option=$previous '/^  -/ { found = $1 == option || $1 == option "," || $1 ~ /,$/ && $2 == option }
+	found && sub(/^ +values: /, "") { gsub(/,/, ""); print }' <<<$help))
+if [[ $previous == (-p|--pid) ]]; then
+	_pids
+elif (($#found)) && [[ $help == *"$previous KEY,..."* ]]; then
+	_values -s , key $found
+elif (($#found)); then
+	compadd -a found
+elif [[ $PREFIX == -* ]]; then
+	compadd -- --help ${(f)"$(grep '^  -' <<<$help | grep -oE -- '--[a-z][a-z-]*')"}
+else
+	_files
+fi

@@ -36,10 +36,10 @@ def test_wrong_calls(harness, options, complaint):
     ("text", "variables", "complaint"),
     [
         ("dir = d\n\n# note\nintervall = 1s\n", {}, "agent.conf, line 4: unknown key 'intervall'"),
-        ("dir = d\r\nkeep = long\r\n", {}, "that value is from agent.conf, line 2"),
+        ("dir = d\r\nkeep = long\r\n", {}, "agent.conf, line 2: --keep 'long' is not a time"),
         ("dir = d\ndir = e\n", {}, "line 2: 'dir' is set already, in agent.conf, line 1"),
         ("dir = d\ntoken: hunter2\n", {}, "agent.conf, line 2: expected KEY = VALUE"),
-        ("dir = d\n", {"KRAIT_MAX_SIZE": "lots"}, "that value is from KRAIT_MAX_SIZE"),
+        ("dir = d\n", {"KRAIT_MAX_SIZE": "lots"}, "KRAIT_MAX_SIZE: --max-size 'lots' is not a size"),
         ("dir = d\n", {"KRAIT_NO_LINES": "maybe"}, "KRAIT_NO_LINES: 'maybe' is neither"),
     ],
 )

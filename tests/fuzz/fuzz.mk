@@ -11,7 +11,7 @@ FUZZ_SANITIZERS := -fsanitize=address,undefined,fuzzer -fno-sanitize-recover=all
 FUZZED_PATTERNS := \
 	agent/common_labels agent/listener \
 	collect/* \
-	commands/agent_options commands/config commands/when commands/options commands/session_options \
+	commands/agent commands/config commands/options commands/request commands/values \
 	cython/bypass cython/constants cython/evidence cython/flow cython/generated_c cython/module cython/punycode \
 	cython/survey cython/symbol cython/tables cython/verdicts \
 	format/folded format/pprof \

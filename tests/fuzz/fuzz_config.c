@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 #include "../invariants/faults.h"
-#include "commands/agent_options.h"
+#include "commands/commands.h"
 #include "fuzz.h"
 #include "util/clock.h"
+#include "util/error.h"
 
 /* This stands in for push__check(), which would open the files that the input names. */
 int __wrap_push__check(G_GNUC_UNUSED const struct push_options *options)
@@ -13,15 +14,15 @@ int __wrap_push__check(G_GNUC_UNUSED const struct push_options *options)
 	return 0;
 }
 
-static void check_request(const struct agent_request *request)
+static void check_request(const struct request *request)
 {
 	const struct agent_options *agent = &request->agent;
-	const GArray *pids = request->session.target.pids;
+	const GArray *pids = request->target.pids;
 
 	check(agent->interval_ns >= 100 * NS_PER_MS && agent->interval_ns <= 3600 * NS_PER_SECOND);
 	check(agent->store.keep_ns && agent->store.max_bytes && (!agent->store.path || *agent->store.path));
-	check(request->session.options.rate_hz && request->session.options.recorder.mode <= MODE_WALL);
-	check(!pids->len || !request->session.target.cgroup);
+	check(request->session.rate_hz && request->session.recorder.mode <= MODE_WALL);
+	check(!pids->len || !request->target.cgroup);
 	for (unsigned i = 0; i < pids->len; i++)
 		check(g_array_index(pids, pid_t, i) > 0);
 	for (unsigned i = 0; i < request->labels->len; i++) {
@@ -44,14 +45,17 @@ void target__run(struct byte_reader input)
 {
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fuzz__file(input.next, fuzz__left(&input)));
 	char *arguments[] = {"agent", "--config", path, NULL};
-	struct agent_request request;
+	struct request *request = request__new(&agent_command);
+	g_autoptr(GError) error = NULL;
 
-	optind = 1;
-	if (agent_request__parse(&request, G_N_ELEMENTS(arguments) - 1, arguments))
+	if (request__parse(request, G_N_ELEMENTS(arguments) - 1, arguments, &error)) {
+		check_request(request);
+	} else {
+		if (error)
+			error__print(error);
 		check_message(fuzz__messages());
-	else
-		check_request(&request);
-	agent_request__clear(&request);
+	}
+	request__free(request);
 }
 
 void target__prepare(void)

@@ -5,7 +5,7 @@
 
 #include "../invariants/faults.h"
 #include "agent/listener.h"
-#include "commands/when.h"
+#include "commands/values.h"
 #include "cython/bypass.h"
 #include "fuzz.h"
 #include "import/window_name.h"
@@ -96,14 +96,15 @@ static void try_source_path(const char *text)
 	g_free(path.shortened);
 }
 
-static void try_moment(const char *text)
+static void try_point_in_time(const char *text)
 {
 	g_autoptr(GDateTime) now = g_date_time_new_from_unix_utc(NOW_SECONDS);
 
 	for (uint64_t after_ns = 0; after_ns <= NOW_SECONDS * NS_PER_SECOND; after_ns += NOW_SECONDS * NS_PER_SECOND) {
-		uint64_t ns = when__parse("--since", text, now, after_ns);
+		g_autoptr(GError) error = NULL;
+		uint64_t ns = values__parse_time("since", text, now, after_ns, &error);
 
-		check(ns <= INT64_MAX && !ns == (*fuzz__messages() != 0));
+		check(ns <= INT64_MAX && !ns == (error != NULL));
 	}
 }
 
@@ -161,7 +162,7 @@ static void try_kernel_version(const char *text)
 void target__run(struct byte_reader input)
 {
 	static void (*const parsers[])(const char *) = {
-		try_maps,        try_command_line, try_service,        try_source_path,    try_moment,
+		try_maps,        try_command_line, try_service,        try_source_path,    try_point_in_time,
 		try_window_name, try_url,          try_listen_address, try_kernel_version,
 	};
 	size_t choice = (reader__unsigned(&input, 1) - '0') % G_N_ELEMENTS(parsers);

@@ -7,7 +7,7 @@ REPLAY_WRAPPED := binary__role binary__site binary__has_frame_pointer
 
 $(BUILD)/replay-tests: $(BUILD)/tests/replay/main.o
 $(BUILD)/record-snapshot: $(BUILD)/tests/replay/record.o
-$(REPLAY_PROGRAMS): $(filter-out %/main.o %/record.o,$(REPLAY_OBJECTS) $(USER_OBJECTS))
+$(REPLAY_PROGRAMS): $(filter-out %/main.o %/replay/record.o,$(REPLAY_OBJECTS) $(USER_OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) $(REPLAY_WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LDLIBS) -lcmocka
 
 programs: $(REPLAY_PROGRAMS)

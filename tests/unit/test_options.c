@@ -1,29 +1,119 @@
 /* SPDX-License-Identifier: MIT */
 #include "unit.h"
 
-#include "commands/options.h"
+#include <string.h>
 
-static int64_t milliseconds(const char *text)
+#include "commands/commands.h"
+#include "commands/config.h"
+#include "util/clock.h"
+
+static const struct command *const commands[] = {&record_command, &trace_command, &agent_command, &report_command,
+						 &top_command,    &dump_command,  &ps_command,    &doctor_command};
+
+TEST(no_command_has_two_options_with_one_name_or_letter)
 {
-	uint64_t ns;
-
-	return options__parse_duration("-d", text, &ns) ? -1 : (int64_t)(ns / 1000000);
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		for (const struct option_spec *a = NULL; (a = options__next(commands[i]->id, a));) {
+			for (const struct option_spec *b = a; a->name && (b = options__next(commands[i]->id, b));) {
+				assert_string_not_equal(a->name, b->name ?: "");
+				assert_true(!a->letter || a->letter != b->letter);
+			}
+		}
+	}
 }
 
-TEST(durations)
+TEST(every_default_is_valid)
 {
-	assert_int_equal(milliseconds("10"), 10000);
-	assert_int_equal(milliseconds("1.5s"), 1500);
-	assert_int_equal(milliseconds("500ms"), 500);
-	assert_int_equal(milliseconds("2m"), 120000);
-	assert_int_equal(milliseconds(".5h"), 1800000);
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		struct request *request = request__new(commands[i]);
+
+		for (const struct option_spec *row = NULL; (row = options__next(commands[i]->id, row));)
+			assert_true(!row->default_value ||
+				    row->parse(row, row->default_value, (char *)request + row->offset, NULL));
+		request__free(request);
+	}
 }
 
-TEST(what_is_no_duration)
+TEST(options_replace_defaults_and_end_at_the_command)
 {
-	static const char *const texts[] = {"",    ".",   "-1", "1,5", "1.2.3",
-					    "1e3", "inf", "s",  "1 s", "99999999999999999999h"};
+	g_auto(GStrv) argv = g_strsplit("top -F7 --by=thread,pid --sort gil --dur 2m -- python3 --lines", " ", 0);
+	struct request *request = request__new(&top_command);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-		assert_int_equal(milliseconds(texts[i]), -1);
+	assert_true(request__parse(request, (int)g_strv_length(argv), argv, NULL));
+	assert_int_equal(request->session.rate_hz, 7);
+	assert_int_equal(request->session.recorder.grouping, BY_THREAD | BY_PID);
+	assert_int_equal(request->top.query.order, BY_GIL_TIME);
+	assert_int_equal(request->duration_ns, 120 * NS_PER_SECOND);
+	assert_int_equal(request->top.interval_ns, NS_PER_SECOND);
+	assert_false(request->top.query.by_line);
+	assert_string_equal(request->target.command[1], "--lines");
+	request__free(request);
+}
+
+TEST(report_takes_paths_among_its_options)
+{
+	g_auto(GStrv) argv = g_strsplit("report a -o out - -- --base", " ", 0);
+	struct request *request = request__new(&report_command);
+
+	assert_true(request__parse(request, (int)g_strv_length(argv), argv, NULL));
+	assert_text(g_strjoinv(" ", (char **)request->report.main.paths->pdata), "a - --base");
+	request__free(request);
+}
+
+/* Returns the settings as "dir=a|gil=off|", or "refused". */
+static char *parsed(const char *text, size_t size)
+{
+	g_autoptr(GArray) settings = settings__new();
+	GString *found;
+
+	if (!config__parse(settings, "test", text, size, NULL))
+		return g_strdup("refused");
+	found = g_string_new(NULL);
+	for (unsigned i = 0; i < settings->len; i++) {
+		const struct setting *setting = &g_array_index(settings, struct setting, i);
+		const char *value = setting->text ?: "off";
+
+		g_string_append_printf(found, "%s=%s|", setting->option->name, *value ? value : "on");
+	}
+	return g_string_free(found, FALSE);
+}
+
+#define assert_config(text, expected) assert_text(parsed(text, sizeof(text) - 1), expected)
+
+TEST(config_files_as_people_save_them)
+{
+	assert_config("", "");
+	assert_config("dir=a\ngil=No", "dir=a|gil=off|");
+	assert_config("\xef\xbb\xbf# note\r\n\r\n \t\r\n\tdir = a \r\ngil = TRUE\r\n", "dir=a|gil=on|");
+	assert_config("dir\u00a0=\u00a0x\u00a0\nlabel = '\u00a0'", "dir=x|label=\u00a0|");
+	assert_config("dir = voilà#1", "dir=voilà#1|");
+	assert_config("dir = a\rMAX_SIZE = 1G\r", "dir=a|max-size=1G|");
+	assert_config("# caf\xe9 \x85 x\ndir = \xa7\xc2\xa7 it's ; a\\b", "dir=\xa7\xc2\xa7 it's ; a\\b|");
+	assert_config("max-size = 1\u00a0G\u00a0# note\nlabel = a=#b", "max-size=1 G|label=a=#b|");
+	assert_config("dir = a#b # note\nlabel = \"k= # \" # note\nlabel='k=\"'", "dir=a#b|label=k= # |label=k=\"|");
+}
+
+TEST(invalid_config_files)
+{
+	assert_config("dir", "refused");
+	assert_config("dir =", "refused");
+	assert_config("dir = # note", "refused");
+	assert_config("dir = \"a", "refused");
+	assert_config("dir = \"a\" b", "refused");
+	assert_config("dir = a\0b", "refused");
+	assert_config("dir = ''", "refused");
+	assert_config("di = a", "refused");
+	assert_config("help = true", "refused");
+	assert_config("[agent]", "refused");
+}
+
+TEST(a_config_file_in_utf16_is_refused_by_name)
+{
+	static const char text[] = "\xff\xfe"
+				   "d\0i\0r\0=\0a\0\r\0\n\0";
+	g_autoptr(GArray) settings = settings__new();
+	g_autoptr(GError) error = NULL;
+
+	assert_false(config__parse(settings, "test", text, sizeof(text) - 1, &error));
+	assert_non_null(strstr(error->message, "UTF-16"));
 }

@@ -172,7 +172,7 @@ static const char *under_cursor(const struct view *view)
 static void press(struct view *view, const char *keys)
 {
 	for (; *keys; keys = g_utf8_next_char(keys))
-		assert_int_equal(view__press(view, g_utf8_get_char(keys)), REQUEST_NOTHING);
+		assert_int_equal(view__press(view, g_utf8_get_char(keys)), ACTION_NOTHING);
 }
 
 TEST(top_keeps_the_cursor_on_its_function)

@@ -5,195 +5,170 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "util/encoding.h"
-#include "util/message.h"
+#include "util/error.h"
+#include "util/text.h"
 
+#define MAX_CONFIG_BYTES (1 << 20)
+
+/*
+ * Text that was copied from a web page often has no-break spaces in place of blanks. The patterns avoid \s and \w,
+ * which would also match some of the bytes of a UTF-8 character.
+ */
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define KEY_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
+#define BLANK "(?:[ \t\f]|" NO_BREAK_SPACE ")"
+#define BLANKS "(?:[ \t\f]++|" NO_BREAK_SPACE ")*+"
+#define COMMENT "(?:#.*)"
+
+/*
+ * The grammar of a line, which may begin with a byte order mark. GKeyFile does not fit this format: it needs a
+ * [section], keeps only the last of repeated keys, and knows neither quotes nor the numbers of lines.
+ */
+#define VALUE "(?:(?<quoted>\"[^\"]*\"|'[^']*')" BLANKS COMMENT "?|" COMMENT "|(?<bare>.*?)(?:" BLANK COMMENT ")?)"
+#define LINE "^(?:\xef\xbb\xbf)?" BLANKS "(?:" COMMENT "|(?<key>[A-Za-z0-9_.-]++)" BLANKS "=" BLANKS VALUE ")?\\z"
 
 static void clear_setting(void *setting)
 {
-	g_free(((struct setting *)setting)->value);
+	g_free(((struct setting *)setting)->text);
 	g_free(((struct setting *)setting)->origin);
 }
 
-void config__init(struct config *config)
+GArray *settings__new(void)
 {
-	config->settings = g_array_new(FALSE, FALSE, sizeof(struct setting));
-	g_array_set_clear_func(config->settings, clear_setting);
+	GArray *settings = g_array_new(FALSE, FALSE, sizeof(struct setting));
+
+	g_array_set_clear_func(settings, clear_setting);
+	return settings;
 }
 
-void config__clear(struct config *config)
+void settings__add(GArray *settings, const struct option_spec *option, enum setting_source source, const char *text,
+		   const char *origin)
 {
-	g_clear_pointer(&config->settings, g_array_unref);
+	struct setting setting = {option, source, g_strdup(text), origin ? text__from_string(origin) : NULL};
+
+	g_array_append_val(settings, setting);
 }
 
-static bool is_among(const struct option *option, const int *list)
+/* On the command line a switch is present or absent, but in a file or a variable it has a value. */
+static bool add(GArray *settings, const struct option_spec *option, enum setting_source source, const char *value,
+		const char *origin, GError **error)
 {
-	while (*list && *list != option->val)
-		list++;
-	return *list;
-}
-
-void config__add_argument(struct config *config, int option, const char *value)
-{
-	struct setting setting = {.option = config->options, .source = FROM_COMMAND_LINE, .value = g_strdup(value)};
-
-	while (setting.option->val != option)
-		setting.option++;
-	g_array_append_val(config->settings, setting);
-}
-
-static int parse_switch(const char *value, const char *origin, bool *is_off)
-{
-	static const char *const on[] = {"true", "yes", "on", "1", NULL}, *const off[] = {"false", "no", "off", "0",
-											  NULL};
 	g_autofree char *word = g_ascii_strdown(value, -1);
+	bool is_on = g_strv_contains((const char *[]){"true", "yes", "on", "1", NULL}, word);
+	bool is_off = g_strv_contains((const char *[]){"false", "no", "off", "0", NULL}, word);
 
-	*is_off = g_strv_contains(off, word);
-	return *is_off || g_strv_contains(on, word) ? 0
-						    : fail("give true or false", "%s: '%s' is neither", origin, value);
+	if (!option->value_name && !is_on && !is_off)
+		return error__set(error, "give true or false", "%s: '%s' is neither", origin, value);
+	settings__add(settings, option, source, option->value_name ? value : is_on ? "" : NULL, origin);
+	return true;
 }
 
-static int add(struct config *config, const struct option *option, enum setting_source source, const char *value,
-	       const char *origin)
+/* Iterates over the options that a file or a variable can set. */
+static const struct option_spec *next_key(const struct option_spec *option)
 {
-	struct setting setting = {.option = option, .source = source};
-
-	if (!option->has_arg && parse_switch(value, origin, &setting.is_off))
-		return -1;
-	setting.value = option->has_arg ? g_strdup(value) : NULL;
-	setting.origin = g_strdup(origin);
-	g_array_append_val(config->settings, setting);
-	return 0;
+	do
+		option = options__next(FOR_AGENT, option);
+	while (option && (!option->name || option->is_command_line_only));
+	return option;
 }
 
-static const struct option *option_of_key(const struct config *config, const char *key)
+static bool add_key(GArray *settings, const char *key, const char *value, const char *origin, GError **error)
 {
 	g_autofree char *name = g_strdelimit(g_ascii_strdown(key, -1), "_", '-');
+	const struct option_spec *option = next_key(NULL);
 
-	for (const struct option *option = config->options; option->name; option++) {
-		if (strcmp(option->name, name) == 0 && !is_among(option, config->command_line_only))
-			return option;
-	}
-	return NULL;
-}
-
-static int refuse_repeat(const struct config *config, const struct option *option, const char *origin)
-{
-	for (unsigned i = 0; !is_among(option, config->repeatable) && i < config->settings->len; i++) {
-		const struct setting *earlier = &g_array_index(config->settings, struct setting, i);
+	while (option && !g_str_equal(option->name, name))
+		option = next_key(option);
+	if (!option)
+		return error__set(error, "the keys are the long options without their dashes: see `krait agent --help`",
+				  "%s: unknown key '%s'", origin, key);
+	if (!*value)
+		return error__set(error, "give it one, or remove the line", "%s: '%s' has no value", origin, key);
+	for (unsigned i = 0; !option->is_repeatable && i < settings->len; i++) {
+		const struct setting *earlier = &g_array_index(settings, struct setting, i);
 
 		if (earlier->option == option && earlier->source == FROM_FILE)
-			return fail("remove one of them", "%s: '%s' is set already, in %s", origin, option->name,
-				    earlier->origin);
+			return error__set(error, "remove one of them", "%s: '%s' is set already, in %s", origin, name,
+					  earlier->origin);
 	}
-	return 0;
+	return add(settings, option, FROM_FILE, value, origin, error);
 }
 
-/* Cuts off a comment and the quotes, in place. Returns NULL if the quotes do not enclose all of it. */
-static char *bare_value(char *value)
+/* These messages repeat only the key of a line, since the rest may be a password. */
+static bool parse_line(GArray *settings, const GRegex *grammar, const char *line, const char *origin, GError **error)
 {
-	char *end;
+	g_autoptr(GMatchInfo) match = NULL;
+	g_autofree char *key = NULL, *quoted = NULL, *bare = NULL;
+	g_autoptr(GString) value = NULL;
 
-	if (*value == '"' || *value == '\'') {
-		end = strchr(value + 1, *value);
-		if (!end || (*g_strchug(end + 1) && end[1] != '#'))
-			return NULL;
-		*end = 0;
-		return value + 1;
+	if (!g_regex_match(grammar, line, 0, &match))
+		return error__set(error, "write a line as in: interval = 10s", "%s: expected KEY = VALUE", origin);
+	key = g_match_info_fetch_named(match, "key");
+	quoted = g_match_info_fetch_named(match, "quoted");
+	bare = g_match_info_fetch_named(match, "bare");
+	if (!key || !*key)
+		return true;
+	if (bare && (*bare == '"' || *bare == '\''))
+		return error__set(error, "put the whole value between them", "%s: the quotes of '%s' do not match",
+				  origin, key);
+	if (quoted && *quoted) {
+		quoted[strlen(quoted) - 1] = '\0';
+		return add_key(settings, key, quoted + 1, origin, error);
 	}
-	for (end = value; *end && (*end != '#' || (end > value && !g_ascii_isspace(end[-1]))); end++)
-		continue;
-	*end = 0;
-	return g_strchomp(value);
+	value = g_string_new(bare);
+	g_string_replace(value, NO_BREAK_SPACE, " ", 0);
+	return add_key(settings, key, g_strchomp(value->str), origin, error);
 }
 
-/* No message repeats more of a line than its key: the rest may be a password. */
-static int parse_line(struct config *config, char *line, const char *origin)
+bool config__parse(GArray *settings, const char *name, const char *content, size_t size, GError **error)
 {
-	g_autofree char *key = g_strndup(line, strspn(line, KEY_CHARACTERS));
-	char *rest = g_strchug(line + strlen(key)), *value;
-	const struct option *option = option_of_key(config, key);
+	/* The match is of bytes, since a path or a comment need not be UTF-8. */
+	g_autoptr(GRegex) grammar = g_regex_new(LINE, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
+	g_auto(GStrv) lines = g_regex_split_simple("\r\n|\n|\r", content, G_REGEX_RAW, 0);
 
-	if (!*key || *rest != '=')
-		return fail("write a line as in: interval = 10s", "%s: expected KEY = VALUE", origin);
-	if (!option)
-		return fail("the keys are the long options without their dashes: see `krait agent --help`",
-			    "%s: unknown key '%s'", origin, key);
-	value = bare_value(g_strchug(rest + 1));
-	if (!value)
-		return fail("put the whole value between them", "%s: the quotes of '%s' do not match", origin, key);
-	if (!*value)
-		return fail("give it one, or remove the line", "%s: '%s' has no value", origin, key);
-	return refuse_repeat(config, option, origin) ? -1 : add(config, option, FROM_FILE, value, origin);
-}
-
-/* Text that was copied from a web page has no-break spaces for blanks. They are kept only between quotes. */
-static void unbreak_spaces(char *line)
-{
-	size_t bare = strcspn(line, "\"'"), from = 0, to = 0;
-
-	for (; line[from]; from++, to++) {
-		bool is_space = from < bare && strncmp(line + from, NO_BREAK_SPACE, 2) == 0;
-
-		line[to] = (char)(is_space ? ' ' : line[from]);
-		from += is_space;
-	}
-	line[to] = 0;
-}
-
-int config__parse(struct config *config, const char *name, const char *text, size_t size)
-{
-	g_autofree char *decoded = encoding__decode(text, size);
-	g_auto(GStrv) lines = NULL;
-
-	if (!decoded)
-		return fail("save it as UTF-8", "%s is not text", name);
-	lines = g_regex_split_simple("\r\n|\n|\r", decoded, G_REGEX_RAW, 0);
+	if (strlen(content) != size)
+		return error__set(error, "save it as UTF-8", "%s has NUL bytes, so it is UTF-16 or not text", name);
 	for (unsigned i = 0; lines[i]; i++) {
 		g_autofree char *origin = g_strdup_printf("%s, line %u", name, i + 1);
-		char *line = encoding__skip_mark(lines[i]);
 
-		unbreak_spaces(line);
-		g_strstrip(line);
-		if (*line && *line != '#' && parse_line(config, line, origin))
-			return -1;
+		if (!parse_line(settings, grammar, lines[i], origin, error))
+			return false;
 	}
-	return 0;
+	return true;
 }
 
-int config__read_file(struct config *config, const char *path)
+/* g_file_get_contents() has no limit, and would never finish a file such as /dev/zero. */
+static bool read_file(GArray *settings, const char *path, GError **error)
 {
-	g_autofree char *text = g_malloc(MAX_CONFIG_BYTES + 1);
+	g_autofree char *content = g_malloc(MAX_CONFIG_BYTES + 1);
 	FILE *file = fopen(path, "re");
-	size_t size = file ? fread(text, 1, MAX_CONFIG_BYTES + 1, file) : 0;
-	int error = !file || ferror(file) ? errno : 0;
+	size_t size = file ? fread(content, 1, MAX_CONFIG_BYTES + 1, file) : 0;
+	int cause = !file || ferror(file) ? errno : 0;
 
 	if (file)
 		fclose(file);
-	if (error)
-		return fail("name a file that the agent can read", "cannot read %s: %s", path, strerror(error));
+	if (cause)
+		return error__set(error, "name a file that the agent can read", "cannot read %s: %s", path,
+				  strerror(cause));
 	if (size > MAX_CONFIG_BYTES)
-		return fail("name the agent's configuration", "%s is larger than 1 MiB", path);
-	return config__parse(config, path, text, size);
+		return error__set(error, "name the agent's configuration", "%s is larger than 1 MiB", path);
+	content[size] = '\0';
+	return config__parse(settings, path, content, size, error);
 }
 
-int config__read_environment(struct config *config)
+bool config__read(GArray *settings, const char *path, GError **error)
 {
-	for (const struct option *option = config->options; option->name; option++) {
+	path = path ?: g_getenv("KRAIT_CONFIG");
+	if (path && *path && !read_file(settings, path, error))
+		return false;
+	for (const struct option_spec *option = NULL; (option = next_key(option));) {
 		g_autofree char *upper = g_strdelimit(g_ascii_strup(option->name, -1), "-", '_');
 		g_autofree char *variable = g_strconcat("KRAIT_", upper, NULL);
-		const char *value = g_getenv(variable);
-		g_auto(GStrv) values = NULL;
+		g_auto(GStrv) values = g_strsplit(g_getenv(variable) ?: "", ",", option->is_repeatable ? -1 : 1);
 
-		if (!value || is_among(option, config->command_line_only))
-			continue;
-		values = g_strsplit(value, ",", is_among(option, config->repeatable) ? -1 : 1);
-		for (char **each = values; *each; each++) {
-			if (*g_strstrip(*each) && add(config, option, FROM_ENVIRONMENT, *each, variable))
-				return -1;
+		for (char **value = values; *value; value++) {
+			if (*g_strstrip(*value) && !add(settings, option, FROM_ENVIRONMENT, *value, variable, error))
+				return false;
 		}
 	}
-	return 0;
+	return true;
 }

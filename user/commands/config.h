@@ -1,41 +1,31 @@
 /* SPDX-License-Identifier: MIT */
-/* Options from a file and from KRAIT_* variables. Both go by the long options of a getopt table. */
+/* Reads the agent's options from its configuration file and from KRAIT_* variables. Their values stay text here. */
 #pragma once
 
-#include <getopt.h>
-#include <glib.h>
-#include <stdbool.h>
+#include "commands/options.h"
 
-#define MAX_CONFIG_BYTES (1 << 20)
-
-/* A later one overrides an earlier one. */
+/* Each source overrides those before it. */
 enum setting_source {
 	FROM_FILE,
 	FROM_ENVIRONMENT,
 	FROM_COMMAND_LINE,
 };
 
+/* One use of an option. */
 struct setting {
-	const struct option *option;
+	const struct option_spec *option;
 	enum setting_source source;
-	char *value;  /* NULL for an option that takes none */
-	bool is_off;  /* such an option, set to false */
-	char *origin; /* as "agent.conf, line 3" or "KRAIT_DIR"; NULL for the command line */
+	char *text;   /* for a switch, "" if it is on and NULL if it is off */
+	char *origin; /* such as "agent.conf, line 3" or "KRAIT_DIR"; NULL for the command line */
 };
 
-struct config {
-	const struct option *options;
-	const int *repeatable; /* values of `val`; both lists end with 0 */
-	const int *command_line_only;
-	GArray *settings; /* made by config__init() */
-};
+/* Returns an array of struct setting, which owns their strings. */
+GArray *settings__new(void);
+void settings__add(GArray *settings, const struct option_spec *option, enum setting_source source, const char *text,
+		   const char *origin);
 
-void config__init(struct config *config);
-void config__clear(struct config *config);
+/* Adds the settings of the file and of the environment. If `path` is NULL, the file is $KRAIT_CONFIG or none. */
+bool config__read(GArray *settings, const char *path, GError **error);
 
-void config__add_argument(struct config *config, int option, const char *value);
-
-/* These add settings, or return -1 after saying what is wrong and where. */
-int config__read_file(struct config *config, const char *path);
-int config__parse(struct config *config, const char *name, const char *text, size_t size);
-int config__read_environment(struct config *config);
+/* Adds the settings in a file's content, which has a NUL after its `size` bytes. `name` is for messages. */
+bool config__parse(GArray *settings, const char *name, const char *content, size_t size, GError **error);

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include <stdio.h>
+#include <string.h>
 
 #include "commands/commands.h"
-#include "commands/options.h"
-#include "commands/verified.h"
 #include "source/bpf/capture.h"
 #include "source/bpf/host.h"
 #include "util/clock.h"
@@ -11,25 +10,24 @@
 
 #define ROW "%-7s %-12s %s\n"
 
-static const char usage[] = "usage: krait doctor [--programs]\n"
-			    "\n"
-			    "Checks whether this host is fit for krait, and says what to do if it is not.\n"
-			    "It samples no process. The exit status is 0 if all is well.\n"
-			    "\n"
-			    "Options:\n"
-			    "  --programs   list the instructions that the kernel verified for each BPF program\n"
-			    "\n"
-			    "Example:\n"
-			    "  sudo krait doctor\n";
-
-enum {
-	OPTION_PROGRAMS = 256,
+/*
+ * The kernel's BPF verifier refuses a program if checking it takes too many instructions. It skips the code that the
+ * settings turn off, so these variants turn on every option that adds code. The mode wall includes cpu and off-cpu.
+ */
+static const struct {
+	const char *name;
+	enum mode mode;
+	enum tracing tracing;
+} variants[] = {
+	{"SAMPLING", MODE_WALL, TRACING_OFF},
+	{"EVENTS", MODE_WALL, TRACING_STACKS},
+	{"TRACE", MODE_CPU, TRACING_TIMELINE},
 };
 
-static const struct option long_options[] = {
-	{"programs", no_argument, NULL, OPTION_PROGRAMS},
-	{"help", no_argument, NULL, 'h'},
-	{0},
+struct verification {
+	GTree *counts; /* from a program's name to its instructions in each variant, or 0 where it is not loaded */
+	size_t variant;
+	uint32_t largest;
 };
 
 static bool run_checks(void)
@@ -40,7 +38,7 @@ static bool run_checks(void)
 		struct finding found;
 
 		if (blocked && check->timing >= CHECK_TO_EXPLAIN) {
-			printf(ROW, "-", check->name, "cannot be checked until the above is mended");
+			printf(ROW, "-", check->name, "cannot be checked until the above is fixed");
 			continue;
 		}
 		found = check->run();
@@ -55,8 +53,8 @@ static bool run_checks(void)
 	return fit;
 }
 
-/* With a tree of no processes for its scope. */
-static bool try_programs(void)
+/* The scope is an empty tree of processes, so nothing is sampled. */
+static bool try_programs(G_GNUC_UNUSED GError **error)
 {
 	struct capture *capture = capture__open(&(struct capture_options){.scope = SCOPE_TREE,
 									  .mode = MODE_WALL,
@@ -67,44 +65,94 @@ static bool try_programs(void)
 
 	capture__close(capture);
 	printf(ROW, works ? "ok" : "FAILED", "programs",
-	       works ? "krait's BPF programs load and attach" : "see the message above");
+	       works ? "krait's BPF programs load and attach" : "see the message below");
 	return works;
 }
 
-static bool verify_every_mode(bool lists_programs)
+static int compare_names(const void *a, const void *b, G_GNUC_UNUSED void *context)
 {
-	struct verified *verified = verified__measure();
-	g_autofree char *largest = NULL;
+	return strcmp(a, b);
+}
 
-	if (!verified) {
-		printf(ROW, "FAILED", "verifier", "see the message above");
-		return false;
+static void count_program(void *context, const char *name, uint32_t instructions)
+{
+	struct verification *verification = context;
+	uint32_t *counts = g_tree_lookup(verification->counts, name);
+
+	if (!counts) {
+		counts = g_new0(uint32_t, G_N_ELEMENTS(variants));
+		g_tree_insert(verification->counts, g_strdup(name), counts);
 	}
-	largest = g_strdup_printf("every mode passes; the largest program takes %u of %u instructions",
-				  verified__largest(verified), VERIFIER_BUDGET);
-	printf(ROW, "ok", "verifier", largest);
-	if (lists_programs) {
-		putchar('\n');
-		verified__print(verified);
+	counts[verification->variant] = instructions;
+	verification->largest = MAX(verification->largest, instructions);
+}
+
+static void print_programs(GTree *programs)
+{
+	printf("\n%-20s", "PROGRAM");
+	for (size_t i = 0; i < G_N_ELEMENTS(variants); i++)
+		printf(" %8s", variants[i].name);
+	for (GTreeNode *node = g_tree_node_first(programs); node; node = g_tree_node_next(node)) {
+		const uint32_t *counts = g_tree_node_value(node);
+
+		printf("\n%-20s", (const char *)g_tree_node_key(node));
+		for (size_t i = 0; i < G_N_ELEMENTS(variants); i++) {
+			if (counts[i])
+				printf(" %8u", counts[i]);
+			else
+				printf(" %8s", "-");
+		}
 	}
-	verified__free(verified);
+	putchar('\n');
+}
+
+/* Loads the programs once for each variant, and attaches none. */
+static bool verify_variants(bool lists_programs, G_GNUC_UNUSED GError **error)
+{
+	g_autoptr(GTree) counts = g_tree_new_full(compare_names, NULL, g_free, g_free);
+	struct verification verification = {.counts = counts};
+	g_autofree char *result = NULL;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(variants); i++) {
+		struct capture_options options = {.scope = SCOPE_CGROUP,
+						  .period_ns = NS_PER_SECOND,
+						  .mode = variants[i].mode,
+						  .tracing = variants[i].tracing,
+						  .native = variants[i].tracing < TRACING_CALLS,
+						  .gil_only = variants[i].tracing < TRACING_CALLS,
+						  .names_threads = true,
+						  .paths_by_thread = true};
+
+		verification.variant = i;
+		if (capture__measure(&options, count_program, &verification)) {
+			printf(ROW, "FAILED", "verifier", "see the message below");
+			return false;
+		}
+	}
+	result = g_strdup_printf("every mode passes; the largest program takes %u of %u instructions",
+				 verification.largest, VERIFIER_BUDGET);
+	printf(ROW, "ok", "verifier", result);
+	if (lists_programs)
+		print_programs(counts);
 	return true;
 }
 
-int cmd_doctor(int argc, char **argv)
+static int run(const struct request *request, GError **error)
 {
-	bool fit, lists_programs = false;
-	int option;
+	bool fit = run_checks() && try_programs(error) && verify_variants(request->lists_programs, error);
 
-	while ((option = options__next(argc, argv, "h", long_options)) == OPTION_PROGRAMS)
-		lists_programs = true;
-	if (option == 'h') {
-		fputs(usage, stdout);
-		return EXIT_OK;
-	}
-	if (option != -1 || options__refuse_rest(argc, argv))
-		return EXIT_WRONG_CALL;
-	fit = run_checks() && try_programs() && verify_every_mode(lists_programs);
-	printf("\n%s\n", fit ? "This host is fit for krait." : "krait cannot run here until that is mended.");
+	printf("\n%s\n", fit ? "This host is fit for krait." : "krait cannot run here until that is fixed.");
+	fflush(stdout);
 	return fit ? EXIT_OK : EXIT_FAILED;
 }
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.id = FOR_DOCTOR,
+	.summary = "check whether this host is fit for krait",
+	.synopsis = "[--programs]",
+	.description = "Checks whether this host is fit for krait, and says what to do if it is not.\n"
+		       "It samples no process. The exit status is 0 if all is well.\n",
+	.examples = "  sudo krait doctor\n",
+	.run = run,
+};

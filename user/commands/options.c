@@ -3,172 +3,432 @@
 
 #include <string.h>
 
-#include "session/recorder.h"
+#include "agent/common_labels.h"
+#include "commands/request.h"
+#include "commands/values.h"
+#include "format/format.h"
 #include "source/bpf/ticks.h"
 #include "util/clock.h"
-#include "util/message.h"
+#include "util/error.h"
+#include "util/text.h"
 
-#define MAX_DURATION_NS (NS_PER_SECOND * 3600 * 24 * 365)
+#define MIN_INTERVAL_NS (100 * NS_PER_MS)
+#define MAX_WINDOW_NS (3600 * NS_PER_SECOND)
 
-static char *help_remedy(char **argv)
+/* At this rate each count in a folded file is a microsecond. */
+#define MAX_FOLDED_RATE_HZ 1000000
+
+/* Defines a function for the `parse` of a row. Not every one needs all its parameters. */
+#define PARSER(name)                                                                                                  \
+	static bool name(G_GNUC_UNUSED const struct option_spec *option, G_GNUC_UNUSED const char *text, void *field, \
+			 G_GNUC_UNUSED GError **error)
+
+/* Defines a struct choices for an array of words that is indexed by value. */
+#define CHOICES(name, refusal, ...)                                             \
+	static const char *name##_word(unsigned value)                          \
+	{                                                                       \
+		static const char *const words[] = {__VA_ARGS__};               \
+		return value < G_N_ELEMENTS(words) ? words[value] ?: "" : NULL; \
+	}                                                                       \
+	static const struct choices name = {name##_word, refusal}
+
+#define WORD(value, word) [value] = (word),
+CHOICES(mode_choices, "there is no mode", [MODE_CPU] = "cpu", [MODE_OFF_CPU] = "off-cpu", [MODE_WALL] = "wall");
+CHOICES(call_orders, "cannot --sort by", CALL_ORDERS(WORD));
+CHOICES(function_orders, "cannot sort by", FUNCTION_ORDERS(WORD));
+CHOICES(bases, "cannot --compare", [BASIS_TOTALS] = "totals", [BASIS_RATES] = "rates", [BASIS_SHARES] = "shares");
+CHOICES(groupings, "cannot group --by", "pid", "thread", "container");
+
+static const char *trace_format_word(unsigned value)
 {
-	return g_strdup_printf("`krait %s --help` lists the options", argv[0]);
+	return formats[value].name;
 }
 
-char *options__quotable(const char *argument)
+static const char *sample_format_word(unsigned value)
 {
-	const char *scheme_end = strstr(argument, "://");
-
-	return scheme_end ? g_strdup_printf("%.*s://...", (int)(scheme_end - argument), argument) : g_strdup(argument);
+	return formats[value].needs_calls ? "" : formats[value].name;
 }
 
-int options__next(int argc, char **argv, const char *short_options, const struct option *long_options)
+/* These are only for the help. The outputs look a format up themselves, since a file's ending also names one. */
+static const struct choices trace_formats = {.word = trace_format_word}, sample_formats = {.word = sample_format_word};
+
+char *choices__list(const struct choices *choices, const char *last_separator)
 {
-	g_autofree char *quiet_options = g_strconcat("+:", short_options, NULL);
-	g_autofree char *remedy = help_remedy(argv);
-	g_autofree char *argument = options__quotable(optind < argc ? argv[optind] : "");
-	int option = getopt_long(argc, argv, quiet_options, long_options, NULL);
+	GString *list = g_string_new(NULL);
+	const char *word, *pending = "";
 
-	if (option == ':')
-		fail(remedy, "the option %s needs a value", argument);
-	else if (option == '?' && optopt && g_str_has_prefix(argument, "--"))
-		fail(remedy, "the option %.*s takes no value", (int)strcspn(argument, "="), argument);
-	else if (option == '?')
-		fail(remedy, "unknown option %s", argument);
-	return option == ':' ? OPTION_WRONG : option;
-}
-
-int options__refuse_rest(int argc, char **argv)
-{
-	g_autofree char *remedy = help_remedy(argv);
-	g_autofree char *argument = optind < argc ? options__quotable(argv[optind]) : NULL;
-
-	return argument ? fail(remedy, "unexpected argument '%s'", argument) : 0;
-}
-
-/* Takes a number and its unit off the text. Returns a negative time if they are not there. */
-static double take_time(const char **text)
-{
-	static const struct {
-		const char *name;
-		uint64_t ns;
-	} units[] = {{"", NS_PER_SECOND},
-		     {"s", NS_PER_SECOND},
-		     {"ms", NS_PER_MS},
-		     {"m", 60 * NS_PER_SECOND},
-		     {"h", 3600 * NS_PER_SECOND},
-		     {"d", NS_PER_SECOND * 3600 * 24},
-		     {"w", NS_PER_SECOND * 3600 * 24 * 7}};
-	g_autofree char *number = g_strndup(*text, strspn(*text, "0123456789."));
-	g_autofree char *unit = g_strndup(*text + strlen(number), strspn(*text + strlen(number), G_CSET_a_2_z));
-	char *end;
-	double value = g_ascii_strtod(number, &end);
-
-	*text += strlen(number) + strlen(unit);
-	for (size_t i = 0; *number && !*end && i < G_N_ELEMENTS(units); i++) {
-		if (strcmp(unit, units[i].name) == 0)
-			return value * (double)units[i].ns;
+	for (unsigned value = 0; (word = choices->word(value)); value++) {
+		if (!*word)
+			continue;
+		g_string_append_printf(list, "%s%s", list->len ? ", " : "", pending);
+		pending = word;
 	}
-	return -1;
+	g_string_append_printf(list, "%s%s", list->len ? last_separator : "", pending);
+	return g_string_free(list, FALSE);
 }
 
-int options__parse_duration(const char *option, const char *text, uint64_t *ns)
+static bool find_choice(const struct choices *choices, const char *text, unsigned *value)
 {
-	const char *rest = text;
-	double total = take_time(&rest);
-
-	/* Nobody could tell what the 30 of 1h30 counts. */
-	while (total >= 0 && *rest) {
-		double part = take_time(&rest);
-
-		total = part < 0 || !g_ascii_isalpha(rest[-1]) ? -1 : total + part;
+	for (*value = 0; choices->word(*value); ++*value) {
+		if (*text && g_str_equal(text, choices->word(*value)))
+			return true;
 	}
-	if (total < 0)
-		return fail("give a time such as 10, 1.5s, 500ms, 2m, 1h30m or 7d", "%s '%s' is not a time", option,
-			    text);
-	if (total < NS_PER_MS || total > (double)MAX_DURATION_NS)
-		return fail("give a time from 1ms to a year", "%s %s is out of range", option, text);
-	*ns = (uint64_t)total;
-	return 0;
+	return false;
 }
 
-int options__parse_size(const char *option, const char *text, uint64_t *bytes)
+PARSER(parse_choice)
 {
-	static const char units[] = "KMGT";
-	g_autoptr(GRegex) pattern =
-		g_regex_new("^(\\d+(?:\\.\\d+)?) ?(?:([KMGT])(?:i?B?)|B)?\\z", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
-	g_autoptr(GMatchInfo) match = NULL;
-	g_autofree char *number = NULL, *unit = NULL;
-	double value;
+	g_autofree char *list = choices__list(option->choices, " or ");
+	g_autofree char *remedy = g_strconcat("use ", list, NULL);
 
-	if (!g_regex_match(pattern, text, 0, &match))
-		return fail("give a size such as 500M or 2G", "%s '%s' is not a size", option, text);
-	number = g_match_info_fetch(match, 1);
-	unit = g_match_info_fetch(match, 2);
-	value = g_ascii_strtod(number, NULL);
-	if (unit && *unit)
-		value *= (double)(UINT64_C(1) << 10 * (strchr(units, g_ascii_toupper(*unit)) - units + 1));
-	if (value < 1024 || value > (double)(UINT64_C(1) << 50))
-		return fail("give a size from 1K to 1024T", "%s %s is out of range", option, text);
-	*bytes = (uint64_t)value;
-	return 0;
+	return find_choice(option->choices, text, field) ||
+	       error__set(error, remedy, "%s '%s'", option->choices->refusal, text);
 }
 
-int options__parse_mode(const char *text, enum mode *mode)
+PARSER(parse_grouping)
 {
-	static const char *const names[] = {[MODE_CPU] = "cpu", [MODE_OFF_CPU] = "off-cpu", [MODE_WALL] = "wall"};
+	static const enum grouping bits[] = {BY_PID, BY_THREAD, BY_CONTAINER}; /* in the order of `groupings` */
+	g_auto(GStrv) words = g_strsplit(*text ? text : ",", ",", -1);
+	g_autofree char *list = choices__list(option->choices, " and ");
+	g_autofree char *remedy = g_strdup_printf("give any of %s, with commas between", list);
+	unsigned index;
 
-	for (*mode = 0; *mode < G_N_ELEMENTS(names); (*mode)++) {
-		if (strcmp(text, names[*mode]) == 0)
-			return 0;
+	for (char **word = words; *word; word++) {
+		if (!find_choice(option->choices, *word, &index))
+			return error__set(error, remedy, "%s '%s'", option->choices->refusal, *word);
+		*(unsigned *)field |= bits[index];
 	}
-	return fail("use cpu, off-cpu or wall", "there is no mode '%s'", text);
+	return true;
 }
 
-int options__parse_rate(const char *text, unsigned *hz)
+PARSER(parse_switch)
 {
-	unsigned limit = ticks__max_rate();
-	g_autofree char *remedy = g_strdup_printf("give a whole number of samples per second, from 1 to %u%s", limit,
-						  limit < MAX_RATE_HZ ? " (kernel.perf_event_max_sample_rate)" : "");
-	guint64 value;
-
-	if (!g_ascii_string_to_unsigned(text, 10, 1, limit, &value, NULL))
-		return fail(remedy, "-F '%s' is not a rate that krait can sample at", text);
-	*hz = value;
-	return 0;
+	*(bool *)field = true;
+	return true;
 }
 
-int options__parse_pids(const char *text, GArray *pids)
+PARSER(parse_text)
+{
+	*(const char **)field = text;
+	return *text || error__set(error, "give it one, or leave it out", "--%s has an empty value", option->name);
+}
+
+PARSER(parse_single_text)
+{
+	if (*(const char **)field)
+		return error__set(error, "give it once", "--%s was given twice", option->name);
+	return parse_text(option, text, field, error);
+}
+
+PARSER(parse_list)
+{
+	g_ptr_array_add(*(GPtrArray **)field, (char *)text);
+	return true;
+}
+
+PARSER(parse_duration)
+{
+	return values__parse_duration(option->name, text, field, error);
+}
+
+PARSER(parse_size)
+{
+	return values__parse_size(option->name, text, field, error);
+}
+
+PARSER(parse_pids)
 {
 	g_auto(GStrv) words = g_strsplit_set(*text ? text : ",", ", \n", -1);
+	guint64 pid;
 
 	for (char **word = words; *word; word++) {
-		guint64 value;
-		pid_t pid;
-
-		if (!g_ascii_string_to_unsigned(*word, 10, 1, G_MAXINT, &value, NULL))
-			return fail("give a process id; `krait ps` lists the Python processes", "-p '%s' is not a pid",
-				    text);
-		pid = (pid_t)value;
-		g_array_append_val(pids, pid);
+		if (!g_ascii_string_to_unsigned(*word, 10, 1, G_MAXINT, &pid, NULL))
+			return error__set(error, "give a process id; `krait ps` lists the Python processes",
+					  "-p '%s' is not a pid", text);
+		g_array_append_vals(*(GArray **)field, &(pid_t){(pid_t)pid}, 1);
 	}
-	return 0;
+	return true;
 }
 
-int options__parse_grouping(const char *text, unsigned *grouping)
+PARSER(parse_rate)
 {
-	g_auto(GStrv) words = g_strsplit(*text ? text : ",", ",", -1);
+	/* The kernel lowers its limit when interrupts are slow. That must not make a default a usage error. */
+	unsigned limit = text == option->default_value ? MAX_RATE_HZ : ticks__max_rate();
+	g_autofree char *remedy = g_strdup_printf("give a whole number of samples per second, from 1 to %u%s", limit,
+						  limit < MAX_RATE_HZ ? " (kernel.perf_event_max_sample_rate)" : "");
+	guint64 hz;
 
-	for (char **word = words; *word; word++) {
-		if (strcmp(*word, "pid") == 0)
-			*grouping |= BY_PID;
-		else if (strcmp(*word, "thread") == 0)
-			*grouping |= BY_THREAD;
-		else if (strcmp(*word, "container") == 0)
-			*grouping |= BY_CONTAINER;
-		else
-			return fail("give any of pid, thread and container, with commas between",
-				    "cannot group --by '%s'", *word);
+	if (!g_ascii_string_to_unsigned(text, 10, 1, limit, &hz, NULL))
+		return error__set(error, remedy, "-F '%s' is not a rate that krait can sample at", text);
+	*(unsigned *)field = hz;
+	return true;
+}
+
+PARSER(parse_cython_events)
+{
+	*(enum tracing *)field = TRACING_STACKS;
+	return true;
+}
+
+PARSER(parse_glob)
+{
+	return *text ? parse_list(option, text, field, error)
+		     : error__set(error, "give a glob such as 'Book.*'", "--match was given an empty one");
+}
+
+PARSER(parse_refresh)
+{
+	return parse_duration(option, text, field, error) &&
+	       (*(uint64_t *)field >= MIN_INTERVAL_NS ||
+		error__set(error, "use 100ms or more", "--interval %s is too short", text));
+}
+
+PARSER(parse_window)
+{
+	const uint64_t *ns = field;
+
+	return parse_duration(option, text, field, error) &&
+	       ((*ns >= MIN_INTERVAL_NS && *ns <= MAX_WINDOW_NS) ||
+		error__set(error, "give a time from 100ms to 1h", "--interval %s is out of range", text));
+}
+
+/* A user who writes `--keep 7` means days. Taking that as seconds would delete the stored windows. */
+PARSER(parse_retention)
+{
+	if (!text[strspn(text, "0123456789.")])
+		return error__set(error, "give one such as 7d or 12h", "--keep %s has no unit", text);
+	return parse_duration(option, text, field, error);
+}
+
+PARSER(parse_address)
+{
+	return !listener__parse(text, field);
+}
+
+PARSER(parse_label)
+{
+	return !common_labels__set(*(GArray **)field, text);
+}
+
+PARSER(parse_hostname)
+{
+	return !common_labels__set_host(*(GArray **)field, text);
+}
+
+/* The text in a profile is sanitized, so the text of these two filters must be too, or it could not be equal. */
+PARSER(parse_service_filter)
+{
+	if (*(char **)field)
+		return error__set(error, "name one service, or none for all", "--service was given twice");
+	*(char **)field = text__from_string(text);
+	return true;
+}
+
+PARSER(parse_label_filter)
+{
+	g_ptr_array_add(*(GPtrArray **)field, text__from_string(text));
+	return strchr(text, '=') || error__set(error, "give one such as host=web-1", "--label '%s' has no value", text);
+}
+
+PARSER(parse_regex)
+{
+	g_autoptr(GError) cause = NULL;
+	GRegex **regex = field;
+
+	if (*regex)
+		return error__set(error, "give it once; a regular expression takes alternatives, as in 'a|b'",
+				  "--match was given twice");
+	if (!g_utf8_validate(text, -1, NULL))
+		return error__set(error, NULL, "--match '%s' is not UTF-8", text);
+	*regex = g_regex_new(text, G_REGEX_OPTIMIZE, 0, &cause);
+	return *regex ||
+	       error__set(error, "put a backslash before any of ( ) [ ] * + ?", "--match: %s", cause->message);
+}
+
+PARSER(parse_mode_filter)
+{
+	struct report_request *report = field;
+	enum mode mode;
+
+	if (!parse_choice(option, text, &mode, error))
+		return false;
+	report->has_measure = true;
+	report->measure = session__measure_of(mode);
+	return true;
+}
+
+PARSER(parse_folded_rate)
+{
+	guint64 hz;
+
+	if (!g_ascii_string_to_unsigned(text, 10, 1, MAX_FOLDED_RATE_HZ, &hz, NULL))
+		return error__set(
+			error, "give a whole number of samples per second, or 1000000 if the counts are microseconds",
+			"-F '%s' is not a rate", text);
+	*(uint64_t *)field = NS_PER_SECOND / hz;
+	return true;
+}
+
+/* A row is easier to read with its help on the first line and its field on the second than as it would be filled. */
+// clang-format off
+
+/* Says which parser stores a row's value in which member of struct request. A member of another type does not compile. */
+#define INTO(parser, type, member) \
+	.parse = (parser), .offset = _Generic((struct request){0}.member, type: offsetof(struct request, member))
+#define SWITCH(member) INTO(parse_switch, bool, member)
+#define TEXT(member) INTO(parse_text, const char *, member)
+#define LIST(member) INTO(parse_list, GPtrArray *, member)
+#define DURATION(member) INTO(parse_duration, uint64_t, member)
+#define SIZE(member) INTO(parse_size, uint64_t, member)
+#define CHOICE(member, words) INTO(parse_choice, unsigned, member), .choices = &(words)
+#define PUSH_TEXT(member) INTO(parse_text, char *, agent.push.member)
+
+/* The help lists the rows in this order. */
+static const struct option_spec table[] = {
+	{FOR_ALL, "help", 'h', NULL, NULL, SWITCH(wants_help), .is_command_line_only = true},
+
+	{FOR_TARGETS, .help = "TARGET is one of:\n"
+			      "  (nothing)              every Python process in this pid namespace, present and future\n"
+			      "  -- COMMAND...          run it, as the user who called sudo, with its descendants"},
+	{FOR_TARGETS, "pid", 'p', "PID", "a process and its descendants; repeatable",
+	 INTO(parse_pids, GArray *, target.pids), .is_repeatable = true, .is_target = true},
+	{FOR_TARGETS, "cgroup", 0, "PATH", "a v2 cgroup and its subtree",
+	 INTO(parse_single_text, const char *, target.cgroup), .is_target = true},
+
+	{FOR_AGENT, .help = "Where windows go (give at least one):"},
+	{FOR_AGENT, "dir", 0, "DIR", "a pprof file for each, which `krait report` reads", TEXT(agent.store.path)},
+	{FOR_AGENT, "listen", 0, "[ADDR:]PORT", "a page of flame graphs, /metrics, /healthz and /debug/pprof/profile;\n"
+						"a bare port is on loopback, and 0 is any free one",
+	 INTO(parse_address, union listen_address, agent.listen)},
+	{FOR_AGENT, "pyroscope", 0, "URL", "send them to Pyroscope",
+	 PUSH_TEXT(receivers[RECEIVER_PYROSCOPE].url), .is_url = true},
+	{FOR_AGENT, "otlp", 0, "URL", "send them to an OpenTelemetry Collector, by OTLP/HTTP",
+	 PUSH_TEXT(receivers[RECEIVER_OTLP].url), .is_url = true},
+
+	{FOR_ALL, .help = "Options:"},
+	{FOR_AGENT, "config", 0, "FILE", "options as lines of KEY = VALUE; --max-size is also KRAIT_MAX_SIZE, and so on",
+	 INTO(parse_single_text, const char *, config_path), .is_command_line_only = true},
+	{FOR_AGENT, "interval", 0, "TIME", "the length of a window",
+	 INTO(parse_window, uint64_t, agent.interval_ns), .default_value = "10s"},
+	{FOR_AGENT, "keep", 0, "TIME", "delete older windows from DIR",
+	 INTO(parse_retention, uint64_t, agent.store.keep_ns), .default_value = "7d"},
+	{FOR_AGENT, "max-size", 0, "SIZE", "delete the oldest to stay below this",
+	 SIZE(agent.store.max_bytes), .default_value = "1G"},
+	{FOR_AGENT, "token-file", 0, "FILE", "the token that clients of --listen must send (default: a random one,\n"
+					     "kept in DIR/krait-token, or without DIR in ~/.local/state/krait/krait-token)",
+	 TEXT(agent.token_file)},
+	{FOR_AGENT, "label", 0, "KEY=VALUE", "a label for every sample; repeatable",
+	 INTO(parse_label, GArray *, labels), .is_repeatable = true, .accumulates = true},
+	{FOR_AGENT, "hostname", 0, "NAME", "the label `host` (default: this host's name)",
+	 INTO(parse_hostname, GArray *, labels)},
+
+	{FOR_REPORT, "since", 0, "TIME", "profiles that start then or later: 2h (ago), 03:10, '2026-12-25 03:10'",
+	 TEXT(report.main.since)},
+	{FOR_REPORT, "until", 0, "TIME", "profiles that start before then", TEXT(report.main.until)},
+	{FOR_REPORT, "service", 0, "NAME", "one service only", INTO(parse_service_filter, char *, report.service)},
+	{FOR_REPORT, "label", 0, "KEY=VALUE", "samples with this label only; repeatable",
+	 INTO(parse_label_filter, GPtrArray *, report.labels)},
+	{FOR_REPORT, "match", 0, "REGEX", "stacks with a frame that matches only", INTO(parse_regex, GRegex *, report.match)},
+	{FOR_REPORT, "mode", 0, "MODE", "profiles of this mode only; also what folded files are taken for",
+	 INTO(parse_mode_filter, struct report_request, report), .choices = &mode_choices},
+	{FOR_REPORT, "base", 0, "PATH", "compare with this earlier profile; repeatable", LIST(report.base.paths)},
+	{FOR_REPORT, "base-since", 0, "TIME", "the start of the base's range: in --base, or else in the same PATHs",
+	 TEXT(report.base.since)},
+	{FOR_REPORT, "base-until", 0, "TIME", "the end of the base's range", TEXT(report.base.until)},
+	{FOR_REPORT, "compare", 0, "BASIS", "what to compare (default: totals for whole runs, rates for spans of time)",
+	 CHOICE(report.basis, bases)},
+	{FOR_REPORT, "frequency", 'F', "HZ", "the rate of files that do not give one, as folded files do not",
+	 INTO(parse_folded_rate, uint64_t, report.default_period_ns)},
+
+	{FOR_SAMPLERS | FOR_TRACE, "duration", 'd', "TIME", "10, 1.5s, 500ms, 2m (default: until Ctrl-C or the target's exit)",
+	 DURATION(duration_ns)},
+	{FOR_DUMP, "duration", 'd', "TIME", "wait this long first (default: 0, or a second for a COMMAND, which then ends)",
+	 DURATION(duration_ns)},
+	{FOR_RECORD | FOR_TOP, "frequency", 'F', "HZ", "samples per second and CPU",
+	 INTO(parse_rate, unsigned, session.rate_hz), .default_value = "99"},
+	{FOR_AGENT, "frequency", 'F', "HZ", "samples per second and CPU",
+	 INTO(parse_rate, unsigned, session.rate_hz), .default_value = "19"},
+	{FOR_SAMPLERS, "mode", 0, "MODE", "time on a CPU, time blocked or waiting for one, or both",
+	 CHOICE(session.recorder.mode, mode_choices), .default_value = "cpu"},
+	{FOR_SAMPLERS, "gil", 0, NULL, "only what holds the GIL, and so makes other threads wait",
+	 SWITCH(session.recorder.gil_only)},
+
+	{FOR_RECORD | FOR_REPORT, "output", 'o', "FILE", "repeatable; - is stdout (default: krait-DATE-TIME.html)",
+	 LIST(outputs)},
+	{FOR_TRACE, "output", 'o', "FILE", "repeatable; - is stdout (default: the table, to stdout)", LIST(outputs)},
+	{FOR_DUMP, "output", 'o', "FILE", "- is stdout", TEXT(dump_path), .default_value = "-"},
+	{FOR_RECORD | FOR_REPORT, "format", 'f', "FORMAT", "overrides the file's ending (default for stdout: folded)",
+	 TEXT(format), .choices = &sample_formats},
+	{FOR_TRACE, "format", 'f', "FORMAT", "overrides the file's ending", TEXT(format), .choices = &trace_formats},
+	{FOR_DUMP, "json", 0, NULL, "write JSON, for programs", SWITCH(dumps_json)},
+	{FOR_RECORD | FOR_TRACE, "stats", 0, "FILE", "write every counter, as JSON", TEXT(stats_path)},
+
+	{FOR_TRACE, "sort", 0, "KEY", "the order of the table",
+	 CHOICE(session.recorder.view.order, call_orders), .default_value = "total"},
+	{FOR_TRACE, "match", 0, "GLOB", "only functions with such a name or file; repeatable",
+	 INTO(parse_glob, GPtrArray *, session.recorder.view.globs)},
+	{FOR_TRACE, "hist", 0, NULL, "a histogram of each function's latency", SWITCH(session.recorder.view.show_histograms)},
+	{FOR_RECORD, "cython-events", 0, NULL, "take Cython frames from their monitoring events too, as `krait trace` does",
+	 INTO(parse_cython_events, enum tracing, session.recorder.tracing)},
+	{FOR_RECORD | FOR_TRACE, "arm", 0, NULL, "turn the monitoring events on in a running Python 3.14+, and off at the end",
+	 SWITCH(session.recorder.arm)},
+
+	{FOR_TOP, "interval", 'i', "TIME", "between updates",
+	 INTO(parse_refresh, uint64_t, top.interval_ns), .default_value = "1s"},
+	{FOR_TOP, "sort", 0, "KEY", "the order of the functions",
+	 CHOICE(top.query.order, function_orders), .default_value = "self"},
+	{FOR_TOP, "native", 0, NULL, "list native and kernel functions from the start", SWITCH(top.query.with_native)},
+	{FOR_TOP, "lines", 0, NULL, "list lines instead of functions from the start", SWITCH(top.query.by_line)},
+	{FOR_TOP, "plain", 0, NULL, "print reports on a terminal too", SWITCH(top.is_plain)},
+	{FOR_TOP, "by", 0, "KEY,...", "with thread, list threads too",
+	 INTO(parse_grouping, unsigned, session.recorder.grouping), .choices = &groupings},
+
+	{FOR_RECORD | FOR_TRACE | FOR_AGENT, "by", 0, "KEY,...", "extra root frames",
+	 INTO(parse_grouping, unsigned, session.recorder.grouping), .choices = &groupings, .is_repeatable = true},
+	{FOR_TARGETS | FOR_REPORT, "no-lines", 0, NULL, "merge the lines of each function", SWITCH(session.recorder.no_lines)},
+	{FOR_SAMPLERS | FOR_DUMP, "no-native", 0, NULL, "Python frames only: no Cython, native or kernel frames",
+	 SWITCH(session.recorder.no_native)},
+	{FOR_SAMPLERS | FOR_DUMP, "all-frames", 0, NULL, "keep the interpreter's and Cython's internal frames",
+	 SWITCH(session.recorder.all_frames)},
+	{FOR_RECORD | FOR_TOP, "max-dwarf", 0, "SIZE", "no inlined frames or C lines from a file with more DWARF",
+	 SIZE(session.recorder.max_dwarf_bytes)},
+	{FOR_AGENT, "max-dwarf", 0, "SIZE", "no inlined frames or C lines from a file with more DWARF",
+	 SIZE(session.recorder.max_dwarf_bytes), .default_value = "4M"},
+	{FOR_TARGETS, "allow-unsafe-kernel", 0, NULL, "run on a kernel version that is known to freeze",
+	 SWITCH(session.allow_unsafe_kernel)},
+
+	{FOR_PS, "pid", 'p', "PID", "only this process and its descendants; repeatable",
+	 INTO(parse_pids, GArray *, target.pids)},
+	{FOR_DOCTOR, "programs", 0, NULL, "list the instructions that the kernel verified for each BPF program",
+	 SWITCH(lists_programs)},
+
+	{FOR_AGENT, .help = "Sending (credentials can also be in KRAIT_PYROSCOPE_TOKEN, KRAIT_OTLP_BASIC_AUTH and so on):"},
+	{FOR_AGENT, "pyroscope-token-file", 0, "FILE", "a bearer token", PUSH_TEXT(receivers[RECEIVER_PYROSCOPE].token_file)},
+	{FOR_AGENT, "pyroscope-basic-auth-file", 0, "FILE", "USER:PASSWORD",
+	 PUSH_TEXT(receivers[RECEIVER_PYROSCOPE].basic_auth_file)},
+	{FOR_AGENT, "otlp-token-file", 0, "FILE", "a bearer token", PUSH_TEXT(receivers[RECEIVER_OTLP].token_file)},
+	{FOR_AGENT, "otlp-basic-auth-file", 0, "FILE", "USER:PASSWORD", PUSH_TEXT(receivers[RECEIVER_OTLP].basic_auth_file)},
+	{FOR_AGENT, "tenant", 0, "ID", "sent as X-Scope-OrgID", PUSH_TEXT(tenant)},
+	{FOR_AGENT, "ca-file", 0, "FILE", "certificates to trust in place of the system's", PUSH_TEXT(ca_file)},
+	{FOR_AGENT, "push-timeout", 0, "TIME", "for one request", DURATION(agent.push.timeout_ns), .default_value = "10s"},
+	{FOR_AGENT, "push-request-size", 0, "SIZE", "the largest request, before compression",
+	 SIZE(agent.push.request_bytes), .default_value = "1M"},
+	{FOR_AGENT, "push-queue-size", 0, "SIZE", "what may wait for each receiver, in DIR or else in memory",
+	 SIZE(agent.push.queue_bytes), .default_value = "64M"},
+
+	{FOR_TRACE, .help = "Formats:\n"
+			    "  text, json             .txt, .json: the table\n"
+			    "  html, folded, pprof    .html, .folded, .pb.gz: stacks with their self time, Python frames in place\n"
+			    "  trace, speedscope      .trace.json, .speedscope.json: each call on a timeline"},
+};
+// clang-format on
+
+const struct option_spec *options__next(enum command_set command, const struct option_spec *previous)
+{
+	for (const struct option_spec *row = previous ? previous + 1 : table; row < table + G_N_ELEMENTS(table);
+	     row++) {
+		if (row->commands & command)
+			return row;
 	}
-	return 0;
+	return NULL;
 }

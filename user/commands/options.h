@@ -1,38 +1,60 @@
 /* SPDX-License-Identifier: MIT */
-/* Option values that several commands share. The parsers return -1 after saying what is wrong and what would do. */
+/*
+ * The one table of options. The parser (request.c), the help (help.c), and the agent's configuration keys and KRAIT_*
+ * variables (config.c) all read it. The man page and the shell completions are made from the help.
+ */
 #pragma once
 
-#include <getopt.h>
 #include <glib.h>
-#include <stdint.h>
+#include <stdbool.h>
 
-#include "session/recorder.h"
+enum command_set {
+	FOR_RECORD = 1 << 0,
+	FOR_TRACE = 1 << 1,
+	FOR_AGENT = 1 << 2,
+	FOR_REPORT = 1 << 3,
+	FOR_TOP = 1 << 4,
+	FOR_DUMP = 1 << 5,
+	FOR_PS = 1 << 6,
+	FOR_DOCTOR = 1 << 7,
+	FOR_SAMPLERS = FOR_RECORD | FOR_AGENT | FOR_TOP,
+	FOR_TARGETS = FOR_SAMPLERS | FOR_TRACE | FOR_DUMP, /* the commands that take a TARGET */
+	FOR_ALL = FOR_TARGETS | FOR_REPORT | FOR_PS | FOR_DOCTOR,
+};
 
-/* Not an option: a wrong one, which has been reported. */
-#define OPTION_WRONG '?'
+/* The words that an option accepts. */
+struct choices {
+	/* Returns the word for a value, "" for a value that cannot be chosen, or NULL beyond the last value. */
+	const char *(*word)(unsigned value);
+	const char *refusal; /* the start of the message about any other word */
+};
 
-/* getopt_long() with krait's messages. It stops at the first argument that is no option. */
-int options__next(int argc, char **argv, const char *short_options, const struct option *long_options);
+/* A row of the table. An option has several rows if its meaning or its default differs between commands. */
+struct option_spec {
+	enum command_set commands;
+	const char *name; /* without the dashes; NULL in a row that is only a heading in the help */
+	char letter;
+	const char *value_name; /* NULL for a switch */
+	const char *help;       /* NULL hides the option */
 
-/* A wrong argument for a message: without the rest of a URL, which may hold a password. Free it with g_free(). */
-char *options__quotable(const char *argument);
+	/* Stores the value in `field`, which is at `offset` in a struct request. `text` lives as long as the request.
+	 */
+	bool (*parse)(const struct option_spec *option, const char *text, void *field, GError **error);
+	size_t offset;
 
-/* Reports an argument that is left over after the options. */
-int options__refuse_rest(int argc, char **argv);
+	const char *default_value;
+	const struct choices *choices;
 
-/* "10", "1.5s", "500ms", "2m", "1h30m", "7d", "1w". */
-int options__parse_duration(const char *option, const char *text, uint64_t *ns);
+	/* These matter only to the agent, which also takes options from a file and from the environment. */
+	bool is_repeatable;        /* a file may have several lines for it, and a variable several values */
+	bool accumulates;          /* its values add to those from weaker sources, and do not replace them */
+	bool is_target;            /* it replaces the targets from weaker sources, whatever their option */
+	bool is_command_line_only; /* it is neither a key nor a variable */
+	bool is_url;               /* it may hold a password, which must not stay in the process's arguments */
+};
 
-/* "500M", "1.5G", "64KiB", or bytes. Each unit is 1024 of the one before. */
-int options__parse_size(const char *option, const char *text, uint64_t *bytes);
+/* Returns the row after `previous` that applies to the command, or NULL at the end. Start with NULL. */
+const struct option_spec *options__next(enum command_set command, const struct option_spec *previous);
 
-/* "cpu", "off-cpu" or "wall". */
-int options__parse_mode(const char *text, enum mode *mode);
-
-int options__parse_rate(const char *text, unsigned *hz);
-
-/* "12" or "12,34". Appends to an array of pid_t. */
-int options__parse_pids(const char *text, GArray *pids);
-
-/* "pid,thread". Adds to a set of enum grouping. */
-int options__parse_grouping(const char *text, unsigned *grouping);
+/* Returns the words as "a, b" followed by `last_separator` and "c". Free the result with g_free(). */
+char *choices__list(const struct choices *choices, const char *last_separator);

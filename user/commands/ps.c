@@ -1,52 +1,152 @@
 /* SPDX-License-Identifier: MIT */
+#include <pwd.h>
 #include <stdio.h>
 
 #include "commands/commands.h"
-#include "commands/options.h"
 #include "os/privileges.h"
+#include "proc/files.h"
+#include "proc/hangs.h"
 #include "proc/helpers.h"
 #include "proc/procfs.h"
-#include "ps/listing.h"
+#include "python/catalog.h"
+#include "python/command_line.h"
+#include "symbolize/binary.h"
+#include "util/descriptor.h"
+#include "util/error.h"
 #include "util/message.h"
+#include "util/text.h"
 
-static const char usage[] =
-	"usage: krait ps [-p PID]...\n"
-	"\n"
-	"Lists the Python processes: each one's version, what krait can give for it, and why not more.\n"
-	"Names each library that would cost its own names or unwinding. Without sudo it sees only your own.\n"
-	"\n"
-	"Options:\n"
-	"  -p, --pid PID   only this process and its descendants; repeatable\n"
-	"\n"
-	"Examples:\n"
-	"  sudo krait ps\n"
-	"  krait ps -p 1234\n";
+#define ROW "%-10s %-17s %-23s %s\n"
 
-static const struct option long_options[] = {
-	{"pid", required_argument, NULL, 'p'},
-	{"help", no_argument, NULL, 'h'},
-	{0},
-};
-
-int cmd_ps(int argc, char **argv)
+static char *process_label(pid_t pid)
 {
-	g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof(pid_t));
-	g_autoptr(GArray) pids = NULL;
-	int option;
+	pid_t thread = procfs__live_thread(pid);
+	size_t size = 0;
+	g_autofree char *executable = procfs__executable_name(thread);
+	g_autofree char *exec_path = procfs__exec_path(thread);
+	g_autofree char *arguments = procfs__read(thread, "cmdline", &size);
+	struct command_line line = command_line__parse(executable, exec_path, arguments, size);
+	char *label = g_steal_pointer(&line.label);
 
-	while ((option = options__next(argc, argv, "p:h", long_options)) != -1) {
-		if (option == 'h') {
-			fputs(usage, stdout);
-			return EXIT_OK;
-		}
-		if (option != 'p' || options__parse_pids(optarg, roots))
-			return EXIT_WRONG_CALL;
+	command_line__clear(&line);
+	return label;
+}
+
+static char *user_name(pid_t pid)
+{
+	long uid = procfs__status(pid, "Uid");
+	const struct passwd *user = uid < 0 ? NULL : getpwuid(uid);
+
+	return user ? text__from_string(user->pw_name) : g_strdup_printf("%ld", uid);
+}
+
+static void print_process(pid_t pid, const struct interpreter *interpreter)
+{
+	g_autofree char *label = process_label(pid);
+	g_autofree char *user = user_name(pid);
+	const char *gives = "qualified names, lines";
+	const char *why_not_more = NULL;
+
+	if (!interpreter__is_supported(interpreter)) {
+		gives = "nothing";
+		why_not_more = interpreter->unsupported;
+	} else if (!interpreter->has_qualified_names) {
+		gives = "names, lines";
+		why_not_more = "before 3.11, a function's code does not know its class";
 	}
-	if (options__refuse_rest(argc, argv))
-		return EXIT_WRONG_CALL;
+	printf("%7d " ROW, pid, user, interpreter->name, gives, label);
+	if (why_not_more)
+		printf("%7s (%s)\n", "", why_not_more);
+}
+
+/*
+ * Returns why a mapped file's frames would lack names or unwinding, or NULL. Processes share most of their files, so
+ * `checked` caches the answers by file identity.
+ */
+static const char *check_file(pid_t thread, const struct code_mapping *mapping, GHashTable *checked)
+{
+	uint64_t hangs = hangs__count();
+	auto_close int fd = files__open_mapped(thread, mapping->start, mapping->end);
+	g_autofree char *identity = fd < 0 ? NULL : files__identity(fd);
+	const char *problem = NULL;
+
+	if (identity && !g_hash_table_lookup_extended(checked, identity, NULL, (void **)&problem)) {
+		struct binary_source source = binary_source__open(thread, mapping->start, mapping->end, "?");
+		struct binary *binary = source.fd < 0 ? NULL : binary__open(&source, 0);
+
+		problem = binary ? binary__check(binary) : NULL;
+		if (binary && hangs__count() == hangs)
+			g_hash_table_insert(checked, g_steal_pointer(&identity), (char *)problem);
+		binary__close(binary);
+		binary_source__close(&source);
+	}
+	return hangs__count() == hangs ? problem : "a file system does not answer";
+}
+
+static void print_damaged_files(pid_t pid, GHashTable *checked)
+{
+	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
+	pid_t thread = procfs__live_thread(pid);
+
+	files__code_mappings(thread, mappings);
+	for (unsigned i = 0; i < mappings->len; i++) {
+		const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
+		const char *problem = check_file(thread, mapping, checked);
+		g_autofree char *raw = problem ? files__mapped_path(thread, mapping->start, mapping->end) : NULL;
+		g_autofree char *path = text__from_string(raw ?: "?");
+
+		if (problem)
+			printf("%7s (%s: %s)\n", "", path, problem);
+	}
+}
+
+static void print_processes(const GArray *pids)
+{
+	g_autoptr(GHashTable) checked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct catalog *catalog = catalog__new();
+	unsigned found = 0, denied = 0;
+
+	for (unsigned i = 0; i < pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
+		const struct interpreter *interpreter, *second;
+		uint64_t text;
+		auto_close int fd = catalog__find_in_process(catalog, pid, &interpreter, &text);
+
+		denied += fd == -EPERM || fd == -EACCES;
+		if (fd < 0)
+			continue;
+		if (!found++)
+			printf("%7s " ROW, "PID", "USER", "PYTHON", "KRAIT GIVES", "PROCESS");
+		print_process(pid, interpreter);
+		second = catalog__find_second(catalog, pid, text, NULL);
+		if (second && !g_str_equal(second->name, interpreter->name))
+			printf("%7s (it has also loaded %s, which is %s)\n", "", second->name,
+			       interpreter__is_supported(interpreter) && interpreter__is_supported(second)
+				       ? "sampled too"
+				       : "not sampled");
+		if (interpreter__is_supported(interpreter))
+			print_damaged_files(pid, checked);
+	}
+	fflush(stdout);
+	hangs__report();
+	if (!found)
+		message("no Python process was found");
+	if (denied)
+		message("%u process%s could not be looked into; run with sudo to see all", denied,
+			denied == 1 ? "" : "es");
+	catalog__free(catalog);
+}
+
+static int run(const struct request *request, GError **error)
+{
+	const GArray *roots = request->target.pids;
+	g_autoptr(GArray) pids = NULL;
+
 	for (unsigned i = 0; i < roots->len; i++) {
-		if (procfs__status(g_array_index(roots, pid_t, i), "Tgid") < 0) {
-			fail("leave out -p to list all", "no such process: pid %d", g_array_index(roots, pid_t, i));
+		pid_t pid = g_array_index(roots, pid_t, i);
+
+		if (procfs__status(pid, "Tgid") < 0) {
+			error__set(error, "leave out -p to list all", "no such process: pid %d", pid);
 			return EXIT_FAILED;
 		}
 	}
@@ -54,6 +154,19 @@ int cmd_ps(int argc, char **argv)
 	if (helpers__start())
 		return EXIT_FAILED;
 	pids = roots->len ? procfs__family((const pid_t *)roots->data, roots->len) : procfs__pids();
-	listing__print(pids);
+	print_processes(pids);
 	return EXIT_OK;
 }
+
+const struct command ps_command = {
+	.name = "ps",
+	.id = FOR_PS,
+	.summary = "list the Python processes, and what krait can give for each",
+	.synopsis = "[-p PID]...",
+	.description =
+		"Lists the Python processes: each one's version, what krait can give for it, and why not more.\n"
+		"Names each library that would cost its own names or unwinding. Without sudo it sees only your own.\n",
+	.examples = "  sudo krait ps\n"
+		    "  krait ps -p 1234\n",
+	.run = run,
+};

@@ -1,83 +1,119 @@
 /* SPDX-License-Identifier: MIT */
 #include "commands/commands.h"
-#include "commands/one_run.h"
 #include "output/destinations.h"
+#include "session/summary.h"
+#include "session/trace_summary.h"
+#include "util/error.h"
 #include "util/message.h"
 
-static const char usage[] =
-	"usage: krait record [OPTION]... [TARGET]\n"
-	"\n"
-	"Samples what Python processes spend CPU on, and writes a profile.\n"
-	"\n" TARGET_USAGE "\n"
-	"Options:\n"
-	"  -d, --duration TIME    10, 1.5s, 500ms, 2m (default: until Ctrl-C or the target's exit)\n"
-	"  -F, --frequency HZ     samples per second and CPU (default: 99)\n"
-	"  -o, --output FILE      repeatable; - is stdout (default: krait-DATE-TIME.html)\n"
-	"  -f, --format FORMAT    overrides the file's ending (default for stdout: folded)\n"
-	"  --by KEY,...           extra root frames: pid, thread, container\n"
-	"  --no-lines             merge the lines of each function\n"
-	"  --no-native            Python frames only: no Cython, native or kernel frames\n"
-	"  --all-frames           keep the interpreter's and Cython's own plumbing\n"
-	"  --max-dwarf SIZE       no inlined frames or C lines from a file with more DWARF than this\n"
-	"  --cython-events        take Cython frames from their monitoring events too, as `krait trace` does\n"
-	"  --arm                  with that: turn the events on in a running Python 3.14 or later\n"
-	"  --mode MODE            cpu (default); off-cpu: time blocked or waiting for a CPU; wall: both\n"
-	"  --gil                  only what holds the GIL, and so makes other threads wait\n"
-	"  --stats FILE           write every counter, as JSON\n"
-	"  --allow-unsafe-kernel  run on a kernel version that is known to freeze\n"
-	"\n"
-	"Formats:\n";
-
-static const char examples[] =
-	"\n"
-	"Examples:\n"
-	"  sudo krait record -d 10                       the whole host, as a flame graph\n"
-	"  sudo krait record -p 1234 -d 30s -o app.pb.gz one service and its workers, for pprof\n"
-	"  sudo krait record -F 999 -- python3 job.py    a program from start to end\n"
-	"  sudo krait record -p 1234 --mode wall --by thread   where each thread's time goes, waiting too\n"
-	"  sudo krait record -d 5 -o - -f text | head    the top functions\n";
-
-enum {
-	OPTION_CYTHON_EVENTS = FIRST_OPTION_AFTER_RUN,
-};
-
-static const struct option long_options[] = {
-	RUN_LONG_OPTIONS,
-	SAMPLING_LONG_OPTIONS,
-	{"cython-events", no_argument, NULL, OPTION_CYTHON_EVENTS},
-	{0},
-};
-
-static int apply(void *context, int option, const char *value)
+static bool prepare(struct request *request, GError **error)
 {
-	struct one_run *run = context;
-
-	if (option != OPTION_CYTHON_EVENTS)
-		return one_run__apply(run, option, value);
-	run->session.options.recorder.tracing = TRACING_STACKS;
-	return 0;
+	return !request->session.recorder.arm || request->session.recorder.tracing ||
+	       error__set(error, "add --cython-events, or drop it", "--arm does nothing for plain sampling");
 }
 
-int cmd_record(int argc, char **argv)
+static bool write_samples(const struct session *session, struct destinations *destinations,
+			  G_GNUC_UNUSED GError **error)
 {
-	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-	g_autoptr(GPtrArray) paths = g_ptr_array_new();
-	struct one_run run = {
-		.session = {.target.pids = pids, .options = {.rate_hz = DEFAULT_RATE_HZ, .show_progress = true}},
-		.paths = paths,
-	};
-
-	if (session_request__parse(&run.session, argc, argv, RUN_SHORT_OPTIONS SAMPLING_SHORT_OPTIONS, long_options,
-				   apply, &run))
-		return EXIT_WRONG_CALL;
-	if (run.session.options.recorder.arm && !run.session.options.recorder.tracing) {
-		fail("add --cython-events, or drop it", "--arm does nothing for plain sampling");
-		return EXIT_WRONG_CALL;
+	if (!session->profile->total) {
+		summary__explain_empty(session);
+		return false;
 	}
-	if (!run.help)
-		return one_run__run(&run);
-	fputs(usage, stdout);
-	destinations__print_formats();
-	fputs(examples, stdout);
-	return EXIT_OK;
+	summary__print(session);
+	if (session->options.recorder.tracing)
+		trace_summary__warn(session);
+	return !destinations__write(destinations, session->profile);
 }
+
+/* A table on stdout can be long, so in that case the summary is printed after it. */
+static bool write_calls(const struct session *session, struct destinations *destinations, G_GNUC_UNUSED GError **error)
+{
+	bool has_table = destinations__print_table(destinations), is_written;
+
+	if (!session->profile->calls->functions->len) {
+		trace_summary__explain_empty(session);
+		return false;
+	}
+	if (!has_table)
+		trace_summary__print(session, true);
+	is_written = !destinations__write(destinations, session->profile);
+	if (has_table)
+		trace_summary__print(session, false);
+	return is_written;
+}
+
+static int write_results(const struct session *session, struct destinations *destinations, struct output *stats,
+			 GError **error)
+{
+	bool failed = stats && output__write(stats, summary__write_stats, session);
+	bool is_written = (session->profile->calls ? write_calls : write_samples)(session, destinations, error);
+
+	return is_written && !failed ? EXIT_OK : EXIT_FAILED;
+}
+
+int record__run(const struct request *request, GError **error)
+{
+	struct session_options options = request->session;
+	bool is_trace = options.recorder.tracing == TRACING_CALLS;
+	struct session *session = NULL;
+	struct target *target = NULL;
+	struct output *stats = NULL;
+	int status;
+	struct destinations *destinations = (is_trace ? destinations__open_for_calls
+						      : destinations__open)(request->outputs, request->format, &status);
+
+	if (!destinations)
+		return status;
+	status = EXIT_FAILED;
+	if (request->stats_path && !(stats = output__open(request->stats_path)))
+		goto out;
+	if (stats && destinations__refuse_clash(destinations, stats)) {
+		status = EXIT_WRONG_CALL;
+		goto out;
+	}
+	target = target__open(&request->target,
+			      destinations__use_stdout(destinations) || (stats && output__is_stdout(stats)));
+	options.show_progress = true;
+	options.writes_files = destinations__have_files(destinations) || (stats && output__is_file(stats));
+	options.keep_timeline = destinations__need_timeline(destinations);
+	if (is_trace && options.keep_timeline)
+		options.recorder.tracing = TRACING_TIMELINE;
+	if (!target || !(session = session__open(target, &options)))
+		goto out;
+	if (is_trace)
+		message("tracing %s; Ctrl-C stops and writes the result", target__description(target));
+	else if (options.recorder.mode == MODE_OFF_CPU)
+		message("sampling the waits of %s; Ctrl-C stops and writes the profile", target__description(target));
+	else
+		message("sampling %s at %u Hz; Ctrl-C stops and writes the profile", target__description(target),
+			options.rate_hz);
+	if (session__run(session, request->duration_ns))
+		goto out;
+	/* If krait attached to a process and saw it exit, it cannot know whether it saw nearly all of a job or a part.
+	 */
+	if (!session->signal && target__has_ended(target))
+		session->profile->coverage = target__is_command(target) ? COVERS_RUNS : COVERS_UNKNOWN;
+	status = write_results(session, destinations, stats, error);
+	status = session__finish_target(session) ?: status;
+out:
+	session__free(session);
+	target__close(target);
+	output__free(stats);
+	destinations__free(destinations);
+	return status;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.id = FOR_RECORD,
+	.summary = "sample Python processes, and write a profile",
+	.synopsis = "[OPTION]... [TARGET]",
+	.description = "Samples what Python processes spend CPU on, and writes a profile.\n",
+	.examples = "  sudo krait record -d 10                       the whole host, as a flame graph\n"
+		    "  sudo krait record -p 1234 -d 30s -o app.pb.gz one service and its workers, for pprof\n"
+		    "  sudo krait record -F 999 -- python3 job.py    a program from start to end\n"
+		    "  sudo krait record -p 1234 --mode wall --by thread   where each thread's time goes, waiting too\n"
+		    "  sudo krait record -d 5 -o - -f text | head    the top functions\n",
+	.prepare = prepare,
+	.run = record__run,
+};

@@ -134,18 +134,18 @@ static bool take_keys(struct screen *screen)
 	while ((key = terminal__key())) {
 		notify(screen, NULL);
 		switch (view__press(screen->view, key)) {
-		case REQUEST_NOTHING:
+		case ACTION_NOTHING:
 			break;
-		case REQUEST_PROFILE:
+		case ACTION_PROFILE:
 			load_profiles(screen);
 			break;
-		case REQUEST_RESET:
+		case ACTION_RESET:
 			reset(screen);
 			break;
-		case REQUEST_SAVE:
+		case ACTION_SAVE:
 			save(screen);
 			break;
-		case REQUEST_QUIT:
+		case ACTION_QUIT:
 			return false;
 		}
 	}

@@ -193,37 +193,37 @@ static bool change_tables(struct view *view, gunichar key)
 	return true;
 }
 
-static enum request press_other(struct view *view, gunichar key)
+static enum action press_other(struct view *view, gunichar key)
 {
 	switch (key) {
 	case PRESS_TAB:
 		view->pane = (view->pane + 1) % PANES;
-		return REQUEST_NOTHING;
+		return ACTION_NOTHING;
 	case '?':
 	case 'h':
 	case 'o':
 		view->overlay = key == 'o' ? OVERLAY_OUTPUT : OVERLAY_HELP;
 		view->overlay_scroll = 0;
-		return REQUEST_NOTHING;
+		return ACTION_NOTHING;
 	case 't':
 		view->extent = (view->extent + 1) % EXTENTS;
-		return REQUEST_PROFILE;
+		return ACTION_PROFILE;
 	case 'p':
 	case ' ':
 		view->is_paused = !view->is_paused;
-		return REQUEST_PROFILE;
+		return ACTION_PROFILE;
 	case 'r':
-		return REQUEST_RESET;
+		return ACTION_RESET;
 	case 'w':
-		return REQUEST_SAVE;
+		return ACTION_SAVE;
 	case 'q':
-		return REQUEST_QUIT;
+		return ACTION_QUIT;
 	default:
-		return REQUEST_NOTHING;
+		return ACTION_NOTHING;
 	}
 }
 
-enum request view__press(struct view *view, gunichar key)
+enum action view__press(struct view *view, gunichar key)
 {
 	int distance = distance_of(key, view->lists[view->overlay ? PANE_FUNCTIONS : view->pane].height);
 
@@ -238,11 +238,11 @@ enum request view__press(struct view *view, gunichar key)
 		view->is_typing = false;
 		move(view, distance);
 	} else if (view->is_typing) {
-		return REQUEST_NOTHING;
+		return ACTION_NOTHING;
 	} else if (change_tables(view, key)) {
 		rebuild(view);
 	} else {
 		return press_other(view, key);
 	}
-	return REQUEST_NOTHING;
+	return ACTION_NOTHING;
 }

@@ -58,12 +58,12 @@ struct view {
 };
 
 /* What a key asks for that a view cannot do. */
-enum request {
-	REQUEST_NOTHING,
-	REQUEST_PROFILE, /* the extent or the pause has changed */
-	REQUEST_RESET,
-	REQUEST_SAVE,
-	REQUEST_QUIT,
+enum action {
+	ACTION_NOTHING,
+	ACTION_PROFILE, /* the extent or the pause has changed */
+	ACTION_RESET,
+	ACTION_SAVE,
+	ACTION_QUIT,
 };
 
 /* Show it a profile before anything else. */
@@ -71,7 +71,7 @@ struct view *view__new(const struct function_query *query);
 void view__free(struct view *view);
 
 void view__show(struct view *view, const struct profile *profile);
-enum request view__press(struct view *view, gunichar key);
+enum action view__press(struct view *view, gunichar key);
 
 /* The function whose details are shown, or NULL. */
 const char *view__focus(const struct view *view);
