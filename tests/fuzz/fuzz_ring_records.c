@@ -95,8 +95,8 @@ static void begin_profile(struct recording *recording)
 {
 	struct profile *old = recording->profile, *profile = recording->profile = profile__new();
 
-	profile->measure = recording->options.mode == MODE_CPU ? MEASURE_CPU : MEASURE_WALL;
-	profile->period_ns = recording->options.mode == MODE_CPU ? TICK_NS : NS_PER_US;
+	profile->sample_type = recording->options.mode == MODE_CPU ? SAMPLE_TYPE_CPU : SAMPLE_TYPE_WALL;
+	profile->period = recording->options.mode == MODE_CPU ? TICK_NS : NS_PER_US;
 	profile->timeline = recording->has_timeline ? timeline__new() : NULL;
 	recorder__begin(recording->recorder, profile, NS_PER_SECOND);
 	if (old)

@@ -8,7 +8,7 @@
 static void check_merging(const struct profile *profile)
 {
 	auto_free_profile struct profile *sum = profile__new();
-	bool fits_twice = profile->total <= MAX_TOTAL / MAX(profile->period_ns, 1) / 2;
+	bool fits_twice = profile->total <= MAX_TOTAL / MAX(profile->period, 1) / 2;
 
 	check(profile__merge(sum, profile) == MERGED);
 	check(profile__merge(sum, profile) == (fits_twice ? MERGED : MERGE_TOO_LARGE));

@@ -57,12 +57,12 @@ static const char *of_values(const struct profile *profile)
 	g_autofree uint64_t *shared = g_new0(uint64_t, profile->nodes->len);
 	uint64_t total = 0;
 
-	for (uint32_t i = 0; i < profile->shares->len; i++) {
-		const struct share *share = &g_array_index(profile->shares, struct share, i);
+	for (uint32_t i = 0; i < profile->samples->len; i++) {
+		const struct labelled_sample *sample = &g_array_index(profile->samples, struct labelled_sample, i);
 
-		if (share->node >= profile->nodes->len || share->labels >= profile->label_sets->len)
+		if (sample->node >= profile->nodes->len || sample->labels >= profile->label_sets->len)
 			return "a share has no node or no labels";
-		shared[share->node] += share->value;
+		shared[sample->node] += sample->value;
 	}
 	for (uint32_t i = 0; i < profile->nodes->len; i++) {
 		const struct node *node = profile__node(profile, i);
@@ -71,12 +71,12 @@ static const char *of_values(const struct profile *profile)
 			return "a node has no frame, or comes before its parent";
 		if (profile__frame(profile, node->frame)->line < 0)
 			return "a line is negative";
-		if (profile->shares->len && shared[i] != node->self)
+		if (profile->samples->len && shared[i] != node->self)
 			return "a node's shares do not add up to its value";
 		if (!g_uint64_checked_add(&total, total, node->self))
 			return "the total overflows";
 	}
-	if (total > INT64_MAX / MAX(profile->period_ns, 1))
+	if (total > INT64_MAX / MAX(profile->period, 1))
 		return "the total is too large for pprof";
 	return total == profile->total ? NULL : "the nodes do not add up to the total";
 }
@@ -117,7 +117,7 @@ const char *faults__through_pprof(const struct profile *profile)
 
 	if (!read)
 		return "krait refuses its own pprof";
-	if (read->measure != profile->measure || read->period_ns != profile->period_ns)
+	if (read->sample_type != profile->sample_type || read->period != profile->period)
 		return "pprof changes the measure or the period";
 	if (read->start_ns != profile->start_ns || read->duration_ns != profile->duration_ns)
 		return "pprof changes the time";

@@ -66,9 +66,10 @@ struct profile *random_profile(GRand *random, unsigned samples)
 	profile->title = g_strdup("a </script> title");
 	profile->host = g_strdup("host");
 	profile->start_ns = g_rand_int(random) * NS_PER_SECOND / 2;
-	profile->measure =
-		g_rand_boolean(random) ? MEASURE_CPU : g_rand_int_range(random, MEASURE_WALL, MEASURE_OFF_CPU + 1);
-	profile->period_ns = profile->measure == MEASURE_CPU ? PICK(random, periods) : NS_PER_US;
+	profile->sample_type = g_rand_boolean(random)
+				       ? SAMPLE_TYPE_CPU
+				       : g_rand_int_range(random, SAMPLE_TYPE_WALL, SAMPLE_TYPE_OFF_CPU + 1);
+	profile->period = profile->sample_type == SAMPLE_TYPE_CPU ? PICK(random, periods) : NS_PER_US;
 	profile->timeline = timeline__new();
 	for (unsigned i = 0; i < THREADS; i++) {
 		struct function process = {.kind = KIND_PROCESS, .name = PICK(random, processes), .file = ""};
@@ -81,11 +82,11 @@ struct profile *random_profile(GRand *random, unsigned samples)
 	}
 	while (samples--) {
 		struct span *span = &PICK(random, last);
-		uint64_t value = profile->measure == MEASURE_CPU ? 1 : g_rand_int_range(random, 1, 5000);
+		uint64_t value = profile->sample_type == SAMPLE_TYPE_CPU ? 1 : g_rand_int_range(random, 1, 5000);
 
 		span->node = random_stack(random, profile, span->node);
 		span->start_ns += span->duration_ns + (g_rand_int_range(random, 0, 4) ? 0 : NS_PER_SECOND);
-		span->duration_ns = value * profile->period_ns;
+		span->duration_ns = value * profile->period;
 		timeline__add(profile->timeline, span);
 		profile->duration_ns = MAX(profile->duration_ns, span->start_ns + span->duration_ns);
 		if (has_labels)

@@ -33,17 +33,18 @@ static char *describe_frame(const struct profile *profile, const struct frame *f
 			       module ? module->path : "", module ? module->build_id : "");
 }
 
-static void add_stack(GHashTable *values, const struct profile *profile, char *const *frames, struct share share)
+static void add_stack(GHashTable *values, const struct profile *profile, char *const *frames,
+		      struct labelled_sample sample)
 {
-	const struct label_set *set = profile->shares->len ? profile__labels(profile, share.labels) : NULL;
+	const struct label_set *set = profile->samples->len ? profile__labels(profile, sample.labels) : NULL;
 	GString *text = g_string_new(NULL);
 
-	for (uint32_t node = share.node; node != NO_NODE; node = profile__node(profile, node)->parent)
+	for (uint32_t node = sample.node; node != NO_NODE; node = profile__node(profile, node)->parent)
 		g_string_append(text, frames[profile__node(profile, node)->frame]);
 	for (unsigned i = 0; set && i < set->count; i++)
 		g_string_append_printf(text, "%s=%s\t", set->labels[i].key, set->labels[i].value);
-	share.value += GPOINTER_TO_SIZE(g_hash_table_lookup(values, text->str));
-	g_hash_table_insert(values, g_string_free(text, FALSE), GSIZE_TO_POINTER(share.value));
+	sample.value += GPOINTER_TO_SIZE(g_hash_table_lookup(values, text->str));
+	g_hash_table_insert(values, g_string_free(text, FALSE), GSIZE_TO_POINTER(sample.value));
 }
 
 static void append_line(void *stack, void *value, void *text)
@@ -60,12 +61,12 @@ char *stacks__describe(const struct profile *profile)
 
 	for (uint32_t i = 0; i < profile->frames->len; i++)
 		frames[i] = describe_frame(profile, profile__frame(profile, i));
-	for (uint32_t i = 0; i < profile->shares->len; i++)
-		add_stack(values, profile, frames, g_array_index(profile->shares, struct share, i));
-	for (uint32_t i = 0; !profile->shares->len && i < profile->nodes->len; i++) {
+	for (uint32_t i = 0; i < profile->samples->len; i++)
+		add_stack(values, profile, frames, g_array_index(profile->samples, struct labelled_sample, i));
+	for (uint32_t i = 0; !profile->samples->len && i < profile->nodes->len; i++) {
 		if (profile__node(profile, i)->self)
 			add_stack(values, profile, frames,
-				  (struct share){.node = i, .value = profile__node(profile, i)->self});
+				  (struct labelled_sample){.node = i, .value = profile__node(profile, i)->self});
 	}
 	g_hash_table_foreach(values, append_line, text);
 	return stacks__sort_lines(text->str);

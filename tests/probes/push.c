@@ -67,7 +67,7 @@ static void submit(struct push *push, const json_t *object)
 
 	window->start_ns = number_at(object, "start_ns");
 	window->duration_ns = NS_PER_SECOND;
-	window->period_ns = 10 * NS_PER_MS;
+	window->period = 10 * NS_PER_MS;
 	json_array_foreach(json_object_get(object, "samples"), i, sample) add_sample(window, sample);
 	push__submit(push, window);
 	profile__free(window);

@@ -18,7 +18,7 @@ static struct window *window_at(uint64_t start_ns, uint64_t samples)
 	struct window *window;
 
 	profile->start_ns = start_ns;
-	profile->period_ns = profile->duration_ns = NS_PER_MS;
+	profile->period = profile->duration_ns = NS_PER_MS;
 	profile__add(profile, profile__intern_node(profile, NO_NODE, frame), samples);
 	window = window__new(profile);
 	profile__free(profile);

@@ -66,7 +66,7 @@ TEST(pprof_gives_back_stacks_and_names_of_every_length)
 	g_autoptr(GString) name = g_string_new("f");
 	uint32_t node = NO_NODE;
 
-	profile->period_ns = NS_PER_MS;
+	profile->period = NS_PER_MS;
 	for (int32_t depth = 1; depth <= 9000; depth++) {
 		struct function function = {.kind = KIND_PYTHON, .name = name->str, .file = "deep.py"};
 
@@ -126,7 +126,7 @@ PROPERTY(speedscope_events_nest_and_cover_the_total, 100)
 
 	for (size_t i = 0; i < json_array_size(tracks); i++)
 		busy += check_events_nest(json_object_get(json_array_get(tracks, i), "events"), frames);
-	assert_int_equal(busy, profile->total * profile->period_ns);
+	assert_int_equal(busy, profile->total * profile->period);
 }
 
 PROPERTY(outermost_trace_events_cover_the_total, 100)
@@ -135,7 +135,7 @@ PROPERTY(outermost_trace_events_cover_the_total, 100)
 	g_autofree char *text = written(profile, trace_events__write);
 	g_autoptr(json_t) file = parse(text);
 	const json_t *events = json_object_get(file, "traceEvents");
-	json_int_t total_us = (json_int_t)(profile->total * profile->period_ns / NS_PER_US), us = 0, count = 0, end = 0;
+	json_int_t total_us = (json_int_t)(profile->total * profile->period / NS_PER_US), us = 0, count = 0, end = 0;
 
 	for (size_t i = 0; i < json_array_size(events); i++) {
 		const json_t *event = json_array_get(events, i);

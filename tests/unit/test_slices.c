@@ -14,13 +14,13 @@
 
 #define PERIOD 10
 
-static struct profile *new_profile(enum measure measure)
+static struct profile *new_profile(enum sample_type sample_type)
 {
 	struct profile *profile = profile__new();
 
 	profile->title = g_strdup("test");
-	profile->measure = measure;
-	profile->period_ns = PERIOD;
+	profile->sample_type = sample_type;
+	profile->period = PERIOD;
 	profile->timeline = timeline__new();
 	for (uint32_t tid = 1; tid <= 2; tid++)
 		timeline__add_thread(profile->timeline, tid, &(struct timeline_thread){1, tid, "python", "main"});
@@ -84,7 +84,7 @@ static json_t *written(const struct profile *profile, format_writer *write)
 
 TEST(samples_join_despite_jitter_and_part_at_a_gap)
 {
-	struct profile *profile = new_profile(MEASURE_CPU);
+	struct profile *profile = new_profile(SAMPLE_TYPE_CPU);
 
 	add(profile, 0, "a1b1", 40, PERIOD);
 	add(profile, 1, "c1", 5, PERIOD);
@@ -96,7 +96,7 @@ TEST(samples_join_despite_jitter_and_part_at_a_gap)
 
 TEST(a_function_outlasts_its_line_and_its_callee_does_not)
 {
-	struct profile *profile = new_profile(MEASURE_CPU);
+	struct profile *profile = new_profile(SAMPLE_TYPE_CPU);
 
 	add(profile, 0, "a1b1", 0, PERIOD);
 	add(profile, 0, "a1b2", 10, PERIOD);
@@ -107,7 +107,7 @@ TEST(a_function_outlasts_its_line_and_its_callee_does_not)
 
 TEST(traced_calls_stay_apart_and_nest)
 {
-	struct profile *profile = new_profile(MEASURE_TRACED);
+	struct profile *profile = new_profile(SAMPLE_TYPE_TRACED);
 
 	add(profile, 0, "m1a1b1", 0, 4);
 	add(profile, 0, "m1a1b1", 4, 5);
@@ -118,7 +118,7 @@ TEST(traced_calls_stay_apart_and_nest)
 
 TEST(trace_events_give_callers_and_what_was_dropped)
 {
-	struct profile *profile = new_profile(MEASURE_TRACED);
+	struct profile *profile = new_profile(SAMPLE_TYPE_TRACED);
 	const char *caller;
 	double start, duration;
 	int dropped;
@@ -139,7 +139,7 @@ TEST(trace_events_give_callers_and_what_was_dropped)
 
 TEST(what_was_dropped_is_said)
 {
-	struct profile *profile = new_profile(MEASURE_CPU);
+	struct profile *profile = new_profile(SAMPLE_TYPE_CPU);
 	g_autoptr(GPtrArray) paths = g_ptr_array_new();
 	int status, saved = dup(STDERR_FILENO);
 	struct destinations *destinations;
@@ -163,7 +163,7 @@ TEST(what_was_dropped_is_said)
 
 TEST(speedscope_time_never_runs_backwards)
 {
-	struct profile *profile = new_profile(MEASURE_TRACED);
+	struct profile *profile = new_profile(SAMPLE_TYPE_TRACED);
 	int at[4];
 	json_t *data;
 

@@ -39,7 +39,7 @@ TEST(austins_header_after_a_stack_changes_no_unit)
 	static const char text[] = "a;b 9222373030685477506\n# austin: 4.0.0\n";
 	auto_free_profile struct profile *profile = stacks__read(text, sizeof(text) - 1, NULL);
 
-	assert_int_equal(profile->period_ns, 0);
+	assert_int_equal(profile->period, 0);
 }
 
 PROPERTY(merging_adds_up_in_either_order, 100)
@@ -49,18 +49,18 @@ PROPERTY(merging_adds_up_in_either_order, 100)
 	g_autofree char *expected = NULL;
 	uint64_t ns, rounding_ns;
 
-	if (a->measure != b->measure) {
+	if (a->sample_type != b->sample_type) {
 		uint64_t before = a->total;
 
-		assert_int_equal(profile__merge(a, b), MERGE_OTHER_MEASURE);
+		assert_int_equal(profile__merge(a, b), MERGE_OTHER_TYPE);
 		assert_int_equal(a->total, before);
 		return;
 	}
 	forwards = merged(a, b);
 	backwards = merged(b, a);
-	ns = a->total * a->period_ns + b->total * b->period_ns;
-	rounding_ns = a->period_ns == b->period_ns ? 0 : SAMPLES * NS_PER_US;
-	assert_in_range(forwards->total * forwards->period_ns, ns - rounding_ns, ns + rounding_ns);
+	ns = a->total * a->period + b->total * b->period;
+	rounding_ns = a->period == b->period ? 0 : SAMPLES * NS_PER_US;
+	assert_in_range(forwards->total * forwards->period, ns - rounding_ns, ns + rounding_ns);
 	expected = stacks__describe(forwards);
 	assert_text(stacks__describe(backwards), expected);
 }
@@ -164,6 +164,6 @@ PROPERTY(slices_give_each_function_its_self_time, 100)
 	for (unsigned i = 0; i < totals->len; i++) {
 		const struct function_total *row = &g_array_index(totals, struct function_total, i);
 
-		assert_int_equal(ns[row->function], row->self * profile->period_ns);
+		assert_int_equal(ns[row->function], row->self * profile->period);
 	}
 }

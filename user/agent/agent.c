@@ -119,8 +119,8 @@ int agent__start(struct agent *agent, struct session *session)
 	}
 	push.unit = profile__unit(session->profile);
 	agent->site.started_ns = clock_ns(CLOCK_REALTIME);
-	agent->site.measure = session->profile->measure;
-	agent->site.period_ns = session->profile->period_ns;
+	agent->site.sample_type = session->profile->sample_type;
+	agent->site.period_ns = session->profile->period;
 	agent->site.push = agent->push = push__open(&push);
 	if (!agent->push)
 		return -1;
@@ -207,14 +207,14 @@ static void sample(struct agent *agent, uint64_t end_ns)
 static void say_totals(const struct agent *agent)
 {
 	const struct counters *counters = &agent->session->counters;
-	enum measure measure = agent->site.measure;
+	enum sample_type sample_type = agent->site.sample_type;
 	g_autofree char *totals =
-		measure == MEASURE_CPU
+		sample_type == SAMPLE_TYPE_CPU
 			? g_strdup_printf("%" G_GUINT64_FORMAT " samples, %" G_GUINT64_FORMAT " ticks lost",
 					  agent->total, counters__lost(counters))
 			: g_strdup_printf(
 				  "%.2f s of %s, %.2f s lost", seconds_of(agent->total * NS_PER_US),
-				  measure__words(measure),
+				  sample_types[sample_type].words,
 				  seconds_of(counters->of[COUNT_wait_ns_lost] +
 					     counters__lost(counters) * agent->session->options.recorder.tick_ns));
 

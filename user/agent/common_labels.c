@@ -8,21 +8,6 @@
 #include "util/message.h"
 #include "util/text.h"
 
-/* Pyroscope gets the service as service_name. */
-static const char *const taken_keys[] = {LABEL_HOST,
-					 LABEL_SERVICE,
-					 LABEL_PID,
-					 LABEL_THREAD,
-					 LABEL_TID,
-					 LABEL_PYTHON_VERSION,
-					 LABEL_CONTAINER_ID,
-					 LABEL_SYSTEMD_UNIT,
-					 LABEL_POD_UID,
-					 LABEL_GIL,
-					 LABEL_STATE,
-					 "service_name",
-					 NULL};
-
 static void clear_label(void *label)
 {
 	g_free((char *)((struct label *)label)->key);
@@ -80,7 +65,7 @@ int common_labels__set(GArray *labels, const char *text)
 		return fail("use up to " G_STRINGIFY(MAX_LABEL_KEY_BYTES) " letters, digits and _, "
 									  "and begin with neither a digit nor __",
 			    "back ends would reject the label key '%s'", key);
-	if (g_strv_contains(taken_keys, key))
+	if (label__is_reserved(key))
 		return fail(strcmp(key, LABEL_HOST) == 0 ? "set it with --hostname"
 			    : g_str_has_prefix(key, "service")
 				    ? "set OTEL_SERVICE_NAME in the service's own environment"

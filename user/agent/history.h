@@ -27,7 +27,7 @@ struct history_query {
 	uint64_t since_ms;
 	uint64_t until_ms;
 	const char *service; /* NULL for all */
-	enum measure measure;
+	enum sample_type sample_type;
 	bool (*is_abandoned)(void *context);
 	void *context;
 };

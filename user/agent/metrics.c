@@ -57,19 +57,20 @@ static const struct {
 };
 
 /* Of the agent's own metrics and those of sending, which add up the values of profiles. */
-static char *meaning_in(enum measure measure, const char *key, const char *meaning)
+static char *meaning_in(enum sample_type sample_type, const char *key, const char *meaning)
 {
-	return g_strconcat(meaning, measure != MEASURE_CPU && strstr(key, "samples") ? ", in microseconds" : "", NULL);
+	return g_strconcat(meaning, sample_type != SAMPLE_TYPE_CPU && strstr(key, "samples") ? ", in microseconds" : "",
+			   NULL);
 }
 
-static void add_own(GString *text, const char *key, const char *meaning, enum measure measure, uint64_t value)
+static void add_own(GString *text, const char *key, const char *meaning, enum sample_type sample_type, uint64_t value)
 {
-	g_autofree char *whole = meaning_in(measure, key, meaning);
+	g_autofree char *whole = meaning_in(sample_type, key, meaning);
 
 	add(text, key, COUNTER, whole, value);
 }
 
-static void add_push(GString *text, struct push *push, enum measure measure)
+static void add_push(GString *text, struct push *push, enum sample_type sample_type)
 {
 	struct push_counters counters[RECEIVER_COUNT];
 	enum receiver used[RECEIVER_COUNT];
@@ -80,7 +81,7 @@ static void add_push(GString *text, struct push *push, enum measure measure)
 			used[count++] = receiver;
 	}
 	for (size_t i = 0; count && i < G_N_ELEMENTS(push_metrics); i++) {
-		g_autofree char *meaning = meaning_in(measure, push_metrics[i].key, push_metrics[i].meaning);
+		g_autofree char *meaning = meaning_in(sample_type, push_metrics[i].key, push_metrics[i].meaning);
 		g_autofree char *name = describe(text, push_metrics[i].key, push_metrics[i].type, meaning);
 
 		for (unsigned j = 0; j < count; j++)
@@ -90,20 +91,20 @@ static void add_push(GString *text, struct push *push, enum measure measure)
 	}
 }
 
-GBytes *metrics__render(const struct agent_stats *stats, struct push *push, enum measure measure)
+GBytes *metrics__render(const struct agent_stats *stats, struct push *push, enum sample_type sample_type)
 {
 	GString *text = g_string_new(NULL);
 
 	for (int i = 0; i < COUNTER_COUNT; i++)
 		add(text, counter__name(i), g_str_has_suffix(counter__name(i), "_bytes") ? GAUGE : COUNTER,
 		    counter__meaning(i), stats->sampling[i]);
-#define X(name, meaning) add_own(text, #name, meaning, measure, stats->name);
+#define X(name, meaning) add_own(text, #name, meaning, sample_type, stats->name);
 	AGENT_COUNTERS(X)
 #undef X
 #define X(name, meaning) add(text, #name, GAUGE, meaning, stats->name);
 	AGENT_GAUGES(X)
 #undef X
-	add_push(text, push, measure);
+	add_push(text, push, sample_type);
 	add(text, "resident_memory_bytes", GAUGE, "memory of the agent's process",
 	    (uint64_t)MAX(procfs__status(getpid(), "VmRSS"), 0) << 10);
 	return g_string_free_to_bytes(text);

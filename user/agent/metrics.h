@@ -9,4 +9,4 @@
 
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-GBytes *metrics__render(const struct agent_stats *stats, struct push *push, enum measure measure);
+GBytes *metrics__render(const struct agent_stats *stats, struct push *push, enum sample_type sample_type);

@@ -20,7 +20,7 @@ struct strip {
 	uint64_t step_ms;
 	GArray *bars;
 	GHashTable *cpu;
-	enum measure measure;
+	enum sample_type sample_type;
 	int damaged;
 	int of_other_mode;
 };
@@ -64,7 +64,7 @@ static void visit(void *context, const struct archive_window *window)
 
 	if (!window)
 		strip->damaged++;
-	else if (window->measure != strip->measure)
+	else if (window->sample_type != strip->sample_type)
 		strip->of_other_mode++;
 	else
 		add_window(strip, window);
@@ -128,7 +128,7 @@ json_t *strip__make(struct history *history, const struct history_query *query, 
 	struct strip strip = {.step_ms = (query->until_ms - query->since_ms) / STRIP_BARS + 1,
 			      .bars = bars,
 			      .cpu = cpu,
-			      .measure = query->measure};
+			      .sample_type = query->sample_type};
 
 	g_array_set_clear_func(bars, clear_bar);
 	return history__visit(history, query, visit, &strip, error) ? to_json(&strip, query->service) : NULL;

@@ -45,7 +45,7 @@ static struct server_response as_json(json_t *value)
 
 static struct server_response metrics(struct website *site, G_GNUC_UNUSED struct server_request *request)
 {
-	return found(METRICS_TYPE, metrics__render(site->stats, site->push, site->measure));
+	return found(METRICS_TYPE, metrics__render(site->stats, site->push, site->sample_type));
 }
 
 /* A full disk is no reason to restart the agent: that would lose the windows that wait for it. */
@@ -125,8 +125,8 @@ static struct server_response past(struct website *site, struct server_request *
 	g_free(profile->title);
 	g_free(profile->host);
 	if (!profile->total) {
-		profile->measure = site->measure;
-		profile->period_ns = site->period_ns;
+		profile->sample_type = site->sample_type;
+		profile->period = site->period_ns;
 	}
 	profile->host = g_strdup(site->host);
 	profile->title = g_strdup(query->service && profile->total ? query->service : site->host);
@@ -149,7 +149,7 @@ typedef struct server_response history_reader(struct website *site, struct serve
 static struct server_response read_history(struct website *site, struct server_request *request, history_reader *read)
 {
 	struct history_query query = {.until_ms = MAX_TIME_MS,
-				      .measure = site->measure,
+				      .sample_type = site->sample_type,
 				      .service = service_argument(request),
 				      .is_abandoned = server__is_abandoned,
 				      .context = request};
@@ -176,11 +176,11 @@ static struct server_response read_history(struct website *site, struct server_r
 /* The browser's clock may differ from the one that dates the windows. By `started` the page notices a restart. */
 static struct server_response status(struct website *site, G_GNUC_UNUSED struct server_request *request)
 {
-	return as_json(json_pack("{ss ss sI sI sI sb}", "host", site->host, "measure", measure__name(site->measure),
-				 "now", (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "started",
-				 (json_int_t)(site->started_ns / NS_PER_MS), "interval",
-				 (json_int_t)(site->interval_ns / NS_PER_MS), "is_failing",
-				 site->stats->store_failing != 0));
+	return as_json(
+		json_pack("{ss ss sI sI sI sb}", "host", site->host, "measure", sample_types[site->sample_type].name,
+			  "now", (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "started",
+			  (json_int_t)(site->started_ns / NS_PER_MS), "interval",
+			  (json_int_t)(site->interval_ns / NS_PER_MS), "is_failing", site->stats->store_failing != 0));
 }
 
 /* The page's own files need no token, since they are the same for every agent. */

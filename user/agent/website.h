@@ -19,7 +19,7 @@ struct website {
 	struct token token;
 	uint64_t started_ns; /* since 1970 */
 	uint64_t interval_ns;
-	enum measure measure;
+	enum sample_type sample_type;
 	uint64_t period_ns;
 	struct agent_stats *stats;
 	struct history *history;

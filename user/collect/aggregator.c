@@ -231,7 +231,7 @@ static void name_entry(void *key, G_GNUC_UNUSED void *value, void *context)
 	raw.cython = (const struct cython_frame *)(raw.native + entry->sample.native_depth);
 	entry->node = stack__intern(aggregator->namer, &raw, entry->place.root, entry->count, aggregator->counters);
 	profile__add_labelled(profile, entry->node, entry->place.labels,
-			      MAX((entry->ns + profile->period_ns / 2) / profile->period_ns, 1));
+			      MAX((entry->ns + profile->period / 2) / profile->period, 1));
 	if (entry->has_unnamed)
 		aggregator->counters->of[COUNT_samples_unnamed] += entry->count;
 	if (entry->lacks_line)

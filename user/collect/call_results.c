@@ -180,8 +180,8 @@ void call_results__fill(struct profile *profile, struct call_tree *tree, struct 
 	g_autofree bool *is_shown = g_new(bool, tree->nodes->len);
 	struct filling filling = {profile, tree, names, view, rows, callers, copies, is_shown};
 
-	profile->measure = MEASURE_TRACED;
-	profile->period_ns = NS_PER_US;
+	profile->sample_type = SAMPLE_TYPE_TRACED;
+	profile->period = NS_PER_US;
 	profile->calls = calls__new();
 	profile->calls->show_histograms = view->show_histograms;
 	if (view->globs && view->globs->len)

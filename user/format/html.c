@@ -51,9 +51,10 @@ static json_t *facts_of(const struct profile *profile)
 
 	if (profile->host && *profile->host)
 		add_fact(facts, "Host", g_strdup(profile->host));
-	if (profile->measure == MEASURE_WALL || profile->measure == MEASURE_OFF_CPU)
+	if (profile->sample_type == SAMPLE_TYPE_WALL || profile->sample_type == SAMPLE_TYPE_OFF_CPU)
 		add_fact(facts, "Shows",
-			 g_strdup(profile->measure == MEASURE_WALL ? "Wall time of each thread" : "Time off the CPU"));
+			 g_strdup(profile->sample_type == SAMPLE_TYPE_WALL ? "Wall time of each thread"
+									   : "Time off the CPU"));
 	if (profile->base) {
 		add_fact(facts, "Compared", g_strdup(comparison__describe(profile)));
 		add_fact(facts, "Base", side_text(profile, profile->base));
@@ -68,8 +69,8 @@ static json_t *facts_of(const struct profile *profile)
 		add_fact(facts, "Recorded", date_of(profile->start_ns));
 	if (profile->duration_ns)
 		add_fact(facts, "Duration", g_strdup_printf("%.1f s", seconds_of(profile->duration_ns)));
-	if (profile__counts_samples(profile) && profile->period_ns)
-		add_fact(facts, "Rate", g_strdup_printf("%.0f Hz", 1 / seconds_of(profile->period_ns)));
+	if (profile__counts_samples(profile) && profile->period)
+		add_fact(facts, "Rate", g_strdup_printf("%.0f Hz", 1 / seconds_of(profile->period)));
 	return facts;
 }
 
@@ -163,8 +164,8 @@ static const char *write_up_to(const char *page, const char *placeholder, FILE *
 int html__write(const struct profile *profile, FILE *stream)
 {
 	json_t *data = json_pack("{ss ss so ss sI so so so}", "title", profile->title, "measure",
-				 measure__name(profile->measure), "facts", facts_of(profile), "unit",
-				 profile__unit(profile), "unit_ns", (json_int_t)profile->period_ns, "functions",
+				 sample_types[profile->sample_type].name, "facts", facts_of(profile), "unit",
+				 profile__unit(profile), "unit_ns", (json_int_t)profile->period, "functions",
 				 functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
 	g_autofree char *filter = filter__describe(profile);
 	const char *page = viewer_page;

@@ -22,7 +22,7 @@ void json_text__write_other_data(const struct profile *profile, FILE *stream)
 	fprintf(stream,
 		"\"otherData\":{\"measure\":\"%s\",\"in_time_order\":%s,\"start_unix_ns\":\"%" PRIu64
 		"\",\"dropped_events\":%" PRIu64,
-		measure__name(profile->measure), profile->timeline ? "true" : "false", profile->start_ns,
+		sample_types[profile->sample_type].name, profile->timeline ? "true" : "false", profile->start_ns,
 		profile->timeline ? profile->timeline->dropped : 0);
 	if (profile->filter) {
 		fputs(",\"filter\":", stream);

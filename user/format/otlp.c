@@ -251,7 +251,7 @@ static struct resource *add_resource(struct encoder *encoder, const Otlp__Resour
 	added->scope.profiles = added->profile_list;
 	added->profile.sample_type = &encoder->sample_type;
 	added->profile.period_type = &encoder->period_type;
-	added->profile.period = (int64_t)encoder->profile->period_ns;
+	added->profile.period = (int64_t)encoder->profile->period;
 	added->profile.time_ns = encoder->profile->start_ns;
 	added->profile.duration_ns = encoder->profile->duration_ns;
 	added->profile.id = (ProtobufCBinaryData){.len = PROFILE_ID_BYTES, .data = added->id};
@@ -315,15 +315,15 @@ static const struct origin *origin_of(struct encoder *encoder, uint32_t labels)
 	return origin;
 }
 
-static void add_sample(struct encoder *encoder, const struct share *share)
+static void add_sample(struct encoder *encoder, const struct labelled_sample *own)
 {
-	const struct origin *origin = origin_of(encoder, share->labels);
+	const struct origin *origin = origin_of(encoder, own->labels);
 	const struct profile *profile = encoder->profile;
-	int64_t value = (int64_t)(profile->measure == MEASURE_CPU ? share->value : share->value * profile->period_ns);
+	int64_t value = (int64_t)(profile->sample_type == SAMPLE_TYPE_CPU ? own->value : own->value * profile->period);
 	struct resource *resource = origin->resource;
 	Otlp__Sample sample = OTLP__SAMPLE__INIT;
 
-	sample.stack = stack_index(encoder, share->node);
+	sample.stack = stack_index(encoder, own->node);
 	sample.n_attributes = origin->attribute_count;
 	sample.attributes = (int32_t *)origin->attributes;
 	sample.n_values = 1;
@@ -355,10 +355,10 @@ static void start_tables(struct encoder *encoder)
 static void set_types(struct encoder *encoder)
 {
 	otlp__value_type__init(&encoder->period_type);
-	encoder->period_type.type = string_index(encoder, measure__name(encoder->profile->measure));
+	encoder->period_type.type = string_index(encoder, sample_types[encoder->profile->sample_type].name);
 	encoder->period_type.unit = string_index(encoder, "nanoseconds");
 	encoder->sample_type = encoder->period_type;
-	if (encoder->profile->measure == MEASURE_CPU) {
+	if (encoder->profile->sample_type == SAMPLE_TYPE_CPU) {
 		encoder->sample_type.type = string_index(encoder, "samples");
 		encoder->sample_type.unit = string_index(encoder, "count");
 	}
@@ -406,8 +406,8 @@ GBytes *otlp__encode(const struct profile *profile)
 	encoder.scope.name = "krait";
 	start_tables(&encoder);
 	set_types(&encoder);
-	for (uint32_t i = 0; i < profile->shares->len; i++)
-		add_sample(&encoder, &g_array_index(profile->shares, struct share, i));
+	for (uint32_t i = 0; i < profile->samples->len; i++)
+		add_sample(&encoder, &g_array_index(profile->samples, struct labelled_sample, i));
 	body = pack_request(&encoder);
 	for (unsigned i = 0; i < TABLE_COUNT; i++) {
 		g_hash_table_unref(encoder.tables[i].indexes);

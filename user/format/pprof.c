@@ -148,8 +148,8 @@ static void write_sample(struct writer *writer, const struct profile *profile, u
 	list = wire__begin(wire, SAMPLE_VALUES);
 	if (profile__counts_samples(profile))
 		wire__varint(wire, count);
-	if (profile->period_ns)
-		wire__varint(wire, count * profile->period_ns);
+	if (profile->period)
+		wire__varint(wire, count * profile->period);
 	wire__end(wire, list);
 	wire__copy(wire, labels->bytes, labels->size);
 	end_element(writer, sample);
@@ -160,12 +160,12 @@ static void write_samples(struct writer *writer, const struct profile *profile)
 	static const struct wire no_labels;
 
 	writer->labels = g_new0(struct wire, profile->label_sets->len);
-	for (uint32_t i = 0; i < profile->shares->len; i++) {
-		const struct share *share = &g_array_index(profile->shares, struct share, i);
+	for (uint32_t i = 0; i < profile->samples->len; i++) {
+		const struct labelled_sample *sample = &g_array_index(profile->samples, struct labelled_sample, i);
 
-		write_sample(writer, profile, share->node, share->value, labels_of(writer, profile, share->labels));
+		write_sample(writer, profile, sample->node, sample->value, labels_of(writer, profile, sample->labels));
 	}
-	for (uint32_t leaf = 0; !profile->shares->len && leaf < profile->nodes->len; leaf++) {
+	for (uint32_t leaf = 0; !profile->samples->len && leaf < profile->nodes->len; leaf++) {
 		if (profile__node(profile, leaf)->self)
 			write_sample(writer, profile, leaf, profile__node(profile, leaf)->self, &no_labels);
 	}
@@ -248,18 +248,18 @@ static void write_value_type(struct writer *writer, unsigned field, const char *
 
 static void write_rest(struct writer *writer, const struct profile *profile)
 {
-	const char *measure = measure__name(profile->measure);
+	const char *measure = sample_types[profile->sample_type].name;
 	g_autofree char *comment = filter__describe(profile);
 	struct wire *wire = &writer->pending;
 
 	if (profile__counts_samples(profile))
 		write_value_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
-	if (profile->period_ns)
+	if (profile->period)
 		write_value_type(writer, PROFILE_SAMPLE_TYPE, measure, "nanoseconds");
 	wire__number(wire, PROFILE_TIME, profile->start_ns);
 	wire__number(wire, PROFILE_DURATION, profile->duration_ns);
 	write_value_type(writer, PROFILE_PERIOD_TYPE, measure, "nanoseconds");
-	wire__number(wire, PROFILE_PERIOD, profile->period_ns);
+	wire__number(wire, PROFILE_PERIOD, profile->period);
 	write_text(writer, PROFILE_TITLE, profile->title);
 	write_text(writer, PROFILE_HOST, profile->host);
 	wire__number(wire, PROFILE_COMMENT, add_string(writer, comment));

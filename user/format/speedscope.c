@@ -33,7 +33,7 @@ static void begin_track(void *context, const struct timeline_thread *thread)
 	g_autofree char *qualified = filter__qualify(writer->profile, name);
 
 	fprintf(writer->stream, "%s\n{\"type\":\"evented\",\"unit\":\"%s\",\"name\":", writer->tracks ? "," : "",
-		writer->profile->period_ns ? "nanoseconds" : "none");
+		writer->profile->period ? "nanoseconds" : "none");
 	json_text__write_string(qualified, writer->stream);
 	fputs(",\"startValue\":0,\"events\":[", writer->stream);
 	writer->separator = "\n";

@@ -14,8 +14,8 @@
 static void write_time(const struct profile *profile, FILE *stream, uint64_t samples)
 {
 	fprintf(stream, "%6.1f%% ", 100.0 * (double)samples / (double)profile->total);
-	if (profile->period_ns)
-		fprintf(stream, "%8.2fs ", seconds_of(samples * profile->period_ns));
+	if (profile->period)
+		fprintf(stream, "%8.2fs ", seconds_of(samples * profile->period));
 	else
 		fprintf(stream, "%9" PRIu64 " ", samples);
 }
@@ -23,7 +23,7 @@ static void write_time(const struct profile *profile, FILE *stream, uint64_t sam
 void table__write_top(const struct profile *profile, FILE *stream, unsigned rows, const char *heading, unsigned kinds)
 {
 	g_autoptr(GArray) totals = totals__by_function(profile);
-	const char *time = !profile->period_ns ? "SAMPLES" : profile->measure == MEASURE_CPU ? "CPU" : "TIME";
+	const char *time = !profile->period ? "SAMPLES" : profile->sample_type == SAMPLE_TYPE_CPU ? "CPU" : "TIME";
 
 	/* The name comes last, where its width cannot upset the columns. */
 	fprintf(stream, "%7s %9s %7s %9s %8s  %s\n", "SELF", time, "TOTAL", time, "HOT LINE", heading);
@@ -82,10 +82,10 @@ static void write_heading(const struct profile *profile, FILE *stream)
 {
 	fprintf(stream, "%s: ", profile->title);
 	if (profile__counts_samples(profile))
-		fprintf(stream, "%" PRIu64 " samples%s", profile->total, profile->period_ns ? ", " : "");
-	if (profile->period_ns)
-		fprintf(stream, "%.2f s of %s", seconds_of(profile->total * profile->period_ns),
-			measure__words(profile->measure));
+		fprintf(stream, "%" PRIu64 " samples%s", profile->total, profile->period ? ", " : "");
+	if (profile->period)
+		fprintf(stream, "%.2f s of %s", seconds_of(profile->total * profile->period),
+			sample_types[profile->sample_type].words);
 	if (profile->duration_ns)
 		fprintf(stream, " in %.2f s", seconds_of(profile->duration_ns));
 	fputc('\n', stream);

@@ -34,11 +34,11 @@ static GArray *threads_of(const struct profile *profile)
 {
 	GArray *threads = g_array_new(FALSE, FALSE, sizeof(struct thread));
 
-	for (unsigned i = 0; i < profile->shares->len; i++) {
-		const struct share *share = &g_array_index(profile->shares, struct share, i);
-		struct thread thread = {.leaf = share->node, .labels = profile__labels(profile, share->labels)};
+	for (unsigned i = 0; i < profile->samples->len; i++) {
+		const struct labelled_sample *sample = &g_array_index(profile->samples, struct labelled_sample, i);
+		struct thread thread = {.leaf = sample->node, .labels = profile__labels(profile, sample->labels)};
 
-		thread.process = profile__root_of(profile, share->node)->name;
+		thread.process = profile__root_of(profile, sample->node)->name;
 		thread.pid = strtol(label_of(&thread, LABEL_PID), NULL, 10);
 		thread.tid = strtol(label_of(&thread, LABEL_TID), NULL, 10);
 		g_array_append_val(threads, thread);

@@ -48,9 +48,9 @@ static void begin_track(void *context, const struct timeline_thread *thread)
 static void write_times(const struct writer *writer, const struct slice *slice)
 {
 	const struct profile *profile = writer->profile;
-	uint64_t unit = profile->period_ns ? NS_PER_US : 1, length = slice->end - slice->start;
+	uint64_t unit = profile->period ? NS_PER_US : 1, length = slice->end - slice->start;
 
-	if (profile->timeline && profile->measure == MEASURE_TRACED)
+	if (profile->timeline && profile->sample_type == SAMPLE_TYPE_TRACED)
 		fprintf(writer->stream, ",\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64,
 			slice->start / unit, slice->start % unit, length / unit, length % unit);
 	else

@@ -55,11 +55,11 @@ static void announce(const struct archive_query *query, const struct profile *pr
 	for (unsigned i = 0; i < totals->len; i++) {
 		const struct service_total *total = &g_array_index(totals, struct service_total, i);
 
-		services[i] = (struct service_time){total->service, total->value * profile->period_ns};
+		services[i] = (struct service_time){total->service, total->value * profile->period};
 	}
 	query->on_window(query->context, &(struct archive_window){.start_ns = profile->start_ns,
 								  .duration_ns = profile->duration_ns,
-								  .measure = profile->measure,
+								  .sample_type = profile->sample_type,
 								  .count = totals->len,
 								  .services = services});
 }
@@ -69,16 +69,16 @@ static bool merge(struct reading *reading, const char *path, const struct profil
 	switch (profile__merge_selected(reading->profile, profile, &reading->query->selection)) {
 	case MERGED:
 		return true;
-	case MERGE_OTHER_MEASURE:
-		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_OTHER_MEASURE,
-			    "cannot add the %s time of %s to the %s time of %s", measure__name(profile->measure), path,
-			    measure__name(reading->profile->measure), reading->first_path);
+	case MERGE_OTHER_TYPE:
+		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_OTHER_TYPE,
+			    "cannot add the %s time of %s to the %s time of %s",
+			    sample_types[profile->sample_type].name, path,
+			    sample_types[reading->profile->sample_type].name, reading->first_path);
 		break;
 	case MERGE_UNKNOWN_PERIOD:
 		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_UNKNOWN_PERIOD,
 			    "cannot add %s, which does not give its sampling rate, to %s",
-			    profile->period_ns ? reading->first_path : path,
-			    profile->period_ns ? path : reading->first_path);
+			    profile->period ? reading->first_path : path, profile->period ? path : reading->first_path);
 		break;
 	case MERGE_TOO_LARGE:
 		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_TOO_LARGE,
@@ -111,18 +111,18 @@ static bool add_profile(struct reading *reading, const char *path, struct profil
 	const struct archive_query *query = reading->query;
 	uint64_t total_before = reading->profile->total;
 
-	if (!profile->period_ns && query->only_measure)
-		profile->measure = *query->only_measure;
-	if (!profile->period_ns)
-		profile->period_ns = query->default_period_ns;
-	if (profile->total > MAX_TOTAL / MAX(profile->period_ns, 1)) {
+	if (!profile->period && query->only_type)
+		profile->sample_type = *query->only_type;
+	if (!profile->period)
+		profile->period = query->default_period_ns;
+	if (profile->total > MAX_TOTAL / MAX(profile->period, 1)) {
 		leave_out(reading, path, "at that rate its samples are more nanoseconds than 63 bits hold");
 	} else if (!profile->start_ns && (query->since_ns || query->until_ns)) {
 		leave_out(reading, path, "it does not say when it was recorded, so it is in no range of time");
 	} else if (!is_in_range(query, profile->start_ns, profile->start_ns)) {
 		reading->counts.out_of_range++;
-	} else if (query->only_measure && profile->measure != *query->only_measure) {
-		reading->counts.of_other_measure++;
+	} else if (query->only_type && profile->sample_type != *query->only_type) {
+		reading->counts.of_other_type++;
 	} else {
 		if (!merge(reading, path, profile))
 			return false;

@@ -16,7 +16,7 @@ struct service_time {
 struct archive_window {
 	uint64_t start_ns;
 	uint64_t duration_ns;
-	enum measure measure;
+	enum sample_type sample_type;
 	unsigned count;
 	const struct service_time *services;
 };
@@ -28,7 +28,7 @@ struct archive_query {
 	uint64_t until_ns;
 	struct selection selection;
 	/* May be NULL. Files of other measures are passed over, and those without a period are taken for this one. */
-	const enum measure *only_measure;
+	const enum sample_type *only_type;
 	uint64_t default_period_ns; /* for files that give none, as folded ones do */
 
 	/* The callbacks may be NULL. A directory's files come in the order of their names. */
@@ -40,7 +40,7 @@ struct archive_query {
 struct archive_counts {
 	unsigned read;
 	unsigned out_of_range;
-	unsigned of_other_measure;
+	unsigned of_other_type;
 	unsigned left_out;    /* damaged, unreadable, or without a time to compare with the range */
 	unsigned read_errors; /* those of them that were opened, but gave an error when read */
 };
@@ -49,7 +49,7 @@ struct archive_counts {
 
 enum archive_error {
 	ARCHIVE_BAD_PATH,
-	ARCHIVE_OTHER_MEASURE,
+	ARCHIVE_OTHER_TYPE,
 	ARCHIVE_UNKNOWN_PERIOD,
 	ARCHIVE_TOO_LARGE,
 };

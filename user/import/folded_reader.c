@@ -94,7 +94,7 @@ static bool read_comment(struct reader *reader, const char *line, GError **error
 	/* After a stack it is only a comment, or it would change the unit of what has been read. */
 	if (g_str_has_prefix(line, "# austin:") && !profile->total) {
 		reader->is_austins = true;
-		profile->period_ns = NS_PER_US;
+		profile->period = NS_PER_US;
 	}
 	if (!reader->is_austins || !value)
 		return true;
@@ -102,7 +102,7 @@ static bool read_comment(struct reader *reader, const char *line, GError **error
 	if (g_str_has_prefix(line, "# mode:")) {
 		if (strcmp(value, "cpu") != 0 && strcmp(value, "wall") != 0)
 			return input__refuse(error, "of Austin's modes, krait reads only cpu and wall");
-		profile->measure = strcmp(value, "cpu") == 0 ? MEASURE_CPU : MEASURE_WALL;
+		profile->sample_type = strcmp(value, "cpu") == 0 ? SAMPLE_TYPE_CPU : SAMPLE_TYPE_WALL;
 	}
 	if (g_str_has_prefix(line, "# duration:") &&
 	    g_ascii_string_to_unsigned(value, 10, 0, INT64_MAX / NS_PER_US, &number, NULL))

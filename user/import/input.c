@@ -18,7 +18,7 @@ bool input__check_limits(const struct profile *profile, size_t depth, uint64_t v
 		return input__refuse(error, "a stack is deeper than the limit of %d frames", MAX_INPUT_DEPTH);
 	if (profile->nodes->len > MAX_INPUT_NODES)
 		return input__refuse(error, "it has more than the limit of %u distinct stacks", MAX_INPUT_NODES);
-	if (value > MAX_TOTAL / MAX(profile->period_ns, 1) - profile->total)
+	if (value > MAX_TOTAL / MAX(profile->period, 1) - profile->total)
 		return input__refuse(error, "its values add up to more than 63 bits hold");
 	return true;
 }

@@ -35,31 +35,9 @@ static uint64_t ns_in_unit(const Pprof__Profile *file, const Pprof__ValueType *t
 	return 0;
 }
 
-static bool find_measure(const Pprof__Profile *file, const Pprof__ValueType *type, enum measure *measure)
+static bool find_measure(const Pprof__Profile *file, const Pprof__ValueType *type, enum sample_type *sample_type)
 {
-	static const struct {
-		const char *name;
-		enum measure measure;
-	} names[] = {
-#define X(measure, name, words) {name, measure},
-		MEASURES(X)
-#undef X
-			{"cpu-time", MEASURE_CPU},
-		{"cpu_time", MEASURE_CPU},
-		{"wall-time", MEASURE_WALL},
-		{"wallclock", MEASURE_WALL},
-		{"time", MEASURE_WALL},
-		{"off-cpu", MEASURE_OFF_CPU},
-		{"delay", MEASURE_OFF_CPU},
-	};
-
-	for (size_t i = 0; ns_in_unit(file, type) && i < G_N_ELEMENTS(names); i++) {
-		if (g_ascii_strcasecmp(string_at(file, type->type), names[i].name) == 0) {
-			*measure = names[i].measure;
-			return true;
-		}
-	}
-	return false;
+	return ns_in_unit(file, type) && sample_type__find(string_at(file, type->type), sample_type);
 }
 
 /* The file's default if that is a time; else CPU time; else any other. */
@@ -69,16 +47,16 @@ static bool choose_time(struct pprof_values *values, const Pprof__Profile *file,
 
 	for (size_t i = 0; i < file->n_sample_types; i++) {
 		const Pprof__ValueType *type = file->sample_types[i];
-		enum measure measure;
+		enum sample_type sample_type;
 		int rank;
 
-		if (!find_measure(file, type, &measure))
+		if (!find_measure(file, type, &sample_type))
 			continue;
-		rank = type->type == file->default_sample_type ? 3 : measure == MEASURE_CPU ? 2 : 1;
+		rank = type->type == file->default_sample_type ? 3 : sample_type == SAMPLE_TYPE_CPU ? 2 : 1;
 		if (rank > best) {
 			best = rank;
 			*values = (struct pprof_values){.column = i, .ns = ns_in_unit(file, type)};
-			profile->measure = measure;
+			profile->sample_type = sample_type;
 		}
 	}
 	return best;
@@ -91,7 +69,7 @@ static bool choose_count(struct pprof_values *values, const Pprof__Profile *file
 		const char *name = string_at(file, file->sample_types[i]->type);
 
 		if (strcmp(name, "samples") == 0 || strcmp(name, "sample") == 0 || strcmp(name, "cpu") == 0) {
-			bool is_timed = period_ns && find_measure(file, file->period_type, &profile->measure);
+			bool is_timed = period_ns && find_measure(file, file->period_type, &profile->sample_type);
 
 			*values = (struct pprof_values){.column = i, .ns = is_timed ? period_ns : 0};
 			return true;
@@ -125,7 +103,7 @@ bool pprof_values__choose(struct pprof_values *values, const Pprof__Profile *fil
 		return input__refuse(error, "its period is out of range");
 	if (!choose_time(values, file, profile) && !choose_count(values, file, profile, period_ns))
 		return refuse_types(file, error);
-	is_whole_periods = profile->measure == MEASURE_CPU && period_ns > NS_PER_US;
+	is_whole_periods = profile->sample_type == SAMPLE_TYPE_CPU && period_ns > NS_PER_US;
 	for (size_t i = 0; i < file->n_samples; i++) {
 		const Pprof__Sample *sample = file->samples[i];
 		uint64_t ns;
@@ -139,7 +117,7 @@ bool pprof_values__choose(struct pprof_values *values, const Pprof__Profile *fil
 			return input__refuse(error, "a value is out of range");
 		is_whole_periods = is_whole_periods && ns % period_ns == 0;
 	}
-	profile->period_ns = !values->ns ? 0 : is_whole_periods ? period_ns : NS_PER_US;
+	profile->period = !values->ns ? 0 : is_whole_periods ? period_ns : NS_PER_US;
 	return true;
 }
 
@@ -147,5 +125,5 @@ uint64_t pprof_values__of(const struct pprof_values *values, const Pprof__Sample
 {
 	uint64_t value = sample->values[values->column];
 
-	return values->ns ? (value * values->ns + profile->period_ns / 2) / profile->period_ns : value;
+	return values->ns ? (value * values->ns + profile->period / 2) / profile->period : value;
 }

@@ -25,8 +25,8 @@ static struct profile *side_of(const struct profile *original, const struct prof
 	side->host = g_strdup(original->host);
 	side->start_ns = original->start_ns;
 	side->duration_ns = original->duration_ns;
-	side->measure = original->measure;
-	side->period_ns = original->period_ns;
+	side->sample_type = original->sample_type;
+	side->period = original->period;
 	side->coverage = original->coverage;
 	side->recordings = original->recordings;
 	side->filter = g_strdup(original->filter);
@@ -38,7 +38,7 @@ bool comparison__allows(const struct profile *profile, const struct profile *bas
 {
 	if (basis == BASIS_RATES && !(profile->duration_ns && base->duration_ns))
 		return false;
-	return (basis != BASIS_RATES && basis != BASIS_TOTALS) || (profile->period_ns && base->period_ns);
+	return (basis != BASIS_RATES && basis != BASIS_TOTALS) || (profile->period && base->period);
 }
 
 static bool has_side(const struct profile *profile, const struct profile *base, enum coverage coverage)
@@ -73,7 +73,7 @@ struct profile *comparison__new(const struct profile *profile, const struct prof
 const char *comparison__describe(const struct profile *profile)
 {
 	if (profile->basis == BASIS_RATES)
-		return profile->measure == MEASURE_CPU ? "by rates, in cores" : "by rates, in threads";
+		return profile->sample_type == SAMPLE_TYPE_CPU ? "by rates, in cores" : "by rates, in threads";
 	return profile->basis == BASIS_TOTALS ? "by totals, in seconds" : "by shares of each side's total";
 }
 
@@ -104,7 +104,7 @@ const char *comparison__caveat(const struct profile *profile)
 const char *comparison__unit(const struct profile *profile)
 {
 	if (profile->basis == BASIS_RATES)
-		return profile->measure == MEASURE_CPU ? "cores" : "threads";
+		return profile->sample_type == SAMPLE_TYPE_CPU ? "cores" : "threads";
 	return profile->basis == BASIS_TOTALS ? "seconds" : "";
 }
 
@@ -116,8 +116,8 @@ uint32_t comparison__runs(const struct profile *side)
 double comparison__scale(const struct profile *profile, const struct profile *side)
 {
 	if (profile->basis == BASIS_RATES)
-		return (double)side->period_ns / (double)side->duration_ns;
-	return profile->basis == BASIS_TOTALS ? seconds_of(side->period_ns) / comparison__runs(side)
+		return (double)side->period / (double)side->duration_ns;
+	return profile->basis == BASIS_TOTALS ? seconds_of(side->period) / comparison__runs(side)
 					      : 1 / (double)side->total;
 }
 

@@ -109,14 +109,15 @@ uint32_t *profile__intern_stacks(struct profile *into, const struct profile *fro
 /* A profile without labels is taken as a share for each node. */
 static uint32_t count_shares(const struct profile *profile)
 {
-	return profile->shares->len ? profile->shares->len : profile->nodes->len;
+	return profile->samples->len ? profile->samples->len : profile->nodes->len;
 }
 
-static struct share share_at(const struct profile *profile, uint32_t index)
+static struct labelled_sample sample_at(const struct profile *profile, uint32_t index)
 {
-	if (profile->shares->len)
-		return g_array_index(profile->shares, struct share, index);
-	return (struct share){.node = index, .labels = NO_LABELS, .value = profile__node(profile, index)->self};
+	if (profile->samples->len)
+		return g_array_index(profile->samples, struct labelled_sample, index);
+	return (struct labelled_sample){
+		.node = index, .labels = NO_LABELS, .value = profile__node(profile, index)->self};
 }
 
 static const char *process_of(const struct profile *profile, uint32_t node)
@@ -126,17 +127,17 @@ static const char *process_of(const struct profile *profile, uint32_t node)
 	return root->kind == KIND_PROCESS ? root->name : "";
 }
 
-static const char *service_of(const struct profile *profile, const struct share *share)
+static const char *service_of(const struct profile *profile, const struct labelled_sample *sample)
 {
 	const char *process, *script;
 
-	for (size_t i = 0; share->labels != NO_LABELS && i < G_N_ELEMENTS(service_keys); i++) {
-		const char *service = label_set__find(profile__labels(profile, share->labels), service_keys[i]);
+	for (size_t i = 0; sample->labels != NO_LABELS && i < G_N_ELEMENTS(service_keys); i++) {
+		const char *service = label_set__find(profile__labels(profile, sample->labels), service_keys[i]);
 
 		if (service)
 			return service;
 	}
-	process = process_of(profile, share->node);
+	process = process_of(profile, sample->node);
 	script = strchr(process, ' ');
 	if (!script)
 		return process;
@@ -149,19 +150,19 @@ GArray *profile__by_service(const struct profile *profile)
 	GArray *totals = g_array_new(FALSE, FALSE, sizeof(struct service_total));
 
 	for (uint32_t i = 0; i < count_shares(profile); i++) {
-		struct share share = share_at(profile, i);
+		struct labelled_sample sample = sample_at(profile, i);
 		struct service_total first = {0};
 		unsigned row;
 
-		if (!share.value)
+		if (!sample.value)
 			continue;
-		first.service = service_of(profile, &share);
+		first.service = service_of(profile, &sample);
 		row = GPOINTER_TO_UINT(g_hash_table_lookup(rows, first.service));
 		if (!row) {
 			row = g_array_append_val(totals, first)->len;
 			g_hash_table_insert(rows, (void *)first.service, GUINT_TO_POINTER(row));
 		}
-		g_array_index(totals, struct service_total, row - 1).value += share.value;
+		g_array_index(totals, struct service_total, row - 1).value += sample.value;
 	}
 	return totals;
 }
@@ -185,18 +186,18 @@ static bool *find_matches(const struct profile *profile, const GRegex *match)
 	return nodes;
 }
 
-static bool has_label(const struct profile *profile, const struct share *share, const char *wanted)
+static bool has_label(const struct profile *profile, const struct labelled_sample *sample, const char *wanted)
 {
 	g_autofree char *key = g_strndup(wanted, strcspn(wanted, "="));
 	const char *value =
-		share->labels == NO_LABELS ? NULL : label_set__find(profile__labels(profile, share->labels), key);
+		sample->labels == NO_LABELS ? NULL : label_set__find(profile__labels(profile, sample->labels), key);
 
 	return value && wanted[strlen(key)] && strcmp(value, wanted + strlen(key) + 1) == 0;
 }
 
-static bool has_labels(const struct profile *profile, const struct share *share, const char *const *wanted)
+static bool has_labels(const struct profile *profile, const struct labelled_sample *sample, const char *const *wanted)
 {
-	while (wanted && *wanted && has_label(profile, share, *wanted))
+	while (wanted && *wanted && has_label(profile, sample, *wanted))
 		wanted++;
 	return !wanted || !*wanted;
 }
@@ -204,19 +205,19 @@ static bool has_labels(const struct profile *profile, const struct share *share,
 static GArray *select_shares(const struct profile *profile, const struct selection *selection)
 {
 	g_autofree bool *matches = selection->match ? find_matches(profile, selection->match) : NULL;
-	GArray *shares = g_array_new(FALSE, FALSE, sizeof(struct share));
+	GArray *samples = g_array_new(FALSE, FALSE, sizeof(struct labelled_sample));
 
 	for (uint32_t i = 0; i < count_shares(profile); i++) {
-		struct share share = share_at(profile, i);
+		struct labelled_sample sample = sample_at(profile, i);
 
-		if (!share.value || (matches && !matches[share.node]) ||
-		    !has_labels(profile, &share, selection->labels))
+		if (!sample.value || (matches && !matches[sample.node]) ||
+		    !has_labels(profile, &sample, selection->labels))
 			continue;
-		if (!selection->service || strcmp(selection->service, service_of(profile, &share)) == 0 ||
-		    strcmp(selection->service, process_of(profile, share.node)) == 0)
-			g_array_append_val(shares, share);
+		if (!selection->service || strcmp(selection->service, service_of(profile, &sample)) == 0 ||
+		    strcmp(selection->service, process_of(profile, sample.node)) == 0)
+			g_array_append_val(samples, sample);
 	}
-	return shares;
+	return samples;
 }
 
 static uint64_t microseconds_of(uint64_t value, uint64_t period_ns)
@@ -228,57 +229,57 @@ static void clear_values(struct profile *profile)
 {
 	for (uint32_t i = 0; i < profile->nodes->len; i++)
 		g_array_index(profile->nodes, struct node, i).self = 0;
-	for (uint32_t i = 0; i < profile->shares->len; i++)
-		g_array_index(profile->shares, struct share, i).value = 0;
+	for (uint32_t i = 0; i < profile->samples->len; i++)
+		g_array_index(profile->samples, struct labelled_sample, i).value = 0;
 	profile->total = 0;
 }
 
-static void add_share(struct profile *profile, struct share share)
+static void add_share(struct profile *profile, struct labelled_sample sample)
 {
-	if (share.labels == NO_LABELS)
-		profile__add(profile, share.node, share.value);
+	if (sample.labels == NO_LABELS)
+		profile__add(profile, sample.node, sample.value);
 	else
-		profile__add_labelled(profile, share.node, share.labels, share.value);
+		profile__add_labelled(profile, sample.node, sample.labels, sample.value);
 }
 
 /* Adds a profile's own values to it anew: with another period, or with labels where it had none. */
 static void recast(struct profile *profile, uint64_t period_ns, bool needs_labels)
 {
-	g_autoptr(GArray) shares = select_shares(profile, &(struct selection){0});
+	g_autoptr(GArray) samples = select_shares(profile, &(struct selection){0});
 
 	clear_values(profile);
-	for (unsigned i = 0; i < shares->len; i++) {
-		struct share share = g_array_index(shares, struct share, i);
+	for (unsigned i = 0; i < samples->len; i++) {
+		struct labelled_sample sample = g_array_index(samples, struct labelled_sample, i);
 
-		if (period_ns != profile->period_ns)
-			share.value = microseconds_of(share.value, profile->period_ns);
-		if (needs_labels && share.labels == NO_LABELS)
-			share.labels = profile__intern_labels(profile, NULL, 0);
-		add_share(profile, share);
+		if (period_ns != profile->period)
+			sample.value = microseconds_of(sample.value, profile->period);
+		if (needs_labels && sample.labels == NO_LABELS)
+			sample.labels = profile__intern_labels(profile, NULL, 0);
+		add_share(profile, sample);
 	}
-	profile->period_ns = period_ns;
+	profile->period = period_ns;
 }
 
-static void add_shares(struct profile *into, const struct profile *from, const GArray *shares,
+static void add_shares(struct profile *into, const struct profile *from, const GArray *samples,
 		       const struct selection *selection)
 {
-	bool is_labelled = into->shares->len || (from->shares->len && !selection->drop_labels);
-	uint64_t period_ns = into->period_ns == from->period_ns ? into->period_ns : NS_PER_US;
+	bool is_labelled = into->samples->len || (from->samples->len && !selection->drop_labels);
+	uint64_t period_ns = into->period == from->period ? into->period : NS_PER_US;
 	struct copier copier = copier_of(into, from);
 
 	copier.drop_lines = selection->drop_lines;
 	copier.drop_paths = selection->drop_paths;
-	if (period_ns != into->period_ns || (is_labelled && !into->shares->len))
+	if (period_ns != into->period || (is_labelled && !into->samples->len))
 		recast(into, period_ns, is_labelled);
-	for (unsigned i = 0; i < shares->len; i++) {
-		struct share share = g_array_index(shares, struct share, i);
+	for (unsigned i = 0; i < samples->len; i++) {
+		struct labelled_sample sample = g_array_index(samples, struct labelled_sample, i);
 
-		if (period_ns != from->period_ns)
-			share.value = microseconds_of(share.value, from->period_ns);
-		share.node = copy_stack(&copier, share.node);
-		share.labels = is_labelled ? copy_labels(&copier, selection->drop_labels ? NO_LABELS : share.labels)
-					   : NO_LABELS;
-		add_share(into, share);
+		if (period_ns != from->period)
+			sample.value = microseconds_of(sample.value, from->period);
+		sample.node = copy_stack(&copier, sample.node);
+		sample.labels = is_labelled ? copy_labels(&copier, selection->drop_labels ? NO_LABELS : sample.labels)
+					    : NO_LABELS;
+		add_share(into, sample);
 	}
 	clear_copier(&copier);
 }
@@ -314,7 +315,7 @@ static void add_conditions(struct profile *into, const struct selection *selecti
 {
 	if (selection->service) {
 		g_autofree char *name = text__from_string(selection->service);
-		g_autofree char *condition = g_strconcat(LABEL_SERVICE "=", name, NULL);
+		g_autofree char *condition = g_strconcat(LABEL_SERVICE, "=", name, NULL);
 
 		filter__add(into, condition);
 	}
@@ -330,19 +331,19 @@ static void add_conditions(struct profile *into, const struct selection *selecti
 
 static double unit_of(const struct profile *profile)
 {
-	return (double)MAX(profile->period_ns, 1);
+	return (double)MAX(profile->period, 1);
 }
 
 /* `left_out` is what `into` has left out so far, times its unit at the time. `shares` are what it takes of `from`. */
-static void merge_filters(struct profile *into, double left_out, const struct profile *from, const GArray *shares)
+static void merge_filters(struct profile *into, double left_out, const struct profile *from, const GArray *samples)
 {
 	uint64_t unselected = 0;
 
 	for (uint32_t i = 0; i < count_shares(from); i++)
-		unselected += share_at(from, i).value;
-	for (unsigned i = 0; i < shares->len; i++)
-		unselected -= g_array_index(shares, struct share, i).value;
-	if (into->measure == from->measure && !into->period_ns == !from->period_ns)
+		unselected += sample_at(from, i).value;
+	for (unsigned i = 0; i < samples->len; i++)
+		unselected -= g_array_index(samples, struct labelled_sample, i).value;
+	if (into->sample_type == from->sample_type && !into->period == !from->period)
 		left_out += (from->filtered_out + (double)unselected) * unit_of(from);
 	into->filtered_out = left_out / unit_of(into);
 	if (from->filter)
@@ -351,33 +352,33 @@ static void merge_filters(struct profile *into, double left_out, const struct pr
 
 static unsigned __int128 size_of(const struct profile *profile)
 {
-	return (unsigned __int128)profile->total * MAX(profile->period_ns, 1);
+	return (unsigned __int128)profile->total * MAX(profile->period, 1);
 }
 
 enum merge_result profile__merge_selected(struct profile *into, const struct profile *from,
 					  const struct selection *selection)
 {
-	g_autoptr(GArray) shares = select_shares(from, selection);
+	g_autoptr(GArray) samples = select_shares(from, selection);
 	double left_out = into->filtered_out * unit_of(into);
 
 	if (!into->total && (from->total || left_out == 0)) {
-		if (into->measure != from->measure || !into->period_ns != !from->period_ns)
+		if (into->sample_type != from->sample_type || !into->period != !from->period)
 			left_out = 0;
-		into->measure = from->measure;
-		into->period_ns = from->period_ns;
+		into->sample_type = from->sample_type;
+		into->period = from->period;
 	}
-	if (shares->len) {
-		if (!into->period_ns != !from->period_ns)
+	if (samples->len) {
+		if (!into->period != !from->period)
 			return MERGE_UNKNOWN_PERIOD;
-		if (into->measure != from->measure)
-			return MERGE_OTHER_MEASURE;
+		if (into->sample_type != from->sample_type)
+			return MERGE_OTHER_TYPE;
 		if (into->total && size_of(into) + size_of(from) > MAX_TOTAL)
 			return MERGE_TOO_LARGE;
-		add_shares(into, from, shares, selection);
+		add_shares(into, from, samples, selection);
 	}
 	merge_facts(into, from);
-	merge_coverage(into, from, selection, shares->len);
-	merge_filters(into, left_out, from, shares);
+	merge_coverage(into, from, selection, samples->len);
+	merge_filters(into, left_out, from, samples);
 	add_conditions(into, selection);
 	return MERGED;
 }
@@ -387,12 +388,12 @@ enum merge_result profile__merge(struct profile *into, const struct profile *fro
 	return profile__merge_selected(into, from, &(struct selection){0});
 }
 
-enum merge_result profile__merge_shares(struct profile *into, const struct profile *from, GArray *shares,
-					const struct selection *selection)
+enum merge_result profile__merge_samples(struct profile *into, const struct profile *from, GArray *samples,
+					 const struct selection *selection)
 {
 	struct profile view = *from;
 
-	view.shares = shares;
+	view.samples = samples;
 	return profile__merge_selected(into, &view, selection);
 }
 

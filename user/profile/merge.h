@@ -19,7 +19,7 @@ struct selection {
 
 enum merge_result {
 	MERGED,
-	MERGE_OTHER_MEASURE,
+	MERGE_OTHER_TYPE,
 	MERGE_UNKNOWN_PERIOD, /* one has a period and the other has none */
 	MERGE_TOO_LARGE,
 };
@@ -34,8 +34,8 @@ enum merge_result profile__merge_selected(struct profile *into, const struct pro
 					  const struct selection *selection);
 
 /* Takes these shares of the stacks and labels of `from`, in place of its own. There must be one unless it is empty. */
-enum merge_result profile__merge_shares(struct profile *into, const struct profile *from, GArray *shares,
-					const struct selection *selection);
+enum merge_result profile__merge_samples(struct profile *into, const struct profile *from, GArray *shares,
+					 const struct selection *selection);
 
 /*
  * Adds the next slice of one recording, or that service's part unless it is NULL. Unlike in a merge, a step of the wall

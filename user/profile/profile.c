@@ -26,7 +26,7 @@ struct profile_indexes {
 	struct pair_index hashes; /* of struct hashed_function */
 	struct pair_index frames;
 	struct pair_index nodes;
-	struct pair_index shares;
+	struct pair_index samples;
 	GHashTable *label_sets;
 	GStringChunk *strings;
 };
@@ -80,7 +80,7 @@ struct profile *profile__new(void)
 	profile->frames = g_array_new(FALSE, FALSE, sizeof(struct frame));
 	profile->nodes = g_array_new(FALSE, FALSE, sizeof(struct node));
 	profile->label_sets = g_ptr_array_new_with_free_func(g_free);
-	profile->shares = g_array_new(FALSE, FALSE, sizeof(struct share));
+	profile->samples = g_array_new(FALSE, FALSE, sizeof(struct labelled_sample));
 	profile->indexes = g_new(struct profile_indexes, 1);
 	*profile->indexes = (struct profile_indexes){
 		.serial = ++profiles,
@@ -89,7 +89,7 @@ struct profile *profile__new(void)
 		.hashes = pair_index__of(g_array_new(FALSE, FALSE, sizeof(struct hashed_function))),
 		.frames = pair_index__of(profile->frames),
 		.nodes = pair_index__of(profile->nodes),
-		.shares = pair_index__of(profile->shares),
+		.samples = pair_index__of(profile->samples),
 		.label_sets = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
 		.strings = g_string_chunk_new(BUFSIZ),
 	};
@@ -106,7 +106,7 @@ static void free_side(struct profile *profile)
 	pair_index__clear(&profile->indexes->hashes);
 	pair_index__clear(&profile->indexes->frames);
 	pair_index__clear(&profile->indexes->nodes);
-	pair_index__clear(&profile->indexes->shares);
+	pair_index__clear(&profile->indexes->samples);
 	g_hash_table_unref(profile->indexes->label_sets);
 	g_string_chunk_free(profile->indexes->strings);
 	g_free(profile->indexes);
@@ -114,7 +114,7 @@ static void free_side(struct profile *profile)
 	g_array_unref(profile->frames);
 	g_array_unref(profile->nodes);
 	g_ptr_array_unref(profile->label_sets);
-	g_array_unref(profile->shares);
+	g_array_unref(profile->samples);
 	timeline__free(profile->timeline);
 	calls__free(profile->calls);
 	g_free(profile->title);
@@ -271,10 +271,10 @@ void profile__add(struct profile *profile, uint32_t node, uint64_t value)
 
 void profile__add_labelled(struct profile *profile, uint32_t node, uint32_t labels, uint64_t value)
 {
-	struct share share = {.node = node, .labels = labels};
-	uint32_t index = pair_index__intern(&profile->indexes->shares, &share);
+	struct labelled_sample sample = {.node = node, .labels = labels};
+	uint32_t index = pair_index__intern(&profile->indexes->samples, &sample);
 
-	g_array_index(profile->shares, struct share, index).value += value;
+	g_array_index(profile->samples, struct labelled_sample, index).value += value;
 	profile__add(profile, node, value);
 }
 
@@ -286,28 +286,9 @@ const char *label_set__find(const struct label_set *set, const char *key)
 	return found ? found->value : NULL;
 }
 
-static const struct {
-	const char *name;
-	const char *words;
-} measures[] = {
-#define X(measure, name, words) [measure] = {name, words},
-	MEASURES(X)
-#undef X
-};
-
-const char *measure__name(enum measure measure)
-{
-	return measures[measure].name;
-}
-
-const char *measure__words(enum measure measure)
-{
-	return measures[measure].words;
-}
-
 bool profile__counts_samples(const struct profile *profile)
 {
-	return profile->measure == MEASURE_CPU && profile->period_ns != NS_PER_US;
+	return profile->sample_type == SAMPLE_TYPE_CPU && profile->period != NS_PER_US;
 }
 
 const char *profile__unit(const struct profile *profile)

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "profile/sample_type.h"
+
 #define FRAME_KINDS(X)             \
 	X(KIND_PROCESS, "process") \
 	X(KIND_PYTHON, "python")   \
@@ -20,19 +22,6 @@
 enum frame_kind {
 #define X(kind, name) kind,
 	FRAME_KINDS(X)
-#undef X
-};
-
-/* What the values stand for: the name of that in pprof, and in a sentence. */
-#define MEASURES(X)                                \
-	X(MEASURE_CPU, "cpu", "CPU")               \
-	X(MEASURE_TRACED, "traced", "traced time") \
-	X(MEASURE_WALL, "wall", "wall time")       \
-	X(MEASURE_OFF_CPU, "off_cpu", "waiting")
-
-enum measure {
-#define X(measure, name, words) measure,
-	MEASURES(X)
 #undef X
 };
 
@@ -101,7 +90,7 @@ struct label_set {
 };
 
 /* The part of a node's own value that has one set of labels. */
-struct share {
+struct labelled_sample {
 	uint32_t node;
 	uint32_t labels;
 	uint64_t value;
@@ -113,8 +102,11 @@ struct profile {
 	/* Of a profile that was read from a file, the start, the duration and the period may be unknown, and 0. */
 	uint64_t start_ns; /* since 1970 */
 	uint64_t duration_ns;
-	enum measure measure;
-	uint64_t period_ns; /* the time that a value of 1 stands for */
+	enum sample_type sample_type;
+	union {
+		uint64_t period; /* what a value of 1 stands for, in the sample type's unit */
+		uint64_t period_ns;
+	};
 	uint64_t total;
 	enum coverage coverage;
 	uint32_t recordings; /* how many were added up; 0 unless the profile is a merge */
@@ -125,7 +117,10 @@ struct profile {
 	GArray *frames;
 	GArray *nodes;
 	GPtrArray *label_sets;
-	GArray *shares;            /* empty, or they add up to the total */
+	union {
+		GArray *shares;
+		GArray *samples;
+	};                         /* empty, or they add up to the total */
 	struct timeline *timeline; /* NULL unless the order in time was kept; freed with the profile */
 	struct profile *base;      /* NULL unless this is a comparison (comparison.h); likewise */
 	enum basis basis;          /* of a comparison */
@@ -212,11 +207,22 @@ const char *profile__unit(const struct profile *profile);
 const char *label_set__find(const struct label_set *set, const char *key);
 
 const char *frame_kind__name(enum frame_kind kind);
-const char *measure__name(enum measure measure);
-const char *measure__words(enum measure measure);
 
 /* As "Book.balance (shop/ledger.py:42)" or, never with a line, "deflate (libz.so.1)". Free it with g_free(). */
 char *function__text(const struct function *function, int32_t line);
 
 /* For formats that have a field for the file: the name alone, but a kernel function's as in its text. Free it too. */
 char *function__name(const struct function *function);
+
+/* ALIASES of the former names, while their last users are converted. */
+#define measure sample_type
+#define share labelled_sample
+#define only_measure only_type
+#define MEASURE_CPU SAMPLE_TYPE_CPU
+#define MEASURE_WALL SAMPLE_TYPE_WALL
+#define MEASURE_OFF_CPU SAMPLE_TYPE_OFF_CPU
+#define MEASURE_TRACED SAMPLE_TYPE_TRACED
+#define measure__name(type) sample_types[type].name
+#define measure__words(type) sample_types[type].words
+#define session__measure_of session__sample_type_of
+#define profile__merge_shares profile__merge_samples

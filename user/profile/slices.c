@@ -62,7 +62,7 @@ static uint32_t *join_samples(const struct walk *walk, struct span *spans, size_
 	for (size_t i = 1; i < count; i++) {
 		uint64_t joint = end_of(&spans[i - 1]), end = MAX(end_of(&spans[i]), joint);
 
-		if (spans[i].start_ns > joint + walk->profile->period_ns / 4)
+		if (spans[i].start_ns > joint + walk->profile->period / 4)
 			continue;
 		spans[i].start_ns = joint;
 		spans[i].duration_ns = end - joint;
@@ -113,7 +113,7 @@ static void visit_calls(const struct walk *walk, const struct span *spans, size_
 static void visit_track(const struct walk *walk, const struct timeline_thread *thread, struct span *spans, size_t count)
 {
 	walk->visitor->begin_track(walk->context, thread);
-	if (walk->profile->timeline && walk->profile->measure == MEASURE_TRACED)
+	if (walk->profile->timeline && walk->profile->sample_type == SAMPLE_TYPE_TRACED)
 		visit_calls(walk, spans, count);
 	else
 		visit_samples(walk, spans, count);
@@ -200,7 +200,7 @@ static void visit_stacks(const struct walk *walk)
 		.pid = 1, .tid = 1, .process = profile->title, .name = "all stacks, not in time order"};
 	g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct span));
 	g_autofree uint64_t *starts = lay_out(profile);
-	uint64_t period = MAX(profile->period_ns, 1);
+	uint64_t period = MAX(profile->period, 1);
 
 	for (uint32_t i = 0; i < profile->nodes->len; i++) {
 		struct span span = {.start_ns = starts[i] * period,

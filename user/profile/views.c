@@ -22,8 +22,8 @@ static struct profile *copy(const struct profile *profile, bool python_level, bo
 	g_autofree uint32_t *copies = g_new(uint32_t, profile->nodes->len);
 	struct profile *view = profile__new();
 
-	view->measure = profile->measure;
-	view->period_ns = profile->period_ns;
+	view->sample_type = profile->sample_type;
+	view->period = profile->period;
 	for (uint32_t i = 0; i < profile->nodes->len; i++) {
 		const struct node *node = profile__node(profile, i);
 		const struct frame *frame = profile__frame(profile, node->frame);

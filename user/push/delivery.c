@@ -210,7 +210,8 @@ static void pick_up(struct delivery *delivery)
 static struct request encode_part(struct delivery *delivery, uint32_t count)
 {
 	const struct progress *progress = &delivery->entry->progress;
-	const struct share *first = &g_array_index(delivery->window->shares, struct share, progress->shares_done);
+	const struct labelled_sample *first =
+		&g_array_index(delivery->window->samples, struct labelled_sample, progress->shares_done);
 	struct profile *part = parts__take(delivery->window, first, count, false);
 	struct request request;
 
@@ -228,7 +229,7 @@ static struct request encode_part(struct delivery *delivery, uint32_t count)
 static void send_part(struct delivery *delivery)
 {
 	uint64_t limit = pacing__request_bytes(&delivery->pacing, now());
-	uint64_t left = delivery->window->shares->len - delivery->entry->progress.shares_done;
+	uint64_t left = delivery->window->samples->len - delivery->entry->progress.shares_done;
 	uint32_t count = MIN(left, MIN(delivery->most_shares, limit / MIN_SHARE_BYTES));
 	struct request request = encode_part(delivery, count);
 

@@ -5,13 +5,14 @@
 #include "profile/labels.h"
 #include "profile/merge.h"
 
-struct profile *parts__take(const struct profile *window, const struct share *shares, unsigned count, bool drop_labels)
+struct profile *parts__take(const struct profile *window, const struct labelled_sample *samples, unsigned count,
+			    bool drop_labels)
 {
-	g_autoptr(GArray) chosen = g_array_sized_new(FALSE, FALSE, sizeof(struct share), count);
+	g_autoptr(GArray) chosen = g_array_sized_new(FALSE, FALSE, sizeof(struct labelled_sample), count);
 	struct profile *part = profile__new();
 
-	g_array_append_vals(chosen, shares, count);
-	profile__merge_shares(part, window, chosen, &(struct selection){.drop_labels = drop_labels});
+	g_array_append_vals(chosen, samples, count);
+	profile__merge_samples(part, window, chosen, &(struct selection){.drop_labels = drop_labels});
 	return part;
 }
 
@@ -21,17 +22,17 @@ static GPtrArray *group_by_service(const struct profile *window)
 	g_autoptr(GHashTable) by_service = g_hash_table_new(g_str_hash, g_str_equal);
 	GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
-	for (uint32_t i = 0; i < window->shares->len; i++) {
-		const struct share *share = &g_array_index(window->shares, struct share, i);
-		const char *service = label_set__find(profile__labels(window, share->labels), LABEL_SERVICE) ?: "";
-		GArray *shares = g_hash_table_lookup(by_service, service);
+	for (uint32_t i = 0; i < window->samples->len; i++) {
+		const struct labelled_sample *sample = &g_array_index(window->samples, struct labelled_sample, i);
+		const char *service = label_set__find(profile__labels(window, sample->labels), LABEL_SERVICE) ?: "";
+		GArray *samples = g_hash_table_lookup(by_service, service);
 
-		if (!shares) {
-			shares = g_array_new(FALSE, FALSE, sizeof(struct share));
-			g_hash_table_insert(by_service, (void *)service, shares);
-			g_ptr_array_add(groups, shares);
+		if (!samples) {
+			samples = g_array_new(FALSE, FALSE, sizeof(struct labelled_sample));
+			g_hash_table_insert(by_service, (void *)service, samples);
+			g_ptr_array_add(groups, samples);
 		}
-		g_array_append_vals(shares, share, 1);
+		g_array_append_vals(samples, sample, 1);
 	}
 	return groups;
 }
@@ -42,8 +43,9 @@ struct profile *parts__name_files(const struct profile *window)
 	struct profile *named = profile__new();
 
 	for (unsigned i = 0; i < groups->len; i++) {
-		const GArray *shares = groups->pdata[i];
-		struct profile *part = parts__take(window, (const struct share *)shares->data, shares->len, false);
+		const GArray *samples = groups->pdata[i];
+		struct profile *part =
+			parts__take(window, (const struct labelled_sample *)samples->data, samples->len, false);
 
 		file_names__assign(part);
 		profile__merge_selected(named, part, &(struct selection){.drop_paths = true});

@@ -5,7 +5,8 @@
 #include "profile/profile.h"
 
 /* With these of the window's shares, and only the frames that they use. */
-struct profile *parts__take(const struct profile *window, const struct share *shares, unsigned count, bool drop_labels);
+struct profile *parts__take(const struct profile *window, const struct labelled_sample *samples, unsigned count,
+			    bool drop_labels);
 
 /*
  * Copies a window that has labels, for a receiver, which gets only the short name of each source file. The names tell

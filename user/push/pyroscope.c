@@ -40,15 +40,15 @@ static uint64_t append_series(GByteArray *body, const struct label_set *set, GBy
 
 static int compare_by_labels(const void *left, const void *right)
 {
-	const struct share *a = left, *b = right;
+	const struct labelled_sample *a = left, *b = right;
 
 	return (a->labels > b->labels) - (a->labels < b->labels);
 }
 
 static struct request encode(const struct profile *part)
 {
-	g_autoptr(GArray) sorted = g_array_copy(part->shares);
-	const struct share *shares = (const struct share *)sorted->data;
+	g_autoptr(GArray) sorted = g_array_copy(part->samples);
+	const struct labelled_sample *samples = (const struct labelled_sample *)sorted->data;
 	GByteArray *body = g_byte_array_new();
 	struct request request = {0};
 
@@ -57,12 +57,12 @@ static struct request encode(const struct profile *part)
 		g_autoptr(GBytes) pprof = NULL;
 		struct profile *series;
 
-		while (end < sorted->len && shares[end].labels == shares[first].labels)
+		while (end < sorted->len && samples[end].labels == samples[first].labels)
 			end++;
-		series = parts__take(part, shares + first, end - first, true);
+		series = parts__take(part, samples + first, end - first, true);
 		pprof = pprof__encode(series);
 		profile__free(series);
-		request.plain_bytes += append_series(body, profile__labels(part, shares[first].labels), pprof);
+		request.plain_bytes += append_series(body, profile__labels(part, samples[first].labels), pprof);
 	}
 	request.body = g_byte_array_free_to_bytes(body);
 	return request;

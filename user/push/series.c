@@ -9,14 +9,6 @@
 #include "util/clock.h"
 
 #define NAME_LABEL "__name__"
-#define SERVICE_LABEL "service_name"
-
-/* They would make a series of each process or thread, and of each state that a thread is in. */
-static const char *const left_out[] = {LABEL_PID, LABEL_TID, LABEL_THREAD, LABEL_GIL, LABEL_STATE, NULL};
-
-/* What a target has a say in. */
-static const char *const of_target[] = {LABEL_SERVICE,      LABEL_CONTAINER_ID,   LABEL_POD_UID,
-					LABEL_SYSTEMD_UNIT, LABEL_PYTHON_VERSION, NULL};
 
 struct series {
 	GHashTable *last_used; /* in seconds, by the labels as one text */
@@ -84,24 +76,24 @@ static void add_label(struct labels *labels, char *name, const char *value)
 static void choose_labels(struct labels *labels, const struct label_set *set, const struct profile *window,
 			  bool is_regrouped)
 {
-	enum measure measure = window->measure;
+	const struct sample_type_info *type = &sample_types[window->sample_type];
+	const char *service = is_regrouped ? NULL : label_set__find(set, LABEL_SERVICE);
 
 	labels->count = 0;
-	add_label(labels, g_strdup(NAME_LABEL), measure == MEASURE_CPU ? "process_cpu" : measure__name(measure));
-	add_label(labels, g_strdup(SERVICE_LABEL), is_regrouped ? NULL : label_set__find(set, LABEL_SERVICE));
-	add_label(labels, g_strdup(SERVICE_LABEL), SERVICE_OF_THE_REST);
-	add_label(labels, g_strdup(LABEL_HOST), label_set__find(set, LABEL_HOST));
+	add_label(labels, g_strdup(NAME_LABEL), type->pyroscope_name ?: type->name);
+	add_label(labels, g_strdup(label__info(LABEL_SERVICE).pyroscope_key),
+		  service && *service ? service : SERVICE_OF_THE_REST);
 	/* With --gil every sample has this label, so it adds no series. Pyroscope shows no other sign of a filter. */
 	add_label(labels, g_strdup(LABEL_GIL), window->filter ? label_set__find(set, LABEL_GIL) : NULL);
-	for (const char *const *key = of_target; !is_regrouped && *key; key++) {
-		if (strcmp(*key, LABEL_SERVICE) != 0)
-			add_label(labels, g_strdup(*key), label_set__find(set, *key));
+	/* krait's own labels come first, so that they are kept if there are too many. */
+	for (const struct label_info *known = known_labels; known->key; known++) {
+		if (known->level == LEVEL_HOST || (known->level == LEVEL_SERVICE && !is_regrouped))
+			add_label(labels, g_strdup(known->pyroscope_key ?: known->key),
+				  label_set__find(set, known->key));
 	}
 	for (unsigned i = 0; i < set->count; i++) {
-		const struct label *label = &set->labels[i];
-
-		if (!g_strv_contains(left_out, label->key) && !g_strv_contains(of_target, label->key))
-			add_label(labels, valid_name(label->key), label->value);
+		if (label__info(set->labels[i].key).level == LEVEL_HOST)
+			add_label(labels, valid_name(set->labels[i].key), set->labels[i].value);
 	}
 }
 
@@ -166,21 +158,21 @@ struct profile *series__fit(struct series *series, const struct profile *window,
 
 	fitted->start_ns = window->start_ns;
 	fitted->duration_ns = window->duration_ns;
-	fitted->measure = window->measure;
-	fitted->period_ns = window->period_ns;
+	fitted->sample_type = window->sample_type;
+	fitted->period = window->period;
 	g_hash_table_foreach_remove(series->last_used, has_ended, GUINT_TO_POINTER(now));
-	for (uint32_t i = 0; i < window->shares->len; i++) {
-		const struct share *share = &g_array_index(window->shares, struct share, i);
-		struct placing *placing = &placings[share->labels];
-		uint32_t node = shorten(fitted, nodes[share->node]);
+	for (uint32_t i = 0; i < window->samples->len; i++) {
+		const struct labelled_sample *sample = &g_array_index(window->samples, struct labelled_sample, i);
+		struct placing *placing = &placings[sample->labels];
+		uint32_t node = shorten(fitted, nodes[sample->node]);
 
 		if (!placing->is_known)
-			*placing = place(series, fitted, window, profile__labels(window, share->labels), now);
+			*placing = place(series, fitted, window, profile__labels(window, sample->labels), now);
 		if (placing->is_regrouped)
-			counters->samples_regrouped += share->value;
-		if (node != nodes[share->node])
-			counters->samples_shortened += share->value;
-		profile__add_labelled(fitted, node, placing->labels, share->value);
+			counters->samples_regrouped += sample->value;
+		if (node != nodes[sample->node])
+			counters->samples_shortened += sample->value;
+		profile__add_labelled(fitted, node, placing->labels, sample->value);
 	}
 	return fitted;
 }

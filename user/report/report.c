@@ -11,16 +11,16 @@ static struct profile *compare(const struct profile *profile, struct report_side
 {
 	struct profile *base = report_side__read(side), *comparison = NULL;
 
-	if (base && base->measure != profile->measure)
+	if (base && base->sample_type != profile->sample_type)
 		fail("give a base of the same kind", "cannot compare %s time with the base's %s time",
-		     measure__name(profile->measure), measure__name(base->measure));
-	else if (base && !comparison__allows(profile, base, basis) && profile->period_ns && base->period_ns)
+		     sample_types[profile->sample_type].name, sample_types[base->sample_type].name);
+	else if (base && !comparison__allows(profile, base, basis) && profile->period && base->period)
 		fail("use --compare totals or shares", "cannot compare rates: %s does not give its duration",
 		     profile->duration_ns ? "the base" : "the profile");
 	else if (base && !comparison__allows(profile, base, basis))
 		fail("give it with -F HZ, or use --compare shares",
 		     "cannot compare times: %s does not give its sampling rate",
-		     profile->period_ns ? "the base" : "the profile");
+		     profile->period ? "the base" : "the profile");
 	else if (base)
 		comparison = comparison__new(profile, base, basis);
 	profile__free(base);

@@ -86,7 +86,7 @@ static void on_left_out(G_GNUC_UNUSED void *context, const char *path, const cha
 static const char *remedy_for(const GError *error)
 {
 	switch (error->code) {
-	case ARCHIVE_OTHER_MEASURE:
+	case ARCHIVE_OTHER_TYPE:
 		return "choose one with --mode, or report on each by itself";
 	case ARCHIVE_UNKNOWN_PERIOD:
 		return "give the rate with -F HZ, or -F 1000000 if the counts are microseconds of CPU; for other time, "
@@ -112,9 +112,9 @@ static void explain_empty(const struct report_side *side, const struct archive_c
 	const char *what = side->is_base ? "the base" : side->paths[1] ? "these paths" : side->paths[0];
 	g_autofree char *range = range_text(side->query.since_ns, side->query.until_ns);
 
-	if (!counts->read && counts->of_other_measure)
+	if (!counts->read && counts->of_other_type)
 		fail("give another --mode, or none", "no profile in %s is of %s", what,
-		     measure__words(*side->query.only_measure));
+		     sample_types[*side->query.only_type].words);
 	else if (!counts->read && counts->out_of_range)
 		fail("widen the range: a profile is in it if its start is", "none of the %u profiles in %s starts %s",
 		     counts->out_of_range, what, range);
@@ -139,15 +139,15 @@ static void print_summary(const struct report_side *side, const struct profile *
 	fprintf(stderr, "%-7s %u file%s", side->is_base ? "base" : "read", counts->read, counts->read == 1 ? "" : "s");
 	if (profile->start_ns)
 		fprintf(stderr, " %s", range);
-	if (profile->period_ns)
-		fprintf(stderr, ": %.2f s of %s", seconds_of(profile->total * profile->period_ns),
-			measure__words(profile->measure));
+	if (profile->period)
+		fprintf(stderr, ": %.2f s of %s", seconds_of(profile->total * profile->period),
+			sample_types[profile->sample_type].words);
 	else
 		fprintf(stderr, ": %" PRIu64 " samples at an unknown rate", profile->total);
 	if (profile->duration_ns)
 		fprintf(stderr, " in %.2f s", seconds_of(profile->duration_ns));
-	if (counts->of_other_measure)
-		fprintf(stderr, "; %u of another mode", counts->of_other_measure);
+	if (counts->of_other_type)
+		fprintf(stderr, "; %u of another mode", counts->of_other_type);
 	if (counts->left_out)
 		fprintf(stderr, "; %u left out", counts->left_out);
 	fputc('\n', stderr);

@@ -390,7 +390,7 @@ static void note_gil_filter(struct recorder *recorder)
 	     (double)(counters.of[COUNT_wait_ns_written] + counters.of[COUNT_wait_ns_lost]);
 	ns = MAX(ns, recorder->ns_without_gil);
 	filter__add(profile, FILTER_GIL);
-	profile->filtered_out = (ns - recorder->ns_without_gil) / (double)profile->period_ns;
+	profile->filtered_out = (ns - recorder->ns_without_gil) / (double)profile->period;
 	recorder->ns_without_gil = ns;
 }
 
@@ -464,7 +464,7 @@ void recorder__finish(struct recorder *recorder)
 	if (recorder->options.tracing >= TRACING_CALLS)
 		finish_trace(recorder);
 	if (recorder->moment)
-		thread_dump__finish(recorder->moment, recorder->namer.profile->period_ns);
+		thread_dump__finish(recorder->moment, recorder->namer.profile->period);
 	aggregator__flush(recorder->aggregator);
 	note_gil_filter(recorder);
 	if (recorder->libraries)

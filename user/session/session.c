@@ -145,10 +145,10 @@ static char *title_of(const struct profile *profile, const struct target *target
 	return g_strdup(only ? only : target__description(target));
 }
 
-enum measure session__measure_of(enum mode mode)
+enum sample_type session__sample_type_of(enum mode mode)
 {
-	static const enum measure measures[] = {
-		[MODE_CPU] = MEASURE_CPU, [MODE_OFF_CPU] = MEASURE_OFF_CPU, [MODE_WALL] = MEASURE_WALL};
+	static const enum sample_type measures[] = {
+		[MODE_CPU] = SAMPLE_TYPE_CPU, [MODE_OFF_CPU] = SAMPLE_TYPE_OFF_CPU, [MODE_WALL] = SAMPLE_TYPE_WALL};
 
 	return measures[mode];
 }
@@ -157,8 +157,8 @@ static void begin_profile(struct session *session, uint64_t now_ns)
 {
 	struct profile *profile = session->profile = profile__new();
 
-	profile->measure = session__measure_of(session->options.recorder.mode);
-	profile->period_ns = profile->measure == MEASURE_CPU ? session->options.recorder.tick_ns : NS_PER_US;
+	profile->sample_type = session__sample_type_of(session->options.recorder.mode);
+	profile->period = profile->sample_type == SAMPLE_TYPE_CPU ? session->options.recorder.tick_ns : NS_PER_US;
 	profile->host = text__from_string(g_get_host_name());
 	profile->start_ns = clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - now_ns);
 	profile->timeline = session->options.keep_timeline ? timeline__new() : NULL;

@@ -66,4 +66,4 @@ int session__finish_target(const struct session *session);
 void session__free(struct session *session);
 
 /* What the profiles of a mode are of. */
-enum measure session__measure_of(enum mode mode);
+enum sample_type session__sample_type_of(enum mode mode);

@@ -84,7 +84,7 @@ static double seconds_in(const struct profile *profile, const char *marker)
 		if (function->kind == KIND_MARKER && strcmp(function->name, marker) == 0)
 			sum += profile__node(profile, i)->self;
 	}
-	return seconds_of(sum * profile->period_ns);
+	return seconds_of(sum * profile->period);
 }
 
 static void print_waits(const struct profile *profile, const unsigned long long *count)
@@ -111,9 +111,9 @@ void summary__print(const struct session *session)
 	fprintf(stderr, "\n" SUMMARY_HEADING "%llu of %llu Python process%s in %.1f s\n", "samples",
 		count[COUNT_samples] + count[COUNT_waits_sampled], count[COUNT_processes],
 		count[COUNT_processes] == 1 ? "" : "es", seconds_of(profile->duration_ns));
-	if (profile->measure != MEASURE_CPU)
+	if (profile->sample_type != SAMPLE_TYPE_CPU)
 		print_waits(profile, count);
-	if (profile->measure != MEASURE_OFF_CPU)
+	if (profile->sample_type != SAMPLE_TYPE_OFF_CPU)
 		fprintf(stderr, SUMMARY_HEADING "%.2f s seen of %.2f s used (%.0f%%)\n", "CPU", seconds_of(seen_ns),
 			seconds_of(count[COUNT_cpu_used_ns]), percent(seen_ns, count[COUNT_cpu_used_ns]));
 	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
