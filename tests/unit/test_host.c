@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "unit.h"
 
-#include "proc/container.h"
+#include "proc/service.h"
 #include "source/bpf/kernel_version.h"
 
 static bool freezes(const char *release, const char *build, const char *signature)
@@ -29,11 +29,20 @@ TEST(distributions_have_the_upstream_version_elsewhere)
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
+static char *container_of(const char *cgroups)
+{
+	struct service service = service__from_cgroups(cgroups);
+	char *container = g_steal_pointer(&service.container);
+
+	service__clear(&service);
+	return container;
+}
+
 TEST(container_ids)
 {
-	assert_text(container__id("0::/system.slice/docker-" ID ".scope\n"), ID);
-	assert_text(container__id("4:cpu:/docker/" ID "\n0::/\n"), ID);
-	assert_text(container__id("0::/kubepods/pod1234abcd_12ab/cri-containerd-" ID ".scope\n"), ID);
-	assert_null(container__id("0::/user.slice/session-1.scope\n"));
-	assert_null(container__id("0::/" ID "00\n"));
+	assert_text(container_of("0::/system.slice/docker-" ID ".scope\n"), ID);
+	assert_text(container_of("4:cpu:/docker/" ID "\n0::/\n"), ID);
+	assert_text(container_of("0::/kubepods/pod1234abcd_12ab/cri-containerd-" ID ".scope\n"), ID);
+	assert_null(container_of("0::/user.slice/session-1.scope\n"));
+	assert_null(container_of("0::/" ID "00\n"));
 }

@@ -7,7 +7,7 @@
 
 #include "util/descriptor.h"
 
-/* An eighth are kept, within these bounds. The upper one leaves room for the agent's connections. */
+/* An eighth of the limit is reserved, within these bounds. The upper one covers the agent's connections. */
 #define SPARE_SHARE 8
 #define FEWEST_SPARE 16
 #define MOST_SPARE 128
@@ -29,7 +29,7 @@ static uint64_t spare_under(uint64_t limit)
 	return CLAMP(limit / SPARE_SHARE, FEWEST_SPARE, MOST_SPARE);
 }
 
-/* A new descriptor gets the lowest number that is free. */
+/* A new descriptor gets the lowest free number, which shows how many are in use. */
 uint64_t descriptors__limit_for(unsigned more)
 {
 	auto_close int next = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);

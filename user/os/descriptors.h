@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * krait's own descriptors. Targets decide how many it would like to hold, so the highest numbers are kept for what is
- * open only for a moment: files of /proc, and the outputs.
+ * Keeps krait within RLIMIT_NOFILE. The targets determine how many descriptors krait wants to hold, so the highest
+ * numbers are reserved for files that are open only briefly: those of /proc, and the outputs.
  */
 #pragma once
 
@@ -11,11 +11,11 @@
 /* Raises the soft limit to the hard one. */
 void descriptors__raise_limit(void);
 
-/* The least limit under which so many more can be held than are now. */
+/* The smallest limit under which krait could hold `more` descriptors than it does now. */
 uint64_t descriptors__limit_for(unsigned more);
 
-/* Whether one that was just opened may stay open for long. A negative one takes no room. */
+/* Whether a descriptor that was just opened is below the reserve, and so may stay open. True for -1. */
 bool descriptors__may_hold(int fd);
 
-/* How often the answer was no. */
+/* How many times descriptors__may_hold() has returned false. */
 uint64_t descriptors__refusals(void);

@@ -24,20 +24,26 @@ bool invoker__find(struct invoker *invoker)
 	       id_from_environment("SUDO_GID", &invoker->gid) && invoker->uid != 0;
 }
 
-int invoker__become(void)
+bool invoker__trusts(uid_t user)
+{
+	struct invoker invoker;
+
+	return user == 0 || user == geteuid() || (invoker__find(&invoker) && user == invoker.uid);
+}
+
+bool invoker__become(void)
 {
 	struct invoker invoker;
 	const struct passwd *user;
 
 	if (!invoker__find(&invoker))
-		return 0;
+		return true;
 	user = getpwuid(invoker.uid);
 	if (user) {
 		g_setenv("HOME", user->pw_dir, TRUE);
 		g_setenv("USER", user->pw_name, TRUE);
 		g_setenv("LOGNAME", user->pw_name, TRUE);
 	}
-	if (user ? initgroups(user->pw_name, invoker.gid) : setgroups(0, NULL))
-		return -1;
-	return setgid(invoker.gid) || setuid(invoker.uid) ? -1 : 0;
+	return (user ? initgroups(user->pw_name, invoker.gid) : setgroups(0, NULL)) == 0 && setgid(invoker.gid) == 0 &&
+	       setuid(invoker.uid) == 0;
 }

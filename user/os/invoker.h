@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The user who ran krait through sudo. */
+/* The invoking user: the one who ran krait through sudo. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,8 +10,11 @@ struct invoker {
 	gid_t gid;
 };
 
-/* Returns false if krait was not run through sudo by another user than root. */
+/* Returns false unless a user other than root ran krait through sudo. */
 bool invoker__find(struct invoker *invoker);
 
-/* Takes on that user's ids, groups and home for good. Does nothing without one. Returns -1 with errno set. */
-int invoker__become(void);
+/* Whether the user is root, the one that krait runs as, or the invoking user. */
+bool invoker__trusts(uid_t user);
+
+/* Switches for good to the ids, groups and home of the invoking user, if there is one. Sets errno on failure. */
+bool invoker__become(void);

@@ -13,20 +13,20 @@
 #define BIT(capability) (UINT64_C(1) << (capability))
 #define MAX_CAPABILITIES 64
 
-#define FUSE_ADMITS_ADMIN "/sys/module/fuse/parameters/allow_sys_admin_access"
+#define FUSE_ALLOWS_ADMIN "/sys/module/fuse/parameters/allow_sys_admin_access"
 
 static const struct {
 	enum need need;
 	uint64_t capabilities;
 } uses[] = {
-	/* To write in another user's directory, to give a file away, and to replace one in a sticky directory. */
+	/* These allow writing in another user's directory, chown(), and replacing a file in a sticky directory. */
 	{NEED_OUTPUT_FILES, BIT(CAP_DAC_OVERRIDE) | BIT(CAP_CHOWN) | BIT(CAP_FOWNER)},
 	{NEED_SIGNALS, BIT(CAP_KILL)},
-	/* /proc/PID/mem, and /run in a container, are another user's. */
+	/* Arming writes to /proc/PID/mem and to a container's /run, which may belong to another user. */
 	{NEED_ARMING, BIT(CAP_DAC_OVERRIDE)},
 	{NEED_CLOCKS, BIT(CAP_PERFMON)},
 	{NEED_CLOCKS_AS_ADMIN, BIT(CAP_SYS_ADMIN)},
-	/* Older kernels are content with the second. libbpf loads a program of its own at the first event. */
+	/* Older kernels need only CAP_PERFMON. CAP_BPF is for a program that libbpf loads at the first uprobe. */
 	{NEED_UPROBE_EVENTS, BIT(CAP_SYS_ADMIN) | BIT(CAP_PERFMON) | BIT(CAP_BPF)},
 };
 
@@ -75,26 +75,26 @@ bool privileges__can_spare(unsigned capability, int (*attempt)(void))
 }
 
 /* An administrator sets this so that profilers can read the libraries on users' own mounts. */
-static bool fuse_admits_admin(void)
+static bool fuse_allows_admin(void)
 {
 	g_autofree char *setting = NULL;
 
-	return g_file_get_contents(FUSE_ADMITS_ADMIN, &setting, NULL, NULL) && setting[0] == 'Y';
+	return g_file_get_contents(FUSE_ALLOWS_ADMIN, &setting, NULL, NULL) && setting[0] == 'Y';
 }
 
-/* The last two each have a wider capability that stands in for them. */
+/* Without CAP_DAC_READ_SEARCH or CAP_CHECKPOINT_RESTORE, a broader capability has to take its place. */
 static uint64_t for_reading(uint64_t held)
 {
 	return BIT(CAP_SYS_PTRACE) | BIT(held & BIT(CAP_DAC_READ_SEARCH) ? CAP_DAC_READ_SEARCH : CAP_DAC_OVERRIDE) |
 	       BIT(held & BIT(CAP_CHECKPOINT_RESTORE) ? CAP_CHECKPOINT_RESTORE : CAP_SYS_ADMIN) |
-	       (fuse_admits_admin() ? BIT(CAP_SYS_ADMIN) : 0);
+	       (fuse_allows_admin() ? BIT(CAP_SYS_ADMIN) : 0);
 }
 
 static uint64_t to_keep(unsigned needs, uint64_t held)
 {
 	uint64_t wanted;
 
-	/* Without it, krait may look only into processes that have no capability that it lacks: its command, say. */
+	/* Without CAP_SYS_PTRACE, krait can read a process only while it has all of that process's capabilities. */
 	if (!(held & BIT(CAP_SYS_PTRACE)))
 		return held;
 	wanted = for_reading(held);
@@ -110,12 +110,12 @@ void privileges__keep_for(unsigned needs)
 	struct sets sets = get_sets();
 	uint64_t held = sets.effective, kept = to_keep(needs, held);
 
-	/* Without CAP_SETPCAP the bounding set stays. With no_new_privs, nothing in it can be gained. */
+	/* Without CAP_SETPCAP the bounding set cannot shrink, but no_new_privs keeps it from being used. */
 	for (unsigned long capability = 0; held & BIT(CAP_SETPCAP) && capability < MAX_CAPABILITIES; capability++) {
 		if (!(kept & BIT(capability)))
 			prctl(PR_CAPBSET_DROP, capability, 0ul, 0ul, 0ul);
 	}
-	/* What is not inheritable leaves the ambient set too. */
+	/* Clearing the inheritable set also clears the ambient set. */
 	if ((sets.permitted && !set_sets((struct sets){.effective = kept, .permitted = kept})) ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1ul, 0ul, 0ul, 0ul))
 		message__with_remedy("allow capset and prctl in the seccomp or SELinux policy",

@@ -5,7 +5,7 @@
 #include <linux/capability.h>
 #include <stdbool.h>
 
-/* What krait may still have to do, beyond reading other users' processes and files. */
+/* What krait still has to do after it drops privileges, besides reading other users' processes and files. */
 enum need {
 	NEED_OUTPUT_FILES = 1 << 0,
 	NEED_SIGNALS = 1 << 1,
@@ -17,11 +17,11 @@ enum need {
 
 bool privileges__have(unsigned capability);
 
-/* Whether `attempt` returns 0 while this thread does without the capability. */
+/* Whether `attempt` succeeds while this thread has the capability switched off. */
 bool privileges__can_spare(unsigned capability, int (*attempt)(void));
 
 /*
- * Gives up, for good, every capability that serves none of these needs, and says so if it cannot. Capabilities are a
- * thread's own: call it before any other is started. A command that is forked already keeps what it has.
+ * Drops for good every capability that these needs do not require, and warns if it cannot. Capabilities are per thread,
+ * so call this before starting any. A command that is already forked keeps its own.
  */
 void privileges__keep_for(unsigned needs);

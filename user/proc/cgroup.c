@@ -1,39 +1,31 @@
 /* SPDX-License-Identifier: MIT */
 #include "proc/cgroup.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
-static int open_under(const char *mount, const char *path)
+#include "util/descriptor.h"
+#include "util/error.h"
+
+int cgroup__open_directory(const char *path, GError **error)
 {
-	g_autofree char *full = g_build_filename(mount, path, NULL);
-	int fd = open(full, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct statfs status;
+	static const char *const prefixes[] = {"", "/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
+	const char *cause = NULL;
 
-	if (fd < 0)
-		return -errno;
-	if (fstatfs(fd, &status) == 0 && status.f_type == CGROUP2_SUPER_MAGIC)
-		return fd;
-	close(fd);
-	return -EMEDIUMTYPE;
-}
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+		g_autofree char *full = g_build_filename(prefixes[i], path, NULL);
+		auto_close int fd = open(full, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		struct statfs status;
 
-int cgroup__open(const char *path)
-{
-	static const char *const mounts[] = {"/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
-	int as_given = open_under("", path);
-
-	for (size_t i = 0; as_given < 0 && i < G_N_ELEMENTS(mounts); i++) {
-		int fd = open_under(mounts[i], path);
-
-		if (fd >= 0)
-			return fd;
+		if (fd >= 0 && fstatfs(fd, &status) == 0 && status.f_type == CGROUP2_SUPER_MAGIC)
+			return g_steal_fd(&fd);
+		cause = cause ?: fd < 0 ? g_strerror(errno) : "it is not a v2 cgroup";
 	}
-	return as_given;
+	error__set(error, "give a directory of the cgroup2 file system, or the path after \"0::\" in /proc/PID/cgroup",
+		   "cannot use the cgroup %s: %s", path, cause);
+	return -1;
 }
 
 static void add_members(const char *directory, GArray *pids)

@@ -2,16 +2,18 @@
 /* A v2 control group, held as a descriptor of its directory. */
 #pragma once
 
+#include "util/deprecated.h"
+
 #include <glib.h>
 #include <stdbool.h>
 
-/*
- * The path is a directory, or as /proc/PID/cgroup gives it. Returns a negative errno on failure: -EMEDIUMTYPE for a
- * directory that is no v2 cgroup.
- */
-int cgroup__open(const char *path);
+/* `path` is a directory, or a path as /proc/PID/cgroup shows it. Returns the descriptor, or -1. */
+int cgroup__open_directory(const char *path, GError **error);
 
-/* The processes in it and in its subtree that krait's pid namespace can see, as an array of pid_t. */
+/* The processes of the cgroup and its descendants that krait's pid namespace can see, as an array of pid_t. */
 GArray *cgroup__pids(int cgroup);
 
 bool cgroup__was_removed(int cgroup);
+
+/* Deprecated: call the function that each of these names. */
+#define cgroup__open(path) PRINTING(cgroup__open_directory(path, &printed))

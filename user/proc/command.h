@@ -1,28 +1,35 @@
 /* SPDX-License-Identifier: MIT */
-/* A command that krait launches. It waits before its exec, so that it can be put in scope first. */
+/* A command that krait launches. The child waits before its exec, so that krait can put it in scope first. */
 #pragma once
 
+#include "util/deprecated.h"
+
+#include <glib.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
 struct command;
 
 /*
- * Forks. Call it before changing signals or limits: the command inherits them as they are now. With
- * `stdout_is_taken`, its output goes to stderr. Returns NULL after saying why.
+ * Borrows `arguments`. Call this before changing signal handlers or limits, which the child inherits. With
+ * `stdout_is_taken`, the command writes its output to stderr.
  */
-struct command *command__prepare(char *const *arguments, bool stdout_is_taken);
+struct command *command__fork(char *const *arguments, bool stdout_is_taken, GError **error);
 
-/* A command that was never released exits without having run. */
+/* If command__exec() was not called, the child exits without running the command. */
 void command__free(struct command *command);
 
 pid_t command__pid(const struct command *command);
 
-/* Lets it exec, with this PYTHONPATH unless that is NULL. Returns -1, after saying why, if that failed. */
-int command__release(struct command *command, const char *python_path);
+/* Lets the child exec. `python_path` replaces its PYTHONPATH, unless it is NULL. */
+bool command__exec(struct command *command, const char *python_path, GError **error);
 
 /* Sends the signal to the command and its descendants. */
 void command__signal(const struct command *command, int signal);
 
-/* Of a command that has exited: its status as a shell would give it. */
+/* Waits for the command, and returns its exit status as a shell would report it. */
 int command__status(struct command *command);
+
+/* Deprecated: call the function that each of these names. */
+#define command__prepare(arguments, taken) PRINTING(command__fork(arguments, taken, &printed))
+#define command__release(command, path) (PRINTING(command__exec(command, path, &printed)) ? 0 : -1)

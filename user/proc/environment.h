@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Single variables from the environment that a process was started with. The rest may hold secrets, and is wiped. */
+/* Deprecated: include proc/procfs.h. */
 #pragma once
 
-#include <stddef.h>
-#include <sys/types.h>
+#include "proc/procfs.h"
 
-/* Both return the value as it is, or NULL if it is unset or empty. Free it with g_free(). */
-char *environment__find(const char *environment, size_t size, const char *name);
-char *environment__read(pid_t pid, const char *name);
+#define environment__find procfs__find_variable
+#define environment__read procfs__getenv

@@ -1,141 +1,196 @@
 /* SPDX-License-Identifier: MIT */
 #include "proc/files.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
-#include "bounds.h"
-#include "proc/file_access.h"
 #include "proc/procfs.h"
 #include "util/descriptor.h"
 
-/* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". */
-static bool parse_code_mapping(char *line, struct code_mapping *mapping)
-{
-	char *rest;
+#define BCACHEFS_MAGIC 0xca451a4e
+#define ZFS_MAGIC 0x2fc12fc1
 
-	mapping->start = strtoull(line, &rest, 16);
-	if (*rest != '-')
-		return false;
-	mapping->end = strtoull(rest + 1, &rest, 16);
-	if (strlen(rest) < strlen(" rwxp ") || rest[strlen(" rw")] != 'x')
-		return false;
-	mapping->is_anonymous = rest[strlen(" rwx")] != 'p';
-	mapping->file_offset = strtoull(rest + strlen(" rwxp "), &rest, 16);
-	rest += strspn(rest, " ");
-	mapping->inode = strtoull(rest + strcspn(rest, " "), &rest, 10);
-	mapping->is_anonymous |= !strchr(rest, '/');
-	return true;
+/* Each chunk of a remote read has its own timeout, so a large file on a slow link is not taken for a hang. */
+#define CHUNK_BYTES (256u << 10)
+
+/* Paths that share this many components, as /usr/lib/debug/a and /usr/lib/debug/b do, count as one mount. */
+#define MOUNT_POINT_DEPTH 3
+
+static const unsigned long local_types[] = {
+	EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,    F2FS_SUPER_MAGIC, BCACHEFS_MAGIC,
+	ZFS_MAGIC,        SQUASHFS_MAGIC,  EROFS_SUPER_MAGIC_V1, TMPFS_MAGIC,      RAMFS_MAGIC,
+};
+
+static GMutex lock;
+static GHashTable *timed_out; /* a set of files__inode() */
+
+static struct helper_call call_on(int fd)
+{
+	return (struct helper_call){.on = files__dependency(fd), .fds = {fd}, .fd_count = 1};
 }
 
-static int list_code_mappings(struct helper_call *call)
-{
-	FILE *maps = fopen(call->request, "re");
-	GString *mappings;
-	char *line = NULL;
-	size_t capacity = 0;
-
-	if (!maps)
-		return -errno;
-	mappings = g_string_new("");
-	while (getline(&line, &capacity, maps) > 0) {
-		struct code_mapping mapping;
-
-		if (parse_code_mapping(line, &mapping))
-			g_string_append_len(mappings, (const char *)&mapping, sizeof(mapping));
-	}
-	free(line);
-	fclose(maps);
-	call->reply_size = mappings->len;
-	call->reply = g_string_free(mappings, FALSE);
-	return 0;
-}
-
-static int read_mappings(pid_t pid, GArray *mappings, bool only_files)
-{
-	struct helper_call call = {0};
-	int result = procfs__run(list_code_mappings, pid, "maps", &call);
-	g_autofree struct code_mapping *listed = call.reply;
-
-	for (size_t i = 0; i < call.reply_size / sizeof(*listed); i++) {
-		if (!only_files || !listed[i].is_anonymous)
-			g_array_append_val(mappings, listed[i]);
-	}
-	return result;
-}
-
-int files__code_mappings(pid_t pid, GArray *mappings)
-{
-	unsigned first = mappings->len;
-	int result = read_mappings(pid, mappings, true);
-
-	if (mappings->len - first > MAX_LISTED_MAPPINGS)
-		g_array_remove_range(mappings, first + 1, mappings->len - first - MAX_LISTED_MAPPINGS);
-	return result;
-}
-
-int files__all_code_mappings(pid_t pid, GArray *mappings)
-{
-	return read_mappings(pid, mappings, false);
-}
-
-static int locate(const char *path)
-{
-	int fd = open(path, O_PATH | O_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
-}
-
-static int locate_in_helper(struct helper_call *call)
-{
-	return locate(call->request);
-}
-
-static int locate_in_proc(pid_t pid, const char *name)
-{
-	return procfs__run(locate_in_helper, pid, name, &(struct helper_call){.returns_fd = true});
-}
-
-static int follow_in_root(struct helper_call *call)
+static int locate_in_root(struct helper_call *call)
 {
 	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-	int fd = (int)syscall(SYS_openat2, call->fds[0], call->request, &how, sizeof(how));
 
-	return fd < 0 ? -errno : fd;
+	return (int)syscall(SYS_openat2, call->fds[0], call->request, &how, sizeof(how));
 }
 
-int files__locate_in_root(int root, const char *path)
+int files__locate_in(int root, const char *path)
 {
-	struct helper_call call = {.on = file_access__path_dependency(root, path),
-				   .request = path,
-				   .request_size = strlen(path) + 1,
-				   .fds = {root},
-				   .fd_count = 1,
-				   .returns_fd = true};
+	struct dependency on = files__path_dependency(root, path);
+	struct helper_call call = {.on = on, .fds = {root}, .fd_count = 1, .request = path, .returns_fd = true};
 
-	return helpers__run(follow_in_root, &call);
+	return helpers__run(locate_in_root, &call);
 }
 
-static bool is_regular(int fd)
+static int locate(struct helper_call *call)
+{
+	return open(call->request, O_PATH | O_CLOEXEC);
+}
+
+int files__locate_in_proc(pid_t pid, const char *name)
+{
+	return procfs__run(locate, pid, name, &(struct helper_call){.returns_fd = true});
+}
+
+int files__reopen(int located)
+{
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", located);
+	struct stat status;
+
+	/* Merely opening a device can have side effects, so the type is checked first. */
+	if (fstat(located, &status) || !S_ISREG(status.st_mode))
+		return set_errno(ENODEV);
+	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+/*
+ * Whether a file of an overlayfs is in a layer on a local disk. overlayfs forwards FIEMAP to that layer, and neither
+ * FUSE nor NFS supports it. A file that was copied up still takes its status from the lower layer, which can be FUSE in
+ * an unprivileged user's mount. A file in such a mount never belongs to root.
+ */
+static bool is_in_local_layer(int fd)
 {
 	struct stat status;
 
-	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+	return ioctl(fd, FS_IOC_FIEMAP, &(struct fiemap){.fm_length = 1}) == 0 && fstat(fd, &status) == 0 &&
+	       status.st_uid == 0;
+}
+
+static bool is_local(int fd, bool is_directory)
+{
+	struct statfs system;
+
+	if (fstatfs(fd, &system))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(local_types); i++) {
+		if ((unsigned long)system.f_type == local_types[i])
+			return true;
+	}
+	return system.f_type == OVERLAYFS_SUPER_MAGIC && (is_directory || is_in_local_layer(fd));
+}
+
+static int open_if_local(struct helper_call *call)
+{
+	auto_close int fd = files__reopen(call->fds[0]);
+
+	return fd < 0 || is_local(fd, false) ? g_steal_fd(&fd) : set_errno(EREMOTE);
+}
+
+int files__open(int located)
+{
+	auto_close int owned = located;
+	struct helper_call call;
+	int fd;
+
+	if (located < 0)
+		return -1;
+	call = call_on(located);
+	call.returns_fd = true;
+	fd = helpers__run(open_if_local, &call);
+	return fd < 0 && errno == EREMOTE ? g_steal_fd(&owned) : fd;
+}
+
+int files__open_path(const char *path)
+{
+	return files__open(open(path, O_PATH | O_CLOEXEC));
+}
+
+static int check_directory(struct helper_call *call)
+{
+	return is_local(call->fds[0], true) ? 0 : set_errno(EREMOTE);
+}
+
+bool files__is_local_directory(int fd)
+{
+	struct helper_call call = call_on(fd);
+
+	return helpers__run(check_directory, &call) == 0;
+}
+
+bool files__is_remote(int fd)
+{
+	return fd >= 0 && fcntl(fd, F_GETFL) & O_PATH;
+}
+
+static int cached_status(int fd, unsigned fields, struct statx *status)
+{
+	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, fields, status);
+}
+
+int files__stat(int fd, struct stat *status)
+{
+	struct statx cached;
+
+	if (cached_status(fd, STATX_BASIC_STATS, &cached))
+		return -1;
+	*status = (struct stat){.st_dev = makedev(cached.stx_dev_major, cached.stx_dev_minor),
+				.st_ino = cached.stx_ino,
+				.st_mode = cached.stx_mode,
+				.st_uid = cached.stx_uid,
+				.st_gid = cached.stx_gid,
+				.st_size = (off_t)cached.stx_size,
+				.st_mtim = {cached.stx_mtime.tv_sec, cached.stx_mtime.tv_nsec},
+				.st_ctim = {cached.stx_ctime.tv_sec, cached.stx_ctime.tv_nsec}};
+	return 0;
+}
+
+/* If no field is requested, FUSE reports the device even to a user who has no access to the mount. */
+struct dependency files__dependency(int fd)
+{
+	struct statx cached = {0};
+
+	cached_status(fd, 0, &cached);
+	return (struct dependency){ON_DEVICE, makedev(cached.stx_dev_major, cached.stx_dev_minor)};
+}
+
+struct dependency files__path_dependency(int root, const char *path)
+{
+	g_autofree char *top = g_canonicalize_filename(path, "/");
+	struct statx status = {0};
+	char *end = top;
+
+	for (int i = 0; i < MOUNT_POINT_DEPTH && *end; i++)
+		end = strchrnul(end + 1, '/');
+	*end = '\0';
+	cached_status(root, STATX_MNT_ID, &status);
+	return (struct dependency){ON_DIRECTORY, status.stx_mnt_id << 32 | g_str_hash(top)};
 }
 
 char *files__identity(int fd)
 {
 	struct stat status;
 
-	if (file_access__stat(fd, &status))
+	if (files__stat(fd, &status))
 		return NULL;
 	return g_strdup_printf("%lx %lx %lx %lx.%lx", status.st_dev, status.st_ino, status.st_size,
 			       status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
@@ -145,80 +200,54 @@ char *files__inode(int fd)
 {
 	struct stat status;
 
-	return file_access__stat(fd, &status) ? NULL : g_strdup_printf("%lx %lx", status.st_dev, status.st_ino);
+	return files__stat(fd, &status) ? NULL : g_strdup_printf("%lx %lx", status.st_dev, status.st_ino);
 }
 
-int files__open_root(pid_t pid)
+static void note_timeout(int fd)
 {
-	return locate_in_proc(pid, "root");
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	char *inode = files__inode(fd);
+
+	if (!timed_out)
+		timed_out = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	if (inode)
+		g_hash_table_add(timed_out, inode);
 }
 
-/* Following a link in map_files takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. Reading it does not. */
-static int locate_by_name(pid_t pid, const char *link)
+bool files__take_timeout(int fd)
 {
-	g_autofree char *executable = procfs__read_raw_link(pid, "exe");
-	g_autofree char *path = procfs__read_raw_link(pid, link);
-	auto_close int root = files__open_root(pid);
-	int fd;
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	g_autofree char *inode = timed_out && g_hash_table_size(timed_out) ? files__inode(fd) : NULL;
 
-	if (!path)
-		return -EPERM;
-	if (g_strcmp0(path, executable) == 0)
-		return locate_in_proc(pid, "exe");
-	fd = root < 0 ? root : files__locate_in_root(root, path);
-	return fd == -ENOENT ? -EPERM : fd;
+	return inode && g_hash_table_remove(timed_out, inode);
 }
 
-int files__open_located(int located)
+static int read_chunk(struct helper_call *call)
 {
-	g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", located);
-	auto_close int owned = located;
-	int fd;
+	auto_close int fd = files__reopen(call->fds[0]);
 
-	if (owned < 0)
-		return owned;
-	/* Merely opening a device can have effects, so the type is checked first. */
-	if (!is_regular(owned))
-		return -ENODEV;
-	fd = open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	return fd < 0 ? -1 : (int)pread(fd, call->reply, call->reply_size, (off_t)call->offset);
 }
 
-int files__open_regular(const char *path)
+bool files__read(int fd, void *copy, size_t size, uint64_t offset)
 {
-	return file_access__open(locate(path));
-}
+	ssize_t result = pread(fd, copy, size, (off_t)offset);
 
-static char *link_of_mapping(uint64_t start, uint64_t end)
-{
-	return g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, start, end);
-}
+	/* An O_PATH descriptor gives EBADF. */
+	if (result >= 0 || errno != EBADF || fd < 0)
+		return result == (ssize_t)size;
+	for (size_t done = 0; done < size; done += CHUNK_BYTES) {
+		struct helper_call call = call_on(fd);
+		size_t wanted = MIN(size - done, CHUNK_BYTES);
 
-char *files__mapped_path(pid_t pid, uint64_t start, uint64_t end)
-{
-	g_autofree char *link = link_of_mapping(start, end);
-	g_autofree char *root = procfs__read_link(pid, "root");
-	g_autofree char *path = procfs__read_link(pid, link);
-	/* Both links are from the top of the mount namespace, which after a chroot is not the process's root. */
-	bool is_below = path && root && g_str_has_prefix(path, root) && path[strlen(root)] == '/';
-
-	return g_strdup(is_below ? path + strlen(root) : path);
-}
-
-/* Opening is as a rule a job of its own, so that a hang is put down to the file system. A disk is not worth that. */
-static int locate_or_open(struct helper_call *call)
-{
-	int located = locate(call->request);
-
-	return located >= 0 && major(file_access__dependency(located).id) ? file_access__open(located) : located;
-}
-
-int files__open_mapped(pid_t pid, uint64_t start, uint64_t end)
-{
-	g_autofree char *link = link_of_mapping(start, end);
-	int fd = procfs__run(locate_or_open, pid, link, &(struct helper_call){.returns_fd = true});
-
-	if (fd == -EPERM)
-		fd = locate_by_name(pid, link);
-	return file_access__is_remote(fd) ? file_access__open(fd) : fd;
+		call.offset = offset + done;
+		call.reply = (char *)copy + done;
+		call.reply_size = wanted;
+		result = helpers__run(read_chunk, &call);
+		if (result < 0 && errno == ETIMEDOUT)
+			note_timeout(fd);
+		if (result != (ssize_t)wanted)
+			return false;
+	}
+	return true;
 }

@@ -1,55 +1,74 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Files as a target sees them: through its mappings and inside its root. What is opened may be remote, so use it
- * through file_access.h. Errors are negative errno values.
+ * Opens and reads the files of targets without blocking on a hung file system.
+ *
+ * A file is first "located", which gives an O_PATH descriptor, and then opened by a helper. For a file on a local disk
+ * krait gets an ordinary descriptor. Any other file is "remote": krait keeps the O_PATH descriptor, which it can close
+ * without asking the server, and a helper does each read. So use files__stat() and files__read() on a target's file,
+ * never fstat(), pread() or mmap().
+ *
+ * Functions that return an int fail with -1 and errno. ETIMEDOUT means that the file system hangs.
  */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "util/deprecated.h"
 
-struct code_mapping {
-	uint64_t start;
-	uint64_t end;
-	uint64_t file_offset;
-	bool is_anonymous; /* or shared */
-	uint64_t inode;
-};
+#include <sys/stat.h>
+#include <unistd.h>
 
-/*
- * Appends the process's private executable file mappings to an array of struct code_mapping, in order of address. Past
- * MAX_LISTED_MAPPINGS they are the lowest, which is the executable's, and the highest, which were made first.
- */
-int files__code_mappings(pid_t pid, GArray *mappings);
+#include "proc/hangs.h"
 
-/* All of those, and all other executable memory. */
-int files__all_code_mappings(pid_t pid, GArray *mappings);
+/* Locates `path` as if `root` were the root directory: no symbolic link or ".." leads out of it. */
+int files__locate_in(int root, const char *path);
 
-/* Opens the file that is mapped at exactly this range, even if it was since replaced or deleted. Only regular files. */
-int files__open_mapped(pid_t pid, uint64_t start, uint64_t end);
+/* Locates /proc/PID/NAME, such as the process's "root" directory. */
+int files__locate_in_proc(pid_t pid, const char *name);
 
-/* Opens a path in krait's own root for reading, if it is a regular file. */
-int files__open_regular(const char *path);
+/* Opens a located regular file for reading, and takes over `located`. If that is -1, errno is left as it is. */
+int files__open(int located);
 
-/* Text that is the same for the same file as long as that is not changed, or NULL. Free it with g_free(). */
+/* Locates and opens a path in krait's own root. */
+int files__open_path(const char *path);
+
+/* Opens a located regular file directly, which can block. This is for jobs, and for files that the user named. */
+int files__reopen(int located);
+
+bool files__is_remote(int fd);
+
+/* Whether new files in the directory go to a local disk or to memory. If not, errno is EREMOTE or another cause. */
+bool files__is_local_directory(int fd);
+
+/* Like fstat(), but from the kernel's cache. It fills in the device, inode, mode, owners, size, mtime and ctime. */
+int files__stat(int fd, struct stat *status);
+
+/* Keys for hash tables, or NULL. The first changes whenever the file does, and the second never. Use g_free(). */
 char *files__identity(int fd);
-
-/* The same, but whatever happens to the file's content, owner or links. */
 char *files__inode(int fd);
 
-/* The process's root directory, as an O_PATH descriptor. */
-int files__open_root(pid_t pid);
+/* Reads exactly `size` bytes. */
+bool files__read(int fd, void *copy, size_t size, uint64_t offset);
 
-/* The path that the process knows that mapping's file by, or NULL. Free it with g_free(). */
-char *files__mapped_path(pid_t pid, uint64_t start, uint64_t end);
+/* Whether a read of the file has timed out or was refused since the last call. */
+bool files__take_timeout(int fd);
 
-/* An O_PATH descriptor. Every symbolic link and ".." stays inside `root`. */
-int files__locate_in_root(int root, const char *path);
+/* The file system of the file. */
+struct dependency files__dependency(int fd);
 
-/*
- * Opens such a descriptor's file for reading, if it is a regular one. Closes `located`, and passes on an error. This
- * one waits as long as the file system does, so it is not for a target's files.
- */
-int files__open_located(int located);
+/* A guess for a path inside `root`, since only following the path would show which file systems it crosses. */
+struct dependency files__path_dependency(int root, const char *path);
+
+/* Deprecated: call the function that each of these names. */
+#include "proc/maps.h"
+#define files__code_mappings(pid, mappings) ({ maps__list_code_files(pid, mappings) ? 0 : -errno; })
+#define files__all_code_mappings(pid, mappings) ({ maps__list_code(pid, mappings) ? 0 : -errno; })
+#define files__open_mapped(pid, start, end) negative_errno(maps__open_file(pid, start, end))
+#define files__mapped_path maps__file_path
+#define files__open_regular(path) negative_errno(files__open_path(path))
+#define files__open_root(pid) negative_errno(files__locate_in_proc(pid, "root"))
+#define files__locate_in_root(root, path) negative_errno(files__locate_in(root, path))
+#define files__open_located(fd)                                   \
+	({                                                        \
+		int reopened = negative_errno(files__reopen(fd)); \
+		close(fd);                                        \
+		reopened;                                         \
+	})

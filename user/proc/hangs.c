@@ -10,10 +10,10 @@
 #include "util/budget.h"
 #include "util/message.h"
 
-/* One hung server can hold up many processes and mounts, so each helper that is stuck halves the wait for the next. */
-#define LONGEST_PATIENCE_MS 2000
-#define SHORTEST_PATIENCE_FOR_FILES_MS 500
-#define SHORTEST_PATIENCE_FOR_PROCESSES_MS 125
+/* One hung server can block many processes and mounts, so each stuck helper halves the timeout for the next. */
+#define LONGEST_TIMEOUT_MS 2000
+#define SHORTEST_TIMEOUT_FOR_FILES_MS 500
+#define SHORTEST_TIMEOUT_FOR_PROCESSES_MS 125
 
 /* Without this pause, a file system that always answers just too late would keep krait waiting all the time. */
 #define SHORTEST_REFUSAL_NS (5 * NS_PER_SECOND)
@@ -24,7 +24,7 @@
 		.limit_ns = 10 * NS_PER_SECOND, .refill = 10 \
 	}
 
-/* Past this many, the affected processes are forgotten, and so may be reported again. */
+/* Beyond this many, the set of affected processes is cleared, so a process may be reported twice. */
 #define MAX_AFFECTED 1024
 
 struct hang {
@@ -53,6 +53,7 @@ static void count(struct dependency on)
 		hangs__affect((pid_t)on.id);
 }
 
+/* A hang ends when the abandoned helper replies at last, or when the process that it waits for exits. */
 static bool is_over(const struct hang *hang)
 {
 	if (poll(&(struct pollfd){.fd = hang->socket, .events = POLLIN}, 1, 0) == 1)
@@ -64,6 +65,7 @@ static bool is_over(const struct hang *hang)
 	return true;
 }
 
+/* A hang is recorded under a pid, but a job may name any thread. Signal 0 tests whether it belongs to that process. */
 static bool is_same(struct dependency hung, struct dependency on)
 {
 	if (hung.kind != on.kind)
@@ -110,15 +112,14 @@ bool hangs__refuse(struct dependency on)
 	return is_hung;
 }
 
-int hangs__patience_ms(enum dependency_kind kind)
+int hangs__timeout_ms(enum dependency_kind kind)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
-	int patience_ms = LONGEST_PATIENCE_MS;
+	int timeout_ms = LONGEST_TIMEOUT_MS;
 
 	for (const GSList *link = all.hangs; link; link = link->next)
-		patience_ms /= 2;
-	return MAX(patience_ms,
-		   kind == ON_PROCESS ? SHORTEST_PATIENCE_FOR_PROCESSES_MS : SHORTEST_PATIENCE_FOR_FILES_MS);
+		timeout_ms /= 2;
+	return MAX(timeout_ms, kind == ON_PROCESS ? SHORTEST_TIMEOUT_FOR_PROCESSES_MS : SHORTEST_TIMEOUT_FOR_FILES_MS);
 }
 
 void hangs__add(struct dependency on, pid_t helper, int socket)

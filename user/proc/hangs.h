@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What has hung: the helpers that are stuck, what each waits for, and the processes that this has cost names. */
+/*
+ * Remembers what helpers are stuck on, so that further jobs fail at once instead of hanging too, and which processes
+ * have lost frames or names because of it. All functions are thread-safe.
+ */
 #pragma once
 
 #include <glib.h>
@@ -7,7 +10,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* What a job may have to wait for. While one helper is stuck on it, no other is sent there. */
+/* What a job may block on. While one helper is stuck on a dependency, no other job with it is run. */
 struct dependency {
 	enum dependency_kind {
 		ON_PROCESS,   /* its memory and its locks; the id is that of any of its threads */
@@ -19,24 +22,24 @@ struct dependency {
 	uint64_t id;
 };
 
-/* Says whether a job is to be refused, and counts it if so. */
+/* Whether jobs with this dependency must fail at once. Each refusal is counted. */
 bool hangs__refuse(struct dependency on);
 
-/* Notes the time that a job took. Jobs are refused while their dependency has had more than its share of time. */
+/* Charges the time that a job took. A dependency that exceeds its budget is refused as if it hung. */
 void hangs__charge(struct dependency on, uint64_t waited_ns);
 
 /* How long a helper may sleep before it counts as stuck. */
-int hangs__patience_ms(enum dependency_kind kind);
+int hangs__timeout_ms(enum dependency_kind kind);
 
 /* Takes over the socket of a stuck helper. Jobs with that dependency are refused until the helper answers. */
 void hangs__add(struct dependency on, pid_t helper, int socket);
 
-/* The jobs that timed out or were refused: in all threads, and in the calling one. */
+/* How many jobs timed out or were refused: in all threads, and in the calling one. */
 uint64_t hangs__count(void);
 uint64_t hangs__count_in_thread(void);
 
-/* Notes that a hang has cost the process of this thread something. Jobs that depend on a process do so themselves. */
+/* Notes that the thread's process lost data to a hang. For an ON_PROCESS job this is done automatically. */
 void hangs__affect(pid_t thread);
 
-/* Names each affected process in a message, once. */
+/* Prints a warning for each process that was affected since the last call. */
 void hangs__report(void);

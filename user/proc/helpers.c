@@ -14,26 +14,25 @@
 #include "proc/procfs.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
-#include "util/message.h"
+#include "util/error.h"
 
-/* Helpers block all other signals, since those that end krait go to its whole unit. The CPU timer sends this one. */
+/*
+ * This signal ends a helper, and its CPU timer sends it too. All others are blocked, because systemd sends SIGTERM to a
+ * whole unit while krait still needs its helpers.
+ */
 #define END_SIGNAL SIGPROF
 #define WAIT_FOR_END_US 200000
 
+/* Nearly all jobs end within the first limit. For the others, /proc shows whether the helper makes progress. */
 #define USUAL_JOB_MS 20
 #define SLOWEST_JOB_MS 6000
 #define SLEEPS_FIELD "voluntary_ctxt_switches"
 
-#define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
-
-/* Both requests and replies begin with this. */
+/* A message is this header with the call's descriptors attached, followed by the call's request or reply. */
 struct header {
 	helper_job *job;
-	uint64_t size;   /* of what follows */
-	uint64_t cpu_ns; /* in a request the limit, and in a reply what was used */
-	int32_t result;
-	uint16_t fd_count;
-	uint16_t returns_fd;
+	struct helper_call call;
+	int result, error;
 };
 
 union fd_space {
@@ -46,38 +45,36 @@ struct helper {
 	int socket;
 };
 
-/* The process that forks the helpers. It stays as small as krait was at the start, and has a single thread. */
+/* The spawner forks the helpers. It has one thread and stays as small as krait was at its start. */
 static struct helper spawner = {.socket = -1};
 static _Atomic uint64_t cpu_ns;
-static bool may_not_read_memory;
+static bool helpers_cannot_read_memory;
 
-static void dismiss(void *helper)
+static void free_helper(void *helper)
 {
 	close_if_open(&((struct helper *)helper)->socket);
 	g_free(helper);
 }
 
-static GPrivate own_helper = G_PRIVATE_INIT(dismiss);
+static GPrivate own_helper = G_PRIVATE_INIT(free_helper);
 
-static bool send_message(int socket, struct header header, const void *bytes, const int *fds)
+static bool send_message(int socket, struct header header, const void *payload, size_t size)
 {
-	struct iovec parts[] = {{&header, sizeof(header)}, {(void *)bytes, header.size}};
-	struct msghdr message = {.msg_iov = parts, .msg_iovlen = G_N_ELEMENTS(parts)};
+	struct iovec parts[] = {{&header, sizeof(header)}, {(void *)payload, size}};
+	size_t fd_bytes = header.call.fd_count * sizeof(int);
 	union fd_space space = {0};
+	struct msghdr message = {.msg_iov = parts,
+				 .msg_iovlen = G_N_ELEMENTS(parts),
+				 .msg_control = &space,
+				 .msg_controllen = fd_bytes ? CMSG_SPACE(fd_bytes) : 0};
 
-	if (header.fd_count) {
-		space.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(header.fd_count * sizeof(int)),
-						.cmsg_level = SOL_SOCKET,
-						.cmsg_type = SCM_RIGHTS};
-		memcpy(CMSG_DATA(&space.header), fds, header.fd_count * sizeof(int));
-		message.msg_control = &space;
-		message.msg_controllen = CMSG_SPACE(header.fd_count * sizeof(int));
-	}
-	return sendmsg(socket, &message, MSG_NOSIGNAL) == (ssize_t)(sizeof(header) + header.size);
+	space.header = (struct cmsghdr){CMSG_LEN(fd_bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+	memcpy(CMSG_DATA(&space.header), header.call.fds, fd_bytes);
+	return sendmsg(socket, &message, MSG_NOSIGNAL) == (ssize_t)(sizeof(header) + size);
 }
 
-/* A descriptor for which there was no room arrives as -EMFILE. The caller frees `bytes`, also after a failure. */
-static bool receive_message(int socket, struct header *header, void **bytes, int fds[HELPER_FDS])
+/* A descriptor that does not fit under the receiver's limit arrives as -1. */
+static bool receive_header(int socket, struct header *header)
 {
 	union fd_space space = {0};
 	struct msghdr message = {.msg_iov = &(struct iovec){header, sizeof(*header)},
@@ -85,21 +82,21 @@ static bool receive_message(int socket, struct header *header, void **bytes, int
 				 .msg_control = &space,
 				 .msg_controllen = sizeof(space)};
 
-	for (int i = 0; i < HELPER_FDS; i++)
-		fds[i] = -EMFILE;
 	if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) != sizeof(*header))
 		return false;
+	memset(header->call.fds, -1, sizeof(header->call.fds));
 	if (message.msg_controllen)
-		memcpy(fds, CMSG_DATA(&space.header), space.header.cmsg_len - CMSG_LEN(0));
-	*bytes = g_malloc(header->size);
-	for (size_t done = 0; done < header->size;) {
-		ssize_t size = TEMP_FAILURE_RETRY(read(socket, (char *)*bytes + done, header->size - done));
-
-		if (size <= 0)
-			return false;
-		done += size;
-	}
+		memcpy(header->call.fds, CMSG_DATA(&space.header), space.header.cmsg_len - CMSG_LEN(0));
 	return true;
+}
+
+static bool receive_payload(int socket, char *payload, size_t size)
+{
+	ssize_t part = 1;
+
+	for (size_t done = 0; done < size && part > 0; done += part)
+		part = TEMP_FAILURE_RETRY(read(socket, payload + done, size - done));
+	return part > 0;
 }
 
 static void limit_cpu_time(uint64_t ns)
@@ -107,35 +104,43 @@ static void limit_cpu_time(uint64_t ns)
 	setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = (long)(ns / NS_PER_US)}, NULL);
 }
 
-static bool serve_one(int socket, uint64_t *reported_ns)
+static bool serve_job(int socket, uint64_t *reported_ns)
 {
 	g_autofree void *request = NULL;
-	struct helper_call call = {0};
 	struct header header;
+	struct helper_call *call = &header.call;
+	size_t allocated;
 	bool is_sent;
 
-	/* Waiting in recvmsg() would also wake it each time that krait takes a reply. */
+	/* A helper that waited in recvmsg() would also be woken each time that krait reads a reply. */
 	poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, -1);
-	if (!receive_message(socket, &header, &request, call.fds))
+	if (!receive_header(socket, &header))
 		return false;
-	call.request = request;
-	call.request_size = header.size;
-	limit_cpu_time(header.cpu_ns);
-	header.result = header.job(&call);
-	limit_cpu_time(0);
+	call->request = request = g_malloc(call->request_size);
+	if (!receive_payload(socket, request, call->request_size))
+		return false;
+	call->reply = g_malloc0(call->reply_size);
+	if (call->cpu_ns)
+		limit_cpu_time(call->cpu_ns);
+	header.result = header.job(call);
+	header.error = errno;
+	if (call->cpu_ns)
+		limit_cpu_time(0);
 	for (int i = 0; i < HELPER_FDS; i++)
-		close_if_open(&call.fds[i]);
-	header.size = call.reply_size;
-	header.fd_count = header.returns_fd && header.result >= 0;
-	header.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - *reported_ns;
-	*reported_ns += header.cpu_ns;
-	is_sent = send_message(socket, header, call.reply, &header.result);
-	if (header.fd_count)
-		close(header.result);
-	/* It may be a process's environment. */
-	if (call.reply)
-		explicit_bzero(call.reply, call.reply_size);
-	g_free(call.reply);
+		close_if_open(&call->fds[i]);
+
+	allocated = call->reply_size;
+	call->reply_size = header.result < 0 ? 0 : allocated;
+	call->fd_count = call->returns_fd && header.result >= 0;
+	call->fds[0] = call->fd_count ? header.result : -1;
+	call->cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - *reported_ns;
+	*reported_ns += call->cpu_ns;
+	is_sent = send_message(socket, header, call->reply, call->reply_size);
+	close_if_open(&call->fds[0]);
+	/* The reply may be a process's environment, which holds secrets. */
+	if (call->reply)
+		explicit_bzero(call->reply, allocated);
+	g_free(call->reply);
 	return is_sent;
 }
 
@@ -149,59 +154,56 @@ static void block_signals_but(int number)
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 }
 
-G_GNUC_NORETURN static void be_helper(int socket)
+G_GNUC_NORETURN static void run_helper(int socket)
 {
 	uint64_t reported_ns = 0;
 
 	block_signals_but(END_SIGNAL);
-	send_message(socket, (struct header){.result = getpid()}, NULL, NULL);
-	while (serve_one(socket, &reported_ns))
+	send_message(socket, (struct header){.result = getpid()}, NULL, 0);
+	while (serve_job(socket, &reported_ns))
 		continue;
-	_exit(EXIT_OK);
+	_exit(EXIT_SUCCESS);
 }
 
-/* Each message brings the socket for a new helper. When krait ends, however it does, so do the messages. */
-G_GNUC_NORETURN static void be_spawner(int socket)
+/* Each message brings the socket for a new helper. The messages end when krait does, even by SIGKILL. */
+G_GNUC_NORETURN static void run_spawner(int socket)
 {
 	struct header header;
-	void *nothing;
-	int fds[HELPER_FDS];
 
 	block_signals_but(SIGALRM);
 	signal(SIGCHLD, SIG_IGN);
 	prctl(PR_SET_NAME, "krait-helper");
-	/* A stuck helper must not keep open a pipe whose reader waits for krait's end. */
+	/* A stuck helper must not hold krait's stdout open, or the reader of that pipe would never see its end. */
 	dup2(socket, STDIN_FILENO);
 	closefrom(STDIN_FILENO + 1);
 	privileges__keep_for(0);
 	setpgid(0, 0);
-	while (receive_message(STDIN_FILENO, &header, &nothing, fds)) {
+	while (receive_header(STDIN_FILENO, &header)) {
 		if (fork() == 0) {
 			close(STDIN_FILENO);
-			be_helper(fds[0]);
+			run_helper(header.call.fds[0]);
 		}
-		close(fds[0]);
+		close(header.call.fds[0]);
 	}
 	signal(SIGCHLD, SIG_DFL);
 	killpg(getpid(), END_SIGNAL);
 	ualarm(WAIT_FOR_END_US, 0);
 	while (wait(NULL) > 0)
 		continue;
-	_exit(EXIT_OK);
+	_exit(EXIT_SUCCESS);
 }
 
 static struct helper *helper_of_thread(void)
 {
 	struct helper *helper = g_private_get(&own_helper);
 	struct header greeting;
-	void *nothing;
-	int ends[2], fds[HELPER_FDS];
+	int ends[2];
 
 	if (helper || spawner.socket < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return helper;
-	send_message(spawner.socket, (struct header){.fd_count = 1}, NULL, &ends[1]);
+	send_message(spawner.socket, (struct header){.call = {.fds = {ends[1]}, .fd_count = 1}}, NULL, 0);
 	close(ends[1]);
-	if (!receive_message(ends[0], &greeting, &nothing, fds)) {
+	if (!receive_header(ends[0], &greeting)) {
 		close(ends[0]);
 		return NULL;
 	}
@@ -218,93 +220,112 @@ static void stop_spawner(void)
 	waitpid(spawner.pid, NULL, 0);
 }
 
-/* Under Yama, a krait without CAP_SYS_PTRACE may read only its descendants, and those are not a helper's. */
+/*
+ * In Yama's restricted mode, a process without CAP_SYS_PTRACE may read only the memory of its descendants. A launched
+ * command descends from krait, but not from a helper.
+ */
 static bool is_limited_to_descendants(void)
 {
 	g_autofree char *scope = NULL;
 
-	return !privileges__have(CAP_SYS_PTRACE) && g_file_get_contents(YAMA_SCOPE, &scope, NULL, NULL) &&
-	       scope[0] == '1';
+	return !privileges__have(CAP_SYS_PTRACE) &&
+	       g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL) && scope[0] == '1';
 }
 
-int helpers__start(void)
+bool helpers__init(GError **error)
 {
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-		return fail("check `ulimit -n`", "cannot start a helper process: %s", strerror(errno));
+		return error__set(error, "check `ulimit -n`", "cannot start a helper process: %s", strerror(errno));
 	spawner.pid = fork();
 	if (spawner.pid == 0)
-		be_spawner(ends[1]);
+		run_spawner(ends[1]);
 	close_if_open(&ends[1]);
 	if (spawner.pid < 0) {
 		close_if_open(&ends[0]);
-		return fail("check `ulimit -u` and free memory", "cannot start a helper process: %s", strerror(errno));
+		return error__set(error, "check `ulimit -u` and free memory", "cannot start a helper process: %s",
+				  strerror(errno));
 	}
 	spawner.socket = ends[0];
-	may_not_read_memory = is_limited_to_descendants();
+	helpers_cannot_read_memory = is_limited_to_descendants();
 	atexit(stop_spawner);
-	return 0;
+	return true;
 }
 
-static bool has_answered(const struct helper *helper, int wait_ms)
+static bool has_replied(const struct helper *helper, int wait_ms)
 {
 	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = helper->socket, .events = POLLIN}, 1, wait_ms)) == 1;
 }
 
-/* It is no hang if the helper only waits for a CPU, or was woken meanwhile by a slow server's partial answers. */
-static bool is_stuck(const struct helper *helper, int patience_ms)
+/* A helper is not stuck if it only waits for a CPU, or if partial answers of a slow server keep waking it. */
+static bool is_stuck(const struct helper *helper, int timeout_ms)
 {
-	if (has_answered(helper, USUAL_JOB_MS))
+	if (has_replied(helper, USUAL_JOB_MS))
 		return false;
-	for (int waited_ms = patience_ms;; waited_ms += patience_ms) {
+	for (int waited_ms = timeout_ms;; waited_ms += timeout_ms) {
 		long sleeps = procfs__status(helper->pid, SLEEPS_FIELD);
+		g_autofree char *state = NULL;
 
-		if (has_answered(helper, patience_ms))
+		if (has_replied(helper, timeout_ms))
 			return false;
-		if (!procfs__is_runnable(helper->pid) &&
+		state = procfs__status_text(helper->pid, "State");
+		if (!(state && *state == 'R') &&
 		    (waited_ms >= SLOWEST_JOB_MS || procfs__status(helper->pid, SLEEPS_FIELD) == sleeps))
-			return !has_answered(helper, 0);
+			return !has_replied(helper, 0);
 	}
+}
+
+/* Fails the current job. The thread's next job gets a new helper. */
+static int drop_helper(int error)
+{
+	g_private_replace(&own_helper, NULL);
+	return set_errno(error);
+}
+
+static int receive_reply(const struct helper *helper, struct helper_call *call, uint64_t began_ns)
+{
+	g_autofree void *allocated = NULL;
+	struct header header;
+
+	if (!receive_header(helper->socket, &header))
+		return drop_helper(EIO);
+	allocated = call->reply ? NULL : g_malloc(header.call.reply_size);
+	if (!receive_payload(helper->socket, call->reply ?: allocated, header.call.reply_size))
+		return drop_helper(EIO);
+	hangs__charge(call->on, clock_ns(CLOCK_MONOTONIC) - began_ns);
+	cpu_ns += header.call.cpu_ns;
+	call->cpu_ns = call->cpu_ns ? header.call.cpu_ns : 0;
+	call->reply = call->reply ?: g_steal_pointer(&allocated);
+	call->reply_size = header.call.reply_size;
+	if (header.call.fd_count)
+		return header.call.fds[0] < 0 ? set_errno(EMFILE) : header.call.fds[0];
+	return header.result < 0 ? set_errno(header.error) : header.result;
 }
 
 int helpers__run(helper_job *job, struct helper_call *call)
 {
-	struct header header = {.job = job,
-				.size = call->request_size,
-				.fd_count = call->fd_count,
-				.returns_fd = call->returns_fd,
-				.cpu_ns = call->cpu_ns};
-	struct helper *helper;
-	int fds[HELPER_FDS];
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
-	bool is_sent;
+	struct helper *helper;
 
 	for (unsigned i = 0; i < call->fd_count; i++) {
 		if (call->fds[i] < 0)
-			return -EBADF;
+			return set_errno(EBADF);
 	}
 	if (hangs__refuse(call->on))
-		return -ETIMEDOUT;
+		return set_errno(ETIMEDOUT);
 	helper = helper_of_thread();
-	if (!helper || (call->reads_memory && may_not_read_memory))
-		return call->cpu_ns ? -EAGAIN : job(call);
-	is_sent = send_message(helper->socket, header, call->request, call->fds);
-	if (is_sent && is_stuck(helper, hangs__patience_ms(call->on.kind))) {
-		hangs__add(call->on, helper->pid, g_steal_fd(&helper->socket));
-		g_private_replace(&own_helper, NULL);
-		return -ETIMEDOUT;
-	}
-	if (!is_sent || !receive_message(helper->socket, &header, &call->reply, fds)) {
-		g_clear_pointer(&call->reply, g_free);
-		g_private_replace(&own_helper, NULL);
-		return -EIO;
-	}
-	hangs__charge(call->on, clock_ns(CLOCK_MONOTONIC) - began_ns);
-	cpu_ns += header.cpu_ns;
-	call->cpu_ns = call->cpu_ns ? header.cpu_ns : 0;
-	call->reply_size = header.size;
-	return header.fd_count ? fds[0] : header.result;
+	if (!helper || (call->reads_memory && helpers_cannot_read_memory))
+		return call->cpu_ns ? set_errno(EAGAIN) : job(call);
+	if (call->request && !call->request_size)
+		call->request_size = strlen(call->request) + 1;
+	if (!send_message(helper->socket, (struct header){.job = job, .call = *call}, call->request,
+			  call->request_size))
+		return drop_helper(EIO);
+	if (!is_stuck(helper, hangs__timeout_ms(call->on.kind)))
+		return receive_reply(helper, call, began_ns);
+	hangs__add(call->on, helper->pid, g_steal_fd(&helper->socket));
+	return drop_helper(ETIMEDOUT);
 }
 
 uint64_t helpers__cpu_ns(void)

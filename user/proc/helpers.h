@@ -1,49 +1,56 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Helper processes, which make every system call that a target's file system could keep from returning. A thread
- * would not do: one that waits for a FUSE server cannot be killed, and would keep krait from exiting.
+ * Helper processes make every system call that a target's file system could block for ever. A thread could not do
+ * this job, because one that waits for a FUSE server cannot be killed and would keep krait from exiting.
  *
- * Each thread has one helper, and waits for it. If that sleeps for too long it is left behind, and replaced.
+ * Each of krait's threads has one helper and waits for its reply. A helper that sleeps past its timeout is abandoned
+ * and replaced, and hangs.h remembers what it is stuck on.
  */
 #pragma once
 
-#include <stddef.h>
+#include "util/deprecated.h"
 
 #include "proc/hangs.h"
 
 #define HELPER_FDS 2
 
+/* The arguments and the reply of one job. */
 struct helper_call {
 	struct dependency on;
-	const void *request;
-	size_t request_size;
-	int fds[HELPER_FDS]; /* the job gets copies, which it must not close */
+	int fds[HELPER_FDS]; /* the job gets duplicates, which it must not close */
 	unsigned fd_count;
-	bool reads_memory; /* with process_vm_readv() */
-	bool returns_fd;   /* a result that is not negative is a descriptor, which becomes the caller's */
-
+	uint64_t offset; /* in a file or an address space, for jobs that need one */
+	const void *request;
+	size_t request_size; /* 0 if the request is a string or NULL */
+	/* Either the caller gives a buffer that the job fills, or the job g_malloc()s one that the caller frees. */
+	void *reply;
+	size_t reply_size;
+	bool reads_memory; /* the job calls process_vm_readv() */
+	bool returns_fd;   /* the job's result is a descriptor, which becomes the caller's */
 	/*
 	 * A limit on the job's CPU time, below one second, or 0 for none. Such a job fails if its helper is killed at
 	 * the limit, or if there is no helper. If it ends in time, this is replaced by the time that it used.
 	 */
 	uint64_t cpu_ns;
-
-	/* The job may set these. It allocates the reply with g_malloc(), and the caller frees it. */
-	void *reply;
-	size_t reply_size;
 };
 
-/* It runs in a copy of krait as that was at helpers__start(), so all that it needs must be in the call. */
+/*
+ * A job runs in a fork of krait that was made at helpers__init(), so everything that it needs must be in the call.
+ * Like a system call, it fails by returning -1 with errno set.
+ */
 typedef int helper_job(struct helper_call *call);
 
 /*
- * Call it before the first thread and before BPF is loaded, so that a stuck helper holds on to nothing. Says why it
- * fails. Without it, and within a job, jobs are plain function calls.
+ * Call this before the first thread starts and before BPF is loaded, so that a stuck helper keeps nothing alive.
+ * Until then, and inside a job, helpers__run() calls the job directly.
  */
-int helpers__start(void);
+bool helpers__init(GError **error);
 
-/* Returns the job's result, -ETIMEDOUT if what it depends on hangs, or another negative errno. */
+/* Returns the job's result, or -1 with errno set. ETIMEDOUT means that what the job depends on hangs. */
 int helpers__run(helper_job *job, struct helper_call *call);
 
-/* The CPU time that helpers have used for their jobs. */
+/* The CPU time that all helpers have spent on jobs. */
 uint64_t helpers__cpu_ns(void);
+
+/* Deprecated: call the function that each of these names. */
+#define helpers__start() (PRINTING(helpers__init(&printed)) ? 0 : -1)

@@ -5,6 +5,7 @@
 
 #include "proc/procfs.h"
 
+/* This divides every architecture's page size, so each unit is either wholly readable or not at all. */
 #define PAGE_BYTES 4096u
 #define MAX_PAGES 4096
 

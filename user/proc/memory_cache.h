@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Reads each page of a process's memory once, since every read is a job for a helper. It is for many small reads in
- * a short time, and does not see what changes meanwhile.
+ * Caches the pages of a process's memory, because every read costs a round trip to a helper. It is meant for many small
+ * reads in a short time, and does not see changes to a page that it has read.
  */
 #pragma once
 

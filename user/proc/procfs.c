@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "proc/procfs.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
-#include "proc/helpers.h"
+#include "util/descriptor.h"
 #include "util/text.h"
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -53,6 +50,12 @@ GArray *procfs__pids(void)
 	return numbered_entries("/proc");
 }
 
+/* The other files need a lock that the process holds while it maps a file, faults in a page or is in execve(). */
+static bool never_blocks(const char *name)
+{
+	return g_str_equal(name, "status") || g_str_equal(name, "comm") || g_str_equal(name, "cgroup");
+}
+
 int procfs__run(helper_job *job, pid_t pid, const char *name, struct helper_call *call)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
@@ -60,8 +63,7 @@ int procfs__run(helper_job *job, pid_t pid, const char *name, struct helper_call
 
 	call->on = (struct dependency){ON_PROCESS, pid};
 	call->request = path;
-	call->request_size = strlen(path) + 1;
-	result = helpers__run(job, call);
+	result = never_blocks(name) ? job(call) : helpers__run(job, call);
 	call->request = NULL;
 	return result;
 }
@@ -69,27 +71,45 @@ int procfs__run(helper_job *job, pid_t pid, const char *name, struct helper_call
 static int read_file(struct helper_call *call)
 {
 	if (!g_file_get_contents(call->request, (char **)&call->reply, &call->reply_size, NULL))
-		return -ESRCH;
+		return set_errno(ESRCH);
 	call->reply_size++;
 	return 0;
 }
 
-/* The others take a lock that the process holds while it maps a file, waits for a page of one, or is in execve(). */
-static bool never_waits(const char *name)
-{
-	return g_str_equal(name, "status") || g_str_equal(name, "comm") || g_str_equal(name, "cgroup");
-}
-
 char *procfs__read(pid_t pid, const char *name, size_t *size)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-	struct helper_call call = {.request = path};
+	struct helper_call call = {0};
 
-	if (never_waits(name) ? read_file(&call) : procfs__run(read_file, pid, name, &call))
-		return NULL;
-	if (size)
+	if (procfs__run(read_file, pid, name, &call) == 0 && size)
 		*size = call.reply_size - 1;
 	return call.reply;
+}
+
+char *procfs__find_variable(const char *environment, size_t size, const char *name)
+{
+	size_t prefix = strlen(name) + 1;
+
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		const char *entry = environment + at;
+
+		length = strnlen(entry, size - at);
+		if (length > prefix && memcmp(entry, name, prefix - 1) == 0 && entry[prefix - 1] == '=')
+			return g_strndup(entry + prefix, length - prefix);
+	}
+	return NULL;
+}
+
+char *procfs__getenv(pid_t pid, const char *name)
+{
+	size_t size = 0;
+	g_autofree char *environment = procfs__read(pid, "environ", &size);
+	char *value;
+
+	if (!environment)
+		return NULL;
+	value = procfs__find_variable(environment, size, name);
+	explicit_bzero(environment, size);
+	return value;
 }
 
 static uint64_t stat_field(pid_t pid, int number)
@@ -117,7 +137,7 @@ GArray *procfs__family(const pid_t *roots, size_t count)
 	}
 	for (unsigned i = 0; i < pids->len; i++)
 		parents[i] = (pid_t)procfs__status(g_array_index(pids, pid_t, i), "PPid");
-	/* More than one round is needed only where pids have wrapped around. */
+	/* A child has a higher pid than its parent, so one pass finds all unless the pids have wrapped around. */
 	do {
 		before = family->len;
 		for (unsigned i = 0; i < pids->len; i++) {
@@ -131,24 +151,27 @@ GArray *procfs__family(const pid_t *roots, size_t count)
 	return family;
 }
 
-long procfs__status(pid_t pid, const char *field)
+char *procfs__status_text(pid_t pid, const char *field)
 {
 	g_autofree char *status = procfs__read(pid, "status", NULL);
-	g_autofree char *label = g_strdup_printf("\n%s:", field);
+	g_autofree char *label = g_strdup_printf("\n%s:\t", field);
 	const char *line = status ? strstr(status, label) : NULL;
 
-	return line ? strtol(line + strlen(label), NULL, 10) : -ESRCH;
+	return line ? g_strndup(line + strlen(label), strcspn(line + strlen(label), "\n")) : NULL;
+}
+
+long procfs__status(pid_t pid, const char *field)
+{
+	g_autofree char *text = procfs__status_text(pid, field);
+
+	return text ? strtol(text, NULL, 10) : -1;
 }
 
 pid_t procfs__own_tid(pid_t tid)
 {
-	g_autofree char *status = procfs__read(tid, "status", NULL);
-	char *line = status ? strstr(status, "\nNSpid:\t") : NULL;
+	g_autofree char *ids = procfs__status_text(tid, "NSpid");
 
-	if (!line)
-		return -ESRCH;
-	*strchrnul(line + 1, '\n') = '\0';
-	return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+	return ids ? (pid_t)strtol(strrchr(ids, '\t') ?: ids, NULL, 10) : -1;
 }
 
 pid_t procfs__live_thread(pid_t pid)
@@ -179,13 +202,6 @@ bool procfs__is_alive(pid_t pid)
 	return procfs__status(procfs__live_thread(pid), "VmSize") > 0;
 }
 
-bool procfs__is_runnable(pid_t pid)
-{
-	g_autofree char *status = procfs__read(pid, "status", NULL);
-
-	return status && strstr(status, "\nState:\tR");
-}
-
 static int read_link(struct helper_call *call)
 {
 	call->reply = g_file_read_link(call->request, NULL);
@@ -197,7 +213,8 @@ char *procfs__read_raw_link(pid_t pid, const char *name)
 {
 	struct helper_call call = {0};
 
-	return procfs__run(read_link, pid, name, &call) ? NULL : call.reply;
+	procfs__run(read_link, pid, name, &call);
+	return call.reply;
 }
 
 char *procfs__read_link(pid_t pid, const char *name)
@@ -217,35 +234,21 @@ char *procfs__executable_name(pid_t pid)
 	return !name ? g_strdup("?") : path ? name : g_strchomp(name);
 }
 
-struct span_of_memory {
-	pid_t pid;
-	struct iovec span;
-};
-
 static int copy_memory(struct helper_call *call)
 {
-	const struct span_of_memory *wanted = call->request;
-	struct iovec local = {.iov_base = g_malloc(wanted->span.iov_len), .iov_len = wanted->span.iov_len};
-	ssize_t size = process_vm_readv(wanted->pid, &local, 1, &wanted->span, 1, 0);
-
-	call->reply = local.iov_base;
-	call->reply_size = MAX(size, 0);
-	return size < 0 ? -errno : 0;
+	return (int)process_vm_readv((pid_t)call->on.id, &(struct iovec){call->reply, call->reply_size}, 1,
+				     &(struct iovec){(void *)call->offset, call->reply_size}, 1, 0);
 }
 
 static ssize_t read_memory(pid_t pid, uint64_t address, void *copy, size_t size)
 {
-	struct span_of_memory wanted = {pid, {.iov_base = (void *)address, .iov_len = size}};
 	struct helper_call call = {
-		.on = {ON_PROCESS, pid}, .request = &wanted, .request_size = sizeof(wanted), .reads_memory = true};
-	int result = helpers__run(copy_memory, &call);
+		.on = {ON_PROCESS, pid}, .offset = address, .reply = copy, .reply_size = size, .reads_memory = true};
 
-	if (call.reply_size)
-		memcpy(copy, call.reply, call.reply_size);
-	g_free(call.reply);
-	return result ?: (ssize_t)call.reply_size;
+	return helpers__run(copy_memory, &call);
 }
 
+/* The kernel puts that path on the new program's stack, right after the environment. */
 char *procfs__exec_path(pid_t pid)
 {
 	char path[PATH_MAX];

@@ -1,59 +1,59 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Processes as /proc shows them. Any of them can vanish at any moment. What could wait for a hung file system is read
- * by a helper. Errors are negative errno values.
+ * Reads /proc. A process can exit at any time, so every function can fail, which it shows by NULL, false or -1.
+ * Whatever a hung file system could block is read by a helper. The caller frees returned strings and arrays.
  */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
-
 #include "proc/helpers.h"
 
-/* Whether /proc was mounted for this pid namespace. If not, its pids mean other processes. */
+/* Whether /proc was mounted for krait's pid namespace. If it was not, its pids stand for other processes. */
 bool procfs__is_ours(void);
 
 /* All processes, as an array of pid_t in ascending order. */
 GArray *procfs__pids(void);
 
-/* The given processes and all their descendants. */
+/* The given processes and all their descendants, as an array of pid_t. */
 GArray *procfs__family(const pid_t *roots, size_t count);
 
 /* Runs a job that depends on the process, with the path /proc/PID/NAME as its request. */
 int procfs__run(helper_job *job, pid_t pid, const char *name, struct helper_call *call);
 
-/* The content of /proc/PID/NAME with a NUL after it, or NULL. `size` may be NULL. */
+/* The content of /proc/PID/NAME, followed by a NUL. `size` may be NULL. */
 char *procfs__read(pid_t pid, const char *name, size_t *size);
 
-/* A numeric field of /proc/PID/status, such as "Tgid". */
+/* A field of /proc/PID/status, such as "Tgid", as text or as its first number. */
+char *procfs__status_text(pid_t pid, const char *field);
 long procfs__status(pid_t pid, const char *field);
+
+/*
+ * One variable of the environment that the process was started with, or NULL if it is unset or empty. The other
+ * variables may hold secrets, so krait's copy of them is wiped. The second function searches a given `environ` file.
+ */
+char *procfs__getenv(pid_t pid, const char *name);
+char *procfs__find_variable(const char *environment, size_t size, const char *name);
 
 /* The id that a thread has in its own pid namespace. */
 pid_t procfs__own_tid(pid_t tid);
 
-/* A thread of the process that still has its memory: the first, unless that one has exited. */
+/* A thread through which the process's memory can be read: the main thread, unless that has exited. */
 pid_t procfs__live_thread(pid_t pid);
 
-/* Whether the processor keeps a second copy of its return addresses. */
+/* Whether the CPU keeps a shadow stack of the process's return addresses. */
 bool procfs__has_shadow_stack(pid_t pid);
 
-/* False for a zombie and for a kernel thread too. */
+/* Zombies and kernel threads do not count as alive. */
 bool procfs__is_alive(pid_t pid);
 
-/* Whether it is on a CPU, or waits for one. */
-bool procfs__is_runnable(pid_t pid);
-
-/* Where the link /proc/PID/NAME points, or NULL. The second leaves out the note that the file was deleted. */
+/* The target of the link /proc/PID/NAME. The second function strips the kernel's " (deleted)" suffix. */
 char *procfs__read_raw_link(pid_t pid, const char *name);
 char *procfs__read_link(pid_t pid, const char *name);
 
 /* The executable's file name without its directory, or else the command name. Never NULL. */
 char *procfs__executable_name(pid_t pid);
 
-/* The path that was given to execve(), or NULL. */
+/* The path that was given to execve(). */
 char *procfs__exec_path(pid_t pid);
 
-/* Never stops the process. */
+/* Copies exactly `size` bytes of the process's memory, without stopping the process. */
 bool procfs__read_memory(pid_t pid, uint64_t address, void *copy, size_t size);

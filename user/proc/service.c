@@ -4,12 +4,10 @@
 #include <glib.h>
 #include <string.h>
 
-#include "proc/container.h"
-#include "proc/environment.h"
 #include "proc/procfs.h"
 #include "util/text.h"
 
-/* The path in systemd's own hierarchy where there is one, and else in the unified one. */
+/* Returns the cgroup's path in systemd's v1 hierarchy if there is one, and otherwise in the v2 hierarchy. */
 static char *path_of(const char *cgroups)
 {
 	g_auto(GStrv) lines = g_strsplit(cgroups, "\n", -1);
@@ -39,6 +37,21 @@ static char *unit_of(const char *cgroups)
 	return innermost ? text__from_string(innermost) : NULL;
 }
 
+/* Docker, containerd, CRI-O and Podman all put the id into the path in hex. The last one is the innermost. */
+static char *container_of(const char *cgroups)
+{
+	const char *found = NULL;
+
+	for (const char *next = cgroups; *next;) {
+		size_t digits = strspn(next, "0123456789abcdef");
+
+		if (digits == CONTAINER_ID_DIGITS)
+			found = next;
+		next += digits ?: 1;
+	}
+	return g_strndup(found, CONTAINER_ID_DIGITS);
+}
+
 /* The kubelet writes "pod" and the uid, with underscores for dashes under systemd. A static pod's uid is a hash. */
 static char *pod_of(const char *cgroups)
 {
@@ -53,10 +66,9 @@ static char *pod_of(const char *cgroups)
 
 struct service service__from_cgroups(const char *cgroups)
 {
-	struct service service = {
-		.unit = unit_of(cgroups), .container = container__id(cgroups), .pod = pod_of(cgroups)};
+	struct service service = {.unit = unit_of(cgroups), .container = container_of(cgroups), .pod = pod_of(cgroups)};
 
-	/* A container's runtime and a user's session manager run programs that have nothing to do with each other. */
+	/* The unit of a container runtime or of a user's session runs unrelated programs, so it is no service. */
 	if (service.unit && !service.container && g_str_has_suffix(service.unit, ".service") &&
 	    !g_str_has_prefix(service.unit, "user@"))
 		service.name = g_strdup(service.unit);
@@ -66,7 +78,7 @@ struct service service__from_cgroups(const char *cgroups)
 bool service__of(pid_t pid, bool read_environment, struct service *service)
 {
 	g_autofree char *cgroups = procfs__read(pid, "cgroup", NULL);
-	g_autofree char *name = read_environment ? environment__read(pid, "OTEL_SERVICE_NAME") : NULL;
+	g_autofree char *name = read_environment ? procfs__getenv(pid, "OTEL_SERVICE_NAME") : NULL;
 
 	*service = service__from_cgroups(cgroups ? cgroups : "");
 	if (name) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a process is part of, as operators know it. All text is harmless, and NULL where there is none. */
+/* The service, container and pod that a process belongs to. The strings are sanitized, and NULL if unknown. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,18 +7,20 @@
 #include <sys/types.h>
 
 #define MAX_SERVICE_NAME_BYTES 256
+#define CONTAINER_ID_DIGITS 64
+#define SHORT_CONTAINER_ID_DIGITS 12
 
 struct service {
 	char *name;
-	char *unit; /* systemd's, as "shop.service" */
+	char *unit; /* the systemd unit, such as "shop.service" */
 	char *container;
 	char *pod;
 };
 
-/* From the content of /proc/PID/cgroup. The name is the unit's, if that is a service that runs the process itself. */
+/* Parses /proc/PID/cgroup. The name is that of the unit, if the unit is a service that runs the process itself. */
 struct service service__from_cgroups(const char *cgroups);
 
-/* Of a running process, whose environment is read only if asked. Returns false if it is gone. */
+/* With `read_environment`, OTEL_SERVICE_NAME overrides the name. Returns false if the process is gone. */
 bool service__of(pid_t pid, bool read_environment, struct service *service);
 
 struct service service__copy(const struct service *service);

@@ -10,18 +10,15 @@
 #include "python/layouts.h"
 #include "util/descriptor.h"
 
-/* _PY_EVAL_PLEASE_STOP_BIT. It is in the lowest byte, so the rest of the word need not be written over. */
+/*
+ * CPython checks a thread's `eval_breaker` word between instructions. This bit, _PY_EVAL_PLEASE_STOP_BIT, makes it look
+ * for a request. It is in the lowest byte, so krait need not overwrite the rest of the word.
+ */
 #define PLEASE_STOP (1u << 5)
 
 struct memory {
 	pid_t pid;
-	int fd; /* stays with this address space, whatever becomes of the pid */
-};
-
-struct access {
-	uint64_t address;
-	size_t size;
-	uint8_t written[];
+	int fd; /* /proc/PID/mem, which keeps to this address space even if the pid is reused */
 };
 
 struct remote_script {
@@ -31,54 +28,34 @@ struct remote_script {
 	char *path;
 };
 
-static int read_in_helper(struct helper_call *call)
+static int transfer(struct helper_call *call)
 {
-	const struct access *access = call->request;
-
-	call->reply = g_malloc0(access->size);
-	call->reply_size = access->size;
-	return (int)pread(call->fds[0], call->reply, access->size, (off_t)access->address);
+	return (int)(call->request ? pwrite(call->fds[0], call->request, call->request_size, (off_t)call->offset)
+				   : pread(call->fds[0], call->reply, call->reply_size, (off_t)call->offset));
 }
 
-static int write_in_helper(struct helper_call *call)
+static bool access_memory(struct memory memory, uint64_t address, size_t size, struct helper_call call)
 {
-	const struct access *access = call->request;
-
-	return (int)pwrite(call->fds[0], access->written, access->size, (off_t)access->address);
-}
-
-static struct helper_call call_on(struct memory memory, const struct access *access, size_t size)
-{
-	return (struct helper_call){.on = {ON_PROCESS, memory.pid},
-				    .request = access,
-				    .request_size = size,
-				    .fds = {memory.fd},
-				    .fd_count = 1};
+	call.on = (struct dependency){ON_PROCESS, memory.pid};
+	call.fds[call.fd_count++] = memory.fd;
+	call.offset = address;
+	return helpers__run(transfer, &call) == (int)size;
 }
 
 static bool peek(struct memory memory, uint64_t address, void *copy, size_t size)
 {
-	struct access access = {address, size};
-	struct helper_call call = call_on(memory, &access, sizeof(access));
-	bool is_read = helpers__run(read_in_helper, &call) == (int)size;
-
-	if (is_read)
-		memcpy(copy, call.reply, size);
-	g_free(call.reply);
-	return is_read;
+	return access_memory(memory, address, size, (struct helper_call){.reply = copy, .reply_size = size});
 }
 
 static bool poke(struct memory memory, uint64_t address, const void *bytes, size_t size)
 {
-	g_autofree struct access *access = g_malloc(sizeof(*access) + size);
-	struct helper_call call = call_on(memory, access, sizeof(*access) + size);
-
-	*access = (struct access){address, size};
-	memcpy(access->written, bytes, size);
-	return helpers__run(write_in_helper, &call) == (int)size;
+	return access_memory(memory, address, size, (struct helper_call){.request = bytes, .request_size = size});
 }
 
-/* The cookie proves that the process has not become another program since `text` was found. */
+/*
+ * Returns the state of the interpreter with id 0. The cookie at the start of _PyRuntime proves that the process has not
+ * executed another program since `text` was found.
+ */
 static uint64_t find_main_interpreter(struct memory memory, const struct interpreter_info *descriptor, uint64_t text)
 {
 	uint64_t runtime = text + descriptor->runtime, interpreter = 0, id = 0;
@@ -99,8 +76,12 @@ static uint64_t find_main_interpreter(struct memory memory, const struct interpr
 	return 0;
 }
 
-/* Only the main thread is asked. Another's state could be freed between a read and a write. */
-static enum remote_result place(struct remote_script *script, const struct interpreter_info *descriptor, uint64_t text)
+/*
+ * Writes the script's path into the thread state, marks it as pending, and interrupts the thread. Only the main thread
+ * is asked, because another thread's state could be freed between a read and a write.
+ */
+static enum remote_result write_request(struct remote_script *script, const struct interpreter_info *descriptor,
+					uint64_t text)
 {
 	const struct python_layout *layout = &descriptor->layout;
 	uint64_t interpreter = find_main_interpreter(script->memory, descriptor, text), thread = 0;
@@ -146,7 +127,7 @@ enum remote_result remote_script__ask(pid_t pid, const struct interpreter *inter
 	made = g_new(struct remote_script, 1);
 	*made = (struct remote_script){.path = g_strdup(path), .memory = {pid, open(memory, O_RDWR | O_CLOEXEC)}};
 	if (made->memory.fd >= 0)
-		result = place(made, &interpreter->descriptor, text);
+		result = write_request(made, &interpreter->descriptor, text);
 	else
 		result = errno == EACCES || errno == EPERM ? REMOTE_FORBIDDEN : REMOTE_NOT_NOW;
 	if (result == REMOTE_ASKED)

@@ -7,6 +7,7 @@
 #include "proc/helpers.h"
 #include "proc/procfs.h"
 #include "python/dicts.h"
+#include "util/text.h"
 
 struct thread_names {
 	const struct interpreter *interpreter;
@@ -20,12 +21,13 @@ struct thread_names {
 	} keys;
 };
 
-/* A look takes dozens of reads, so a helper does all of it. This goes there, and comes back with the name. */
-struct look {
+/* A lookup takes dozens of reads, so all of it is one job. The helper returns this with `names` and `name` updated. */
+struct lookup {
 	struct thread_names names;
 	struct interpreter interpreter;
 	pid_t tid;
 	uint64_t pthread;
+	char name[MAX_THREAD_NAME_CHARACTERS * MAX_ESCAPE_BYTES + sizeof("...")];
 };
 
 static void refer_to(struct thread_names *names, const struct interpreter *interpreter)
@@ -67,7 +69,7 @@ static uint64_t runtime_field(const struct thread_names *names, unsigned offset)
 	return objects__word(&names->objects, runtime + offset);
 }
 
-/* Returns `threading._active`, which has each thread under its get_ident(). */
+/* Returns `threading._active`, the dict from each thread's pthread_self() to its Thread object. */
 static uint64_t find_table(struct thread_names *names)
 {
 	struct objects *objects = &names->objects;
@@ -85,10 +87,11 @@ static uint64_t find_table(struct thread_names *names)
 }
 
 /*
- * A new thread often gets the pthread_self() of one that has exited, whose entry may still be there. A fork's first
- * thread is not checked, since older versions leave it with its id from before.
+ * Whether the Thread object is that of `tid`. A new thread often gets the pthread_self() of one that has exited and is
+ * still in the dict, so `_native_id` must match too. That check is skipped for a process's first thread, because older
+ * versions do not update its `_native_id` after a fork.
  */
-static bool stands_for(struct thread_names *names, uint64_t thread, pid_t tid, bool is_checked)
+static bool is_object_of(struct thread_names *names, uint64_t thread, pid_t tid, bool is_checked)
 {
 	uint64_t id;
 
@@ -98,7 +101,7 @@ static bool stands_for(struct thread_names *names, uint64_t thread, pid_t tid, b
 	return id && (id == (uint64_t)tid || id == (uint64_t)procfs__own_tid(tid));
 }
 
-/* A name that is replaced while it is read is freed, and any other string can take its place. */
+/* The attribute is read twice: if the thread was renamed in between, the old string may have been freed. */
 static char *name_of(struct thread_names *names, uint64_t thread)
 {
 	struct objects *objects = &names->objects;
@@ -116,12 +119,12 @@ static char *find(struct thread_names *names, pid_t tid, uint64_t pthread)
 	objects->thread = tid;
 	table = find_table(names);
 	thread = dicts__item_by_int(objects, table, pthread);
-	if (!stands_for(names, thread, tid, tid != names->pid)) {
-		/* gevent files the main thread under the id of its greenlet. */
+	if (!is_object_of(names, thread, tid, tid != names->pid)) {
+		/* gevent keys the main thread by the id of its greenlet instead. */
 		thread = table && tid == names->pid
 				 ? dicts__attribute(objects, names->threading, &names->keys.main_thread)
 				 : 0;
-		if (!stands_for(names, thread, tid, true))
+		if (!is_object_of(names, thread, tid, true))
 			return NULL;
 	}
 	return name_of(names, thread);
@@ -129,34 +132,32 @@ static char *find(struct thread_names *names, pid_t tid, uint64_t pthread)
 
 static int find_in_helper(struct helper_call *call)
 {
-	struct look look = *(const struct look *)call->request;
+	struct lookup *lookup = memmove(call->reply, call->request, sizeof(*lookup));
 	g_autofree char *name = NULL;
-	size_t name_size;
 
-	refer_to(&look.names, &look.interpreter);
-	name = find(&look.names, look.tid, look.pthread);
-	name_size = name ? strlen(name) + 1 : 0;
-	call->reply_size = sizeof(look.names) + name_size;
-	call->reply = memcpy(g_malloc(call->reply_size), &look.names, sizeof(look.names));
-	if (name)
-		memcpy((char *)call->reply + sizeof(look.names), name, name_size);
+	refer_to(&lookup->names, &lookup->interpreter);
+	name = find(&lookup->names, lookup->tid, lookup->pthread);
+	g_strlcpy(lookup->name, name ?: "", sizeof(lookup->name));
 	return name != NULL;
 }
 
 char *thread_names__find(struct thread_names *names, pid_t tid, uint64_t pthread)
 {
 	const struct interpreter *interpreter = names->interpreter;
-	struct look look = {.names = *names, .interpreter = *interpreter, .tid = tid, .pthread = pthread};
-	struct helper_call call = {
-		.on = {ON_PROCESS, tid}, .request = &look, .request_size = sizeof(look), .reads_memory = true};
-	int found = interpreter->has_object_layout && pthread ? helpers__run(find_in_helper, &call) : -ENOENT;
-	g_autofree char *reply = call.reply;
+	struct lookup lookup = {.names = *names, .interpreter = *interpreter, .tid = tid, .pthread = pthread};
+	struct helper_call call = {.on = {ON_PROCESS, tid},
+				   .request = &lookup,
+				   .request_size = sizeof(lookup),
+				   .reply = &lookup,
+				   .reply_size = sizeof(lookup),
+				   .reads_memory = true};
+	int found = interpreter->has_object_layout && pthread ? helpers__run(find_in_helper, &call) : -1;
 
 	if (found < 0)
 		return NULL;
-	memcpy(names, reply, sizeof(*names));
+	*names = lookup.names;
 	refer_to(names, interpreter);
-	return found ? g_strdup(reply + sizeof(*names)) : NULL;
+	return found ? g_strdup(lookup.name) : NULL;
 }
 
 bool thread_names__is_main(struct thread_names *names, pid_t tid, uint64_t pthread)

@@ -9,5 +9,5 @@
 const char *counter__name(enum counter counter);
 const char *counter__meaning(enum counter counter);
 
-/* Ticks on targets that did not become samples. */
+/* The number of ticks on targets that did not become samples. */
 uint64_t counters__lost(const struct counters *counters);

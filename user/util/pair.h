@@ -12,7 +12,7 @@ static inline void *pair(uint32_t high, uint32_t low)
 	return (void *)((uint64_t)high << 32 | low);
 }
 
-/* GLib's own hash of a pointer looks only at its low half. */
+/* g_direct_hash() would ignore the high number. */
 static inline guint hash_pair(const void *key)
 {
 	return ((uint64_t)key * 0x9e3779b97f4a7c15) >> 32;

@@ -11,7 +11,7 @@ static bool is_direction_control(gunichar c)
 	       c == 0x061c;
 }
 
-static bool is_harmless(gunichar c)
+static bool is_printable(gunichar c)
 {
 	if (!g_unichar_validate(c) || is_direction_control(c))
 		return false;
@@ -32,7 +32,7 @@ void text__spell(GString *text, gunichar c)
 
 static void append(GString *text, gunichar c)
 {
-	if (is_harmless(c))
+	if (is_printable(c))
 		g_string_append_unichar(text, c);
 	else
 		text__spell(text, c);

@@ -1,22 +1,25 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Makes text from a target safe to keep and show: valid UTF-8 that cannot move a cursor, break a line or reorder
- * its neighbours. What had to go is spelled as Python would, as in \x1b or \udcff. Free the results with g_free().
+ * Sanitizes untrusted text. The result is valid UTF-8 that cannot move a terminal's cursor, break a line or reorder the
+ * text around it. Other characters are escaped as Python would, such as \x1b or \udcff. The caller frees the results
+ * with g_free().
  */
 #pragma once
 
 #include <glib.h>
 #include <stddef.h>
 
-/* From bytes that are probably UTF-8. */
+/* The most that one character can become, as in \U0010ffff. */
+#define MAX_ESCAPE_BYTES 10
+
+/* The input is taken to be UTF-8, and invalid bytes are escaped. */
 char *text__from_bytes(const void *bytes, size_t size);
 char *text__from_string(const char *string);
 
-/* From the content of a Python str: code points of `width` (1, 2 or 4) bytes each. */
+/* The input is the content of a Python str: code points of `width` (1, 2 or 4) bytes each. */
 char *text__from_code_points(const void *units, size_t size, unsigned width);
 
-/* Appends that spelling of one character. */
 void text__spell(GString *text, gunichar c);
 
-/* What follows the last slash. */
+/* Returns the part of the path after its last slash. */
 const char *text__base_name(const char *path);

@@ -1,29 +1,35 @@
 /* SPDX-License-Identifier: MIT */
-/* Threads that a hung disk may never let go. GLib's cannot be waited for with a deadline. */
+/* Threads that may block for ever on a hung disk. GLib's threads cannot be joined with a deadline. */
 #pragma once
+
+#include "util/deprecated.h"
 
 #include <pthread.h>
 #include <stdbool.h>
 #include <string.h>
 
 #include "util/clock.h"
+#include "util/error.h"
 #include "util/message.h"
 
-/* Says why it fails. */
-static inline int thread__start(pthread_t *thread, const char *name, void *(*work)(void *context), void *context)
+static inline bool thread__create(pthread_t *thread, const char *name, void *(*work)(void *context), void *context,
+				  GError **error)
 {
-	int error = pthread_create(thread, NULL, work, context);
+	int cause = pthread_create(thread, NULL, work, context);
 
-	if (error)
-		return fail("check `ulimit -u`", "cannot start a thread: %s", strerror(error));
+	if (cause)
+		return error__set(error, "check `ulimit -u`", "cannot start a thread: %s", strerror(cause));
 	pthread_setname_np(*thread, name);
-	return 0;
+	return true;
 }
 
-/* By CLOCK_MONOTONIC. If this returns false the thread lives on, and what it uses must not be freed. */
+/* The deadline is on CLOCK_MONOTONIC. On false the thread is still running, so its data must not be freed. */
 static inline bool thread__join_by(pthread_t thread, uint64_t deadline_ns)
 {
 	struct timespec deadline = timespec_of(deadline_ns);
 
 	return pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == 0;
 }
+
+/* Deprecated: call the function that each of these names. */
+#define thread__start(...) (PRINTING(thread__create(__VA_ARGS__, &printed)) ? 0 : -1)
