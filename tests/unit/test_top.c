@@ -7,9 +7,9 @@
 #include "profile/labels.h"
 #include "top/cells.h"
 #include "top/columns.h"
-#include "top/owners.h"
 #include "top/page.h"
-#include "top/thinning.h"
+#include "top/pruning.h"
+#include "top/services.h"
 #include "util/clock.h"
 
 /* One second, in which a value of 1 is a millisecond. */
@@ -17,7 +17,7 @@ static struct profile *new_slice(void)
 {
 	struct profile *slice = profile__new();
 
-	slice->period_ns = NS_PER_MS;
+	slice->period = NS_PER_MS;
 	slice->duration_ns = NS_PER_SECOND;
 	return slice;
 }
@@ -71,15 +71,15 @@ static char *text_of(GPtrArray *table)
 TEST(top_counts_recursion_once_and_gives_native_time_to_its_caller)
 {
 	struct profile *profile = shop();
-	struct function_query query = {.owner = EVERY_OWNER};
+	struct function_query query = {.group = ALL_GROUPS};
 
 	assert_text(text_of(functions__table(profile, &query, "")),
 		    "leaf 45/45, pack 30/30, walk 10/50, main 0/80, send 0/5");
-	query = (struct function_query){.owner = "shop\n12\n", .with_native = true, .order = BY_NAME};
+	query = (struct function_query){.group = "shop\n12\n", .with_native = true, .order = BY_NAME};
 	assert_text(text_of(functions__table(profile, &query, "")), "_deflate 30/30, main 0/30, pack 0/30");
-	query = (struct function_query){.owner = "shop\n1\n", .order = BY_TOTAL_TIME};
+	query = (struct function_query){.group = "shop\n1\n", .order = BY_TOTAL_TIME};
 	assert_text(text_of(functions__table(profile, &query, "L")), "walk 10/50, leaf 40/40");
-	query = (struct function_query){.owner = "shop\n", .order = BY_GIL_TIME};
+	query = (struct function_query){.group = "shop\n", .order = BY_GIL_TIME};
 	assert_text(text_of(functions__table(profile, &query, "k")), "walk 10/50, pack 30/30");
 	profile__free(profile);
 }
@@ -87,7 +87,7 @@ TEST(top_counts_recursion_once_and_gives_native_time_to_its_caller)
 TEST(top_has_callers_and_callees)
 {
 	struct profile *profile = shop();
-	struct function_query query = {.owner = EVERY_OWNER};
+	struct function_query query = {.group = ALL_GROUPS};
 
 	assert_text(text_of(functions__details(profile, &query, "walk")),
 		    "walk 10/50, Callers, main 10/50, walk 0/40, Callees, leaf 40/40, walk 0/40");
@@ -96,22 +96,22 @@ TEST(top_has_callers_and_callees)
 	profile__free(profile);
 }
 
-TEST(top_lists_owners_and_keeps_the_selected_one)
+TEST(top_lists_services_and_keeps_the_selected_one)
 {
-	struct profile *profile = shop(), *selected = owners__select(profile, "shop\n1\n");
+	struct profile *profile = shop(), *selected = services__select(profile, "shop\n1\n");
 
-	assert_text(text_of(owners__table(profile, EVERY_OWNER, "")), "all 85, shop 80, 1 50, 12 30, mail 5");
-	assert_text(text_of(owners__table(profile, EVERY_OWNER, "12")), "all 85, shop 80, 12 30");
-	assert_text(text_of(owners__table(profile, "gone\n7\n", "MAIL")), "all 85, mail 5, gone 0, 7 0");
+	assert_text(text_of(services__table(profile, ALL_GROUPS, "")), "all 85, shop 80, 1 50, 12 30, mail 5");
+	assert_text(text_of(services__table(profile, ALL_GROUPS, "12")), "all 85, shop 80, 12 30");
+	assert_text(text_of(services__table(profile, "gone\n7\n", "MAIL")), "all 85, mail 5, gone 0, 7 0");
 	assert_int_equal(selected->total, 50);
 	assert_string_equal(selected->title, "shop, pid 1");
 	profile__free(selected);
 	profile__free(profile);
 }
 
-static void assert_extent(const struct logbook *logbook, enum extent extent, uint64_t seconds, uint64_t total)
+static void assert_span(const struct top_history *history, enum span span, uint64_t seconds, uint64_t total)
 {
-	struct profile *profile = logbook__copy(logbook, extent);
+	struct profile *profile = top_history__copy(history, span);
 
 	assert_int_equal(profile->duration_ns, seconds * NS_PER_SECOND);
 	assert_int_equal(profile->total, total);
@@ -120,24 +120,23 @@ static void assert_extent(const struct logbook *logbook, enum extent extent, uin
 
 TEST(top_remembers_the_last_seconds_and_all)
 {
-	struct logbook *logbook = logbook__new(&(struct logbook_options){3 * NS_PER_SECOND, .max_size = 1000});
+	struct top_history *history = &(struct top_history){.recent_ns = 3 * NS_PER_SECOND, .max_size = 1000};
 
 	for (int i = 0; i < 5; i++)
-		logbook__add(logbook, shop());
-	logbook__add(logbook, new_slice());
-	assert_extent(logbook, EXTENT_RECENT, 3, 2 * 85);
-	assert_extent(logbook, EXTENT_ALL, 6, 5 * 85);
-	logbook__reset(logbook);
-	assert_extent(logbook, EXTENT_RECENT, 0, 0);
-	assert_extent(logbook, EXTENT_ALL, 0, 0);
-	logbook__free(logbook);
+		top_history__add(history, shop());
+	top_history__add(history, new_slice());
+	assert_span(history, SPAN_RECENT, 3, 2 * 85);
+	assert_span(history, SPAN_ALL, 6, 5 * 85);
+	top_history__clear(history);
+	assert_span(history, SPAN_RECENT, 0, 0);
+	assert_span(history, SPAN_ALL, 0, 0);
 }
 
 TEST(top_stays_bounded_among_ever_new_stacks_processes_and_services)
 {
 	const size_t max_size = 4000;
-	struct logbook *logbook = logbook__new(&(struct logbook_options){.max_size = max_size});
-	struct function_query query = {.owner = EVERY_OWNER};
+	struct top_history *history = &(struct top_history){.max_size = max_size};
+	struct function_query query = {.group = ALL_GROUPS};
 	struct profile *all = NULL;
 
 	for (int second = 0; second < 200; second++) {
@@ -149,17 +148,17 @@ TEST(top_stays_bounded_among_ever_new_stacks_processes_and_services)
 
 			add(slice, i < 10 ? id : "jobs", id, stack, 1);
 		}
-		logbook__add(logbook, slice);
+		top_history__add(history, slice);
 		profile__free(all);
-		all = logbook__copy(logbook, EXTENT_ALL);
-		assert_in_range(thinning__size(all), 1, max_size);
+		all = top_history__copy(history, SPAN_ALL);
+		assert_in_range(pruning__size(all), 1, max_size);
 	}
-	assert_extent(logbook, EXTENT_ALL, 200, 200 * (85 + 50));
+	assert_span(history, SPAN_ALL, 200, 200 * (85 + 50));
 	assert_text(text_of(functions__table(all, &query, "hot")), "hot 5000/5000");
 	assert_text(text_of(functions__table(all, &query, "walk")), "walk 2000/10000");
-	assert_text(text_of(owners__table(all, EVERY_OWNER, "shop")), "all 27000, shop 16000, 1 10000, 12 6000");
+	assert_text(text_of(services__table(all, ALL_GROUPS, "shop")), "all 27000, shop 16000, 1 10000, 12 6000");
 	profile__free(all);
-	logbook__free(logbook);
+	top_history__clear(history);
 }
 
 static const char *under_cursor(const struct view *view)
@@ -205,7 +204,7 @@ TEST(top_fills_any_screen_after_any_keys)
 	struct view *view = view__new(&(struct function_query){0});
 
 	for (int i = 0; i < 20000; i++) {
-		struct status status = {.target = "", .output = output, .lost = i % 2, .loss = ""};
+		struct status status = {.target = "", .output = output, .lost_samples = i % 2, .loss_reason = ""};
 		unsigned height = g_rand_int_range(random, 1, 16), cursors = 0;
 		g_autoptr(GArray) page = NULL;
 

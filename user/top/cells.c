@@ -21,7 +21,7 @@ static unsigned append(GArray *cells, wchar_t c)
 	return wcwidth(c);
 }
 
-static unsigned spell(GArray *cells, gunichar c)
+static unsigned append_escaped(GArray *cells, gunichar c)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	unsigned used = 0;
@@ -41,8 +41,9 @@ wchar_t *cells__fit(const char *text, unsigned width)
 	for (; *text && used <= width; text = g_utf8_next_char(text)) {
 		gunichar c = g_utf8_get_char(text);
 
-		/* A combining character needs one to combine with. */
-		used += can_show(c) && (used || wcwidth((wchar_t)c)) ? append(cells, (wchar_t)c) : spell(cells, c);
+		/* A combining character has no width. At the start of the line it has no base, so it is escaped. */
+		used += can_show(c) && (used || wcwidth((wchar_t)c)) ? append(cells, (wchar_t)c)
+								     : append_escaped(cells, c);
 	}
 	is_cut = used > width;
 	while (is_cut && used && used >= width) {

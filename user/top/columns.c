@@ -1,133 +1,94 @@
 /* SPDX-License-Identifier: MIT */
 #include "top/columns.h"
 
-#include <inttypes.h>
-
 #include "util/clock.h"
 
-#define CELL "%8s "
-#define MINUTE UINT64_C(60)
-#define HOUR (60 * MINUTE)
+#define CPU (1u << SAMPLE_TYPE_CPU)
+#define WALL (1u << SAMPLE_TYPE_WALL)
+#define OFF_CPU (1u << SAMPLE_TYPE_OFF_CPU)
+#define ALWAYS (~0u)
 
-#define IN(measure) (1u << (measure))
-#define WAITING (IN(MEASURE_WALL) | IN(MEASURE_OFF_CPU))
-#define ALWAYS (WAITING | IN(MEASURE_CPU))
-
-enum figure {
-	SELF,
-	TOTAL,
-	ON_CPU,
-	WITH_GIL,
-	GIL_WAIT,
-	SELF_TIME,
-	TOTAL_TIME,
-	ID,
-	VERSION
-};
+#define FIELD(member) offsetof(struct row, member)
 
 static const struct column {
 	enum pane pane;
 	const char *title;
-	enum figure figure;
-	unsigned measures;
-	unsigned min_width;
-	unsigned min_width_when_waiting;
+	enum {
+		PERCENT,
+		GIL_PERCENT,
+		DURATION,
+		TEXT
+	} format;
+	size_t field;
+	unsigned sample_types;
+	/* The narrowest terminal that shows it. A profile with waits has more columns, so it has its own limits. */
+	unsigned min_width, min_width_with_waits;
 } all_columns[] = {
-	{PANE_OWNERS, "WALL%", SELF, IN(MEASURE_WALL), 0, 0},
-	{PANE_OWNERS, "WAIT%", SELF, IN(MEASURE_OFF_CPU), 0, 0},
-	{PANE_OWNERS, "CPU%", ON_CPU, IN(MEASURE_CPU) | IN(MEASURE_WALL), 0, 40},
-	{PANE_OWNERS, "GIL%", WITH_GIL, ALWAYS, 30, 50},
-	{PANE_OWNERS, "GILWAIT%", GIL_WAIT, WAITING, 0, 70},
-	{PANE_OWNERS, "TIME", SELF_TIME, ALWAYS, 80, 100},
-	{PANE_OWNERS, "PYTHON", VERSION, ALWAYS, 70, 90},
-	{PANE_OWNERS, "PID", ID, ALWAYS, 45, 60},
-	{PANE_FUNCTIONS, "SELF%", SELF, ALWAYS, 0, 0},
-	{PANE_FUNCTIONS, "TOTAL%", TOTAL, ALWAYS, 40, 40},
-	{PANE_FUNCTIONS, "CPU%", ON_CPU, IN(MEASURE_WALL), 0, 70},
-	{PANE_FUNCTIONS, "GIL%", WITH_GIL, ALWAYS, 60, 90},
-	{PANE_FUNCTIONS, "GILWAIT%", GIL_WAIT, WAITING, 0, 60},
-	{PANE_FUNCTIONS, "SELF", SELF_TIME, ALWAYS, 90, 110},
-	{PANE_FUNCTIONS, "TOTAL", TOTAL_TIME, ALWAYS, 90, 110},
+	{PANE_SERVICES, "WALL%", PERCENT, FIELD(self.time), WALL, 0, 0},
+	{PANE_SERVICES, "WAIT%", PERCENT, FIELD(self.time), OFF_CPU, 0, 0},
+	{PANE_SERVICES, "CPU%", PERCENT, FIELD(self.on_cpu), CPU | WALL, 0, 40},
+	{PANE_SERVICES, "GIL%", GIL_PERCENT, FIELD(self.with_gil), ALWAYS, 30, 50},
+	{PANE_SERVICES, "GILWAIT%", GIL_PERCENT, FIELD(self.gil_wait), WALL | OFF_CPU, 0, 70},
+	{PANE_SERVICES, "TIME", DURATION, FIELD(self.time), ALWAYS, 80, 100},
+	{PANE_SERVICES, "PYTHON", TEXT, FIELD(version), ALWAYS, 70, 90},
+	{PANE_SERVICES, "PID", TEXT, FIELD(id), ALWAYS, 45, 60},
+	{PANE_FUNCTIONS, "SELF%", PERCENT, FIELD(self.time), ALWAYS, 0, 0},
+	{PANE_FUNCTIONS, "TOTAL%", PERCENT, FIELD(total), ALWAYS, 40, 40},
+	{PANE_FUNCTIONS, "CPU%", PERCENT, FIELD(self.on_cpu), WALL, 0, 70},
+	{PANE_FUNCTIONS, "GIL%", GIL_PERCENT, FIELD(self.with_gil), ALWAYS, 60, 90},
+	{PANE_FUNCTIONS, "GILWAIT%", GIL_PERCENT, FIELD(self.gil_wait), WALL | OFF_CPU, 0, 60},
+	{PANE_FUNCTIONS, "SELF", DURATION, FIELD(self.time), ALWAYS, 90, 110},
+	{PANE_FUNCTIONS, "TOTAL", DURATION, FIELD(total), ALWAYS, 90, 110},
 };
 
 char *columns__time(uint64_t ns)
 {
-	uint64_t seconds = ns / NS_PER_SECOND;
+	unsigned long seconds = ns / NS_PER_SECOND, minutes = seconds / 60;
 
-	if (seconds >= HOUR)
-		return g_strdup_printf("%" PRIu64 "h%02" PRIu64 "m", seconds / HOUR, seconds % HOUR / MINUTE);
-	if (seconds >= MINUTE)
-		return g_strdup_printf("%" PRIu64 "m%02" PRIu64 "s", seconds / MINUTE, seconds % MINUTE);
+	if (minutes >= 60)
+		return g_strdup_printf("%luh%02lum", minutes / 60, minutes % 60);
+	if (minutes)
+		return g_strdup_printf("%lum%02lus", minutes, seconds % 60);
 	return g_strdup_printf("%.*fs", seconds >= 10 ? 1 : 2, seconds_of(ns));
 }
 
 static bool is_shown(const struct columns *columns, const struct column *column)
 {
-	enum measure measure = columns->profile->measure;
+	unsigned type = 1u << columns->profile->sample_type;
 
-	/* It would pass for all the time on a CPU. */
-	if (column->figure == ON_CPU && columns->gil_only)
+	/* With --gil this column would lack the CPU time without the GIL, but would still be read as all CPU time. */
+	if (column->field == FIELD(self.on_cpu) && columns->gil_only)
 		return false;
-	return column->pane == columns->pane && column->measures & IN(measure) &&
-	       columns->width >= (measure == MEASURE_CPU ? column->min_width : column->min_width_when_waiting);
+	return column->pane == columns->pane && column->sample_types & type &&
+	       columns->width >= (type == CPU ? column->min_width : column->min_width_with_waits);
 }
 
-static char *percent(const struct columns *columns, uint64_t ns)
+static char *cell(const struct columns *columns, const struct column *column, const struct row *row)
 {
-	return g_strdup_printf("%.1f", 100.0 * (double)ns / (double)MAX(columns->profile->duration_ns, 1));
+	const void *field = (const char *)row + column->field;
+	bool has_no_gil = row->self.free_threaded == row->self.time && !row->self.with_gil && !row->self.gil_wait;
+	double duration = (double)MAX(columns->profile->duration_ns, 1);
+
+	if (column->format == TEXT)
+		return g_strdup(*(char *const *)field ?: "");
+	if (column->format == DURATION)
+		return columns__time(*(const uint64_t *)field);
+	if (column->format == GIL_PERCENT && has_no_gil)
+		return g_strdup("-");
+	return g_strdup_printf("%.1f", 100.0 * (double)*(const uint64_t *)field / duration);
 }
 
-static char *cell(const struct columns *columns, const struct row *row, enum figure figure)
-{
-	const struct amounts *self = &row->self;
-	bool has_no_gil = self->free_threaded == self->time && !self->with_gil && !self->gil_wait;
-
-	switch (figure) {
-	case SELF:
-		return percent(columns, self->time);
-	case TOTAL:
-		return percent(columns, row->total);
-	case ON_CPU:
-		return percent(columns, self->on_cpu);
-	case WITH_GIL:
-	case GIL_WAIT:
-		return has_no_gil ? g_strdup("-")
-				  : percent(columns, figure == WITH_GIL ? self->with_gil : self->gil_wait);
-	case SELF_TIME:
-		return columns__time(self->time);
-	case TOTAL_TIME:
-		return columns__time(row->total);
-	case ID:
-		return g_strdup(row->id);
-	case VERSION:
-		return g_strdup(row->version);
-	}
-	return NULL;
-}
-
-/* Without a row, the titles. */
-static char *line_of(const struct columns *columns, const struct row *row, const char *name)
+char *columns__line(const struct columns *columns, const struct row *row, const char *name)
 {
 	GString *line = g_string_new("");
 
 	for (const struct column *column = all_columns; column < all_columns + G_N_ELEMENTS(all_columns); column++) {
-		g_autofree char *text = NULL;
+		if (is_shown(columns, column)) {
+			g_autofree char *text = row ? cell(columns, column, row) : NULL;
 
-		if (!is_shown(columns, column))
-			continue;
-		text = row ? cell(columns, row, column->figure) : g_strdup(column->title);
-		g_string_append_printf(line, CELL, text ? text : "");
+			g_string_append_printf(line, "%8s ", text ?: column->title);
+		}
 	}
 	g_string_append_printf(line, " %*s%s", row ? 2 * (int)row->depth : 0, "", name);
 	return g_string_free(line, FALSE);
-}
-
-char *columns__heading(const struct columns *columns, const char *name)
-{
-	return line_of(columns, NULL, name);
-}
-
-char *columns__row(const struct columns *columns, const struct row *row)
-{
-	return row->key ? line_of(columns, row, row->text) : g_strdup(row->text);
 }

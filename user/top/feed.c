@@ -10,7 +10,7 @@
 #include "util/descriptor.h"
 #include "util/message.h"
 
-#define MAX_LOGBOOK_SIZE 60000
+#define MAX_HISTORY_SIZE 60000
 
 struct feed {
 	struct session *session;
@@ -22,7 +22,7 @@ struct feed {
 	_Atomic bool is_interrupted;
 
 	GMutex lock; /* for the rest */
-	struct logbook *logbook;
+	struct top_history history;
 	struct counters counters;
 	struct counters counters_at_reset;
 	uint64_t reset_ns;
@@ -36,7 +36,7 @@ static void deliver(struct feed *feed, struct profile *slice, uint64_t began_ns,
 	feed->counters = feed->session->counters;
 	feed->has_ended = is_last;
 	if (began_ns >= feed->reset_ns) {
-		logbook__add(feed->logbook, slice);
+		top_history__add(&feed->history, slice);
 	} else {
 		feed->counters_at_reset = feed->counters;
 		profile__free(slice);
@@ -77,10 +77,9 @@ struct feed *feed__start(struct session *session, const struct feed_options *opt
 	*feed = (struct feed){
 		.session = session,
 		.options = *options,
-		.logbook = logbook__new(
-			&(struct logbook_options){.recent_ns = options->recent_ns,
-						  .max_size = MAX_LOGBOOK_SIZE,
-						  .keeps_threads = session->options.recorder.grouping & BY_THREAD}),
+		.history = {.recent_ns = options->recent_ns,
+			    .max_size = MAX_HISTORY_SIZE,
+			    .keeps_threads = session->options.recorder.grouping & BY_THREAD},
 		.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 	};
@@ -105,7 +104,7 @@ void feed__free(struct feed *feed)
 	}
 	close_if_open(&feed->wake);
 	close_if_open(&feed->news);
-	logbook__free(feed->logbook);
+	top_history__clear(&feed->history);
 	g_mutex_clear(&feed->lock);
 	g_free(feed);
 }
@@ -129,7 +128,7 @@ static void count_losses(const struct feed *feed, struct status *status)
 	};
 	uint64_t most = 0;
 
-	status->lost = 0;
+	status->lost_samples = 0;
 	status->lost_wait_ns = feed->counters.of[COUNT_wait_ns_lost] - feed->counters_at_reset.of[COUNT_wait_ns_lost];
 	for (size_t i = 0; i < G_N_ELEMENTS(losses); i++) {
 		uint64_t count = feed->counters.of[losses[i]] - feed->counters_at_reset.of[losses[i]];
@@ -137,9 +136,9 @@ static void count_losses(const struct feed *feed, struct status *status)
 		/* Those were asked for. */
 		if (losses[i] == COUNT_lost_without_gil)
 			continue;
-		status->lost += count;
+		status->lost_samples += count;
 		if (count > most)
-			status->loss = counter__meaning(losses[i]);
+			status->loss_reason = counter__meaning(losses[i]);
 		most = MAX(most, count);
 	}
 }
@@ -162,18 +161,18 @@ bool feed__is_interrupted(struct feed *feed)
 	return poll(&(struct pollfd){.fd = feed__signal_fd(feed), .events = POLLIN}, 1, 0) == 1 || feed->is_interrupted;
 }
 
-struct profile *feed__copy(struct feed *feed, enum extent extent)
+struct profile *feed__copy(struct feed *feed, enum span span)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&feed->lock);
 
-	return logbook__copy(feed->logbook, extent);
+	return top_history__copy(&feed->history, span);
 }
 
 void feed__reset(struct feed *feed)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&feed->lock);
 
-	logbook__reset(feed->logbook);
+	top_history__clear(&feed->history);
 	feed->counters_at_reset = feed->counters;
 	feed->reset_ns = clock_ns(CLOCK_MONOTONIC);
 	eventfd_write(feed->wake, 1);

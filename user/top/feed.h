@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Runs a session into a logbook on a thread of its own, since reading names can take seconds. */
+/* Runs a session into a history on a thread of its own, since reading names can take seconds. */
 #pragma once
 
 #include "session/session.h"
-#include "top/logbook.h"
+#include "top/history.h"
 #include "top/page.h"
 
 struct feed_options {
@@ -29,7 +29,7 @@ bool feed__take_news(struct feed *feed, struct status *status);
 bool feed__is_interrupted(struct feed *feed);
 
 /* For the caller to free. */
-struct profile *feed__copy(struct feed *feed, enum extent extent);
+struct profile *feed__copy(struct feed *feed, enum span span);
 
 /* Forgets every sample and loss up to now. */
 void feed__reset(struct feed *feed);

@@ -3,44 +3,27 @@
 
 #include <string.h>
 
-#include "top/owners.h"
+#include "top/services.h"
 
-/* The rows of one part of a table, as they are summed. */
-struct section {
+/* The stacks of the chosen group, without their hidden frames. */
+struct stacks {
 	const struct profile *profile;
+	bool *is_focus;         /* by function: whether it is the one whose details are listed */
+	uint32_t *shown;        /* by node: the node itself, or its nearest caller that is shown */
+	struct breakdown *self; /* by node */
+};
+
+/* The rows under one heading, while they are summed. */
+struct section {
 	const char *heading;
 	bool by_line;
 	GHashTable *by_text;
-	struct entry **by_frame;
+	struct row **by_frame; /* a cache in front of `by_text` */
 };
 
-struct entry {
-	struct row *row;
-	uint32_t counted_in; /* the last stack in its total, plus one */
-};
-
-/* The owner's stacks, without the frames that are hidden. */
-struct stacks {
-	const struct profile *profile;
-	bool *is_focus;       /* by function */
-	uint32_t *shown;      /* by node: the innermost that is shown, from itself outwards */
-	struct amounts *self; /* by node */
-};
-
-const char *function_order__name(enum function_order order)
+static const struct frame *frame_at(const struct stacks *stacks, uint32_t node)
 {
-	static const char *const names[] = {
-#define X(order, name) [order] = (name),
-		FUNCTION_ORDERS(X)
-#undef X
-	};
-
-	return names[order];
-}
-
-static bool is_focus(const struct stacks *stacks, uint32_t node)
-{
-	return stacks->is_focus[profile__frame(stacks->profile, profile__node(stacks->profile, node)->frame)->function];
+	return profile__frame(stacks->profile, profile__node(stacks->profile, node)->frame);
 }
 
 static uint32_t caller_of(const struct stacks *stacks, uint32_t node)
@@ -52,32 +35,22 @@ static uint32_t caller_of(const struct stacks *stacks, uint32_t node)
 
 static bool is_shown(const struct stacks *stacks, uint32_t node, bool with_native)
 {
-	switch (profile__function_at(stacks->profile, node)->kind) {
-	case KIND_PROCESS:
-		return false;
-	case KIND_PYTHON:
-	case KIND_CYTHON:
+	enum frame_kind kind = profile__function_at(stacks->profile, node)->kind;
+
+	/* A marker at the root of a stack, such as [no Python frames], takes the place of Python frames. */
+	if (kind == KIND_PYTHON || kind == KIND_CYTHON || (kind == KIND_MARKER && caller_of(stacks, node) == NO_NODE))
 		return true;
-	case KIND_MARKER:
-		/* At a root it stands for Python frames. */
-		if (caller_of(stacks, node) == NO_NODE)
-			return true;
-		break;
-	case KIND_NATIVE:
-	case KIND_KERNEL:
-		break;
-	}
-	return with_native || is_focus(stacks, node);
+	return kind != KIND_PROCESS && (with_native || stacks->is_focus[frame_at(stacks, node)->function]);
 }
 
 static struct stacks stacks_of(const struct profile *profile, const struct function_query *query, const char *focus)
 {
-	g_autofree bool *are_owned = owners__label_sets(profile, query->owner);
+	g_autofree bool *in_group = services__label_sets(profile, query->group);
 	struct stacks stacks = {
 		.profile = profile,
 		.is_focus = g_new0(bool, profile->functions->len + 1),
 		.shown = g_new0(uint32_t, profile->nodes->len + 1),
-		.self = g_new0(struct amounts, profile->nodes->len + 1),
+		.self = g_new0(struct breakdown, profile->nodes->len + 1),
 	};
 
 	for (uint32_t i = 0; focus && i < profile->functions->len; i++) {
@@ -87,14 +60,11 @@ static struct stacks stacks_of(const struct profile *profile, const struct funct
 	}
 	for (uint32_t i = 0; i < profile->nodes->len; i++)
 		stacks.shown[i] = is_shown(&stacks, i, query->with_native) ? i : caller_of(&stacks, i);
-	for (unsigned i = 0; i < profile->shares->len; i++) {
-		const struct share *share = &g_array_index(profile->shares, struct share, i);
+	for (unsigned i = 0; i < profile->samples->len; i++) {
+		const struct labelled_sample *sample = &g_array_index(profile->samples, struct labelled_sample, i);
 
-		if (are_owned[share->labels] && stacks.shown[share->node] != NO_NODE) {
-			struct amounts amounts = amounts__of(profile, share);
-
-			amounts__add(&stacks.self[stacks.shown[share->node]], &amounts);
-		}
+		if (in_group[sample->labels] && stacks.shown[sample->node] != NO_NODE)
+			breakdown__add(&stacks.self[stacks.shown[sample->node]], breakdown__of(profile, sample));
 	}
 	return stacks;
 }
@@ -108,47 +78,40 @@ static void clear_stacks(struct stacks *stacks)
 
 static struct section section_of(const struct profile *profile, const char *heading, bool by_line)
 {
-	return (struct section){
-		.profile = profile,
-		.heading = heading,
-		.by_line = by_line,
-		.by_text = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
-		.by_frame = g_new0(struct entry *, profile->frames->len + 1),
-	};
+	return (struct section){heading, by_line, g_hash_table_new(g_str_hash, g_str_equal),
+				g_new0(struct row *, profile->frames->len + 1)};
 }
 
-static struct entry *entry_of(struct section *section, uint32_t index)
+static struct row *row_of(struct section *section, const struct profile *profile, const struct frame *frame)
 {
-	const struct frame *frame = profile__frame(section->profile, index);
-	const struct function *function = profile__function(section->profile, frame->function);
+	const struct function *function = profile__function(profile, frame->function);
 	g_autofree char *text = function__text(function, section->by_line ? frame->line : 0);
-	struct entry *entry = g_hash_table_lookup(section->by_text, text);
+	struct row *row = g_hash_table_lookup(section->by_text, text);
 
-	if (entry)
-		return entry;
-	entry = g_new0(struct entry, 1);
-	entry->row = row__new(g_strconcat(section->heading, "\n", text, NULL), g_strdup(text));
-	entry->row->kind = function->kind;
-	entry->row->function = function__text(function, 0);
-	g_hash_table_insert(section->by_text, entry->row->text, entry);
-	return entry;
+	if (row)
+		return row;
+	row = row__new(NULL, text);
+	row->key = g_strconcat(section->heading, "\n", text, NULL);
+	row->kind = function->kind;
+	row->function = function__text(function, 0);
+	g_hash_table_insert(section->by_text, row->text, row);
+	return row;
 }
 
 /* Counts the stack that ends in `leaf` in the row of `node`. */
 static void count(struct section *section, const struct stacks *stacks, uint32_t leaf, uint32_t node, bool is_self)
 {
-	uint32_t frame = profile__node(section->profile, node)->frame;
-	struct entry *entry = section->by_frame[frame];
+	struct row **cached = &section->by_frame[profile__node(stacks->profile, node)->frame];
+	struct row *row = *cached = *cached ?: row_of(section, stacks->profile, frame_at(stacks, node));
 
-	if (!entry)
-		entry = section->by_frame[frame] = entry_of(section, frame);
 	if (is_self)
-		amounts__add(&entry->row->self, &stacks->self[leaf]);
-	if (entry->counted_in != leaf + 1)
-		entry->row->total += stacks->self[leaf].time;
-	entry->counted_in = leaf + 1;
+		breakdown__add(&row->self, stacks->self[leaf]);
+	if (row->last_stack != leaf + 1)
+		row->total += stacks->self[leaf].time;
+	row->last_stack = leaf + 1;
 }
 
+/* Ties in the chosen order are broken by self time, then total time, then name. */
 static int compare_rows(const void *left, const void *right, void *order)
 {
 	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
@@ -166,23 +129,23 @@ static int compare_rows(const void *left, const void *right, void *order)
 	return strcmp(a->text, b->text);
 }
 
-/* Uses the section up. */
+/* Moves the section's rows that match the filter to the table, and frees the section. */
 static void append_section(GPtrArray *table, struct section *section, enum function_order order, const char *filter)
 {
-	GPtrArray *rows = rows__new();
-	GHashTableIter entries;
-	struct entry *entry;
+	GPtrArray *rows = g_ptr_array_new();
+	GHashTableIter iterator;
+	struct row *row;
 
-	g_hash_table_iter_init(&entries, section->by_text);
-	while (g_hash_table_iter_next(&entries, NULL, (void **)&entry)) {
-		if (row__matches(entry->row, filter))
-			g_ptr_array_add(rows, entry->row);
+	g_hash_table_iter_init(&iterator, section->by_text);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&row)) {
+		if (row__matches(row, filter))
+			g_ptr_array_add(rows, row);
 		else
-			row__free(entry->row);
+			row__free(row);
 	}
 	g_ptr_array_sort_with_data(rows, compare_rows, GUINT_TO_POINTER(order));
 	if (rows->len && *section->heading)
-		g_ptr_array_add(table, row__new(NULL, g_strdup(section->heading)));
+		g_ptr_array_add(table, row__new(NULL, section->heading));
 	g_ptr_array_extend_and_steal(table, rows);
 	g_hash_table_unref(section->by_text);
 	g_free(section->by_frame);
@@ -192,7 +155,7 @@ GPtrArray *functions__table(const struct profile *profile, const struct function
 {
 	struct stacks stacks = stacks_of(profile, query, NULL);
 	struct section all = section_of(profile, "", query->by_line);
-	GPtrArray *table = rows__new();
+	GPtrArray *table = g_ptr_array_new_with_free_func(row__free);
 
 	for (uint32_t leaf = 0; leaf < profile->nodes->len; leaf++) {
 		for (uint32_t node = leaf; stacks.self[leaf].time && node != NO_NODE; node = caller_of(&stacks, node))
@@ -209,18 +172,15 @@ GPtrArray *functions__details(const struct profile *profile, const struct functi
 	struct section itself = section_of(profile, "", false), lines = section_of(profile, "Lines", true);
 	struct section callers = section_of(profile, "Callers", query->by_line);
 	struct section callees = section_of(profile, "Callees", false);
-	GPtrArray *table = rows__new();
+	GPtrArray *table = g_ptr_array_new_with_free_func(row__free);
 
 	for (uint32_t leaf = 0; leaf < profile->nodes->len; leaf++) {
-		uint32_t callee = NO_NODE;
-
-		for (uint32_t node = leaf; stacks.self[leaf].time && node != NO_NODE;
+		for (uint32_t node = leaf, callee = NO_NODE; stacks.self[leaf].time && node != NO_NODE;
 		     callee = node, node = caller_of(&stacks, node)) {
-			if (!is_focus(&stacks, node))
+			if (!stacks.is_focus[frame_at(&stacks, node)->function])
 				continue;
 			count(&itself, &stacks, leaf, node, node == leaf);
-			if (profile__function_at(profile, node)->kind != KIND_NATIVE &&
-			    profile__frame(profile, profile__node(profile, node)->frame)->line)
+			if (profile__function_at(profile, node)->kind != KIND_NATIVE && frame_at(&stacks, node)->line)
 				count(&lines, &stacks, leaf, node, node == leaf);
 			if (caller_of(&stacks, node) != NO_NODE)
 				count(&callers, &stacks, leaf, caller_of(&stacks, node), node == leaf);

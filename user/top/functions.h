@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The tables of functions. A stack counts once in a row's total, however often the row is in it. */
+/* Sums a profile into tables of functions (rows.h). A recursive stack counts only once in a row's total. */
 #pragma once
 
 #include "top/rows.h"
 
-/* Each with its name for --sort. */
-#define FUNCTION_ORDERS(X)        \
-	X(BY_SELF_TIME, "self")   \
-	X(BY_TOTAL_TIME, "total") \
-	X(BY_GIL_TIME, "gil")     \
-	X(BY_NAME, "name")
+/* The orders of the table, each with its name for --sort. */
+#define FUNCTION_ORDERS(X) X(BY_SELF_TIME, "self") X(BY_TOTAL_TIME, "total") X(BY_GIL_TIME, "gil") X(BY_NAME, "name")
 
 enum function_order {
 #define X(order, name) order,
@@ -19,18 +15,16 @@ enum function_order {
 };
 
 struct function_query {
-	const char *owner; /* see owners.h */
+	const char *group; /* whose samples count; see services.h */
 	enum function_order order;
-	bool with_native; /* if not, time in native and kernel functions is their Python caller's own */
+	bool with_native; /* if not, native and kernel functions count as self time of their Python caller */
 	bool by_line;
 };
-
-const char *function_order__name(enum function_order order);
 
 GPtrArray *functions__table(const struct profile *profile, const struct function_query *query, const char *filter);
 
 /*
- * The function with this text, then its callers, its callees and its lines, each under a heading and by total time. A
- * caller has the function's time when called from there, and a callee its own time when called from the function.
+ * Lists the function with this text, and then its callers, callees and lines under headings, each by total time. A
+ * caller's row has the function's time when called from there. A callee's has its own time under the function.
  */
 GPtrArray *functions__details(const struct profile *profile, const struct function_query *query, const char *function);

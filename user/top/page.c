@@ -5,16 +5,16 @@
 
 #include "profile/filter.h"
 #include "top/columns.h"
-#include "top/owners.h"
+#include "top/services.h"
 #include "util/clock.h"
 
 #define TEXT_WIDTH 200
 #define TEXT_ROWS 20
 
-/* Less would read as 0. */
+/* A shorter time would be shown as 0.00s. */
 #define MIN_LOST_WAIT_NS (10 * NS_PER_MS)
 
-/* Below these heights a page does without its first and last line, and shows one pane at a time. */
+/* A page that is lower than the first has no title or footer. One lower than the second shows one pane at a time. */
 #define HEIGHT_FOR_FRAME 4
 #define HEIGHT_FOR_BOTH_PANES 12
 
@@ -41,6 +41,9 @@ static const char *const help[] = {
 	"GILWAIT      the part that waited for it; - where there is no GIL",
 };
 
+#define X(order, name) [order] = (name),
+static const char *const order_names[] = {FUNCTION_ORDERS(X)};
+
 struct page {
 	GArray *lines;
 	struct view *view;
@@ -61,7 +64,7 @@ static struct page page_of(struct view *view, const struct status *status, unsig
 	return page;
 }
 
-/* Takes over the text. */
+/* Takes ownership of the text. */
 static void add(struct page *page, enum style style, char *text)
 {
 	struct line line = {.text = text, .style = style};
@@ -69,26 +72,19 @@ static void add(struct page *page, enum style style, char *text)
 	g_array_append_val(page->lines, line);
 }
 
-static void fill_to(struct page *page, unsigned height)
-{
-	while (page->lines->len < height)
-		add(page, STYLE_PLAIN, g_strdup(""));
-	g_array_set_size(page->lines, height);
-}
-
 static void add_losses(struct page *page)
 {
 	const struct status *status = page->status;
 	g_autofree char *waiting = columns__time(status->lost_wait_ns);
-	GString *text = g_string_new("");
+	g_autoptr(GString) text = g_string_new("");
 
 	if (status->lost_wait_ns >= MIN_LOST_WAIT_NS)
-		g_string_append_printf(text, "%s of waiting%s", waiting, status->lost ? ", and " : "");
-	if (status->lost)
-		g_string_append_printf(text, "%" PRIu64 " samples (mostly: %s)", status->lost, status->loss);
+		g_string_append_printf(text, "%s of waiting%s", waiting, status->lost_samples ? ", and " : "");
+	if (status->lost_samples)
+		g_string_append_printf(text, "%" PRIu64 " samples (mostly: %s)", status->lost_samples,
+				       status->loss_reason);
 	if (text->len)
 		add(page, STYLE_NOTICE, g_strdup_printf("Lost so far: %s", text->str));
-	g_string_free(text, TRUE);
 }
 
 static void add_title(struct page *page, const char *lead)
@@ -101,8 +97,9 @@ static void add_title(struct page *page, const char *lead)
 	if (status->has_ended || view->is_paused)
 		g_string_append(title, status->has_ended ? "  ENDED" : "  PAUSED");
 	if (view->profile->duration_ns)
-		g_string_append_printf(title, "  %s %s of %s%s", view->extent == EXTENT_RECENT ? "last" : "all", span,
-				       measure__words(view->profile->measure), status->gil_only ? " with the GIL" : "");
+		g_string_append_printf(title, "  %s %s of %s%s", view->span == SPAN_RECENT ? "last" : "all", span,
+				       sample_types[view->profile->sample_type].words,
+				       status->gil_only ? " with the GIL" : "");
 	if (view->profile->filter)
 		g_string_append_printf(title, " (%.0f%% of the whole)", 100 * filter__share(view->profile));
 	g_string_append_printf(title, "  %u Hz  %s", status->rate_hz, status->target);
@@ -110,21 +107,21 @@ static void add_title(struct page *page, const char *lead)
 	add_losses(page);
 }
 
-static char *name_of_table(const struct view *view, enum pane pane)
+static GString *name_of_table(const struct view *view, enum pane pane)
 {
 	const GString *filter = view->lists[pane].filter;
-	g_autofree char *owner = owners__describe(view->query.owner);
-	GString *name = g_string_new(pane == PANE_OWNERS ? "SERVICE" : view->query.by_line ? "LINE" : "FUNCTION");
+	g_autofree char *group = services__describe(view->query.group);
+	GString *name = g_string_new(pane == PANE_SERVICES ? "SERVICE" : view->query.by_line ? "LINE" : "FUNCTION");
 
-	if (pane == PANE_FUNCTIONS && *view->query.owner)
-		g_string_append_printf(name, " in %s", owner);
+	if (pane == PANE_FUNCTIONS && *view->query.group)
+		g_string_append_printf(name, " in %s", group);
 	if (pane == PANE_FUNCTIONS && view__focus(view))
-		return g_string_free(name, FALSE);
+		return name;
 	if (filter->len)
 		g_string_append_printf(name, " with \"%s\"", filter->str);
 	if (pane == PANE_FUNCTIONS)
-		g_string_append_printf(name, ", by %s", function_order__name(view->query.order));
-	return g_string_free(name, FALSE);
+		g_string_append_printf(name, ", by %s", order_names[view->query.order]);
+	return name;
 }
 
 static char *why_empty(const struct view *view)
@@ -135,7 +132,7 @@ static char *why_empty(const struct view *view)
 		return g_strdup_printf("No samples in this span of %s", view__focus(view));
 	if (view->lists[PANE_FUNCTIONS].filter->len)
 		return g_strdup("No function matches the filter.");
-	return g_strdup(view->profile->measure == MEASURE_CPU
+	return g_strdup(view->profile->sample_type == SAMPLE_TYPE_CPU
 				? "No samples: no Python was on a CPU. --mode wall shows waiting too."
 				: "No samples in this span.");
 }
@@ -150,50 +147,47 @@ static enum style style_of(const struct view *view, enum pane pane, unsigned ind
 	};
 	const struct row *row = view->lists[pane].rows->pdata[index];
 
-	if (index == view->lists[pane].cursor && (pane == view->pane || pane == PANE_OWNERS))
+	if (index == view->lists[pane].cursor && (pane == view->pane || pane == PANE_SERVICES))
 		return pane == view->pane ? STYLE_CURSOR : STYLE_CHOSEN;
 	return row->key ? of_kind[row->kind] : STYLE_TITLE;
 }
 
-/* In at most `height` lines, of which the heading is one if there are more. */
+/* Adds at most `height` lines. The heading is left out if there is room for only one. */
 static void add_table(struct page *page, enum pane pane, unsigned height)
 {
 	struct list *list = &page->view->lists[pane];
 	struct columns columns = {page->view->profile, pane, page->status->gil_only, page->width};
-	g_autofree char *name = name_of_table(page->view, pane);
+	g_autoptr(GString) name = name_of_table(page->view, pane);
 	unsigned count = list->rows->len, shown = list->height = MAX(height, 2) - 1;
 
 	list->first_shown = MIN(list->first_shown, MIN(list->cursor, count - MIN(count, shown)));
 	list->first_shown = MAX(list->first_shown, list->cursor + 1 - MIN(list->cursor + 1, shown));
-	if (height > 1) {
-		g_autofree char *part = count <= shown
-						? g_strdup(name)
-						: g_strdup_printf("%s (%u-%u of %u)", name, list->first_shown + 1,
-								  list->first_shown + shown, count);
+	if (count > shown)
+		g_string_append_printf(name, " (%u-%u of %u)", list->first_shown + 1, list->first_shown + shown, count);
+	if (height > 1)
+		add(page, STYLE_HEADING, columns__line(&columns, NULL, name->str));
+	for (unsigned i = list->first_shown; i < MIN(count, list->first_shown + shown); i++) {
+		const struct row *row = list->rows->pdata[i];
 
-		add(page, STYLE_HEADING, columns__heading(&columns, part));
+		add(page, style_of(page->view, pane, i),
+		    row->key ? columns__line(&columns, row, row->text) : g_strdup(row->text));
 	}
-	for (unsigned i = list->first_shown; i < MIN(count, list->first_shown + shown); i++)
-		add(page, style_of(page->view, pane, i), columns__row(&columns, list->rows->pdata[i]));
 	if (!count)
 		add(page, STYLE_PLAIN, why_empty(page->view));
 }
 
-static void add_tables(struct page *page, unsigned height, bool has_both)
+static void add_tables(struct page *page, unsigned height)
 {
 	const struct view *view = page->view;
-	unsigned most = view->pane == PANE_OWNERS ? height / 2 : height / 3;
-	unsigned of_owners = MIN(view->lists[PANE_OWNERS].rows->len + 1, most);
+	unsigned most = view->pane == PANE_SERVICES ? height / 2 : height / 3;
+	unsigned of_services = MIN(view->lists[PANE_SERVICES].rows->len + 1, most);
 
-	if (!has_both) {
-		add_table(page, view->pane, height);
-		return;
-	}
-	add_table(page, PANE_OWNERS, of_owners);
+	add_table(page, PANE_SERVICES, of_services);
 	add(page, STYLE_PLAIN, g_strdup(""));
-	add_table(page, PANE_FUNCTIONS, height - of_owners - 1);
+	add_table(page, PANE_FUNCTIONS, height - of_services - 1);
 }
 
+/* The help opens at its first line, and the output at its last. */
 static void add_overlay(struct page *page, unsigned height)
 {
 	struct view *view = page->view;
@@ -224,7 +218,7 @@ static void add_footer(struct page *page)
 		add(page, STYLE_HEADING,
 		    g_strdup_printf("? help  q quit  %s  Tab %s  / filter  s sort  n native  w save",
 				    view__focus(view) ? "Esc back" : "Enter calls",
-				    view->pane == PANE_OWNERS ? "functions" : "services"));
+				    view->pane == PANE_SERVICES ? "functions" : "services"));
 }
 
 GArray *page__for_screen(struct view *view, const struct status *status, unsigned width, unsigned height)
@@ -237,9 +231,13 @@ GArray *page__for_screen(struct view *view, const struct status *status, unsigne
 		add_title(&page, "krait top");
 	if (view->overlay)
 		add_overlay(&page, end - page.lines->len);
+	else if (height >= HEIGHT_FOR_BOTH_PANES)
+		add_tables(&page, end - page.lines->len);
 	else
-		add_tables(&page, end - page.lines->len, height >= HEIGHT_FOR_BOTH_PANES);
-	fill_to(&page, end);
+		add_table(&page, view->pane, end - page.lines->len);
+	while (page.lines->len < end)
+		add(&page, STYLE_PLAIN, g_strdup(""));
+	g_array_set_size(page.lines, end);
 	if (has_frame)
 		add_footer(&page);
 	return page.lines;
@@ -253,7 +251,7 @@ char *page__as_text(struct view *view, const struct status *status)
 	GString *text = g_string_new("");
 
 	add_title(&page, time);
-	add_table(&page, PANE_OWNERS, TEXT_ROWS + 1);
+	add_table(&page, PANE_SERVICES, TEXT_ROWS + 1);
 	add_table(&page, PANE_FUNCTIONS, TEXT_ROWS + 1);
 	for (unsigned i = 0; i < page.lines->len; i++)
 		g_string_append_printf(text, "%s\n", g_array_index(page.lines, struct line, i).text);

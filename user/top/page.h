@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Lays a view out as lines of harmless text. */
+/* Lays a view out as lines of sanitized text, each with a style. */
 #pragma once
 
 #include "top/view.h"
@@ -9,12 +9,12 @@ enum style {
 	STYLE_TITLE,
 	STYLE_HEADING,
 	STYLE_CURSOR,
-	STYLE_CHOSEN, /* the cursor of the other pane */
+	STYLE_CHOSEN, /* the selected service, while the cursor is among the functions */
 	STYLE_CYTHON,
 	STYLE_NATIVE,
 	STYLE_KERNEL,
 	STYLE_NOTICE,
-	STYLES,
+	STYLE_COUNT,
 };
 
 struct line {
@@ -22,21 +22,21 @@ struct line {
 	enum style style;
 };
 
-/* What a page says beside the tables. */
+/* What a page shows apart from the tables. */
 struct status {
 	const char *target;
 	unsigned rate_hz;
 	bool gil_only;
 	bool has_ended;
-	uint64_t lost;
-	const char *loss; /* the most frequent reason */
+	uint64_t lost_samples;
+	const char *loss_reason; /* the most frequent one */
 	uint64_t lost_wait_ns;
-	const char *notice;      /* or NULL */
-	const GPtrArray *output; /* lines; needed only for that overlay */
+	const char *notice;      /* replaces the footer unless it is NULL */
+	const GPtrArray *output; /* the lines for OVERLAY_OUTPUT */
 };
 
-/* An array of `height` struct line, which may be wider than `width`. Scrolls the view to its cursors. */
+/* Returns `height` struct line, which may be wider than `width`. Scrolls the view so that its cursors are visible. */
 GArray *page__for_screen(struct view *view, const struct status *status, unsigned width, unsigned height);
 
-/* The heads of both tables, as text. Free it with g_free(). */
+/* Returns the first rows of both tables as plain text. Free it with g_free(). */
 char *page__as_text(struct view *view, const struct status *status);

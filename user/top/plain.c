@@ -33,7 +33,7 @@ static int print(struct feed *feed, const char *text)
 static int report(struct feed *feed, const struct function_query *query, const struct status *status)
 {
 	struct view *view = view__new(query);
-	struct profile *profile = feed__copy(feed, view->extent = status->has_ended ? EXTENT_ALL : EXTENT_RECENT);
+	struct profile *profile = feed__copy(feed, view->span = status->has_ended ? SPAN_ALL : SPAN_RECENT);
 	g_autofree char *text = NULL;
 
 	view__show(view, profile);

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "top/owners.h"
+#include "top/services.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/message.h"
@@ -19,7 +19,7 @@ struct screen {
 	const struct screen_options *options;
 	struct view *view;
 	struct status status;
-	struct profile *profiles[EXTENTS]; /* the one that is shown; in a pause, both */
+	struct profile *profiles[SPAN_COUNT]; /* the one that is shown; in a pause, both */
 	bool is_frozen;
 	uint64_t rests_until_ns;
 	struct transcript *messages;
@@ -39,16 +39,16 @@ static void load_profiles(struct screen *screen)
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct view *view = screen->view;
 
-	for (enum extent extent = 0; extent < EXTENTS && !(screen->is_frozen && view->is_paused); extent++) {
+	for (enum span span = 0; span < SPAN_COUNT && !(screen->is_frozen && view->is_paused); span++) {
 		/* A pause keeps the very figures that were on the screen. */
-		if (view->is_paused && extent == view->extent)
+		if (view->is_paused && span == view->span)
 			continue;
-		g_clear_pointer(&screen->profiles[extent], profile__free);
-		if (view->is_paused || extent == view->extent)
-			screen->profiles[extent] = feed__copy(screen->feed, extent);
+		g_clear_pointer(&screen->profiles[span], profile__free);
+		if (view->is_paused || span == view->span)
+			screen->profiles[span] = feed__copy(screen->feed, span);
 	}
 	screen->is_frozen = view->is_paused;
-	view__show(view, screen->profiles[view->extent]);
+	view__show(view, screen->profiles[view->span]);
 	screen->rests_until_ns = began_ns + REST_FACTOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 }
 
@@ -61,7 +61,7 @@ static void take_news(struct screen *screen)
 	if (screen->status.has_ended && !had_ended) {
 		notify(screen, g_strdup("The target has ended. The figures stay until you press q."));
 		if (!screen->view->is_paused)
-			screen->view->extent = EXTENT_ALL;
+			screen->view->span = SPAN_ALL;
 	}
 	if (!screen->view->is_paused &&
 	    (screen->status.has_ended || clock_ns(CLOCK_MONOTONIC) >= screen->rests_until_ns))
@@ -106,7 +106,7 @@ static void draw(struct screen *screen)
 
 static void save(struct screen *screen)
 {
-	struct profile *profile = owners__select(screen->view->profile, screen->view->query.owner);
+	struct profile *profile = services__select(screen->view->profile, screen->view->query.group);
 
 	if (profile->total)
 		screen->options->save(profile);
@@ -136,7 +136,7 @@ static bool take_keys(struct screen *screen)
 		switch (view__press(screen->view, key)) {
 		case ACTION_NOTHING:
 			break;
-		case ACTION_PROFILE:
+		case ACTION_RELOAD:
 			load_profiles(screen);
 			break;
 		case ACTION_RESET:
@@ -181,8 +181,8 @@ int screen__run(struct terminal *terminal, struct feed *feed, const struct scree
 	terminal__leave(terminal);
 	transcript__close(screen.messages);
 	view__free(screen.view);
-	for (int extent = 0; extent < EXTENTS; extent++)
-		profile__free(screen.profiles[extent]);
+	for (int span = 0; span < SPAN_COUNT; span++)
+		profile__free(screen.profiles[span]);
 	g_free(screen.notice);
 	return result;
 }

@@ -28,7 +28,7 @@ struct terminal {
 	FILE *keys;
 	SCREEN *screen;
 	int signals;
-	attr_t styles[STYLES];
+	attr_t styles[STYLE_COUNT];
 };
 
 /* What a signal handler needs to give the terminal back, since it cannot call ncurses. */
@@ -134,7 +134,7 @@ static void choose_styles(struct terminal *terminal)
 	static const struct {
 		attr_t attributes;
 		short colour;
-	} styles[STYLES] = {
+	} styles[STYLE_COUNT] = {
 		[STYLE_TITLE] = {A_BOLD},
 		[STYLE_HEADING] = {A_REVERSE},
 		[STYLE_CURSOR] = {A_REVERSE | A_BOLD, COLOR_CYAN},
@@ -148,7 +148,7 @@ static void choose_styles(struct terminal *terminal)
 	bool has_colour =
 		!(no_colour && *no_colour) && has_colors() && start_color() == OK && use_default_colors() == OK;
 
-	for (int i = 0; i < STYLES; i++) {
+	for (int i = 0; i < STYLE_COUNT; i++) {
 		terminal->styles[i] = styles[i].attributes;
 		if (has_colour && styles[i].colour && init_pair((short)i, styles[i].colour, DEFAULT_COLOUR) == OK)
 			terminal->styles[i] |= COLOR_PAIR(i);
@@ -277,7 +277,7 @@ static gunichar key_of_code(wint_t code)
 		{KEY_UP, PRESS_UP},       {KEY_DOWN, PRESS_DOWN},     {KEY_LEFT, PRESS_LEFT},
 		{KEY_RIGHT, PRESS_RIGHT}, {KEY_PPAGE, PRESS_PAGE_UP}, {KEY_NPAGE, PRESS_PAGE_DOWN},
 		{KEY_HOME, PRESS_HOME},   {KEY_END, PRESS_END},       {KEY_BACKSPACE, PRESS_BACKSPACE},
-		{KEY_ENTER, PRESS_ENTER}, {KEY_BTAB, PRESS_TAB},      {KEY_F(1), '?'},
+		{KEY_ENTER, '\n'},        {KEY_BTAB, '\t'},           {KEY_F(1), '?'},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
@@ -298,7 +298,7 @@ gunichar terminal__key(void)
 		if (key == CONTROL('L'))
 			fit_to_window();
 		else if (key)
-			return key == '\r' ? PRESS_ENTER : key == CONTROL('H') ? PRESS_BACKSPACE : key;
+			return key == '\r' ? '\n' : key == CONTROL('H') ? PRESS_BACKSPACE : key;
 	}
 	return 0;
 }

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* What the user is looking at, and what each key does to that. It knows nothing of terminals. */
+/* The state of `top`'s user interface, and what each key does to it. It does not depend on a terminal. */
 #pragma once
 
 #include "top/functions.h"
-#include "top/logbook.h"
+#include "top/history.h"
 
-/* Other keys are their characters. */
+/* A key is a Unicode character, or one of these. */
 enum key {
-	PRESS_TAB = '\t',
-	PRESS_ENTER = '\n',
 	PRESS_ESCAPE = 0x1b,
 	PRESS_BACKSPACE = 0x7f,
 	PRESS_UP = 0x110000,
@@ -23,55 +21,51 @@ enum key {
 
 enum pane {
 	PANE_FUNCTIONS,
-	PANE_OWNERS,
-	PANES,
+	PANE_SERVICES,
+	PANE_COUNT,
 };
 
-/* Text that takes the place of the tables. */
-enum overlay {
-	OVERLAY_NONE,
-	OVERLAY_HELP,
-	OVERLAY_OUTPUT,
-};
-
+/* The table in one pane. */
 struct list {
 	GPtrArray *rows;
 	GString *filter;
 	unsigned cursor;
-	char *followed; /* the key of the row that the cursor stays with; NULL: the first */
-	/* These two are the page's. */
-	unsigned first_shown;
-	unsigned height;
+	char *followed;               /* the key of the row that the cursor stays on, or NULL for the first row */
+	unsigned first_shown, height; /* page.c sets these as it lays the table out */
 };
 
 struct view {
 	const struct profile *profile; /* borrowed */
-	struct function_query query;   /* its owner is the one under the cursor */
-	enum extent extent;
+	struct function_query query;   /* its group is the one under the cursor of the services */
+	enum span span;
 	bool is_paused;
-	bool is_typing;
+	bool is_typing; /* keys go to the filter */
 	enum pane pane;
-	struct list lists[PANES];
-	GPtrArray *trail; /* the rows that were entered, the current one last */
-	enum overlay overlay;
-	int overlay_scroll; /* lines down from where it opens; the page keeps it within the text */
+	struct list lists[PANE_COUNT];
+	GQueue breadcrumbs; /* copies of the rows that the user has entered, the current one first */
+	enum {
+		OVERLAY_NONE,
+		OVERLAY_HELP,
+		OVERLAY_OUTPUT
+	} overlay;          /* text that replaces the tables */
+	int overlay_scroll; /* lines down from where the overlay opens; page.c keeps it within the text */
 };
 
-/* What a key asks for that a view cannot do. */
+/* What the caller must do after a key. */
 enum action {
 	ACTION_NOTHING,
-	ACTION_PROFILE, /* the extent or the pause has changed */
+	ACTION_RELOAD, /* the span or the pause has changed, so the view needs another profile */
 	ACTION_RESET,
 	ACTION_SAVE,
 	ACTION_QUIT,
 };
 
-/* Show it a profile before anything else. */
+/* Call view__show() before any other use. */
 struct view *view__new(const struct function_query *query);
 void view__free(struct view *view);
 
 void view__show(struct view *view, const struct profile *profile);
 enum action view__press(struct view *view, gunichar key);
 
-/* The function whose details are shown, or NULL. */
+/* Returns the function whose callers and callees are shown, or NULL. */
 const char *view__focus(const struct view *view);
