@@ -54,6 +54,10 @@ $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out %/main.o,$(USER_OBJECTS))
 $(PROBES): %: %.o $(filter-out %/main.o,$(USER_OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
+TUNED_KRAIT := $(BUILD)/tests/probes/tuned_krait
+$(TUNED_KRAIT): $(BUILD)/user/main.o
+$(TUNED_KRAIT): private LDLIBS += -Wl,--wrap=source__open
+
 $(BUILD)/%.bpf.o: %.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -c $< -o $@
@@ -132,7 +136,7 @@ test:
 	tests/e2e/run
 
 bench:
-	$(call build_with_packages,bench,all $(BUILD)/tests/probes/empty_uprobes $(BUILD)/tests/probes/empty.bpf.o)
+	$(call build_with_packages,bench,all $(TUNED_KRAIT) $(BUILD)/tests/probes/empty_uprobes $(BUILD)/tests/probes/empty.bpf.o)
 	tests/setup 3.13 3.14 3.14t 3.15
 	$(TOOLS)/python tests/bench/bench.py $(PARTS) $(ROUNDS:%=--rounds %) $(SECONDS_EACH:%=--seconds %)
 

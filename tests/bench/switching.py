@@ -37,10 +37,11 @@ def down(depth, work): down(depth - 1, work) if depth else work()
 down({DEPTH - 3}, asks if os.fork() else answers)
 """
 
+TUNED_KRAIT = str(Path(KRAIT).parent / "tests/probes/tuned_krait")
 SETTINGS = {
     "--mode cpu": {},
     "--mode off-cpu": {},
-    "--mode off-cpu, unbounded": {"KRAIT_DEBUG_WAITS_PER_SECOND": "0"},
+    "--mode off-cpu, unbounded": {"TUNED_WAITS_PER_SECOND": "0"},
 }
 
 
@@ -55,7 +56,8 @@ def measure(target: subprocess.Popen[str], setting: str, directory: Path) -> tup
     alone = ns_per_switch(target)
     options = [*setting.partition(",")[0].split(), "-p", str(target.pid), "-o", "out.folded", "--stats", "stats"]
     environment = os.environ | SETTINGS[setting]
-    with subprocess.Popen([KRAIT, "record", *options], cwd=directory, stderr=subprocess.PIPE, env=environment) as krait:
+    command = [TUNED_KRAIT if SETTINGS[setting] else KRAIT, "record", *options]
+    with subprocess.Popen(command, cwd=directory, stderr=subprocess.PIPE, env=environment) as krait:
         assert krait.stderr and b"sampling" in krait.stderr.readline()
         before = cpu_seconds(krait.pid)
         added = ns_per_switch(target) - alone

@@ -43,9 +43,9 @@ class Answer(NamedTuple):
 class Agent:
     """One that has begun to sample. Unless `defaults` is off: at 499 Hz, with windows of 100 ms, on a free port."""
 
-    def __init__(self, harness, *options, wrapper=(), defaults=True, env=None, **popen):
+    def __init__(self, harness, *options, wrapper=(), defaults=True, env=None, krait=KRAIT, **popen):
         usual = ["-F", 499, "--interval", "100ms", "--listen", 0] if defaults else []
-        command = [*wrapper, KRAIT, "agent", *usual, *harness.options, *options]
+        command = [*wrapper, krait, "agent", *usual, *harness.options, *options]
         self.child = harness.start(*command, stderr=subprocess.PIPE, env=own_state(harness) | (env or {}), **popen)
         self.stderr = ""
         self.read_until("krait: sampling")

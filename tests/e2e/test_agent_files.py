@@ -11,13 +11,19 @@ import sanitizers
 import windows
 from agents import Agent
 from pythons import on
-from support import WORKLOADS, wait_until
+from support import PROBES, WORKLOADS, wait_until
 from watches import IN_ACCESS, Watch
 
-# At every window, instead of every five minutes.
-EAGER = {"KRAIT_DEBUG_SWEEP_MS": "0"}
 NAME_BYTES = 20 << 20
 WHOLE = ("<module>", "spin", "hidden_work")
+
+
+def sweeping_every(milliseconds):
+    """Arguments for an agent that releases files this often, instead of every five minutes."""
+    return {"krait": PROBES / "tuned_krait", "env": {"TUNED_FILE_SWEEP_MS": str(milliseconds)}}
+
+
+EAGER = sweeping_every(0)
 
 
 def order(workload, path, *actions):
@@ -51,7 +57,7 @@ def test_the_names_of_an_idle_file_are_freed(harness, python):
     long_names.write_text("".join(f".type s{i:05000},@function; s{i:05000}: ret\n" for i in range(NAME_BYTES // 5000)))
     directory, library = harness.directory / "windows", libraries.build(harness, long_names, "-Wl,-z,noexecstack")
     workload = harness.ready(python, WORKLOADS / "plugins.py")
-    agent = Agent(harness, "--dir", directory, "-p", workload.pid, env=EAGER)
+    agent = Agent(harness, "--dir", directory, "-p", workload.pid, **EAGER)
     memory = agent.wait_for("windows", 1)["resident_memory_bytes"]
     order(workload, library, "load")
     spin_until_named(workload, library, directory)
@@ -67,7 +73,7 @@ def test_of_small_idle_files_only_a_cython_module_is_not_read_again(harness, pyt
     source += "truth.tell('ready', 1)\nfor _ in sys.stdin: Book().balance(0.2); plain.spin(); print('used', flush=True)"
     workload = harness.ready(python, "-c", source, env={"PYTHONPATH": f"{harness.directory}:{WORKLOADS}"})
     # Small files are closed after a tenth of that.
-    agent = Agent(harness, "--dir", directory, "-p", workload.pid, env={"KRAIT_DEBUG_SWEEP_MS": "20000"})
+    agent = Agent(harness, "--dir", directory, "-p", workload.pid, **sweeping_every(20000))
     order(workload, "", "used")
     agent.wait_for_more("store_windows_written", 30)
     watches = Watch(plain, IN_ACCESS), Watch(module, IN_ACCESS)
@@ -79,7 +85,7 @@ def test_of_small_idle_files_only_a_cython_module_is_not_read_again(harness, pyt
 def test_a_file_is_held_while_it_is_mapped_and_no_longer(harness, python):
     directory, library = harness.directory / "windows", libraries.build(harness)
     workload = harness.ready(python, WORKLOADS / "plugins.py")
-    agent = Agent(harness, "--dir", directory, "-p", workload.pid, env=EAGER)
+    agent = Agent(harness, "--dir", directory, "-p", workload.pid, **EAGER)
     order(workload, library, "load")
     spin_until_named(workload, library, directory)
     library.unlink()
@@ -101,7 +107,7 @@ def test_an_idle_file_is_held_whichever_process_maps_it(harness, python):
         shutil.copy(library, harness.directory / f"own{i}.so"): harness.ready(python, WORKLOADS / "plugins.py")
         for i in range(3)
     }
-    agent = Agent(harness, "--dir", directory, *(f"-p{each.pid}" for each in workloads.values()), env=EAGER)
+    agent = Agent(harness, "--dir", directory, *(f"-p{each.pid}" for each in workloads.values()), **EAGER)
     for path, workload in workloads.items():
         order(workload, path, "load")
         wait_until(lambda workload=workload, path=path: order(workload, path, "spin") or holds(agent, path))
@@ -118,7 +124,7 @@ def test_a_file_that_found_no_room_gets_that_of_one_released(harness, python):
         order(workload, filler, "load")
     # A quarter of the descriptors is the room for files.
     wrapper = ["prlimit", "--nofile=128"]
-    agent = Agent(harness, "--dir", directory, "-p", workload.pid, env=EAGER, wrapper=wrapper)
+    agent = Agent(harness, "--dir", directory, "-p", workload.pid, **EAGER, wrapper=wrapper)
     order(workload, library, "load", "spin")
     dropped = agent.wait_for("native_files_dropped", 1)["native_files_dropped"]
     assert not holds(agent, library)

@@ -22,11 +22,10 @@ FUZZED_PATTERNS := \
 	push/address \
 	python/code* python/command_line python/dicts python/import_root python/interpreter python/line_table \
 	python/objects \
-	session/recorder \
-	source/bpf/kernel_version \
+	source/bpf/bpf_source source/bpf/kernel_version \
 	stack/* \
 	symbolize/* \
-	targets/images \
+	targets/processes \
 	util/encoding util/pair_index util/source_name util/text
 FUZZED := $(foreach name,$(FUZZED_PATTERNS),$(or $(wildcard user/$(name).c),$(error fuzz.mk: no user/$(name).c)))
 FUZZ_SUPPORT := $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c)) $(wildcard tests/invariants/*.c)
@@ -50,7 +49,8 @@ $(FUZZERS): $(FUZZ)/%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/krait.a
 # Calls of these go to the target's __wrap_NAME(), which says why.
 $(FUZZ)/config: FUZZ_WRAPPED := push__check
 $(FUZZ)/elf_file: FUZZ_WRAPPED := files__open_in_root
-$(FUZZ)/ring_records: FUZZ_WRAPPED := ring__drain catalog__by_id binary__role tracing__time_trap
+$(FUZZ)/ring_records: FUZZ_WRAPPED := capture__open capture__close ring__next catalog__by_id binary__role \
+	uprobes__time_trap ticks__probe
 $(FUZZ)/short_texts: FUZZ_WRAPPED := fopen procfs__read
 
 $(FUZZ)/elf_file: | $(patsubst %,$(FUZZ)/libraries/%.so,dwarf interpreter stripped)

@@ -21,7 +21,7 @@ static void check_request(const struct request *request)
 
 	check(agent->interval_ns >= 100 * NS_PER_MS && agent->interval_ns <= 3600 * NS_PER_SECOND);
 	check(agent->store.keep_ns && agent->store.max_bytes && (!agent->store.path || *agent->store.path));
-	check(request->session.rate_hz && request->session.recorder.mode <= MODE_WALL);
+	check(request->session.rate_hz && request->session.mode);
 	check(!pids->len || !request->target.cgroup);
 	for (unsigned i = 0; i < pids->len; i++)
 		check(g_array_index(pids, pid_t, i) > 0);

@@ -1,20 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The input chooses a recording's options and then its records, which go through a recorder into profiles.
+ * The input chooses a recording's options and then its records, which go through the BPF source and a collector.
  *
- * The recorder has a real capture, so this needs root. But that has no process in scope and is never started: the
- * records come from here in place of the ring.
+ * The source has real BPF programs, so this needs root. But they are loaded once, have no process in scope and are
+ * never started: the records come from here in place of the ring.
  */
 #include "../invariants/faults.h"
+#include "collect/collector.h"
 #include "made_records.h"
-#include "profile/timeline.h"
 #include "python/layouts.h"
-#include "session/recorder.h"
 #include "util/clock.h"
 
 #define TICK_NS (10 * NS_PER_MS)
 
-/* Among the types of records, these stand for what the recorder's owner does. */
+/* Among the types of records, these stand for what a session does. */
 enum {
 	STEP_DRAIN = RECORD_THREAD_EXEC + 1,
 	STEP_NEXT_WINDOW,
@@ -22,9 +21,9 @@ enum {
 };
 
 struct recording {
-	struct recorder_options options;
-	bool has_timeline;
-	struct recorder *recorder;
+	struct recording_options options;
+	struct source_options wanted;
+	struct collection *collection;
 	struct profile *profile;
 	uint64_t total; /* of the finished profiles */
 	uint64_t ticks;
@@ -32,16 +31,35 @@ struct recording {
 	uint64_t sleepers_wait_ns;
 };
 
-static struct capture *capture;
 static GQueue waiting; /* of GBytes */
 static GArray *labels;
 static struct interpreter interpreters[MADE_INTERPRETERS];
 
-bool __wrap_ring__drain(G_GNUC_UNUSED struct ring *ring, record_handler *handler, void *context)
+struct capture *__real_capture__open(const struct source_options *options, GError **error);
+
+struct capture *__wrap_capture__open(G_GNUC_UNUSED const struct source_options *options, GError **error)
 {
-	for (GBytes *record; (record = g_queue_pop_head(&waiting)); g_bytes_unref(record))
-		handler(context, g_bytes_get_data(record, NULL), g_bytes_get_size(record));
-	return true;
+	static const struct source_options all = {.features = SOURCE_OPEN_CALLS | SOURCE_CALL_COUNTS,
+						  .scope = SCOPE_TREE,
+						  .tick_ns = TICK_NS,
+						  .native = true,
+						  .has_timeline = true};
+	static struct capture *capture;
+
+	return capture = capture ?: __real_capture__open(&all, error);
+}
+
+void __wrap_capture__close(G_GNUC_UNUSED struct capture *capture)
+{
+}
+
+const void *__wrap_ring__next(G_GNUC_UNUSED void *ring, size_t *size)
+{
+	static GBytes *record;
+
+	g_bytes_unref(record);
+	record = g_queue_pop_head(&waiting);
+	return record ? g_bytes_get_data(record, size) : NULL;
 }
 
 const struct interpreter *__wrap_catalog__by_id(G_GNUC_UNUSED const struct catalog *catalog, uint32_t id)
@@ -55,33 +73,43 @@ enum native_role __wrap_binary__role(G_GNUC_UNUSED struct binary *binary, uint32
 	return offset % (ROLE_GREENLET_ROOT + 1);
 }
 
-/* This would take half a second for each input. */
-uint64_t __wrap_tracing__time_trap(G_GNUC_UNUSED struct capture *unused, G_GNUC_UNUSED void (*function)(void))
+/* These two would take up to half a second for each input. */
+uint64_t __wrap_uprobes__time_trap(G_GNUC_UNUSED const void *program, G_GNUC_UNUSED void (*function)(void))
+{
+	return 0;
+}
+
+int __wrap_ticks__probe(void)
 {
 	return 0;
 }
 
 static struct recording choose_options(struct byte_reader *input)
 {
+	static const struct collector *const modes[] = {&cpu_collector, &off_cpu_collector, &wall_collector,
+							&cpu_collector};
 	unsigned bits = reader__unsigned(input, 1), more = reader__unsigned(input, 1);
-	struct recording recording = {
-		.options = {.tick_ns = TICK_NS,
-			    .grouping = bits & 7,
-			    .no_lines = bits & 8,
-			    .no_native = !(bits & 16),
-			    .all_frames = (bits & 48) == 48,
-			    .gil_only = bits & 64,
-			    .labels = bits & 128 ? labels : NULL,
-			    .mode = (more & 3) % (MODE_WALL + 1),
-			    .tracing = more & 8 ? more >> 4 & 3 : TRACING_OFF},
-		.has_timeline = more & 4,
+	struct recording_options options = {
+		.mode = (more & 40) == 40 ? &calls_collector : modes[more & 3],
+		.rate_hz = NS_PER_SECOND / TICK_NS,
+		.grouping = bits & 7,
+		.no_lines = bits & 8,
+		.no_native = !(bits & 16),
+		.all_frames = (bits & 48) == 48,
+		.gil_only = bits & 64,
+		.labels = bits & 128 ? labels : NULL,
+		.cython_events = (more & 24) == 24,
+		.keep_timeline = more & 4,
 	};
 
-	if (recording.options.tracing >= TRACING_CALLS) {
-		recording.options.mode = MODE_CPU;
-		recording.has_timeline = recording.options.tracing == TRACING_TIMELINE;
-	}
-	return recording;
+	return (struct recording){
+		.options = options,
+		.wanted = {.features = options.mode->needs | (options.cython_events ? SOURCE_OPEN_CALLS : 0),
+			   .tick_ns = TICK_NS,
+			   .file_sweep_ns = UINT64_MAX,
+			   .native = !options.no_native,
+			   .has_timeline = options.keep_timeline},
+	};
 }
 
 static void end_profile(struct recording *recording, struct profile *profile)
@@ -93,12 +121,9 @@ static void end_profile(struct recording *recording, struct profile *profile)
 
 static void begin_profile(struct recording *recording)
 {
-	struct profile *old = recording->profile, *profile = recording->profile = profile__new();
+	struct profile *old = recording->profile;
 
-	profile->sample_type = recording->options.mode == MODE_CPU ? SAMPLE_TYPE_CPU : SAMPLE_TYPE_WALL;
-	profile->period = recording->options.mode == MODE_CPU ? TICK_NS : NS_PER_US;
-	profile->timeline = recording->has_timeline ? timeline__new() : NULL;
-	recorder__begin(recording->recorder, profile, NS_PER_SECOND);
+	recording->profile = collection__begin_profile(recording->collection, NS_PER_SECOND);
 	if (old)
 		end_profile(recording, old);
 }
@@ -119,14 +144,15 @@ static void send(struct recording *recording, GBytes *record)
 static void take_step(struct recording *recording, struct byte_reader *input)
 {
 	unsigned step = reader__unsigned(input, 1) % STEPS;
-	GBytes *record = step < STEP_DRAIN ? made_records__next(step, &recording->options, input) : NULL;
+	GBytes *record = step < STEP_DRAIN ? made_records__next(step, &recording->wanted, input) : NULL;
 
 	if (record) {
 		send(recording, record);
 	} else if (step == STEP_DRAIN) {
-		recorder__drain(recording->recorder);
-	} else if (step == STEP_NEXT_WINDOW && !recording->has_timeline && recording->options.tracing < TRACING_CALLS) {
-		recorder__complete(recording->recorder);
+		collection__drain(recording->collection);
+	} else if (step == STEP_NEXT_WINDOW && !recording->options.keep_timeline &&
+		   recording->options.mode != &calls_collector) {
+		collection__end_profile(recording->collection, false);
 		begin_profile(recording);
 	}
 }
@@ -140,22 +166,27 @@ static void check_accounts(const struct recording *recording, const struct count
 	check_sound(faults__of_counters(counters));
 	check(wait_ns <= recording->wait_ns + recording->sleepers_wait_ns);
 	check(recording->options.gil_only || wait_ns >= recording->wait_ns);
-	if (recording->options.mode == MODE_CPU && recording->options.tracing < TRACING_CALLS)
+	if (recording->options.mode == &cpu_collector)
 		check(recording->total == count[COUNT_samples]);
 }
 
 void target__run(struct byte_reader input)
 {
 	struct recording recording = choose_options(&input);
+	struct processes *processes = processes__new(recording.options.labels ? SERVICE_ALL : SERVICE_CGROUP, 0);
+	struct source *source = source__open(&recording.wanted, processes, NULL);
 	struct counters counters;
 
-	recording.recorder = recorder__new(capture, &recording.options);
+	check(source);
+	recording.collection = collection__new(&recording.options, source, processes);
 	begin_profile(&recording);
 	while (fuzz__left(&input))
 		take_step(&recording, &input);
-	recorder__finish(recording.recorder);
-	counters = recorder__counters(recording.recorder);
-	recorder__free(recording.recorder);
+	collection__end_profile(recording.collection, true);
+	counters = collection__counters(recording.collection);
+	collection__free(recording.collection);
+	source->type->close(source);
+	processes__free(processes);
 	end_profile(&recording, recording.profile);
 	check_accounts(&recording, &counters);
 }
@@ -181,9 +212,6 @@ void target__prepare(void)
 	static const unsigned minors[MADE_INTERPRETERS] = {13, 10, 8, 8};
 	static const enum line_format formats[MADE_INTERPRETERS] = {LINES_LOCATIONS, LINES_RANGES, LINES_LNOTAB};
 
-	capture = capture__open(&(struct capture_options){
-		.scope = SCOPE_TREE, .period_ns = TICK_NS, .native = true, .tracing = TRACING_TIMELINE});
-	check(capture);
 	labels = g_array_new(FALSE, FALSE, sizeof(struct label));
 	g_array_append_vals(labels, &(struct label){"host", "here"}, 1);
 	for (unsigned i = 0; i < MADE_INTERPRETERS; i++) {

@@ -140,24 +140,24 @@ static void add_cython_frame(GByteArray *record, unsigned python_depth, struct b
 	APPEND(record, frame);
 }
 
-static void add_sample(GByteArray *record, struct record_header header, const struct recorder_options *options,
+static void add_sample(GByteArray *record, struct record_header header, const struct source_options *options,
 		       struct byte_reader *input)
 {
 	struct sample_record sample = {.header = header, .time_ns = time_ns(input)};
 
 	sample.pthread = below(input, 4);
-	sample.activity = options->mode == MODE_CPU ? ACTIVITY_RUNNING : below(input, ACTIVITY_GIL_WAIT + 1);
+	sample.activity = options->features & SOURCE_WAITS ? below(input, ACTIVITY_GIL_WAIT + 1) : ACTIVITY_RUNNING;
 	sample.wait_site = sample.activity == ACTIVITY_RUNNING ? 0 : up_to(input, SITE_OF_ITERATOR);
 	sample.holds_gil = below(input, 2);
 	sample.python_end = below(input, CHAIN_EXITED + 1);
 	sample.interval_ns = up_to(input, 4) * NS_PER_MS;
 	sample.python_depth = up_to(input, MAX_PYTHON_FRAMES);
-	if (!options->no_native && header.type == RECORD_SAMPLE) {
+	if (options->native && header.type == RECORD_SAMPLE) {
 		sample.native_end = NATIVE_COMPLETE + below(input, NATIVE_FAILED);
 		sample.native_depth = up_to(input, MAX_NATIVE_FRAMES);
 		sample.kernel_depth = up_to(input, MAX_KERNEL_FRAMES);
 	}
-	if (options->tracing && header.type == RECORD_SAMPLE)
+	if (options->features & SOURCE_OPEN_CALLS && header.type == RECORD_SAMPLE)
 		sample.cython_depth = up_to(input, MAX_CYTHON_FRAMES);
 	fill_text(input, sample.thread_name, sizeof(sample.thread_name));
 	APPEND(record, sample);
@@ -194,7 +194,7 @@ static void add_function(GByteArray *record, struct record_header header, struct
 	APPEND(record, function);
 }
 
-static void add_path(GByteArray *record, struct record_header header, const struct recorder_options *options,
+static void add_path(GByteArray *record, struct record_header header, const struct source_options *options,
 		     struct byte_reader *input)
 {
 	struct call_path_record path = {.header = header, .id = 1 + below(input, 8)};
@@ -216,30 +216,30 @@ static void add_call(GByteArray *record, struct record_header header, struct byt
 	APPEND(record, call);
 }
 
-static bool is_sent(enum record_type type, const struct recorder_options *options)
+static bool is_sent(enum record_type type, const struct source_options *options)
 {
 	switch (type) {
 	case RECORD_NATIVE_FILE:
-		return !options->no_native || options->tracing;
+		return options->native || options->features & SOURCE_OPEN_CALLS;
 	case RECORD_SAMPLE:
-		return options->tracing < TRACING_CALLS;
+		return !(options->features & SOURCE_CALL_COUNTS);
 	case RECORD_WAIT:
 	case RECORD_THREAD_END:
-		return options->mode != MODE_CPU;
+		return options->features & SOURCE_WAITS;
 	case RECORD_FORK:
 	case RECORD_THREAD_EXEC:
 	case RECORD_FUNCTION:
-		return options->tracing;
+		return options->features & SOURCE_OPEN_CALLS;
 	case RECORD_CALL_PATH:
-		return options->tracing >= TRACING_CALLS;
+		return options->features & SOURCE_CALL_COUNTS;
 	case RECORD_CALL:
-		return options->tracing == TRACING_TIMELINE;
+		return options->features & SOURCE_CALL_COUNTS && options->has_timeline;
 	default:
 		return true;
 	}
 }
 
-GBytes *made_records__next(enum record_type type, const struct recorder_options *options, struct byte_reader *input)
+GBytes *made_records__next(enum record_type type, const struct source_options *options, struct byte_reader *input)
 {
 	unsigned who = below(input, 256), process = who / 4 % 4;
 	struct record_header header = {.type = type, .pid = FIRST_PID + process % 3 * 4, .image = 1 + process};

@@ -6,9 +6,9 @@
 #pragma once
 
 #include "fuzz.h"
-#include "session/recorder.h"
+#include "source/source.h"
 
 #define MADE_INTERPRETERS 4
 
 /* Returns NULL if the kernel sends no such record with these options. */
-GBytes *made_records__next(enum record_type type, const struct recorder_options *options, struct byte_reader *input);
+GBytes *made_records__next(enum record_type type, const struct source_options *options, struct byte_reader *input);

@@ -17,6 +17,7 @@ FILES = {
     "/init": INSIDE / "init",
     "/inside": INSIDE,
     "/usr/bin/krait": KRAIT,
+    "/usr/bin/tuned_krait": KRAIT.parent / "tests/probes/tuned_krait",
 }
 
 # The first runs the checks. Each is /pythons/NAME in the guest, and a target of the checks that take a `python`.

@@ -20,7 +20,7 @@ int main(int argc, char **argv)
 	g_autofree char *path = program ? g_strdup_printf("/proc/%s/exe", argv[2]) : NULL;
 	auto_close int fd = path ? open(path, O_RDONLY) : -1;
 	struct elf_file *file = fd >= 0 ? elf_file__open(fd) : NULL;
-	const uint64_t cookies[EVENT_KINDS] = {0};
+	const union probe_cookie cookies[EVENT_KINDS] = {0};
 	struct event_sites sites;
 
 	if (!file || !events__find_sites(file, false, &sites))

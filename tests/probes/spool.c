@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * usage: spool BPF_OBJECT
- * Sends numbers into a small ring until it stays full, in turn during ring__spool_during() and outside it. Prints how
+ * Sends numbers into a small ring until it stays full, in turn with spooling on and off. Prints how
  * many came out each time, and fails unless they are all that were sent, in order.
  */
 #include <bpf/libbpf.h>
 #include <glib.h>
 #include <stdlib.h>
 
-#include "source/bpf/loaded.h"
-#include "source/bpf/ring.h"
+#include "source/bpf/capture.h"
 #include "util/clock.h"
 
 #define MOST_NUMBERS 2000
@@ -21,26 +20,26 @@ struct numbers {
 	uint64_t received;
 };
 
-static void send_all(void *context)
+static void send_all(struct numbers *numbers)
 {
-	struct numbers *numbers = context;
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + numbers->patience_ns;
 
 	while (numbers->sent < MOST_NUMBERS) {
-		if (!capture__ask(numbers->send, numbers->sent))
+		if (capture__run(numbers->send, numbers->sent))
 			numbers->sent++;
 		else if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
 			return;
 	}
 }
 
-static void receive(void *context, const struct record_header *record, size_t size)
+static bool receive_all(struct ring *ring, struct numbers *numbers)
 {
-	struct numbers *numbers = context;
+	bool is_right = ring__fetch(ring);
+	size_t size;
 
-	if (size != sizeof(numbers->received) || memcmp(record, &numbers->received, size) != 0)
-		exit(EXIT_FAILURE);
-	numbers->received++;
+	for (const void *record; (record = ring__next(ring, &size)); numbers->received++)
+		is_right &= size == sizeof(numbers->received) && memcmp(record, &numbers->received, size) == 0;
+	return is_right && numbers->received == numbers->sent;
 }
 
 int main(int argc, char **argv)
@@ -55,11 +54,9 @@ int main(int argc, char **argv)
 		struct numbers numbers = {.send = bpf_object__next_program(object, NULL),
 					  .patience_ns = spools ? 20 * NS_PER_SECOND : 50 * NS_PER_MS};
 
-		if (spools)
-			ring__spool_during(ring, send_all, &numbers);
-		else
-			send_all(&numbers);
-		if (!ring__drain(ring, receive, &numbers) || numbers.received != numbers.sent)
+		ring__set_spooling(ring, spools);
+		send_all(&numbers);
+		if (!receive_all(ring, &numbers))
 			return EXIT_FAILURE;
 		printf("%" G_GUINT64_FORMAT "\n", numbers.received);
 	}

@@ -67,10 +67,8 @@ struct site *__wrap_binary__site(struct recorded_file *file, uint32_t offset)
 	return site;
 }
 
-static struct binary *binary_of(void *context, uint32_t file)
+static struct binary *binary_of(const struct replay *replay, uint32_t file)
 {
-	const struct replay *replay = context;
-
 	return file < FIRST_USER_GIVEN_FILE ? NULL : (struct binary *)&replay->files[file - FIRST_USER_GIVEN_FILE];
 }
 
@@ -248,10 +246,14 @@ const struct native_frame *replay__native_frames(const struct sample_record *sam
 static uint32_t name_sample(struct replay *replay, const struct sample_record *sample, struct profile *profile)
 {
 	const struct python_frame *frames = (const struct python_frame *)(sample + 1);
-	struct stack_namer namer = {.profile = profile, .context = replay, .binary_of = binary_of};
+	struct stack_namer namer = {.profile = profile};
+	struct binary *binaries[MAX_NATIVE_FRAMES];
 	uint32_t python[MAX_PYTHON_FRAMES], anchors[MAX_PYTHON_FRAMES];
-	struct raw_stack raw = {
-		.sample = sample, .python = python, .anchors = anchors, .native = replay__native_frames(sample)};
+	struct raw_stack raw = {.sample = sample,
+				.python = python,
+				.anchors = anchors,
+				.native = replay__native_frames(sample),
+				.binaries = binaries};
 	struct counters counters = {0};
 	bool is_unnamed;
 
@@ -259,6 +261,8 @@ static uint32_t name_sample(struct replay *replay, const struct sample_record *s
 		python[i] = python_frames__name(profile, replay->codes, &frames[i], false, &is_unnamed);
 		anchors[i] = frames[i].anchor;
 	}
+	for (unsigned i = 0; i < sample->native_depth; i++)
+		binaries[i] = binary_of(replay, raw.native[i].file);
 	return stack__intern(&namer, &raw, NO_NODE, 1, &counters);
 }
 

@@ -16,6 +16,7 @@ import bpf_maps
 import usage
 
 KRAIT = os.environ.get("KRAIT", str(Path(__file__).resolve().parents[2] / "build/krait"))
+TUNED_KRAIT = str(Path(KRAIT).parent / "tests/probes/tuned_krait")
 HZ = 199
 MEMORY = {"Resident memory, KiB": "VmRSS", "Anonymous memory, KiB": "RssAnon"}
 
@@ -25,8 +26,9 @@ Stack = tuple[list[str], int]  # the process and its frames, and the number of s
 class Agent:
     def __init__(self, directory: Path, window_seconds: float, sweep_seconds: float | None) -> None:
         self.directory, self.log = directory, directory / "agent.log"
-        variables = {"KRAIT_DEBUG_SWEEP_MS": str(int(sweep_seconds * 1e3))} if sweep_seconds else {}
-        command = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", KRAIT, "agent", "-F", str(HZ)]
+        variables = {"TUNED_FILE_SWEEP_MS": str(int(sweep_seconds * 1e3))} if sweep_seconds else {}
+        krait = TUNED_KRAIT if sweep_seconds else KRAIT
+        command = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", krait, "agent", "-F", str(HZ)]
         command += ["--interval", f"{int(window_seconds * 1e3)}ms", "--dir", "windows", "--listen", "127.0.0.1:0"]
         with self.log.open("w") as log:
             self.holder = subprocess.Popen(

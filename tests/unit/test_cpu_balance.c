@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "unit.h"
 
-#include "session/cpu_balance.h"
+#include "source/bpf/cpu_balance.h"
 #include "util/clock.h"
 
 #define TICK_NS (10 * NS_PER_MS)

@@ -41,7 +41,7 @@ TEST(options_replace_defaults_and_end_at_the_command)
 
 	assert_true(request__parse(request, (int)g_strv_length(argv), argv, NULL));
 	assert_int_equal(request->session.rate_hz, 7);
-	assert_int_equal(request->session.recorder.grouping, BY_THREAD | BY_PID);
+	assert_int_equal(request->session.grouping, BY_THREAD | BY_PID);
 	assert_int_equal(request->top.query.order, BY_GIL_TIME);
 	assert_int_equal(request->duration_ns, 120 * NS_PER_SECOND);
 	assert_int_equal(request->top.interval_ns, NS_PER_SECOND);

@@ -132,16 +132,12 @@ PROPERTY(interleaving_keeps_both_orders_and_marks_what_it_leaves_out, 20000)
 		assert_int_equal(seen[STEP_PYTHON_MISSING], !result.was_switching);
 }
 
-static struct binary *no_binary(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint32_t file)
-{
-	return NULL;
-}
-
 static void add_sample(GRand *random, struct profile *profile, struct counters *counters)
 {
-	struct stack_namer namer = {.profile = profile, .all_frames = g_rand_boolean(random), .binary_of = no_binary};
+	struct stack_namer namer = {.profile = profile, .all_frames = g_rand_boolean(random)};
 	struct function function = {.kind = KIND_PYTHON, .name = "f", .file = "app.py"};
 	struct native_frame native[MAX_DEPTH];
+	struct binary *binaries[MAX_DEPTH] = {0};
 	uint32_t python[MAX_DEPTH * MAX_RUN];
 	uint64_t count = 1 + below(random, 9);
 	struct sample_record sample;
@@ -158,13 +154,15 @@ static void add_sample(GRand *random, struct profile *profile, struct counters *
 	for (int i = 0; i < sample.native_depth; i++)
 		native[i] = (struct native_frame){.stack_pointer = made.native[i].stack_pointer,
 						  .caller_by_fp = made.native[i].caller_is_guessed};
-	profile__add(
-		profile,
-		stack__intern(&namer,
-			      &(struct raw_stack){
-				      .sample = &sample, .python = python, .anchors = made.anchors, .native = native},
-			      NO_NODE, count, counters),
-		count);
+	profile__add(profile,
+		     stack__intern(&namer,
+				   &(struct raw_stack){.sample = &sample,
+						       .python = python,
+						       .anchors = made.anchors,
+						       .native = native,
+						       .binaries = binaries},
+				   NO_NODE, count, counters),
+		     count);
 }
 
 static uint64_t samples_under(struct profile *profile, const char *marker)

@@ -212,11 +212,10 @@ static void say_totals(const struct agent *agent)
 		sample_type == SAMPLE_TYPE_CPU
 			? g_strdup_printf("%" G_GUINT64_FORMAT " samples, %" G_GUINT64_FORMAT " ticks lost",
 					  agent->total, counters__lost(counters))
-			: g_strdup_printf(
-				  "%.2f s of %s, %.2f s lost", seconds_of(agent->total * NS_PER_US),
-				  sample_types[sample_type].words,
-				  seconds_of(counters->of[COUNT_wait_ns_lost] +
-					     counters__lost(counters) * agent->session->options.recorder.tick_ns));
+			: g_strdup_printf("%.2f s of %s, %.2f s lost", seconds_of(agent->total * NS_PER_US),
+					  sample_types[sample_type].words,
+					  seconds_of(counters->of[COUNT_wait_ns_lost] +
+						     counters__lost(counters) * agent->session->tick_ns));
 
 	message("stopping after %" G_GUINT64_FORMAT " window%s: %s", (uint64_t)stats.windows,
 		stats.windows == 1 ? "" : "s", totals);

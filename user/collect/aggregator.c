@@ -6,28 +6,34 @@
 #include <xxhash.h>
 
 #include "collect/python_frames.h"
+#include "collect/traced_names.h"
+#include "profile/timeline.h"
+#include "util/hash_table.h"
 #include "util/seed.h"
 
-/* A sample is known by a 128-bit hash of all that its stack depends on. */
+#define MAX_AGGREGATOR_BYTES (32u << 20)
+
+/* A sample is identified by a 128-bit hash of all that its stack depends on. */
 struct aggregator_entry {
 	XXH128_hash_t hash;
 	uint64_t count; /* of samples, since the last flush */
 	uint64_t ns;
 	unsigned holders;
-	struct place place;
+	struct attribution attribution;
 	uint32_t node; /* once it is named */
 	bool has_unnamed;
 	bool lacks_line;
-	bool has_no_place; /* its process ended in an earlier profile */
+	bool is_orphan; /* Its process ended during an earlier profile. */
 	struct sample_record sample;
-	/* The sample's frames, except that the Python ones have become frames of the profile and then anchors. */
+	/* Code objects do not last, so the Python frames are named: their ids, their anchors, then the other raw
+	 * frames. */
 	uint32_t frames[] __attribute__((aligned(8)));
 };
 
 #define FRAME_MEMOS 2048
 #define PLACE_MEMOS 64
 
-/* Distinct samples share most of their frames, and their threads. */
+/* Distinct samples share most of their frames and threads, so recent results for both are cached. */
 struct memos {
 	struct frame_memo {
 		uint64_t code;
@@ -39,14 +45,12 @@ struct memos {
 		uint32_t tid;
 		uint8_t activity;
 		uint8_t holds_gil;
-		struct place place;
+		struct attribution attribution;
 	} places[PLACE_MEMOS];
 };
 
 struct aggregator {
-	const struct stack_namer *namer;
-	struct counters *counters;
-	const struct sample_labels *places;
+	struct collection *collection;
 	uint64_t seed;
 	GHashTable *entries;
 	GPtrArray *unnamed_spans; /* the entries of the timeline's last spans */
@@ -64,15 +68,12 @@ static gboolean equal_hashes(const void *a, const void *b)
 	return XXH128_isEqual(*(const XXH128_hash_t *)a, *(const XXH128_hash_t *)b);
 }
 
-struct aggregator *aggregator__new(const struct stack_namer *namer, const struct sample_labels *places,
-				   struct counters *counters)
+struct aggregator *aggregator__new(struct collection *collection)
 {
 	struct aggregator *aggregator = g_new(struct aggregator, 1);
 
 	*aggregator = (struct aggregator){
-		.namer = namer,
-		.counters = counters,
-		.places = places,
+		.collection = collection,
 		.seed = random_seed(),
 		.unnamed_spans = g_ptr_array_new(),
 		.entries = g_hash_table_new_full(short_hash, equal_hashes, g_free, NULL),
@@ -82,8 +83,6 @@ struct aggregator *aggregator__new(const struct stack_namer *namer, const struct
 
 void aggregator__free(struct aggregator *aggregator)
 {
-	if (!aggregator)
-		return;
 	g_hash_table_unref(aggregator->entries);
 	g_ptr_array_unref(aggregator->unnamed_spans);
 	g_free(aggregator);
@@ -95,7 +94,7 @@ static XXH128_hash_t hash_of(const struct aggregator *aggregator, const struct s
 
 	memcpy(&head, sample, sizeof(head));
 	head.time_ns = head.interval_ns = head.wait_site = 0;
-	if (!sample_labels__tell_threads_apart(aggregator->places)) {
+	if (!sample_labels__separate_threads(&aggregator->collection->labels)) {
 		head.header.tid = 0;
 		head.pthread = 0;
 		memset(head.thread_name, 0, sizeof(head.thread_name));
@@ -113,8 +112,8 @@ static uint32_t name_frame(struct aggregator *aggregator, const struct code_cach
 
 	if (memo->code && memo->code == python->code && memo->offset == python->offset)
 		return memo->frame;
-	frame = python_frames__name(aggregator->namer->profile, codes, python, aggregator->namer->no_lines,
-				    &is_unnamed);
+	frame = python_frames__name(aggregator->collection->profile, codes, python,
+				    aggregator->collection->options->no_lines, &is_unnamed);
 	if (is_unnamed)
 		*has_unnamed = true;
 	else
@@ -123,19 +122,20 @@ static uint32_t name_frame(struct aggregator *aggregator, const struct code_cach
 }
 
 /* Returns false if the sample's process is not known. */
-static bool find_place(struct aggregator *aggregator, const struct sample_record *sample, struct place *place)
+static bool find_attribution(struct aggregator *aggregator, const struct sample_record *sample,
+			     struct attribution *attribution)
 {
 	const struct record_header *header = &sample->header;
 	struct place_memo *memo = &aggregator->memos.places[(2 * header->tid + sample->holds_gil) % PLACE_MEMOS];
 
 	if (memo->image == header->image && memo->tid == header->tid && memo->activity == sample->activity &&
-	    memo->holds_gil == sample->holds_gil && images__find(aggregator->places->images, header->image)) {
-		*place = memo->place;
+	    memo->holds_gil == sample->holds_gil && processes__find(aggregator->collection->processes, header->image)) {
+		*attribution = memo->attribution;
 		return true;
 	}
-	if (!sample_labels__find(aggregator->places, aggregator->namer->profile, sample, place))
+	if (!sample_labels__find(&aggregator->collection->labels, aggregator->collection->profile, sample, attribution))
 		return false;
-	*memo = (struct place_memo){header->image, header->tid, sample->activity, sample->holds_gil, *place};
+	*memo = (struct place_memo){header->image, header->tid, sample->activity, sample->holds_gil, *attribution};
 	return true;
 }
 
@@ -159,20 +159,20 @@ static struct aggregator_entry *new_entry(struct aggregator *aggregator, const s
 	return entry;
 }
 
-struct aggregator_entry *aggregator__enter(struct aggregator *aggregator, const struct sample_record *sample,
-					   size_t size, const struct code_cache *codes)
+struct aggregator_entry *aggregator__enter(struct aggregator *aggregator, const struct raw_record *record)
 {
-	XXH128_hash_t hash = hash_of(aggregator, sample, size);
+	const struct sample_record *sample = (const struct sample_record *)record->header;
+	XXH128_hash_t hash = hash_of(aggregator, sample, record->size);
 	struct aggregator_entry *entry = g_hash_table_lookup(aggregator->entries, &hash);
-	struct place place;
+	struct attribution attribution;
 
-	sample_labels__meet_thread(aggregator->places, aggregator->namer->profile, sample);
+	sample_labels__update_thread(&aggregator->collection->labels, aggregator->collection->profile, sample);
 	if (!entry) {
-		if (!find_place(aggregator, sample, &place))
+		if (!find_attribution(aggregator, sample, &attribution))
 			return NULL;
-		entry = new_entry(aggregator, sample, size, codes);
+		entry = new_entry(aggregator, sample, record->size, record->codes);
 		entry->hash = hash;
-		entry->place = place;
+		entry->attribution = attribution;
 		g_hash_table_add(aggregator->entries, entry);
 	}
 	entry->count++;
@@ -185,20 +185,24 @@ void aggregator__add_time(struct aggregator_entry *entry, uint64_t ns)
 }
 
 void aggregator__add_span(struct aggregator *aggregator, const struct aggregator_entry *entry,
-			  const struct sample_record *sample, struct span span)
+			  const struct sample_record *sample, uint64_t start_ns, uint64_t end_ns)
 {
-	struct timeline *timeline = aggregator->namer->profile->timeline;
+	const struct collection *collection = aggregator->collection;
+	struct timeline *timeline = collection->profile->timeline;
+	struct span span = {.start_ns = MAX(start_ns, collection->began_ns) - collection->began_ns,
+			    .duration_ns = MAX(end_ns, collection->began_ns) - MAX(start_ns, collection->began_ns)};
 
-	if (!sample_labels__find_thread(aggregator->places, timeline, &sample->header, sample->thread_name,
-					&span.thread))
+	if (!sample_labels__find_track(&collection->labels, timeline, sample, &span.thread))
 		timeline->dropped++;
 	else if (timeline__add(timeline, &span))
 		g_ptr_array_add(aggregator->unnamed_spans, (void *)entry);
 }
 
-void aggregator__hold(struct aggregator_entry *entry)
+struct aggregator_entry *aggregator__hold(struct aggregator_entry *entry)
 {
-	entry->holders++;
+	if (entry)
+		entry->holders++;
+	return entry;
 }
 
 void aggregator__release(struct aggregator_entry *entry)
@@ -211,31 +215,50 @@ bool aggregator__is_full(const struct aggregator *aggregator)
 	return aggregator->bytes > MAX_AGGREGATOR_BYTES;
 }
 
-static void name_entry(void *key, G_GNUC_UNUSED void *value, void *context)
+/* Looks up what the ids in the entry's raw frames stand for, and returns the node of its named stack. */
+static uint32_t name_stack(const struct collection *collection, const struct aggregator_entry *entry)
 {
-	const struct aggregator *aggregator = context;
-	struct profile *profile = aggregator->namer->profile;
-	struct aggregator_entry *entry = key;
-	size_t depth = entry->sample.python_depth;
-	const uint64_t *kernel = (const uint64_t *)&entry->frames[2 * depth];
+	const struct sample_record *sample = &entry->sample;
+	const uint64_t *kernel = (const uint64_t *)&entry->frames[2 * (size_t)sample->python_depth];
+	const struct native_frame *native = (const struct native_frame *)(kernel + sample->kernel_depth);
+	const char *kernel_names[MAX_KERNEL_FRAMES];
+	struct binary *binaries[MAX_NATIVE_FRAMES];
+	uint32_t cython_frames[MAX_CYTHON_FRAMES];
 	struct raw_stack raw = {
-		.sample = &entry->sample,
+		.sample = sample,
 		.python = entry->frames,
-		.anchors = &entry->frames[depth],
-		.kernel = kernel,
-		.native = (const struct native_frame *)(kernel + entry->sample.kernel_depth),
+		.anchors = &entry->frames[sample->python_depth],
+		.kernel = kernel_names,
+		.native = native,
+		.binaries = binaries,
+		.cython = (const struct cython_frame *)(native + sample->native_depth),
+		.cython_frames = cython_frames,
 	};
+	struct stack_namer namer = {.profile = collection->profile,
+				    .all_frames = collection->options->all_frames,
+				    .no_lines = collection->options->no_lines,
+				    .marks_off_cpu = collection->options->mode->marks_off_cpu};
 
-	if (!entry->ns || entry->has_no_place)
-		return;
-	raw.cython = (const struct cython_frame *)(raw.native + entry->sample.native_depth);
-	entry->node = stack__intern(aggregator->namer, &raw, entry->place.root, entry->count, aggregator->counters);
-	profile__add_labelled(profile, entry->node, entry->place.labels,
+	collection->source->type->name_kernel_frames(collection->source, kernel, sample->kernel_depth, kernel_names);
+	for (unsigned i = 0; i < sample->native_depth; i++)
+		binaries[i] = i && native[i].file == native[i - 1].file
+				      ? binaries[i - 1]
+				      : libraries__binary(collection->processes->libraries, native[i].file);
+	for (unsigned i = 0; i < sample->cython_depth; i++)
+		cython_frames[i] =
+			traced_names__frame(collection->traced_names, raw.cython[i].function, namer.profile, false);
+	return stack__intern(&namer, &raw, entry->attribution.root, entry->count, collection->counters);
+}
+
+static void add_to_profile(const struct collection *collection, struct aggregator_entry *entry)
+{
+	struct profile *profile = collection->profile;
+
+	entry->node = name_stack(collection, entry);
+	profile__add_labelled(profile, entry->node, entry->attribution.labels,
 			      MAX((entry->ns + profile->period / 2) / profile->period, 1));
-	if (entry->has_unnamed)
-		aggregator->counters->of[COUNT_samples_unnamed] += entry->count;
-	if (entry->lacks_line)
-		aggregator->counters->of[COUNT_samples_without_line] += entry->count;
+	collection->counters->of[COUNT_samples_unnamed] += entry->has_unnamed ? entry->count : 0;
+	collection->counters->of[COUNT_samples_without_line] += entry->lacks_line ? entry->count : 0;
 	entry->count = entry->ns = 0;
 }
 
@@ -246,10 +269,14 @@ static gboolean is_unheld(void *entry, G_GNUC_UNUSED void *value, G_GNUC_UNUSED 
 
 void aggregator__flush(struct aggregator *aggregator)
 {
-	const struct timeline *timeline = aggregator->namer->profile->timeline;
+	const struct timeline *timeline = aggregator->collection->profile->timeline;
 	GPtrArray *unnamed = aggregator->unnamed_spans;
+	struct aggregator_entry *entry;
 
-	g_hash_table_foreach(aggregator->entries, name_entry, aggregator);
+	for (EACH_VALUE(entry, aggregator->entries)) {
+		if (entry->ns && !entry->is_orphan)
+			add_to_profile(aggregator->collection, entry);
+	}
 	for (unsigned i = 0; i < unnamed->len; i++)
 		g_array_index(timeline->spans, struct span, timeline->spans->len - unnamed->len + i).node =
 			((const struct aggregator_entry *)unnamed->pdata[i])->node;
@@ -260,19 +287,18 @@ void aggregator__flush(struct aggregator *aggregator)
 
 void aggregator__leave_profile(struct aggregator *aggregator, const struct profile *old)
 {
-	struct profile *profile = aggregator->namer->profile;
+	struct profile *profile = aggregator->collection->profile;
 	struct aggregator_entry *entry;
-	GHashTableIter entries;
 
 	memset(&aggregator->memos, 0, sizeof(aggregator->memos));
-	for (g_hash_table_iter_init(&entries, aggregator->entries);
-	     g_hash_table_iter_next(&entries, (void **)&entry, NULL);) {
+	for (EACH_VALUE(entry, aggregator->entries)) {
 		for (unsigned i = 0; i < entry->sample.python_depth; i++) {
 			const struct frame *frame = profile__frame(old, entry->frames[i]);
 
 			entry->frames[i] =
 				profile__intern(profile, profile__function(old, frame->function), frame->line);
 		}
-		entry->has_no_place = !sample_labels__find(aggregator->places, profile, &entry->sample, &entry->place);
+		entry->is_orphan = !sample_labels__find(&aggregator->collection->labels, profile, &entry->sample,
+							&entry->attribution);
 	}
 }

@@ -1,45 +1,38 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Adds up equal raw samples, and names each distinct one once, later. Naming native frames can mean reading megabytes
- * of DWARF, so it is put off until the end, or until MAX_AGGREGATOR_BYTES are waiting.
+ * Adds up equal raw samples, and later names each distinct one once. Naming native frames can mean reading megabytes of
+ * DWARF, so it is put off until the profile ends or the aggregator is full.
  */
 #pragma once
 
-#include "collect/sample_labels.h"
-#include "profile/timeline.h"
-#include "python/code_cache.h"
-#include "stack/stack.h"
-
-#define MAX_AGGREGATOR_BYTES (32u << 20)
+#include "collect/collector.h"
 
 struct aggregator;
 
 /* One distinct sample. */
 struct aggregator_entry;
 
-/* Borrows all three. */
-struct aggregator *aggregator__new(const struct stack_namer *namer, const struct sample_labels *places,
-				   struct counters *counters);
+/* Borrows the collection, and writes to its current profile. */
+struct aggregator *aggregator__new(struct collection *collection);
 void aggregator__free(struct aggregator *aggregator);
 
-/* Finds or adds. Returns NULL if the sample's process is not known. The entry lasts until the next flush. */
-struct aggregator_entry *aggregator__enter(struct aggregator *aggregator, const struct sample_record *sample,
-					   size_t size, const struct code_cache *codes);
+/* Finds or adds a sample's entry, which lasts until the next flush. Returns NULL if its process is not known. */
+struct aggregator_entry *aggregator__enter(struct aggregator *aggregator, const struct raw_record *record);
 
 void aggregator__add_time(struct aggregator_entry *entry, uint64_t ns);
 
-/* Puts the entry on the profile's timeline, which it must have. The span's node and thread are filled in. */
+/* Puts the entry on the profile's timeline, in the track of the sample's thread. The times are monotonic. */
 void aggregator__add_span(struct aggregator *aggregator, const struct aggregator_entry *entry,
-			  const struct sample_record *sample, struct span span);
+			  const struct sample_record *sample, uint64_t start_ns, uint64_t end_ns);
 
-/* An entry that is held lasts until it is released, through flushes and from one profile to the next. */
-void aggregator__hold(struct aggregator_entry *entry);
+/* A held entry lasts until it is released, through flushes and into later profiles. Holding NULL returns NULL. */
+struct aggregator_entry *aggregator__hold(struct aggregator_entry *entry);
 void aggregator__release(struct aggregator_entry *entry);
 
 bool aggregator__is_full(const struct aggregator *aggregator);
 
-/* Puts all that is waiting into the profile. */
+/* Names all entries, and adds them to the profile. */
 void aggregator__flush(struct aggregator *aggregator);
 
-/* After a flush, when the namer has a new profile in place of this one. */
+/* Moves the held entries from a flushed profile to the collection's new one. */
 void aggregator__leave_profile(struct aggregator *aggregator, const struct profile *old);

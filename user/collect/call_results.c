@@ -1,30 +1,29 @@
 /* SPDX-License-Identifier: MIT */
-#include "collect/call_results.h"
+#include "collect/call_tree.h"
 
+#include "collect/traced_names.h"
 #include "profile/filter.h"
 #include "profile/lanes.h"
 #include "profile/timeline.h"
-#include "source/bpf/tracing.h"
+#include "stack/stack.h"
 #include "util/clock.h"
 #include "util/pair.h"
 #include "util/text.h"
 
 struct filling {
+	const struct collection *collection;
 	struct profile *profile;
 	const struct call_tree *tree;
-	struct traced_names *names;
-	const struct call_view *view;
 	GHashTable *rows;    /* by a function's key: the index of its row, plus one */
 	GHashTable *callers; /* by a row's index and a frame: the caller's index, plus one */
-	uint32_t *copies;    /* of the skeleton's nodes */
-	bool *is_shown;      /* for each of those: it is within a call of a function that is */
+	uint32_t *copies;    /* for each of the skeleton's nodes, its node in the profile */
+	bool *is_shown;      /* for each of them, whether it is within a call that --match selects */
 };
 
-/* Without its class, only the line tells a method from its namesakes. */
-static uint32_t frame_of(const struct filling *filling, const struct traced_name *name)
+static uint32_t frame_of(const struct filling *filling, uint64_t key)
 {
-	return profile__intern(filling->profile, &name->function,
-			       filling->tree->no_lines && name->is_qualified ? 0 : name->first_line);
+	return traced_names__frame(filling->collection->traced_names, key, filling->profile,
+				   !filling->collection->options->no_lines);
 }
 
 static struct called_function *row_of(const struct filling *filling, uint64_t key)
@@ -34,13 +33,14 @@ static struct called_function *row_of(const struct filling *filling, uint64_t ke
 	return found ? &g_array_index(filling->profile->calls->functions, struct called_function, found - 1) : NULL;
 }
 
-/* A stack that was called stays in the profile, however short. */
+/* A stack that was called stays in the profile, however short its calls were. */
 static void add_time(struct profile *profile, uint32_t node, uint64_t ns)
 {
 	profile__add(profile, node, MAX((ns + NS_PER_US / 2) / NS_PER_US, 1));
 }
 
-static void add_unplaced(const struct filling *filling, const struct traced_name *name, uint64_t self_ns)
+/* Adds the time of calls for whose paths the source had no room. */
+static void add_unplaced(const struct filling *filling, uint64_t key, uint64_t self_ns)
 {
 	struct profile *profile = filling->profile;
 	uint32_t process = profile__intern(
@@ -48,16 +48,16 @@ static void add_unplaced(const struct filling *filling, const struct traced_name
 	uint32_t node = profile__intern_node(profile, NO_NODE, process);
 
 	node = profile__intern_node(profile, node, stack__marker(profile, MARKER_TRUNCATED));
-	add_time(profile, profile__intern_node(profile, node, frame_of(filling, name)), self_ns);
+	add_time(profile, profile__intern_node(profile, node, frame_of(filling, key)), self_ns);
 }
 
 static void add_row(struct filling *filling, uint64_t key, const struct traced_function *counted)
 {
-	const struct traced_name *name = traced_names__find(filling->names, key);
+	const struct traced_name *name = traced_names__find(filling->collection->traced_names, key);
 	struct calls *calls = filling->profile->calls;
 	struct called_function *row;
 
-	if (!call_view__shows(filling->view, name->function.name, name->path)) {
+	if (!call_view__shows(&filling->collection->options->view, name->function.name, name->path)) {
 		filling->profile->filtered_out += (double)counted->unplaced_self_ns / NS_PER_US;
 		return;
 	}
@@ -77,21 +77,22 @@ static void add_row(struct filling *filling, uint64_t key, const struct traced_f
 			g_array_append_val(row->histogram, bucket);
 	}
 	if (counted->unplaced_self_ns)
-		add_unplaced(filling, name, counted->unplaced_self_ns);
+		add_unplaced(filling, key, counted->unplaced_self_ns);
 }
 
 static void add_rows(struct filling *filling)
 {
 	const struct call_tree *tree = filling->tree;
-	g_autoptr(GArray) keys = tracing__functions(tree->capture);
+	struct source *source = filling->collection->source;
+	g_autoptr(GArray) keys = source->type->function_keys(source);
 	struct traced_function counted;
 
 	for (unsigned i = 0; i < keys->len; i++) {
-		if (tracing__read_function(tree->capture, g_array_index(keys, uint64_t, i), &counted))
+		if (source->type->read_function(source, g_array_index(keys, uint64_t, i), &counted))
 			add_row(filling, g_array_index(keys, uint64_t, i), &counted);
 	}
 	for (unsigned i = 0; i < tree->unfinished->len; i++) {
-		const struct unfinished_call *call = &g_array_index(tree->unfinished, struct unfinished_call, i);
+		const struct call_node *call = &g_array_index(tree->unfinished, struct call_node, i);
 		struct called_function *row = row_of(filling, call->function);
 
 		if (row) {
@@ -125,7 +126,7 @@ static void copy_node(const struct filling *filling, uint32_t index)
 	const struct node *node = profile__node(skeleton, index);
 	struct called_function *row = call->is_call ? row_of(filling, call->function) : NULL;
 	uint32_t parent = node->parent == NO_NODE ? NO_NODE : filling->copies[node->parent];
-	uint32_t frame = call->is_call ? frame_of(filling, traced_names__find(filling->names, call->function))
+	uint32_t frame = call->is_call ? frame_of(filling, call->function)
 				       : profile__intern(filling->profile, profile__function_at(skeleton, index),
 							 profile__frame(skeleton, node->frame)->line);
 
@@ -163,33 +164,38 @@ static void take_timeline(const struct filling *filling, struct call_tree *tree)
 static void note_globs(struct profile *profile, const GPtrArray *globs)
 {
 	g_autoptr(GString) condition = g_string_new("calls of");
-	g_autofree char *harmless = NULL;
+	g_autofree char *sanitized = NULL;
 
 	for (unsigned i = 0; i < globs->len; i++)
 		g_string_append_printf(condition, "%s '%s'", i ? " or" : "", (const char *)globs->pdata[i]);
-	harmless = text__from_string(condition->str);
-	filter__add(profile, harmless);
+	sanitized = text__from_string(condition->str);
+	filter__add(profile, sanitized);
 }
 
-void call_results__fill(struct profile *profile, struct call_tree *tree, struct traced_names *names,
-			const struct call_view *view)
+void call_results__fill(struct collection *collection, struct call_tree *tree)
 {
+	const struct call_view *view = &collection->options->view;
+	struct counters counters = collection__counters(collection);
+	struct profile *profile = collection->profile;
 	g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) callers = g_hash_table_new(hash_pair, NULL);
 	g_autofree uint32_t *copies = g_new(uint32_t, tree->nodes->len);
 	g_autofree bool *is_shown = g_new(bool, tree->nodes->len);
-	struct filling filling = {profile, tree, names, view, rows, callers, copies, is_shown};
+	struct filling filling = {collection, profile, tree, rows, callers, copies, is_shown};
 
-	profile->sample_type = SAMPLE_TYPE_TRACED;
-	profile->period = NS_PER_US;
 	profile->calls = calls__new();
 	profile->calls->show_histograms = view->show_histograms;
+	profile->calls->has_slow_probes = collection->source->trace.has_slow_probes;
+	profile->calls->trap_ns = collection->source->trace.trap_ns;
+	profile->calls->program_ns = counters.of[COUNT_probes_ns] / MAX(counters.of[COUNT_events_timed], 1);
 	if (view->globs && view->globs->len)
 		note_globs(profile, view->globs);
 	add_rows(&filling);
 	for (uint32_t i = 0; i < tree->nodes->len; i++)
 		copy_node(&filling, i);
 	calls__sort(profile->calls, profile, view->order);
-	if (tree->skeleton->timeline)
+	if (tree->skeleton->timeline) {
 		take_timeline(&filling, tree);
+		profile->timeline->dropped = counters.of[COUNT_timeline_dropped];
+	}
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Names the Python frames of a record. */
 #pragma once
 
 #include "profile/profile.h"

@@ -8,12 +8,12 @@
 #include "profile/timeline.h"
 #include "util/text.h"
 
-/* Above the largest pid that Linux gives out. */
+/* Every pid that Linux gives out fits into this many bits. */
 #define TID_BITS 22
 
-bool sample_labels__tell_threads_apart(const struct sample_labels *places)
+bool sample_labels__separate_threads(const struct sample_labels *config)
 {
-	return places->grouping & BY_THREAD || places->labels;
+	return config->grouping & BY_THREAD || config->labels;
 }
 
 static struct function group_of(const char *name)
@@ -66,7 +66,7 @@ static void add_labels(GArray *labels, const struct label *own, size_t count)
 	}
 }
 
-static uint32_t labels_of(const struct sample_labels *places, struct profile *profile, const struct image *image,
+static uint32_t labels_of(const struct sample_labels *config, struct profile *profile, const struct image *image,
 			  const struct sample_record *sample, const char *thread)
 {
 	static const char *const activities[] = {
@@ -74,13 +74,13 @@ static uint32_t labels_of(const struct sample_labels *places, struct profile *pr
 		ACTIVITIES(X)
 #undef X
 	};
-	g_autoptr(GArray) labels = places->labels ? g_array_copy((GArray *)places->labels)
+	g_autoptr(GArray) labels = config->labels ? g_array_copy((GArray *)config->labels)
 						  : g_array_new(FALSE, FALSE, sizeof(struct label));
 	g_autofree char *pid_text = g_strdup_printf("%d", image->pid);
 	g_autofree char *tid_text = g_strdup_printf("%u", sample->header.tid);
-	const struct label of_moment[] = {
+	const struct label of_sample[] = {
 		{LABEL_GIL, sample->holds_gil ? GIL_HELD : NULL},
-		{LABEL_STATE, places->labels_state ? activities[sample->activity] : NULL},
+		{LABEL_STATE, config->labels_state ? activities[sample->activity] : NULL},
 	};
 	const struct label of_thread[] = {
 		{LABEL_SERVICE, image->service.name},
@@ -93,8 +93,8 @@ static uint32_t labels_of(const struct sample_labels *places, struct profile *pr
 		{LABEL_POD_UID, image->service.pod},
 	};
 
-	add_labels(labels, of_moment, G_N_ELEMENTS(of_moment));
-	if (places->labels)
+	add_labels(labels, of_sample, G_N_ELEMENTS(of_sample));
+	if (config->labels)
 		add_labels(labels, of_thread, G_N_ELEMENTS(of_thread));
 	return profile__intern_labels(profile, (const struct label *)labels->data, labels->len);
 }
@@ -129,58 +129,56 @@ static const char *name_of_thread(struct profile *profile, const struct image *i
 				  const struct sample_record *sample)
 {
 	g_autofree char *former = NULL;
-	const char *name = known_threads__meet(image->threads, sample, &former);
+	const char *name = known_threads__update(image->threads, sample, &former);
 
 	if (former)
 		rename_thread(profile, &sample->header, former, name);
 	return name;
 }
 
-void sample_labels__meet_thread(const struct sample_labels *places, struct profile *profile,
-				const struct sample_record *sample)
+void sample_labels__update_thread(const struct sample_labels *config, struct profile *profile,
+				  const struct sample_record *sample)
 {
-	const struct image *image = sample_labels__tell_threads_apart(places) || profile->timeline
-					    ? images__find(places->images, sample->header.image)
+	const struct image *image = sample_labels__separate_threads(config) || profile->timeline
+					    ? processes__find(config->processes, sample->header.image)
 					    : NULL;
 
 	if (image)
 		name_of_thread(profile, image, sample);
 }
 
-bool sample_labels__find(const struct sample_labels *places, struct profile *profile,
-			 const struct sample_record *sample, struct place *place)
+bool sample_labels__find(const struct sample_labels *config, struct profile *profile,
+			 const struct sample_record *sample, struct attribution *attribution)
 {
-	const struct image *image = images__find(places->images, sample->header.image);
+	const struct image *image = processes__find(config->processes, sample->header.image);
 	const char *thread;
 
 	if (!image)
 		return false;
-	thread = sample_labels__tell_threads_apart(places) ? name_of_thread(profile, image, sample) : NULL;
-	*place = (struct place){
-		.root = root_of(places->grouping, profile, image, sample->header.tid, thread),
-		.labels = labels_of(places, profile, image, sample, thread),
+	thread = sample_labels__separate_threads(config) ? name_of_thread(profile, image, sample) : NULL;
+	*attribution = (struct attribution){
+		.root = root_of(config->grouping, profile, image, sample->header.tid, thread),
+		.labels = labels_of(config, profile, image, sample, thread),
 	};
 	return true;
 }
 
-bool sample_labels__find_thread(const struct sample_labels *places, struct timeline *timeline,
-				const struct record_header *header, const char name[THREAD_NAME_BYTES],
-				uint32_t *thread)
+bool sample_labels__find_track(const struct sample_labels *config, struct timeline *timeline,
+			       const struct sample_record *sample, uint32_t *track)
 {
-	uint64_t key = track_key(header);
-	g_autofree char *text = NULL;
-	const struct image *image;
+	const struct record_header *header = &sample->header;
+	const struct image *image = processes__find(config->processes, header->image);
+	g_autofree char *name = NULL;
 
-	if (timeline__find_thread(timeline, key, thread))
+	if (timeline__find_thread(timeline, track_key(header), track))
 		return true;
-	image = images__find(places->images, header->image);
 	if (!image)
 		return false;
-	text = g_strdup(known_threads__name(image->threads, header->tid))
-		       ?: text__from_bytes(name, strnlen(name, THREAD_NAME_BYTES));
-	*thread = timeline__add_thread(
-		timeline, key,
+	name = g_strdup(known_threads__name(image->threads, header->tid))
+		       ?: text__from_bytes(sample->thread_name, strnlen(sample->thread_name, THREAD_NAME_BYTES));
+	*track = timeline__add_thread(
+		timeline, track_key(header),
 		&(struct timeline_thread){
-			.pid = header->pid, .tid = header->tid, .process = image->label, .name = text});
+			.pid = header->pid, .tid = header->tid, .process = image->label, .name = name});
 	return true;
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Where in a profile a process's or thread's stacks go: under which root frames, with which labels, on which track. */
+/* Decides where in a profile a thread's stacks go: under which root frames, with which labels, and on which track. */
 #pragma once
 
 #include "profile/profile.h"
-#include "targets/images.h"
+#include "targets/processes.h"
 
 /* Root frames under the process's, in this order. */
 enum grouping {
@@ -13,29 +13,31 @@ enum grouping {
 };
 
 struct sample_labels {
-	const struct images *images;
+	const struct processes *processes;
 	unsigned grouping;
-	const GArray *labels; /* of struct label, for every sample beside its own. NULL: only `gil` and `state`. */
+	/* The struct label that every sample gets beside those of its thread. With NULL it gets only `gil` and `state`.
+	 */
+	const GArray *labels;
 	bool labels_state;
 };
 
-struct place {
+/* A node and a set of labels in a profile. */
+struct attribution {
 	uint32_t root;
 	uint32_t labels;
 };
 
-bool sample_labels__tell_threads_apart(const struct sample_labels *places);
+bool sample_labels__separate_threads(const struct sample_labels *config);
 
 /*
- * Keeps up with the name of the sample's thread, if the profile has any use for it. A thread has one name in a
- * profile: when it gets another, so do its root frame, its labels and its track. sample_labels__find() does this too.
+ * Refreshes the name of the sample's thread, if the profile uses names. A thread has one name in a profile, so a new
+ * name replaces the old in its root frame, its labels and its track. sample_labels__find() does this too.
  */
-void sample_labels__meet_thread(const struct sample_labels *places, struct profile *profile,
-				const struct sample_record *sample);
+void sample_labels__update_thread(const struct sample_labels *config, struct profile *profile,
+				  const struct sample_record *sample);
 
-/* These two return false if the sample's process is not known. `name` is for a thread that was never met. */
-bool sample_labels__find(const struct sample_labels *places, struct profile *profile,
-			 const struct sample_record *sample, struct place *place);
-bool sample_labels__find_thread(const struct sample_labels *places, struct timeline *timeline,
-				const struct record_header *header, const char name[THREAD_NAME_BYTES],
-				uint32_t *thread);
+/* These two return false if the sample's process is not known. */
+bool sample_labels__find(const struct sample_labels *config, struct profile *profile,
+			 const struct sample_record *sample, struct attribution *attribution);
+bool sample_labels__find_track(const struct sample_labels *config, struct timeline *timeline,
+			       const struct sample_record *sample, uint32_t *track);

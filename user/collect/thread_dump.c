@@ -1,133 +1,109 @@
 /* SPDX-License-Identifier: MIT */
-#include "collect/thread_dump.h"
-
+/*
+ * The mode of `krait dump`: one stack for each thread. The source lists the threads, with the stacks of those that are
+ * asleep. Any other thread is caught by its next tick or context switch.
+ */
 #include <string.h>
 
+#include "collect/aggregator.h"
+#include "util/hash_table.h"
+
 struct thread {
-	struct sample_record who;
+	struct sample_record listed; /* identifies the thread; it has no frames */
 	struct aggregator_entry *entry;
 	uint64_t read_by_ns;
-	bool is_whole;
+	bool is_final; /* A further sample would be no better. */
 };
 
-struct thread_dump {
-	struct aggregator *aggregator;
-	GHashTable *threads; /* by tid */
-};
-
-static void forget_stack(struct thread *thread)
+static void drop_stack(struct thread *thread)
 {
 	g_clear_pointer(&thread->entry, aggregator__release);
-	thread->is_whole = false;
+	thread->is_final = false;
 }
 
 static void free_thread(void *thread)
 {
-	forget_stack(thread);
+	drop_stack(thread);
 	g_free(thread);
 }
 
-struct thread_dump *thread_dump__new(struct aggregator *aggregator)
+/* The state is a table of the listed threads, by tid. */
+static void *new_state(G_GNUC_UNUSED struct collection *collection)
 {
-	struct thread_dump *moment = g_new(struct thread_dump, 1);
-
-	*moment = (struct thread_dump){.aggregator = aggregator,
-				       .threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
-	return moment;
+	return g_hash_table_new_full(NULL, NULL, NULL, free_thread);
 }
 
-void thread_dump__free(struct thread_dump *moment)
+static void keep_stack(struct collection *collection, struct thread *thread, const struct raw_record *record)
 {
-	if (moment)
-		g_hash_table_unref(moment->threads);
-	g_free(moment);
+	const struct sample_record *sample = (const struct sample_record *)record->header;
+
+	drop_stack(thread);
+	thread->entry = aggregator__hold(aggregator__enter(collection->aggregator, record));
+	thread->read_by_ns = record->read_by_ns;
+	/* Reading a sleeping thread again would only give the same stack. */
+	thread->is_final = thread->entry && (record->read_by_ns || (sample->python_end <= CHAIN_TRUNCATED &&
+								    sample->native_end != NATIVE_NO_TABLE));
 }
 
-static struct thread *find(const struct thread_dump *moment, uint32_t tid)
+static void add(struct collection *collection, const struct raw_record *record)
 {
-	return g_hash_table_lookup(moment->threads, GUINT_TO_POINTER(tid));
-}
+	const struct record_header *header = record->header;
+	const struct wait_record *wait = (const struct wait_record *)header;
+	struct thread *thread = g_hash_table_lookup(collection->state, GUINT_TO_POINTER(header->tid));
 
-static void keep(struct thread_dump *moment, struct thread *thread, const struct sample_record *sample, size_t size,
-		 const struct code_cache *codes, uint64_t read_by_ns)
-{
-	if (thread->is_whole)
-		return;
-	forget_stack(thread);
-	thread->entry = aggregator__enter(moment->aggregator, sample, size, codes);
-	if (!thread->entry)
-		return;
-	aggregator__hold(thread->entry);
-	thread->read_by_ns = read_by_ns;
-	/* A sleeper would only give the same again. */
-	thread->is_whole =
-		read_by_ns || (sample->python_end <= CHAIN_TRUNCATED && sample->native_end != NATIVE_NO_TABLE);
-}
-
-void thread_dump__add_sleeper(struct thread_dump *moment, const struct sample_record *sample, size_t size,
-			      const struct code_cache *codes, uint64_t read_by_ns)
-{
-	struct thread *thread = find(moment, sample->header.tid);
-
-	if (!thread) {
+	if (!thread && record->read_by_ns) {
 		thread = g_new0(struct thread, 1);
-		thread->who = *sample;
-		g_hash_table_insert(moment->threads, GUINT_TO_POINTER(sample->header.tid), thread);
+		thread->listed = *(const struct sample_record *)header;
+		g_hash_table_insert(collection->state, GUINT_TO_POINTER(header->tid), thread);
 	}
-	if (codes)
-		keep(moment, thread, sample, size, codes, read_by_ns);
+	if (!thread)
+		return;
+	if (header->type == RECORD_SAMPLE && record->codes && !thread->is_final)
+		keep_stack(collection, thread, record);
+	else if (header->type == RECORD_THREAD_END && !thread->is_final)
+		g_hash_table_remove(collection->state, GUINT_TO_POINTER(header->tid));
+	/* A thread that woke while its stack was being read needs another. */
+	else if (header->type == RECORD_WAIT && wait->site == SITE_OF_ITERATOR && !wait->goes_on &&
+		 wait->since_ns + wait->duration_ns < thread->read_by_ns)
+		drop_stack(thread);
 }
 
-void thread_dump__add_sample(struct thread_dump *moment, const struct sample_record *sample, size_t size,
-			     const struct code_cache *codes)
+static bool is_complete(const struct collection *collection)
 {
-	struct thread *thread = find(moment, sample->header.tid);
+	const struct thread *thread;
 
-	if (thread)
-		keep(moment, thread, sample, size, codes, 0);
+	for (EACH_VALUE(thread, collection->state)) {
+		if (!thread->is_final)
+			return false;
+	}
+	return true;
 }
 
-void thread_dump__add_wait(struct thread_dump *moment, const struct wait_record *record)
-{
-	struct thread *thread = find(moment, record->header.tid);
-
-	if (thread && record->site == SITE_OF_ITERATOR && !record->goes_on &&
-	    record->since_ns + record->duration_ns < thread->read_by_ns)
-		forget_stack(thread);
-}
-
-void thread_dump__end_thread(struct thread_dump *moment, uint32_t tid)
-{
-	const struct thread *thread = find(moment, tid);
-
-	if (thread && !thread->is_whole)
-		g_hash_table_remove(moment->threads, GUINT_TO_POINTER(tid));
-}
-
-static gboolean lacks_stack(G_GNUC_UNUSED void *tid, void *thread, G_GNUC_UNUSED void *context)
-{
-	return !((struct thread *)thread)->is_whole;
-}
-
-bool thread_dump__is_complete(const struct thread_dump *moment)
-{
-	return !g_hash_table_find(moment->threads, lacks_stack, NULL);
-}
-
-void thread_dump__finish(struct thread_dump *moment, uint64_t ns)
+/* Gives each thread's stack the value 1. A thread that has no stack gets the marker [torn]. */
+static void finish(struct collection *collection)
 {
 	struct thread *thread;
-	GHashTableIter threads;
 
-	for (g_hash_table_iter_init(&threads, moment->threads);
-	     g_hash_table_iter_next(&threads, NULL, (void **)&thread);) {
+	for (EACH_VALUE(thread, collection->state)) {
 		struct sample_record torn = {
-			.header = thread->who.header, .pthread = thread->who.pthread, .python_end = CHAIN_CUT};
+			.header = thread->listed.header, .pthread = thread->listed.pthread, .python_end = CHAIN_CUT};
 
-		memcpy(torn.thread_name, thread->who.thread_name, sizeof(torn.thread_name));
+		memcpy(torn.thread_name, thread->listed.thread_name, sizeof(torn.thread_name));
 		if (!thread->entry)
-			keep(moment, thread, &torn, sizeof(torn), NULL, 0);
+			keep_stack(collection, thread,
+				   &(struct raw_record){.header = &torn.header, .size = sizeof(torn)});
 		if (thread->entry)
-			aggregator__add_time(thread->entry, ns);
+			aggregator__add_time(thread->entry, collection->profile->period);
 	}
 }
+
+const struct collector thread_dump_collector = {
+	.sample_type = SAMPLE_TYPE_WALL,
+	.needs = SOURCE_TICKS | SOURCE_THREAD_LIST,
+	.new_state = new_state,
+	.free_state = (GDestroyNotify)g_hash_table_unref,
+	.add = add,
+	.is_complete = is_complete,
+	.finish = finish,
+	.describe_progress = cpu__describe_progress,
+};

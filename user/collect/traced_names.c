@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "cython/symbol.h"
-#include "source/bpf/tracing.h"
 #include "stack/stack.h"
 #include "util/text.h"
 
@@ -14,22 +13,19 @@ struct entry {
 };
 
 struct traced_names {
-	const struct capture *capture;
-	const struct code_cache *codes;
-	struct libraries *libraries;
+	struct source *source;
+	struct processes *processes;
 	GHashTable *by_key;
 	GStringChunk *strings;
 };
 
-struct traced_names *traced_names__new(const struct capture *capture, const struct code_cache *codes,
-				       struct libraries *libraries)
+struct traced_names *traced_names__new(struct source *source, struct processes *processes)
 {
 	struct traced_names *names = g_new(struct traced_names, 1);
 
 	*names = (struct traced_names){
-		.capture = capture,
-		.codes = codes,
-		.libraries = libraries,
+		.source = source,
+		.processes = processes,
 		.by_key = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.strings = g_string_chunk_new(BUFSIZ),
 	};
@@ -38,8 +34,6 @@ struct traced_names *traced_names__new(const struct capture *capture, const stru
 
 void traced_names__free(struct traced_names *names)
 {
-	if (!names)
-		return;
 	g_hash_table_unref(names->by_key);
 	g_string_chunk_free(names->strings);
 	g_free(names);
@@ -47,7 +41,7 @@ void traced_names__free(struct traced_names *names)
 
 void traced_names__add(struct traced_names *names, const struct function_record *record)
 {
-	const struct code *code = code_cache__get(names->codes, record->code);
+	const struct code *code = code_cache__get(names->processes->codes, record->code);
 	g_autofree char *name = NULL;
 	struct entry *entry;
 
@@ -65,7 +59,7 @@ void traced_names__add(struct traced_names *names, const struct function_record 
 	g_hash_table_insert(names->by_key, (void *)record->key, entry);
 }
 
-/* Without optimisation, the inline function that fires an event is one of its own. */
+/* Without optimisation, the inline helper that fires an event is a real function, and its caller is the one wanted. */
 static uint32_t site_in(struct binary *module, const struct traced_function *counted)
 {
 	uint32_t site = (uint32_t)counted->site;
@@ -82,9 +76,9 @@ static void qualify(const struct traced_names *names, uint64_t key, struct entry
 	struct binary *module;
 	const char *qualified;
 
-	if (!tracing__read_function(names->capture, key, &counted))
+	if (!names->source->type->read_function(names->source, key, &counted))
 		return;
-	module = libraries__binary(names->libraries, counted.site >> 32);
+	module = libraries__binary(names->processes->libraries, counted.site >> 32);
 	qualified =
 		module ? binary__qualify(module, site_in(module, &counted), entry->name.function.name, entry->name.path)
 		       : NULL;
@@ -92,7 +86,7 @@ static void qualify(const struct traced_names *names, uint64_t key, struct entry
 	entry->name.is_qualified = qualified;
 	if (!qualified)
 		return;
-	/* It must equal the function that a sample has for it. */
+	/* The function must equal the one that a native frame in it gets, so that the two merge in a profile. */
 	entry->name.function.name = qualified;
 	entry->name.function.path = binary__source_path(module, entry->name.function.file);
 }
@@ -108,4 +102,11 @@ const struct traced_name *traced_names__find(struct traced_names *names, uint64_
 	if (!entry->is_final)
 		qualify(names, key, entry);
 	return &entry->name;
+}
+
+uint32_t traced_names__frame(struct traced_names *names, uint64_t key, struct profile *profile, bool with_line)
+{
+	const struct traced_name *name = traced_names__find(names, key);
+
+	return profile__intern(profile, &name->function, with_line || !name->is_qualified ? name->first_line : 0);
 }

@@ -1,139 +1,149 @@
 /* SPDX-License-Identifier: MIT */
-#include "collect/waits.h"
+/*
+ * The mode off-cpu, which adds up the time that threads spend off a CPU, and the mode wall, which adds ticks to that.
+ * A wait's stack and its length come in separate records, so each thread's last stacks are held for the time to come.
+ */
+#include "collect/aggregator.h"
+#include "util/clock.h"
+#include "util/hash_table.h"
 
-struct held_site {
-	struct aggregator_entry *entry; /* NULL if there is none, or it is left out */
-	bool is_left_out;
+struct held_stack {
+	struct aggregator_entry *entry; /* NULL if there is none, or if it is left out */
+	bool is_left_out;               /* by --gil */
 };
 
 struct thread {
-	struct sample_record last; /* says who it is */
-	struct held_site sites[SITE_OF_ITERATOR + 1];
-	uint64_t read_by_ns;
+	struct sample_record last; /* identifies the thread; it has no frames */
+	struct held_stack stacks[SITE_OF_ITERATOR + 1];
+	uint64_t read_by_ns; /* of the stack at SITE_OF_ITERATOR */
 };
 
-struct waits {
-	struct aggregator *aggregator;
-	struct counters *counters;
-	bool gil_only;
-	bool has_timeline;
-	uint64_t began_ns;
-	GHashTable *threads; /* by tid */
-};
-
-static void clear_site(struct held_site *site)
+static void clear_stack(struct held_stack *stack)
 {
-	if (site->entry)
-		aggregator__release(site->entry);
-	*site = (struct held_site){0};
+	g_clear_pointer(&stack->entry, aggregator__release);
+	stack->is_left_out = false;
 }
 
 static void free_thread(void *value)
 {
 	struct thread *thread = value;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(thread->sites); i++)
-		clear_site(&thread->sites[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(thread->stacks); i++)
+		clear_stack(&thread->stacks[i]);
 	g_free(thread);
 }
 
-struct waits *waits__new(struct aggregator *aggregator, struct counters *counters, bool gil_only)
+/* The state is a table of threads by tid. */
+static void *new_state(G_GNUC_UNUSED struct collection *collection)
 {
-	struct waits *waits = g_new(struct waits, 1);
-
-	*waits = (struct waits){.aggregator = aggregator,
-				.counters = counters,
-				.gil_only = gil_only,
-				.threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
-	return waits;
+	return g_hash_table_new_full(NULL, NULL, NULL, free_thread);
 }
 
-void waits__free(struct waits *waits)
+static void add_stack(struct collection *collection, struct thread *thread, const struct raw_record *record)
 {
-	if (waits)
-		g_hash_table_unref(waits->threads);
-	g_free(waits);
-}
-
-void waits__begin(struct waits *waits, const struct profile *profile, uint64_t began_ns)
-{
-	waits->has_timeline = profile->timeline;
-	waits->began_ns = began_ns;
-}
-
-void waits__add_stack(struct waits *waits, const struct sample_record *sample, size_t size,
-		      const struct code_cache *codes, uint64_t read_by_ns)
-{
-	struct thread *thread = g_hash_table_lookup(waits->threads, GUINT_TO_POINTER(sample->header.tid));
-	struct held_site *site;
+	const struct sample_record *sample = (const struct sample_record *)record->header;
+	struct held_stack *stack;
 
 	if (!thread || thread->last.header.image != sample->header.image) {
 		thread = g_new0(struct thread, 1);
-		g_hash_table_insert(waits->threads, GUINT_TO_POINTER(sample->header.tid), thread);
+		g_hash_table_insert(collection->state, GUINT_TO_POINTER(sample->header.tid), thread);
 	}
 	thread->last = *sample;
 	if (sample->wait_site == SITE_OF_ITERATOR)
-		thread->read_by_ns = read_by_ns;
-	site = &thread->sites[MIN(sample->wait_site, SITE_OF_ITERATOR)];
-	clear_site(site);
-	site->is_left_out = waits->gil_only && !sample->holds_gil;
-	site->entry = site->is_left_out ? NULL : aggregator__enter(waits->aggregator, sample, size, codes);
-	if (site->entry)
-		aggregator__hold(site->entry);
+		thread->read_by_ns = record->read_by_ns;
+	stack = &thread->stacks[MIN(sample->wait_site, SITE_OF_ITERATOR)];
+	clear_stack(stack);
+	stack->is_left_out = collection->options->gil_only && !sample->holds_gil;
+	if (!stack->is_left_out)
+		stack->entry = aggregator__hold(aggregator__enter(collection->aggregator, record));
 }
 
-void waits__add_time(struct waits *waits, const struct wait_record *record)
+static void add_time(struct collection *collection, struct thread *thread, const struct wait_record *wait)
 {
-	struct thread *thread = g_hash_table_lookup(waits->threads, GUINT_TO_POINTER(record->header.tid));
-	struct held_site *site = thread && record->site < NO_SITE ? &thread->sites[record->site] : NULL;
-	uint64_t end_ns = record->since_ns + record->duration_ns, since_ns = MAX(record->since_ns, waits->began_ns);
+	struct held_stack *stack = thread && wait->site < NO_SITE ? &thread->stacks[wait->site] : NULL;
+	uint64_t end_ns = wait->since_ns + wait->duration_ns;
+	struct counters *counters = collection->counters;
 
-	if (record->site == SITE_OF_ITERATOR) {
-		/* The kernel offers the sleepers of other programs too. */
+	if (wait->site == SITE_OF_ITERATOR) {
+		/* The source may report the sleeping threads of programs other than Python too. */
 		if (!thread)
 			return;
-		waits->counters->of[COUNT_wait_ns] += record->duration_ns;
-		if (!record->goes_on && end_ns < thread->read_by_ns)
-			clear_site(site);
+		counters->of[COUNT_wait_ns] += wait->duration_ns;
+		/* The thread woke while its stack was being read, so that stack may be wrong. */
+		if (!wait->goes_on && end_ns < thread->read_by_ns)
+			clear_stack(stack);
 	}
-	if (site && site->entry) {
-		aggregator__add_time(site->entry, record->weight_ns);
-		waits->counters->of[COUNT_wait_ns_written] += record->weight_ns;
-		if (waits->has_timeline && end_ns > since_ns)
-			aggregator__add_span(waits->aggregator, site->entry, &thread->last,
-					     (struct span){.start_ns = since_ns - waits->began_ns,
-							   .duration_ns = end_ns - since_ns});
-	} else if (!site || !site->is_left_out) {
-		waits->counters->of[COUNT_wait_ns_lost] += record->weight_ns;
+	if (stack && stack->entry) {
+		aggregator__add_time(stack->entry, wait->weight_ns);
+		counters->of[COUNT_wait_ns_written] += wait->weight_ns;
+		if (collection->profile->timeline && end_ns > MAX(wait->since_ns, collection->began_ns))
+			aggregator__add_span(collection->aggregator, stack->entry, &thread->last, wait->since_ns,
+					     end_ns);
+	} else if (!stack || !stack->is_left_out) {
+		counters->of[COUNT_wait_ns_lost] += wait->weight_ns;
 	}
-	if (record->site == SITE_OF_ITERATOR && !record->goes_on)
-		clear_site(site);
+	if (wait->site == SITE_OF_ITERATOR && !wait->goes_on)
+		clear_stack(stack);
 }
 
-void waits__refresh_names(struct waits *waits, const struct sample_labels *places, struct profile *profile,
-			  uint64_t now_ns)
+static void add(struct collection *collection, const struct raw_record *record)
+{
+	const struct record_header *header = record->header;
+	struct thread *thread = g_hash_table_lookup(collection->state, GUINT_TO_POINTER(header->tid));
+
+	if (header->type == RECORD_THREAD_END)
+		g_hash_table_remove(collection->state, GUINT_TO_POINTER(header->tid));
+	else if (header->type == RECORD_WAIT)
+		add_time(collection, thread, (const struct wait_record *)header);
+	else if (((const struct sample_record *)header)->activity == ACTIVITY_RUNNING)
+		cpu__add(collection, record);
+	else
+		add_stack(collection, thread, record);
+}
+
+static void update(struct collection *collection)
 {
 	struct thread *thread;
-	GHashTableIter threads;
 
-	for (g_hash_table_iter_init(&threads, waits->threads);
-	     g_hash_table_iter_next(&threads, NULL, (void **)&thread);) {
-		thread->last.time_ns = now_ns;
-		sample_labels__meet_thread(places, profile, &thread->last);
+	collection->source->type->fetch(collection->source, true);
+	collection__take_batch(collection);
+	for (EACH_VALUE(thread, collection->state)) {
+		/* A sleeping thread sends no samples at which its name would be read again, so that is done here. */
+		thread->last.time_ns = clock_ns(CLOCK_MONOTONIC);
+		sample_labels__update_thread(&collection->labels, collection->profile, &thread->last);
+		/* The record of the thread's end may have been lost. */
+		if (!processes__find(collection->processes, thread->last.header.image))
+			REMOVE_THIS_VALUE(thread);
 	}
 }
 
-void waits__end_thread(struct waits *waits, uint32_t tid)
+static char *describe_progress(const struct counters *counters)
 {
-	g_hash_table_remove(waits->threads, GUINT_TO_POINTER(tid));
+	return g_strdup_printf("%llu waits of %llu Python process%s", counters->of[COUNT_waits],
+			       counters->of[COUNT_processes], counters->of[COUNT_processes] == 1 ? "" : "es");
 }
 
-static gboolean has_no_process(G_GNUC_UNUSED void *tid, void *thread, void *images)
-{
-	return !images__find(images, ((struct thread *)thread)->last.header.image);
-}
+const struct collector off_cpu_collector = {
+	.name = "off-cpu",
+	.action = "sampling the waits of",
+	.sample_type = SAMPLE_TYPE_OFF_CPU,
+	.needs = SOURCE_WAITS,
+	.new_state = new_state,
+	.free_state = (GDestroyNotify)g_hash_table_unref,
+	.add = add,
+	.update = update,
+	.describe_progress = describe_progress,
+};
 
-void waits__sweep(struct waits *waits, const struct images *images)
-{
-	g_hash_table_foreach_remove(waits->threads, has_no_process, (void *)images);
-}
+const struct collector wall_collector = {
+	.name = "wall",
+	.action = "sampling",
+	.sample_type = SAMPLE_TYPE_WALL,
+	.needs = SOURCE_TICKS | SOURCE_WAITS,
+	.marks_off_cpu = true,
+	.new_state = new_state,
+	.free_state = (GDestroyNotify)g_hash_table_unref,
+	.add = add,
+	.update = update,
+	.describe_progress = cpu__describe_progress,
+};

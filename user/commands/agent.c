@@ -33,24 +33,24 @@ static bool prepare(struct request *request, GError **error)
 	else if (!has_default_retention(&agent->store))
 		message("--keep and --max-size have no effect without --dir");
 	agent->host = common_labels__host(request->labels);
-	request->session.recorder.labels = request->labels;
+	request->session.labels = request->labels;
 	request->session.writes_files = agent->store.path;
 	return !push__check(&agent->push);
 }
 
-static int run(const struct request *request, G_GNUC_UNUSED GError **error)
+static int run(const struct request *request, GError **error)
 {
 	struct target *target = NULL;
 	struct session *session = NULL;
 	int status = EXIT_FAILED;
 	struct agent *agent = agent__open(&request->agent);
 
-	if (!agent || !(target = target__open(&request->target, false)) ||
-	    !(session = session__open(target, &request->session)) || agent__start(agent, session))
+	if (!agent || !(target = target__open(&request->target, false, error)) ||
+	    !(session = session__open(target, &request->session, error)) || agent__start(agent, session))
 		goto out;
-	message("sampling %s at %u Hz; SIGTERM or Ctrl-C stops after the last window", target__description(target),
+	message("sampling %s at %u Hz; SIGTERM or Ctrl-C stops after the last window", target->description,
 		request->session.rate_hz);
-	if (target__release(target))
+	if (!target__release(target, error))
 		goto out;
 	status = agent__run(agent, request->duration_ns) ? EXIT_FAILED : EXIT_OK;
 	status = session__finish_target(session) ?: status;

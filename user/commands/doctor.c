@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "commands/commands.h"
-#include "source/bpf/capture.h"
 #include "source/bpf/host.h"
 #include "util/clock.h"
 #include "util/message.h"
@@ -16,12 +15,11 @@
  */
 static const struct {
 	const char *name;
-	enum mode mode;
-	enum tracing tracing;
+	unsigned features;
 } variants[] = {
-	{"SAMPLING", MODE_WALL, TRACING_OFF},
-	{"EVENTS", MODE_WALL, TRACING_STACKS},
-	{"TRACE", MODE_CPU, TRACING_TIMELINE},
+	{"SAMPLING", SOURCE_TICKS | SOURCE_WAITS},
+	{"EVENTS", SOURCE_TICKS | SOURCE_WAITS | SOURCE_OPEN_CALLS},
+	{"TRACE", SOURCE_OPEN_CALLS | SOURCE_CALL_COUNTS},
 };
 
 struct verification {
@@ -53,17 +51,10 @@ static bool run_checks(void)
 	return fit;
 }
 
-/* The scope is an empty tree of processes, so nothing is sampled. */
-static bool try_programs(G_GNUC_UNUSED GError **error)
+static bool try_programs(GError **error)
 {
-	struct capture *capture = capture__open(&(struct capture_options){.scope = SCOPE_TREE,
-									  .mode = MODE_WALL,
-									  .native = true,
-									  .tracing = TRACING_TIMELINE,
-									  .period_ns = NS_PER_SECOND});
-	bool works = capture && capture__start(capture) == 0;
+	bool works = host__try_programs(error);
 
-	capture__close(capture);
 	printf(ROW, works ? "ok" : "FAILED", "programs",
 	       works ? "krait's BPF programs load and attach" : "see the message below");
 	return works;
@@ -107,24 +98,25 @@ static void print_programs(GTree *programs)
 }
 
 /* Loads the programs once for each variant, and attaches none. */
-static bool verify_variants(bool lists_programs, G_GNUC_UNUSED GError **error)
+static bool verify_variants(bool lists_programs, GError **error)
 {
 	g_autoptr(GTree) counts = g_tree_new_full(compare_names, NULL, g_free, g_free);
 	struct verification verification = {.counts = counts};
 	g_autofree char *result = NULL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(variants); i++) {
-		struct capture_options options = {.scope = SCOPE_CGROUP,
-						  .period_ns = NS_PER_SECOND,
-						  .mode = variants[i].mode,
-						  .tracing = variants[i].tracing,
-						  .native = variants[i].tracing < TRACING_CALLS,
-						  .gil_only = variants[i].tracing < TRACING_CALLS,
-						  .names_threads = true,
-						  .paths_by_thread = true};
+		struct source_options options = {.features = variants[i].features,
+						 .scope = SCOPE_CGROUP,
+						 .tick_ns = NS_PER_SECOND,
+						 .waits_per_second = WAITS_PER_SECOND,
+						 .native = variants[i].features & SOURCE_TICKS,
+						 .gil_only = variants[i].features & SOURCE_TICKS,
+						 .has_timeline = true,
+						 .names_threads = true,
+						 .paths_by_thread = true};
 
 		verification.variant = i;
-		if (capture__measure(&options, count_program, &verification)) {
+		if (!host__measure_programs(&options, count_program, &verification, error)) {
 			printf(ROW, "FAILED", "verifier", "see the message below");
 			return false;
 		}

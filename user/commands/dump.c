@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: MIT */
-#include "session/dump.h"
 #include "commands/commands.h"
 #include "format/threads.h"
 #include "output/output.h"
@@ -17,18 +16,17 @@ static int run(const struct request *request, GError **error)
 {
 	uint64_t delay_ns = request->duration_ns ?: request->target.command ? LAUNCH_DELAY_NS : 0;
 	struct output *output = output__open(request->dump_path);
-	struct target *target = output ? target__open(&request->target, output__is_stdout(output)) : NULL;
-	struct session_options options = request->session;
+	struct target *target = output ? target__open(&request->target, output__is_stdout(output), error) : NULL;
+	struct recording_options options = request->session;
 	struct session *session;
 	int status = EXIT_FAILED;
 
 	options.rate_hz = RATE_HZ;
 	options.writes_files = output && output__is_file(output);
-	options.recorder.mode = MODE_WALL;
-	options.recorder.is_dump = true;
-	options.recorder.labels = request->labels;
-	session = target ? session__open(target, &options) : NULL;
-	if (session && !dump__take_stacks(session, delay_ns)) {
+	options.mode = &thread_dump_collector;
+	options.labels = request->labels;
+	session = target ? session__open(target, &options, error) : NULL;
+	if (session && session__dump(session, delay_ns, error)) {
 		if (!session->profile->total)
 			error__set(error, "`krait ps` lists the Python processes, and says which are not supported",
 				   "no threads: no Python process that krait can read is running");

@@ -7,7 +7,6 @@
 #include "commands/request.h"
 #include "commands/values.h"
 #include "format/format.h"
-#include "source/bpf/ticks.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -33,11 +32,17 @@
 	static const struct choices name = {name##_word, refusal}
 
 #define WORD(value, word) [value] = (word),
-CHOICES(mode_choices, "there is no mode", [MODE_CPU] = "cpu", [MODE_OFF_CPU] = "off-cpu", [MODE_WALL] = "wall");
 CHOICES(call_orders, "cannot --sort by", CALL_ORDERS(WORD));
 CHOICES(function_orders, "cannot sort by", FUNCTION_ORDERS(WORD));
 CHOICES(bases, "cannot --compare", [BASIS_TOTALS] = "totals", [BASIS_RATES] = "rates", [BASIS_SHARES] = "shares");
 CHOICES(groupings, "cannot group --by", "pid", "thread", "container");
+
+static const char *mode_word(unsigned value)
+{
+	return collectors[value] ? collectors[value]->name ?: "" : NULL;
+}
+
+static const struct choices mode_choices = {mode_word, "there is no mode"};
 
 static const char *trace_format_word(unsigned value)
 {
@@ -153,7 +158,7 @@ PARSER(parse_pids)
 PARSER(parse_rate)
 {
 	/* The kernel lowers its limit when interrupts are slow. That must not make a default a usage error. */
-	unsigned limit = text == option->default_value ? MAX_RATE_HZ : ticks__max_rate();
+	unsigned limit = text == option->default_value ? MAX_RATE_HZ : source__max_rate();
 	g_autofree char *remedy = g_strdup_printf("give a whole number of samples per second, from 1 to %u%s", limit,
 						  limit < MAX_RATE_HZ ? " (kernel.perf_event_max_sample_rate)" : "");
 	guint64 hz;
@@ -164,9 +169,13 @@ PARSER(parse_rate)
 	return true;
 }
 
-PARSER(parse_cython_events)
+PARSER(parse_mode)
 {
-	*(enum tracing *)field = TRACING_STACKS;
+	unsigned index;
+
+	if (!parse_choice(option, text, &index, error))
+		return false;
+	*(const struct collector **)field = collectors[index];
 	return true;
 }
 
@@ -248,12 +257,12 @@ PARSER(parse_regex)
 PARSER(parse_mode_filter)
 {
 	struct report_request *report = field;
-	enum mode mode;
+	const struct collector *mode;
 
-	if (!parse_choice(option, text, &mode, error))
+	if (!parse_mode(option, text, &mode, error))
 		return false;
 	report->has_measure = true;
-	report->measure = session__measure_of(mode);
+	report->measure = mode->sample_type;
 	return true;
 }
 
@@ -349,9 +358,9 @@ static const struct option_spec table[] = {
 	{FOR_AGENT, "frequency", 'F', "HZ", "samples per second and CPU",
 	 INTO(parse_rate, unsigned, session.rate_hz), .default_value = "19"},
 	{FOR_SAMPLERS, "mode", 0, "MODE", "time on a CPU, time blocked or waiting for one, or both",
-	 CHOICE(session.recorder.mode, mode_choices), .default_value = "cpu"},
+	 INTO(parse_mode, const struct collector *, session.mode), .choices = &mode_choices, .default_value = "cpu"},
 	{FOR_SAMPLERS, "gil", 0, NULL, "only what holds the GIL, and so makes other threads wait",
-	 SWITCH(session.recorder.gil_only)},
+	 SWITCH(session.gil_only)},
 
 	{FOR_RECORD | FOR_REPORT, "output", 'o', "FILE", "repeatable; - is stdout (default: krait-DATE-TIME.html)",
 	 LIST(outputs)},
@@ -364,14 +373,14 @@ static const struct option_spec table[] = {
 	{FOR_RECORD | FOR_TRACE, "stats", 0, "FILE", "write every counter, as JSON", TEXT(stats_path)},
 
 	{FOR_TRACE, "sort", 0, "KEY", "the order of the table",
-	 CHOICE(session.recorder.view.order, call_orders), .default_value = "total"},
+	 CHOICE(session.view.order, call_orders), .default_value = "total"},
 	{FOR_TRACE, "match", 0, "GLOB", "only functions with such a name or file; repeatable",
-	 INTO(parse_glob, GPtrArray *, session.recorder.view.globs)},
-	{FOR_TRACE, "hist", 0, NULL, "a histogram of each function's latency", SWITCH(session.recorder.view.show_histograms)},
+	 INTO(parse_glob, GPtrArray *, session.view.globs)},
+	{FOR_TRACE, "hist", 0, NULL, "a histogram of each function's latency", SWITCH(session.view.show_histograms)},
 	{FOR_RECORD, "cython-events", 0, NULL, "take Cython frames from their monitoring events too, as `krait trace` does",
-	 INTO(parse_cython_events, enum tracing, session.recorder.tracing)},
+	 SWITCH(session.cython_events)},
 	{FOR_RECORD | FOR_TRACE, "arm", 0, NULL, "turn the monitoring events on in a running Python 3.14+, and off at the end",
-	 SWITCH(session.recorder.arm)},
+	 SWITCH(session.arm)},
 
 	{FOR_TOP, "interval", 'i', "TIME", "between updates",
 	 INTO(parse_refresh, uint64_t, top.interval_ns), .default_value = "1s"},
@@ -381,19 +390,19 @@ static const struct option_spec table[] = {
 	{FOR_TOP, "lines", 0, NULL, "list lines instead of functions from the start", SWITCH(top.query.by_line)},
 	{FOR_TOP, "plain", 0, NULL, "print reports on a terminal too", SWITCH(top.is_plain)},
 	{FOR_TOP, "by", 0, "KEY,...", "with thread, list threads too",
-	 INTO(parse_grouping, unsigned, session.recorder.grouping), .choices = &groupings},
+	 INTO(parse_grouping, unsigned, session.grouping), .choices = &groupings},
 
 	{FOR_RECORD | FOR_TRACE | FOR_AGENT, "by", 0, "KEY,...", "extra root frames",
-	 INTO(parse_grouping, unsigned, session.recorder.grouping), .choices = &groupings, .is_repeatable = true},
-	{FOR_TARGETS | FOR_REPORT, "no-lines", 0, NULL, "merge the lines of each function", SWITCH(session.recorder.no_lines)},
+	 INTO(parse_grouping, unsigned, session.grouping), .choices = &groupings, .is_repeatable = true},
+	{FOR_TARGETS | FOR_REPORT, "no-lines", 0, NULL, "merge the lines of each function", SWITCH(session.no_lines)},
 	{FOR_SAMPLERS | FOR_DUMP, "no-native", 0, NULL, "Python frames only: no Cython, native or kernel frames",
-	 SWITCH(session.recorder.no_native)},
+	 SWITCH(session.no_native)},
 	{FOR_SAMPLERS | FOR_DUMP, "all-frames", 0, NULL, "keep the interpreter's and Cython's internal frames",
-	 SWITCH(session.recorder.all_frames)},
+	 SWITCH(session.all_frames)},
 	{FOR_RECORD | FOR_TOP, "max-dwarf", 0, "SIZE", "no inlined frames or C lines from a file with more DWARF",
-	 SIZE(session.recorder.max_dwarf_bytes)},
+	 SIZE(session.max_dwarf_bytes)},
 	{FOR_AGENT, "max-dwarf", 0, "SIZE", "no inlined frames or C lines from a file with more DWARF",
-	 SIZE(session.recorder.max_dwarf_bytes), .default_value = "4M"},
+	 SIZE(session.max_dwarf_bytes), .default_value = "4M"},
 	{FOR_TARGETS, "allow-unsafe-kernel", 0, NULL, "run on a kernel version that is known to freeze",
 	 SWITCH(session.allow_unsafe_kernel)},
 

@@ -2,13 +2,12 @@
 #include "commands/commands.h"
 #include "output/destinations.h"
 #include "session/summary.h"
-#include "session/trace_summary.h"
 #include "util/error.h"
 #include "util/message.h"
 
 static bool prepare(struct request *request, GError **error)
 {
-	return !request->session.recorder.arm || request->session.recorder.tracing ||
+	return !request->session.arm || request->session.cython_events ||
 	       error__set(error, "add --cython-events, or drop it", "--arm does nothing for plain sampling");
 }
 
@@ -20,7 +19,7 @@ static bool write_samples(const struct session *session, struct destinations *de
 		return false;
 	}
 	summary__print(session);
-	if (session->options.recorder.tracing)
+	if (session->options.cython_events)
 		trace_summary__warn(session);
 	return !destinations__write(destinations, session->profile);
 }
@@ -53,11 +52,12 @@ static int write_results(const struct session *session, struct destinations *des
 
 int record__run(const struct request *request, GError **error)
 {
-	struct session_options options = request->session;
-	bool is_trace = options.recorder.tracing == TRACING_CALLS;
+	struct recording_options options = request->session;
+	bool is_trace = options.mode == &calls_collector;
 	struct session *session = NULL;
 	struct target *target = NULL;
 	struct output *stats = NULL;
+	g_autofree char *rate = NULL;
 	int status;
 	struct destinations *destinations = (is_trace ? destinations__open_for_calls
 						      : destinations__open)(request->outputs, request->format, &status);
@@ -72,27 +72,17 @@ int record__run(const struct request *request, GError **error)
 		goto out;
 	}
 	target = target__open(&request->target,
-			      destinations__use_stdout(destinations) || (stats && output__is_stdout(stats)));
+			      destinations__use_stdout(destinations) || (stats && output__is_stdout(stats)), error);
 	options.show_progress = true;
 	options.writes_files = destinations__have_files(destinations) || (stats && output__is_file(stats));
 	options.keep_timeline = destinations__need_timeline(destinations);
-	if (is_trace && options.keep_timeline)
-		options.recorder.tracing = TRACING_TIMELINE;
-	if (!target || !(session = session__open(target, &options)))
+	if (!target || !(session = session__open(target, &options, error)))
 		goto out;
-	if (is_trace)
-		message("tracing %s; Ctrl-C stops and writes the result", target__description(target));
-	else if (options.recorder.mode == MODE_OFF_CPU)
-		message("sampling the waits of %s; Ctrl-C stops and writes the profile", target__description(target));
-	else
-		message("sampling %s at %u Hz; Ctrl-C stops and writes the profile", target__description(target),
-			options.rate_hz);
-	if (session__run(session, request->duration_ns))
+	rate = options.mode->needs & SOURCE_TICKS ? g_strdup_printf(" at %u Hz", options.rate_hz) : NULL;
+	message("%s %s%s; Ctrl-C stops and writes the %s", options.mode->action, target->description, rate ?: "",
+		is_trace ? "result" : "profile");
+	if (!session__run(session, request->duration_ns, error))
 		goto out;
-	/* If krait attached to a process and saw it exit, it cannot know whether it saw nearly all of a job or a part.
-	 */
-	if (!session->signal && target__has_ended(target))
-		session->profile->coverage = target__is_command(target) ? COVERS_RUNS : COVERS_UNKNOWN;
 	status = write_results(session, destinations, stats, error);
 	status = session__finish_target(session) ?: status;
 out:

@@ -27,7 +27,7 @@ struct request *request__new(const struct command *command)
 		.command = command,
 		.settings = settings__new(),
 		.target.pids = g_array_new(FALSE, FALSE, sizeof(pid_t)),
-		.session.recorder.view.globs = g_ptr_array_new(),
+		.session.view.globs = g_ptr_array_new(),
 		.labels = command->id == FOR_AGENT ? common_labels__new()
 						   : g_array_new(FALSE, FALSE, sizeof(struct label)),
 		.outputs = g_ptr_array_new(),
@@ -46,7 +46,7 @@ void request__free(struct request *request)
 {
 	g_array_unref(request->settings);
 	g_array_unref(request->target.pids);
-	g_ptr_array_unref(request->session.recorder.view.globs);
+	g_ptr_array_unref(request->session.view.globs);
 	g_array_unref(request->labels);
 	g_ptr_array_unref(request->outputs);
 	g_free(request->agent.push.queue_directory);
@@ -192,7 +192,7 @@ bool request__parse(struct request *request, int argc, char **argv, GError **err
 		if (!apply_settings(request, source, error))
 			return false;
 	}
-	if (request->session.recorder.no_native && request->session.recorder.all_frames)
+	if (request->session.no_native && request->session.all_frames)
 		return error__set(error, "give only one of them", "--no-native and --all-frames exclude each other");
 	if (!!target->pids->len + !!target->cgroup + !!target->command > 1)
 		return error__set(error, "give only one kind of target",

@@ -43,7 +43,7 @@ struct request {
 	const char *config_path;
 
 	struct target_spec target;
-	struct session_options session;
+	struct recording_options session;
 	uint64_t duration_ns; /* 0 means until a signal or the target's end */
 	GArray *labels;       /* see agent/common_labels.h */
 

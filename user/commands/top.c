@@ -11,11 +11,11 @@
 
 static bool prepare(struct request *request, GError **error)
 {
-	if (request->top.query.with_native && request->session.recorder.no_native)
+	if (request->top.query.with_native && request->session.no_native)
 		return error__set(error, "give only one of them", "--native and --no-native exclude each other");
-	if (request->top.query.by_line && request->session.recorder.no_lines)
+	if (request->top.query.by_line && request->session.no_lines)
 		return error__set(error, "give only one of them", "--lines and --no-lines exclude each other");
-	request->session.recorder.labels = request->labels;
+	request->session.labels = request->labels;
 	return true;
 }
 
@@ -51,11 +51,11 @@ static int show(const struct request *request, struct session *session, struct t
 	return result;
 }
 
-static int run(const struct request *request, G_GNUC_UNUSED GError **error)
+static int run(const struct request *request, GError **error)
 {
 	const struct target_spec *spec = &request->target;
 	struct terminal *terminal = request->top.is_plain ? NULL : terminal__find();
-	struct session_options options = request->session;
+	struct recording_options options = request->session;
 	struct transcript *output = NULL;
 	struct session *session = NULL;
 	struct target *target = NULL;
@@ -63,12 +63,12 @@ static int run(const struct request *request, G_GNUC_UNUSED GError **error)
 
 	if (terminal && spec->command && !(output = transcript__new()))
 		goto out;
-	target = output ? screen__open_target(spec, output) : target__open(spec, true);
+	target = output ? screen__open_target(spec, output) : target__open(spec, true, error);
 	if (terminal)
 		terminal__block_signals();
 	/* The screen has a key that saves a profile. */
 	options.writes_files = terminal;
-	if (!target || !(session = session__open(target, &options)) || target__release(target))
+	if (!target || !(session = session__open(target, &options, error)) || !target__release(target, error))
 		goto out;
 	if (output)
 		transcript__listen(output);

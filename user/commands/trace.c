@@ -7,8 +7,8 @@
 static bool prepare(struct request *request, G_GNUC_UNUSED GError **error)
 {
 	request->session.rate_hz = DISCOVERY_RATE_HZ;
-	request->session.recorder.no_native = true;
-	request->session.recorder.tracing = TRACING_CALLS;
+	request->session.no_native = true;
+	request->session.mode = &calls_collector;
 	return true;
 }
 

@@ -224,5 +224,4 @@ char *function__name(const struct function *function);
 #define MEASURE_TRACED SAMPLE_TYPE_TRACED
 #define measure__name(type) sample_types[type].name
 #define measure__words(type) sample_types[type].words
-#define session__measure_of session__sample_type_of
 #define profile__merge_shares profile__merge_samples

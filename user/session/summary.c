@@ -56,11 +56,11 @@ static void print_time(const char *heading, uint64_t ns, enum counter reason)
 
 static void print_problems(const struct session *session)
 {
-	const GArray *skipped = recorder__skipped(session->recorder);
+	const GArray *skipped = session->processes->skipped;
 	const unsigned long long *count = session->counters.of;
 
 	summary__print_counters(&session->counters, "lost", losses, G_N_ELEMENTS(losses));
-	print_time("lost", count[COUNT_ticks_skipped] * session->options.recorder.tick_ns, COUNT_ticks_skipped);
+	print_time("lost", count[COUNT_ticks_skipped] * session->tick_ns, COUNT_ticks_skipped);
 	print_time("lost", count[COUNT_cpu_switching_ns], COUNT_cpu_switching_ns);
 	print_time("stolen", count[COUNT_cpu_stolen_ns], COUNT_cpu_stolen_ns);
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
@@ -103,7 +103,7 @@ void summary__print(const struct session *session)
 {
 	const struct profile *profile = session->profile;
 	const unsigned long long *count = session->counters.of;
-	uint64_t seen_ns = count[COUNT_samples] * session->options.recorder.tick_ns;
+	uint64_t seen_ns = count[COUNT_samples] * session->tick_ns;
 	uint64_t cost_ns = count[COUNT_bpf_ns] + count[COUNT_user_ns];
 
 	fputc('\n', stderr);
@@ -111,9 +111,9 @@ void summary__print(const struct session *session)
 	fprintf(stderr, "\n" SUMMARY_HEADING "%llu of %llu Python process%s in %.1f s\n", "samples",
 		count[COUNT_samples] + count[COUNT_waits_sampled], count[COUNT_processes],
 		count[COUNT_processes] == 1 ? "" : "es", seconds_of(profile->duration_ns));
-	if (profile->sample_type != SAMPLE_TYPE_CPU)
+	if (session->source->features & SOURCE_WAITS)
 		print_waits(profile, count);
-	if (profile->sample_type != SAMPLE_TYPE_OFF_CPU)
+	if (session->source->features & SOURCE_TICKS)
 		fprintf(stderr, SUMMARY_HEADING "%.2f s seen of %.2f s used (%.0f%%)\n", "CPU", seconds_of(seen_ns),
 			seconds_of(count[COUNT_cpu_used_ns]), percent(seen_ns, count[COUNT_cpu_used_ns]));
 	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
@@ -133,36 +133,38 @@ void summary__print(const struct session *session)
 void summary__explain_empty(const struct session *session)
 {
 	const unsigned long long *count = session->counters.of;
-	unsigned pythons = target__pythons_at_start(session->target)->len;
+	unsigned pythons = session->target->pythons->len;
 
 	print_problems(session);
 	if (count[COUNT_lost_unsupported])
-		fail("`krait ps` lists the processes that can be profiled",
-		     "no samples: the only Python that ran is not supported");
-	else if (session->options.recorder.gil_only && (count[COUNT_lost_without_gil] || count[COUNT_wait_ns]))
-		fail("drop --gil; a free-threaded Python has no GIL", "no samples: no thread was seen holding the GIL");
-	else if (session->options.recorder.mode == MODE_OFF_CPU && count[COUNT_cpu_used_ns])
-		fail("use --mode cpu or wall", "no samples: no Python thread left its CPU");
+		message__with_remedy("`krait ps` lists the processes that can be profiled",
+				     "no samples: the only Python that ran is not supported");
+	else if (session->options.gil_only && (count[COUNT_lost_without_gil] || count[COUNT_wait_ns]))
+		message__with_remedy("drop --gil; a free-threaded Python has no GIL",
+				     "no samples: no thread was seen holding the GIL");
+	else if (!(session->source->features & SOURCE_TICKS) && count[COUNT_cpu_used_ns])
+		message__with_remedy("use --mode cpu or wall", "no samples: no Python thread left its CPU");
 	else if (count[COUNT_ticks_on_targets] || count[COUNT_cpu_used_ns])
-		fail("give it more work, or raise the rate with -F",
-		     "no samples: Python ran too briefly to be sampled");
+		message__with_remedy("give it more work, or raise the rate with -F",
+				     "no samples: Python ran too briefly to be sampled");
 	else if (pythons)
-		fail("krait samples only running code: record for longer, or while there is work",
-		     "no samples: the %u Python process%s idle for %.1f s", pythons, pythons == 1 ? " was" : "es were",
-		     seconds_of(session->profile->duration_ns));
+		message__with_remedy("krait samples only running code: record for longer, or while there is work",
+				     "no samples: the %u Python process%s idle for %.1f s", pythons,
+				     pythons == 1 ? " was" : "es were", seconds_of(session->profile->duration_ns));
 	else if (count[COUNT_files_unreadable])
-		fail("run with sudo, or add CAP_SYS_PTRACE",
-		     "no samples: no process that could be looked into is Python");
+		message__with_remedy("run with sudo, or add CAP_SYS_PTRACE",
+				     "no samples: no process that could be looked into is Python");
 	else
-		fail("`krait ps` lists the Python processes; for a very short one, raise the rate with -F",
-		     "no samples: no Python process was found running");
+		message__with_remedy(
+			"`krait ps` lists the Python processes; for a very short one, raise the rate with -F",
+			"no samples: no Python process was found running");
 }
 
 int summary__write_stats(const void *content, FILE *stream)
 {
 	const struct session *session = content;
 	json_t *stats = json_pack("{sI sI}", "duration_ns", (json_int_t)session->profile->duration_ns, "period_ns",
-				  (json_int_t)session->options.recorder.tick_ns);
+				  (json_int_t)session->tick_ns);
 	int failed = 0;
 
 	for (int i = 0; i < COUNTER_COUNT; i++)

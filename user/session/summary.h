@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a finished recording has to say for itself. */
+/* What krait says on stderr about a session that has stopped. */
 #pragma once
 
 #include <stdio.h>
@@ -8,15 +8,24 @@
 
 #define SUMMARY_HEADING "%-8s"
 
-/* To stderr: a line for each of these that is not 0. */
+/* Prints a line for each of these counters that is not 0. */
 void summary__print_counters(const struct counters *counters, const char *heading, const enum counter *list,
 			     size_t count);
 
-/* To stderr: the top functions, CPU seen against CPU used, losses by reason, and krait's own cost. */
+/* Prints the top functions, CPU seen against CPU used, losses by reason, and krait's own cost. */
 void summary__print(const struct session *session);
 
-/* To stderr: why a recording has no samples, and what to do. */
+/* Says why a recording has no samples, and what to do. */
 void summary__explain_empty(const struct session *session);
 
-/* Every counter of a struct session, as JSON. An output_writer. */
+/* Writes every counter of a struct session as JSON. It is an output_writer. */
 int summary__write_stats(const void *session, FILE *stream);
+
+/* For a trace: prints the top functions if asked, then the counts, what went wrong, and what the probes cost. */
+void trace_summary__print(const struct session *session, bool with_functions);
+
+/* Says why a trace's table is empty, and what to do. */
+void trace_summary__explain_empty(const struct session *session);
+
+/* For a recording with --cython-events: prints only what went wrong with the events. */
+void trace_summary__warn(const struct session *session);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "session/target.h"
 
-#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -19,105 +18,86 @@
 
 #define COMMAND_GRACE_MS 5000
 
-struct target {
-	const struct target_spec *spec;
-	char *description;
-	struct command *command;
-	char *python_path;
-	int cgroup;
-	int exits; /* an epoll set of the pidfds that have not signalled */
-	GArray *pidfds;
-	unsigned running;
-	GArray *pythons_at_start;
-};
-
-static int watch(struct target *target, pid_t pid)
+static bool watch(struct target *target, pid_t pid, GError **error)
 {
 	struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT};
-	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-	int error = errno;
+	int fd = (int)syscall(SYS_pidfd_open, pid, 0), code;
 	long process;
 
 	if (fd >= 0) {
 		g_array_append_val(target->pidfds, fd);
 		target->running++;
 		if (epoll_ctl(target->exits, EPOLL_CTL_ADD, fd, &event) == 0)
-			return 0;
-		error = errno;
+			return true;
 	}
+	code = errno;
 	process = procfs__status(pid, "Tgid");
 	if (process > 0 && process != pid) {
 		g_autofree char *remedy =
 			g_strdup_printf("use -p %ld, and --by thread to tell its threads apart", process);
 
-		return fail(remedy, "%d is a thread of process %ld, not a process", pid, process);
+		return error__set(error, remedy, "%d is a thread of process %ld, not a process", pid, process);
 	}
-	if (error == ESRCH)
-		return fail("`krait ps` lists the Python processes, with their pids in this pid namespace",
-			    "no such process: pid %d", pid);
-	return fail("see `krait doctor`", "cannot watch pid %d: %s", pid, strerror(error));
+	if (code == ESRCH)
+		return error__set(error, "`krait ps` lists the Python processes, with their pids in this pid namespace",
+				  "no such process: pid %d", pid);
+	return error__set(error, "see `krait doctor`", "cannot watch pid %d: %s", pid, strerror(code));
 }
 
-static int open_pids(struct target *target, const GArray *pids)
+static bool open_pids(struct target *target, const GArray *pids, GError **error)
 {
 	GString *text = g_string_new(pids->len > 1 ? "pids" : "pid");
-	int result = 0;
+	bool is_open = true;
 
-	for (unsigned i = 0; i < pids->len && !result; i++) {
+	for (unsigned i = 0; i < pids->len && is_open; i++) {
 		g_string_append_printf(text, "%s %d", i ? "," : "", g_array_index(pids, pid_t, i));
-		result = watch(target, g_array_index(pids, pid_t, i));
+		is_open = watch(target, g_array_index(pids, pid_t, i), error);
 	}
 	target->description = g_string_free(text, FALSE);
-	return result;
+	return is_open;
 }
 
-static int open_cgroup(struct target *target, const char *path)
+static bool open_cgroup(struct target *target, const char *path, GError **error)
 {
 	g_autofree char *text = text__from_string(path);
 
 	target->description = g_strdup_printf("cgroup %s", text);
 	target->cgroup = cgroup__open(path);
 	if (target->cgroup >= 0)
-		return 0;
-	return fail("give a directory of the cgroup2 file system, or the path after \"0::\" in /proc/PID/cgroup",
-		    "cannot use the cgroup %s: %s", path,
-		    target->cgroup == -EMEDIUMTYPE ? "it is not a v2 cgroup" : strerror(-target->cgroup));
+		return true;
+	return error__set(
+		error, "give a directory of the cgroup2 file system, or the path after \"0::\" in /proc/PID/cgroup",
+		"cannot use the cgroup %s: %s", path, errno == EMEDIUMTYPE ? "it is not a v2 cgroup" : strerror(errno));
 }
 
-static int open_command(struct target *target, char *const *arguments, bool stdout_is_taken)
-{
-	target->description = text__from_string(text__base_name(arguments[0]));
-	target->command = command__prepare(arguments, stdout_is_taken);
-	return target->command ? watch(target, command__pid(target->command)) : -1;
-}
-
-static void close_pidfd(void *fd)
-{
-	close_if_open(fd);
-}
-
-struct target *target__open(const struct target_spec *spec, bool stdout_is_taken)
+struct target *(target__open)(const struct target_spec *spec, bool stdout_is_taken, GError **error)
 {
 	struct target *target = g_new(struct target, 1);
-	int result = 0;
+	bool is_open = true;
 
 	*target = (struct target){
 		.spec = spec,
+		.scope = spec->command || spec->pids->len ? SCOPE_TREE
+			 : spec->cgroup                   ? SCOPE_CGROUP
+							  : SCOPE_NAMESPACE,
 		.cgroup = -1,
 		.exits = epoll_create1(EPOLL_CLOEXEC),
 		.pidfds = g_array_new(FALSE, FALSE, sizeof(int)),
-		.pythons_at_start = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+		.pythons = g_array_new(FALSE, FALSE, sizeof(pid_t)),
 	};
-	g_array_set_clear_func(target->pidfds, close_pidfd);
-	if (spec->command)
-		result = open_command(target, spec->command, stdout_is_taken);
-	else if (spec->cgroup)
-		result = open_cgroup(target, spec->cgroup);
-	else if (spec->pids->len)
-		result = open_pids(target, spec->pids);
-	else
+	g_array_set_clear_func(target->pidfds, (GDestroyNotify)close_if_open);
+	if (spec->command) {
+		target->description = text__from_string(text__base_name(spec->command[0]));
+		target->command = command__prepare(spec->command, stdout_is_taken);
+		is_open = target->command && watch(target, command__pid(target->command), error);
+	} else if (spec->cgroup) {
+		is_open = open_cgroup(target, spec->cgroup, error);
+	} else if (spec->pids->len) {
+		is_open = open_pids(target, spec->pids, error);
+	} else {
 		target->description = g_strdup("every Python process");
-	if (result)
+	}
+	if (!is_open)
 		g_clear_pointer(&target, target__close);
 	return target;
 }
@@ -130,171 +110,145 @@ void target__close(struct target *target)
 	close_if_open(&target->cgroup);
 	close_if_open(&target->exits);
 	g_array_unref(target->pidfds);
-	g_array_unref(target->pythons_at_start);
+	g_array_unref(target->pythons);
 	g_free(target->description);
 	g_free(target->python_path);
 	g_free(target);
 }
 
-const char *target__description(const struct target *target)
-{
-	return target->description;
-}
-
-bool target__is_command(const struct target *target)
-{
-	return target->command;
-}
-
-void target__set_scope(const struct target *target, struct capture_options *options)
-{
-	options->scope = target->pidfds->len ? SCOPE_TREE : target->cgroup >= 0 ? SCOPE_CGROUP : SCOPE_NAMESPACE;
-	options->cgroup_fd = target->cgroup;
-}
-
-/* A process that forks before it is in scope leaves its child out, so this goes on until it finds nobody new. */
-static int add_family(struct capture *capture, const pid_t *roots, size_t count)
+/* A child that is forked before its parent is followed would be missed, so this repeats until no process is new. */
+static bool follow_families(struct source *source, const GArray *roots, GError **error)
 {
 	for (bool added = true; added;) {
-		g_autoptr(GArray) family = procfs__family(roots, count);
+		g_autoptr(GArray) family = procfs__family((const pid_t *)roots->data, roots->len);
 
 		added = false;
 		for (unsigned i = 0; i < family->len; i++) {
 			pid_t pid = g_array_index(family, pid_t, i);
-			int result = capture__add_process(capture, pid);
 
-			if (result && result != -EEXIST)
-				return fail("name fewer processes, or use --cgroup", "cannot follow pid %d: %s", pid,
-					    strerror(-result));
-			/* One that has exited is taken out again, and would count as new for ever. */
-			added |= !result && procfs__is_alive(pid);
+			/* The source drops a process that has exited, which would therefore be new in every round. */
+			if (source->type->follow(source, pid))
+				added |= procfs__is_alive(pid);
+			else if (errno != EEXIST)
+				return error__set(error, "name fewer processes, or use --cgroup",
+						  "cannot follow pid %d: %s", pid, strerror(errno));
 		}
 	}
-	return 0;
+	return true;
 }
 
-struct census {
-	unsigned supported;
+struct examination {
+	bool has_python;
 	const struct interpreter *unsupported;
-	int error; /* of a process that could not be looked into */
+	int error_code; /* of a process that could not be read */
 };
 
-static struct census take_census(struct target *target, struct discovery *discovery, const GArray *pids)
+static struct examination examine(struct target *target, struct source *source, const GArray *pids)
 {
-	unsigned before = target->pythons_at_start->len;
-	struct census census = {0};
+	struct examination found = {0};
 
 	for (unsigned i = 0; i < pids->len; i++) {
-		const struct interpreter *interpreter = discovery__look_into(discovery, g_array_index(pids, pid_t, i));
+		const struct interpreter *interpreter = source->type->examine(source, g_array_index(pids, pid_t, i));
 
-		if (!interpreter && (errno == EPERM || errno == EACCES || errno == ETIMEDOUT))
-			census.error = errno;
-		else if (interpreter && interpreter__is_supported(interpreter))
-			g_array_append_val(target->pythons_at_start, g_array_index(pids, pid_t, i));
-		else if (interpreter)
-			census.unsupported = interpreter;
+		if (interpreter && interpreter__is_supported(interpreter)) {
+			g_array_append_val(target->pythons, g_array_index(pids, pid_t, i));
+			found.has_python = true;
+		} else if (interpreter) {
+			found.unsupported = interpreter;
+		} else if (errno == EPERM || errno == EACCES || errno == ETIMEDOUT) {
+			found.error_code = errno;
+		}
 	}
-	census.supported = target->pythons_at_start->len - before;
-	return census;
+	return found;
 }
 
-static void explain_census(pid_t pid, const struct census *census)
+static void explain_no_python(pid_t pid, const struct examination *found, GError **error)
 {
 	g_autofree char *name = procfs__executable_name(pid);
 
-	if (census->unsupported)
-		fail("`krait ps` lists the processes that can be profiled",
-		     "pid %d (%s) runs %s, which is not supported: %s", pid, name, census->unsupported->name,
-		     census->unsupported->unsupported);
-	else if (census->error == ETIMEDOUT)
-		fail("try again when it does; /proc/PID/maps lists a process's files",
-		     "cannot look into pid %d (%s): it uses a file system that did not answer", pid, name);
-	else if (census->error)
-		fail("run with sudo, or add CAP_SYS_PTRACE", "cannot look into pid %d (%s): %s", pid, name,
-		     strerror(census->error));
+	if (found->unsupported)
+		error__set(error, "`krait ps` lists the processes that can be profiled",
+			   "pid %d (%s) runs %s, which is not supported: %s", pid, name, found->unsupported->name,
+			   found->unsupported->unsupported);
+	else if (found->error_code == ETIMEDOUT)
+		error__set(error, "try again when it does; /proc/PID/maps lists a process's files",
+			   "cannot look into pid %d (%s): it uses a file system that did not answer", pid, name);
+	else if (found->error_code)
+		error__set(error, "run with sudo, or add CAP_SYS_PTRACE", "cannot look into pid %d (%s): %s", pid, name,
+			   strerror(found->error_code));
 	else if (!procfs__is_alive(pid))
-		fail("to profile a short program, launch it: krait record -- COMMAND", "pid %d has exited", pid);
+		error__set(error, "to profile a short program, launch it: krait record -- COMMAND", "pid %d has exited",
+			   pid);
 	else
-		fail("`krait ps` lists the Python processes", "pid %d (%s) is not Python, and no descendant of it is",
-		     pid, name);
+		error__set(error, "`krait ps` lists the Python processes",
+			   "pid %d (%s) is not Python, and no descendant of it is", pid, name);
 }
 
-/* One pid that cannot be profiled does not stop the others. */
-static int enter_pids(struct target *target, struct capture *capture, struct discovery *discovery)
+/* A pid that cannot be profiled is only a warning, unless it is the last and no other could be profiled either. */
+static bool enter_pids(struct target *target, struct source *source, GError **error)
 {
 	const GArray *pids = target->spec->pids;
 	unsigned attempts = PYTHON_ATTEMPTS;
 
-	if (add_family(capture, (const pid_t *)pids->data, pids->len))
-		return -1;
+	if (!follow_families(source, pids, error))
+		return false;
 	for (unsigned i = 0; i < pids->len;) {
-		g_autoptr(GArray) family = procfs__family(&g_array_index(pids, pid_t, i), 1);
-		struct census census = take_census(target, discovery, family);
+		pid_t pid = g_array_index(pids, pid_t, i);
+		g_autoptr(GArray) family = procfs__family(&pid, 1);
+		struct examination found = examine(target, source, family);
+		g_autoptr(GError) warning = NULL;
 
-		if (!census.supported && !census.unsupported && !census.error && attempts) {
+		if (!found.has_python && !found.unsupported && !found.error_code && attempts) {
 			attempts--;
 			g_usleep(PYTHON_ATTEMPT_US);
 			continue;
 		}
-		if (!census.supported)
-			explain_census(g_array_index(pids, pid_t, i), &census);
 		i++;
+		if (!found.has_python)
+			explain_no_python(pid, &found, i == pids->len && !target->pythons->len ? error : &warning);
+		if (warning)
+			error__print(warning);
 	}
-	return target->pythons_at_start->len ? 0 : -1;
+	return target->pythons->len;
 }
 
 GArray *target__pids(const struct target *target)
 {
-	return target->pidfds->len ? NULL : target->cgroup >= 0 ? cgroup__pids(target->cgroup) : procfs__pids();
+	return target->scope == SCOPE_TREE     ? NULL
+	       : target->scope == SCOPE_CGROUP ? cgroup__pids(target->cgroup)
+					       : procfs__pids();
 }
 
-int target__enter(struct target *target, struct capture *capture, struct discovery *discovery)
+bool target__enter(struct target *target, struct source *source, GError **error)
 {
-	g_autoptr(GArray) pids = NULL;
+	g_autoptr(GArray) pids = target__pids(target);
 
 	if (target->command) {
-		int result = capture__add_process(capture, command__pid(target->command));
-
-		discovery__look_at_program(discovery, target->spec->command[0]);
-		return result ? fail("see `krait doctor`", "cannot follow the command: %s", strerror(-result)) : 0;
+		if (!source->type->follow(source, command__pid(target->command)))
+			return error__set(error, "see `krait doctor`", "cannot follow the command: %s",
+					  strerror(errno));
+		source->type->expect(source, target->spec->command[0]);
+	} else if (pids) {
+		/* The source would find these interpreters by itself, but would lose their first ticks meanwhile. */
+		examine(target, source, pids);
 	}
-	if (target->pidfds->len)
-		return enter_pids(target, capture, discovery);
-	/* The kernel would ask about these interpreters itself, but their first ticks would be lost meanwhile. */
-	pids = target__pids(target);
-	take_census(target, discovery, pids);
-	return 0;
+	return target->command || pids || enter_pids(target, source, error);
 }
 
-int target__release(struct target *target)
+bool target__release(struct target *target, G_GNUC_UNUSED GError **error)
 {
-	return target->command ? command__release(target->command, target->python_path) : 0;
-}
-
-void target__set_python_path(struct target *target, char *python_path)
-{
-	target->python_path = python_path;
-}
-
-int target__fd(const struct target *target)
-{
-	return target->exits;
+	return !target->command || !command__release(target->command, target->python_path);
 }
 
 bool target__has_ended(struct target *target)
 {
 	struct epoll_event event;
 
-	if (target->cgroup >= 0)
+	if (target->scope == SCOPE_CGROUP)
 		return cgroup__was_removed(target->cgroup);
 	while (target->running && epoll_wait(target->exits, &event, 1, 0) == 1)
 		target->running--;
-	return target->pidfds->len && !target->running;
-}
-
-const GArray *target__pythons_at_start(const struct target *target)
-{
-	return target->pythons_at_start;
+	return target->scope == SCOPE_TREE && !target->running;
 }
 
 int target__finish(struct target *target, bool interrupted, int signal)

@@ -2,53 +2,49 @@
 /* What to profile: TARGET on the command line. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "source/source.h"
 
-#include "source/bpf/capture.h"
-#include "targets/discovery.h"
-
-/* At most one of the three. With none, it is every process in krait's pid namespace. */
+/* At most one of the three is given. With none, the target is every process in krait's pid namespace. */
 struct target_spec {
 	GArray *pids;
 	const char *cgroup;
 	char *const *command;
 };
 
-struct target;
+struct target {
+	const struct target_spec *spec;
+	char *description; /* sanitized text, as "pid 12" */
+	enum scope scope;
+	int cgroup;              /* for SCOPE_CGROUP */
+	struct command *command; /* NULL unless krait launches one */
+	char *python_path;       /* for the command, or NULL to leave its PYTHONPATH as it is */
+	GArray *pythons;         /* the pids of the Python processes that target__enter() found */
+	int exits;               /* an epoll set, which becomes readable when target__has_ended() should be asked */
+	GArray *pidfds;
+	unsigned running;
+};
 
-/* Finds the processes or the cgroup, or forks for the command. Returns NULL after saying why it could not. */
-struct target *target__open(const struct target_spec *spec, bool stdout_is_taken);
+/* Opens the processes or the cgroup, or forks for the command. Borrows the spec. */
+struct target *target__open(const struct target_spec *spec, bool stdout_is_taken, GError **error);
 void target__close(struct target *target);
 
-/* Harmless text, as "pid 12". */
-const char *target__description(const struct target *target);
+/* Puts the running processes in the source's scope, and has it examine them. */
+bool target__enter(struct target *target, struct source *source, GError **error);
 
-bool target__is_command(const struct target *target);
+/* Runs the command, if there is one. */
+bool target__release(struct target *target, GError **error);
 
-void target__set_scope(const struct target *target, struct capture_options *options);
-
-/* Puts the running processes in scope, and has their interpreters recognised. Returns -1 after saying what is wrong. */
-int target__enter(struct target *target, struct capture *capture, struct discovery *discovery);
-
-/* Runs the command, if it is one. Returns -1 after saying why it could not. */
-int target__release(struct target *target);
-
-/* For a command, before that. Takes over the string. */
-void target__set_python_path(struct target *target, char *python_path);
-
-/* Becomes readable when target__has_ended() should be asked. */
-int target__fd(const struct target *target);
 bool target__has_ended(struct target *target);
 
-/* The processes in scope now, as an array of pid_t; or NULL for a tree, of which only the kernel knows. */
+/* The processes in scope now, as an array of pid_t; or NULL for a tree, whose members only the source knows. */
 GArray *target__pids(const struct target *target);
 
-/* The pids of the Python processes that target__enter() found. */
-const GArray *target__pythons_at_start(const struct target *target);
-
 /*
- * Ends a command that is still running, with this signal; or with 0, leaves it to the signal that it got already.
- * Returns the command's status if it had ended by itself and krait was not interrupted, and 0 otherwise.
+ * Ends a command that is still running with this signal, or with 0 only waits for it. Returns the command's status if
+ * it had ended by itself and krait was not interrupted, and 0 otherwise.
  */
 int target__finish(struct target *target, bool interrupted, int signal);
+
+/* ALIASES for user/top/. Write target->description, and pass an error. */
+#define target__description(target) ((target)->description)
+#define target__open(spec, stdout_is_taken, ...) (target__open)(spec, stdout_is_taken, __VA_ARGS__ + 0)

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "session/trace_summary.h"
+#include "session/summary.h"
 
 #include "cython/events.h"
 #include "format/format.h"
-#include "session/summary.h"
-#include "source/bpf/tracing.h"
 #include "util/clock.h"
 #include "util/message.h"
 
@@ -14,17 +12,37 @@ static const enum counter warnings[] = {COUNT_events_lost,    COUNT_events_not_c
 					COUNT_calls_unplaced, COUNT_processes_untracked, COUNT_descriptors_short,
 					COUNT_reads_hung};
 
-/* Cython itself leaves these. */
+/* Cython's events are not always balanced, so these are no fault of krait's. */
 static const enum counter notes[] = {COUNT_calls_unfinished, COUNT_events_unmatched};
 
-static const struct trace_errors *trace_errors_of(const struct session *session)
+/*
+ * Prints the cause and the remedy of each kind of error that occurred, and returns whether any did. An old Python, and
+ * one that ends early as `python --version` does, are minor: they do not matter if other processes were traced.
+ */
+static bool print_errors(const struct session *session, bool with_minor)
 {
-	return tracees__errors(recorder__tracees(session->recorder));
-}
+	static const struct {
+		const char *cause, *remedy;
+	} texts[] = {
+#define X(name, cause, remedy) [TRACE_ERROR_##name] = {(cause), (remedy)},
+		TRACE_ERRORS(X)
+#undef X
+	};
+	bool any = false;
 
-static bool has_calls(const struct session *session)
-{
-	return tracing__has_functions(session->capture);
+	for (int kind = 0; kind < TRACE_ERROR_KINDS; kind++) {
+		const struct failed_tracees *failed = &session->source->trace.errors[kind];
+		g_autofree char *others =
+			failed->count > 1 ? g_strdup_printf(", like %u more,", failed->count - 1) : NULL;
+
+		if (!failed->count ||
+		    ((kind == TRACE_ERROR_TOO_OLD || kind == TRACE_ERROR_HOOK_NOT_REACHED) && !with_minor))
+			continue;
+		message__with_remedy(texts[kind].remedy, "pid %d (%s)%s %s", failed->first_pid, failed->detail,
+				     others ?: "", texts[kind].cause);
+		any = true;
+	}
+	return any;
 }
 
 void trace_summary__print(const struct session *session, bool with_functions)
@@ -42,57 +60,62 @@ void trace_summary__print(const struct session *session, bool with_functions)
 		count[COUNT_processes_probed] == 1 ? "" : "es");
 	summary__print_counters(&session->counters, "note", notes, G_N_ELEMENTS(notes));
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
-	/* The whole table has it in its heading. */
+	/* The full table has the cost in its own heading. */
 	if (with_functions)
 		fprintf(stderr, SUMMARY_HEADING "%s\n", "probes", cost);
-	trace_errors__tell(trace_errors_of(session), false);
+	print_errors(session, false);
 }
 
 /* `lead` says what is missing. */
 static void explain_silence(const struct session *session, const char *lead)
 {
 	const unsigned long long *count = session->counters.of;
-	bool is_command = target__is_command(session->target);
-	bool has_error = trace_errors__tell(trace_errors_of(session),
-					    !count[is_command ? COUNT_processes_armed : COUNT_processes_probed]);
-	bool is_listening = !is_command && !session->options.recorder.arm;
+	bool is_command = session->target->command;
+	bool has_error = print_errors(session, !count[is_command ? COUNT_processes_armed : COUNT_processes_probed]);
+	bool is_listening = !is_command && !session->options.arm;
 
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
 	if (count[COUNT_events])
-		fail("krait counts a call at its start: trace for longer, and see that the tool that has the events on "
-		     "wants PY_START",
-		     "%s: there were events, but none began a call of a code object", lead);
+		message__with_remedy("krait counts a call at its start: trace for longer, and see that the tool that "
+				     "has the events on "
+				     "wants PY_START",
+				     "%s: there were events, but none began a call of a code object", lead);
 	else if (has_error && !count[COUNT_processes_armed])
-		fail(NULL, "%s", lead);
+		message__with_remedy(NULL, "%s", lead);
 	else if (!count[COUNT_processes_probed])
-		fail("`krait ps` lists the Python processes", "%s: no Python 3.13 or later was found running", lead);
-	else if (!libraries__any(recorder__libraries(session->recorder), events__are_fired_by))
-		fail("build it with Cython 3.1 or later and the directive profile=True; or use `krait record`, which "
-		     "needs neither",
-		     "%s: no loaded module was built with profile=True", lead);
+		message__with_remedy("`krait ps` lists the Python processes",
+				     "%s: no Python 3.13 or later was found running", lead);
+	else if (!libraries__any(session->processes->libraries, events__are_fired_by))
+		message__with_remedy("build it with Cython 3.1 or later and the directive profile=True; or use `krait "
+				     "record`, which "
+				     "needs neither",
+				     "%s: no loaded module was built with profile=True", lead);
 	else if (is_listening)
-		fail("from 3.14 add --arm; or launch the program after --; or run cProfile in it",
-		     "%s: nobody has armed the monitoring events, or no function with profile=True ran", lead);
+		message__with_remedy("from 3.14 add --arm; or launch the program after --; or run cProfile in it",
+				     "%s: nobody has armed the monitoring events, or no function with profile=True ran",
+				     lead);
 	else
-		fail("trace for longer, or while there is work", "%s: no function with profile=True began in %.1f s",
-		     lead, seconds_of(session->profile->duration_ns));
+		message__with_remedy("trace for longer, or while there is work",
+				     "%s: no function with profile=True began in %.1f s", lead,
+				     seconds_of(session->profile->duration_ns));
 }
 
 void trace_summary__explain_empty(const struct session *session)
 {
-	if (has_calls(session))
-		fail("a glob is tried on a function's name, its endings after a dot, and its file",
-		     "--match fits none of the functions, which had %llu calls", session->counters.of[COUNT_calls]);
+	if (session->source->trace.saw_calls)
+		message__with_remedy("a glob is tried on a function's name, its endings after a dot, and its file",
+				     "--match fits none of the functions, which had %llu calls",
+				     session->counters.of[COUNT_calls]);
 	else
 		explain_silence(session, "no calls");
 }
 
 void trace_summary__warn(const struct session *session)
 {
-	if (!has_calls(session)) {
+	if (!session->source->trace.saw_calls) {
 		explain_silence(session, "--cython-events added no frames");
 		return;
 	}
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
-	trace_errors__tell(trace_errors_of(session), false);
+	print_errors(session, false);
 }

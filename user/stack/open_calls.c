@@ -104,7 +104,7 @@ void open_calls__merge(const struct stack_namer *namer, const struct raw_stack *
 	struct merge merge = {.profile = namer->profile, .frames = frames};
 
 	for (const struct cython_frame *call = raw->cython; call < raw->cython + raw->sample->cython_depth; call++) {
-		uint32_t frame = namer->traced_frame(namer->context, call->function), host = host_of(raw, call);
+		uint32_t frame = raw->cython_frames[call - raw->cython], host = host_of(raw, call);
 
 		while (merge.next < frames->count &&
 		       frame_at(&merge, merge.next)->python_callees < call->python_callees)

@@ -14,7 +14,6 @@ struct naming {
 	const struct stack_namer *namer;
 	const struct raw_stack *raw;
 	const struct native_shape *shapes;
-	struct binary *const *binaries; /* of the native frames */
 	struct named_frames *frames;
 	unsigned inlined;
 	struct named_frame place;        /* of the step that is being named */
@@ -55,12 +54,10 @@ static bool is_part_of_switch(const char *name)
 
 static void add_kernel_frames(struct naming *naming)
 {
-	const struct stack_namer *namer = naming->namer;
 	bool is_in_tracepoint = naming->raw->sample->activity != ACTIVITY_RUNNING;
 
 	for (unsigned i = 0; i < naming->raw->sample->kernel_depth; i++) {
-		/* A caller's address is the one after its call. */
-		const char *name = namer->kernel_symbol(namer->context, naming->raw->kernel[i] - (i > 0));
+		const char *name = naming->raw->kernel[i];
 
 		is_in_tracepoint &= is_part_of_switch(name);
 		if (!is_in_tracepoint)
@@ -131,7 +128,7 @@ static void add_native(struct naming *naming, const struct step *step)
 	enum native_role role = naming->shapes[step->index].role;
 	bool is_plumbing =
 		step->kind == STEP_HOST || role == ROLE_EVAL || (role == ROLE_INTERPRETER && naming->is_outside_python);
-	struct binary *binary = naming->binaries[step->index];
+	struct binary *binary = naming->raw->binaries[step->index];
 	bool is_anonymous = frame->file == FILE_ANONYMOUS || frame->file == FILE_TRAMPOLINE;
 
 	if (is_plumbing && !naming->namer->all_frames)
@@ -190,17 +187,13 @@ static void add_step(struct naming *naming, const struct step *step)
 	}
 }
 
-static void find_shapes(const struct stack_namer *namer, const struct raw_stack *raw, struct native_shape *shapes,
-			struct binary **binaries)
+static void find_shapes(const struct raw_stack *raw, struct native_shape *shapes)
 {
 	for (unsigned i = 0; i < raw->sample->native_depth; i++) {
 		const struct native_frame *frame = &raw->native[i];
-		bool is_in_same_file = i > 0 && frame->file == raw->native[i - 1].file;
-		struct binary *binary =
-			is_in_same_file ? binaries[i - 1] : namer->binary_of(namer->context, frame->file);
+		struct binary *binary = raw->binaries[i];
 		bool is_caller = i > 0 && !raw->native[i - 1].is_signal;
 
-		binaries[i] = binary;
 		shapes[i] = (struct native_shape){
 			.stack_pointer = frame->stack_pointer,
 			.role = binary ? binary__role(binary, frame->offset) : ROLE_PLAIN,
@@ -259,7 +252,6 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 		       struct counters *counters)
 {
 	struct native_shape shapes[MAX_NATIVE_FRAMES];
-	struct binary *binaries[MAX_NATIVE_FRAMES];
 	struct stack_shape shape = {
 		.anchors = raw->anchors,
 		.python_depth = raw->sample->python_depth,
@@ -271,12 +263,8 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 	};
 	struct steps steps;
 	struct named_frames frames;
-	struct naming naming = {.namer = namer,
-				.raw = raw,
-				.shapes = shapes,
-				.binaries = binaries,
-				.frames = &frames,
-				.place.native = NOT_NATIVE};
+	struct naming naming = {
+		.namer = namer, .raw = raw, .shapes = shapes, .frames = &frames, .place.native = NOT_NATIVE};
 	struct interleaving result;
 	uint32_t node = root;
 
@@ -286,7 +274,7 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 		add_frame(&naming, stack__marker(namer->profile, MARKER_EXIT));
 		counters->of[COUNT_samples_exiting] += count;
 	} else {
-		find_shapes(namer, raw, shapes, binaries);
+		find_shapes(raw, shapes);
 		result = interleave(&shape, &steps);
 		count_markers(raw->sample, result, &steps, count, counters);
 		for (unsigned i = add_leaf(&naming, &steps), end = without_startup(&naming, &steps); i < end; i++)

@@ -22,14 +22,16 @@
 #define MARKER_CPU_WAIT "[CPU wait]"
 #define MARKER_OFF_CPU "[off-CPU]"
 
-/* A sample whose Python frames are named already, since their code objects do not last. Innermost first. */
+/* A sample, with what the ids in its frames stand for. Each array has the innermost frame first. */
 struct raw_stack {
 	const struct sample_record *sample;
 	const uint32_t *python; /* frames of the profile */
 	const uint32_t *anchors;
-	const uint64_t *kernel;
+	const char *const *kernel; /* the names of functions */
 	const struct native_frame *native;
+	struct binary *const *binaries; /* of the native frames; NULL for anonymous code and unknown files */
 	const struct cython_frame *cython;
+	const uint32_t *cython_frames; /* their frames in the profile */
 };
 
 struct stack_namer {
@@ -37,11 +39,6 @@ struct stack_namer {
 	bool all_frames;
 	bool no_lines;
 	bool marks_off_cpu; /* where running and waiting are in one profile */
-
-	void *context;
-	struct binary *(*binary_of)(void *context, uint32_t file); /* NULL for anonymous code and unknown files */
-	const char *(*kernel_symbol)(void *context, uint64_t address);
-	uint32_t (*traced_frame)(void *context, uint64_t function); /* a frame of the profile */
 };
 
 /* Returns the stack's node in the profile, under `root`. Adds `count` to the counters of its markers. */

@@ -12,20 +12,21 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-/* A look takes some forty reads. So a thread is asked less often the more there are, and the older its name is. */
+/* Finding a name takes some forty reads, so it is refreshed less often the more threads there are and the older it is.
+ */
 #define REFRESH_NS_PER_THREAD (50 * NS_PER_MS)
 #define MIN_REFRESH_NS NS_PER_SECOND
 #define MAX_REFRESH_NS (60 * NS_PER_SECOND)
-/* Since the last look: until a thread's last samples have come out of the ring. */
+/* A name is kept for this long after it was last read, by when its thread's last samples have been fetched. */
 #define KEPT_AFTER_EXIT_NS (MAX_REFRESH_NS + 2 * MAX_DRAIN_SECONDS * NS_PER_SECOND)
 #define FEWEST_TO_SWEEP 64
 
 struct known_thread {
 	char *name;
 	uint64_t pthread;
-	uint64_t looked_ns;
+	uint64_t read_ns;
 	uint64_t named_ns;
-	unsigned early_looks;
+	unsigned early_reads;
 	bool is_named_by_python;
 };
 
@@ -64,7 +65,7 @@ void known_threads__free(struct known_threads *threads)
 
 static gboolean is_long_gone(void *tid, void *thread, void *threads)
 {
-	return clock_ns(CLOCK_MONOTONIC) > ((struct known_thread *)thread)->looked_ns + KEPT_AFTER_EXIT_NS &&
+	return clock_ns(CLOCK_MONOTONIC) > ((struct known_thread *)thread)->read_ns + KEPT_AFTER_EXIT_NS &&
 	       tgkill(((struct known_threads *)threads)->pid, GPOINTER_TO_INT(tid), 0) && errno == ESRCH;
 }
 
@@ -84,15 +85,15 @@ static bool is_due(const struct known_threads *threads, const struct known_threa
 		   const struct sample_record *sample)
 {
 	bool may_be_starting =
-		!thread->is_named_by_python && sample->python_depth && thread->early_looks < EARLY_SAMPLES;
+		!thread->is_named_by_python && sample->python_depth && thread->early_reads < EARLY_SAMPLES;
 	uint64_t for_count_ns = g_hash_table_size(threads->by_tid) * REFRESH_NS_PER_THREAD;
-	uint64_t for_age_ns = (thread->looked_ns - thread->named_ns) / 2;
+	uint64_t for_age_ns = (thread->read_ns - thread->named_ns) / 2;
 	uint64_t refresh_ns = CLAMP(MAX(for_count_ns, for_age_ns), MIN_REFRESH_NS, MAX_REFRESH_NS);
 
-	return !thread->name || sample->time_ns > thread->looked_ns + (may_be_starting ? 0 : refresh_ns);
+	return !thread->name || sample->time_ns > thread->read_ns + (may_be_starting ? 0 : refresh_ns);
 }
 
-/* The sample may be old, if the thread has slept since. But it is all that is left of a thread that has exited. */
+/* The name in the sample may be old if the thread has slept since, so it is used only once the thread has exited. */
 static char *name_in_kernel(pid_t pid, const struct sample_record *sample)
 {
 	g_autofree char *file = g_strdup_printf("task/%u/comm", sample->header.tid);
@@ -104,13 +105,13 @@ static char *name_in_kernel(pid_t pid, const struct sample_record *sample)
 }
 
 /* Returns NULL if the thread is to keep its name, as when it has exited. */
-static char *look(struct known_threads *threads, struct known_thread *thread, const struct sample_record *sample)
+static char *read_name(struct known_threads *threads, struct known_thread *thread, const struct sample_record *sample)
 {
 	pid_t tid = (pid_t)sample->header.tid;
 	char *name = thread_names__find(threads->python, tid, sample->pthread);
 
-	thread->looked_ns = clock_ns(CLOCK_MONOTONIC);
-	thread->early_looks += sample->python_depth && thread->early_looks < EARLY_SAMPLES;
+	thread->read_ns = clock_ns(CLOCK_MONOTONIC);
+	thread->early_reads += sample->python_depth && thread->early_reads < EARLY_SAMPLES;
 	if (name && *name) {
 		thread->is_named_by_python = true;
 		thread->pthread = sample->pthread;
@@ -125,16 +126,16 @@ static char *look(struct known_threads *threads, struct known_thread *thread, co
 	return name_in_kernel(threads->pid, sample);
 }
 
-const char *known_threads__meet(struct known_threads *threads, const struct sample_record *sample, char **former)
+const char *known_threads__update(struct known_threads *threads, const struct sample_record *sample, char **former)
 {
 	struct known_thread *thread = g_hash_table_lookup(threads->by_tid, GUINT_TO_POINTER(sample->header.tid))
 					      ?: add_thread(threads, sample->header.tid);
-	g_autofree char *name = is_due(threads, thread, sample) ? look(threads, thread, sample) : NULL;
+	g_autofree char *name = is_due(threads, thread, sample) ? read_name(threads, thread, sample) : NULL;
 
 	*former = NULL;
 	if (name && g_strcmp0(name, thread->name) != 0) {
 		*former = thread->name;
-		thread->named_ns = thread->looked_ns;
+		thread->named_ns = thread->read_ns;
 		thread->name = g_steal_pointer(&name);
 	}
 	return thread->name;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The names of one process's threads: Python's where it has one, or else the kernel's. They outlast their threads. */
+/* The names of one process's threads: Python's where it has one, or else the kernel's. A name outlives its thread. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,11 +14,11 @@ struct known_threads *known_threads__new(const struct interpreter *interpreter, 
 void known_threads__free(struct known_threads *threads);
 
 /*
- * Returns the name of the sample's thread, as harmless text that lasts until the next call. The process is asked when
- * the thread is new, and then at most once a second. If that changes the name, `former` gets the one from before,
- * to free with g_free(); otherwise NULL.
+ * Returns the name of the sample's thread, as sanitized text that lasts until the next call. It is read from the
+ * process when the thread is new, and then at most once a second. If that changes it, `former` gets the old name, to
+ * free with g_free(). Otherwise `former` is NULL.
  */
-const char *known_threads__meet(struct known_threads *threads, const struct sample_record *sample, char **former);
+const char *known_threads__update(struct known_threads *threads, const struct sample_record *sample, char **former);
 
-/* Returns NULL for a thread that has not been met. */
+/* Returns NULL for a thread that has had no sample. */
 const char *known_threads__name(const struct known_threads *threads, uint32_t tid);

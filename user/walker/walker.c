@@ -11,7 +11,7 @@
 /* The code in bpf/ calls back with a pointer to one of the walker's members. */
 #define WALKER_OF(pointer, member) ((struct walker *)((char *)(pointer)-offsetof(struct walker, member)))
 
-/* The ids of code objects need only differ within one process, which can confuse none but itself. */
+/* A fixed seed is safe here: these code ids are used within one process only, so a collision harms no other. */
 const volatile struct settings settings = {.seed = 0x9e3779b97f4a7c15};
 
 struct page_memo {

@@ -24,7 +24,7 @@ struct walked_process {
 	const GArray *mappings; /* of struct code_mapping; NULL for stacks without native frames */
 
 	void *context;
-	/* Gets each code object before the walk that met it returns, and may get it again. */
+	/* Is given each code object before the walk that found it returns, and may be given it again. */
 	void (*on_code)(void *context, const struct code_record *record, size_t size);
 	uint32_t (*file_id)(void *context, uint64_t start, uint64_t end); /* of the file that is mapped there */
 	bool (*unwind_page)(void *context, const struct unwind_page_key *key, struct unwind_page *page);

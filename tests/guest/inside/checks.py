@@ -145,11 +145,11 @@ def check_subsampled_waits_go_to_their_own_callers() -> str:
     """Their stacks are taken in an interrupt, which each kernel must deliver before the thread moves on."""
     workload = Workload.start()
     # An emulated CPU is too slow to reach the usual budget.
-    os.environ["KRAIT_DEBUG_WAITS_PER_SECOND"] = "1"
+    os.environ["TUNED_WAITS_PER_SECOND"] = "1"
     try:
-        recording = Recording("--mode", "off-cpu", "-p", str(workload.process.pid))
+        recording = Recording("--mode", "off-cpu", "-p", str(workload.process.pid), program="tuned_krait")
     finally:
-        del os.environ["KRAIT_DEBUG_WAITS_PER_SECOND"]
+        del os.environ["TUNED_WAITS_PER_SECOND"]
     workload.do("plain", 0.3)
     waited = workload.do("switches", 0.4).cpu_seconds
     profile = recording.interrupt(counts_samples=False)

@@ -131,11 +131,11 @@ def from_module(stack: Stack) -> Stack:
 class Recording:
     """A `krait record` that has begun to sample. A command that it launches shares its stdin and stdout."""
 
-    def __init__(self, *arguments: str | Path) -> None:
+    def __init__(self, *arguments: str | Path, program: str = "krait") -> None:
         directory = Path(tempfile.mkdtemp())
         self.folded, self.stats = directory / "profile.folded", directory / "stats.json"
         self.process = start(
-            "krait", "record", "-o", self.folded, "--stats", self.stats, *arguments, stderr=subprocess.PIPE
+            program, "record", "-o", self.folded, "--stats", self.stats, *arguments, stderr=subprocess.PIPE
         )
         self.read_until("krait: sampling ")
 

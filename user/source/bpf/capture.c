@@ -1,482 +1,361 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/bpf/capture.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "os/privileges.h"
 #include "proc/file_access.h"
 #include "proc/helpers.h"
 #include "source/bpf/host.h"
-#include "source/bpf/loaded.h"
-#include "source/bpf/ticks.h"
 #include "source/bpf/uprobes.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
-#include "util/message.h"
 #include "util/seed.h"
-#include "util/text.h"
-
-#define MAINTENANCES_PER_LOOK (60 / MAX_DRAIN_SECONDS)
 
 /* The ring holds a second of typical samples from every CPU, within these bounds. */
 #define TYPICAL_SAMPLE_BYTES 1024
 #define MIN_RING_BYTES (4u << 20)
 #define MAX_RING_BYTES (64u << 20)
 
-/* While user space is busy. Samples can be thirty times the typical size, and bring code objects. */
+/* The ring is spooled long before typical samples would fill it, since a sample can be thirty times as large. */
 #define SPOOLINGS_PER_RING 200
 #define MIN_SPOOL_INTERVAL_NS (10 * NS_PER_MS)
 #define MAX_SPOOL_INTERVAL_NS (200 * NS_PER_MS)
 
-#define WAITS_PER_SECOND 2000
+/* A uprobe's program keeps its working memory while it is preempted. There are two for each CPU, and these. */
+#define SPARE_WORKSPACES 128
 
-#define MAX_KERNEL_SYMBOLS 32768
+#define ATTACH(bpf, program) ((bpf)->links.program = bpf_program__attach((bpf)->progs.program))
 
-#define ALLOCATION_ATTEMPTS 10
-#define ALLOCATION_PAUSE_US 1000
-
-struct capture {
-	struct krait_bpf *bpf;
-	struct ring *ring;
-	struct ticks *ticks;
-	bool has_timeline;
-	GHashTable *kernel_symbols; /* by address */
-	unsigned maintenances;
-};
-
-G_GNUC_PRINTF(2, 0) static int print_from_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+G_GNUC_PRINTF(2, 0)
+static int print_from_libbpf(G_GNUC_UNUSED enum libbpf_print_level level, const char *format, va_list arguments)
 {
-	(void)level;
 	return vfprintf(stderr, format, arguments);
 }
 
-static uint64_t typical_bytes_per_second(const struct capture_options *options)
+/* Counting calls takes MODE_CPU too, because ticks find the processes whose interpreter is a library. */
+static enum mode mode_of(unsigned features)
 {
-	uint64_t rate = NS_PER_SECOND / options->period_ns + (options->mode == MODE_CPU ? 0 : WAITS_PER_SECOND);
-
-	return libbpf_num_possible_cpus() * rate * TYPICAL_SAMPLE_BYTES;
+	if (!(features & (SOURCE_WAITS | SOURCE_THREAD_LIST)))
+		return MODE_CPU;
+	return features & SOURCE_TICKS ? MODE_WALL : MODE_OFF_CPU;
 }
 
-static uint32_t ring_bytes(const struct capture_options *options)
+static enum tracing tracing_of(const struct source_options *options)
 {
-	uint64_t wanted = typical_bytes_per_second(options);
-	uint32_t bytes = MIN_RING_BYTES;
-
-	while ((bytes < wanted || options->tracing == TRACING_TIMELINE) && bytes < MAX_RING_BYTES)
-		bytes *= 2;
-	return bytes;
+	if (options->features & SOURCE_CALL_COUNTS)
+		return options->has_timeline ? TRACING_TIMELINE : TRACING_CALLS;
+	return options->features & SOURCE_OPEN_CALLS ? TRACING_STACKS : TRACING_OFF;
 }
 
-/* Traced calls come at any rate. */
-static uint64_t spool_interval_ns(const struct capture_options *options)
+static uint64_t typical_bytes_per_second(const struct source_options *options)
+{
+	uint64_t waits = mode_of(options->features) == MODE_CPU ? 0 : WAITS_PER_SECOND;
+
+	return libbpf_num_possible_cpus() * (NS_PER_SECOND / options->tick_ns + waits) * TYPICAL_SAMPLE_BYTES;
+}
+
+static uint32_t ring_bytes(const struct source_options *options)
+{
+	uint64_t wanted = tracing_of(options) == TRACING_TIMELINE ? MAX_RING_BYTES : typical_bytes_per_second(options);
+
+	return 1u << g_bit_storage(CLAMP(wanted, MIN_RING_BYTES, MAX_RING_BYTES) - 1);
+}
+
+static uint64_t spool_interval_ns(const struct source_options *options)
 {
 	uint64_t full_after_ns = ring_bytes(options) * NS_PER_SECOND / typical_bytes_per_second(options);
 
-	return options->tracing
-		       ? MIN_SPOOL_INTERVAL_NS
-		       : CLAMP(full_after_ns / SPOOLINGS_PER_RING, MIN_SPOOL_INTERVAL_NS, MAX_SPOOL_INTERVAL_NS);
+	/* Traced calls can come at any rate. */
+	if (tracing_of(options))
+		return MIN_SPOOL_INTERVAL_NS;
+	return CLAMP(full_after_ns / SPOOLINGS_PER_RING, MIN_SPOOL_INTERVAL_NS, MAX_SPOOL_INTERVAL_NS);
 }
 
-/* Also teaches the programs which pid namespace is krait's, and proves that they can read this kernel's mappings. */
-static int identify_self(struct capture *capture)
+/* The maps of the uprobes are large, so they get a single entry unless they are used. */
+static bool size_maps(struct krait_bpf *bpf, const struct settings *settings, uint32_t ring_size)
 {
-	auto_close int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-	struct file_key key;
+	const struct {
+		struct bpf_map *map;
+		uint32_t entries;
+		bool is_for_uprobes;
+	} sizes[] = {
+		{bpf->maps.ring, ring_size, false},
+		{bpf->maps.walks, settings->cpus, false},
+		{bpf->maps.code_buffers, settings->cpus + settings->workspaces, false},
+		{bpf->maps.events, settings->workspaces, true},
+		{bpf->maps.call_sets, CALL_SETS, true},
+		{bpf->maps.open_calls, CALL_SETS * CALL_WAYS, true},
+		{bpf->maps.traced_functions, MAX_TRACED_FUNCTIONS, true},
+		{bpf->maps.call_paths, MAX_CALL_PATHS, true},
+		{bpf->maps.suspended_generators, MAX_SUSPENDED_GENERATORS, true},
+	};
 
-	return fd < 0 ? -errno : capture__identify(capture, fd, &key);
+	for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+		bool is_used = settings->tracing || !sizes[i].is_for_uprobes;
+
+		if (bpf_map__set_max_entries(sizes[i].map, is_used ? sizes[i].entries : 1))
+			return false;
+	}
+	return true;
 }
 
-/* These two return NULL, or the step that failed with errno set. */
-static const char *load(struct capture *capture, const struct capture_options *options)
+/* This and set_up() return NULL, or the step that failed with errno set. */
+static const char *load(struct capture *capture, const struct source_options *options)
 {
-	const char *waits = g_getenv("KRAIT_DEBUG_WAITS_PER_SECOND");
-	uint32_t size = ring_bytes(options);
 	struct krait_bpf *bpf = capture->bpf = krait_bpf__open();
-
-	if (!bpf)
-		return "open the BPF programs";
-	bpf->rodata->settings = (struct settings){
-		.period_ns = options->period_ns,
-		.ring_wake_bytes = size / 4,
+	struct settings settings = {
+		.period_ns = options->tick_ns,
+		.ring_wake_bytes = ring_bytes(options) / 4,
 		.seed = random_seed(),
 		.scope = options->scope,
-		.mode = options->mode,
-		.waits_per_second = waits ? g_ascii_strtoull(waits, NULL, 10) : WAITS_PER_SECOND,
+		.mode = mode_of(options->features),
+		.waits_per_second = options->waits_per_second,
 		.native = options->native,
 		.gil_only = options->gil_only,
 		.names_threads = options->names_threads,
-		.tracing = options->tracing,
+		.tracing = tracing_of(options),
 		.paths_by_thread = options->paths_by_thread,
 		.cpus = libbpf_num_possible_cpus(),
 	};
-	/* Verifying takes most of the time that krait needs to start. */
-	bpf_program__set_autoload(bpf->progs.on_tick, options->mode != MODE_OFF_CPU);
-	bpf_program__set_autoload(bpf->progs.on_switch, options->mode != MODE_CPU);
-	bpf_program__set_autoload(bpf->progs.on_interrupt, options->mode != MODE_CPU);
-	bpf_program__set_autoload(bpf->progs.on_new_task, options->mode != MODE_CPU);
-	bpf_program__set_autoload(bpf->progs.list_threads, options->mode != MODE_CPU);
-	if (bpf_map__set_max_entries(bpf->maps.ring, size) ||
-	    bpf_map__set_max_entries(bpf->maps.walks, libbpf_num_possible_cpus()) || tracing__prepare(bpf) ||
-	    krait_bpf__load(bpf))
-		return "load the BPF programs";
-	return NULL;
+
+	if (!bpf)
+		return "open the BPF programs";
+	if (settings.tracing) {
+		settings.workspaces = 2 * settings.cpus + SPARE_WORKSPACES;
+		uprobes__prepare(bpf->progs.on_event);
+	}
+	bpf->rodata->settings = settings;
+	/* Verifying takes most of the time that krait needs to start, so unused programs are not loaded. */
+	bpf_program__set_autoload(bpf->progs.on_tick, settings.mode != MODE_OFF_CPU);
+	bpf_program__set_autoload(bpf->progs.on_switch, settings.mode != MODE_CPU);
+	bpf_program__set_autoload(bpf->progs.on_interrupt, settings.mode != MODE_CPU);
+	bpf_program__set_autoload(bpf->progs.on_new_task, settings.mode != MODE_CPU);
+	bpf_program__set_autoload(bpf->progs.list_threads, settings.mode != MODE_CPU);
+	bpf_program__set_autoload(bpf->progs.on_event, settings.tracing);
+	return size_maps(bpf, &settings, ring_bytes(options)) && !krait_bpf__load(bpf) ? NULL : "load the BPF programs";
 }
 
-static const char *set_up(struct capture *capture, const struct capture_options *options)
+static const char *set_up(struct capture *capture, const struct source_options *options)
 {
 	const char *failed_step = load(capture, options);
 	struct krait_bpf *bpf = capture->bpf;
-	uint32_t first = 0;
+	auto_close int own = -1;
+	struct file_key key;
 
 	if (failed_step)
 		return failed_step;
-	if ((errno = -identify_self(capture)))
+	/* This shows the programs which pid namespace is krait's, and proves that they can read the kernel's mappings.
+	 */
+	own = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	if (own < 0 || !capture__identify(capture, own, &key))
 		return "find a mapping through the kernel's tree of them";
 	if (options->scope == SCOPE_CGROUP &&
-	    bpf_map_update_elem(bpf_map__fd(bpf->maps.scope_cgroup), &first, &options->cgroup_fd, BPF_ANY))
+	    bpf_map_update_elem(MAP_FD(capture, scope_cgroup), &(uint32_t){0}, &options->cgroup_fd, BPF_ANY))
 		return "limit the BPF programs to the cgroup";
-	capture->ring = ring__open(bpf_map__fd(bpf->maps.ring), spool_interval_ns(options));
+	capture->ring = ring__open(MAP_FD(capture, ring), spool_interval_ns(options));
 	if (!capture->ring)
 		return "map the ring buffer";
-	/* Exit first, so that no process is entered whose exit is then missed. */
-	if (!(bpf->links.on_exit = bpf_program__attach(bpf->progs.on_exit)) ||
-	    !(bpf->links.on_exec = bpf_program__attach(bpf->progs.on_exec)) ||
-	    !(bpf->links.on_fork = bpf_program__attach(bpf->progs.on_fork)) ||
-	    !(bpf->links.on_free = bpf_program__attach(bpf->progs.on_free)))
+	/* Exits come first, so that no process is entered whose exit is then missed. */
+	if (!ATTACH(bpf, on_exit) || !ATTACH(bpf, on_exec) || !ATTACH(bpf, on_fork) || !ATTACH(bpf, on_free))
 		return "attach to the scheduler's tracepoints";
 	return NULL;
 }
 
-static int explain(const char *failed_step, int error)
+static bool set_error(GError **error, const char *failed_step, int code)
 {
-	return fail("see `krait doctor`; set KRAIT_DEBUG=1 for libbpf's log", "cannot %s: %s", failed_step,
-		    strerror(error));
+	return error__set(error, "see `krait doctor`; set KRAIT_DEBUG=1 for libbpf's log", "cannot %s: %s", failed_step,
+			  strerror(code));
 }
 
-static struct capture *open_by(typeof(set_up) *steps, const struct capture_options *options)
+static struct capture *open_with(typeof(set_up) *steps, const struct source_options *options, GError **error)
 {
 	struct capture *capture;
 	const char *failed_step;
 
-	if (host__check(CHECK_BEFORE_LOADING) ||
-	    (!options->allow_unsafe_kernel && host__check(CHECK_UNLESS_OVERRIDDEN)))
+	if (!host__check(CHECK_BEFORE_LOADING, error) ||
+	    (!options->allow_unsafe_kernel && !host__check(CHECK_UNLESS_OVERRIDDEN, error)))
 		return NULL;
 	libbpf_set_print(g_getenv("KRAIT_DEBUG") ? print_from_libbpf : NULL);
 	capture = g_new0(struct capture, 1);
 	capture->has_timeline = options->has_timeline;
-	capture->kernel_symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	failed_step = steps(capture, options);
 	if (failed_step) {
-		int error = errno;
+		int code = errno;
 
-		if (!host__check(CHECK_TO_EXPLAIN))
-			explain(failed_step, error);
+		if (host__check(CHECK_TO_EXPLAIN, error))
+			set_error(error, failed_step, code);
 		g_clear_pointer(&capture, capture__close);
 	}
 	return capture;
 }
 
-struct capture *capture__open(const struct capture_options *options)
+struct capture *capture__open(const struct source_options *options, GError **error)
 {
-	return open_by(set_up, options);
-}
-
-int capture__measure(const struct capture_options *options, program_visitor *visit, void *context)
-{
-	struct capture *capture = open_by(load, options);
-	struct bpf_program *program;
-	int result = 0;
-
-	if (!capture)
-		return -1;
-	bpf_object__for_each_program(program, capture->bpf->obj) {
-		struct bpf_prog_info info = {0};
-
-		if (!bpf_program__autoload(program))
-			continue;
-		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){sizeof(info)})) {
-			result = explain("ask the kernel about a program", errno);
-			break;
-		}
-		visit(context, bpf_program__name(program), info.verified_insns);
-	}
-	capture__close(capture);
-	return result;
+	return open_with(set_up, options, error);
 }
 
 void capture__close(struct capture *capture)
 {
-	if (!capture)
-		return;
 	ticks__stop(capture->ticks);
 	ring__close(capture->ring);
 	krait_bpf__destroy(capture->bpf);
-	g_hash_table_unref(capture->kernel_symbols);
 	g_free(capture);
 }
 
-/* Maps, iterators and links go by descriptors, and take no capability. Only perf events do. */
-unsigned capture__needs(const struct capture *capture)
-{
-	const struct krait_bpf *bpf = capture->bpf;
-	unsigned needs = 0;
-
-	/* By trial, since distributions differ in what kernel.perf_event_paranoid demands. */
-	if (bpf->rodata->settings.mode != MODE_OFF_CPU)
-		needs |= privileges__can_spare(CAP_SYS_ADMIN, ticks__probe) ? NEED_CLOCKS : NEED_CLOCKS_AS_ADMIN;
-	if (bpf->rodata->settings.tracing && !uprobes__are_links(bpf->progs.on_event))
-		needs |= NEED_UPROBE_EVENTS;
-	return needs;
-}
-
-int capture__visit_tasks(const struct bpf_program *program, GByteArray *output)
-{
-	struct bpf_link *link = bpf_program__attach_iter(program, NULL);
-	auto_close int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -errno;
-	uint8_t bytes[BUFSIZ];
-	ssize_t size;
-
-	bpf_link__destroy(link);
-	if (fd < 0)
-		return fd;
-	/* The kernel pauses after a million tasks that wrote nothing. */
-	while ((size = read(fd, bytes, sizeof(bytes))) > 0 || (size < 0 && errno == EAGAIN)) {
-		if (size > 0)
-			g_byte_array_append(output, bytes, size);
-	}
-	return size < 0 ? -errno : 0;
-}
-
-/* Returns false with errno set. */
-static bool start_ticks(struct capture *capture)
-{
-	struct krait_bpf *bpf = capture->bpf;
-	struct ticks_options options = {.program_fd = bpf_program__fd(bpf->progs.on_tick),
-					.hotplug_fd = bpf_map__fd(bpf->maps.hotplug),
-					.mean_period_ns = bpf->rodata->settings.period_ns,
-					.includes_idle = capture->has_timeline};
-
-	/* First, so that no CPU comes online unnoticed. */
-	bpf->links.on_hotplug = bpf_program__attach(bpf->progs.on_hotplug);
-	capture->ticks = bpf->links.on_hotplug ? ticks__start(&options) : NULL;
-	return capture->ticks;
-}
-
-void capture__count_from_start(struct capture *capture, pid_t pid)
-{
-	capture__ask(capture->bpf->progs.count_from_start, pid);
-}
-
-int capture__start(struct capture *capture)
+bool capture__start(struct capture *capture, GError **error)
 {
 	struct krait_bpf *bpf = capture->bpf;
 	enum mode mode = bpf->rodata->settings.mode;
-	int result;
+	struct ticks_options ticks = {.program_fd = bpf_program__fd(bpf->progs.on_tick),
+				      .hotplug_fd = MAP_FD(capture, hotplug),
+				      .mean_period_ns = bpf->rodata->settings.period_ns,
+				      .includes_idle = capture->has_timeline};
 
-	/* In this order, since each leaves work to the one before it. */
-	if (mode != MODE_CPU && (!(bpf->links.on_interrupt = bpf_program__attach(bpf->progs.on_interrupt)) ||
-				 !(bpf->links.on_switch = bpf_program__attach(bpf->progs.on_switch)) ||
-				 !(bpf->links.on_new_task = bpf_program__attach(bpf->progs.on_new_task))))
-		return explain("attach to the scheduler's switches", errno);
-	if (mode != MODE_OFF_CPU && !start_ticks(capture)) {
-		int error = errno;
+	/* Each of these leaves work to the one before it, which must therefore be attached already. */
+	if (mode != MODE_CPU && (!ATTACH(bpf, on_interrupt) || !ATTACH(bpf, on_switch) || !ATTACH(bpf, on_new_task)))
+		return set_error(error, "attach to the scheduler's switches", errno);
+	/* Hotplug comes first, so that no CPU comes online unnoticed. */
+	if (mode != MODE_OFF_CPU && (!ATTACH(bpf, on_hotplug) || !(capture->ticks = ticks__start(&ticks)))) {
+		int code = errno;
 
-		return host__check(CHECK_TO_EXPLAIN_CLOCKS) ?: explain("start the CPU clocks", error);
+		return host__check(CHECK_TO_EXPLAIN_TICKS, error) && set_error(error, "start the CPU clocks", code);
 	}
-	result = capture__visit_tasks(bpf->progs.cpu_at_start, NULL);
-	if (result)
-		return explain("read the tasks' CPU times", -result);
+	if (!capture__visit_tasks(bpf->progs.cpu_at_start, NULL))
+		return set_error(error, "read the tasks' CPU times", errno);
 	bpf->bss->is_counting = true;
-	return 0;
-}
-
-void capture__count_cpu(struct capture *capture)
-{
-	capture__visit_tasks(capture->bpf->progs.cpu_so_far, NULL);
+	return true;
 }
 
 void capture__stop(struct capture *capture, uint64_t now_ns)
 {
 	capture->bpf->bss->stopped_ns = now_ns;
 	capture->bpf->bss->is_counting = false;
-	capture__count_cpu(capture);
+	capture__visit_tasks(capture->bpf->progs.cpu_so_far, NULL);
 	g_clear_pointer(&capture->ticks, ticks__stop);
 }
 
-void capture__detach(struct capture *capture)
+bool host__try_programs(GError **error)
 {
-	krait_bpf__detach(capture->bpf);
+	/* The scope is a tree without processes, so nothing is sampled. */
+	struct source_options options = {
+		.features = ~0u, .scope = SCOPE_TREE, .tick_ns = NS_PER_SECOND, .native = true, .has_timeline = true};
+	struct capture *capture = capture__open(&options, error);
+	bool works = capture && capture__start(capture, error);
+
+	g_clear_pointer(&capture, capture__close);
+	return works;
 }
 
-void capture__maintain(struct capture *capture)
+bool host__measure_programs(const struct source_options *options, program_visitor *visit, void *context, GError **error)
 {
-	/* A file that is touched becomes another, with no change to the mappings that would make BPF look again. */
-	if (++capture->maintenances % MAINTENANCES_PER_LOOK == 0)
-		capture->bpf->bss->native_files_epoch++;
+	struct capture *capture = open_with(load, options, error);
+	struct bpf_program *program;
+	bool is_measured = true;
+
+	if (!capture)
+		return false;
+	bpf_object__for_each_program(program, capture->bpf->obj) {
+		struct bpf_prog_info info = {0};
+
+		if (!is_measured || !bpf_program__autoload(program))
+			continue;
+		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){sizeof(info)}))
+			is_measured = set_error(error, "ask the kernel about a program", errno);
+		else
+			visit(context, bpf_program__name(program), info.verified_insns);
+	}
+	capture__close(capture);
+	return is_measured;
 }
 
-struct krait_bpf *capture__programs(const struct capture *capture)
-{
-	return capture->bpf;
-}
-
-struct ring *capture__ring(const struct capture *capture)
-{
-	return capture->ring;
-}
-
-void capture__add_counters(const struct capture *capture, struct counters *counters)
+struct counters capture__counters(const struct capture *capture)
 {
 	int cpus = libbpf_num_possible_cpus();
 	g_autofree struct counters *by_cpu = g_new0(struct counters, cpus);
-	uint32_t first = 0;
 
-	bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.counters), &first, by_cpu);
-	for (int cpu = 0; cpu < cpus; cpu++) {
+	bpf_map_lookup_elem(MAP_FD(capture, counters), &(uint32_t){0}, by_cpu);
+	for (int cpu = 1; cpu < cpus; cpu++) {
 		for (int i = 0; i < COUNTER_COUNT; i++)
-			counters->of[i] += by_cpu[cpu].of[i];
+			by_cpu[0].of[i] += by_cpu[cpu].of[i];
 	}
+	return by_cpu[0];
 }
 
-int capture__add_process(struct capture *capture, pid_t pid)
+bool capture__visit_tasks(const struct bpf_program *program, GByteArray *output)
 {
-	static const struct process_state unknown;
+	struct bpf_link *link = bpf_program__attach_iter(program, NULL);
+	auto_close int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+	uint8_t bytes[BUFSIZ];
+	ssize_t size = -1;
 
-	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.processes), &pid, &unknown, BPF_NOEXIST);
+	/* The kernel pauses with EAGAIN after a million tasks for which the program wrote nothing. */
+	while (fd >= 0 && ((size = read(fd, bytes, sizeof(bytes))) > 0 || (size < 0 && errno == EAGAIN))) {
+		if (size > 0)
+			g_byte_array_append(output, bytes, size);
+	}
+	bpf_link__destroy(link);
+	return size == 0;
 }
 
-static int run_program(int program, uint64_t argument)
+static bool run_program(int program, uint64_t argument)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
-	int result = bpf_prog_test_run_opts(program, &run);
 
-	return result ? result : run.retval ? -ENOTSUP : 0;
+	errno = ENOTSUP;
+	return !bpf_prog_test_run_opts(program, &run) && !run.retval;
 }
 
-int capture__ask(const struct bpf_program *program, uint64_t argument)
+bool capture__run(const struct bpf_program *program, uint64_t argument)
 {
 	return run_program(bpf_program__fd(program), argument);
 }
 
-const char *capture__kernel_symbol(struct capture *capture, uint64_t address)
+/* The program finds a file's key through a mapping of it, so the file is mapped for a moment. */
+static bool identify_and_unmap(int program, void *mapped)
 {
-	char *name = g_hash_table_lookup(capture->kernel_symbols, (void *)address);
-	const char *answer = capture->bpf->bss->kernel_symbol;
+	bool is_identified = mapped != MAP_FAILED && run_program(program, (uint64_t)mapped);
 
-	if (name)
-		return name;
-	/* Without a symbol the answer is the address, which is not for profiles that get passed around. */
-	if (capture__ask(capture->bpf->progs.name_kernel_address, address) || g_str_has_prefix(answer, "0x"))
-		answer = "unknown";
-	/* A module's name follows after a space, and the suffix of a compiler's copy after a dot. */
-	name = text__from_bytes(answer, strcspn(answer, " ."));
-	if (g_hash_table_size(capture->kernel_symbols) >= MAX_KERNEL_SYMBOLS)
-		capture__forget_kernel_symbols(capture);
-	g_hash_table_insert(capture->kernel_symbols, (void *)address, name);
-	return name;
+	if (mapped != MAP_FAILED)
+		munmap(mapped, 1);
+	return is_identified;
 }
 
-void capture__forget_kernel_symbols(struct capture *capture)
-{
-	g_hash_table_remove_all(capture->kernel_symbols);
-}
-
-static int map_file(struct helper_call *call)
+static int map_in_helper(struct helper_call *call)
 {
 	auto_close int fd = file_access__reopen(call->fds[0]);
 	void *mapped = fd < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 
-	if (mapped == MAP_FAILED)
-		return fd < 0 ? fd : -errno;
 	call->reply = g_memdup2(&mapped, sizeof(mapped));
 	call->reply_size = sizeof(mapped);
-	return 0;
-}
-
-static int identify_and_unmap(int program, void *mapped)
-{
-	int result = run_program(program, (uint64_t)mapped);
-
-	munmap(mapped, 1);
-	return result;
+	return mapped == MAP_FAILED ? -1 : 0;
 }
 
 static int identify_in_helper(struct helper_call *call)
 {
-	return identify_and_unmap(call->fds[0], *(void *const *)call->request);
+	return identify_and_unmap(call->fds[0], *(void *const *)call->request) ? 0 : -1;
 }
 
-/* These are two jobs, or a helper that was left behind in the first could later overwrite another file's key. */
-static int identify_remote(int program, int fd)
+/* These are two jobs, or a helper that was abandoned in the first could later overwrite another file's key. */
+static bool identify_remote(int program, int fd)
 {
 	struct helper_call call = {.on = file_access__dependency(fd), .fds = {fd}, .fd_count = 1};
-	int result = helpers__run(map_file, &call);
+	bool is_mapped = helpers__run(map_in_helper, &call) == 0;
 	g_autofree void *address = call.reply;
 
 	call = (struct helper_call){
 		.on = call.on, .request = address, .request_size = call.reply_size, .fds = {program}, .fd_count = 1};
-	return result ?: helpers__run(identify_in_helper, &call);
+	return is_mapped && helpers__run(identify_in_helper, &call) == 0;
 }
 
-static int identify_local(int program, int fd)
-{
-	void *mapped = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-
-	return mapped == MAP_FAILED ? -errno : identify_and_unmap(program, mapped);
-}
-
-int capture__identify(struct capture *capture, int fd, struct file_key *key)
+bool capture__identify(struct capture *capture, int fd, struct file_key *key)
 {
 	int program = bpf_program__fd(capture->bpf->progs.identify);
-	int result = file_access__is_remote(fd) ? identify_remote(program, fd) : identify_local(program, fd);
+	bool is_identified = file_access__is_remote(fd)
+				     ? identify_remote(program, fd)
+				     : identify_and_unmap(program, mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0));
 
 	*key = capture->bpf->bss->identified;
-	return result;
-}
-
-int capture__describe_file(struct capture *capture, const struct file_key *key, const struct file_info *file)
-{
-	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.files), key, file, BPF_ANY);
-}
-
-void capture__forget_file(struct capture *capture, const struct file_key *key)
-{
-	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.files), key);
-}
-
-int capture__add_native_file(struct capture *capture, const struct file_key *key, uint32_t id)
-{
-	return bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.native_files), key, &(struct native_file){.id = id},
-				   BPF_NOEXIST);
-}
-
-void capture__forget_native_file(struct capture *capture, const struct file_key *key)
-{
-	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.native_files), key);
-	capture->bpf->bss->native_files_epoch++;
-}
-
-int capture__add_unwind_page(struct capture *capture, uint32_t file, uint32_t number, const struct unwind_page *page)
-{
-	struct unwind_page_key key = {.file = file, .page = number};
-	int result = -ENOMEM;
-
-	/* The map allocates from a small cache that the kernel refills a moment later. */
-	for (int attempt = 0; attempt < ALLOCATION_ATTEMPTS && result == -ENOMEM; attempt++) {
-		if (attempt)
-			g_usleep(ALLOCATION_PAUSE_US);
-		result = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.unwind_pages), &key, page, BPF_ANY);
-	}
-	return result;
-}
-
-void capture__remove_unwind_page(struct capture *capture, uint32_t file, uint32_t number)
-{
-	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.unwind_pages),
-			    &(struct unwind_page_key){.file = file, .page = number});
+	return is_identified;
 }

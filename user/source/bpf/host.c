@@ -15,14 +15,11 @@
 #include "proc/procfs.h"
 #include "source/bpf/kernel_version.h"
 #include "source/bpf/ticks.h"
-#include "util/message.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
-/* For BPF's maps, programs and links, and the files of one interpreter. Each CPU takes one more. */
+/* This covers BPF's maps, programs and links, and the files of one interpreter. Each CPU takes one more. */
 #define DESCRIPTORS_TO_START 84
-
-#define NEWER_KERNEL "krait needs Linux 6.1.36 or later; upgrade the kernel"
 
 #define finding(remedy_text, ...) ((struct finding){.text = g_strdup_printf(__VA_ARGS__), .remedy = (remedy_text)})
 
@@ -33,7 +30,7 @@ static char *read_line(const char *path)
 	return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
 }
 
-/* First, since any other check would take a lack of them for a lack of what it looks for. */
+/* This runs first, since any other check would mistake a lack of descriptors for a lack of what it looks for. */
 static struct finding check_descriptors(void)
 {
 	uint64_t needed = descriptors__limit_for(DESCRIPTORS_TO_START + (unsigned)sysconf(_SC_NPROCESSORS_CONF));
@@ -107,7 +104,7 @@ static struct finding check_btf(void)
 
 static struct finding check_bpf(void)
 {
-	/* A command that no kernel has: any other error shows that the call itself got through. */
+	/* No kernel has this command, so any other error shows that the system call itself got through. */
 	if (syscall(SYS_bpf, -1, NULL, 0, NULL, 0) < 0 && (errno == ENOSYS || errno == EPERM || errno == EACCES))
 		return finding(
 			"use a kernel with CONFIG_BPF_SYSCALL=y; in a container, allow bpf in its seccomp profile",
@@ -158,20 +155,18 @@ static struct finding check_features(void)
 	else
 		missing = missing_kernel_type();
 	if (missing)
-		return finding(NEWER_KERNEL, "the kernel lacks %s", missing);
+		return finding("krait needs Linux 6.1.36 or later; upgrade the kernel", "the kernel lacks %s", missing);
 	return finding(NULL, "ring buffers, task storage, bpf_loop() and BPF tracepoints are there");
 }
 
 static struct finding check_perf_events(void)
 {
-	int result = ticks__probe();
-
-	if (result)
+	if (ticks__probe())
 		return finding(
 			"use a kernel with CONFIG_PERF_EVENTS=y; in a container, allow perf_event_open in its seccomp "
 			"profile; with Debian's kernel.perf_event_paranoid=3, add CAP_SYS_ADMIN",
-			"cannot open a CPU clock with perf_event_open(): %s", strerror(-result));
-	return finding(NULL, "CPU clocks can be sampled, at up to %u Hz", ticks__max_rate());
+			"cannot open a CPU clock with perf_event_open(): %s", strerror(errno));
+	return finding(NULL, "CPU clocks can be sampled, at up to %u Hz", source__max_rate());
 }
 
 const struct host_check host_checks[] = {
@@ -183,11 +178,11 @@ const struct host_check host_checks[] = {
 	{"bpf", check_bpf, CHECK_BEFORE_LOADING, true},
 	{"lockdown", check_lockdown, CHECK_TO_EXPLAIN, true},
 	{"features", check_features, CHECK_TO_EXPLAIN, false},
-	{"perf events", check_perf_events, CHECK_TO_EXPLAIN_CLOCKS, false},
+	{"perf events", check_perf_events, CHECK_TO_EXPLAIN_TICKS, false},
 	{0},
 };
 
-int host__check(enum check_timing timing)
+bool host__check(enum check_timing timing, GError **error)
 {
 	libbpf_set_print(NULL);
 	for (const struct host_check *check = host_checks; check->name; check++) {
@@ -195,7 +190,7 @@ int host__check(enum check_timing timing)
 		g_autofree char *text = found.text;
 
 		if (found.remedy)
-			return fail(found.remedy, "%s", text);
+			return error__set(error, found.remedy, "%s", text);
 	}
-	return 0;
+	return true;
 }

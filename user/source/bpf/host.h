@@ -1,8 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* What krait needs of a host, and how to tell the user what is missing. */
+/*
+ * What the BPF source needs of a host, and how to tell the user what is missing. `krait doctor` uses this header, which
+ * is the only one of this directory that code outside it may include.
+ */
 #pragma once
 
-#include <stdbool.h>
+#include "source/source.h"
+
+/* The kernel refuses a program if its verifier has to go through more instructions than this. */
+#define VERIFIER_BUDGET 1000000
 
 struct finding {
 	char *text;         /* what was found, good or bad; free it with g_free() */
@@ -12,19 +18,28 @@ struct finding {
 enum check_timing {
 	CHECK_BEFORE_LOADING,
 	CHECK_UNLESS_OVERRIDDEN, /* before loading too, unless --allow-unsafe-kernel is given */
-	CHECK_TO_EXPLAIN,        /* too slow to make first; it explains a failure to load */
-	CHECK_TO_EXPLAIN_CLOCKS, /* or to start, when the capabilities that the others need are gone */
+	CHECK_TO_EXPLAIN,        /* only after loading has failed, since it is slow */
+	CHECK_TO_EXPLAIN_TICKS,  /* only after starting has failed, when krait lacks the privileges for the others */
 };
 
 struct host_check {
 	const char *name;
 	struct finding (*run)(void);
 	enum check_timing timing;
-	bool is_prerequisite; /* if it fails, the checks to explain would fail only because of that */
+	bool is_prerequisite; /* If it fails, the slow checks would fail for that reason alone. */
 };
 
 /* The last has no name. */
 extern const struct host_check host_checks[];
 
-/* Says what the first failing check of this timing found, and returns -1; or returns 0. */
-int host__check(enum check_timing timing);
+/* Runs the checks that have this timing, up to the first that fails. */
+bool host__check(enum check_timing timing, GError **error);
+
+/* Loads and attaches every program, with no process in scope. */
+bool host__try_programs(GError **error);
+
+typedef void program_visitor(void *context, const char *name, uint32_t verified_instructions);
+
+/* Loads the programs for these options, attaches none, and visits each. */
+bool host__measure_programs(const struct source_options *options, program_visitor *visit, void *context,
+			    GError **error);

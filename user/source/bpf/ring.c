@@ -2,30 +2,32 @@
 #include "source/bpf/ring.h"
 
 #include <bpf/libbpf.h>
-#include <errno.h>
 #include <glib.h>
 #include <sys/timerfd.h>
 
 #include "util/clock.h"
 #include "util/descriptor.h"
 
-/* So that signals and deadlines are seen even if records come faster than they are handled. */
-#define MAX_RECORDS_PER_DRAIN 20000
+/* A batch is bounded, so that signals and deadlines are seen even if records come faster than they are handled. */
+#define MAX_RECORDS_PER_FETCH 20000
+
+/* Past this, records wait in the ring after all. */
+#define MAX_SPOOL_BYTES (256u << 20)
 
 struct ring {
-	struct ring_buffer *buffer;
-	int fd;
+	GQueue batch; /* of GBytes */
+	GBytes *current;
 
-	unsigned records_left;
-
-	GQueue spool; /* of GBytes */
-	size_t spool_bytes;
-
-	/* The thread stays, and sleeps through work that ends within the interval, as most does. */
+	/* The thread waits for a timer, so it sleeps through work that ends within the interval, as most does. */
 	GThread *spooler;
 	uint64_t spool_interval_ns;
 	int timer;
-	GMutex lock; /* for these two, and held while the thread spools */
+
+	GMutex lock; /* for the rest */
+	struct ring_buffer *buffer;
+	unsigned records_left;
+	GQueue spool; /* of GBytes */
+	size_t spool_bytes;
 	bool is_spooling;
 	bool is_closing;
 };
@@ -43,7 +45,6 @@ struct ring *ring__open(int map_fd, uint64_t spool_interval_ns)
 {
 	struct ring *ring = g_new0(struct ring, 1);
 
-	ring->fd = map_fd;
 	ring->spool_interval_ns = spool_interval_ns;
 	g_mutex_init(&ring->lock);
 	ring->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
@@ -53,15 +54,15 @@ struct ring *ring__open(int map_fd, uint64_t spool_interval_ns)
 	return ring;
 }
 
-/* An interval of 0 stops the timer. */
-static void tell_spooler(struct ring *ring, bool *flag, bool value, uint64_t interval_ns)
+/* An interval of 0 stops the timer. Returns whether the spool has records. */
+static bool signal_spooler(struct ring *ring, bool *flag, bool value, uint64_t interval_ns)
 {
 	struct itimerspec timer = {.it_value = timespec_of(interval_ns), .it_interval = timespec_of(interval_ns)};
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
 
-	g_mutex_lock(&ring->lock);
 	*flag = value;
-	g_mutex_unlock(&ring->lock);
 	timerfd_settime(ring->timer, 0, &timer, NULL);
+	return ring->spool.length;
 }
 
 void ring__close(struct ring *ring)
@@ -69,7 +70,7 @@ void ring__close(struct ring *ring)
 	if (!ring)
 		return;
 	if (ring->spooler) {
-		tell_spooler(ring, &ring->is_closing, true, NS_PER_MS);
+		signal_spooler(ring, &ring->is_closing, true, NS_PER_MS);
 		g_thread_join(ring->spooler);
 	}
 	g_mutex_clear(&ring->lock);
@@ -79,14 +80,10 @@ void ring__close(struct ring *ring)
 	g_free(ring);
 }
 
-int ring__fd(const struct ring *ring)
-{
-	return ring->fd;
-}
-
+/* Returns whether it emptied the ring. */
 static bool consume(struct ring *ring)
 {
-	ring->records_left = MAX_RECORDS_PER_DRAIN;
+	ring->records_left = MAX_RECORDS_PER_FETCH;
 	return ring_buffer__consume(ring->buffer) != -EAGAIN;
 }
 
@@ -108,41 +105,27 @@ static void *spool(void *context)
 	return NULL;
 }
 
-void ring__spool_during(struct ring *ring, void (*work)(void *context), void *context)
+bool ring__set_spooling(struct ring *ring, bool is_on)
 {
-	if (!ring->spooler)
+	if (is_on && !ring->spooler)
 		ring->spooler = g_thread_new("krait-spool", spool, ring);
-	tell_spooler(ring, &ring->is_spooling, true, ring->spool_interval_ns);
-	work(context);
-	tell_spooler(ring, &ring->is_spooling, false, 0);
+	return signal_spooler(ring, &ring->is_spooling, is_on, is_on ? ring->spool_interval_ns : 0);
 }
 
-struct batch {
-	GQueue records;
-	record_handler *handler;
-	void *context;
-};
-
-static void hand_over(void *context)
+bool ring__fetch(struct ring *ring)
 {
-	struct batch *batch = context;
-
-	while (!g_queue_is_empty(&batch->records)) {
-		g_autoptr(GBytes) record = g_queue_pop_head(&batch->records);
-
-		batch->handler(batch->context, g_bytes_get_data(record, NULL), g_bytes_get_size(record));
-	}
-}
-
-/* The records are taken out first, so that spooling can go on while the handler waits for a file system. */
-bool ring__drain(struct ring *ring, record_handler *handler, void *context)
-{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
 	bool has_all = consume(ring);
-	struct batch batch = {.records = ring->spool, .handler = handler, .context = context};
 
+	ring->batch = ring->spool;
 	g_queue_init(&ring->spool);
 	ring->spool_bytes = 0;
-	if (batch.records.length)
-		ring__spool_during(ring, hand_over, &batch);
-	return has_all && !ring->spool.length;
+	return has_all;
+}
+
+const void *ring__next(struct ring *ring, size_t *size)
+{
+	g_bytes_unref(ring->current);
+	ring->current = g_queue_pop_head(&ring->batch);
+	return ring->current ? g_bytes_get_data(ring->current, size) : NULL;
 }

@@ -3,13 +3,14 @@
 
 #include "util/clock.h"
 
-/* A period that happens to match a job's is wrong for this many ticks. Each redraw costs about as much as two. */
+/* A period that happens to match a job's rhythm biases this many ticks. Each redraw costs about as much as two ticks.
+ */
 #define TICKS_PER_LIFETIME 32
 #define MIN_LIFETIME_NS (20 * NS_PER_MS)
 
-/* An event is half a tick behind its rate on average, and what a redraw costs is made up for only gradually. */
+/* The first periods start in debt, since an event lags half a tick on average and a redraw is repaid only gradually. */
 #define FIRST_OWED_TICKS 1.5
-/* More is owed only after krait was stopped. Making up for that would put the time into other stacks. */
+/* The debt is larger only after krait was stopped. Repaying that would charge the lost time to the wrong stacks. */
 #define MAX_OWED_TICKS 3.0
 
 #define MIN_RATE_RATIO 0.001

@@ -6,7 +6,6 @@
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -25,16 +24,16 @@ struct ticks {
 	struct ticks_options options;
 	GThread *thread;
 	int stop_fd;
-	/* While the thread runs, the rest is its alone. */
+	/* While the thread runs, no other may use the rest. */
 	struct ring_buffer *hotplug;
 	GRand *random;
 	uint64_t lifetime_ns; /* of the present periods */
-	bool has_complained;
+	bool has_warned;
 	int cpu_count;
 	struct cpu cpus[];
 };
 
-/* A software clock, since virtual machines often have no hardware counters. */
+/* The event is a software clock, since virtual machines often have no hardware counters. */
 static int open_event(int cpu, uint64_t period_ns, bool includes_idle)
 {
 	struct perf_event_attr attributes = {
@@ -45,31 +44,21 @@ static int open_event(int cpu, uint64_t period_ns, bool includes_idle)
 		.disabled = 1,
 		.exclude_idle = !includes_idle,
 	};
-	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
-	return fd < 0 ? -errno : fd;
+	return (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 int ticks__probe(void)
 {
 	auto_close int fd = open_event(sched_getcpu(), NS_PER_SECOND, false);
 
-	return fd < 0 ? fd : 0;
-}
-
-unsigned ticks__max_rate(void)
-{
-	g_autofree char *limit = NULL;
-
-	if (!g_file_get_contents("/proc/sys/kernel/perf_event_max_sample_rate", &limit, NULL, NULL))
-		return MAX_RATE_HZ;
-	return MIN(strtoul(limit, NULL, 10), MAX_RATE_HZ);
+	return fd < 0 ? -1 : 0;
 }
 
 static void stop_cpu(struct cpu *cpu)
 {
 	for (int i = 0; i < EVENTS_PER_CPU; i++) {
-		/* Closing would not do: a child that has yet to exec may hold a copy of the descriptor. */
+		/* Closing is not enough, since a child that has yet to exec may hold a copy of the descriptor. */
 		if (cpu->events[i] >= 0)
 			ioctl(cpu->events[i], PERF_EVENT_IOC_DISABLE, 0);
 		close_if_open(&cpu->events[i]);
@@ -77,7 +66,7 @@ static void stop_cpu(struct cpu *cpu)
 }
 
 /* A CPU that is offline is no error. */
-static int start_cpu(struct ticks *ticks, int number)
+static bool start_cpu(struct ticks *ticks, int number)
 {
 	const struct ticks_options *options = &ticks->options;
 	struct cpu *cpu = &ticks->cpus[number];
@@ -89,27 +78,27 @@ static int start_cpu(struct ticks *ticks, int number)
 
 		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, options->program_fd) ||
 		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)) {
-			int error = fd < 0 ? fd : -errno;
+			int error = errno;
 
 			stop_cpu(cpu);
-			return error == -ENODEV ? 0 : error;
+			errno = error;
+			return error == ENODEV;
 		}
 	}
-	return 0;
+	return true;
 }
 
 /* A CPU's events stop for good when it goes offline, even for a moment. */
 static int on_hotplug(void *context, void *record, G_GNUC_UNUSED size_t size)
 {
 	struct ticks *ticks = context;
-	int number = *(const int *)record, result;
+	int number = *(const int *)record;
 
 	stop_cpu(&ticks->cpus[number]);
-	result = start_cpu(ticks, number);
-	if (result && !ticks->has_complained) {
-		ticks->has_complained = true;
+	if (!start_cpu(ticks, number) && !ticks->has_warned) {
+		ticks->has_warned = true;
 		message__with_remedy("if kernel.perf_event_paranoid was raised, restart krait",
-				     "CPU %d has come online, and is not sampled: %s", number, g_strerror(-result));
+				     "CPU %d has come online, and is not sampled: %s", number, g_strerror(errno));
 	}
 	return 0;
 }
@@ -147,42 +136,29 @@ static void *keep_irregular(void *context)
 	return NULL;
 }
 
-static int start(struct ticks *ticks)
-{
-	ticks->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (ticks->stop_fd < 0)
-		return -errno;
-	ticks->hotplug = ring_buffer__new(ticks->options.hotplug_fd, on_hotplug, ticks, NULL);
-	if (!ticks->hotplug)
-		return -errno;
-	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->options.mean_period_ns);
-	for (int number = 0; number < ticks->cpu_count; number++) {
-		int result = start_cpu(ticks, number);
-
-		if (result)
-			return result;
-	}
-	ticks->thread = g_thread_new("krait-ticks", keep_irregular, ticks);
-	return 0;
-}
-
 struct ticks *ticks__start(const struct ticks_options *options)
 {
-	int count = libbpf_num_possible_cpus(), result;
-	struct ticks *ticks;
+	int count = libbpf_num_possible_cpus(), error;
+	struct ticks *ticks = g_malloc(sizeof(*ticks) + count * sizeof(struct cpu));
+	bool works;
 
-	if (count < 0)
-		return NULL;
-	ticks = g_malloc(sizeof(*ticks) + count * sizeof(struct cpu));
-	*ticks = (struct ticks){.options = *options, .random = g_rand_new(), .cpu_count = count};
-	for (int number = 0; number < count; number++)
+	*ticks = (struct ticks){.options = *options, .stop_fd = eventfd(0, EFD_CLOEXEC), .cpu_count = count};
+	works = ticks->stop_fd >= 0 &&
+		(ticks->hotplug = ring_buffer__new(options->hotplug_fd, on_hotplug, ticks, NULL));
+	error = errno;
+	ticks->random = g_rand_new();
+	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, options->mean_period_ns);
+	for (int number = 0; number < count; number++) {
 		ticks->cpus[number] = (struct cpu){.events = {-1, -1}};
-	result = start(ticks);
-	if (!result)
-		return ticks;
-	ticks__stop(ticks);
-	errno = -result;
-	return NULL;
+		if (works && !(works = start_cpu(ticks, number)))
+			error = errno;
+	}
+	if (works)
+		ticks->thread = g_thread_new("krait-ticks", keep_irregular, ticks);
+	else
+		g_clear_pointer(&ticks, ticks__stop);
+	errno = error;
+	return ticks;
 }
 
 void ticks__stop(struct ticks *ticks)

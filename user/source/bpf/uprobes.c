@@ -2,9 +2,12 @@
 #include "source/bpf/uprobes.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <glib.h>
+#include <link.h>
 #include <sys/syscall.h>
 
+#include "util/clock.h"
 #include "util/descriptor.h"
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr, which Debian 12's headers and libbpf do not have yet. */
@@ -25,16 +28,19 @@ struct link_request {
 	uint32_t padding;
 };
 
-/* They mostly wait for RCU, all for the same grace period. Until then a link slows every other one on its file. */
+/* Detaching mostly waits for an RCU grace period, which many threads can share. Until then a probe slows all others. */
 #define DETACHING_THREADS 64
+
+#define TIMED_BATCHES 8
+#define CALLS_PER_BATCH 100
 
 struct uprobes {
 	int link;
-	GPtrArray *events; /* of struct bpf_link */
+	GSList *events; /* of struct bpf_link */
 };
 
-static int create_link(int program, pid_t pid, const char *path, const uint64_t *offsets, const uint64_t *cookies,
-		       unsigned count)
+static int create_link(int program, pid_t pid, const char *path, const uint64_t *offsets,
+		       const union probe_cookie *cookies, unsigned count)
 {
 	struct link_request request = {.program = program,
 				       .attach_type = ATTACH_UPROBE_MULTI,
@@ -43,16 +49,15 @@ static int create_link(int program, pid_t pid, const char *path, const uint64_t 
 				       .cookies = (uint64_t)cookies,
 				       .count = count,
 				       .pid = pid};
-	int link = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 
-	return link < 0 ? -errno : link;
+	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 }
 
 /*
- * Such links first matched only a process's first thread. The change that mended that also made a negative pid
- * invalid, which is found out before the path is: a directory, so that nothing is attached either way.
+ * In the first kernels that had such links, they fired only in a process's main thread. The fix for that also made a
+ * negative pid invalid, which is what this tests. The path is a directory, so nothing is attached in either case.
  */
-static bool has_sound_links(void)
+static bool has_working_links(void)
 {
 	static const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
@@ -60,13 +65,13 @@ static bool has_sound_links(void)
 		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, G_N_ELEMENTS(nothing), &options);
 	const uint64_t offset = 0;
 
-	return program >= 0 && create_link(program, getpid(), "/", &offset, NULL, 1) == -EBADF &&
-	       create_link(program, -1, "/", &offset, NULL, 1) == -EINVAL;
+	return program >= 0 && create_link(program, getpid(), "/", &offset, NULL, 1) < 0 && errno == EBADF &&
+	       create_link(program, -1, "/", &offset, NULL, 1) < 0 && errno == EINVAL;
 }
 
 void uprobes__prepare(struct bpf_program *program)
 {
-	if (has_sound_links())
+	if (has_working_links())
 		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 }
 
@@ -75,57 +80,89 @@ bool uprobes__are_links(const struct bpf_program *program)
 	return (int)bpf_program__expected_attach_type(program) == ATTACH_UPROBE_MULTI;
 }
 
-static void destroy_event(void *event)
-{
-	bpf_link__destroy(event);
-}
-
-void uprobes__detach_now(struct uprobes *uprobes)
+void uprobes__detach(struct uprobes *uprobes)
 {
 	close_if_open(&uprobes->link);
-	g_ptr_array_unref(uprobes->events);
+	g_clear_slist(&uprobes->events, (GDestroyNotify)(void *)bpf_link__destroy);
+}
+
+static void free_now(void *uprobes, G_GNUC_UNUSED void *context)
+{
+	uprobes__detach(uprobes);
 	g_free(uprobes);
 }
 
 struct uprobes *uprobes__attach(const struct bpf_program *program, pid_t pid, int file, const uint64_t *offsets,
-				const uint64_t *cookies, unsigned count)
+				const union probe_cookie *cookies, unsigned count)
 {
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
 	bool uses_link = uprobes__are_links(program);
-	struct uprobes *uprobes = g_new(struct uprobes, 1);
+	struct uprobes *uprobes = g_new0(struct uprobes, 1);
 	int error;
 
 	/* To the kernel, 0 and -1 mean every process. */
 	g_assert(pid > 0);
-	uprobes->events = g_ptr_array_new_with_free_func(destroy_event);
 	uprobes->link = uses_link ? create_link(bpf_program__fd(program), pid, path, offsets, cookies, count) : -1;
-	error = uses_link && uprobes->link < 0 ? -uprobes->link : 0;
+	error = uses_link && uprobes->link < 0 ? errno : 0;
 	for (unsigned i = 0; !uses_link && !error && i < count; i++) {
-		LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookies[i]);
+		LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookies[i].word);
 		struct bpf_link *event = bpf_program__attach_uprobe_opts(program, pid, path, offsets[i], &options);
 
 		if (event)
-			g_ptr_array_add(uprobes->events, event);
+			uprobes->events = g_slist_prepend(uprobes->events, event);
 		else
 			error = errno;
 	}
 	if (!error)
 		return uprobes;
-	uprobes__detach_now(uprobes);
+	free_now(uprobes, NULL);
 	errno = error;
 	return NULL;
 }
 
-static void close_all(void *uprobes, G_GNUC_UNUSED void *context)
-{
-	uprobes__detach_now(uprobes);
-}
-
-void uprobes__detach(struct uprobes *uprobes)
+void uprobes__free_later(struct uprobes *uprobes)
 {
 	static GThreadPool *pool;
 
 	if (!pool)
-		pool = g_thread_pool_new(close_all, NULL, DETACHING_THREADS, FALSE, NULL);
+		pool = g_thread_pool_new(free_now, NULL, DETACHING_THREADS, FALSE, NULL);
 	g_thread_pool_push(pool, uprobes, NULL);
+}
+
+/* Turns an address into an offset in the first loaded object, which is krait's executable. */
+static int find_offset(struct dl_phdr_info *object, G_GNUC_UNUSED size_t size, void *context)
+{
+	uint64_t *result = context, address = *result - object->dlpi_addr;
+
+	for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+	     segment++) {
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+			*result = address - segment->p_vaddr + segment->p_offset;
+	}
+	return 1;
+}
+
+uint64_t uprobes__time_trap(const struct bpf_program *program, void (*function)(void))
+{
+	auto_close int own = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	uint64_t offset = (uint64_t)function, least_ns = UINT64_MAX;
+	union probe_cookie cookie = {0};
+	struct uprobes *uprobes;
+
+	/* The program returns at once for an event that does not exist. */
+	cookie.event = EVENT_KINDS;
+	dl_iterate_phdr(find_offset, &offset);
+	uprobes = uprobes__attach(program, getpid(), own, &offset, &cookie, 1);
+	if (!uprobes)
+		return 0;
+	for (int batch = 0; batch < TIMED_BATCHES; batch++) {
+		uint64_t began_ns = clock_ns(CLOCK_MONOTONIC), took_ns;
+
+		for (int i = 0; i < CALLS_PER_BATCH; i++)
+			function();
+		took_ns = clock_ns(CLOCK_MONOTONIC) - began_ns;
+		least_ns = MIN(least_ns, took_ns);
+	}
+	uprobes__free_later(uprobes);
+	return least_ns / CALLS_PER_BATCH;
 }

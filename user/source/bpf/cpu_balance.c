@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-#include "session/cpu_balance.h"
+#include "source/bpf/cpu_balance.h"
 
 #include <glib.h>
 
 #include "util/clock.h"
 
-/* In standard deviations. Periodic work has more outliers than independent ticks would give it. */
+/* A difference counts beyond this many standard deviations. Periodic work has more outliers than random work has. */
 #define DEVIATIONS 6
 /* A thread that never leaves its CPU is still off by a few ticks. */
 #define STEADY_TICKS 4
@@ -15,7 +15,7 @@
 #define TOLERATED_SHARE 0.02
 #define TOLERATED_NS (10 * NS_PER_MS)
 
-/* Switches explain a shortfall of up to this much each. In a virtual machine it is about 5 µs. */
+/* Switches explain a shortfall of up to this much each. In a virtual machine one takes about 5 µs. */
 #define MAX_SWITCH_NS (20 * NS_PER_US)
 
 #define MAX_UNSETTLED_TICKS 20000

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Compares the ticks with the CPU time that the scheduler charged, and books a difference that chance cannot explain.
+ * Compares the ticks with the CPU time that the scheduler charged, and counts any difference that chance cannot
+ * explain.
  *
- * Ticks fall short when the kernel leaves some out, which it does without telling. They also fall short for a thread
+ * Ticks fall short when the kernel leaves some out, which it does silently. They also fall short for a thread
  * that is woken very often, since it is charged for some microseconds before it runs. They are too many when a thread
  * holds a CPU and is not charged for it, since ticks go by the wall clock.
  */
@@ -22,10 +23,10 @@ struct cpu_balance {
 };
 
 /*
- * Whether to settle: the two differ, or have agreed for so long that a new difference would drown. It takes counters
- * that lack what threads have used since their last ticks.
+ * Whether it is time to settle: the ticks and the CPU time differ, or have agreed for so long that a new difference
+ * would be lost in their noise. The counters may lack the time that threads have used since their last ticks.
  */
 bool cpu_balance__is_due(const struct cpu_balance *balance, const struct counters *counters);
 
-/* Takes counters that lack nothing. */
+/* Adds the difference to one of the totals. The counters must include all CPU time so far. */
 void cpu_balance__settle(struct cpu_balance *balance, const struct counters *counters);

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: MIT */
+#include "collect/collector.h"
+
+#include "collect/aggregator.h"
+#include "collect/traced_names.h"
+#include "profile/filter.h"
+#include "profile/timeline.h"
+#include "util/clock.h"
+
+#define X(mode) &mode##_collector,
+const struct collector *const collectors[] = {COLLECTORS(X) NULL};
+#undef X
+
+struct collection *collection__new(const struct recording_options *options, struct source *source,
+				   struct processes *processes)
+{
+	struct collection *collection = g_new(struct collection, 1);
+
+	*collection = (struct collection){
+		.options = options,
+		.source = source,
+		.processes = processes,
+		.counters = &processes->counters,
+		.tick_ns = NS_PER_SECOND / options->rate_hz,
+		.labels = {.processes = processes,
+			   .grouping = options->grouping,
+			   .labels = options->labels,
+			   .labels_state = options->mode->needs & (SOURCE_WAITS | SOURCE_THREAD_LIST)},
+		.aggregator = aggregator__new(collection),
+		.traced_names = traced_names__new(source, processes),
+	};
+	if (options->mode->new_state)
+		collection->state = options->mode->new_state(collection);
+	return collection;
+}
+
+void collection__free(struct collection *collection)
+{
+	g_clear_pointer(&collection->state, collection->options->mode->free_state);
+	traced_names__free(collection->traced_names);
+	aggregator__free(collection->aggregator);
+	g_free(collection);
+}
+
+struct profile *collection__begin_profile(struct collection *collection, uint64_t began_ns)
+{
+	const struct profile *old = collection->profile;
+	struct profile *profile = collection->profile = profile__new();
+
+	profile->sample_type = collection->options->mode->sample_type;
+	profile->period = sample_types[profile->sample_type].is_periodic ? collection->tick_ns : NS_PER_US;
+	profile->coverage = COVERS_SPAN;
+	profile->timeline = collection->options->keep_timeline ? timeline__new() : NULL;
+	collection->began_ns = began_ns;
+	aggregator__leave_profile(collection->aggregator, old);
+	return profile;
+}
+
+void collection__take_batch(struct collection *collection)
+{
+	struct source *source = collection->source;
+
+	for (struct raw_record record; source->type->next(source, &record);) {
+		if (record.header->type == RECORD_FUNCTION)
+			traced_names__add(collection->traced_names, (const struct function_record *)record.header);
+		else
+			collection->options->mode->add(collection, &record);
+	}
+}
+
+bool collection__drain(struct collection *collection)
+{
+	bool has_all = collection->source->type->fetch(collection->source, false);
+
+	collection__take_batch(collection);
+	if (!aggregator__is_full(collection->aggregator))
+		return has_all;
+	aggregator__flush(collection->aggregator);
+	return false;
+}
+
+void collection__update(struct collection *collection)
+{
+	if (collection->options->mode->update)
+		collection->options->mode->update(collection);
+}
+
+/* Notes in the profile how much --gil has left out of it. */
+static void note_gil_filter(struct collection *collection)
+{
+	struct counters counters = collection__counters(collection);
+	double ns = (double)(counters.of[COUNT_lost_without_gil] * collection->tick_ns + counters.of[COUNT_wait_ns]) -
+		    (double)(counters.of[COUNT_wait_ns_written] + counters.of[COUNT_wait_ns_lost]);
+
+	/* The written waits are an estimate, so the difference can shrink a little from one profile to the next. */
+	ns = MAX(ns, collection->ns_without_gil);
+	filter__add(collection->profile, FILTER_GIL);
+	collection->profile->filtered_out = (ns - collection->ns_without_gil) / (double)collection->profile->period;
+	collection->ns_without_gil = ns;
+}
+
+void collection__end_profile(struct collection *collection, bool is_last)
+{
+	const struct collector *mode = collection->options->mode;
+	struct source *source = collection->source;
+
+	while (!collection__drain(collection) && is_last)
+		continue;
+	if (is_last && source->features & SOURCE_OPEN_CALLS)
+		source->type->end_trace(source);
+	if (is_last && mode->finish)
+		mode->finish(collection);
+	aggregator__flush(collection->aggregator);
+	if (collection->options->gil_only)
+		note_gil_filter(collection);
+	source->type->end_profile(source);
+}
+
+struct counters collection__counters(const struct collection *collection)
+{
+	struct counters counters = *collection->counters;
+
+	collection->source->type->add_counters(collection->source, &counters);
+	return counters;
+}

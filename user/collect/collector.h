@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A collector is what one mode does with a source's records: it turns them into stacks, labels and values. A
+ * collection is one run of a collector. It pulls the records, and holds what all collectors use.
+ *
+ * Most collectors enter each sample into the aggregator and give the entry a value. The aggregator later names the
+ * stack and adds it to the profile. cpu.c is the shortest example.
+ *
+ * To add a mode, define a `struct collector` in a file of its own, and list it in COLLECTORS. Its name on the command
+ * line, the type of its samples and what the source must give all follow from that.
+ */
+#pragma once
+
+#include "collect/sample_labels.h"
+#include "profile/calls.h"
+#include "source/source.h"
+
+/* The options of every command that records. Each that is 0 is off. */
+struct recording_options {
+	const struct collector *mode;
+	unsigned rate_hz;
+	union {
+		struct {
+			unsigned grouping; /* bits of enum grouping */
+			bool gil_only;
+		};
+		struct {
+			unsigned grouping;
+			bool gil_only;
+		} recorder; /* ALIAS for user/top/feed.c */
+	};
+	const GArray *labels; /* see struct sample_labels */
+	bool no_lines;
+	bool no_native;
+	bool all_frames;
+	uint64_t max_dwarf_bytes; /* of one file; 0 for as much as krait can read */
+	bool cython_events;       /* Samples take Cython frames from the monitoring events too. */
+	bool arm;                 /* Turn those events on in processes that are running already. */
+	struct call_view view;
+	bool keep_timeline;
+	bool allow_unsafe_kernel;
+	bool show_progress;
+	bool writes_files; /* Files are created once recording has begun, which may take privileges. */
+};
+
+struct collection {
+	const struct recording_options *options;
+	struct source *source;
+	struct processes *processes;
+	struct counters *counters;
+	uint64_t tick_ns;
+	struct profile *profile; /* the current one */
+	uint64_t began_ns;       /* its start, by the monotonic clock */
+	struct sample_labels labels;
+	struct aggregator *aggregator;
+	struct traced_names *traced_names;
+	void *state;           /* the collector's own */
+	double ns_without_gil; /* that --gil has left out of the earlier profiles */
+};
+
+/* Only `add` and `describe_progress` must be there. */
+struct collector {
+	const char *name;   /* for --mode; NULL if only a command of its own uses it */
+	const char *action; /* goes before the target in a sentence, as "sampling" */
+	enum sample_type sample_type;
+	unsigned needs;     /* bits of enum source_feature */
+	bool marks_off_cpu; /* A blocked thread's stack ends in a marker, to set it apart from running ones. */
+
+	void *(*new_state)(struct collection *collection);
+	void (*free_state)(void *state);
+	void (*add)(struct collection *collection, const struct raw_record *record);
+	/* Called about once a second, and before each profile ends. */
+	void (*update)(struct collection *collection);
+	/* For SOURCE_THREAD_LIST: whether every listed thread has the stack that it will keep. */
+	bool (*is_complete)(const struct collection *collection);
+	/* Called after the last record, for a collector that has kept something back from the profile. */
+	void (*finish)(struct collection *collection);
+	/* Returns the progress line, to free. */
+	char *(*describe_progress)(const struct counters *counters);
+};
+
+#define COLLECTORS(X) X(cpu) X(off_cpu) X(wall) X(thread_dump) X(calls)
+
+#define X(mode) extern const struct collector mode##_collector;
+COLLECTORS(X)
+#undef X
+
+/* The same as a list, which ends in NULL. */
+extern const struct collector *const collectors[];
+
+/* These two are cpu_collector's, for the modes that count ticks among other things. */
+void cpu__add(struct collection *collection, const struct raw_record *record);
+char *cpu__describe_progress(const struct counters *counters);
+
+/* Borrows all three. */
+struct collection *collection__new(const struct recording_options *options, struct source *source,
+				   struct processes *processes);
+void collection__free(struct collection *collection);
+
+/* Returns a new profile, to which samples go from now on. The caller frees it, but not before the next has begun. */
+struct profile *collection__begin_profile(struct collection *collection, uint64_t began_ns);
+
+/* Gives the source's current batch to the collector. */
+void collection__take_batch(struct collection *collection);
+
+/* Fetches and takes a batch. Returns false if more records are waiting. */
+bool collection__drain(struct collection *collection);
+
+void collection__update(struct collection *collection);
+
+/* Takes the waiting records and names all stacks. The source must be stopped if the profile is the last. */
+void collection__end_profile(struct collection *collection, bool is_last);
+
+/* Its own and the source's. They add up exactly once the last profile has ended. */
+struct counters collection__counters(const struct collection *collection);

@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: MIT */
+/* The source whose samples are taken in the kernel, by the programs in bpf/. */
+#include "source/bpf/bpf_source.h"
+
+#include <string.h>
+
+#include "os/privileges.h"
+#include "source/bpf/uprobes.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+#define EXAMINING_BURST_NS (300 * NS_PER_MS)
+#define MAINTENANCES_PER_MINUTE (60 / MAX_DRAIN_SECONDS) /* at least */
+#define MAX_KERNEL_SYMBOLS 32768
+
+extern const struct source_type bpf_source_type;
+
+/* Maps, iterators and links are used through descriptors, which takes no capability. Only perf events take one. */
+static unsigned privileges_of(const struct bpf_source *source)
+{
+	const struct krait_bpf *bpf = source->capture->bpf;
+	unsigned needs = 0;
+
+	/* This is found by trial, since distributions differ in what kernel.perf_event_paranoid demands. */
+	if (bpf_program__autoload(bpf->progs.on_tick))
+		needs |= privileges__can_spare(CAP_SYS_ADMIN, ticks__probe) ? NEED_CLOCKS : NEED_CLOCKS_AS_ADMIN;
+	if (source->tracees && !uprobes__are_links(bpf->progs.on_event))
+		needs |= NEED_UPROBE_EVENTS;
+	return needs;
+}
+
+static struct source *open_source(const struct source_options *options, struct processes *processes, GError **error)
+{
+	struct capture *capture = capture__open(options, error);
+	struct bpf_source *source;
+
+	if (!capture)
+		return NULL;
+	source = g_new(struct bpf_source, 1);
+	*source = (struct bpf_source){
+		.base = {.type = &bpf_source_type, .features = options->features},
+		.options = *options,
+		.processes = processes,
+		.capture = capture,
+		.examining = process_budget__of(EXAMINING_BURST_NS),
+		.unanswered = g_array_new(FALSE, FALSE, sizeof(struct file_key)),
+		.kernel_symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.balance.tick_ns = options->tick_ns,
+	};
+	if (options->features & SOURCE_OPEN_CALLS)
+		source->tracees = tracees__new(source);
+	if (options->native || source->tracees)
+		source->native_files = native_files__new(source);
+	source->base.privileges = privileges_of(source);
+	return &source->base;
+}
+
+static void close_source(struct source *base)
+{
+	struct bpf_source *source = BPF_SOURCE(base);
+
+	g_clear_pointer(&source->sleepers, sleepers__free);
+	g_clear_pointer(&source->tracees, tracees__free);
+	g_clear_pointer(&source->native_files, native_files__free);
+	capture__close(source->capture);
+	process_budget__clear(&source->examining);
+	g_array_unref(source->unanswered);
+	g_hash_table_unref(source->kernel_symbols);
+	g_free(source);
+}
+
+static bool follow(struct source *base, pid_t pid)
+{
+	static const struct process_state unknown;
+
+	return !bpf_map_update_elem(MAP_FD(BPF_SOURCE(base)->capture, processes), &pid, &unknown, BPF_NOEXIST);
+}
+
+static bool start(struct source *base, const GArray *pythons, GError **error)
+{
+	struct bpf_source *source = BPF_SOURCE(base);
+
+	if (source->native_files)
+		native_files__wait(source->native_files);
+	/* The CPU time of these processes then counts even if no tick ever finds them. */
+	for (unsigned i = 0; i < pythons->len; i++)
+		capture__run(source->capture->bpf->progs.count_from_start, g_array_index(pythons, pid_t, i));
+	if (!capture__start(source->capture, error))
+		return false;
+	base->started_ns = clock_ns(CLOCK_MONOTONIC);
+	ring__set_spooling(source->capture->ring, true);
+	if (source->options.features & SOURCE_WAITS)
+		source->sleepers = sleepers__list(source, PASS_START, base->started_ns, pythons);
+	return true;
+}
+
+static bool fetch(struct source *base, bool with_sleepers)
+{
+	BPF_SOURCE(base)->owes_sleepers = with_sleepers;
+	return ring__fetch(BPF_SOURCE(base)->capture->ring);
+}
+
+static void list_threads(struct source *base, const GArray *pids)
+{
+	BPF_SOURCE(base)->sleepers =
+		sleepers__list(BPF_SOURCE(base), PASS_ALL_THREADS, clock_ns(CLOCK_MONOTONIC), pids);
+}
+
+/* Handles the records that describe processes and their files. Returns false for those that are a collector's. */
+static bool handle(struct bpf_source *source, const struct record_header *record, size_t size)
+{
+	bool has_process_changed = false;
+
+	switch (record->type) {
+	case RECORD_FILE:
+		/* The programs would report the process only at its next tick, and it may sleep until its first call.
+		 */
+		has_process_changed = discovery__answer(source, (const struct file_record *)record);
+		break;
+	case RECORD_NATIVE_FILE:
+		native_files__answer(source->native_files, (const struct native_file_record *)record);
+		break;
+	case RECORD_CODE:
+		processes__add_code(source->processes, (const struct code_record *)record, size);
+		break;
+	case RECORD_PROCESS:
+		has_process_changed = processes__begin(source->processes, (const struct process_record *)record);
+		break;
+	case RECORD_PROCESS_END:
+		processes__end(source->processes, record->image);
+		G_GNUC_FALLTHROUGH;
+	case RECORD_FORK:
+	case RECORD_THREAD_EXEC:
+		has_process_changed = true;
+		break;
+	default:
+		return false;
+	}
+	if (has_process_changed && source->tracees)
+		tracees__update(source->tracees, record);
+	return true;
+}
+
+static bool next(struct source *base, struct raw_record *record)
+{
+	struct bpf_source *source = BPF_SOURCE(base);
+
+	*record = (struct raw_record){.codes = source->processes->codes};
+	while ((record->header = ring__next(source->capture->ring, &record->size))) {
+		if (!handle(source, record->header, record->size))
+			return true;
+	}
+	/* The ring comes first, or the end of a thread's earlier wait could be taken for that of the one that is read.
+	 */
+	if (source->owes_sleepers)
+		source->sleepers = sleepers__list(source, PASS_LONG_WAITS, clock_ns(CLOCK_MONOTONIC), NULL);
+	source->owes_sleepers = false;
+	if (source->sleepers && sleepers__next(source->sleepers, record))
+		return true;
+	g_clear_pointer(&source->sleepers, sleepers__free);
+	if (source->tracees)
+		tracees__serve(source->tracees);
+	return false;
+}
+
+/* At all other times the session may be busy for long, so the ring is spooled into memory. */
+static void wait_for_records(struct source *base, struct pollfd *events, size_t count, uint64_t timeout_ns)
+{
+	struct bpf_source *source = BPF_SOURCE(base);
+	bool has_records = ring__set_spooling(source->capture->ring, false);
+	struct timespec timeout = timespec_of(has_records ? 0 : timeout_ns);
+	struct pollfd all[count + 2];
+
+	memcpy(all, events, count * sizeof(*events));
+	all[count] = (struct pollfd){.fd = MAP_FD(source->capture, ring), .events = POLLIN};
+	all[count + 1] = (struct pollfd){.fd = source->tracees ? tracees__fd(source->tracees) : -1, .events = POLLIN};
+	ppoll(all, count + 2, &timeout, NULL);
+	memcpy(events, all, count * sizeof(*events));
+	ring__set_spooling(source->capture->ring, true);
+}
+
+static void maintain(struct source *base)
+{
+	struct bpf_source *source = BPF_SOURCE(base);
+
+	/* Touching a file changes its key but no mapping, so only this makes the programs look the file up again. */
+	if (++source->maintenances % MAINTENANCES_PER_MINUTE == 0)
+		source->capture->bpf->bss->native_files_epoch++;
+	discovery__retry(source);
+	if (source->tracees)
+		tracees__maintain(source->tracees);
+}
+
+static void stop(struct source *base, uint64_t now_ns)
+{
+	BPF_SOURCE(base)->is_stopped = true;
+	capture__stop(BPF_SOURCE(base)->capture, now_ns);
+}
+
+static void cut(struct source *base, uint64_t now_ns)
+{
+	struct bpf_source *source = BPF_SOURCE(base);
+
+	if (source->is_stopped) {
+		krait_bpf__detach(source->capture->bpf);
+		ring__set_spooling(source->capture->ring, false);
+	}
+	if (source->options.features & SOURCE_WAITS)
+		source->sleepers = sleepers__list(source, PASS_WAIT_TIMES, now_ns, NULL);
+}
+
+static void end_profile(struct source *base)
+{
+	struct bpf_source *source = BPF_SOURCE(base);
+	struct counters counters = capture__counters(source->capture);
+
+	if (source->native_files)
+		native_files__end_profile(source->native_files);
+	/* Bringing the CPU times up to date visits every thread of the host, so it is done only when it matters. */
+	if (source->options.features & SOURCE_TICKS && cpu_balance__is_due(&source->balance, &counters)) {
+		capture__visit_tasks(source->capture->bpf->progs.cpu_so_far, NULL);
+		counters = capture__counters(source->capture);
+		cpu_balance__settle(&source->balance, &counters);
+	}
+}
+
+static void add_counters(const struct source *base, struct counters *counters)
+{
+	const struct bpf_source *source = BPF_SOURCE(base);
+	struct counters in_kernel = capture__counters(source->capture);
+
+	for (int i = 0; i < COUNTER_COUNT; i++)
+		counters->of[i] += in_kernel.of[i];
+	counters->of[COUNT_ticks_skipped] = source->balance.skipped_ns / source->balance.tick_ns;
+	counters->of[COUNT_cpu_switching_ns] = source->balance.switching_ns;
+	counters->of[COUNT_cpu_stolen_ns] = source->balance.stolen_ns;
+	if (source->native_files)
+		native_files__add_counters(source->native_files, counters);
+}
+
+static const char *kernel_symbol(struct bpf_source *source, uint64_t address)
+{
+	const struct krait_bpf *bpf = source->capture->bpf;
+	char *name = g_hash_table_lookup(source->kernel_symbols, (void *)address);
+	const char *answer = bpf->bss->kernel_symbol;
+
+	if (name)
+		return name;
+	/* Without a symbol the kernel answers with the address, which a profile must not give away. */
+	if (!capture__run(bpf->progs.name_kernel_address, address) || g_str_has_prefix(answer, "0x"))
+		answer = "unknown";
+	/* A module's name follows after a space, and the suffix of a compiler's copy after a dot. */
+	name = text__from_bytes(answer, strcspn(answer, " ."));
+	g_hash_table_insert(source->kernel_symbols, (void *)address, name);
+	return name;
+}
+
+static void name_kernel_frames(struct source *base, const uint64_t *addresses, size_t count, const char **names)
+{
+	if (g_hash_table_size(BPF_SOURCE(base)->kernel_symbols) >= MAX_KERNEL_SYMBOLS)
+		g_hash_table_remove_all(BPF_SOURCE(base)->kernel_symbols);
+	/* A caller's address is the one after its call, which may be in the next function. */
+	for (size_t i = 0; i < count; i++)
+		names[i] = kernel_symbol(BPF_SOURCE(base), addresses[i] - (i > 0));
+}
+
+const struct source_type bpf_source_type = {
+	.features = SOURCE_TICKS | SOURCE_WAITS | SOURCE_THREAD_LIST | SOURCE_OPEN_CALLS | SOURCE_CALL_COUNTS,
+	.open = open_source,
+	.close = close_source,
+	.follow = follow,
+	.examine = discovery__examine,
+	.expect = discovery__expect,
+	.start = start,
+	.fetch = fetch,
+	.next = next,
+	.wait = wait_for_records,
+	.maintain = maintain,
+	.list_threads = list_threads,
+	.stop = stop,
+	.cut = cut,
+	.end_profile = end_profile,
+	.add_counters = add_counters,
+	.name_kernel_frames = name_kernel_frames,
+	.begin_trace = tracees__begin,
+	.end_trace = tracees__end,
+	.function_keys = call_maps__function_keys,
+	.read_function = call_maps__read_function,
+	.take_path = call_maps__take_path,
+	.take_open_calls = call_maps__take_open_calls,
+};

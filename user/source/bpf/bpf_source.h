@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the parts of the BPF source share. The functions that take a `struct source` are members of its
+ * `struct source_type`, and source/source.h describes them.
+ */
+#pragma once
+
+#include "source/bpf/capture.h"
+#include "source/bpf/cpu_balance.h"
+
+struct bpf_source {
+	struct source base;
+	struct source_options options;
+	struct processes *processes;
+	struct capture *capture;
+	struct process_budget examining;   /* limits the time that is spent on examining one process's files */
+	GArray *unanswered;                /* the struct file_key of each file that could not be examined */
+	struct native_files *native_files; /* NULL if there are neither native frames nor traced calls */
+	struct tracees *tracees;           /* NULL without SOURCE_OPEN_CALLS */
+	struct sleepers *sleepers;         /* the threads that are left to read in this batch, or NULL */
+	bool owes_sleepers;                /* They are to be listed once the ring's records are handled. */
+	bool is_stopped;
+	unsigned maintenances;
+	GHashTable *kernel_symbols; /* by address */
+	struct cpu_balance balance;
+};
+
+#define BPF_SOURCE(source) ((struct bpf_source *)(source))
+
+/* discovery.c tells the BPF programs which files are interpreters. */
+
+/* Answers their question about a file. Returns whether it is an interpreter. */
+bool discovery__answer(struct bpf_source *source, const struct file_record *question);
+/* As catalog__find_in_process(), and also tells the programs of the file. */
+int discovery__open_interpreter(struct bpf_source *source, pid_t pid, const struct interpreter **interpreter,
+				uint64_t *text);
+/* Lets the programs ask again about the files that could not be examined. */
+void discovery__retry(struct bpf_source *source);
+const struct interpreter *discovery__examine(struct source *base, pid_t pid);
+void discovery__expect(struct source *base, const char *program);
+
+/* native_files.c opens the files that the programs find in native stacks, and uploads their unwind tables. */
+
+struct native_files *native_files__new(struct bpf_source *source);
+void native_files__free(struct native_files *files);
+void native_files__answer(struct native_files *files, const struct native_file_record *record);
+/* Starts on the files of a running process, which the programs would ask for only at its first tick. */
+void native_files__add_process(struct native_files *files, pid_t pid);
+/* The same for an interpreter that is about to run: its own file, and the C library that it will most likely use. */
+void native_files__add_program(struct native_files *files, const char *program);
+/* Returns the id of the file that a thread has mapped at this range, or FILE_UNKNOWN, and hurries its table. */
+uint32_t native_files__require(struct native_files *files, pid_t thread, uint64_t start, uint64_t end);
+/* Waits a moment for the tables that are being built. */
+void native_files__wait(struct native_files *files);
+/* Releases what is out of use. After the last profile it only stops building tables. */
+void native_files__end_profile(struct native_files *files);
+void native_files__add_counters(const struct native_files *files, struct counters *counters);
+
+/* sleepers.c reads the stacks of sleeping threads from user space, since BPF can read only the running task. */
+
+/* Runs the task iterator. Returns the threads that it offers, or NULL if there are none. `pids` may limit them. */
+struct sleepers *sleepers__list(struct bpf_source *source, enum iterator_pass pass, uint64_t now_ns,
+				const GArray *pids);
+/* Walks the next thread's stack. Returns false if no thread is left. */
+bool sleepers__next(struct sleepers *sleepers, struct raw_record *record);
+void sleepers__free(struct sleepers *sleepers);
+
+/* tracees.c attaches uprobes to each Python process, and arms it: turns its monitoring events on. */
+
+struct tracees *tracees__new(struct bpf_source *source);
+void tracees__free(struct tracees *tracees);
+/* Takes a record that says that a process has become Python, has forked, has called exec or is exiting. */
+void tracees__update(struct tracees *tracees, const struct record_header *record);
+/* Becomes readable when a process waits for tracees__serve(). The ring's records must be handled before that. */
+int tracees__fd(const struct tracees *tracees);
+void tracees__serve(struct tracees *tracees);
+void tracees__maintain(struct tracees *tracees);
+bool tracees__begin(struct source *base, const GArray *pythons, char **python_path, GError **error);
+void tracees__end(struct source *base);
+
+/* call_maps.c reads the maps in which the uprobes count. */
+
+bool call_maps__have_functions(const struct bpf_source *source);
+GArray *call_maps__function_keys(struct source *base);
+bool call_maps__read_function(struct source *base, uint64_t key, struct traced_function *function);
+bool call_maps__take_path(struct source *base, uint64_t id, struct call_times *times);
+GArray *call_maps__take_open_calls(struct source *base, GHashTable *images);

@@ -1,0 +1,339 @@
+/* SPDX-License-Identifier: MIT */
+#include "source/bpf/bpf_source.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "os/descriptors.h"
+#include "proc/file_access.h"
+#include "proc/files.h"
+#include "proc/procfs.h"
+#include "source/bpf/table_builder.h"
+#include "util/clock.h"
+#include "util/descriptor.h"
+#include "util/hash_table.h"
+
+/* A table is built before any stack needs it if its file's .eh_frame is no larger than this. */
+#define AHEAD_UNWIND_BYTES (2u << 20)
+
+#ifndef WAIT_AT_START_MS
+#define WAIT_AT_START_MS 300
+#endif
+
+#define OPENING_BURST_NS (300 * NS_PER_MS)
+
+/* The symbols of a small file are unloaded when it has been idle for this part of the time between sweeps. */
+#define SMALL_FILE_IDLE_DIVISOR 10
+
+struct mapped_file {
+	struct table_job job; /* has its id and its library */
+	struct file_key key;
+	pid_t pid;         /* of the last process for which the programs asked about it, or 0 */
+	bool is_forgotten; /* The programs give its id to no further frame. */
+};
+
+struct native_files {
+	struct bpf_source *source;
+	struct libraries *libraries;
+	struct table_builder builder;
+	struct process_budget opening;
+	GHashTable *by_id;
+	uint32_t next_id;
+	uint64_t swept_ns;
+};
+
+static void free_file(void *file)
+{
+	g_array_unref(((struct mapped_file *)file)->job.pages);
+	g_free(file);
+}
+
+/* Takes over the source. */
+static struct mapped_file *add(struct native_files *files, uint32_t id, struct file_key key,
+			       struct binary_source source)
+{
+	struct mapped_file *file = g_new0(struct mapped_file, 1);
+
+	file->key = key;
+	file->job.map_fd = MAP_FD(files->source->capture, unwind_pages);
+	file->job.id = id;
+	file->job.library = libraries__add(files->libraries, id, source);
+	file->job.pages = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	g_hash_table_insert(files->by_id, GUINT_TO_POINTER(id), file);
+	return file;
+}
+
+struct native_files *native_files__new(struct bpf_source *source)
+{
+	struct native_files *files = g_new(struct native_files, 1);
+
+	*files = (struct native_files){
+		.source = source,
+		.libraries = source->processes->libraries,
+		.opening = process_budget__of(OPENING_BURST_NS),
+		.by_id = g_hash_table_new_full(NULL, NULL, NULL, free_file),
+		.next_id = FIRST_USER_GIVEN_FILE,
+		.swept_ns = clock_ns(CLOCK_MONOTONIC),
+	};
+	add(files, FILE_VDSO, (struct file_key){0}, binary_source__vdso());
+	return files;
+}
+
+void native_files__free(struct native_files *files)
+{
+	table_builder__stop(&files->builder);
+	process_budget__clear(&files->opening);
+	g_hash_table_unref(files->by_id);
+	g_free(files);
+}
+
+/* A trace without native frames opens the files only for their symbols. */
+static void request_table(struct native_files *files, struct mapped_file *file, bool is_needed)
+{
+	const struct binary_source *source = &file->job.library->source;
+
+	if (files->source->options.native && source->fd >= 0 &&
+	    (is_needed || source->unwind_bytes <= AHEAD_UNWIND_BYTES))
+		table_builder__request(&files->builder, &file->job, is_needed);
+}
+
+void native_files__wait(struct native_files *files)
+{
+	/* Requesting the vDSO's table when the source opens would start a thread too early. */
+	request_table(files, g_hash_table_lookup(files->by_id, GUINT_TO_POINTER(FILE_VDSO)), true);
+	table_builder__wait(&files->builder, WAIT_AT_START_MS * NS_PER_MS);
+}
+
+/* The key is compared because the process may have mapped something else at that address since. */
+static struct binary_source open_requested(struct native_files *files, const struct native_file_record *record)
+{
+	g_autofree char *name = g_strndup(record->name, sizeof(record->name));
+	const struct file_record *mapped = &record->mapped;
+	struct binary_source source;
+	struct file_key key;
+
+	if (files->libraries->room && !process_budget__start(&files->opening, (pid_t)mapped->header.pid)) {
+		files->libraries->counters->of[COUNT_files_postponed]++;
+	} else if (files->libraries->room) {
+		uint64_t hangs = hangs__count_in_thread();
+		bool is_usable;
+
+		source = binary_source__open((pid_t)mapped->header.tid, mapped->start, mapped->end, name);
+		process_budget__stop(&files->opening);
+		is_usable = source.fd >= 0 && !file_access__take_timeout(source.fd) &&
+			    descriptors__may_hold(MAX(source.fd, MAX(source.root, source.debug_fd))) &&
+			    capture__identify(files->source->capture, source.fd, &key) &&
+			    memcmp(&key, &mapped->key, sizeof(key)) == 0;
+		if (hangs__count_in_thread() != hangs)
+			hangs__affect((pid_t)mapped->header.tid);
+		if (is_usable)
+			return source;
+		binary_source__close(&source);
+	}
+	return (struct binary_source){.path = g_steal_pointer(&name), .fd = -1, .debug_fd = -1, .root = -1};
+}
+
+/* The programs will ask for the file again, under a new id, when they next find it. */
+static void forget(struct native_files *files, struct mapped_file *file)
+{
+	if (file->is_forgotten)
+		return;
+	bpf_map_delete_elem(MAP_FD(files->source->capture, native_files), &file->key);
+	files->source->capture->bpf->bss->native_files_epoch++;
+	file->is_forgotten = true;
+}
+
+void native_files__answer(struct native_files *files, const struct native_file_record *record)
+{
+	struct mapped_file *file = g_hash_table_lookup(files->by_id, GUINT_TO_POINTER(record->file.id));
+
+	if (!file) {
+		file = add(files, record->file.id, record->mapped.key, open_requested(files, record));
+		/* The next process that maps the file may live long enough for it to be opened. */
+		if (file->job.library->source.fd < 0 && files->libraries->room)
+			forget(files, file);
+	}
+	file->job.library->is_used = true;
+	file->pid = (pid_t)record->mapped.header.pid ?: file->pid;
+	request_table(files, file, record->file.is_needed);
+	if (file->job.library->source.fd >= 0)
+		return;
+	/* Only the file's name is known, and that is worth keeping only if some frame is in it. */
+	if (record->file.is_needed) {
+		files->libraries->counters->of[COUNT_native_files_dropped]++;
+	} else if (file->is_forgotten) {
+		libraries__remove(files->libraries, record->file.id);
+		g_hash_table_remove(files->by_id, GUINT_TO_POINTER(record->file.id));
+	}
+}
+
+/* Gives an open file an id before the programs do. Returns FILE_UNKNOWN if it has one already, or on failure. */
+static uint32_t assign_id(struct native_files *files, int fd, struct file_key *key)
+{
+	struct capture *capture = files->source->capture;
+
+	if (fd < 0 || !files->libraries->room || !capture__identify(capture, fd, key) ||
+	    bpf_map_update_elem(MAP_FD(capture, native_files), key, &(struct native_file){.id = files->next_id},
+				BPF_NOEXIST))
+		return FILE_UNKNOWN;
+	return files->next_id++;
+}
+
+void native_files__add_process(struct native_files *files, pid_t pid)
+{
+	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
+	pid_t thread = procfs__live_thread(pid);
+
+	files__code_mappings(thread, mappings);
+	for (unsigned i = 0; i < mappings->len && files->libraries->room; i++) {
+		const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
+		auto_close int fd = files__open_mapped(thread, mapping->start, mapping->end);
+		struct native_file_record record = {.mapped = {.header = {.pid = pid, .tid = thread},
+							       .start = mapping->start,
+							       .end = mapping->end}};
+
+		record.file.id = assign_id(files, fd, &record.mapped.key);
+		if (record.file.id != FILE_UNKNOWN)
+			native_files__answer(files, &record);
+	}
+}
+
+static void add_path(struct native_files *files, const char *path)
+{
+	struct binary_source source = binary_source__open_path(path);
+	struct file_key key;
+	uint32_t id = assign_id(files, source.fd, &key);
+
+	if (id != FILE_UNKNOWN)
+		request_table(files, add(files, id, key, source), false);
+	else
+		binary_source__close(&source);
+}
+
+void native_files__add_program(struct native_files *files, const char *program)
+{
+	const void *in_c_library[] = {gnu_get_libc_version(), (void *)getauxval(AT_BASE)};
+	Dl_info found;
+
+	add_path(files, program);
+	for (size_t i = 0; i < G_N_ELEMENTS(in_c_library); i++) {
+		if (dladdr(in_c_library[i], &found))
+			add_path(files, found.dli_fname);
+	}
+}
+
+uint32_t native_files__require(struct native_files *files, pid_t thread, uint64_t start, uint64_t end)
+{
+	struct native_file_record record = {.mapped = {.header.tid = thread, .start = start, .end = end}};
+	auto_close int fd = files__open_mapped(thread, start, end);
+	int map = MAP_FD(files->source->capture, native_files);
+
+	if (fd < 0 || !capture__identify(files->source->capture, fd, &record.mapped.key))
+		return FILE_UNKNOWN;
+	if (bpf_map_lookup_elem(map, &record.mapped.key, &record.file))
+		native_files__add_process(files, thread);
+	if (bpf_map_lookup_elem(map, &record.mapped.key, &record.file) || record.file.id == FILE_UNKNOWN)
+		return FILE_UNKNOWN;
+	record.file.is_needed = true;
+	native_files__answer(files, &record);
+	return record.file.id;
+}
+
+/*
+ * Whether some process still maps the file. The workers of a service map the same files, so processes are read only
+ * until one does: each moves from `unread` into the set `inodes`. Devices are not compared, since overlayfs and btrfs
+ * show a different one in each view. A false match only keeps a file for longer.
+ */
+static bool is_mapped(const struct mapped_file *file, GArray *unread, GHashTable *inodes)
+{
+	struct stat status;
+	/* On overlayfs, the kernel's version decides which of two inode numbers a mapping shows. */
+	uint64_t other_inode =
+		file_access__stat(file->job.library->source.fd, &status) ? file->key.inode : status.st_ino;
+
+	while (!g_hash_table_contains(inodes, GSIZE_TO_POINTER(file->key.inode)) &&
+	       !g_hash_table_contains(inodes, GSIZE_TO_POINTER(other_inode))) {
+		g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
+
+		if (!unread->len)
+			return false;
+		files__code_mappings(procfs__live_thread(g_array_index(unread, pid_t, 0)), mappings);
+		g_array_remove_index_fast(unread, 0);
+		for (unsigned i = 0; i < mappings->len; i++)
+			g_hash_table_add(inodes,
+					 GSIZE_TO_POINTER(g_array_index(mappings, struct code_mapping, i).inode));
+	}
+	return true;
+}
+
+/*
+ * A file that is neither used nor mapped is forgotten at one sweep and closed at the next. Samples that were on their
+ * way with its id have that long to be named.
+ */
+static void sweep(struct native_files *files)
+{
+	g_autoptr(GArray) unread = processes__pids(files->source->processes);
+	g_autoptr(GHashTable) inodes = g_hash_table_new(NULL, NULL);
+	bool has_freed_pages = false;
+	struct mapped_file *file;
+
+	for (EACH_VALUE(file, files->by_id)) {
+		bool had_pages = file->job.bytes;
+
+		if (file->job.library->is_used || !file->is_forgotten || !table_builder__remove(&file->job))
+			continue;
+		has_freed_pages |= had_pages;
+		files->libraries->counters->of[COUNT_native_files_dropped] += file->job.did_not_fit;
+		libraries__remove(files->libraries, file->job.id);
+		REMOVE_THIS_VALUE(file);
+	}
+	for (EACH_VALUE(file, files->by_id)) {
+		const struct library *library = file->job.library;
+		bool may_fit_now =
+			library->source.fd < 0 ? files->libraries->room > 0 : file->job.did_not_fit && has_freed_pages;
+
+		if (file->job.id != FILE_VDSO &&
+		    (may_fit_now || (!library->is_used && !is_mapped(file, unread, inodes))))
+			forget(files, file);
+	}
+	libraries__sweep(files->libraries);
+	/* A kernel module may have been loaded at the addresses of another. */
+	g_hash_table_remove_all(files->source->kernel_symbols);
+	files->swept_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+void native_files__end_profile(struct native_files *files)
+{
+	const struct bpf_source *source = files->source;
+	struct mapped_file *file;
+
+	if (source->is_stopped)
+		table_builder__stop(&files->builder);
+	/* If a read of a file has hung, its table or its symbols may be incomplete. Under a new id it is read anew. */
+	for (EACH_VALUE(file, files->by_id)) {
+		if (!file_access__take_timeout(file->job.library->source.fd))
+			continue;
+		if (file->pid)
+			hangs__affect(file->pid);
+		forget(files, file);
+	}
+	/* The names of traced functions point into their files' symbols. */
+	if (source->is_stopped || source->tracees)
+		return;
+	libraries__unload_small(files->libraries, source->options.file_sweep_ns / SMALL_FILE_IDLE_DIVISOR);
+	if (clock_ns(CLOCK_MONOTONIC) - files->swept_ns >= source->options.file_sweep_ns)
+		sweep(files);
+}
+
+void native_files__add_counters(const struct native_files *files, struct counters *counters)
+{
+	const struct mapped_file *file;
+
+	for (EACH_VALUE(file, files->by_id)) {
+		counters->of[COUNT_unwind_table_bytes] += file->job.bytes;
+		counters->of[COUNT_native_files_dropped] += file->job.did_not_fit;
+	}
+	counters->of[COUNT_native_files_damaged] += libraries__count_damaged(files->libraries);
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+#include "source/source.h"
+
+#include <stdlib.h>
+
+extern const struct source_type bpf_source_type;
+
+/* In the order of preference. */
+static const struct source_type *const types[] = {
+	&bpf_source_type,
+};
+
+struct source *source__open(const struct source_options *options, struct processes *processes, GError **error)
+{
+	g_autoptr(GError) first = NULL;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+		bool is_able = !(options->features & ~types[i]->features);
+		struct source *source = is_able ? types[i]->open(options, processes, first ? NULL : &first) : NULL;
+
+		if (source)
+			return source;
+	}
+	g_propagate_error(error, g_steal_pointer(&first));
+	return NULL;
+}
+
+unsigned source__max_rate(void)
+{
+	g_autofree char *limit = NULL;
+
+	if (!g_file_get_contents("/proc/sys/kernel/perf_event_max_sample_rate", &limit, NULL, NULL))
+		return MAX_RATE_HZ;
+	return MIN(strtoul(limit, NULL, 10), MAX_RATE_HZ);
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* All that is known of the profiled processes. A source fills it in, and the collectors name samples from it. */
+#pragma once
+
+#include "proc/service.h"
+#include "python/catalog.h"
+#include "python/code_cache.h"
+#include "targets/known_threads.h"
+#include "targets/libraries.h"
+
+/* One process that runs one interpreter. A fork or an exec makes a new image, so nothing stale carries over. */
+struct image {
+	uint64_t id;
+	pid_t pid;
+	char *label;            /* as "python3.13 app.py" */
+	struct service service; /* as much of it as was asked for */
+	struct code_origin origin;
+	GQueue codes; /* its entries in the code cache */
+	struct known_threads *threads;
+	bool seemed_gone;
+};
+
+/* The processes that used CPU in one interpreter that krait cannot read. */
+struct skipped_process {
+	const struct interpreter *interpreter;
+	char *label; /* of the first */
+	pid_t first_pid;
+	unsigned count;
+};
+
+enum service_detail {
+	SERVICE_NOTHING,
+	SERVICE_CGROUP, /* only what the cgroup's path shows */
+	SERVICE_ALL,
+};
+
+struct processes {
+	struct catalog *catalog;
+	struct code_cache *codes;
+	struct libraries *libraries;
+	GHashTable *images;             /* by id */
+	GArray *skipped;                /* of struct skipped_process */
+	struct counters counters;       /* all that a session counts in user space */
+	struct process_budget fetching; /* limits the time that is spent on reading one process's line tables */
+	enum service_detail detail;
+};
+
+struct processes *processes__new(enum service_detail detail, uint64_t max_dwarf_bytes);
+void processes__free(struct processes *processes);
+
+/* These add an image, from a record or else from /proc. They return false if it is known already. */
+bool processes__begin(struct processes *processes, const struct process_record *record);
+bool processes__begin_from_proc(struct processes *processes, struct record_header header,
+				const struct interpreter *interpreter, uint64_t text);
+
+void processes__add_code(struct processes *processes, const struct code_record *record, size_t size);
+
+/* Frees the image and its code objects. */
+void processes__end(struct processes *processes, uint64_t image);
+
+/* Returns NULL if the image has ended. */
+struct image *processes__find(const struct processes *processes, uint64_t image);
+
+/* Returns an array of pid_t. */
+GArray *processes__pids(const struct processes *processes);
+
+/* Ends the images whose last record was lost. Call it now and then, when no records are waiting. */
+void processes__sweep(struct processes *processes);
