@@ -16,8 +16,11 @@ TABLE = "docs/architecture.md"
 # Where the compiler looks for a quoted name, after the including file's own directory.
 SEARCHED = (".", "user", "include", "vmlinux")
 CHECKED = ("user", "include", "bpf", "vmlinux")
-# The start of a header's path, or of its name if it is not ours; and the only places that may include it.
+# The start of a header's path, or of its name if it is not ours; and the only places that may include it. The
+# first entry that fits a header decides.
 CONFINED = {
+    "user/source/bpf/host.h": ("user/source/bpf/", "user/commands/doctor.c"),
+    "user/source/bpf/": ("user/source/bpf/",),
     "<bpf/": ("user/source/bpf/", "bpf/"),
     "<krait.skel.h": ("user/source/bpf/",),
     "<curses": ("user/top/terminal.c",),
@@ -48,9 +51,9 @@ def problems(root: Path) -> Iterator[str]:
             header = resolve(root, source, quote, name)
             if not header.startswith("<") and rank(header) < rank(path):
                 yield f"{path}: includes {header}, which is above it in the table of {TABLE}"
-            for start, places in CONFINED.items():
-                if header.startswith(start) and not path.startswith(places):
-                    yield f"{path}: includes {name}, which is only for {' and '.join(places)}"
+            places = next((places for start, places in CONFINED.items() if header.startswith(start)), None)
+            if places and not path.startswith(places):
+                yield f"{path}: includes {name}, which is only for {' and '.join(places)}"
 
 
 def main() -> None:
