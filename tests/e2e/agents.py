@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+import bounds
 import windows
 from support import CACHE, KRAIT, TIMEOUT, WORKLOADS, cached, run, tool, unavailable, wait_until
 
@@ -49,6 +50,7 @@ class Agent:
         self.child = harness.start(*command, stderr=subprocess.PIPE, env=own_state(harness) | (env or {}), **popen)
         self.stderr = ""
         self.read_until("krait: sampling")
+        self.interference = bounds.Interference()
         address = re.search(r"listening on (http://(\S+)/)", self.stderr)
         self.url, self.address = address.groups() if address else (None, None)
         token_file = re.search("clients need the token in (.*)", self.stderr)
@@ -58,6 +60,12 @@ class Agent:
     def token(self):
         """It is read through the agent's root, since some tests give the agent mounts of its own."""
         return Path(f"/proc/{self.child.pid}/root{self.token_file}").read_text().strip()
+
+    def about_spin(self, spin, **model):
+        """The bounds on the seconds that are sampled of a call of truth.spin(), given what that reported."""
+        period = 1 / int(re.search(r"(\d+) Hz", self.stderr)[1])
+        stolen = self.interference.stolen_seconds()
+        return bounds.about(spin["cpu"], period, slices=spin["slices"], stolen=stolen, **model)
 
     def read_until(self, text):
         self.stderr = self.child.read_stderr_until(text, self.stderr)

@@ -12,9 +12,9 @@ import pythons  # noqa: E402
 import sanitizers  # noqa: E402
 from cgroups import cgroup  # noqa: E402, F401
 from harness import Harness  # noqa: E402
-from neighbours import idle_cpus, pytest_runtest_call, pytest_runtest_setup, turn  # noqa: E402, F401
 from receivers import new_receiver, nobody, receiver  # noqa: E402, F401
 from sanitizers import no_reports_in_run, no_reports_in_test  # noqa: E402, F401
+from scheduling import exclusive_if_marked, idle_cpus  # noqa: E402, F401
 from support import unavailable  # noqa: E402
 
 # A shell's background job starts with these ignored, and would pass that on to what the tests interrupt.

@@ -9,12 +9,16 @@ import threading
 from pathlib import Path
 
 import sanitizers
+from bounds import Interference
 from profiles import Profile
 from support import KRAIT, TIMEOUT, WORKLOADS
 
 # Tests decide for themselves whether krait runs under sudo, and what the agent is set to.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith(("SUDO_", "PYTHON", "KRAIT_"))}
 ENVIRONMENT |= {"PYTHONPATH": str(WORKLOADS), "PYTHONDONTWRITEBYTECODE": "1"} | sanitizers.VARIABLES
+
+# At this rate, a tenth of a second that is preempted all the time is still measured to about 12%.
+HZ = 1999
 
 
 def parse_truth(output):
@@ -67,23 +71,19 @@ class Child(subprocess.Popen):
         return parse_truth(output)
 
 
-class MiscountError(Exception):
-    """Not an AssertionError, since no neighbour excuses it."""
-
-
 class Recording:
     """A `krait record` that has begun to sample."""
 
     def __init__(self, harness, options, wrapper=(), **popen):
-        self.harness = harness
         self.folded = harness.new_path(".folded")
         self.stats = harness.new_path(".json")
         self.counts_samples = not {"off-cpu", "wall"} & set(map(str, options))
         self.is_wrapped = "nsenter" in wrapper
-        command = [*wrapper, KRAIT, "record", "-F", 999, "-o", self.folded, "--stats", self.stats]
+        command = [*wrapper, KRAIT, "record", "-F", HZ, "-o", self.folded, "--stats", self.stats]
         command += [*harness.options, *options]
         self.child = harness.start(*command, stderr=subprocess.PIPE, **popen)
         self.stderr = self.child.read_stderr_until("krait: sampling")
+        self.interference = Interference()
 
     def signal(self, number):
         os.kill(only_child(self.child.pid) if self.is_wrapped else self.child.pid, number)
@@ -98,16 +98,18 @@ class Recording:
         assert self.child.wait() == status, self.stderr
         folded = self.folded.read_bytes().decode() if self.folded.exists() else ""
         profile = Profile(
-            folded, json.loads(self.stats.read_text()), parse_truth(output) | (truth or {}), self.counts_samples
+            folded,
+            json.loads(self.stats.read_text()),
+            parse_truth(output) | (truth or {}),
+            self.counts_samples,
+            self.interference.stolen_seconds(),
+            self.interference.has_migrated_pages(),
         )
         profile.stderr = self.stderr
         # pytest shows this if the test fails.
         print({name: count for name, count in profile.stats.items() if count})
-        try:
-            profile.check_counters()
-        except AssertionError as error:
-            raise MiscountError from error
-        self.harness.unreadable_samples += profile.stats["torn_unreadable"] + profile.stats["native_failed"]
+        assert profile.stacks or status != 0
+        profile.check_counters()
         return profile
 
 
@@ -117,7 +119,6 @@ class Harness:
         self.directory = directory
         self.children = []
         self.paths = 0
-        self.unreadable_samples = 0
 
     def new_path(self, ending):
         self.paths += 1

@@ -4,7 +4,9 @@ import os
 import re
 from typing import NamedTuple
 
+import bounds
 from pytest import approx
+from support import every
 
 LINE = re.compile(r"(.+) ([1-9]\d*)")
 LOCATED = re.compile(r"(.*?) \((.*?)(?::(\d+))?\)")
@@ -12,6 +14,15 @@ GROUP = re.compile(r"(pid|thread|container) \w+( \(.*\))?|no container")
 GAP = "[native stack incomplete]"
 MISSING = "[Python frames missing]"
 GAP_REASONS = ("no_entry", "no_table", "too_deep", "failed", "unmatched")
+
+# The marker that a sample gets if a page was unreadable, and the counters of that.
+UNREADABLE = {
+    "[torn]": ("torn_unreadable", "torn_thread_list"),
+    "[unnamed]": ("samples_unnamed",),
+    GAP: ("native_failed",),
+}
+# The kernel moves pages in batches, each of which is unmapped for a millisecond or two.
+MOST_SAMPLES_IN_MIGRATIONS = 6
 
 
 class Frame(NamedTuple):
@@ -74,14 +85,37 @@ def comparable(frames):
     return [(name, os.path.basename(file), line) for name, file, line in frames]
 
 
+def samples_in(stacks):
+    return sum(stack.samples for stack in stacks)
+
+
 class Profile:
-    def __init__(self, folded, stats, truth, counts_samples=True):
+    """`truth` is what the workload reported, and `stats` are krait's counters.
+
+    While the kernel migrates a page, BPF cannot read it, and krait rightly marks and counts that sample. If pages were
+    migrated and the counters show a few such samples, the stacks that they can be are left out of `stacks`. Exact
+    checks then hold for the rest, and the bounds allow for what is missing. `all_stacks` has every line of the file.
+    """
+
+    def __init__(self, folded, stats, truth, counts_samples=True, stolen=0, has_migrated_pages=False):
         self.folded = folded
-        self.stacks = [Stack.parse(line) for line in folded.split("\n")[:-1]]
         self.stats = stats
+        self.all_stacks = [Stack.parse(line) for line in folded.split("\n")[:-1]]
+        self.set_aside = self.unreadable_stacks() if has_migrated_pages and counts_samples else set()
+        self.stacks = [stack for stack in self.all_stacks if stack not in self.set_aside]
+        self.stolen = stolen
         self.truth = truth
         self.counts_samples = counts_samples
         self.period = stats["period_ns"] / 1e9 if counts_samples else 1e-6
+
+    def unreadable_stacks(self):
+        counts = {marker: sum(self.stats[name] for name in names) for marker, names in UNREADABLE.items()}
+        return {
+            stack
+            for marker, count in counts.items()
+            for stack in self.all_stacks
+            if stack.samples <= count <= MOST_SAMPLES_IN_MIGRATIONS and marker in stack.all_names
+        }
 
     @property
     def processes(self):
@@ -92,21 +126,37 @@ class Profile:
         return sum(count for name, count in self.stats.items() if name.startswith("lost_"))
 
     def containing(self, name):
-        return [stack for stack in self.stacks if name in stack.all_names]
+        """Fails if there are none, so that no check of them can pass for lack of stacks."""
+        stacks = [stack for stack in self.stacks if name in stack.all_names]
+        assert stacks, f"no stack has {name}"
+        return stacks
+
+    def lacks(self, name):
+        return every(name not in stack.all_names for stack in self.stacks)
 
     def seconds(self, stacks):
-        return sum(stack.samples for stack in stacks) * self.period
+        return samples_in(stacks) * self.period
 
     def cpu_seconds(self, name):
-        return self.seconds(self.containing(name))
+        return self.seconds(stack for stack in self.stacks if name in stack.all_names)
 
-    def about(self, seconds):
-        """Within sampling error. A tick is gained or lost each time that a thread is preempted."""
-        return approx(seconds, rel=0.15, abs=4 * self.period)
+    def about(self, seconds, pieces=1, missing=0, **model):
+        """The bounds for work that the workload did in so many pieces. Each context switch can have split one."""
+        model = {"slices": pieces + self.stats["cpu_switches"], "stolen": self.stolen} | model
+        return bounds.about(seconds, self.period, missing=missing + samples_in(self.set_aside), **model)
 
-    def share(self, part, whole):
-        assert sum(stack.samples for stack in whole) >= 50
-        return self.seconds(part) / self.seconds(whole)
+    def about_spin(self, key, **model):
+        """The bounds for a call of truth.spin(), which has counted its own time slices."""
+        return self.about(self.truth[key]["cpu"], slices=self.truth[key]["slices"], **model)
+
+    def check_share(self, part, whole, at_least):
+        """`at_least` is the true share of the time. The samples may fall short of it by chance."""
+        bound = bounds.at_least(at_least, samples_in(whole))
+        assert samples_in(part) / samples_in(whole) == bound, set(whole) - set(part)
+
+    def check_rare(self, count, at_most):
+        """`count` samples had something that is so for at most that share of the time."""
+        assert count / max(self.stats["samples"], 1) == bounds.at_most(at_most, self.stats["samples"])
 
     def under_spin(self, key):
         """The stacks whose callers of truth.spin() are exactly those that CPython reported for this key."""
@@ -114,16 +164,19 @@ class Profile:
             self.truth[key]["stack"]
         )
         depth = len(expected)
-        return [
+        spinning = self.containing("spin")
+        stacks = [
             stack
-            for stack in self.stacks
+            for stack in spinning
             if stack.names[depth : depth + 2] == ("spin", "burn") and comparable(stack.python[:depth]) == expected
         ]
+        assert stacks, (key, expected[-3:], {stack.python[-5:] for stack in spinning})
+        return stacks
 
     def check_spin(self, key, process=None):
         stacks = [stack for stack in self.under_spin(key) if process in (None, stack.process)]
         seen = {(s.process, s.python[-5:]) for s in self.containing("spin")}
-        assert self.seconds(stacks) == self.about(self.truth[key]["cpu"]), (key, self.truth[key]["stack"][-3:], seen)
+        assert self.seconds(stacks) == self.about_spin(key), (key, self.truth[key]["stack"][-3:], seen)
 
     def check_counters(self):
         """What must hold of every recording."""
@@ -131,11 +184,11 @@ class Profile:
         assert stats["ticks_on_targets"] == stats["samples"] + self.lost
         if not self.counts_samples:
             total_ns = stats["samples"] * stats["period_ns"] + stats["wait_ns_written"]
-            assert self.seconds(self.stacks) == approx(
+            assert self.seconds(self.all_stacks) == approx(
                 total_ns / 1e9, abs=1e-6 * (stats["samples"] + stats["waits_sampled"] + 1000)
             )
             return
-        assert stats["samples"] == sum(stack.samples for stack in self.stacks)
+        assert stats["samples"] == samples_in(self.all_stacks)
         assert stats["samples_torn"] == sum(count for name, count in stats.items() if name.startswith("torn_"))
         assert stats["samples_native_incomplete"] == sum(stats[f"native_{reason}"] for reason in GAP_REASONS)
         for counter, marker in [
@@ -146,4 +199,4 @@ class Profile:
             ("python_missing", MISSING),
             ("native_incomplete", GAP),
         ]:
-            assert stats[f"samples_{counter}"] == sum(stack.samples for stack in self.containing(marker))
+            assert stats[f"samples_{counter}"] == samples_in(s for s in self.all_stacks if marker in s.all_names)

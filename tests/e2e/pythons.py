@@ -1,6 +1,7 @@
 """The interpreters to test on: those that tests/setup installed, or else any of that version on this machine."""
 
 import functools
+import itertools
 import json
 import shutil
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ MATRIX = [name for name in LISTED if name.startswith("3.")]
 SYSTEM = "system"
 
 DESCRIBE = """
+import itertools
 import json, sys, sysconfig
 print(json.dumps([sys.version_info[:3], sys.prefix, sysconfig.get_config_var("LIBDIR")]))
 """
@@ -58,3 +60,14 @@ def on(*names):
 
 
 on_all = on(*MATRIX, SYSTEM)
+
+
+def on_all_by_turns(name, *values, ids=None):
+    """Like on_all, with one of these values of another parameter for each interpreter, and all of them for SYSTEM.
+
+    For a test whose stacks tests/replay checks on every version, so that only the live path is left to cover.
+    """
+    labelled = list(zip(values, ids or map(str, values)))
+    cases = [*zip(MATRIX, itertools.cycle(labelled)), *((SYSTEM, each) for each in labelled)]
+    params = [pytest.param(python, value, id=f"{python}-{label}") for python, (value, label) in cases]
+    return pytest.mark.parametrize(("python", name), params, indirect=["python"])

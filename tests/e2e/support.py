@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -63,3 +64,26 @@ def wait_until(condition, explain=lambda: "waited in vain"):
         assert time.monotonic() < deadline, explain()
         time.sleep(0.02)
     return result
+
+
+def every(conditions):
+    """Like all(), but fails if there is nothing to check, as in an empty profile."""
+    conditions = list(conditions)
+    assert conditions, "there was nothing to check"
+    return all(conditions)
+
+
+def wait_until_asleep(pid, *tids):
+    """Waits until these threads, or all of the process's, sleep and have not run between two looks at them."""
+
+    def look():
+        tasks = [Path(f"/proc/{pid}/task/{tid}") for tid in tids or os.listdir(f"/proc/{pid}/task")]
+        return [re.findall(r"State:\t(.)|ctxt_switches:\t(\d+)", (task / "status").read_text()) for task in tasks]
+
+    def is_asleep():
+        first = look()
+        # A thread that waits for the GIL sleeps too, but wakes every 5 ms.
+        time.sleep(0.02)
+        return all(thread[0][0] == "S" for thread in first) and look() == first
+
+    wait_until(is_asleep)

@@ -9,7 +9,7 @@ import pytest
 import windows
 from agents import IDLE, Agent
 from pytest import approx
-from support import WORKLOADS, run, tool, unavailable, wait_until
+from support import WORKLOADS, every, run, tool, unavailable, wait_until
 
 pytestmark = pytest.mark.python_only
 
@@ -32,7 +32,7 @@ def test_windows_add_up_to_the_workload(harness, python):
     kept = windows.read_all(directory)
     assert sum(window.count("burn") > 0 for window in kept) >= 5
     assert sum(window.count() for window in kept) == metrics["samples"] == metrics["ticks_on_targets"]
-    assert sum(window.count("burn") * window.period for window in kept) / 1e9 == approx(truth["work"]["cpu"], rel=0.15)
+    assert sum(window.seconds("burn") for window in kept) == agent.about_spin(truth["work"])
     for before, after in zip(kept, kept[1:]):
         assert after.start == approx(before.start + before.duration, abs=10**6, rel=0)
     assert [path.name for path in windows.paths_in(directory)] == [windows.name_for(window.start) for window in kept]
@@ -43,7 +43,8 @@ def test_windows_add_up_to_the_workload(harness, python):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_flushes_the_last_window_at_19_hz(harness, python, number):
-    workload = harness.ready(python, BUSY, "work", 0.4, "wait")
+    """Even independent ticks would all miss the work only once in millions of runs."""
+    workload = harness.ready(python, BUSY, "work", 0.8, "wait")
     keeper = harness.ready(python, BUSY, "unused", 0, "wait")
     agent = Agent(harness, "--dir=windows", "--interval=1h", "-p", f"{workload.pid},{keeper.pid}", defaults=False)
     workload.go()
@@ -85,7 +86,7 @@ def enter_cgroup(harness):
         os.rmdir(directory)
 
 
-def test_labels(harness, python, enter_cgroup):
+def test_samples_are_labelled_with_their_service_unit_container_and_pod(harness, python, enter_cgroup):
     scope = f"cri-containerd-{CONTAINER}.scope"
     cases = {
         "script": ("plain", {}, {"service": "busy.py"}),
@@ -120,8 +121,8 @@ def test_labels(harness, python, enter_cgroup):
         expected = common | own | {"pid": pid, "tid": pid, "thread": "MainThread"}
         found = [sample.labels for sample in samples if sample.labels["pid"] == pid]
         assert expected | {"gil": "held"} in found
-        assert all(labels in (expected, expected | {"gil": "held"}) for labels in found)
-    assert not any(b"hunter2" in window.plain for window in kept)
+        assert every(labels in (expected, expected | {"gil": "held"}) for labels in found)
+    assert every(b"hunter2" not in window.plain for window in kept)
 
 
 def test_forks_keep_the_service_of_their_parent(harness, python):

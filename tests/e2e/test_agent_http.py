@@ -58,7 +58,7 @@ def test_go_tool_pprof_fetches_from_a_live_agent(harness, python):
 
 @pytest.mark.python_only
 def test_requests_get_their_own_seconds_and_leave_the_window_whole(harness, python):
-    earlier, during = (harness.ready(python, WORKLOADS / "busy.py", key, 0.3, "wait") for key in "ab")
+    earlier, during = (harness.ready(python, WORKLOADS / "busy.py", key, 0.4, "wait") for key in "ab")
     keeper = harness.ready(python, WORKLOADS / "busy.py", "unused", 0, "wait")
     agent = Agent(harness, "--dir=windows", "--interval=1h", "-p", f"{earlier.pid},{during.pid},{keeper.pid}")
     earlier.go()
@@ -68,7 +68,7 @@ def test_requests_get_their_own_seconds_and_leave_the_window_whole(harness, pyth
         requests = [pool.submit(agent.profile, f"{PROFILE}?seconds={seconds}") for seconds in (1, 600)]
         short = requests[0].result()
         during.go()
-        used = during.truth()["b"]["cpu"]
+        spin = during.truth()["b"]
         agent.stop()
         long = requests[1].result()
 
@@ -77,7 +77,7 @@ def test_requests_get_their_own_seconds_and_leave_the_window_whole(harness, pyth
     assert SECOND <= short.duration < long.duration < window.duration
     assert short.count() == 0
     assert {sample.labels["pid"] for sample in long.samples} == {str(during.pid)}
-    assert long.count("burn") * long.period / SECOND == approx(used, rel=0.15)
+    assert long.seconds("burn") == agent.about_spin(spin)
     same_process = [sample for sample in window.samples if sample.labels["pid"] == str(during.pid)]
     assert sorted(map(repr, long.samples)) == sorted(map(repr, same_process))
     assert window.count() > long.count()
@@ -99,7 +99,7 @@ def test_too_many_profiles_are_refused_until_their_clients_go(harness):
 
 
 @pytest.mark.python_only
-def test_bad_requests(harness):
+def test_each_bad_request_gets_its_status_and_is_counted(harness):
     agent = Agent(harness, *IDLE)
     assert agent.address.startswith("127.0.0.1:")
     cases = [

@@ -8,7 +8,7 @@ import windows
 from agents import Agent
 from pytest import approx
 from receivers import NO_PROXY
-from support import WORKLOADS
+from support import WORKLOADS, every
 
 pytestmark = pytest.mark.python_only
 
@@ -41,7 +41,7 @@ def test_every_way_out_has_the_same_time(harness, python, new_receiver, mode, me
     total = sum(window.count() for window in kept)
     # A wait that outlasts a window is in each for its part.
     assert sum(window.count("stand_by") for window in kept[2:]) == approx(sum(w.duration for w in kept[2:]), rel=0.05)
-    assert all(window.count("stand_by") for window in kept[2:-1])
+    assert every(window.count("stand_by") for window in kept[2:-1])
     assert any(window.count("burn") for window in kept) or mode == "off-cpu"
     assert f": {total / 1e9:.2f} s of w" in agent.stderr
     assert total_of(pyroscope) == total_of(otlp) == total
@@ -49,7 +49,7 @@ def test_every_way_out_has_the_same_time(harness, python, new_receiver, mode, me
         assert {profile["type"] for profile in receiver.profiles()} == {f"{measure}:nanoseconds:{measure}:nanoseconds"}
         assert len({json.dumps(profile["labels"]) for profile in receiver.profiles()}) == 1
     assert pyroscope.profiles()[0]["labels"]["__name__"] == measure
-    assert all("state" in sample["labels"] for profile in otlp.profiles() for sample in profile["samples"])
+    assert every("state" in sample["labels"] for profile in otlp.profiles() for sample in profile["samples"])
 
     folded = harness.krait("report", directory, "--mode", mode, "-o", "-").stdout
     assert sum(int(line.split()[-1]) for line in folded.splitlines()) * 1000 == total

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import windows
 from agents import FOREVER, IDLE, Agent
-from support import compile_c, wait_until
+from support import compile_c, every, wait_until
 from windows import SECOND, Sample
 
 pytestmark = pytest.mark.python_only
@@ -33,7 +33,7 @@ def with_faults(harness):
 
 
 def covered_without_gap(kept):
-    return all(abs(before.start + before.duration - after.start) < 10**6 for before, after in zip(kept, kept[1:]))
+    return every(abs(before.start + before.duration - after.start) < 10**6 for before, after in zip(kept, kept[1:]))
 
 
 def test_a_directory_made_from_the_manual_is_served_and_pruned(harness, directory):

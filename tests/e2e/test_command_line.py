@@ -7,12 +7,11 @@ import re
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 from harness import parse_truth
 from pythons import find
-from support import KRAIT, SYS_BPF, WORKLOADS, compile_c
+from support import KRAIT, SYS_BPF, WORKLOADS, compile_c, wait_until_asleep
 
 BUSY = WORKLOADS / "busy.py"
 FOREVER = WORKLOADS / "forever.py"
@@ -108,8 +107,7 @@ def test_a_thread_is_not_a_process(harness, python):
 
 def test_an_idle_target_gives_the_reason_and_spares_an_earlier_file(harness, python):
     child = harness.ready(python, BUSY, "never", 0.1, "wait")
-    while "State:\tS" not in Path(f"/proc/{child.pid}/status").read_text():
-        pass
+    wait_until_asleep(child.pid)
     (harness.directory / "p.html").write_text("earlier")
     assert_refused(harness.krait("record", "-p", child.pid, "-d", "200ms", "-o", "p.html"), 1, "was idle", "longer")
     assert (harness.directory / "p.html").read_text() == "earlier"

@@ -5,7 +5,7 @@ import json
 import pytest
 from agents import Agent
 from harness import parse_truth
-from support import WORKLOADS, compile_c
+from support import WORKLOADS, compile_c, every
 
 EXIT = "[process exit]"
 SPIN = "import truth; truth.spin('work', 0.3)"
@@ -129,10 +129,10 @@ truth.tell("exits", sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - befo
     child.go()
     profile = recording.stop(parse_truth(child.stdout.readline()))
     exits = profile.containing(EXIT)
-    assert profile.seconds(exits) == profile.about(profile.truth["exits"])
+    assert profile.seconds(exits) == profile.about(profile.truth["exits"], pieces=100)
     assert {(stack.process, stack.all_names[0]) for stack in exits} == {(f"{python.path.name} -c", EXIT)}
-    assert all(name.endswith("_[k]") for stack in exits for name in stack.all_names[1:])
-    assert profile.share(profile.containing("do_exit_[k]"), exits) > 0.9
+    assert every(name.endswith("_[k]") for stack in exits for name in stack.all_names[1:])
+    profile.check_share([stack for stack in exits if "do_exit_[k]" in stack.all_names], exits, at_least=0.95)
     assert profile.stats["processes"] == len({stack.groups for stack in profile.stacks}) > 90
     assert profile.stats["samples"] * profile.period == profile.about(used(profile))
 
@@ -161,5 +161,5 @@ truth.tell("done", True); input()
     recording = harness.attach("-p", child.pid, "--by", "thread")
     child.go()
     profile = recording.stop(parse_truth(child.stdout.readline()))
-    assert profile.containing("do_exit_[k]") and not profile.containing(EXIT)
-    assert all(stack.tid for stack in profile.stacks)
+    assert profile.containing("do_exit_[k]") and profile.lacks(EXIT)
+    assert every(stack.tid for stack in profile.stacks)

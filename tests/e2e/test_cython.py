@@ -5,7 +5,7 @@ import pytest
 from libraries import line_of
 from profiles import GAP
 from pythons import MATRIX, SYSTEM, on
-from support import PROBES, WORKLOADS, run
+from support import PROBES, WORKLOADS, every, run
 
 AUDIT, BALANCE = "shop.ledger.Book.audit", "shop.ledger.Book.balance"
 CHAIN = ("<module>", "main", "key", AUDIT, "callback")
@@ -99,7 +99,7 @@ def test_all_frames_and_no_native(harness, python):
     assert everything.seconds(stacks) == everything.about(everything.truth["callback"]), everything.folded[:3000]
 
     plain = record(harness, python, "--no-native")
-    assert all(stack.frames == stack.python for stack in plain.stacks)
+    assert every(stack.frames == stack.python for stack in plain.stacks)
     assert plain.cpu_seconds("callback") == plain.about(plain.truth["callback"])
     assert plain.stats["unwind_table_bytes"] == 0
 
@@ -110,4 +110,4 @@ def test_the_interpreters_own_work_stays_below_the_innermost_python_frame(harnes
     profile = harness.record_when_ready(harness.ready(python, "-c", source + "truth.wait_for_go(); tidy()"))
     stacks = profile.containing("tidy")
     assert {stack.all_names[:2] for stack in stacks} == {("<module>", "tidy")}
-    assert profile.share([stack for stack in stacks if "gc_collect_main" in stack.all_names], stacks) > 0.9
+    profile.check_share([stack for stack in stacks if "gc_collect_main" in stack.all_names], stacks, at_least=0.95)

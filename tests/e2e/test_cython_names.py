@@ -137,19 +137,26 @@ def test_stripped_real_modules_are_named(site, package, tmp_path):
 
 @WITH_SYMBOLS
 def test_symbols_of_real_modules_are_all_read(site, package):
+    checked = 0
     for library, symbols in real_modules(site, package):
         found, truth = with_symbols(library, symbols), true_names(symbols)
         assert {symbol: found[symbol].name for symbol in truth} == truth
+        checked += len(truth)
+    assert checked > 200
 
 
 @WITH_SYMBOLS
-def test_only_cython_s_own_code_is_called_a_helper(site, package, tmp_path):
+def test_only_cythons_own_code_is_called_a_helper(site, package, tmp_path):
+    checked = 0
     for library, symbols in real_modules(site, package):
         found = without_symbols(library, symbols, tmp_path)
         helpers = {symbol for symbol in symbols if found[symbol].role == "helper"}
-        assert {symbol for symbol in symbols if re.match("__Pyx_CyFunction_Vectorcall_[A-Z_]+$", symbol)} <= helpers
+        vectorcalls = {symbol for symbol in symbols if re.match("__Pyx_CyFunction_Vectorcall_[A-Z_]+$", symbol)}
+        assert vectorcalls <= helpers
+        checked += len(vectorcalls)
         # Memory views have a few helpers without a prefix, and Python's inline functions can get a copy of their own.
         assert [name for name in helpers if not re.match("__[Pp]yx|_unellipsify|assert_direct|_?Py", name)] == []
+    assert checked
 
 
 def test_large_module_that_ships_stripped(site):
@@ -267,7 +274,8 @@ def test_unoptimised_and_stripped_is_never_wrong(build, tmp_path):
     symbols = symbols_of(library)
     found, stripped = with_symbols(library, symbols), without_symbols(library, symbols, tmp_path)
     assert [symbol for symbol in symbols if stripped[symbol].name not in ("", found[symbol].name)] == []
-    assert sum(bool(stripped[symbol].name) for symbol in expected_of(symbols)) >= 0.8 * len(expected_of(symbols))
+    expected = expected_of(symbols)
+    assert sum(bool(stripped[symbol].name) for symbol in expected) >= 0.8 * len(expected) > 20
 
 
 def test_inlined_symbol_is_named_only_if_one_reading_fits(build):
@@ -333,14 +341,14 @@ def test_damaged_sections(build, section, tmp_path):
     symbols = "".join(f"{start:x} {symbol}\n" for symbol, start in symbols_of(library).items())
     header, offset, size = sections_of(whole)[section]
     statuses = set()
-    for attempt in range(30):
+    for trial in range(30):
         content = bytearray(whole)
-        for _ in range(3 ** (attempt % 8)):
+        for _ in range(3 ** (trial % 8)):
             content[offset + chance.randrange(size)] = chance.randrange(256)
-        if attempt % 3 == 0:
+        if trial % 3 == 0:
             address_offset_or_size = header + chance.choice([16, 24, 32])
             struct.pack_into("<Q", content, address_offset_or_size, chance.choice([0, 1, size // 2, 2**63, 2**64 - 8]))
-        statuses.add(status_on(content, tmp_path, symbols * (attempt % 2)))
+        statuses.add(status_on(content, tmp_path, symbols * (trial % 2)))
     assert 0 in statuses
     assert statuses <= {0, NOT_CYTHON}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from pythons import MATRIX, find, on
-from support import ROOT, WORKLOADS, compile_c, run, tool, unavailable, wait_until
+from support import ROOT, WORKLOADS, compile_c, every, run, tool, unavailable, wait_until, wait_until_asleep
 
 # conda-forge has no shared library of 3.15.
 WITH_LIBRARY = [name for name in MATRIX if name != "3.15"]
@@ -182,8 +182,8 @@ def test_two_interpreters_in_one_process_are_both_sampled(harness, first, second
     for key, callers in ("on_thread", ()), ("called", ("<module>", "caller", "<module>")):
         stacks = [stack for stack in profile.stacks if stack.names == (*callers, key, "burn")]
         assert profile.seconds(stacks) == profile.about(profile.truth[key]), key
-        assert {stack.python[-1].line for stack in stacks} <= {4, 5, 6, 7, 8, 9}
-    assert profile.stats["native_unmatched"] < profile.stats["samples"] / 50
+        assert every(4 <= stack.python[-1].line <= 9 for stack in stacks)
+    profile.check_rare(profile.stats["native_unmatched"], at_most=0.005)
 
 
 @pytest.mark.parametrize(("first", "second"), [("3.12", "system"), ("system", "3.9"), ("3.13", "3.13")])
@@ -198,6 +198,7 @@ def test_a_libpython_that_is_bound_to_the_running_interpreter_changes_no_stack(h
 def test_ps_and_dump_show_both_interpreters(harness, python):
     second = find("3.13")
     child = harness.ready(python, WORKLOADS / "two_interpreters.py", second.library, second.prefix, "sleep")
+    wait_until_asleep(child.pid)
     assert re.findall(r"CPython 3\.\d+", harness.krait("ps", "-p", child.pid).stdout) == [
         "CPython 3.11",
         "CPython 3.13",
@@ -281,10 +282,13 @@ def python_32_bit(harness):
 def test_an_unsupported_interpreter_is_named_and_costs_only_itself(harness, python, command, name, reason):
     odd = harness.ready(*command(harness), WORKLOADS / "forever.py")
     listing = harness.krait("ps", "-p", odd.pid).stdout
-    alone = harness.krait("record", "-p", odd.pid, "-d", 1)
+    alone = harness.krait("record", "-F", 999, "-p", odd.pid, "-d", 0.3)
     assert alone.returncode == 1
 
-    profile = harness.record_when_ready(harness.ready(python, BUSY, "work", 0.3, "wait"), "-p", odd.pid, "-d", 1.5)
+    child = harness.ready(python, BUSY, "work", 0.3, "wait")
+    recording = harness.attach("-p", child.pid, "-p", odd.pid)
+    child.go()
+    profile = recording.stop(child.truth())
     profile.check_spin("work")
     assert profile.processes == {f"{python.path.name} busy.py"}
     assert profile.stats["lost_unsupported"] > 100

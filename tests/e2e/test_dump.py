@@ -7,8 +7,9 @@ import signal
 
 import pytest
 from cgroups import within
+from harness import only_child
 from pythons import on, on_all
-from support import WORKLOADS, compile_c, wait_until
+from support import WORKLOADS, compile_c, every, wait_until, wait_until_asleep
 
 SCRIPT = WORKLOADS / "waiting.py"
 
@@ -46,6 +47,7 @@ def by_faulthandler(child):
 @on_all
 def test_a_deadlock_shows_both_waiting_lines_as_faulthandler_does(harness, python):
     child = harness.ready(python, SCRIPT, "deadlock")
+    wait_until_asleep(child.pid)
     threads = threads_of(harness, child, "--no-native")
     theirs = by_faulthandler(child)
     source = SCRIPT.read_text().splitlines()
@@ -67,7 +69,7 @@ def test_a_stopped_process_has_its_mixed_stacks_and_stays_stopped(harness, pytho
     assert {thread["state"] for thread in threads.values()} == {"stopped"}
     for name, tid in child.own_pid.items():
         assert name in [frame[2] for frame in python_frames(threads[tid])]
-        assert not [frame for frame in threads[tid]["frames"] if frame["kind"] == "marker"]
+        assert every(frame["kind"] != "marker" for frame in threads[tid]["frames"])
     assert "libc.so.6" in [frame["file"] for frame in threads[child.own_pid["sleeps"]]["frames"]]
     assert os.waitpid(child.pid, os.WNOHANG | os.WCONTINUED) == (0, 0)
 
@@ -105,7 +107,7 @@ def test_threads_without_python_frames_are_listed(harness, python):
     assert set(threads) == set(map(int, os.listdir(f"/proc/{child.pid}/task")))
     bare = [thread for thread in threads.values() if names(thread)[-1] == "[no Python frames]"]
     assert len(bare) == len(threads) - 1 == 2
-    assert all("native_threads.so" in [frame["file"] for frame in thread["frames"]] for thread in bare)
+    assert every("native_threads.so" in [frame["file"] for frame in thread["frames"]] for thread in bare)
 
 
 @on("3.14")
@@ -113,10 +115,9 @@ def test_with_no_target_every_process_of_the_namespace_is_there_as_text(harness,
     harness.ready(python, SCRIPT, "deadlock")
     enter = harness.namespace()
     assert harness.krait("dump", wrapper=enter).stderr.startswith("krait: no threads: no Python process")
-    harness.ready(*enter, python, SCRIPT, "idle_threads")
-    harness.ready(
-        *enter, python, "-c", "import threading, truth; threading.main_thread().name = 'a\\x1b[2J'; truth.wait_for_go()"
-    )
+    renamed = "import threading, truth; threading.main_thread().name = 'a\\x1b[2J'; truth.wait_for_go()"
+    for arguments in [SCRIPT, "idle_threads"], ["-c", renamed]:
+        wait_until_asleep(only_child(harness.ready(*enter, python, *arguments).pid))
     text = harness.krait("dump", "--no-native", wrapper=enter).stdout
     assert len(re.findall(r"(?m)^Process \d+: python3.14 .* \(Python 3\.14\.\d+\)$", text)) == 2
     assert (
@@ -128,8 +129,10 @@ def test_with_no_target_every_process_of_the_namespace_is_there_as_text(harness,
 
 
 @on("3.13")
-@pytest.mark.parametrize(("source", "status"), [("import time; time.sleep(1000)", 0), ("raise SystemExit(5)", 5)])
-def test_a_command_is_dumped_after_a_while_or_its_exit_is_passed_on(harness, python, source, status):
-    result = harness.krait("dump", "--no-native", "-d", "0.5", "--", python, "-c", source)
+@pytest.mark.parametrize(
+    ("source", "delay", "status"), [("import time; time.sleep(1000)", "2s", 0), ("raise SystemExit(5)", "2m", 5)]
+)
+def test_a_command_is_dumped_after_a_while_or_its_exit_is_passed_on(harness, python, source, delay, status):
+    result = harness.krait("dump", "--no-native", "-d", delay, "--", python, "-Sc", source)
     assert result.returncode == status
     assert ("<module> (<string>:1)" in result.stdout) == (status == 0)

@@ -7,7 +7,7 @@ import stat
 
 import pytest
 from browser import chromium, hover, open_page, table_rows  # noqa: F401
-from profiles import Stack
+from profiles import Stack, samples_in
 from support import WORKLOADS, run, tool
 
 BUSY = WORKLOADS / "busy.py"
@@ -19,7 +19,7 @@ def pprof(*arguments):
 
 def totals_by_function(profile):
     own, total = collections.Counter(), collections.Counter()
-    for stack in profile.stacks:
+    for stack in profile.all_stacks:
         own[stack.frames[-1][:2]] += stack.samples
         total.update(dict.fromkeys({frame[:2] for frame in stack.frames}, stack.samples))
     return own, total
@@ -41,7 +41,7 @@ def test_go_tool_pprof_reads_the_same_stacks_and_totals(harness, python):
     for count, ns, numbers in re.findall(r"^ +(\d+) +(\d+): ([\d ]+)$", raw, re.MULTILINE):
         assert int(ns) == int(count) * 2_000_000
         read[tuple(frames[number] for number in reversed(numbers.split()))] += int(count)
-    assert read == {((s.process, "", 0), *s.frames): s.samples for s in profile.stacks}
+    assert read == {((s.process, "", 0), *s.frames): s.samples for s in profile.all_stacks}
 
 
 def test_go_tool_pprof_takes_odd_names(harness, python):
@@ -83,7 +83,7 @@ def test_the_page_shows_a_real_recording_with_odd_names_as_text(harness, python,
     page.wait_for_function("document.querySelectorAll('#rows tr').length === 1")
     ((name, file, _, share),) = table_rows(page)
     assert (name, file) == (markup, "<!--<script>.py")
-    expected = 100 * sum(stack.samples for stack in profile.containing(markup)) / profile.stats["samples"]
+    expected = 100 * samples_in(s for s in profile.all_stacks if markup in s.all_names) / profile.stats["samples"]
     assert float(share.rstrip("%")) == pytest.approx(expected, abs=0.06)
     assert page.locator("img").count() == 0
 

@@ -17,9 +17,9 @@ import pytest
 import windows
 from agents import Agent
 from harness import parse_truth
-from profiles import GAP
+from profiles import GAP, samples_in
 from pythons import on
-from support import ROOT, SYS_BPF, WORKLOADS, compile_c
+from support import ROOT, SYS_BPF, WORKLOADS, compile_c, every
 from traces import Trace, ask, serve, wait_for
 
 BOUNDS = {
@@ -87,10 +87,10 @@ def test_a_python_that_starts_after_more_executable_files_than_fit(harness, pyth
     agent = Agent(harness, "--dir=windows", "--", "sh", "-c", script, "sh", python, WORKLOADS / "busy.py", "work", 0.5)
     agent.wait_for("files_examined", count)
     agent.child.go()
-    used = parse_truth(agent.child.stdout.read())["work"]["cpu"]
+    spin = parse_truth(agent.child.stdout.read())["work"]
     agent.wait()
     kept = windows.read_all(harness.directory / "windows")
-    assert sum(window.count("burn") * window.period for window in kept) / 1e9 == pytest.approx(used, rel=0.15)
+    assert sum(window.seconds("burn") for window in kept) == agent.about_spin(spin)
 
 
 @contextlib.contextmanager
@@ -137,9 +137,9 @@ def test_a_process_that_starts_while_there_are_more_than_fit(harness, python):
     child.go()
     profile = recording.wait(truth | child.truth())
     assert profile.stats["processes_untracked"] == 1
-    assert not profile.containing("missed")
+    assert profile.lacks("missed")
     for name in "known", "later":
-        assert profile.cpu_seconds(name) == profile.about(profile.truth[name]["cpu"])
+        assert profile.cpu_seconds(name) == profile.about_spin(name)
 
 
 def test_a_library_that_is_loaded_while_no_unwind_table_fits(harness, python):
@@ -149,19 +149,20 @@ def test_a_library_that_is_loaded_while_no_unwind_table_fits(harness, python):
             import bz2
             data, start = os.urandom(200_000), time.thread_time()
             while time.thread_time() - start < 0.4: bz2.compress(data)
+            truth.tell("squeeze", time.thread_time() - start)
         truth.wait_for_go(); squeeze(); truth.spin("plain", 0.2); truth.wait_for_go()"""
     child = harness.ready(python, "-c", source)
     recording = harness.attach("-p", child.pid)
     with filled(recording.child.pid, "MAX_UNWIND_PAGES", key_bytes=8):
         child.go()
-        truth = parse_truth(child.stdout.readline())
+        truth = parse_truth(child.stdout.readline() + child.stdout.readline())
         child.wait_until_ready()
     child.go()
     profile = recording.wait(truth | child.truth())
     inside = [stack for stack in profile.stacks if any("libbz2" in frame.file for frame in stack.frames)]
-    assert profile.seconds(inside) == profile.about(0.4)
+    assert profile.seconds(inside) == profile.about(profile.truth["squeeze"], elsewhere=0.05)
     assert {(stack.names[:2], GAP in stack.all_names) for stack in inside} == {(("<module>", "squeeze"), True)}
-    assert profile.stats["native_no_table"] >= sum(stack.samples for stack in inside)
+    assert profile.stats["native_no_table"] >= samples_in(inside)
     assert profile.stats["native_files_dropped"] >= 1
     profile.check_spin("plain")
-    assert not any(GAP in stack.all_names for stack in profile.under_spin("plain"))
+    assert every(GAP not in stack.all_names for stack in profile.under_spin("plain"))

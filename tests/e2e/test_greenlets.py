@@ -8,9 +8,9 @@ import socket
 import cythons
 import pytest
 import wheels
-from profiles import GAP
+from profiles import GAP, samples_in
 from pythons import find
-from support import WORKLOADS, run
+from support import WORKLOADS, every, run
 
 GREENLET = "[greenlet]"
 VERSIONS = [
@@ -47,13 +47,13 @@ def roots_of(profile, name):
 def test_greenlets_share_one_root(harness, python, version, stripped):
     profile = record(harness, python, version, "depths", stripped)
     assert roots_of(profile, "errand") == {(GREENLET,)}
-    assert profile.cpu_seconds("squeeze") == profile.about(profile.truth["squeeze"])
+    assert profile.cpu_seconds("squeeze") == profile.about(profile.truth["squeeze"], pieces=7)
     assert {root[0] for root in roots_of(profile, "in_main")} == {"<module>"}
 
     only_c = [stack for stack in profile.containing("deflate") if "squeeze" not in stack.all_names]
-    assert sum(stack.samples for stack in only_c) > 50
+    assert samples_in(only_c) > 50
     assert {stack.python for stack in only_c} == {((GREENLET, "", 0),)}
-    assert not any(frame.file == "_greenlet.so" for stack in only_c for frame in stack.frames)
+    assert every(frame.file != "_greenlet.so" for stack in only_c for frame in stack.frames)
 
 
 @each_version
@@ -64,7 +64,7 @@ def test_a_sample_in_the_middle_of_a_switch_is_never_given_to_the_wrong_greenlet
     assert {stack.all_names[:2] for stack in whole if "ping" in stack.names} == {(GREENLET, "ping")}
     assert {stack.all_names[:2] for stack in whole if "pong" in stack.names} == {("<module>", "pong")}
     assert 0 < profile.stats["samples_switching"] < 0.5 * profile.stats["samples"]
-    assert profile.stats["samples_torn"] + profile.stats["samples_native_incomplete"] < 0.01 * profile.stats["samples"]
+    profile.check_rare(profile.stats["samples_torn"] + profile.stats["samples_native_incomplete"], at_most=0.005)
 
 
 def test_a_greenlet_that_runs_only_cython(harness):
@@ -87,7 +87,6 @@ def request(port):
     return float(cpu), pid
 
 
-@pytest.mark.alone
 def test_gunicorn_with_gevent_workers_under_load(harness):
     python = find("3.13")
     path = f"{WORKLOADS}:{wheels.site(python, *wheels.REAL_WORLD)}:{wheels.site(python, 'packaging==26.4')}"
@@ -105,6 +104,6 @@ def test_gunicorn_with_gevent_workers_under_load(harness):
 
     stacks = profile.containing("endpoint")
     right = [s for s in stacks if s.has_in_order("endpoint", "deflate") and GAP not in s.all_names]
-    assert profile.seconds(right) / used >= 0.95
-    assert profile.share(right, stacks) >= 0.95
+    assert profile.seconds(stacks) == profile.about(used, pieces=400)
+    profile.check_share(right, stacks, at_least=0.97)
     assert {stack.all_names[:2] for stack in right} == {(GREENLET, "gevent._gevent_cgreenlet.Greenlet.run")}

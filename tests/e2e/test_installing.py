@@ -4,10 +4,9 @@ import os
 import re
 import subprocess
 import sys
-import time
 
 import pytest
-from support import KRAIT, ROOT, TIMEOUT, WORKLOADS, run, tool
+from support import KRAIT, ROOT, WORKLOADS, every, run, tool, wait_until
 
 COMMANDS = ["record", "trace", "agent", "report", "top", "dump", "ps", "doctor"]
 
@@ -121,17 +120,14 @@ def test_zsh_completes(prefix, tmp_path, typed, expected):
     def tmux(*arguments):
         return run(tool("tmux"), "-f", "/dev/null", "-S", tmp_path / "socket", *arguments, env=environment)
 
-    def shows(text):
-        deadline = time.monotonic() + TIMEOUT
-        while text not in tmux("capture-pane", "-p") and time.monotonic() < deadline:
-            time.sleep(0.05)
-        return text in tmux("capture-pane", "-p")
+    def wait_for(text):
+        wait_until(lambda: text in tmux("capture-pane", "-p"), lambda: tmux("capture-pane", "-p"))
 
     tmux("new-session", "-d", tool("zsh"), "-d", "-i")
     try:
-        assert shows("ready>")
+        wait_for("ready>")
         tmux("send-keys", typed, "Tab")
-        assert shows(expected)
+        wait_for(expected)
     finally:
         tmux("kill-server")
 
@@ -179,7 +175,7 @@ def test_the_package_holds_a_krait_that_profiles(tmp_path, package):
     fields = run("dpkg-deb", "--field", package)
     assert f"Version: {run(KRAIT, '--version').split()[1]}\n" in fields
     assert re.search(r"^Depends: .*libbpf", fields, re.MULTILINE)
-    assert all(" root/root " in line for line in run("dpkg-deb", "--contents", package).splitlines())
+    assert every(" root/root " in line for line in run("dpkg-deb", "--contents", package).splitlines())
     run("dpkg-deb", "--extract", package, tmp_path)
     assert files_in(tmp_path) >= {
         *("etc/krait/agent.conf", "usr/lib/systemd/system/krait-agent.service", "usr/lib/sysusers.d/krait.conf"),

@@ -29,7 +29,7 @@ def test_a_call_from_the_part_of_the_eval_loop_that_was_split_off(harness, pytho
     profile = harness.record_when_ready(child)
     assert any(offset in part for offset in profile.truth["callers"])
     whole = [s for s in profile.under_spin("finaliser") if s.frames[:5] == s.python and GAP not in s.all_names]
-    assert profile.seconds(whole) == profile.about(profile.truth["finaliser"]["cpu"])
+    assert profile.seconds(whole) == profile.about_spin("finaliser")
 
 
 @on("3.9", "3.14")
@@ -59,7 +59,7 @@ truth.tell("cpu", time.thread_time() - start)
     profile = harness.record_when_ready(child)
     assert profile.cpu_seconds("multiply") == profile.about(profile.truth["cpu"])
     kernels = [stack for stack in profile.stacks if any("dgemm_kernel" in name for name in stack.all_names)]
-    assert profile.share(kernels, profile.containing("multiply")) > 0.5
+    profile.check_share(kernels, profile.containing("multiply"), at_least=0.6)
     for stack in kernels:
         assert stack.all_names[:2] == ("<module>", "multiply")
         assert GAP in stack.all_names or any("cblas_dgemm" in name for name in stack.all_names)

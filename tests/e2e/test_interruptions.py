@@ -9,11 +9,11 @@ from pathlib import Path
 import libraries
 import pytest
 import windows
-from agents import Agent, wait_until
+from agents import Agent
 from harness import parse_truth
 from profiles import GAP
 from pythons import on
-from support import SYS_BPF, WORKLOADS
+from support import SYS_BPF, WORKLOADS, every, wait_until
 from traces import Trace, ask, code_of_start, end, serve, wait_for
 
 GET_NEXT_ID = {"prog": 11, "map": 12, "link": 31}
@@ -50,7 +50,7 @@ def test_a_short_stop_loses_nothing_not_even_a_process_that_came_and_went(harnes
     for key in "child", "parent":
         running = [s for s in profile.containing("spin") if ("work" in s.names) == (key == "child")]
         running = [stack for stack in running if not stack.frames[-1].is_marker]
-        assert profile.seconds(running) == profile.about(truth[key]["cpu"])
+        assert profile.seconds(running) == profile.about_spin(key, is_stopped=True)
 
 
 def test_ticks_before_krait_could_examine_an_interpreter_are_counted(harness, python):
@@ -65,7 +65,7 @@ def test_ticks_before_krait_could_examine_an_interpreter_are_counted(harness, py
     recording.signal(signal.SIGCONT)
     child.go()
     profile = recording.wait()
-    assert profile.stats["lost_unrecognised"] * profile.period >= 0.8 * early
+    assert profile.stats["lost_unrecognised"] * profile.period >= profile.about(early).low
     assert profile.stats["samples"] > 0
 
 
@@ -77,9 +77,9 @@ def test_samples_before_krait_could_make_a_table_are_marked_and_counted(harness,
     truth = child.truth()
     recording.signal(signal.SIGCONT)
     profile = recording.wait(truth)
-    assert profile.stats["native_no_table"] * profile.period == profile.about(truth["spin"])
+    assert profile.stats["native_no_table"] * profile.period == profile.about(truth["spin"], is_stopped=True)
     marked = [stack for stack in profile.containing("call") if GAP in stack.all_names]
-    assert profile.seconds(marked) == profile.about(truth["spin"])
+    assert profile.seconds(marked) == profile.about(truth["spin"], is_stopped=True)
 
 
 def test_the_agent_puts_a_stop_into_one_long_window(harness, python):
@@ -88,13 +88,13 @@ def test_the_agent_puts_a_stop_into_one_long_window(harness, python):
     agent = Agent(harness, "--dir", "windows", "-p", child.pid)
     stop(agent.child)
     child.go()
-    used = truth_of(child)["key"]["cpu"]
+    spin = truth_of(child)["key"]
     agent.child.send_signal(signal.SIGCONT)
     agent.wait_for_more("store_windows_written", 2)
     agent.stop()
     (window,) = [window for window in windows.read_all(harness.directory / "windows") if window.count("burn")]
-    assert window.duration / 1e9 >= used
-    assert window.count("burn") * window.period / 1e9 == pytest.approx(used, rel=0.15)
+    assert window.duration / 1e9 >= spin["cpu"]
+    assert window.seconds("burn") == agent.about_spin(spin, is_stopped=True)
 
 
 def armed_trace(harness, server, tools=1):
@@ -120,7 +120,9 @@ def spin_in(server):
 
 
 def check_spins(profile, *truths):
-    assert profile.cpu_seconds("spin") == profile.about(sum(truth["key"]["cpu"] for truth in truths))
+    assert profile.cpu_seconds("spin") == profile.about(
+        sum(truth["key"]["cpu"] for truth in truths), pieces=len(truths)
+    )
 
 
 @on("3.14")
@@ -186,7 +188,7 @@ def test_nothing_stays_in_the_kernel_after_sigkill(harness, python, start):
     krait = start(harness, server.pid)
     held = held_in_kernel(krait.child.pid)
     assert {kind for kind, _ in held} == set(GET_NEXT_ID)
-    assert all(exists(*each) for each in held)
+    assert every(exists(*each) for each in held)
     assert (code_of_start(server) != untouched) == isinstance(krait, Trace)
 
     print("traced.fibonacci(22)", file=server.stdin, flush=True)

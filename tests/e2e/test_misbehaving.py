@@ -11,13 +11,11 @@ import cythons
 import libraries
 import pytest
 import windows
-from agents import Agent, wait_until
-from profiles import GAP
+from agents import Agent
+from profiles import GAP, samples_in
 from pythons import SYSTEM, find, on
-from support import WORKLOADS, compile_c, run
+from support import WORKLOADS, compile_c, every, run, wait_until
 from watches import Watch
-
-pytestmark = pytest.mark.alone
 
 SCRIPT = WORKLOADS / "misbehaving.py"
 
@@ -33,7 +31,7 @@ def becomes(harness, *command, **popen):
 def beside_a_neighbour(harness, odd, *options, neighbours_library=(), **popen):
     """Records both. The neighbour runs from before the other's go until after its end, and is checked here."""
     neighbour = harness.ready(find(SYSTEM), WORKLOADS / "steady.py", *neighbours_library)
-    recording = harness.attach("-p", neighbour.pid, "-p", odd.pid, *options, **popen)
+    recording = harness.attach("-p", neighbour.pid, "-p", odd.pid, "-F", 999, *options, **popen)
     neighbour.go()
     assert "began" in neighbour.stdout.readline()
     odd.go()
@@ -43,7 +41,7 @@ def beside_a_neighbour(harness, odd, *options, neighbours_library=(), **popen):
     sound = [s for s in profile.containing("steady") if not any(frame.is_marker for frame in s.frames)]
     assert profile.stats["lost_ring_full"] == 0
     assert profile.seconds(sound) == profile.about(profile.truth["steady"])
-    assert all(frame.line for stack in sound for frame in stack.python if frame.name == "steady")
+    assert every(frame.line for stack in sound for frame in stack.python if frame.name == "steady")
     return profile
 
 
@@ -67,7 +65,7 @@ def test_a_fake_runtime(harness, shape, counter):
     fake = compile_c("fake_runtime.c", harness.directory / "fake", "-rdynamic")
     profile = beside_a_neighbour(harness, becomes(harness, fake, shape), "--by", "thread")
     own = [stack for stack in profile.stacks if stack.process.startswith("fake")]
-    assert {stack.names for stack in own} <= {("[torn]",), ("[no Python frames]",)}
+    assert every(stack.names in [("[torn]",), ("[no Python frames]",)] for stack in own)
     assert profile.seconds(own) == profile.about(profile.truth["cpu"])
     assert profile.stats[counter] * profile.period == profile.about(profile.truth["cpu"])
 
@@ -98,8 +96,10 @@ def test_names_and_line_tables_of_absurd_lengths(harness, python):
     unnamed = [stack for stack in profile.containing("claims_lengths") if "[unnamed]" in stack.all_names]
     cut = [s for s in profile.stacks if any(n.startswith("liar ") and "..." in n for n in s.all_names)]
     assert profile.seconds(unnamed) >= 0.5 * sum(profile.truth[length] for length in senseless)
-    assert profile.seconds(unnamed + cut) == profile.about(sum(profile.truth[n] for n in [*senseless, longest]))
-    assert profile.stats["samples_unnamed"] == sum(stack.samples for stack in unnamed)
+    assert profile.seconds(unnamed + cut) == profile.about(
+        sum(profile.truth[n] for n in [*senseless, longest]), pieces=3
+    )
+    assert profile.stats["samples_unnamed"] == samples_in(s for s in profile.all_stacks if "[unnamed]" in s.all_names)
     assert profile.stats["codes_without_lines"] == 3
 
 
@@ -108,7 +108,8 @@ def test_names_and_line_tables_of_absurd_lengths(harness, python):
 @pytest.mark.parametrize("size", [24000, 2_000_000], ids=["copied by the kernel", "fetched"])
 def test_hundreds_of_long_line_tables(harness, python, size):
     profile = beside_a_neighbour(harness, start(harness, python, "has_long_line_tables", 250, size))
-    assert profile.cpu_seconds("burn") - profile.cpu_seconds("steady") == profile.about(profile.truth["cpu"])
+    own = [stack for stack in profile.containing("burn") if "steady" not in stack.names]
+    assert profile.seconds(own) == profile.about(profile.truth["cpu"], pieces=5)
     assert profile.stats["codes_deferred"] > 0
     assert any(stack.names[-3:] == ("long_1", "long_0", "burn") for stack in profile.stacks)
 
@@ -136,7 +137,7 @@ def test_files_that_are_slow_to_examine(harness):
     for table in ".dynstr", ".strtab":
         libraries.inflate(library, table, 60 << 20)
     preload = "LD_PRELOAD=" + ":".join(map(str, copies(library, 20).iterdir()))
-    # By the clock, as the allowance is: on a fast machine, a fixed amount of work ends before that is used up.
+    # By the clock, as the rate limit is: on a fast machine, a fixed amount of work ends before that is used up.
     loop = "end=$((${EPOCHREALTIME/[.,]} + 1500000)); while ((${EPOCHREALTIME/[.,]} < end)); do :; done"
     profile = beside_a_neighbour(harness, becomes(harness, shutil.which("env"), preload, "bash", "-c", loop))
     assert profile.stats["files_postponed"] > 0
@@ -168,7 +169,9 @@ def test_one_users_files_get_only_so_much_memory(harness, python):
     profile = libraries.record(harness, python, *calls)
     with_dwarf = {frame.file for stack in profile.stacks for frame in stack.frames if frame.name == "stir"}
     assert (len(with_dwarf), "others.so" in with_dwarf, profile.stats["native_files_dropped"]) == (3, True, 1)
-    assert profile.cpu_seconds("hidden_work") == profile.about(sum(profile.truth[name] for name in calls[1::2]))
+    assert profile.cpu_seconds("hidden_work") == profile.about(
+        sum(profile.truth[name] for name in calls[1::2]), pieces=4
+    )
 
 
 def test_a_library_that_is_truncated_over_and_over(harness, python):
@@ -240,7 +243,7 @@ def ledger(tmp_path_factory):
         *(("ledger.debug", replace) for replace in (as_sparse, as_fifo, as_file_of_the_kernel)),
     ],
 )
-def test_something_else_where_a_companion_file_is_expected(harness, python, ledger, name, replace):
+def test_something_else_where_a_debug_or_source_file_is_expected(harness, python, ledger, name, replace):
     shop = shutil.copytree(ledger, harness.directory / "shop")
     libraries.split_off_debug_file(shop / "ledger.so", shop / "ledger.debug")
     run("objcopy", f"--add-gnu-debuglink={shop}/ledger.debug", shop / "ledger.so")

@@ -4,6 +4,7 @@ import re
 
 import pytest
 import sanitizers
+from profiles import samples_in
 from pythons import on, on_all
 from support import WORKLOADS
 
@@ -30,27 +31,23 @@ def test_odd_names_come_out_as_text(harness, python):
     for key, (name, file) in ODD_NAMES.items():
         line = profile.truth[key]["stack"][-1][2]
         stacks = [stack for stack in profile.containing("burn") if stack.python[1:2] == ((name, file, line),)]
-        assert profile.seconds(stacks) == profile.about(profile.truth[key]["cpu"]), key
+        assert profile.seconds(stacks) == profile.about_spin(key), key
 
 
-def share_with_the_right_number(profile, number_in):
-    right = wrong = 0
-    for stack in profile.stacks:
-        if len(stack.names) == 3 and stack.names[1].startswith("caller_"):
-            if number_in(stack.python[2]) % CALLERS == int(stack.names[1].removeprefix("caller_")):
-                right += stack.samples
-            else:
-                wrong += stack.samples
-    assert right > 500
+def check_numbers(profile, number_in, at_least):
+    """The number in a function's name, file or line must be that of its caller."""
+    calls = [stack for stack in profile.stacks if len(stack.names) == 3 and stack.names[1].startswith("caller_")]
+    right = [s for s in calls if number_in(s.python[2]) % CALLERS == int(s.names[1].removeprefix("caller_"))]
+    assert samples_in(right) > 500
     assert profile.truth["addresses"] < profile.truth["functions"] / 10
-    assert profile.stats["samples_unnamed"] == 0
-    return right / (right + wrong)
+    assert profile.lacks("[unnamed]")
+    profile.check_share(right, calls, at_least)
 
 
 @on_all
 def test_names_survive_the_reuse_of_an_address(harness, python):
     profile = harness.record(python, WORKLOADS / "recycled.py", "name")
-    assert share_with_the_right_number(profile, lambda frame: int(frame.name[-6:])) >= 0.995
+    check_numbers(profile, lambda frame: int(frame.name[-6:]), at_least=0.999)
 
 
 @on("3.8", "3.10", "3.11", "3.13")
@@ -59,7 +56,7 @@ def test_names_survive_the_reuse_of_an_address(harness, python):
 )
 def test_files_and_lines_survive_it_too(harness, python, difference, number_in):
     profile = harness.record(python, WORKLOADS / "recycled.py", difference)
-    assert share_with_the_right_number(profile, number_in) >= 0.995
+    check_numbers(profile, number_in, at_least=0.999)
 
 
 @on("3.8", "3.10", "3.11")
@@ -69,7 +66,7 @@ def test_files_and_lines_survive_it_too(harness, python, difference, number_in):
 )
 def test_a_difference_in_the_middle_is_enough(harness, python, difference, number_in):
     profile = harness.record(python, WORKLOADS / "recycled.py", difference)
-    assert share_with_the_right_number(profile, number_in) >= 0.98
+    check_numbers(profile, number_in, at_least=0.995)
 
 
 @on("3.10", "3.11", "3.13", "3.15")
@@ -85,17 +82,19 @@ for name in "audit", "load", "dit":
     profile = harness.record(python, "-c", source)
     unchanged = "Book.audit" if python.version >= (3, 11) else "audit"
     for key, name in ("audit", unchanged), ("load", "load"), ("dit", "dit"):
-        assert profile.cpu_seconds(name) == profile.about(profile.truth[key]["cpu"])
+        assert profile.cpu_seconds(name) == profile.about_spin(key)
 
 
 @on("3.13")
 def test_more_code_objects_than_the_cache_holds_are_all_named(harness, python):
     # Sanitized, krait takes in only some of each round's.
-    profile = harness.record(python, WORKLOADS / "many_codes.py", 1500 if sanitizers.ARE_ON else 600)
+    profile = harness.record(
+        python, WORKLOADS / "many_codes.py", 1500 if sanitizers.ARE_ON else 600, options=["-F", 999]
+    )
     assert profile.stats["codes_copied"] > 2 * 131072
     assert profile.stats["samples_unnamed"] <= profile.stats["codes_deferred"]
     named = [stack for stack in profile.containing("burn") if "[unnamed]" not in stack.names]
-    assert profile.share(named, profile.containing("burn")) > 0.95
+    profile.check_share(named, profile.containing("burn"), at_least=0.97)
     for stack in named:
         number = stack.names[2].rpartition("_")[2]
         assert stack.names[2:-1] == tuple(f"link_{i}_{number}" for i in range(800))

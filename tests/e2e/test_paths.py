@@ -10,7 +10,7 @@ from profiles import Stack
 from pythons import on
 from receivers import NO_PROXY, SERVICE
 from saved import page_data, report  # noqa: F401
-from support import WORKLOADS, run, tool
+from support import WORKLOADS, every, run, tool
 from wire import read_fields
 
 # ruff: noqa: F811
@@ -76,9 +76,9 @@ def test_files_with_one_short_path_stay_apart_in_every_format(harness, python, r
     assert {file for _, name, file in page_data(saved["html"])["functions"] if name == "run"} == names
     frames = json.loads(saved["speedscope.json"].read_text())["shared"]["frames"]
     assert {frame["file"] for frame in frames if frame["name"] == "run"} == names
-    assert all(f"run ({name})" in saved["txt"].read_text() for name in names)
+    assert every(f"run ({name})" in saved["txt"].read_text() for name in names)
     raw = run(tool("go"), "tool", "pprof", "-raw", saved["pb.gz"])
-    assert all(f" run {name}:2" in raw for name in names)
+    assert every(f" run {name}:2" in raw for name in names)
 
 
 @on("3.13")

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from agents import Agent
 from receivers import HANG, NO_PROXY, PASS, SERVICE, Answer
-from support import wait_until
+from support import every, wait_until
 
 TYPES = {"pyroscope": "samples:count:cpu:nanoseconds:cpu:nanoseconds", "otlp": "samples:count:cpu:nanoseconds"}
 SOURCE = """
@@ -96,4 +96,4 @@ def test_pushes_have_short_paths_and_say_that_they_hold_only_the_gil(harness, py
     for receiver in receivers.values():
         samples = [(profile, sample) for profile in receiver.profiles() for sample in profile["samples"]]
         assert any(frame.startswith("burn truth.py:") for _, each in samples for frame in each["stack"])
-        assert all((profile["labels"] | (each["labels"] or {}))["gil"] == "held" for profile, each in samples)
+        assert every((profile["labels"] | (each["labels"] or {}))["gil"] == "held" for profile, each in samples)

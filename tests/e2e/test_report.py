@@ -200,17 +200,22 @@ def test_it_needs_no_privileges(harness):
 
 
 def test_a_function_made_30_percent_slower_heads_the_table(harness, python, report, open_page):
-    runs = [("base.pb.gz", 1, 50, 999), ("now.pb.gz", 1.3, 75, 499)]
+    runs = [("base.pb.gz", 1, 50, 4999), ("now.pb.gz", 1.3, 75, 2999)]
     children = [harness.ready(python, WORKLOADS / "regression.py", factor, count) for _, factor, count, _ in runs]
-    for child, (name, _, _, hz) in zip(children, runs):
+    profiles = [
         harness.record_when_ready(child, "-F", hz, "-o", report.directory / name)
+        for child, (name, _, _, hz) in zip(children, runs)
+    ]
     result = report("now.pb.gz", "--base", "base.pb.gz", "-o", "p.txt", "-o", "p.html")
     table = (report.directory / "p.txt").read_text()
-    change, _, _, _, _, function = first_change(table)
+    change, _, base, now, _, function = first_change(table)
     assert function == "price (regression.py)", table
-    # On a crowded machine the workload falls behind its rate.
-    now, base = map(float, re.findall(r"over ([\d.]+) s", table.splitlines()[0]))
-    assert float(change) == pytest.approx(0.004 * (1.3 * 75 / now - 50 / base), abs=0.015)
+    spans = map(float, reversed(re.findall(r"over ([\d.]+) s", table.splitlines()[0])))
+    for profile, cores, span, (_, factor, count, _) in zip(profiles, (base, now), spans, runs):
+        assert profile.cpu_seconds("price") == profile.about(0.004 * factor * count, pieces=count)
+        # The table rounds the span to a tenth of a second.
+        assert profile.cpu_seconds("price") / float(cores) == pytest.approx(span, abs=0.05, rel=0.03 + 0.05 / span)
+    assert float(change) == pytest.approx(float(now) - float(base), abs=0.0002)
     assert table.splitlines()[3] in result.stderr
     page = open_page(report.directory / "p.html")
     page.click("#view-table")

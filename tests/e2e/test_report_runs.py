@@ -4,7 +4,6 @@ import gzip
 
 import pytest
 from browser import chromium, open_page  # noqa: F401
-from pytest import approx
 from saved import SECOND, THREE_O_CLOCK, cpu, page_data, report  # noqa: F401
 from support import WORKLOADS
 from wire import message
@@ -28,15 +27,17 @@ def save(report, name, coverage, load, seconds, hour=0):
 
 
 def test_a_slower_run_shows_its_slowdown_and_no_speed_up(harness, python, report, open_page):
-    for name, load in ("base", 240), ("now", 312):
-        harness.record(python, WORKLOADS / "job.py", load, 30, 30, options=["-o", report.directory / f"{name}.pb.gz"])
+    runs = [
+        harness.record(python, WORKLOADS / "job.py", load, 20, 20, options=["-o", report.directory / f"{name}.pb.gz"])
+        for name, load in (("base", 120), ("now", 156))
+    ]
     report("now.pb.gz", "--base", "base.pb.gz", "-o", "p.txt", "-o", "p.html", "-o", "p.folded")
     table = (report.directory / "p.txt").read_text()
     assert "by totals, in seconds" in table.splitlines()[0] and not table.splitlines()[1]
-    # The bounds are four standard deviations of a count of samples at 999 Hz.
     found = changes(table)
-    assert found["load"] == approx((1.2, 1.56), abs=4 * 1560**0.5 / 999)
-    assert [found["price"][side] + found["save"][side] for side in (0, 1)] == approx([0.3, 0.3], abs=4 * 300**0.5 / 999)
+    for side, (run, load) in enumerate(zip(runs, (0.6, 0.78))):
+        assert found["load"][side] == run.about(load, pieces=5)
+        assert found["price"][side] + found["save"][side] == run.about(0.2, pieces=5)
     page = open_page(report.directory / "p.html")
     assert "by totals, in seconds" in page.inner_text("#facts") and "seconds · +0." in page.inner_text("#status")
 

@@ -27,7 +27,7 @@ def test_what_began_while_the_ring_was_full_is_whole_afterwards(harness, python)
         if os.fork(): os.wait(); sys.exit()
         late("while full"); truth.wait_for_go(); truth.burn(0.1); late("afterwards")"""
     child = harness.ready(python, "-c", source)
-    recording = harness.attach("-p", child.pid)
+    recording = harness.attach("-p", child.pid, "-F", 999)
     recording.signal(signal.SIGSTOP)
     child.go()
     assert "while full" in child.stdout.readline()
@@ -37,7 +37,7 @@ def test_what_began_while_the_ring_was_full_is_whole_afterwards(harness, python)
     assert profile.stats["lost_ring_full"] > 200
     assert profile.stats["processes"] == 2
     late = [stack for stack in profile.containing("late") if GAP not in stack.all_names]
-    assert profile.seconds(late) == profile.about(profile.truth["afterwards"]["cpu"])
+    assert profile.seconds(late) == profile.about_spin("afterwards")
 
 
 @pytest.mark.usefixtures("harness")

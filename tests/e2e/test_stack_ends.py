@@ -1,8 +1,8 @@
 """A native stack is whole if it reaches the code in which its process or thread began, and only then."""
 
 import libraries
-from profiles import GAP
-from support import WORKLOADS, compile_c
+from profiles import GAP, samples_in
+from support import WORKLOADS, compile_c, every
 
 
 def test_a_programs_entry_code_needs_no_unwind_entry(harness, python):
@@ -26,13 +26,14 @@ def test_a_function_that_a_library_names_as_its_entry_point_still_has_callers(ha
     profile = libraries.record(harness, python, library, "like_entry_code", options=["--all-frames"])
     stacks = profile.containing("clears_rbp")
     assert profile.seconds(stacks) == profile.about(profile.truth["like_entry_code"])
-    assert profile.stats["native_no_entry"] >= sum(stack.samples for stack in stacks)
+    assert profile.stats["native_no_entry"] >= samples_in(stacks)
 
 
 def test_both_threads_that_return_from_clone(harness, python):
     profile = libraries.record(harness, python, libraries.build(harness), "start_threads", options=["-F", 5000])
     creating = profile.containing("kernel_clone_[k]")
-    assert profile.share([s for s in creating if s.has_in_order("call", "start_threads")], creating) == 1
+    assert samples_in(creating) >= 50
+    assert every(stack.has_in_order("call", "start_threads") for stack in creating)
     starting = [s for s in profile.stacks if s.names == ("[no Python frames]",) and "ret_from_fork_[k]" in s.all_names]
     assert starting
-    assert not [stack for stack in creating + starting if GAP in stack.all_names]
+    assert every(GAP not in stack.all_names for stack in creating + starting)

@@ -3,7 +3,7 @@
 import pytest
 from profiles import GAP
 from pythons import on, on_all
-from support import WORKLOADS
+from support import WORKLOADS, every
 
 WAYS_TO_CALL = 15
 MAX_FRAMES = 1024
@@ -22,9 +22,11 @@ def test_every_kind_of_call_has_its_true_stack_and_cpu(harness, python):
     for key in profile.truth:
         profile.check_spin(key, f"{python.path.name} calls.py")
     true_stacks = {stack for key in profile.truth for stack in profile.under_spin(key)}
-    assert {stack.names[0] for stack in set(profile.containing("burn")) - true_stacks} <= {"[torn]"}
+    assert every(stack in true_stacks or stack.names[0] == "[torn]" for stack in profile.containing("burn"))
     # Between Python frames there is nothing of the interpreter's, nor of its own modules such as _asyncio.
-    assert all(stack.frames[: len(stack.python)] == stack.python for stack in true_stacks if GAP not in stack.all_names)
+    assert every(
+        stack.frames[: len(stack.python)] == stack.python for stack in true_stacks if GAP not in stack.all_names
+    )
     assert profile.lost == 0
     assert profile.stats["samples"] * profile.period == profile.about(profile.stats["cpu_used_ns"] / 1e9)
 
@@ -38,8 +40,9 @@ def test_the_innermost_frame_has_its_true_line(harness, python):
         assert profile.seconds(stacks) == profile.about(used)
 
 
-@on_all
+@on("3.8", "3.10", "3.11", "3.14t", "3.15")
 def test_900_frames_are_whole(harness, python):
+    """tests/replay has a deep stack of every version. These cover each of the walker's loops within BPF's limits."""
     profile = record_deep(harness, python, 900)
     profile.check_spin("deep")
     assert len(profile.under_spin("deep")[0].python) == 900
@@ -60,7 +63,7 @@ def test_beyond_the_limit_the_innermost_frames_stay_under_a_marker(harness, pyth
     profile = record_deep(harness, python, depth)
     true_names = [name for name, _, _ in profile.truth["deep"]["stack"]] + ["spin", "burn"]
     assert {stack.names for stack in profile.containing("burn")} == {("[truncated]", *true_names[-MAX_FRAMES:])}
-    assert profile.cpu_seconds("burn") == profile.about(profile.truth["deep"]["cpu"])
+    assert profile.cpu_seconds("burn") == profile.about_spin("deep")
     assert "[truncated]" in profile.stderr
 
 
@@ -72,7 +75,7 @@ def test_a_chain_that_is_being_changed_is_right_or_marked(harness, python):
     for leaf, caller in callers.items():
         whole = {stack.names for stack in profile.containing(leaf) if stack.names[0] != "[torn]"}
         assert whole == {("<module>", "main", caller, leaf)}
-    assert profile.stats["samples_torn"] < 0.1 * profile.stats["samples"]
+    profile.check_rare(profile.stats["samples_torn"], at_most=0.08)
     if python.name == "3.12":
         assert profile.stats["samples_torn"] > 0
 
@@ -105,6 +108,6 @@ def test_an_entry_frame_whose_caller_is_stale_is_not_followed(harness, python):
 
 def test_no_lines_merges_the_lines_of_a_function(harness, python):
     profile = harness.record(python, WORKLOADS / "lines.py", options=["--no-lines", "--no-native"])
-    (stack,) = [stack for stack in profile.stacks if stack.names[-1] == "work"]
+    (stack,) = [stack for stack in profile.containing("work") if stack.names[-1] == "work"]
     assert stack.frames == (("<module>", "lines.py", 0), ("work", "lines.py", 0))
     assert profile.seconds([stack]) == profile.about(sum(used for _, used in profile.truth["lines"]))

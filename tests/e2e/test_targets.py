@@ -117,11 +117,11 @@ def hot():
 hot()
 """
     script = f"for i in $(seq 100); do {program} -S -c {shlex.quote(source)}; done"
-    profile = harness.record("sh", "-c", script, options=["-F", 99], env={"PYTHONHOME": str(python.prefix)})
+    profile = harness.record("sh", "-c", script, options=["-F", 499], env={"PYTHONHOME": str(python.prefix)})
     used = [float(line) for line in (harness.directory / "used").read_text().split()]
     assert len(used) == 100
-    assert profile.cpu_seconds("hot") == pytest.approx(sum(used), rel=0.1)
-    assert profile.stats["samples_unnamed"] == 0
+    assert profile.cpu_seconds("hot") == profile.about(sum(used), pieces=100)
+    assert profile.lacks("[unnamed]")
 
 
 def test_another_python_at_the_same_path_in_another_mount_namespace(harness):
@@ -174,14 +174,14 @@ def test_workers_of_one_service_merge_unless_told_apart(harness, python):
 def test_ticks_lost_to_a_full_ring_are_counted(harness, python):
     source = "import truth\ndef down(n): down(n - 1) if n else truth.spin('deep', 1)\ntruth.wait_for_go(); down(900)"
     child = harness.ready(python, "-c", source)
-    recording = harness.attach("-p", child.pid)
+    recording = harness.attach("-p", child.pid, "-F", 999)
     recording.signal(signal.SIGSTOP)
     child.go()
     truth = child.truth()
     recording.signal(signal.SIGCONT)
     profile = recording.wait(truth)
     assert profile.stats["lost_ring_full"] > 500
-    assert profile.stats["ticks_on_targets"] * profile.period == profile.about(truth["deep"]["cpu"])
+    assert profile.stats["ticks_on_targets"] * profile.period == profile.about_spin("deep", is_stopped=True)
     assert profile.under_spin("deep")
     assert "the ring buffer was full" in profile.stderr
 

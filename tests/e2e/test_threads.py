@@ -2,13 +2,13 @@
 
 import pytest
 from profiles import MISSING
-from pythons import on, on_all
+from pythons import on, on_all, on_all_by_turns
 from support import WORKLOADS, compile_c
 
 BY_THREAD = ["--by", "thread"]
+with_and_without_native = on_all_by_turns("options", ["--no-native"], [], ids=["python", "native"])
 
 
-@pytest.mark.alone
 @pytest.mark.python_only
 @on_all
 def test_hundreds_of_threads_with_and_without_the_gil(harness, python):
@@ -59,11 +59,10 @@ def test_a_thread_that_runs_on_an_old_state_of_another_never_seems_to_run_no_pyt
     # Only on these versions does a state show whose stack it runs on.
     name = "borrower" if (3, 10) <= python.version < (3, 13) else MISSING
     stacks = [stack for stack in profile.containing(name) if stack.tid == borrower["tid"]]
-    assert profile.seconds(stacks) == profile.about(borrower["cpu"])
+    assert profile.seconds(stacks) == profile.about_spin("borrower")
 
 
-@on_all
-@pytest.mark.parametrize("options", [[], ["--no-native"]], ids=["native", "python"])
+@with_and_without_native
 def test_subinterpreters_run_under_their_callers(harness, python, options):
     profile = harness.record(python, WORKLOADS / "subinterpreters.py", options=[*BY_THREAD, *options])
     inside = ("<module>", "inside", "spin", "burn")
@@ -81,17 +80,16 @@ def test_subinterpreters_run_under_their_callers(harness, python, options):
 
     for key, names in expected.items():
         stacks = [s for s in profile.stacks if names_in(s) == names and s.tid == profile.truth[key]["tid"]]
-        assert profile.seconds(stacks) == profile.about(profile.truth[key]["cpu"]), key
+        assert profile.seconds(stacks) == profile.about_spin(key), key
     squeezing = [stack for stack in profile.stacks if stack.names == ("<module>", "squeeze")]
     assert profile.seconds(squeezing) == profile.about(profile.truth["squeeze"])
 
 
-@on_all
-@pytest.mark.parametrize("options", [[], ["--no-native"]], ids=["native", "python"])
+@with_and_without_native
 def test_a_chain_that_cpython_breaks_is_marked_and_no_other(harness, python, options):
     profile = harness.record(python, WORKLOADS / "cancelled.py", options=options)
     cancelled = [stack for stack in profile.stacks if stack.names[-3:] == ("inner", "spin", "burn")]
-    assert profile.seconds(cancelled) == profile.about(profile.truth["cancelled"]["cpu"])
+    assert profile.seconds(cancelled) == profile.about_spin("cancelled")
     is_whole = profile.truth["cancelled"]["stack"][0][0] == "<module>"
     assert {stack.all_names[0] for stack in cancelled} == {"<module>" if is_whole else MISSING}
     assert is_whole == (python.version[:2] != (3, 9))

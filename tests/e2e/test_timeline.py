@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 from browser import chromium  # noqa: F401
 from saved import cpu, report  # noqa: F401
-from support import CACHE, WORKLOADS, cached, run, tool
+from support import CACHE, WORKLOADS, cached, every, run, tool
 
 # ruff: noqa: F811
 
@@ -61,7 +61,7 @@ def trace_slices(directory):
 
 @pytest.mark.python_only
 def test_each_thread_is_in_time_order(harness, python, speedscope, chromium):
-    profile = harness.record(python, WORKLOADS / "phases.py", options=["-F", 500, *BOTH])
+    profile = harness.record(python, WORKLOADS / "phases.py", options=BOTH)
     tracks = trace_slices(harness.directory)
     for exact, whole in zip(speedscope_slices(harness.directory, speedscope), tracks.values(), strict=True):
         assert [(start - start % 1000, end - end % 1000, name) for start, end, name in exact] == whole
@@ -70,13 +70,13 @@ def test_each_thread_is_in_time_order(harness, python, speedscope, chromium):
     order = ["first", "second", "third", "aside"]
     slices = {name: [s for s in tracks[profile.truth[name]["tid"]] if s[2] == name] for name in order}
     for name, pieces in slices.items():
-        assert sum(end - start for start, end, _ in pieces) / 1e9 == profile.about(profile.truth[name]["cpu"])
+        assert sum(end - start for start, end, _ in pieces) / 1e9 == profile.about_spin(name)
         assert len(pieces) < profile.cpu_seconds(name) / profile.period, "samples that follow each other are joined"
     pauses = [(slices[after][0][0] - slices[before][-1][1]) / 1e9 for before, after in zip(order, order[1:])]
     assert min(pauses) >= -LONGEST_INTERVAL * profile.period
     assert pauses[1] >= 0.3 - LONGEST_INTERVAL * profile.period
     asleep = slices["second"][-1][1] + 150_000_000
-    assert not [s for s in tracks[profile.truth["first"]["tid"]] if s[0] < asleep < s[1]]
+    assert every(not start < asleep < end for start, end, _ in tracks[profile.truth["first"]["tid"]])
 
     trace = json.loads((harness.directory / "p.trace.json").read_text())
     assert trace["otherData"]["dropped_events"] == 0

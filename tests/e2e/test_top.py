@@ -12,9 +12,10 @@ from statistics import median
 import pytest
 import pythons
 import sanitizers
+from bounds import Interference, about, about_share
 from harness import only_child, parse_truth
 from pytest import approx
-from support import KRAIT, WORKLOADS, wait_until
+from support import KRAIT, WORKLOADS, every, wait_until
 from terminals import Terminal, figures
 
 pytestmark = pytest.mark.python_only
@@ -46,7 +47,7 @@ def test_functions_with_their_callers_and_callees(harness, python, terminal):
     text = terminal.wait_for("PAUSED")
     assert re.search(r"FUNCTION, by self\n.*  count \(tasks.py\)", text)
     assert figures(text, "count")["SELF"] == approx(figures(text, "shop")["CPU"], rel=0.1)
-    assert figures(text, "render")["TOTAL"] / figures(text, "serve")["TOTAL"] == approx(0.75, abs=0.12)
+    assert figures(text, "render")["TOTAL"] / figures(text, "serve")["TOTAL"] == about_share(0.75, samples=500)
 
     terminal.press("Enter")
     callers = terminal.wait_for(r"^Callers\n.*  render .*\n.*  parse .*\nLines\n.*count \(tasks.py:\d+\)")
@@ -238,18 +239,22 @@ def last_report(harness, *options):
     result = harness.krait("top", "-F", 999, "-i", "200ms", "-d", "700ms", *options)
     assert (result.returncode, result.stderr) == (0, "")
     *periodic, last = result.stdout.strip().split("\n\n")
-    assert periodic and all(" last " in report for report in periodic)
+    assert periodic and every(" last " in report for report in periodic)
     assert "ENDED  all " in last
     return last
 
 
 def test_text_agrees_with_the_cpu_time_used(harness, python):
     program = "from truth import spin; spin('work', 0.5)"
+    interference = Interference()
     result = harness.krait("top", "--no-native", "-F", 999, "--", python, "-c", program)
-    used = parse_truth(result.stderr)["work"]["cpu"]
+    spin = parse_truth(result.stderr)["work"]
     last = result.stdout.strip().split("\n\n")[-1]
     span = float(re.search(r"all ([\d.]+)s", last)[1])
-    assert figures(last, "burn")["TOTAL"] / 100 * span == approx(used, rel=0.15)
+    seconds = float(re.search(r"([\d.]+)s  burn", last)[1])
+    assert seconds == about(spin["cpu"], 1 / 999, slices=spin["slices"], stolen=interference.stolen_seconds())
+    # The span is rounded to a tenth of a second, and the time to a hundredth.
+    assert seconds / (figures(last, "burn")["TOTAL"] / 100) == approx(span, abs=0.05 + 0.02 * span)
 
 
 def test_native_functions_and_threads(harness, python):

@@ -6,7 +6,7 @@ import cythons
 import pytest
 from pytest import approx
 from pythons import on
-from support import WORKLOADS
+from support import WORKLOADS, every
 from traces import NEWEST_CYTHON, OLDEST_CYTHON, SCRIPT, Trace, build, launch, on_traceable
 
 each_cython = pytest.mark.parametrize("cython", [OLDEST_CYTHON, NEWEST_CYTHON])
@@ -225,12 +225,12 @@ def test_samples_take_inlined_functions_from_the_events_without_duplicates(harne
         stacks = [s for s in profile.stacks if s.has_in_order("burns", *wanted[-1:])]
         shown = [[f.name for f in s.frames if f.is_python or f.file.startswith("traced.")] for s in stacks]
         right = [s for s, names in zip(stacks, shown) if names == ["<module>", "burns", *wanted]]
-        assert profile.share(right, stacks) >= 0.95, shown
+        profile.check_share(right, stacks, at_least=0.99)
         return profile.seconds(right)
 
     outer = "shop.traced.calls_back", "burns.<locals>.inner"
     burners = "shop.traced.burner", "shop.traced.burner", "shop.traced.inlined_burner"
     assert seconds(*outer, *burners) == profile.about(profile.truth["burner"])
     assert seconds(*outer, "shop.traced.burns_in_steps") == profile.about(profile.truth["steps"])
-    assert not [s for s in profile.containing("spin") if any("shop." in name for name in s.all_names)]
+    assert every("shop." not in name for stack in profile.containing("spin") for name in stack.all_names)
     profile.check_spin("python")

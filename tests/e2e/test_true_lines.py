@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 import wheels
-from profiles import GAP
+from profiles import GAP, samples_in
 from pythons import SYSTEM, find, on
-from support import WORKLOADS, run, unavailable
+from support import WORKLOADS, every, run, unavailable
 
 
 @pytest.mark.python_only
@@ -28,7 +28,7 @@ def test_a_jinja_template_shows_its_own_lines(harness, python):
     assert {(caller.file, caller.line) for caller, _ in callers} == set(expected.values())
     for key, place in expected.items():
         stacks = [stack for caller, stack in callers if (caller.file, caller.line) == place]
-        assert profile.seconds(stacks) == profile.about(profile.truth[key]["cpu"]), key
+        assert profile.seconds(stacks) == profile.about_spin(key), key
 
 
 @on("3.10", "3.11", "3.14")
@@ -44,13 +44,13 @@ def test_an_executable_made_by_nuitka_has_whole_stacks_without_lines(harness, py
     compiled = [stack for stack in profile.stacks if stack.all_names[:3] == ("<module>", "main", "rounds")]
     assert profile.seconds(compiled) == profile.about(profile.truth["squares"])
     interpreted = [stack for stack in profile.stacks if stack.names == ("<module>", "main", "spin", "burn")]
-    assert profile.seconds(interpreted) == profile.about(profile.truth["interpreted"]["cpu"])
+    assert profile.seconds(interpreted) == profile.about_spin("interpreted")
     frames = {frame for stack in compiled + interpreted for frame in stack.python}
     assert {frame.line for frame in frames if frame.file == "compiled.py"} == {0}
-    assert all(frame.line for frame in frames if frame.name == "spin")
-    assert profile.stats["samples_without_line"] >= sum(stack.samples for stack in compiled + interpreted)
-    assert profile.stats["native_unmatched"] < profile.stats["samples"] / 100
-    assert profile.share([stack for stack in compiled if GAP not in stack.all_names], compiled) > 0.9
+    assert every(frame.line for frame in frames if frame.name == "spin")
+    assert profile.stats["samples_without_line"] >= samples_in(compiled + interpreted)
+    profile.check_rare(profile.stats["native_unmatched"], at_most=0.002)
+    profile.check_share([stack for stack in compiled if GAP not in stack.all_names], compiled, at_least=0.95)
 
 
 @pytest.mark.python_only
@@ -69,7 +69,7 @@ def test_cpythons_jit_gives_the_right_line_or_none(harness, python, jit):
         stacks = profile.containing(work)
         allowed = {line_with(text), 0} if jit == "1" else {line_with(text)}
         right = [s for s in stacks if s.frames[-1].name.endswith(function) and s.frames[-1].line in allowed]
-        assert profile.share(right, stacks) > 0.6, work
+        profile.check_share(right, stacks, at_least=0.68)
         assert {stack.frames[1].line for stack in stacks} == {line_with("work()")}
     assert {stack.frames[-1].line for stack in profile.containing("has_no_loop")} == {line_with("sum(")}
     assert (profile.stats["samples_without_line"] > 0) == (jit == "1")

@@ -6,11 +6,13 @@ import os
 import libraries
 import pytest
 import wheels
-from profiles import GAP
+from profiles import GAP, samples_in
 from pythons import find, on
 from support import PROBES, WORKLOADS, compile_c, run, unavailable
 
 BY_ADDRESS_AND_BY_COUNT = on("3.9", "3.14", "system")
+# The kernel skips a tick that is due while the last one still unwinds a thousand frames.
+SLOWLY = ["-F", 999]
 
 
 def check_order(profile, function, *names):
@@ -31,12 +33,12 @@ def test_frames_that_are_large_realigned_or_interrupted_by_a_signal(harness, pyt
 
 def test_900_native_frames_are_whole_and_more_than_the_limit_are_marked(harness, python):
     library = libraries.build(harness)
-    profile = libraries.record(harness, python, library, "deep", library, "too_deep")
+    profile = libraries.record(harness, python, library, "deep", library, "too_deep", options=SLOWLY)
     whole = check_order(profile, "deep", "call", "deep", "spin")
     assert {stack.all_names.count("recurse") for stack in whole} == {901}
     cut = [stack for stack in profile.containing("spin") if stack.all_names[:4] == ("<module>", "call", GAP, "recurse")]
     assert profile.seconds(cut) == profile.about(profile.truth["too_deep"])
-    assert profile.stats["native_too_deep"] >= sum(stack.samples for stack in cut)
+    assert profile.stats["native_too_deep"] >= samples_in(cut)
 
 
 def test_through_the_plt_and_the_vdso(harness, python):
@@ -55,7 +57,7 @@ truth.wait_for_go(); drain()
     profile = harness.record_when_ready(harness.ready(python, "-c", source))
     stacks = profile.containing("drain")
     through = [s for s in stacks if s.has_in_order("<module>", "drain", "read", "do_syscall_64_[k]", "vfs_read_[k]")]
-    assert profile.share(through, stacks) > 0.8
+    profile.check_share(through, stacks, at_least=0.88)
     for stack in stacks:
         in_kernel = [name.endswith("_[k]") for name in stack.all_names]
         assert in_kernel == sorted(in_kernel)
@@ -76,7 +78,7 @@ def test_where_unwinding_fails_the_python_stack_and_the_leaf_stay(harness, pytho
     profile = libraries.record(harness, python, libraries.build(harness), function)
     stacks = [s for s in profile.stacks if s.all_names[:3] == ("<module>", "call", GAP) and s.frames[3:] == (leaf,)]
     assert profile.seconds(stacks) == profile.about(profile.truth[function])
-    assert profile.stats["native_no_entry"] >= sum(stack.samples for stack in stacks)
+    assert profile.stats["native_no_entry"] >= samples_in(stacks)
 
 
 NO_ENTRIES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-O0"]
@@ -84,7 +86,7 @@ NO_ENTRIES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-O0"]
 
 @BY_ADDRESS_AND_BY_COUNT
 def test_frame_pointers_stand_in_for_unwind_entries(harness, python):
-    profile = libraries.record(harness, python, libraries.build(harness, *NO_ENTRIES), "deep")
+    profile = libraries.record(harness, python, libraries.build(harness, *NO_ENTRIES), "deep", options=SLOWLY)
     whole = check_order(profile, "deep", "call", "ffi_call", "deep", "spin", "hidden_work")
     assert {stack.all_names.count("recurse") for stack in whole} == {901}
 
@@ -116,7 +118,7 @@ def test_a_library_that_takes_the_place_of_one_at_the_root_of_a_fiber(harness, p
     for name in ("spin_a", "spin_b"):
         calls += [libraries.build(harness, f"-DSPIN={name}", name=f"lib{name}.so"), name]
     child = libraries.start(harness, python, "late", *calls, wrapper=["env", f"FIBER={fiber}"])
-    profile = harness.record_when_ready(child, "--all-frames", "-F", 199)
+    profile = harness.record_when_ready(child, "--all-frames", "-F", 799)
     assert profile.truth["address of spin_a"] == profile.truth["address of spin_b"]
     for name in ("spin_a", "spin_b"):
         own = [stack for stack in profile.stacks if f"lib{name}.so" in {frame.file for frame in stack.frames}]
@@ -133,7 +135,7 @@ def test_the_trampolines_of_x_perf_are_unwound_and_hidden(harness, python, optio
     profile = harness.record_when_ready(child, "-F", 5000)
     os.unlink(f"/tmp/perf-{child.pid}.map" if option == "perf" else f"/tmp/jit-{child.pid}.dump")
     whole = [s for s in profile.stacks if s.has_in_order("<module>", "sort", "ffi_call", "qsort_r", "compare", "burn")]
-    assert profile.seconds(whole) == profile.about(profile.truth["compare"]["cpu"])
+    assert profile.seconds(whole) == profile.about_spin("compare")
     assert profile.cpu_seconds("short_calls") == profile.about(profile.truth["short_calls"])
     for stack in whole + profile.containing("short_calls"):
         assert GAP not in stack.all_names
@@ -157,7 +159,7 @@ def test_cpythons_jit_leaves_the_python_frames_whole_and_in_their_place(harness,
 
 @pytest.mark.alone
 @on("3.13")
-def test_naming_in_the_middle_of_a_recording_loses_no_samples(harness, python):
+def test_symbolizing_in_the_middle_of_a_recording_loses_no_samples(harness, python):
     """Each stack is deep and new, so they soon take more memory than krait lets wait."""
     source = """
 import random, time, truth
@@ -207,7 +209,7 @@ def test_real_wheels_unwind_to_the_root(harness, package, module):
     assert any(frame.file == module for stack in profile.stacks for frame in stack.frames)
     assert stats["native_no_entry"] < 0.5 * stats["samples"]
     failed = stats["samples_native_incomplete"] - stats["native_no_entry"]
-    assert failed <= 0.01 * (stats["samples"] - stats["native_no_entry"]), stats
+    profile.check_rare(failed, at_most=0.002)
     assert stats["native_files_damaged"] == 0
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from browser import ROW_HEIGHT, chromium, click, hover, open_page, pixel, point, settle, table_rows  # noqa: F401
 from playwright.sync_api import expect
+from support import every, wait_until
 
 VIEWER = Path(__file__).resolve().parents[2] / "user/web/viewer"
 
@@ -136,7 +137,7 @@ def test_every_marker_is_explained(view):
     page = view(Tree([([("marker", f"[{name}]", "", 0) for name in names], 1)]))
     notes = {hover(page, row, 0.5)[2] for row in range(1, 7)}
     assert len(notes) == 6
-    assert all(note.endswith(".") for note in notes)
+    assert every(note.endswith(".") for note in notes)
 
 
 def test_boxes_are_coloured_by_kind_on_a_dense_screen(view):
@@ -174,10 +175,7 @@ def test_animated_zoom_ends_on_the_box(view):
     page = view(reduced_motion="no-preference")
     native = pixel(page, 4, 0.6)
     click(page, 4, 0.6)
-    for _ in range(200):
-        if pixel(page, 4, 0.004) == pixel(page, 4, 0.996) == native:
-            return
-    pytest.fail("the box never filled the width")
+    wait_until(lambda: pixel(page, 4, 0.004) == pixel(page, 4, 0.996) == native)
 
 
 def test_keys_walk_and_zoom_the_graph(view):

@@ -11,7 +11,7 @@ from cgroups import within
 from profiles import comparable
 from pytest import approx
 from pythons import on, on_all
-from support import WORKLOADS, run, tool
+from support import WORKLOADS, every, run, tool, wait_until_asleep
 
 SCRIPT = WORKLOADS / "waiting.py"
 FREQUENT = "short", "longer", "layered_short"
@@ -43,7 +43,7 @@ def test_each_kind_of_wait_is_under_its_line_with_its_time(harness, python):
         assert profile.seconds(ending_in(under(profile, key), GIL_WAIT)) < 0.02, key
     contenders = [stack for number in range(3) for stack in under(profile, f"gil {number}")]
     if python.name.endswith("t"):
-        assert not profile.containing(GIL_WAIT)
+        assert profile.lacks(GIL_WAIT)
         return
     waited = sum(profile.truth[f"gil {number}"]["waited"] for number in range(3))
     assert profile.seconds(ending_in(contenders, GIL_WAIT, CPU_WAIT)) == approx(waited, rel=0.1)
@@ -59,7 +59,7 @@ def test_a_wait_has_the_mixed_stack_and_no_frame_of_krait(harness, python):
     assert sleep.frames[-1].name == "__schedule_[k]"
     waits_for_gil = ending_in(profile.containing("burn"), GIL_WAIT)
     assert profile.seconds(waits_for_gil) > 0.3
-    assert not [name for stack in waits_for_gil for name in stack.all_names if "futex" in name or "_[k]" in name]
+    assert every("futex" not in name and "_[k]" not in name for stack in waits_for_gil for name in stack.all_names)
     assert re.search(r"off CPU [\d.]+ s seen of [\d.]+ s waited .*\n +[\d.]+ s of it for the GIL", profile.stderr)
 
 
@@ -130,11 +130,13 @@ def test_a_process_that_only_starts_and_sleeps_is_found_and_its_neighbour_is_not
     program = ["-S", "-c", "import time; print(1, flush=True); time.sleep(1000)"]
     harness.start(python, *program).stdout.readline()
     enter = harness.namespace()
-    recording = harness.attach("--mode", "off-cpu", "-d", "1.2", "--by", "pid", wrapper=enter)
-    harness.start(*enter, python, *program)
-    profile = recording.wait()
+    recording = harness.attach("--mode", "off-cpu", "--by", "pid", wrapper=enter)
+    began = time.monotonic()
+    harness.start(*enter, python, *program).stdout.readline()
+    time.sleep(1.2)  # This is the wait that is measured.
+    profile = recording.stop()
     assert len({stack.groups for stack in profile.stacks}) == 1
-    assert 0.6 < profile.cpu_seconds("<module>") < 1.3
+    assert 0.6 < profile.cpu_seconds("<module>") < time.monotonic() - began
 
 
 @on("3.13")
@@ -169,7 +171,7 @@ def test_the_time_that_a_full_ring_loses_is_counted(harness, python):
     assert stats["wait_ns_written"] + stats["wait_ns_lost"] > 0.8 * stats["wait_ns"]
 
 
-def record_thinned(harness, python, where):
+def record_subsampled(harness, python, where):
     """Returns the seconds of each kind of wait: in the profile, and as the workload measured them."""
     profile = harness.record(python, SCRIPT, "switches", where, options=["--mode", "off-cpu", "--by", "thread"])
     seconds = profile.stats["duration_ns"] / 1e9
@@ -192,8 +194,8 @@ def frequent_total(seconds):
 @pytest.mark.python_only
 @pytest.mark.alone
 @pytest.mark.usefixtures("idle_cpus")
-def test_very_many_waits_on_one_cpu_are_thinned_out_and_the_totals_stay_right(harness, python):
-    seen, waited = record_thinned(harness, python, "together")
+def test_very_many_waits_on_one_cpu_are_subsampled_and_the_totals_stay_right(harness, python):
+    seen, waited = record_subsampled(harness, python, "together")
     assert frequent_total(seen) == approx(frequent_total(waited), rel=0.1)
     for name in "rare", "layered_rare":
         assert seen[name] == approx(waited[name], rel=0.1), name
@@ -204,7 +206,7 @@ def test_very_many_waits_on_one_cpu_are_thinned_out_and_the_totals_stay_right(ha
 @pytest.mark.alone
 @pytest.mark.usefixtures("idle_cpus")
 def test_very_many_waits_for_another_cpu_keep_their_shares_and_the_long_ones_their_time(harness, python):
-    seen, waited = record_thinned(harness, python, "apart")
+    seen, waited = record_subsampled(harness, python, "apart")
     # A thread's CPU clock starts before an idle CPU has woken for it, so the workload takes short waits for shorter.
     for name in FREQUENT:
         assert seen[name] / frequent_total(seen) == approx(waited[name] / frequent_total(waited), rel=0.15), name
@@ -216,7 +218,7 @@ def test_very_many_waits_for_another_cpu_keep_their_shares_and_the_long_ones_the
 @pytest.mark.python_only
 @pytest.mark.alone
 @pytest.mark.usefixtures("idle_cpus")
-def test_thinned_out_waits_at_very_many_places_keep_their_total(harness, python):
+def test_subsampled_waits_at_very_many_sites_keep_their_total(harness, python):
     stats = harness.record(python, SCRIPT, "switches_everywhere", options=["--mode", "off-cpu"]).stats
     assert stats["waits_sampled"] < stats["waits"] / 4
     assert stats["wait_ns_written"] == approx(stats["wait_ns"], rel=0.04)
@@ -240,8 +242,8 @@ def test_a_stack_taken_at_the_end_of_a_wait_is_the_same_as_one_taken_at_its_star
     profile = harness.record_when_ready(child, "--mode", "off-cpu")
     assert profile.stats["waits_sampled"] < profile.stats["waits"] / 4
     stacks = profile.containing("switches_deep_down.<locals>.down")
-    assert profile.share(ending_in(stacks, "__schedule_[k]", CPU_WAIT), stacks) == 1
-    assert not [name for stack in stacks for name in stack.all_names if "irq_work" in name or "bpf_trace" in name]
+    assert ending_in(stacks, "__schedule_[k]", CPU_WAIT) == stacks
+    assert every("irq_work" not in name and "bpf_trace" not in name for stack in stacks for name in stack.all_names)
 
 
 @on("3.13")
@@ -258,6 +260,7 @@ def test_the_first_wait_of_a_new_thread_or_process_is_for_a_cpu(harness, python)
 @pytest.mark.python_only
 def test_a_thread_that_is_renamed_in_its_sleep_gets_the_new_name(harness, python):
     child = harness.ready(python, SCRIPT, "renames_sleepers")
+    wait_until_asleep(child.pid)
     recording = harness.attach("-p", child.pid, "--mode", "off-cpu", "--by", "thread")
     child.go()
     child.wait_until_ready()
@@ -269,10 +272,12 @@ def test_a_thread_that_is_renamed_in_its_sleep_gets_the_new_name(harness, python
 @on("3.13")
 @pytest.mark.python_only
 def test_idle_threads_cost_the_cpu_mode_nothing(harness, python):
-    profile = harness.record_when_ready(harness.ready(python, SCRIPT, "idle_threads"), "--by", "thread")
+    child = harness.ready(python, SCRIPT, "idle_threads")
+    wait_until_asleep(child.pid)
+    profile = harness.record_when_ready(child, "--by", "thread")
     profile.check_spin("busy")
     assert {stack.tid for stack in profile.containing("burn")} == {profile.truth["busy"]["tid"]}
-    assert not profile.containing("Thread.run")
+    assert profile.lacks("Thread.run")
     assert profile.stats["waits"] == 0
     assert profile.stats["codes_copied"] < 30
 
@@ -306,7 +311,7 @@ def test_gil_keeps_only_the_waits_that_hold_it(harness, python):
 
 @on("3.13")
 @pytest.mark.python_only
-def test_pprof_and_the_timeline_tell_running_from_waiting(harness, python):
+def test_pprof_and_the_timeline_distinguish_running_from_waiting(harness, python):
     pprof, timeline = harness.new_path(".pb.gz"), harness.new_path(".trace.json")
     options = ["--mode", "wall", "-o", pprof, "-o", timeline]
     truth = harness.record(python, SCRIPT, "blocks_with_the_gil", options=options).truth

@@ -37,6 +37,9 @@ class Window:
     def count(self, name=None):
         return sum(sample.count for sample in self.samples if name is None or name in sample.names)
 
+    def seconds(self, name):
+        return self.count(name) * self.period / SECOND
+
 
 def paths_in(directory):
     return sorted(directory.glob("krait-*.pb.gz"))

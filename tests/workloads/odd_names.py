@@ -24,7 +24,7 @@ NAMES = {
 
 
 def template(key):
-    spin(key, 0.06)
+    spin(key, 0.08)
 
 
 thread = threading.Thread(target=burn, args=[0.1], name="t\udcff;\x1b[m\n")

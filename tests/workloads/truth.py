@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import sys
 import threading
 import time
@@ -34,7 +35,15 @@ def burn(seconds):
     return time.thread_time() - start
 
 
+def context_switches():
+    usage = resource.getrusage(resource.RUSAGE_THREAD)
+    return usage.ru_nvcsw + usage.ru_nivcsw
+
+
 def spin(key, seconds=0.1):
-    """Uses CPU, and tells how much, on which thread and under which callers."""
+    """Uses CPU, and reports how much, in how many time slices, on which thread and under which callers."""
+    switches = context_switches()
     used = burn(seconds)
-    tell(key, {"cpu": used, "stack": stack_of(sys._getframe(1)), "tid": threading.get_native_id(), "pid": os.getpid()})
+    slices = 1 + context_switches() - switches
+    thread = {"tid": threading.get_native_id(), "pid": os.getpid()}
+    tell(key, {"cpu": used, "slices": slices, "stack": stack_of(sys._getframe(1)), **thread})

@@ -33,6 +33,11 @@ def start(target, *arguments, name=None):
     return thread
 
 
+def wait_until_inside(thread, function):
+    while not any(name.endswith(function) for name, _, _ in truth.stack_of(sys._current_frames()[thread.ident])):
+        time.sleep(0.01)
+
+
 def contend(key):
     with measured(key):
         truth.burn(0.15)
@@ -73,7 +78,10 @@ def throughout():
             truth.burn(0.02)
             time.sleep(0.03)
 
-    truth.tell("ready", {target.__name__: start(target).native_id for target in (sleeps, spins, alternates)})
+    threads = {target.__name__: start(target) for target in (sleeps, spins, alternates)}
+    for name, thread in threads.items():
+        wait_until_inside(thread, name)
+    truth.tell("ready", {name: thread.native_id for name, thread in threads.items()})
     sys.stdin.readline()
 
 
@@ -263,7 +271,6 @@ def renames_sleepers():
     known = start(time.sleep, 1000, name="before")
     _thread.start_new_thread(time.sleep, (1000,))
     (unknown,) = set(map(int, os.listdir("/proc/self/task"))) - {os.getpid(), known.native_id}
-    time.sleep(0.05)
     truth.wait_for_go()
     known.name = "in Python"
     with open(f"/proc/self/task/{unknown}/comm", "w") as comm:
@@ -309,8 +316,7 @@ def deadlock():
     threads = [start(target, name=f"{target.__name__}-\xe4 with a long name") for target in (forwards, backwards)]
     both.wait()
     for thread, name in zip(threads, ("forwards", "backwards")):
-        while sys._current_frames()[thread.ident].f_code.co_name != name:
-            time.sleep(0.01)
+        wait_until_inside(thread, name)
     truth.tell("ready", {thread.native_id: [thread.name, thread.ident] for thread in threads})
     sys.stdin.readline()
     faulthandler.dump_traceback(sys.stdout)
