@@ -25,9 +25,14 @@ def parse_truth(output):
     return dict(json.loads(line) for line in output.splitlines() if line.startswith('["'))
 
 
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def only_child(pid):
-    (child,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return int(child)
+    """The one child of a process. If that process is krait, its helper processes do not count."""
+    (child,) = [each for each in children_of(pid) if Path(f"/proc/{each}/comm").read_bytes() != b"krait-helper\n"]
+    return child
 
 
 class Child(subprocess.Popen):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import libraries
 import pytest
-from harness import only_child
+from harness import children_of
 from profiles import GAP
 from support import WORKLOADS, run, tool, wait_until
 from test_privileges import READING, assert_keeps
@@ -45,8 +45,8 @@ def test_a_library_that_only_helpers_read_has_all_its_frames(harness, python, la
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["interrupted", "killed"])
 def test_helpers_may_only_read_hold_nothing_and_end_with_krait(harness, python, ending):
     recording = harness.attach("-p", harness.ready(python, WORKLOADS / "busy.py", "work", 0.1, "wait").pid)
-    spawner = only_child(recording.child.pid)
-    helpers = [spawner, *map(int, Path(f"/proc/{spawner}/task/{spawner}/children").read_text().split())]
+    (spawner,) = children_of(recording.child.pid)
+    helpers = [spawner, *children_of(spawner)]
     assert len(helpers) > 1
     for pid in helpers:
         assert_keeps(pid, READING)

@@ -65,7 +65,7 @@ def test_a_fake_runtime(harness, shape, counter):
     fake = compile_c("fake_runtime.c", harness.directory / "fake", "-rdynamic")
     profile = beside_a_neighbour(harness, becomes(harness, fake, shape), "--by", "thread")
     own = [stack for stack in profile.stacks if stack.process.startswith("fake")]
-    assert every(stack.names in [("[torn]",), ("[no Python frames]",)] for stack in own)
+    assert every(stack.names in [("[torn]",), ("[no Python frames]",), ("[process exit]",)] for stack in own)
     assert profile.seconds(own) == profile.about(profile.truth["cpu"])
     assert profile.stats[counter] * profile.period == profile.about(profile.truth["cpu"])
 

@@ -32,15 +32,15 @@ def link(rest):
     return rest.pop()(rest) if rest else burn(0.1)
 
 
-def copy_of_link(**changes):
-    return types.FunctionType(link.__code__.replace(**changes), globals())
+def copy_of_link(name, **changes):
+    return types.FunctionType(link.__code__.replace(co_name=name, co_qualname=name, **changes), globals())
 
 
 def claims_lengths(*lengths):
     """Runs a function for each, whose name, file and line table all say that they are so long."""
     wait_for_go()
     for length in lengths:
-        function = copy_of_link(co_qualname=f"liar {length}", co_filename=f"liar {length}.py", co_linetable=bytes(64))
+        function = copy_of_link(f"liar {length}", co_filename=f"liar {length}.py", co_linetable=bytes(64))
         for text in function.__code__.co_qualname, function.__code__.co_filename, function.__code__.co_linetable:
             ctypes.c_int64.from_address(id(text) + LENGTH_OF_OBJECT).value = int(length)
         tell(length, function([]))
@@ -50,7 +50,7 @@ def claims_lengths(*lengths):
 def has_long_line_tables(count, size):
     """One table serves them all, so they cost this process next to nothing. Each entry steps to another line."""
     table = b"\xd8" * int(size)
-    functions = [copy_of_link(co_qualname=f"long_{i}", co_linetable=table) for i in range(int(count))]
+    functions = [copy_of_link(f"long_{i}", co_linetable=table) for i in range(int(count))]
     wait_for_go()
     tell("cpu", sum(link(functions[:]) for _ in range(5)))
 
