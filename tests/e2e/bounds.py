@@ -22,8 +22,8 @@ from statistics import NormalDist
 FALSE_ALARM = 1e-6
 DEVIATIONS = NormalDist().inv_cdf(1 - FALSE_ALARM / 2)
 
-# The fractional part of a periodic event's count has a variance of 1/6 on average, and there are two events.
-VARIANCE_PER_SLICE = 2 / 6
+# In one time slice, the count of a periodic event has a variance of at most 1/4, and there are two events.
+VARIANCE_PER_SLICE = 2 / 4
 # For work of any period, the standard deviation is at most 1.1 times that of independent random ticks.
 VARIANCE_PER_TICK = 1.1**2
 # These mirror MAX_OWED_TICKS and the shortest lifetime of a pair of periods, in user/source/bpf/tick_periods.c.
