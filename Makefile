@@ -125,7 +125,7 @@ check:
 	$(BUILD)/unit-tests
 	$(BUILD)/replay-tests tests/replay/cases
 	tests/setup
-	+@ANALYZER_DEPTH=shallow $(MAKE) --no-print-directory --silent run-lint
+	+@ANALYZER_CONFIG=mode=shallow,max-nodes=10000 $(MAKE) --no-print-directory --silent run-lint
 
 test:
 	$(call build_with_packages,test,programs)
