@@ -105,15 +105,20 @@ TEST(invalid_config_files)
 	assert_config("di = a", "refused");
 	assert_config("help = true", "refused");
 	assert_config("[agent]", "refused");
+	assert_config("\v [agent]", "refused");
+	assert_config("dir[de] = a", "refused");
+	assert_config("= a", "refused");
 }
 
-TEST(a_config_file_in_utf16_is_refused_by_name)
+TEST(a_config_file_in_utf16_needs_its_byte_order_mark)
 {
-	static const char text[] = "\xff\xfe"
-				   "d\0i\0r\0=\0a\0\r\0\n\0";
+	static const char unmarked[] = "d\0i\0r\0=\0a\0";
 	g_autoptr(GArray) settings = settings__new();
 	g_autoptr(GError) error = NULL;
 
-	assert_false(config__parse(settings, "test", text, sizeof(text) - 1, &error));
+	assert_config("\xff\xfe\144\0i\0r\0=\0\xe9\0\r\0\n\0", "dir=é|");
+	assert_config("\xfe\xff\0d\0i\0r\0=\0\xe9", "dir=é|");
+	assert_config("\xff\xfe\144\0i\0r\0=\0a\0\0\0b\0", "refused");
+	assert_false(config__parse(settings, "test", unmarked, sizeof(unmarked) - 1, &error));
 	assert_non_null(strstr(error->message, "UTF-16"));
 }

@@ -5,26 +5,20 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "util/encoding.h"
 #include "util/error.h"
 #include "util/text.h"
 
 #define MAX_CONFIG_BYTES (1 << 20)
 
-/*
- * Text that was copied from a web page often has no-break spaces in place of blanks. The patterns avoid \s and \w,
- * which would also match some of the bytes of a UTF-8 character.
- */
+#define KEY_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define BLANK "(?:[ \t\f]|" NO_BREAK_SPACE ")"
-#define BLANKS "(?:[ \t\f]++|" NO_BREAK_SPACE ")*+"
-#define COMMENT "(?:#.*)"
 
-/*
- * The grammar of a line, which may begin with a byte order mark. GKeyFile does not fit this format: it needs a
- * [section], keeps only the last of repeated keys, and knows neither quotes nor the numbers of lines.
- */
-#define VALUE "(?:(?<quoted>\"[^\"]*\"|'[^']*')" BLANKS COMMENT "?|" COMMENT "|(?<bare>.*?)(?:" BLANK COMMENT ")?)"
-#define LINE "^(?:\xef\xbb\xbf)?" BLANKS "(?:" COMMENT "|(?<key>[A-Za-z0-9_.-]++)" BLANKS "=" BLANKS VALUE ")?\\z"
+/* GKeyFile knows neither quotes nor a comment after a value. Group 1 of this pattern is the value without them. */
+#define QUOTED "(?|\"([^\"]*)\"|'([^']*)')(?:[ \t]++|" NO_BREAK_SPACE ")*+"
+#define BARE "(?![\"'])(.*?)"
+#define COMMENT "(?<![^ \t])#.*"
+#define VALUE "^(?|" QUOTED "(?:#.*)?|" BARE "(?:" COMMENT ")?)\\z"
 
 static void clear_setting(void *setting)
 {
@@ -93,44 +87,57 @@ static bool add_key(GArray *settings, const char *key, const char *value, const 
 	return add(settings, option, FROM_FILE, value, origin, error);
 }
 
-/* These messages repeat only the key of a line, since the rest may be a password. */
-static bool parse_line(GArray *settings, const GRegex *grammar, const char *line, const char *origin, GError **error)
+/* Each line is a key file of its own, since GKeyFile keeps only the last of repeated keys and counts no lines. */
+static bool load_line(GKeyFile *file, const char *line)
 {
-	g_autoptr(GMatchInfo) match = NULL;
-	g_autofree char *key = NULL, *quoted = NULL, *bare = NULL;
-	g_autoptr(GString) value = NULL;
+	size_t unquoted = strcspn(line, "\"'");
+	g_autoptr(GString) text = g_string_new_len(line, (gssize)unquoted);
 
-	if (!g_regex_match(grammar, line, 0, &match))
-		return error__set(error, "write a line as in: interval = 10s", "%s: expected KEY = VALUE", origin);
-	key = g_match_info_fetch_named(match, "key");
-	quoted = g_match_info_fetch_named(match, "quoted");
-	bare = g_match_info_fetch_named(match, "bare");
-	if (!key || !*key)
+	/* Text that was copied from a web page often has no-break spaces in place of blanks. */
+	g_string_replace(text, NO_BREAK_SPACE, " ", 0);
+	/* The file has no sections, and a '[' is in no key. */
+	if (strcspn(text->str, "[") < strcspn(text->str, "=#"))
+		return false;
+	g_string_append(g_string_prepend(text, "[agent]\n"), line + unquoted);
+	return g_key_file_load_from_data(file, text->str, text->len, G_KEY_FILE_KEEP_TRANSLATIONS, NULL);
+}
+
+/* These messages repeat only the key of a line, since the rest may be a password. */
+static bool parse_line(GArray *settings, const GRegex *value_pattern, const char *line, const char *origin,
+		       GError **error)
+{
+	g_autoptr(GKeyFile) file = g_key_file_new();
+	g_auto(GStrv) keys = load_line(file, line) ? g_key_file_get_keys(file, "agent", NULL, NULL) : NULL;
+	g_autofree char *raw = NULL, *value = NULL;
+	g_autoptr(GMatchInfo) match = NULL;
+
+	if (keys && !*keys)
 		return true;
-	if (bare && (*bare == '"' || *bare == '\''))
+	if (!keys || keys[0][strspn(keys[0], KEY_CHARACTERS)])
+		return error__set(error, "write a line as in: interval = 10s", "%s: expected KEY = VALUE", origin);
+	raw = g_key_file_get_value(file, "agent", keys[0], NULL);
+	if (!g_regex_match(value_pattern, raw, 0, &match))
 		return error__set(error, "put the whole value between them", "%s: the quotes of '%s' do not match",
-				  origin, key);
-	if (quoted && *quoted) {
-		quoted[strlen(quoted) - 1] = '\0';
-		return add_key(settings, key, quoted + 1, origin, error);
-	}
-	value = g_string_new(bare);
-	g_string_replace(value, NO_BREAK_SPACE, " ", 0);
-	return add_key(settings, key, g_strchomp(value->str), origin, error);
+				  origin, keys[0]);
+	value = g_match_info_fetch(match, 1);
+	return add_key(settings, keys[0], *raw == '"' || *raw == '\'' ? value : g_strchomp(value), origin, error);
 }
 
 bool config__parse(GArray *settings, const char *name, const char *content, size_t size, GError **error)
 {
-	/* The match is of bytes, since a path or a comment need not be UTF-8. */
-	g_autoptr(GRegex) grammar = g_regex_new(LINE, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
-	g_auto(GStrv) lines = g_regex_split_simple("\r\n|\n|\r", content, G_REGEX_RAW, 0);
+	/* The patterns match bytes, since a path or a comment need not be UTF-8. */
+	g_autoptr(GRegex) value_pattern = g_regex_new(VALUE, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
+	g_autoptr(GString) text = g_string_new_len(content, (gssize)size);
+	g_auto(GStrv) lines = NULL;
 
-	if (strlen(content) != size)
-		return error__set(error, "save it as UTF-8", "%s has NUL bytes, so it is UTF-16 or not text", name);
+	if (!encoding__to_utf8(text) || strlen(text->str) != text->len)
+		return error__set(error, "save it as UTF-8", "%s is not text, or is UTF-16 without a byte order mark",
+				  name);
+	lines = g_regex_split_simple("\r\n|\n|\r", text->str, G_REGEX_RAW, 0);
 	for (unsigned i = 0; lines[i]; i++) {
 		g_autofree char *origin = g_strdup_printf("%s, line %u", name, i + 1);
 
-		if (!parse_line(settings, grammar, lines[i], origin, error))
+		if (!parse_line(settings, value_pattern, encoding__skip_mark(lines[i]), origin, error))
 			return false;
 	}
 	return true;
@@ -151,7 +158,6 @@ static bool read_file(GArray *settings, const char *path, GError **error)
 				  strerror(cause));
 	if (size > MAX_CONFIG_BYTES)
 		return error__set(error, "name the agent's configuration", "%s is larger than 1 MiB", path);
-	content[size] = '\0';
 	return config__parse(settings, path, content, size, error);
 }
 

@@ -27,5 +27,5 @@ void settings__add(GArray *settings, const struct option_spec *option, enum sett
 /* Adds the settings of the file and of the environment. If `path` is NULL, the file is $KRAIT_CONFIG or none. */
 bool config__read(GArray *settings, const char *path, GError **error);
 
-/* Adds the settings in a file's content, which has a NUL after its `size` bytes. `name` is for messages. */
+/* Adds the settings in a file's content. `name` is for messages. */
 bool config__parse(GArray *settings, const char *name, const char *content, size_t size, GError **error);

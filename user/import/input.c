@@ -64,19 +64,10 @@ static bool read_content(int fd, GString *content, GError **error)
 	return is_read;
 }
 
-static bool read_utf16(struct profile *profile, const GString *content, GError **error)
-{
-	g_autofree char *text = encoding__decode(content->str, content->len);
-
-	if (!text)
-		return input__refuse(error, "it begins as UTF-16 text, but is not");
-	return folded__read(profile, text, error);
-}
-
 static bool parse(struct profile *profile, GString *content, GError **error)
 {
-	if (encoding__is_utf16(content->str, content->len))
-		return read_utf16(profile, content, error);
+	if (!encoding__to_utf8(content))
+		return input__refuse(error, "it begins as UTF-16 text, but is not");
 	/* Every pprof file has a NUL: the length of its first string. */
 	if (strlen(content->str) < content->len)
 		return pprof__read(profile, (const uint8_t *)content->str, content->len, error);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "util/encoding.h"
 
-#include <glib.h>
 #include <string.h>
 
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -11,17 +10,13 @@ char *encoding__skip_mark(char *text)
 	return g_str_has_prefix(text, UTF8_MARK) ? text + strlen(UTF8_MARK) : text;
 }
 
-bool encoding__is_utf16(const char *bytes, size_t size)
+bool encoding__to_utf8(GString *content)
 {
-	return size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
-}
+	g_autofree char *text = NULL;
+	size_t length;
 
-char *encoding__decode(const char *bytes, size_t size)
-{
-	size_t length = size;
-	g_autofree char *text = encoding__is_utf16(bytes, size)
-					? g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, &length, NULL)
-					: g_strndup(bytes, size);
-
-	return text && strlen(text) == length ? g_steal_pointer(&text) : NULL;
+	if (!g_str_has_prefix(content->str, "\xff\xfe") && !g_str_has_prefix(content->str, "\xfe\xff"))
+		return true;
+	text = g_convert(content->str, (gssize)content->len, "UTF-8", "UTF-16", NULL, &length, NULL);
+	return text && g_string_assign(content, text)->len == length;
 }

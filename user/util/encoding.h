@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* Text files as Windows tools save them: with a byte order mark, and from PowerShell in UTF-16. */
+/* Windows tools begin a text file with a byte order mark, which names its encoding. Nothing else is guessed here. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
-#include <stddef.h>
 
-/* What follows the mark of UTF-8, or all of it. */
+/* Returns the text after the byte order mark of UTF-8, or all of it if there is none. */
 char *encoding__skip_mark(char *text);
 
-/* By its mark. */
-bool encoding__is_utf16(const char *bytes, size_t size);
-
-/* A file in either encoding, as UTF-8. Returns NULL for a NUL or for broken UTF-16. Free it with g_free(). */
-char *encoding__decode(const char *bytes, size_t size);
+/* Converts content that has the mark of UTF-16, and leaves any other alone. Returns false if the mark is untrue. */
+bool encoding__to_utf8(GString *content);
