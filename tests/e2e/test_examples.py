@@ -97,7 +97,7 @@ def wait_until_sampling(child, command):
         return child.read_stderr_until("krait: tracing" if command == "trace" else "krait: sampling")
     wait_until(Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text)
     threads = Path(f"/proc/{only_child(child.pid)}/task")
-    wait_until(lambda: any(path.read_text() == "krait-feed\n" for path in threads.glob("*/comm")))
+    wait_until(lambda: any(path.read_text() == "krait-top\n" for path in threads.glob("*/comm")))
     return ""
 
 

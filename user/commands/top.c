@@ -30,25 +30,26 @@ static void save(const struct profile *profile)
 	destinations__free(destinations);
 }
 
-static int show(const struct request *request, struct session *session, struct terminal *terminal,
-		struct transcript *output)
+static bool show(const struct request *request, struct session *session, struct terminal *terminal,
+		 struct scrollback *output, GError **error)
 {
-	uint64_t duration_ns = request->duration_ns;
-	struct screen_options screen = {request->top.query, output, .stays_after_end = !duration_ns, .save = save};
-	struct feed *feed = feed__start(
-		session, &(struct feed_options){request->top.interval_ns, duration_ns, terminal ? RECENT_NS : 0});
+	struct sampler_options options = {request->top.interval_ns, request->duration_ns, terminal ? RECENT_NS : 0};
+	struct screen_options screen = {request->top.query, output, .stays_after_end = !options.duration_ns,
+					.save = save};
+	struct sampler *sampler = sampler__start(session, &options, error);
 	struct status status = {0};
-	int result;
+	bool is_ok;
 
-	if (!feed)
-		return -1;
-	result = terminal ? screen__run(terminal, feed, &screen) : plain__run(feed, &request->top.query);
-	/* Nobody chose that moment to leave, so the figures stay in the terminal. */
-	feed__take_news(feed, &status);
-	if (!result && terminal && duration_ns && status.has_ended && !feed__is_interrupted(feed))
-		result = plain__sum_up(feed, &request->top.query);
-	feed__free(feed);
-	return result;
+	if (!sampler)
+		return false;
+	is_ok = terminal ? screen__run(terminal, sampler, &screen, error)
+			 : plain__run(sampler, &screen.query, true, error);
+	/* When -d closes the screen, the user may not have read it, so a report is left in its place. */
+	sampler__take_update(sampler, &status);
+	if (is_ok && terminal && options.duration_ns && status.has_ended && !sampler__is_interrupted(sampler))
+		is_ok = plain__run(sampler, &screen.query, false, error);
+	sampler__free(sampler);
+	return is_ok;
 }
 
 static int run(const struct request *request, GError **error)
@@ -56,14 +57,14 @@ static int run(const struct request *request, GError **error)
 	const struct target_spec *spec = &request->target;
 	struct terminal *terminal = request->top.is_plain ? NULL : terminal__find();
 	struct recording_options options = request->session;
-	struct transcript *output = NULL;
+	struct scrollback *output = NULL;
 	struct session *session = NULL;
 	struct target *target = NULL;
 	int status = EXIT_FAILED;
 
-	if (terminal && spec->command && !(output = transcript__new()))
+	if (terminal && spec->command && !(output = scrollback__new(error)))
 		goto out;
-	target = output ? screen__open_target(spec, output) : target__open(spec, true, error);
+	target = output ? screen__open_target(spec, output, error) : target__open(spec, true, error);
 	if (terminal)
 		terminal__block_signals();
 	/* The screen has a key that saves a profile. */
@@ -71,12 +72,12 @@ static int run(const struct request *request, GError **error)
 	if (!target || !(session = session__open(target, &options, error)) || !target__release(target, error))
 		goto out;
 	if (output)
-		transcript__listen(output);
-	status = show(request, session, terminal, output) ? EXIT_FAILED : EXIT_OK;
+		scrollback__listen(output);
+	status = show(request, session, terminal, output, error) ? EXIT_OK : EXIT_FAILED;
 	status = session__finish_target(session) ?: status;
 out:
 	terminal__free(terminal);
-	transcript__close(output);
+	scrollback__close(output);
 	session__free(session);
 	target__close(target);
 	return status;

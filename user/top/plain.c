@@ -7,67 +7,55 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/message.h"
+#include "util/error.h"
 
-#define PATIENCE_MS 200
+#define SIGNAL_CHECK_MS 200
 
-/* Returns 0 or a negative errno. Signals are blocked, so a write that waited for its reader could not be ended. */
-static int print(struct feed *feed, const char *text)
+/* Signals are blocked, so none could end a write to a full pipe. This polls first. On failure it sets errno. */
+static bool print(struct sampler *sampler, const char *text)
 {
 	while (*text) {
-		ssize_t written;
+		ssize_t written = 0;
 
-		if (poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, PATIENCE_MS) != 1) {
-			if (feed__is_interrupted(feed))
-				return -EPIPE;
-			continue;
+		if (poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, SIGNAL_CHECK_MS) == 1) {
+			written = write(STDOUT_FILENO, text, strnlen(text, PIPE_BUF));
+		} else if (sampler__is_interrupted(sampler)) {
+			errno = EPIPE;
+			return false;
 		}
-		written = write(STDOUT_FILENO, text, strnlen(text, PIPE_BUF));
 		if (written < 0 && errno != EAGAIN && errno != EINTR)
-			return -errno;
+			return false;
 		text += MAX(written, 0);
 	}
-	return 0;
+	return true;
 }
 
-static int report(struct feed *feed, const struct function_query *query, const struct status *status)
+static char *report(struct sampler *sampler, const struct function_query *query, const struct status *status)
 {
 	struct view *view = view__new(query);
-	struct profile *profile = feed__copy(feed, view->span = status->has_ended ? SPAN_ALL : SPAN_RECENT);
-	g_autofree char *text = NULL;
+	struct profile *profile = sampler__copy(sampler, view->span = status->has_ended ? SPAN_ALL : SPAN_RECENT);
+	char *text;
 
 	view__show(view, profile);
 	text = page__as_text(view, status);
 	view__free(view);
 	profile__free(profile);
-	return print(feed, text);
+	return text;
 }
 
-static int follow(struct feed *feed, const struct function_query *query, bool is_periodic)
+bool plain__run(struct sampler *sampler, const struct function_query *query, bool is_periodic, GError **error)
 {
-	struct pollfd events[] = {{.fd = feed__fd(feed), .events = POLLIN}, {.fd = STDOUT_FILENO}};
+	/* With no events asked for, stdout wakes poll() only when its reader has gone. */
+	struct pollfd events[] = {{.fd = sampler__update_fd(sampler), .events = POLLIN}, {.fd = STDOUT_FILENO}};
 	struct status status = {0};
-	int result = 0;
 
-	for (;;) {
-		bool has_news = feed__take_news(feed, &status);
+	do {
+		bool is_due =
+			sampler__take_update(sampler, &status) && is_periodic && !sampler__is_interrupted(sampler);
+		g_autofree char *text = is_due || status.has_ended ? report(sampler, query, &status) : NULL;
 
-		if (status.has_ended || (has_news && is_periodic && !feed__is_interrupted(feed)))
-			result = report(feed, query, &status);
-		if (result || status.has_ended)
-			break;
-		if (poll(events, G_N_ELEMENTS(events), -1) > 0 && events[1].revents)
-			return 0;
-	}
-	return result && result != -EPIPE ? fail(NULL, "cannot write to stdout: %s", strerror(-result)) : 0;
-}
-
-int plain__run(struct feed *feed, const struct function_query *query)
-{
-	return follow(feed, query, true);
-}
-
-int plain__sum_up(struct feed *feed, const struct function_query *query)
-{
-	return follow(feed, query, false);
+		if (text && !print(sampler, text))
+			return errno == EPIPE || error__set(error, NULL, "cannot write to stdout: %s", strerror(errno));
+	} while (!status.has_ended && (poll(events, G_N_ELEMENTS(events), -1) <= 0 || !events[1].revents));
+	return true;
 }

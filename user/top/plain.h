@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* `top` as text on stdout. */
+/* `top` as plain text on stdout. */
 #pragma once
 
-#include "top/feed.h"
+#include "top/sampler.h"
 
-/* A report for each interval, then the last. A reader that leaves ends it. Returns -1 after saying what failed. */
-int plain__run(struct feed *feed, const struct function_query *query);
-
-/* Only the last, which sums the whole run. It waits for the feed's end. */
-int plain__sum_up(struct feed *feed, const struct function_query *query);
+/*
+ * Prints a report for each interval if `is_periodic`, and one of the whole run when the sampler ends. If the reader of
+ * a pipe goes away, it returns early, and that is not a failure.
+ */
+bool plain__run(struct sampler *sampler, const struct function_query *query, bool is_periodic, GError **error);

@@ -4,9 +4,9 @@
 #include "top/cells.h"
 #include "top/page.h"
 #include "util/descriptor.h"
-#include "util/message.h"
+#include "util/error.h"
 
-/* After the others, since these two make macros of common words. */
+/* curses.h and term.h define common words as macros, so they come after krait's own headers. */
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 #include <fcntl.h>
@@ -31,13 +31,13 @@ struct terminal {
 	attr_t styles[STYLE_COUNT];
 };
 
-/* What a signal handler needs to give the terminal back, since it cannot call ncurses. */
+/* What a signal handler needs to restore the terminal, since it must not call ncurses. */
 static struct {
-	volatile sig_atomic_t is_held;
+	volatile sig_atomic_t is_active; /* the terminal is in full-screen mode */
 	struct termios modes;
 	char sequence[256];
 	int real_stderr;
-} rescue = {.real_stderr = -1};
+} saved = {.real_stderr = -1};
 
 static const char *capability(const char *name)
 {
@@ -81,7 +81,7 @@ struct terminal *terminal__find(void)
 	return terminal;
 }
 
-/* ncurses' own handlers would run on any thread, in the middle of a drawing. */
+/* These are read from a signalfd. The handlers of ncurses could run on any thread, in the middle of drawing. */
 static sigset_t terminal_signals(void)
 {
 	sigset_t set;
@@ -97,32 +97,33 @@ void terminal__block_signals(void)
 {
 	sigset_t set = terminal_signals();
 
-	/* If a script around krait stops or dies first, krait has to give the terminal back from the background. */
+	/* If the script that runs krait stops or dies first, krait must restore the terminal from the background. */
 	sigaddset(&set, SIGTTOU);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
 static void on_fatal_signal(int number)
 {
-	if (rescue.is_held) {
-		tcsetattr(STDOUT_FILENO, TCSANOW, &rescue.modes);
-		if (write(STDOUT_FILENO, rescue.sequence, strlen(rescue.sequence)) < 0)
+	if (saved.is_active) {
+		tcsetattr(STDOUT_FILENO, TCSANOW, &saved.modes);
+		if (write(STDOUT_FILENO, saved.sequence, strlen(saved.sequence)) < 0)
 			errno = 0;
 	}
 	raise(number);
 }
 
-static void prepare_rescue(void)
+static void catch_fatal_signals(void)
 {
 	static const int fatal[] = {SIGQUIT, SIGILL,  SIGTRAP, SIGABRT,   SIGBUS,  SIGFPE, SIGUSR1, SIGSEGV,
 				    SIGUSR2, SIGALRM, SIGXCPU, SIGVTALRM, SIGPROF, SIGIO,  SIGPWR,  SIGSYS};
 	struct sigaction action = {.sa_handler = on_fatal_signal, .sa_flags = SA_RESETHAND}, old;
+	/* A capability can contain delays such as $<5>, which only tputs() understands. */
 	g_autoptr(GRegex) delays = g_regex_new("\\$<[^>]*>", G_REGEX_RAW, 0, NULL);
 	g_autofree char *padded =
 		g_strconcat(capability("sgr0"), capability("cnorm"), capability("rmkx"), capability("rmcup"), NULL);
 	g_autofree char *sequence = g_regex_replace_literal(delays, padded, -1, 0, "", 0, NULL);
 
-	g_strlcpy(rescue.sequence, sequence, sizeof(rescue.sequence));
+	g_strlcpy(saved.sequence, sequence, sizeof(saved.sequence));
 	for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++) {
 		if (sigaction(fatal[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
 			sigaction(fatal[i], &action, NULL);
@@ -164,22 +165,23 @@ static void fit_to_window(void)
 	clearok(curscr, TRUE);
 }
 
-int terminal__enter(struct terminal *terminal, int messages)
+bool terminal__enter(struct terminal *terminal, int messages, GError **error)
 {
 	sigset_t set = terminal_signals();
 	struct sigaction stop;
 
 	terminal->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	rescue.real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-	if (terminal->signals < 0 || rescue.real_stderr < 0 || tcgetattr(STDOUT_FILENO, &rescue.modes))
-		return fail("use --plain", "cannot take the terminal: %s", strerror(errno));
+	saved.real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+	if (terminal->signals < 0 || saved.real_stderr < 0 || tcgetattr(STDOUT_FILENO, &saved.modes))
+		return error__set(error, "use --plain", "cannot take the terminal: %s", strerror(errno));
+	/* newterm() installs a handler for SIGTSTP, but suspend() needs the action that krait started with. */
 	sigaction(SIGTSTP, NULL, &stop);
 	terminal->screen = newterm(NULL, stdout, terminal->keys);
 	sigaction(SIGTSTP, &stop, NULL);
 	if (!terminal->screen)
-		return fail("check TERM, or use --plain", "cannot take the terminal: ncurses refuses it");
-	prepare_rescue();
-	rescue.is_held = true;
+		return error__set(error, "check TERM, or use --plain", "cannot take the terminal: ncurses refuses it");
+	catch_fatal_signals();
+	saved.is_active = true;
 	dup2(messages, STDERR_FILENO);
 	cbreak();
 	noecho();
@@ -190,30 +192,29 @@ int terminal__enter(struct terminal *terminal, int messages)
 	curs_set(0);
 	choose_styles(terminal);
 	fit_to_window();
-	return 0;
+	return true;
 }
 
-static void let_go(void)
+static void restore(void)
 {
-	if (rescue.is_held)
+	if (saved.is_active)
 		endwin();
-	rescue.is_held = false;
+	saved.is_active = false;
 }
 
 void terminal__leave(struct terminal *terminal)
 {
-	let_go();
+	restore();
 	g_clear_pointer(&terminal->screen, delscreen);
-	if (rescue.real_stderr >= 0)
-		dup2(rescue.real_stderr, STDERR_FILENO);
-	close_if_open(&rescue.real_stderr);
+	if (saved.real_stderr >= 0)
+		dup2(saved.real_stderr, STDERR_FILENO);
+	close_if_open(&saved.real_stderr);
 }
 
 void terminal__free(struct terminal *terminal)
 {
 	if (!terminal)
 		return;
-	terminal__leave(terminal);
 	close_if_open(&terminal->signals);
 	fclose(terminal->keys);
 	g_free(terminal);
@@ -223,7 +224,7 @@ static void suspend(void)
 {
 	sigset_t stop;
 
-	let_go();
+	restore();
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
 	raise(SIGTSTP);
@@ -239,13 +240,13 @@ static void handle_signals(struct terminal *terminal)
 		if (info.ssi_signo == SIGTSTP)
 			suspend();
 		else if (info.ssi_signo == SIGCONT)
-			let_go(); /* after a SIGSTOP, the shell has set modes of its own */
-		else if (rescue.is_held)
+			restore(); /* after a SIGSTOP, the shell has set modes of its own */
+		else if (saved.is_active)
 			fit_to_window();
 	}
 	/* In the background, sampling goes on without a screen. */
-	if (!rescue.is_held && is_in_foreground()) {
-		rescue.is_held = true;
+	if (!saved.is_active && is_in_foreground()) {
+		saved.is_active = true;
 		fit_to_window();
 		refresh();
 		reset_prog_mode();
@@ -255,13 +256,13 @@ static void handle_signals(struct terminal *terminal)
 bool terminal__wait(struct terminal *terminal, int first_fd, int second_fd)
 {
 	struct pollfd events[] = {
-		{.fd = fileno(terminal->keys), .events = rescue.is_held ? POLLIN : 0},
+		{.fd = fileno(terminal->keys), .events = saved.is_active ? POLLIN : 0},
 		{.fd = terminal->signals, .events = POLLIN},
 		{.fd = first_fd, .events = POLLIN},
 		{.fd = second_fd, .events = POLLIN},
 	};
 
-	poll(events, G_N_ELEMENTS(events), rescue.is_held ? -1 : BACKGROUND_CHECK_MS);
+	poll(events, G_N_ELEMENTS(events), saved.is_active ? -1 : BACKGROUND_CHECK_MS);
 	if (events[0].revents & ~POLLIN)
 		return false;
 	handle_signals(terminal);
@@ -270,10 +271,7 @@ bool terminal__wait(struct terminal *terminal, int first_fd, int second_fd)
 
 static gunichar key_of_code(wint_t code)
 {
-	static const struct {
-		wint_t code;
-		gunichar key;
-	} keys[] = {
+	static const gunichar keys[][2] = {
 		{KEY_UP, PRESS_UP},       {KEY_DOWN, PRESS_DOWN},     {KEY_LEFT, PRESS_LEFT},
 		{KEY_RIGHT, PRESS_RIGHT}, {KEY_PPAGE, PRESS_PAGE_UP}, {KEY_NPAGE, PRESS_PAGE_DOWN},
 		{KEY_HOME, PRESS_HOME},   {KEY_END, PRESS_END},       {KEY_BACKSPACE, PRESS_BACKSPACE},
@@ -281,8 +279,8 @@ static gunichar key_of_code(wint_t code)
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-		if (keys[i].code == code)
-			return keys[i].key;
+		if (keys[i][0] == code)
+			return keys[i][1];
 	}
 	return 0;
 }
@@ -292,7 +290,7 @@ gunichar terminal__key(void)
 	wint_t code;
 	int kind;
 
-	while (rescue.is_held && (kind = get_wch(&code)) != ERR) {
+	while (saved.is_active && (kind = get_wch(&code)) != ERR) {
 		gunichar key = kind == KEY_CODE_YES ? key_of_code(code) : code;
 
 		if (key == CONTROL('L'))
@@ -311,7 +309,7 @@ void terminal__size(unsigned *width, unsigned *height)
 
 void terminal__draw(struct terminal *terminal, const GArray *page)
 {
-	if (!rescue.is_held)
+	if (!saved.is_active)
 		return;
 	erase();
 	for (unsigned i = 0; i < page->len; i++) {
