@@ -31,8 +31,9 @@ _krait() {
 	_krait_after_dashes && return
 	help=$("$krait" "$command" --help 2>/dev/null)
 	values=$(awk -v option="$previous" '/^  -/ { found = $1 == option || $1 == option "," || $1 ~ /,$/ && $2 == option }
+		found && /^  -[^ ]+ ([^ ]+ )?PID / { print "PID" }
 		found && sub(/^ +values: /, "") { gsub(/,/, ""); print }' <<<"$help")
-	if [[ $previous == -p || $previous == --pid ]]; then
+	if [[ $values == PID ]]; then
 		_krait_offer "$(cd /proc && echo [0-9]*)" "$word"
 	elif [[ $values ]]; then
 		_krait_offer "$values" "$word"

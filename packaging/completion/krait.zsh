@@ -18,8 +18,9 @@ if ((dashes < CURRENT)); then
 fi
 help=$($krait $command --help 2>/dev/null)
 found=($(awk -v option=$previous '/^  -/ { found = $1 == option || $1 == option "," || $1 ~ /,$/ && $2 == option }
+	found && /^  -[^ ]+ ([^ ]+ )?PID / { print "PID" }
 	found && sub(/^ +values: /, "") { gsub(/,/, ""); print }' <<<$help))
-if [[ $previous == (-p|--pid) ]]; then
+if [[ $found == PID ]]; then
 	_pids
 elif (($#found)) && [[ $help == *"$previous KEY,..."* ]]; then
 	_values -s , key $found

@@ -91,6 +91,11 @@ def test_bash_completes(prefix, line, expected):
     assert completed_by_bash(prefix, line) == expected
 
 
+@pytest.mark.parametrize("line", ["krait record -p", "krait ps --pid"])
+def test_bash_completes_pids(prefix, line):
+    assert str(os.getpid()) in completed_by_bash(prefix, f"{line} {os.getpid()}")
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_option_that_is_offered_exists(prefix, name):
     offered = completed_by_bash(prefix, f"krait {name} --")
