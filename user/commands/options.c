@@ -261,8 +261,8 @@ PARSER(parse_mode_filter)
 
 	if (!parse_mode(option, text, &mode, error))
 		return false;
-	report->has_measure = true;
-	report->measure = mode->sample_type;
+	report->has_sample_type = true;
+	report->sample_type = mode->sample_type;
 	return true;
 }
 
@@ -278,7 +278,7 @@ PARSER(parse_folded_rate)
 	return true;
 }
 
-/* A row is easier to read with its help on the first line and its field on the second than as it would be filled. */
+/* clang-format would fill the lines. Rows are easier to read with the help on one line and the field on the next. */
 // clang-format off
 
 /* Says which parser stores a row's value in which member of struct request. A member of another type does not compile. */

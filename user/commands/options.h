@@ -37,8 +37,7 @@ struct option_spec {
 	const char *value_name; /* NULL for a switch */
 	const char *help;       /* NULL hides the option */
 
-	/* Stores the value in `field`, which is at `offset` in a struct request. `text` lives as long as the request.
-	 */
+	/* Stores the value in `field`, which is at `offset` in the request. The request keeps `text` alive. */
 	bool (*parse)(const struct option_spec *option, const char *text, void *field, GError **error);
 	size_t offset;
 

@@ -28,8 +28,8 @@ static bool prepare_side(struct request *request, bool is_base, GDateTime *now, 
 			      .match = report->match,
 			      .drop_lines = request->session.no_lines,
 			      .drop_labels = true},
-		.only_measure = report->has_measure ? &report->measure : NULL,
-		.default_period_ns = report->measure == MEASURE_CPU ? report->default_period_ns : NS_PER_US,
+		.only_type = report->has_sample_type ? &report->sample_type : NULL,
+		.default_period_ns = report->sample_type == SAMPLE_TYPE_CPU ? report->default_period_ns : NS_PER_US,
 	};
 	if (input->since)
 		query->since_ns = values__parse_time(is_base ? "base-since" : "since", input->since, now, 0, error);
@@ -47,7 +47,7 @@ static bool prepare(struct request *request, GError **error)
 	struct report_request *report = &request->report;
 	bool shares_paths = has_base(report) && !report->base.paths->len;
 
-	if (report->measure != MEASURE_CPU && report->default_period_ns)
+	if (report->sample_type != SAMPLE_TYPE_CPU && report->default_period_ns)
 		return error__set(error, "leave it out: in this mode a folded file counts microseconds",
 				  "-F is only for CPU time");
 	if (report->basis != BASIS_AUTO && !has_base(report))

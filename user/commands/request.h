@@ -22,8 +22,8 @@ struct report_request {
 	char *service;
 	GPtrArray *labels;
 	GRegex *match;
-	bool has_measure;
-	enum measure measure;
+	bool has_sample_type;
+	enum sample_type sample_type;
 	uint64_t default_period_ns;
 	struct report_side main_side; /* the command's prepare() fills in these two */
 	struct report_side base_side;
