@@ -282,8 +282,10 @@ PARSER(parse_folded_rate)
 // clang-format off
 
 /* Says which parser stores a row's value in which member of struct request. A member of another type does not compile. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be in parentheses. */
 #define INTO(parser, type, member) \
 	.parse = (parser), .offset = _Generic((struct request){0}.member, type: offsetof(struct request, member))
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define SWITCH(member) INTO(parse_switch, bool, member)
 #define TEXT(member) INTO(parse_text, const char *, member)
 #define LIST(member) INTO(parse_list, GPtrArray *, member)

@@ -30,6 +30,7 @@ struct choices {
 };
 
 /* A row of the table. An option has several rows if its meaning or its default differs between commands. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that in which a row is easiest to read. */
 struct option_spec {
 	enum command_set commands;
 	const char *name; /* without the dashes; NULL in a row that is only a heading in the help */

@@ -11,8 +11,8 @@
 #define FIELD(member) offsetof(struct row, member)
 
 static const struct column {
-	enum pane pane;
 	const char *title;
+	enum pane pane;
 	enum {
 		PERCENT,
 		GIL_PERCENT,
@@ -24,21 +24,21 @@ static const struct column {
 	/* The narrowest terminal that shows it. A profile with waits has more columns, so it has its own limits. */
 	unsigned min_width, min_width_with_waits;
 } all_columns[] = {
-	{PANE_SERVICES, "WALL%", PERCENT, FIELD(self.time), WALL, 0, 0},
-	{PANE_SERVICES, "WAIT%", PERCENT, FIELD(self.time), OFF_CPU, 0, 0},
-	{PANE_SERVICES, "CPU%", PERCENT, FIELD(self.on_cpu), CPU | WALL, 0, 40},
-	{PANE_SERVICES, "GIL%", GIL_PERCENT, FIELD(self.with_gil), ALWAYS, 30, 50},
-	{PANE_SERVICES, "GILWAIT%", GIL_PERCENT, FIELD(self.gil_wait), WALL | OFF_CPU, 0, 70},
-	{PANE_SERVICES, "TIME", DURATION, FIELD(self.time), ALWAYS, 80, 100},
-	{PANE_SERVICES, "PYTHON", TEXT, FIELD(version), ALWAYS, 70, 90},
-	{PANE_SERVICES, "PID", TEXT, FIELD(id), ALWAYS, 45, 60},
-	{PANE_FUNCTIONS, "SELF%", PERCENT, FIELD(self.time), ALWAYS, 0, 0},
-	{PANE_FUNCTIONS, "TOTAL%", PERCENT, FIELD(total), ALWAYS, 40, 40},
-	{PANE_FUNCTIONS, "CPU%", PERCENT, FIELD(self.on_cpu), WALL, 0, 70},
-	{PANE_FUNCTIONS, "GIL%", GIL_PERCENT, FIELD(self.with_gil), ALWAYS, 60, 90},
-	{PANE_FUNCTIONS, "GILWAIT%", GIL_PERCENT, FIELD(self.gil_wait), WALL | OFF_CPU, 0, 60},
-	{PANE_FUNCTIONS, "SELF", DURATION, FIELD(self.time), ALWAYS, 90, 110},
-	{PANE_FUNCTIONS, "TOTAL", DURATION, FIELD(total), ALWAYS, 90, 110},
+	{"WALL%", PANE_SERVICES, PERCENT, FIELD(self.time), WALL, 0, 0},
+	{"WAIT%", PANE_SERVICES, PERCENT, FIELD(self.time), OFF_CPU, 0, 0},
+	{"CPU%", PANE_SERVICES, PERCENT, FIELD(self.on_cpu), CPU | WALL, 0, 40},
+	{"GIL%", PANE_SERVICES, GIL_PERCENT, FIELD(self.with_gil), ALWAYS, 30, 50},
+	{"GILWAIT%", PANE_SERVICES, GIL_PERCENT, FIELD(self.gil_wait), WALL | OFF_CPU, 0, 70},
+	{"TIME", PANE_SERVICES, DURATION, FIELD(self.time), ALWAYS, 80, 100},
+	{"PYTHON", PANE_SERVICES, TEXT, FIELD(version), ALWAYS, 70, 90},
+	{"PID", PANE_SERVICES, TEXT, FIELD(id), ALWAYS, 45, 60},
+	{"SELF%", PANE_FUNCTIONS, PERCENT, FIELD(self.time), ALWAYS, 0, 0},
+	{"TOTAL%", PANE_FUNCTIONS, PERCENT, FIELD(total), ALWAYS, 40, 40},
+	{"CPU%", PANE_FUNCTIONS, PERCENT, FIELD(self.on_cpu), WALL, 0, 70},
+	{"GIL%", PANE_FUNCTIONS, GIL_PERCENT, FIELD(self.with_gil), ALWAYS, 60, 90},
+	{"GILWAIT%", PANE_FUNCTIONS, GIL_PERCENT, FIELD(self.gil_wait), WALL | OFF_CPU, 0, 60},
+	{"SELF", PANE_FUNCTIONS, DURATION, FIELD(self.time), ALWAYS, 90, 110},
+	{"TOTAL", PANE_FUNCTIONS, DURATION, FIELD(total), ALWAYS, 90, 110},
 };
 
 char *columns__time(uint64_t ns)
