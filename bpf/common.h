@@ -1,9 +1,16 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * What every BPF source file uses. The files are linked into one object.
+ * What every BPF source file includes. The files are linked into one object.
  *
- * Functions that are not static are verified once, on their own, which keeps each program far below the verifier's
- * budget. The price is that they return scalars and must check every pointer argument for NULL.
+ * Before the kernel runs a program, its verifier follows every path through it. Four of its rules shape this code:
+ *
+ *   - It gives up after a million instructions, and each branch can double the paths. A function that is not static is
+ *     verified only once, on its own, so the large ones are global and __noinline. Such a function must return a
+ *     number, and must check each pointer argument for NULL, even if no caller passes one.
+ *   - It must see that every index is in bounds. That is what at_most() and the modulos are for.
+ *   - It must see that every loop ends. Long loops use bpf_loop(), which calls a function for each step.
+ *   - Calls nest at most 8 deep and share 512 bytes of stack, of which Linux 6.1 gives each a multiple of 32. So
+ *     working memory is in maps, and the functions near the top of a deep chain are __always_inline.
  */
 #pragma once
 
@@ -13,6 +20,10 @@
 #include "counters.h"
 #include "records.h"
 
+#define UNUSED __attribute__((unused))
+
+extern const volatile struct settings settings;
+
 /* The Python walker and the native unwinder are also built for user space, to read threads that are asleep. */
 #ifdef __bpf__
 #include "bpf/helpers.h"
@@ -20,62 +31,18 @@
 #include "bpf/user_helpers.h"
 #endif
 
-#define UNUSED __attribute__((unused))
-
-/* Results of a bpf_loop() callback. */
+/* A bpf_loop() callback must return one of these. */
 #define LOOP_ON 0
 #define LOOP_STOP 1
 
-/* The verifier takes a global function's result for any number. A compiler that knows better would drop this. */
-static __always_inline long loop_result(int stop)
+/* Makes the result visibly 0 or 1. The compiler may know that already, but the verifier does not. */
+static __always_inline long stop_if(int condition)
 {
-	barrier_var(stop);
-	return stop ? LOOP_STOP : LOOP_ON;
+	barrier_var(condition);
+	return condition ? LOOP_STOP : LOOP_ON;
 }
 
-extern const volatile struct settings settings;
-
-#ifdef __bpf__
-/* When the recording ended, or 0. The programs go on running for as long as detaching them takes. */
-extern __u64 stopped_ns;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps") __weak;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct counters);
-} counters SEC(".maps") __weak;
-
-/* Working memory that is too large for the 512 bytes of BPF stack. */
-#define PER_CPU(name, value_type, entries)               \
-	struct {                                         \
-		__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY); \
-		__uint(max_entries, entries);            \
-		__type(key, __u32);                      \
-		__type(value, value_type);               \
-	} name SEC(".maps")
-
-static __always_inline void count(enum counter counter, __u64 amount)
-{
-	struct counters *all = entry_of(&counters, 0);
-
-	/* Atomic because a tick can interrupt a tracepoint's program on the same CPU. */
-	if (all)
-		__sync_fetch_and_add(&all->of[counter], amount);
-}
-
-/* A wake-up costs more than a whole sample, so user space normally comes by on a timer. */
-static __always_inline __u64 wakeup_if_filling(void)
-{
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes ? BPF_RB_FORCE_WAKEUP
-										      : BPF_RB_NO_WAKEUP;
-}
-#endif
-
+/* Adds a value to a hash. */
 static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
 	hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The variables that several files share. The headers that declare them say what they are. */
 #include "bpf/common.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the sources need of the kernel. user_helpers.h stands in for this in user space. */
+/* Maps, the ring buffer and counters. user_helpers.h replaces this file in user space. */
 #pragma once
 
 #include "kernel.h"
@@ -7,40 +7,83 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "python_layout.h"
 #include "target_memory.h"
 
-/* See user_helpers.h. */
 #define IN_USER_SPACE(...)
 
 /* For a word at any offset in a copy of a target's memory. The verifier lets it be unaligned; C does not. */
 typedef __u64 unaligned_u64;
 typedef __u32 unaligned_u32;
 
-static __always_inline void *entry_of(void *array, __u32 index)
-{
-	return bpf_map_lookup_elem(array, &index);
-}
+#define NS_PER_SECOND 1000000000ull
 
-/* min(value, limit), in a form that the compiler cannot rearrange into one the verifier does not follow. */
+/* As a map's size: user space sets it before loading. */
+#define SIZED_AT_LOAD 0
+
+/* Defines a map. It is weak, so a header can define one for several files. */
+#define MAP(name, kind, key_type, value_type, entries, flags) \
+	struct {                                              \
+		__uint(type, BPF_MAP_TYPE_##kind);            \
+		__uint(max_entries, entries);                 \
+		__uint(map_flags, flags);                     \
+		__type(key, key_type);                        \
+		__type(value, value_type);                    \
+	} name SEC(".maps") __weak
+
+#define PER_CPU(name, value_type, entries) MAP(name, PERCPU_ARRAY, __u32, value_type, entries, 0)
+
+/* The kernel frees a task's value together with the task. */
+#define PER_TASK(name, value_type) MAP(name, TASK_STORAGE, int, value_type, 0, BPF_F_NO_PREALLOC)
+
+#define RING(name, kind, bytes)                    \
+	struct {                                   \
+		__uint(type, BPF_MAP_TYPE_##kind); \
+		__uint(max_entries, bytes);        \
+	} name SEC(".maps") __weak
+
+/* Returns the value, or NULL. The key is copied, since Linux 6.1 refuses one within a global function's argument. */
+#define lookup(map, wanted)                                              \
+	({                                                               \
+		typeof(*(map).key) key_ = (wanted);                      \
+		(typeof((map).value))bpf_map_lookup_elem(&(map), &key_); \
+	})
+
+RING(ring, RINGBUF, SIZED_AT_LOAD);
+PER_CPU(counters, struct counters, 1);
+
+/* When the recording ended, or 0. The programs keep running for as long as it takes to detach them. */
+extern __u64 stopped_ns;
+
+/* min(value, limit), in assembly, since the compiler could turn it into a form that the verifier cannot follow. */
 static __always_inline __u64 at_most(__u64 value, __u64 limit)
 {
 	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "r"(limit));
 	return value;
 }
 
-/* These are for the programs that run only in the kernel, where the target is always the current task. */
-static __always_inline long read_user(void *copy, __u32 size, __u64 address)
+static __always_inline void count(enum counter counter, __u64 amount)
 {
-	return target_memory__read(NULL, copy, size, address);
+	struct counters *all = lookup(counters, 0);
+
+	/* This is atomic because a tick can interrupt a tracepoint's program on the same CPU. */
+	if (all)
+		__sync_fetch_and_add(&all->of[counter], amount);
 }
 
-static __always_inline long read_pointer(__u64 *pointer, __u64 address)
+/* Waking user space costs more than a whole sample, so it normally reads the ring on a timer. */
+static __always_inline __u64 wakeup_if_filling(void)
 {
-	return target_memory__read_word(NULL, pointer, address);
+	bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;
+
+	return is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-static __always_inline long read_object(struct object_copy *copy, __u32 size, __u64 address)
+/* Returns false if the ring is full. */
+static __always_inline bool ring__send(void *record, __u64 size, __u64 wakeup)
 {
-	return read_user(copy->bytes, at_most(size, OBJECT_BYTES), address);
+	return !bpf_ringbuf_output(&ring, record, size, wakeup);
 }
+
+/* Sends a record that is only a header, with the members given. */
+#define ring__send_header(wakeup, ...) \
+	ring__send(&(struct record_header){__VA_ARGS__}, sizeof(struct record_header), wakeup)

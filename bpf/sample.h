@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* A sample being put together. Its parts are filled in the order in which they lie: Python, kernel, native, Cython. */
+/* A sample under construction. Frames must be added in the order of the record: Python, kernel, native, Cython. */
 #pragma once
 
 #include "bpf/common.h"
@@ -52,3 +52,12 @@ static __always_inline __u64 sample__size(const struct sample_buffer *sample)
 	return sizeof(sample->record) + sample__bytes_before_cython(sample) +
 	       at_most(sample->record.cython_depth, MAX_CYTHON_FRAMES) * sizeof(struct cython_frame);
 }
+
+#ifdef __bpf__
+static __always_inline void sample__begin(struct sample_buffer *sample, struct record_header header,
+					  struct task_struct *task, __u64 now)
+{
+	sample->record = (struct sample_record){.header = header, .time_ns = now};
+	__builtin_memcpy(sample->record.thread_name, task->comm, THREAD_NAME_BYTES);
+}
+#endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Stands in for helpers.h when the walker and the unwinder are built for user space. There are no maps here, and no
- * variables: all state is in the walk or the unwinder, so any number of them can run at once.
+ * Replaces helpers.h when the walker and the unwinder are built for user space. There are no maps or global variables
+ * here: all state is in the walk or the unwinder, so any number of them can run at once.
  */
 #pragma once
 
@@ -10,19 +10,17 @@
 
 #include "target_memory.h"
 
-/* An argument that only user space needs, to reach what BPF keeps in a map. Include its comma. */
+/* Wraps an argument, with its comma, that only user space needs in order to reach what BPF keeps in a map. */
 #define IN_USER_SPACE(...) __VA_ARGS__
 
 #define __noinline
 #define barrier_var(variable) (void)(variable)
-
-typedef __u64 unaligned_u64 __attribute__((aligned(1)));
-typedef __u32 unaligned_u32 __attribute__((aligned(1)));
-
+#define bpf_strncmp(text, size, other) strncmp(text, other, size)
 #define bpf_loop(count, step, context, flags) \
 	for (__u64 round_ = 0; round_ < (count) && !step(round_, context); round_++)
 
-#define bpf_strncmp(text, size, other) strncmp(text, other, size)
+typedef __u64 unaligned_u64 __attribute__((aligned(1)));
+typedef __u32 unaligned_u32 __attribute__((aligned(1)));
 
 static inline __u64 at_most(__u64 value, __u64 limit)
 {

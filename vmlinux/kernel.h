@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * The kernel types that the BPF programs use, with only the members they use. libbpf relocates every access to the
- * running kernel's layout (CO-RE), so order and size here mean nothing. A name with "___" is another version's shape.
+ * running kernel's layout (CO-RE), so order and size here mean nothing. libbpf ignores a name's end from
+ * "___" on, so such names describe the same struct in other kernel versions, or on one architecture.
  */
 #pragma once
 
 #include <linux/types.h>
-
-#include "x86_64.h"
 
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
@@ -18,6 +17,9 @@
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_FROZEN 0x8000
 #define JOBCTL_TRAP_FREEZE 0x800000
+#define FUTEX_COMMAND_MASK 0x7f
+#define FUTEX_WAIT 0
+#define FUTEX_WAIT_BITSET 9
 #define VM_EXEC 0x00000004
 #define VM_MAYSHARE 0x00000080
 
@@ -107,7 +109,6 @@ struct mm_struct {
 	unsigned long arg_end;
 	unsigned long env_end;
 	struct file *exe_file;
-	mm_context_t context;
 };
 
 struct vm_area_struct {
@@ -157,7 +158,6 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
-	struct thread_struct thread;
 };
 
 enum cpuhp_state {

@@ -16,4 +16,12 @@ typedef struct {
 	void *vdso;
 } mm_context_t;
 
+struct task_struct___x86_64 {
+	struct thread_struct thread;
+};
+
+struct mm_struct___x86_64 {
+	mm_context_t context;
+};
+
 #pragma clang attribute pop

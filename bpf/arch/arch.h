@@ -1,44 +1,60 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the BPF programs know of the processor, x86-64. The rest is in arch_task.h. */
+/*
+ * All that the BPF programs know of the processor. To add an architecture, add its line to the table in
+ * include/arch/registers.h, and write its header there and in this directory. The header here defines the functions
+ * below, and these constants:
+ *
+ *   PAGE_SHIFT                 log2 of the size of a page
+ *   USER_ADDRESS_END           an address above every user address
+ *   ARCH_FRAME_POINTER_RULE    the unwind rule of a function that keeps a frame pointer
+ *   ARCH_IRQ_WORK_TRACEPOINT   a tracepoint that fires in the interrupt that self_interrupt.h raises
+ */
 #pragma once
 
 #include "bpf/common.h"
-#include "unwind_table.h"
 
-#define PAGE_SHIFT 12
 #define PAGE_SIZE (1ul << PAGE_SHIFT)
 
-/* Above every user address, with 5-level paging too. */
-#define USER_ADDRESS_END (1ul << 56)
+/* Turns a return address, as a function saved it, into the address of an instruction. */
+static __always_inline __u64 arch__code_address(__u64 saved);
 
-/* In a ucontext the registers are in this order, after its flags, link and signal stack. */
-#define UCONTEXT_REGISTERS_OFFSET 40
+/* For RULE_PLT: how many bytes the stub has pushed when it reaches the instruction at `pc`. */
+static __always_inline __u64 arch__pushed_by_stub(const struct unwind_rule *rule, __u64 pc);
 
-static __always_inline void arch_signal_registers(const __u64 saved[REGISTERS], __u64 registers[REGISTERS])
-{
-	enum {
-		R8,
-		R9,
-		R10,
-		R11,
-		R12,
-		R13,
-		R14,
-		R15,
-		RDI,
-		RSI,
-		RBP,
-		RBX,
-		RDX,
-		RAX,
-		RCX,
-		RSP,
-		RIP
-	};
-	__u64 *next = registers;
+/* For RULE_SIGNAL: replaces the registers by those of the interrupted code. Returns false if they cannot be read. */
+static __always_inline bool arch__leave_signal_frame(const struct target_memory *memory, __u64 registers[REGISTERS],
+						     __u64 scratch[REGISTERS]);
 
-#define X(name) *next++ = saved[name];
-	X(RAX)
-	X(RDX) X(RCX) X(RBX) X(RSI) X(RDI) X(RBP) X(RSP) X(R8) X(R9) X(R10) X(R11) X(R12) X(R13) X(R14) X(R15) X(RIP)
-#undef X
-}
+/*
+ * Under `python -X perf`, CPython calls the eval loop through a trampoline: a few instructions that it copies into
+ * anonymous memory, where they have no unwind table. Returns whether `pc` is in one, and if so sets the rule.
+ */
+static __always_inline bool arch__trampoline_rule(const struct target_memory *memory, struct unwind_rule *rule,
+						  __u64 pc, bool is_return_address);
+
+#ifdef __bpf__
+/* A task's registers as of when it last left user space, so they are right during a system call too. */
+static __always_inline void arch__user_registers(struct task_struct *task, __u64 registers[REGISTERS]);
+static __always_inline __u64 arch__user_pc(struct task_struct *task);
+static __always_inline __u64 arch__user_sp(struct task_struct *task);
+
+/* What pthread_self() returns in the task. */
+static __always_inline __u64 arch__pthread_self(struct task_struct *task);
+
+/* Where the task's process maps the vDSO. */
+static __always_inline __u64 arch__vdso(struct task_struct *task);
+
+/* If the task is in the system call futex(), returns the futex's address and sets the operation. Otherwise 0. */
+static __always_inline __u64 arch__futex_call(struct task_struct *task, __u32 *operation);
+
+/* Whether the tick that has this context interrupted user code. */
+static __always_inline bool arch__tick_was_in_user_space(void *context);
+
+/*
+ * At a uprobe in a prologue: the return address of the probed function, whose stack pointer was `entry_sp` on entry,
+ * and that of its caller, which is right only if the caller keeps a frame pointer. One that cannot be read is 0.
+ */
+static __always_inline void arch__return_addresses(const __u64 registers[REGISTERS], __u64 entry_sp, __u64 found[2]);
+#endif
+
+#include ARCH_HEADER

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Raises an interrupt on the current CPU, which then fires the tracepoint irq_work_exit.
+ * Raises an interrupt on the current CPU, in which ARCH_IRQ_WORK_TRACEPOINT fires.
  *
- * No helper is meant for that. But the kernel wakes the waiters of a ring buffer from such an interrupt, and draining
- * an empty user ring buffer can ask for that wake-up without using up any room. These rings have no waiters. A ring
- * has at most one interrupt on its way, for some microseconds, so a few rings serve any number of CPUs in turn.
+ * No BPF helper is meant for that. But the kernel wakes a ring buffer's readers from such an interrupt, and draining
+ * an empty user ring buffer can request that wake-up without writing anything. These rings have no readers. A ring has
+ * at most one interrupt pending, for some microseconds, so a few rings serve any number of CPUs in turn.
  */
 #pragma once
 
@@ -13,15 +13,11 @@
 #define FOR_EACH_INTERRUPT_RING(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
 #define INTERRUPT_RINGS 8
 
-#define X(number)                                        \
-	struct {                                         \
-		__uint(type, BPF_MAP_TYPE_USER_RINGBUF); \
-		__uint(max_entries, PAGE_SIZE);          \
-	} interrupt_ring_##number SEC(".maps");
+#define X(number) RING(interrupt_ring_##number, USER_RINGBUF, PAGE_SIZE);
 FOR_EACH_INTERRUPT_RING(X)
 #undef X
 
-/* For each ring: the number of the CPU whose interrupt is on its way, plus one. */
+/* For each ring: 1 plus the number of the CPU whose interrupt is pending, or 0. */
 static __u32 interrupted_cpus[INTERRUPT_RINGS];
 
 static long ignore_entry(UNUSED struct bpf_dynptr *entry, UNUSED void *context)
@@ -30,7 +26,7 @@ static long ignore_entry(UNUSED struct bpf_dynptr *entry, UNUSED void *context)
 }
 
 /* Returns false if every ring is in use. */
-static __always_inline bool self_interrupt__raise(void)
+__noinline int self_interrupt__raise(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id() + 1;
 
@@ -42,7 +38,7 @@ static __always_inline bool self_interrupt__raise(void)
 	return false;
 }
 
-/* Call this at each irq_work_exit. */
+/* The tracepoint's program must call this each time, to free the CPU's ring. */
 static __always_inline void self_interrupt__acknowledge(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id() + 1;

@@ -1,166 +1,115 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 #include "bpf/process/process.h"
 
-#include "bpf/arch/task.h"
-#include "bpf/process/cpu_used.h"
+#include "bpf/process/thread.h"
 
 const struct process_state unknown_process = {};
 static const struct file_info pending_file = {};
-static __u64 last_image;
 
-__u64 given_image = 0;
+__u64 last_image = 0;
+__u32 is_counting = false;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, MAX_FILES);
-	__type(key, struct file_key);
-	__type(value, struct file_info);
-} files SEC(".maps");
+MAP(files, LRU_HASH, struct file_key, struct file_info, MAX_FILES, 0);
 
+__noinline int process__start_counting(struct process_state *process)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 now = bpf_ktime_get_ns(), missed;
+
+	if (!process || __sync_val_compare_and_swap(&process->counted_since_ns, 0, now))
+		return 0;
+	thread__count_cpu(thread__of(task), task, now);
+	/* These ticks are the only measure of what the process used while user space examined its files. */
+	missed = __sync_lock_test_and_set(&process->pending_ticks, 0);
+	count(COUNT_ticks_on_targets, missed);
+	count(COUNT_lost_unrecognised, missed);
+	count(COUNT_cpu_used_ns, missed * settings.period_ns);
+	return 0;
+}
+
+/* The pending entry ensures that each file is asked about once. */
 static __always_inline void ask_about_file(const struct mapping *mapping, __u32 pid)
 {
-	struct file_record record = {
-		.header = current_header(RECORD_FILE, pid, 0),
-		.key = mapping->key,
-		.start = mapping->start,
-		.end = mapping->end,
-	};
+	struct file_record record = {current_header(RECORD_FILE, pid, 0), mapping->key, mapping->start, mapping->end};
 
-	if (bpf_map_update_elem(&files, &record.key, &pending_file, BPF_NOEXIST))
-		return;
-	if (bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP))
+	if (!bpf_map_update_elem(&files, &record.key, &pending_file, BPF_NOEXIST) &&
+	    !ring__send(&record, sizeof(record), BPF_RB_FORCE_WAKEUP))
 		bpf_map_delete_elem(&files, &record.key);
 }
 
-/* Returns the status on the mapping at `address`. If that is an interpreter's code, sets `*file`. */
-static __always_inline int judge_address(const struct process_state *process, struct mapping *mapping, __u32 pid,
-					 __u64 address, struct file_info **file)
+__noinline int process__try_address(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address,
+				    __u32 as_second)
 {
-	int kind = mapping__find(mapping, process->mm, address), status;
-	struct file_info *found;
-
-	if (kind == MAPPING_UNSURE)
-		return PYTHON_PENDING;
-	if (kind != MAPPING_CODE)
-		return PYTHON_NONE;
-	found = mapping__look_up(mapping, &files);
-	if (!found) {
-		ask_about_file(mapping, pid);
-		return PYTHON_PENDING;
-	}
-	status = found->status;
-	if (!is_interpreter(status))
-		return status;
-	if (mapping->file_offset != found->interpreter.text_offset)
-		return PYTHON_NONE;
-	*file = found;
-	return status;
-}
-
-/* Adopts the file at `address` as the process's interpreter if it is one. Returns the status on that address. */
-__noinline int process__try_address(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address)
-{
-	struct file_info *file = NULL;
-	int status;
+	struct file_info *file;
+	int kind, status;
 
 	if (!process || !mapping)
 		return PYTHON_PENDING;
-	status = judge_address(process, mapping, pid, address, &file);
-	if (!file)
+	kind = mapping__find(mapping, process->mm, address);
+	if (kind != MAPPING_CODE)
+		return kind == MAPPING_UNSURE ? PYTHON_PENDING : PYTHON_NONE;
+	file = lookup(files, mapping->key);
+	if (!file) {
+		ask_about_file(mapping, pid);
+		return PYTHON_PENDING;
+	}
+	status = file->status;
+	if (!is_interpreter(status))
 		return status;
+	if (mapping->file_offset != file->interpreter.text_offset)
+		return PYTHON_NONE;
 
+	/* Other threads of the process may be reading, so the member that makes the rest valid is written last. */
+	if (as_second) {
+		__u64 executable = bpf_get_current_task_btf()->mm->start_code;
+
+		if (status != PYTHON_SUPPORTED || mapping->start == process->text)
+			return PYTHON_NONE;
+		process->second.descriptor = file->interpreter;
+		/* The executable is loaded first, and then libraries from the top down. */
+		process->second.is_outer = mapping->start == (executable & ~(PAGE_SIZE - 1)) ||
+					   (mapping->start > process->text && process->text > executable);
+		barrier();
+		process->second.text = mapping->start;
+		return status;
+	}
 	process->interpreter = file->interpreter;
 	process->file = mapping->key;
 	process->text = mapping->start;
 	process->code_type = mapping->start + file->interpreter.code_type;
-	cpu_used__begin(process);
-	/* Last, because other threads of the process may be looking. */
+	process__start_counting(process);
 	barrier();
-	process->status = file->status;
-	return file->status;
+	return process->status = status;
 }
 
-struct scan {
-	struct process_state *process;
-	struct mapping *mapping;
-	__u32 pid;
-};
-
-/* Goes down from the top, where the libraries that were loaded first are. */
-static long scan_step(UNUSED __u64 index, struct scan *scan)
+static long second_step(UNUSED __u64 index, struct scan_context *context)
 {
-	struct process_state *process = scan->process;
-	__u64 below = process->interpreter_scan.address ?: USER_ADDRESS_END;
-	int status = process__try_address(process, scan->mapping, scan->pid, below - 1);
+	struct mapping_scan *scan = &context->process->second_scan;
+	int status =
+		process__try_address(context->process, context->mapping, context->pid, mapping_scan__next(scan), true);
 
-	if (is_interpreter(status))
-		return LOOP_STOP;
+	/* This makes the scan repeat until user space has examined every file. */
 	if (status == PYTHON_PENDING)
-		process->scan_is_partial = true;
-	process->interpreter_scan.address = scan->mapping->start;
-	if (scan->mapping->start)
-		return LOOP_ON;
-
-	if (!process->scan_is_partial && process->status == PYTHON_PENDING) {
-		process->status = PYTHON_NONE;
-		process->pending_ticks = 0;
-		process->counted_since_ns = 0;
-	}
-	return LOOP_STOP;
-}
-
-/* Adopts the file at `address` as the process's second interpreter if it is one. Returns the status on it. */
-__noinline int process__try_second(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address)
-{
-	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
-	struct file_info *file = NULL;
-	int status;
-
-	if (!process || !mapping)
-		return PYTHON_PENDING;
-	status = judge_address(process, mapping, pid, address, &file);
-	if (!file)
-		return status;
-	if (status != PYTHON_SUPPORTED || mapping->start == process->text)
-		return PYTHON_NONE;
-
-	process->second.descriptor = file->interpreter;
-	/* The executable is loaded first, and libraries from the top down. */
-	process->second.is_outer = mapping->start == (mm->start_code & ~(PAGE_SIZE - 1)) ||
-				   (mapping->start > process->text && process->text > mm->start_code);
-	barrier();
-	process->second.text = mapping->start;
-	return PYTHON_SUPPORTED;
-}
-
-static long second_step(UNUSED __u64 index, struct scan *scan)
-{
-	struct process_state *process = scan->process;
-	__u64 below = process->second_scan.address ?: USER_ADDRESS_END;
-	int status = process__try_second(process, scan->mapping, scan->pid, below - 1);
-
-	/* The search is repeated until user space has examined every file. */
-	if (status == PYTHON_PENDING)
-		process->second_scan.pages = 0;
-	process->second_scan.address = status == PYTHON_SUPPORTED ? 0 : scan->mapping->start;
-	return process->second_scan.address ? LOOP_ON : LOOP_STOP;
+		scan->pages = 0;
+	scan->address = status == PYTHON_SUPPORTED ? 0 : context->mapping->start;
+	return scan->address ? LOOP_ON : LOOP_STOP;
 }
 
 __noinline int process__find_second(struct process_state *process, __u32 pid)
 {
-	struct mapping *mapping = entry_of(&mappings, CONTEXT_TICK);
-	struct scan scan = {.process = process, .mapping = mapping, .pid = pid};
+	struct mapping *mapping = lookup(mappings, CONTEXT_TICK);
+	struct scan_context context = {.process = process, .mapping = mapping, .pid = pid};
 
 	if (!process || !mapping)
 		return 0;
 	if (!process->second_scan.address) {
 		process->second_scan.pages = process->interpreter_scan.pages;
 		if (process->second.text &&
-		    process__try_second(process, mapping, pid, process->second.text) == PYTHON_SUPPORTED)
+		    process__try_address(process, mapping, pid, process->second.text, true) == PYTHON_SUPPORTED)
 			return 0;
 		process->second.text = 0;
 	}
-	bpf_loop(SCAN_STEPS, second_step, &scan, 0);
+	bpf_loop(SCAN_STEPS, second_step, &context, 0);
 	return 0;
 }
 
@@ -171,21 +120,42 @@ __noinline int process__check_interpreter(struct process_state *process, struct 
 	if (!process || !mapping)
 		return true;
 	kind = mapping__find(mapping, process->mm, process->text);
-	if (kind == MAPPING_UNSURE)
-		return true;
-	/* Not the whole key: a file that was merely touched is still the interpreter. */
-	if (kind == MAPPING_CODE && mapping->key.inode == process->file.inode &&
-	    mapping->key.device == process->file.device &&
-	    mapping->file_offset + (process->text - mapping->start) == process->interpreter.text_offset)
+	/* The rest of the key is not compared, since a file that was merely touched is still the interpreter. */
+	if (kind == MAPPING_UNSURE ||
+	    (kind == MAPPING_CODE && mapping->key.inode == process->file.inode &&
+	     mapping->key.device == process->file.device &&
+	     mapping->file_offset + (process->text - mapping->start) == process->interpreter.text_offset))
 		return true;
 	process__end(process, pid);
 	return false;
 }
 
+static long interpreter_step(UNUSED __u64 index, struct scan_context *context)
+{
+	struct process_state *process = context->process;
+	struct mapping_scan *scan = &process->interpreter_scan;
+	int status = process__try_address(process, context->mapping, context->pid, mapping_scan__next(scan), false);
+
+	if (is_interpreter(status))
+		return LOOP_STOP;
+	if (status == PYTHON_PENDING)
+		process->scan_is_partial = true;
+	scan->address = context->mapping->start;
+	if (scan->address)
+		return LOOP_ON;
+
+	if (!process->scan_is_partial && process->status == PYTHON_PENDING) {
+		process->status = PYTHON_NONE;
+		process->pending_ticks = 0;
+		process->counted_since_ns = 0;
+	}
+	return LOOP_STOP;
+}
+
 __noinline int process__recognise(struct process_state *process, struct mapping *mapping, __u32 pid)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct scan scan = {.process = process, .mapping = mapping, .pid = pid};
+	struct scan_context context = {.process = process, .mapping = mapping, .pid = pid};
 	__u64 mm = (__u64)BPF_CORE_READ(task, mm);
 	__u64 pages = task->mm->exec_vm;
 
@@ -193,11 +163,11 @@ __noinline int process__recognise(struct process_state *process, struct mapping 
 		return PYTHON_NONE;
 	if (!mm)
 		return process->status;
-	/* In the middle of execve(): the event that ends the old image is about to come. */
+	/* The task is in the middle of execve(), and the event that ends the old image is about to come. */
 	if (process->mm ? process->mm != mm : BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return PYTHON_NONE;
 
-	/* The number of executable pages is a cheap sign of dlopen() and dlclose(). */
+	/* A change in the number of executable pages is a cheap sign of dlopen() or dlclose(). */
 	if (process->status != PYTHON_PENDING && process->interpreter_scan.pages == pages)
 		return process->status;
 	if (is_interpreter(process->status) && process__check_interpreter(process, mapping, pid)) {
@@ -211,34 +181,22 @@ __noinline int process__recognise(struct process_state *process, struct mapping 
 		process->interpreter_scan.pages = pages;
 		process->scan_is_partial = false;
 	}
-	if (!is_interpreter(process__try_address(process, scan.mapping, pid, task->mm->start_code)) &&
-	    !is_interpreter(process__try_address(process, scan.mapping, pid, arch_user_instruction(task))) &&
-	    scan.mapping)
-		bpf_loop(SCAN_STEPS, scan_step, &scan, 0);
+	/* The executable and the running code are the likeliest places, so they are tried before the scan. */
+	if (!is_interpreter(process__try_address(process, context.mapping, pid, task->mm->start_code, false)) &&
+	    !is_interpreter(process__try_address(process, context.mapping, pid, arch__user_pc(task), false)) &&
+	    context.mapping)
+		bpf_loop(SCAN_STEPS, interpreter_step, &context, 0);
 	return process->status;
-}
-
-__noinline int process__recognise_executable(struct process_state *process, __u32 pid)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	if (!process)
-		return PYTHON_NONE;
-	process->mm = (__u64)BPF_CORE_READ(task, mm);
-	return process__try_address(process, entry_of(&mappings, CONTEXT_TRACEPOINT), pid, task->mm->start_code);
 }
 
 __noinline int process__announce(struct process_state *process, __u32 pid)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct *mm = task->mm;
+	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	struct process_record *record;
 	__u64 image, size;
 
-	if (!process)
-		return false;
-	if (process->image)
-		return true;
+	if (!process || process->image)
+		return process != NULL;
 	record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
 	if (!record)
 		return false;
@@ -257,45 +215,22 @@ __noinline int process__announce(struct process_state *process, __u32 pid)
 	if (bpf_probe_read_kernel_str(record->executable, sizeof(record->executable),
 				      BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name)) < 0)
 		bpf_get_current_comm(record->executable, THREAD_NAME_BYTES);
+	/* The kernel puts the path that was given to execve() just after the environment. */
 	bpf_probe_read_user_str(record->exec_path, sizeof(record->exec_path), (void *)mm->env_end);
 	size = at_most(mm->arg_end - mm->arg_start, sizeof(record->arguments));
-	record->argument_bytes = read_user(record->arguments, size, mm->arg_start) ? 0 : size;
-	/* At once, so that user space can still open the process's root directory. */
+	record->argument_bytes = bpf_probe_read_user(record->arguments, size, (void *)mm->arg_start) ? 0 : size;
+	/* User space is woken at once, so that it can still open the process's root directory. */
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
 	return true;
-}
-
-/*
- * Never attached. User space runs it with a pid, to announce a process itself that has been asleep all along. Returns
- * 0 if `given_image` is that process's.
- */
-SEC("raw_tp")
-int give_image(struct bpf_raw_tracepoint_args *context)
-{
-	struct process_state *process = process__enter(context->args[0]);
-
-	if (!process)
-		return 1;
-	__sync_val_compare_and_swap(&process->image, 0, __sync_add_and_fetch(&last_image, 1));
-	given_image = process->image;
-	return 0;
-}
-
-__noinline int process__report_end(__u64 image, __u32 pid)
-{
-	struct record_header record = {.type = RECORD_PROCESS_END, .pid = pid, .image = image};
-
-	/* If the ring is full, user space finds out when the pid is gone. */
-	if (image)
-		bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
-	return 0;
 }
 
 __noinline int process__end(struct process_state *process, __u32 pid)
 {
 	if (!process)
 		return 0;
-	process__report_end(process->image, pid);
+	/* If the ring is full, user space finds out when the pid is gone. */
+	if (process->image)
+		ring__send_header(BPF_RB_NO_WAKEUP, .type = RECORD_PROCESS_END, .pid = pid, .image = process->image);
 	process->status = PYTHON_PENDING;
 	barrier();
 	*process = unknown_process;

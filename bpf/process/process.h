@@ -2,34 +2,23 @@
 /*
  * The processes in scope, and which of them are Python.
  *
- * A process is Python if it maps a file that user space has found to be an interpreter. User space judges each file
- * once; every further process that maps it is recognised here, on its first tick, with no round trip.
+ * A process is Python if it maps a file that user space has found to be an interpreter. User space examines each file
+ * once. Every further process that maps the file is recognised here, on its first tick, with no round trip.
  */
 #pragma once
 
 #include "bpf/task/mapping.h"
 #include "bpf/task/scope.h"
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_PROCESSES);
-	__type(key, __u32);
-	__type(value, struct process_state);
-} processes SEC(".maps") __weak;
+MAP(processes, HASH, __u32, struct process_state, MAX_PROCESSES, BPF_F_NO_PREALLOC);
 
-/*
- * Python processes that are past their exit event, by their main thread. The kernel goes on to tear such a process
- * down, and its pid can be given to another before its tasks are freed.
- */
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct process_state);
-} exited_processes SEC(".maps") __weak;
+/* After its exit event a process's pid can be reused, although ticks still come. So its main thread holds its state. */
+PER_TASK(exited_processes, struct process_state);
 
 extern const struct process_state unknown_process;
+
+/* The id of the newest image. */
+extern __u64 last_image;
 
 /* A tick can interrupt a tracepoint's program, so each has working memory of its own. */
 enum context {
@@ -38,9 +27,9 @@ enum context {
 	CONTEXTS,
 };
 
-PER_CPU(mappings, struct mapping, CONTEXTS) __weak;
+PER_CPU(mappings, struct mapping, CONTEXTS);
 
-/* Returns the current process, or NULL if it is out of scope. */
+/* Returns the current process, and adds it if it is new. Returns NULL if it is out of scope, or there is no room. */
 static __always_inline struct process_state *process__current(struct task_struct *task, __u32 pid)
 {
 	struct process_state *process;
@@ -58,19 +47,10 @@ static __always_inline struct process_state *process__current(struct task_struct
 	return process;
 }
 
-/* For a process that user space has found in scope. Returns NULL if there is no room, or it has left a tree. */
-static __always_inline struct process_state *process__enter(__u32 pid)
-{
-	if (settings.scope != SCOPE_TREE)
-		bpf_map_update_elem(&processes, &pid, &unknown_process, BPF_NOEXIST);
-	return bpf_map_lookup_elem(&processes, &pid);
-}
-
 /* Returns the process of a task that is exiting, or NULL. */
 static __always_inline struct process_state *process__of_exiting(struct task_struct *task, __u32 pid)
 {
-	return bpf_task_storage_get(&exited_processes, task->group_leader, NULL, 0)
-		       ?: bpf_map_lookup_elem(&processes, &pid);
+	return bpf_task_storage_get(&exited_processes, task->group_leader, NULL, 0) ?: lookup(processes, pid);
 }
 
 static __always_inline bool is_interpreter(int status)
@@ -78,31 +58,27 @@ static __always_inline bool is_interpreter(int status)
 	return status == PYTHON_SUPPORTED || status == PYTHON_UNSUPPORTED;
 }
 
-/* Whether the status is known, and nothing has been loaded or unloaded since. That is cheaper to ask than to call. */
-static __always_inline bool process__is_settled(const struct process_state *process, struct task_struct *task)
-{
-	return process->status != PYTHON_PENDING && process->mm == (__u64)task->mm &&
-	       process->interpreter_scan.pages == task->mm->exec_vm;
-}
-
-/* Brings the current process's status up to date, with a bounded amount of work, and returns it. `mapping` is working
- * memory. */
+/* Updates the current process's status, with a bounded amount of work, and returns it. `mapping` is working memory. */
 int process__recognise(struct process_state *process, struct mapping *mapping, __u32 pid);
 
-/* The same for a process that has just called execve(): only its executable is mapped yet. */
-int process__recognise_executable(struct process_state *process, __u32 pid);
+/*
+ * Returns the status of the file that the current process maps at `address`, and asks user space about an unknown one.
+ * If it is an interpreter, it becomes the process's first interpreter, or its second.
+ */
+int process__try_address(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address,
+			 __u32 as_second);
 
-/* Goes on with the search of the current process for a second interpreter, which starts anew when code is loaded. */
+/* Continues the current process's second_scan. */
 int process__find_second(struct process_state *process, __u32 pid);
 
-/* Forgets the interpreter, and returns false, if that is no longer mapped where it was. */
+/* Ends the image, and returns false, if the interpreter is no longer mapped where it was. */
 int process__check_interpreter(struct process_state *process, struct mapping *mapping, __u32 pid);
 
-/* Tells user space of the current process unless it knows. Returns false if the ring is full. */
+/* If the current process has no image, gives it one and sends its record. Returns false if the ring is full. */
 int process__announce(struct process_state *process, __u32 pid);
 
-/* Tells user space that the image is gone. */
-int process__report_end(__u64 image, __u32 pid);
-
-/* Does that, and forgets all about it. The process stays in scope. */
+/* Tells user space that the image is gone, and resets the state. The process stays in scope. */
 int process__end(struct process_state *process, __u32 pid);
+
+/* Starts to count the current process's CPU time and ticks, unless that has started. See thread.h. */
+int process__start_counting(struct process_state *process);

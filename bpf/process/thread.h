@@ -1,43 +1,78 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What is remembered of a thread from one tick to the next. The kernel frees it with the task. */
+/*
+ * What is kept for each thread from one tick to the next, and the counting of its CPU time.
+ *
+ * To show whether ticks are missing, krait also sums the CPU time that the scheduler charged to Python processes. Both
+ * count over the same span: from when a process is known to be Python until it executes another program or its last
+ * thread is gone. The sum must not depend on ticks, so it is also updated at exec, at exit, and by a task iterator.
+ */
 #pragma once
 
 #include "bpf/python/walk.h"
-#include "bpf/unwind/regions.h"
+#include "bpf/unwind/unwind.h"
 
 struct thread_state {
-	struct thread_memo memo; /* first, or the compiler would add to a pointer that may be NULL */
-	__u64 runtime_ns;        /* how much of the thread's CPU time is counted, or was used before the recording */
-	__u64 switches;          /* the same for its context switches */
-	__u64 counted_since_ns;  /* its process's, when these two were set */
-	/* Set when a thread of a Python process exits, because the kernel drops its ids before the teardown is over. */
-	struct {
-		__u32 pid;
-		__u32 tid;
-	} exited;
+	struct state_cache python; /* first, since the verifier refuses an offset from a pointer that may be NULL */
+	__u64 runtime_ns;          /* how much of the thread's CPU time is counted, or was used before the recording */
+	__u64 switches;            /* the same for its context switches */
+	__u64 counted_since_ns;    /* its process's, when those two were set */
+	__u32 exited_pid; /* set at the exit event, since the kernel drops a thread's ids before it stops running */
+	__u32 exited_tid;
 	__u32 early_samples;
 	struct record_header header; /* as of the last monitoring event; valid while that image lasts */
-	__u32 bare_stacks;           /* no number from here up is in use; see bare_stacks.bpf.c */
-	__u32 last_bare_stack;
-	struct regions regions;
+	__u32 frameless_stacks;      /* above every number in use; see bpf/trace/frameless.bpf.c */
+	__u32 last_frameless_stack;
+	struct mapping_cache mappings;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct thread_state);
-} threads SEC(".maps") __weak;
+PER_TASK(threads, struct thread_state);
 
-/* Returns NULL if memory is short. */
+/* Perf events start and stop one CPU at a time, which can take tens of milliseconds. This switches all at once. */
+extern __u32 is_counting;
+
+/* Creates the state if there is none. Returns NULL if memory is short. */
 static __always_inline struct thread_state *thread__of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-static __always_inline void sample__begin(struct sample_buffer *sample, struct record_header header,
-					  struct task_struct *task, __u64 now)
+static __always_inline struct thread_state *thread__find(struct task_struct *task)
 {
-	sample->record = (struct sample_record){.header = header, .time_ns = now};
-	__builtin_memcpy(sample->record.thread_name, task->comm, THREAD_NAME_BYTES);
+	return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+/*
+ * Counts what the scheduler has charged to the task since the last call. `since_ns` is its process's counted_since_ns.
+ * Returns false if it is not known what the thread had used by that time; it is then counted from now on.
+ */
+static __always_inline bool thread__count_cpu(struct thread_state *thread, struct task_struct *task, __u64 since_ns)
+{
+	__u64 runtime = task->se.sum_exec_runtime, switches = task->nvcsw + task->nivcsw;
+	bool is_known;
+
+	if (!thread)
+		return false;
+	is_known = thread->counted_since_ns == since_ns || task->start_time >= since_ns;
+	thread->counted_since_ns = since_ns;
+	/* These are atomic because the task iterator can run on another CPU at the same time as a tick. */
+	runtime -= __sync_lock_test_and_set(&thread->runtime_ns, runtime);
+	switches -= __sync_lock_test_and_set(&thread->switches, switches);
+	if (!is_counting && !stopped_ns)
+		return is_known;
+	if (is_known) {
+		count(COUNT_cpu_used_ns, runtime);
+		count(COUNT_cpu_switches, switches);
+	} else {
+		count(COUNT_cpu_transitions, 1);
+	}
+	return is_known;
+}
+
+/* The same for a task that is past its exit event, and so may have neither a pid nor an entry in `processes`. */
+static __always_inline void thread__count_cpu_after_exit(struct task_struct *task)
+{
+	struct thread_state *thread = thread__find(task);
+
+	if (thread && thread->exited_pid)
+		thread__count_cpu(thread, task, thread->counted_since_ns);
 }

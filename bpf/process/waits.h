@@ -2,48 +2,43 @@
 /*
  * Time off a CPU. Every wait is timed, from the switch that takes a thread off its CPU to the one that brings it back.
  *
- * Only the running task's memory can be read, so a wait's stack is taken at one of its two ends. While a CPU has few
- * waits, each gets a stack as the thread leaves. When it has many, the stack is deferred until the thread is back, and
- * still in the same frames. By then the wait's length is known, and wait_sampling.h decides whether it is worth a
- * stack.
+ * Only the running task's memory can be read, so a wait's stack must be taken at one of its two ends. While a CPU has
+ * few waits, each gets a stack as the thread leaves. When it has many, the stack is deferred until the thread is back,
+ * and still in the same frames. By then the wait's length is known, and bpf/progs/wait_sampling.h decides from that.
  */
 #pragma once
 
+#include "bpf/arch/arch.h"
 #include "bpf/task/scope.h"
 
-/* A stretch of a thread's brief waits, laid end to end. See wait_sampling.h. */
+/* A fixed length of a thread's brief waits, laid end to end. See bpf/progs/wait_sampling.h. */
 struct stratum {
 	__u32 length_ns;
 	__u32 left_ns;
 	__u32 point_ns; /* the wait that takes `left_ns` down to this stands for the whole stratum */
 };
 
+/* A thread's current or last wait. */
 struct waiter {
 	struct record_header header; /* its pid is 0 until the thread has waited */
 	__u64 since_ns;              /* 0 unless it is waiting */
 	__u64 runtime_ns;            /* the CPU time that it had used when it left */
-	__u32 site;                  /* NO_SITE until the wait has a stack, or has been offered to user space for one */
+	__u32 site;                  /* NO_SITE until the wait has a stack, or user space has been asked for one */
 	__u32 activity;
 	__u32 is_python;
 	__u32 is_deferred;
 	struct stratum stratum;
-	struct wait_record
-		due; /* if it has a weight: a wait that has just ended, and whose stack is still to be taken */
+	struct wait_record pending; /* if it has a weight: a wait that has ended and still needs its stack */
 };
 
-/* Apart from `threads`, so that the mode cpu does not pay for it. */
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct waiter);
-} waiters SEC(".maps") __weak;
+/* This is separate from `threads`, so that the mode cpu does not pay for it. */
+PER_TASK(waiters, struct waiter);
 
-/* Not from the scheduler's own tracepoint: on older kernels allocating can wake a task, whose lock is held there. */
-static __always_inline struct waiter *waiter__create(struct task_struct *task)
+/* Never call this during a context switch: on older kernels, allocating can wake a task and deadlock there. */
+static __always_inline void waiter__create(struct task_struct *task)
 {
-	return settings.mode == MODE_CPU ? NULL
-					 : bpf_task_storage_get(&waiters, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (settings.mode != MODE_CPU)
+		bpf_task_storage_get(&waiters, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 static __always_inline struct waiter *waiter__find(struct task_struct *task)
@@ -51,9 +46,10 @@ static __always_inline struct waiter *waiter__find(struct task_struct *task)
 	return bpf_task_storage_get(&waiters, task, NULL, 0);
 }
 
+/* `state` is the scheduler's, of a task that is not running. */
 static __always_inline enum activity activity_of(const struct task_struct *task, __u32 state)
 {
-	/* The freezer of cgroup v2 has no state of its own. */
+	/* A task that cgroup v2 has frozen looks like one that sleeps. */
 	if (state & TASK_INTERRUPTIBLE && task->jobctl & JOBCTL_TRAP_FREEZE)
 		return ACTIVITY_STOPPED;
 	return state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ? ACTIVITY_STOPPED
@@ -62,31 +58,37 @@ static __always_inline enum activity activity_of(const struct task_struct *task,
 							      : ACTIVITY_RUNNABLE;
 }
 
-/* The record of the time from `since_ns` to `now`, which stands for itself alone. */
+/* The futex that the task waits on, or 0. A task that is preempted while it wakes another waits on none. */
+static __always_inline __u64 awaited_futex(struct task_struct *task, enum activity activity)
+{
+	__u32 command;
+	__u64 address = arch__futex_call(task, &command);
+
+	command &= FUTEX_COMMAND_MASK;
+	return activity != ACTIVITY_STOPPED && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) ? address : 0;
+}
+
+/* Returns a record of the time from `since_ns` to `now`, with that time as its weight. */
 static __always_inline struct wait_record waiter__record(const struct waiter *waiter, __u64 since_ns, __u64 now)
 {
 	__u64 ns = now - at_most(since_ns, now);
 
-	return (struct wait_record){.header = waiter->header,
-				    .since_ns = since_ns,
-				    .duration_ns = ns,
-				    .weight_ns = ns,
-				    .site = waiter->site};
+	return (struct wait_record){waiter->header, since_ns, .duration_ns = ns, .weight_ns = ns, .site = waiter->site};
 }
 
 static __always_inline void wait_record__send(struct wait_record *record)
 {
-	if (record->weight_ns && bpf_ringbuf_output(&ring, record, sizeof(*record), wakeup_if_filling()))
+	if (record->weight_ns && !ring__send(record, sizeof(*record), wakeup_if_filling()))
 		count(COUNT_wait_ns_lost, record->weight_ns);
 }
 
-/* Reports the time from `since_ns` to `now` under the stack that the wait has, or as lost. */
+/* Sends the time from `since_ns` to `now`. User space adds it to the wait's stack, or counts it as lost. */
 static __always_inline void waiter__report(struct waiter *waiter, __u64 since_ns, __u64 now, bool goes_on)
 {
 	struct wait_record record = waiter__record(waiter, since_ns, now);
 
 	record.goes_on = goes_on;
-	/* A sleeper's process may not be Python, which only user space knows. */
+	/* For a thread that the task iterator listed, only user space knows whether the process is Python. */
 	if (record.site != SITE_OF_ITERATOR) {
 		if (!waiter->is_python)
 			return;

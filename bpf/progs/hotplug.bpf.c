@@ -1,15 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Tells user space of a CPU that has come online, and so needs perf events. Waking from a suspend does that too. */
+/* Tells user space when a CPU comes online, and so needs perf events. That also happens after a suspend. */
 #include "bpf/common.h"
 
-/* It holds 4,096 records. */
-#define HOTPLUG_RING_BYTES 65536
-
-/* Of CPUs' numbers. It is apart from the samples' ring, so that the news waits for nothing. */
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, HOTPLUG_RING_BYTES);
-} hotplug SEC(".maps");
+/* It holds 4,096 CPU numbers. It is separate from the samples' ring, so that they never wait behind samples. */
+RING(hotplug, RINGBUF, 65536);
 
 /* The kernel takes a CPU through many steps. This is the last one on the way up, and the first on the way down. */
 SEC("tp_btf/cpuhp_exit")

@@ -1,24 +1,19 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Takes a sample of the current task: on a tick, or as it leaves its CPU. Neither can interrupt the other. */
+/*
+ * Takes a sample of the current task, on a tick or at a context switch. Interrupts are off during both, so they can
+ * share each CPU's working memory.
+ */
 #pragma once
 
-#include "bpf/arch/task.h"
 #include "bpf/process/process.h"
-#include "bpf/process/thread.h"
 #include "bpf/trace/open_calls.h"
-#include "bpf/unwind/unwind.h"
 
-/* By CPU. It is too large for a per-CPU map. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__type(key, __u32);
-	__type(value, struct python_walk);
-} walks SEC(".maps") __weak;
+/* This is indexed by CPU. A walk is too large for a per-CPU map. */
+MAP(walks, ARRAY, __u32, struct python_walk, SIZED_AT_LOAD, 0);
+PER_CPU(unwinders, struct native_unwinder, 1);
+PER_CPU(samples, struct sample_buffer, 1);
 
-PER_CPU(unwinders, struct native_unwinder, 1) __weak;
-PER_CPU(samples, struct sample_buffer, 1) __weak;
-
-/* The kernel's workers for a process, such as io_uring's, keep the thread pointer of the thread that made them. */
+/* The kernel's workers for a process, such as io_uring's, run no user code but keep their creator's thread pointer. */
 static __always_inline bool runs_user_code(struct task_struct *task)
 {
 	return task->mm && !(task->flags & (PF_IO_WORKER | PF_USER_WORKER));
@@ -26,27 +21,27 @@ static __always_inline bool runs_user_code(struct task_struct *task)
 
 static __always_inline struct python_walk *sampler__walk(void)
 {
-	struct python_walk *walk = entry_of(&walks, bpf_get_smp_processor_id());
+	struct python_walk *walk = lookup(walks, bpf_get_smp_processor_id());
 
 	if (walk)
 		walk->slot = bpf_get_smp_processor_id();
 	return walk;
 }
 
-/* After python_walk__begin(). Returns false if the interpreter is no longer there. */
+/* Call this after python_walk__begin(). Returns false if the interpreter has been unloaded. */
 static __always_inline bool sampler__add_python(struct python_walk *walk, struct process_state *process,
 						struct thread_state *thread, struct sample_buffer *sample, __u64 futex)
 {
-	if (process->second_scan.address || process->second_scan.pages != process->interpreter_scan.pages)
+	if (mapping_scan__is_due(&process->second_scan, process))
 		process__find_second(process, sample->record.header.pid);
-	python_walk__run(walk, process, thread ? &thread->memo : NULL, sample, futex);
+	python_walk__run(walk, process, thread ? &thread->python : NULL, sample, futex);
 	/* One library can replace another without changing the number of executable pages. */
 	return !walk->found_no_runtime ||
-	       process__check_interpreter(process, entry_of(&mappings, CONTEXT_TICK), sample->record.header.pid);
+	       process__check_interpreter(process, lookup(mappings, CONTEXT_TICK), sample->record.header.pid);
 }
 
-/* It changes with the process's mappings, and with the ids of files. The kernel counts the former from 6.4. */
-static __always_inline __u64 version_of_regions(struct task_struct *task, __u64 image)
+/* Returns a version for the task's struct mapping_cache. Linux counts changes to a process's mappings from 6.4. */
+static __always_inline __u64 version_of_mappings(struct task_struct *task, __u64 image)
 {
 	struct mm_struct___until_6_13 *older = (void *)task->mm;
 	__u32 changes;
@@ -60,7 +55,7 @@ static __always_inline __u64 version_of_regions(struct task_struct *task, __u64 
 	return mix(mix(settings.seed, image), native_files_epoch << 32 | changes);
 }
 
-/* `context` is NULL for a tick that came in user space, and so has no kernel frames. */
+/* `context` is NULL for a tick that interrupted user code, and so has no kernel frames. */
 static __always_inline void sampler__add_kernel_frames(void *context, struct sample_buffer *sample)
 {
 	long bytes =
@@ -74,27 +69,27 @@ static __always_inline void sampler__add_kernel_frames(void *context, struct sam
 static __always_inline void add_native_frames(void *context, struct task_struct *task, struct process_state *process,
 					      struct thread_state *thread, struct sample_buffer *sample)
 {
-	struct native_unwinder *unwinder = entry_of(&unwinders, 0);
-	struct regions *regions;
+	struct native_unwinder *unwinder = lookup(unwinders, 0);
 
 	sampler__add_kernel_frames(context, sample);
 	if (!unwinder || !runs_user_code(task))
 		return;
-	arch_user_registers(task, unwinder->registers);
-	native_unwinder__begin(unwinder, (__u64)task->mm, arch_vdso(task), sample->record.header.pid);
-	regions = thread ? &thread->regions : &unwinder->no_regions;
-	regions__renew(regions, version_of_regions(task, sample->record.header.image));
-	native_unwinder__run(unwinder, regions, sample);
-	if (process->file_scan.address || process->file_scan.pages != process->interpreter_scan.pages)
+	arch__user_registers(task, unwinder->registers);
+	unwinder->mm = (__u64)task->mm;
+	unwinder->vdso = arch__vdso(task);
+	unwinder->pid = sample->record.header.pid;
+	native_unwinder__run(unwinder, sample, thread ? &thread->mappings : NULL,
+			     version_of_mappings(task, sample->record.header.image));
+	if (mapping_scan__is_due(&process->file_scan, process))
 		native_files__list(&unwinder->mapping, process, sample->record.header.pid);
 }
 
-/* Adds the other frames, and sends it. Returns false if the ring is full. */
+/* Adds the frames other than Python's, and sends the sample. Returns false if the ring is full. */
 static __always_inline bool sampler__finish(void *context, struct task_struct *task, struct process_state *process,
 					    struct thread_state *thread, struct python_walk *walk,
 					    struct sample_buffer *sample)
 {
-	/* User space must ask for the thread's name while that lives, and once it has run enough Python to have one. */
+	/* User space must read a thread's name while the thread lives, so its first samples wake user space. */
 	bool is_early = settings.names_threads && thread && thread->early_samples < EARLY_SAMPLES &&
 			sample->record.python_depth;
 
@@ -104,6 +99,5 @@ static __always_inline bool sampler__finish(void *context, struct task_struct *t
 		open_calls__add_to_sample(walk, thread, sample);
 	if (is_early)
 		thread->early_samples++;
-	return !bpf_ringbuf_output(&ring, sample, sample__size(sample),
-				   is_early ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling());
+	return ring__send(sample, sample__size(sample), is_early ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling());
 }

@@ -1,84 +1,78 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The programs that begin and end waits. See waits.h. Interrupts are off, so they can use a tick's working memory. */
+/* The programs that begin and end waits, at context switches. bpf/process/waits.h explains the method. */
 #include "bpf/arch/self_interrupt.h"
 #include "bpf/progs/sampler.h"
 #include "bpf/progs/wait_sampling.h"
 
-/* Reading the clock again would be a large part of a switch without a stack, so only one in this many is timed. */
+/* Reading the clock again would be much of the cost of a switch without a stack, so only one in this many is timed. */
 #define TIMING_INTERVAL 16
 
-/* These two are not inlined, because the walker leaves a program little of the BPF stack. */
-__noinline int switch__begin_sample(struct sample_buffer *sample, struct waiter *waiter, __u64 now)
+/* Begins a wait's sample, and its walk if there is one. It is not inlined, since the walker leaves little stack. */
+__noinline int switch__begin_sample(struct sample_buffer *sample, struct waiter *waiter, __u64 now,
+				    struct python_walk *walk, struct process_state *process)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
+
 	if (!sample || !waiter)
 		return 0;
-	sample__begin(sample, waiter->header, bpf_get_current_task_btf(), now);
+	sample__begin(sample, waiter->header, task, now);
 	sample->record.header.type = RECORD_SAMPLE;
 	sample->record.activity = waiter->activity;
 	sample->record.wait_site = SITE_OF_SWITCH;
+	if (walk && process)
+		python_walk__begin(walk, process, &sample->record.header, arch__pthread_self(task),
+				   arch__user_sp(task));
 	return 0;
 }
 
-__noinline int switch__begin_walk(struct python_walk *walk, struct process_state *process, struct sample_buffer *sample)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	if (walk && process && sample)
-		python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task),
-				   arch_user_stack(task));
-	return 0;
-}
-
-/* Takes the stack of the current task's wait. Returns the site for that wait's record. */
+/* Sends the current task's stack. Returns the site for its wait's record. */
 static __always_inline __u32 take_stack(void *context, struct process_state *process, struct waiter *waiter, __u64 now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, 0);
-	struct sample_buffer *sample = entry_of(&samples, 0);
+	struct thread_state *thread = thread__find(task);
+	struct sample_buffer *sample = lookup(samples, 0);
 	struct python_walk *walk = sampler__walk();
-	__u64 futex = waiter->activity == ACTIVITY_STOPPED ? 0 : arch_futex(task);
+	__u64 futex = awaited_futex(task, waiter->activity);
 
 	if (!sample || !walk)
 		return NO_SITE;
 	count(COUNT_waits_sampled, 1);
-	switch__begin_sample(sample, waiter, now);
-	switch__begin_walk(walk, process, sample);
+	switch__begin_sample(sample, waiter, now, walk, process);
 	if (runs_user_code(task) && !sampler__add_python(walk, process, thread, sample, futex))
 		return NO_SITE;
 	return sampler__finish(context, task, process, thread, walk, sample) ? SITE_OF_SWITCH : NO_SITE;
 }
 
-static __always_inline void send_due(struct waiter *waiter, __u32 site)
+static __always_inline void send_pending(struct waiter *waiter, __u32 site)
 {
-	waiter->due.header = waiter->header;
-	waiter->due.site = site;
-	wait_record__send(&waiter->due);
-	waiter->due.weight_ns = 0;
+	waiter->pending.header = waiter->header;
+	waiter->pending.site = site;
+	wait_record__send(&waiter->pending);
+	waiter->pending.weight_ns = 0;
 }
 
-/* The stack that is due cannot be had. The time then stays with its thread, under a marker. */
-static __always_inline void send_due_as_torn(struct waiter *waiter, struct task_struct *task)
+/* For a deferred stack that cannot be taken. The time still goes to the thread, under a marker. */
+static __always_inline void send_pending_as_torn(struct waiter *waiter, struct task_struct *task)
 {
-	struct sample_buffer *sample = entry_of(&samples, 0);
+	struct sample_buffer *sample = lookup(samples, 0);
 
 	if (!sample)
 		return;
-	switch__begin_sample(sample, waiter, waiter->due.since_ns);
+	switch__begin_sample(sample, waiter, waiter->pending.since_ns, NULL, NULL);
 	__builtin_memcpy(sample->record.thread_name, task->comm, THREAD_NAME_BYTES);
-	sample->record.pthread = arch_pthread_self(task);
+	sample->record.pthread = arch__pthread_self(task);
 	sample->record.python_end = CHAIN_UNREADABLE;
-	send_due(waiter, bpf_ringbuf_output(&ring, sample, sizeof(sample->record), BPF_RB_NO_WAKEUP) ? NO_SITE
-												     : SITE_OF_SWITCH);
+	send_pending(waiter, ring__send(sample, sizeof(sample->record), BPF_RB_NO_WAKEUP) ? SITE_OF_SWITCH : NO_SITE);
 }
 
-/* For the current task. Returns whether its waits may be wanted, and sets waiter->is_python if they are. */
-__noinline int switch__meet(struct waiter *waiter, struct process_state *process)
+/* Updates the current task's is_python and header. Returns false if its process is known not to be a supported one. */
+__noinline int switch__recognise(struct waiter *waiter, struct process_state *process)
 {
 	int status;
 
 	if (!waiter || !process)
 		return false;
-	status = process__recognise(process, entry_of(&mappings, CONTEXT_TICK), waiter->header.pid);
+	status = process__recognise(process, lookup(mappings, CONTEXT_TICK), waiter->header.pid);
 	if (status == PYTHON_NONE)
 		return false;
 	waiter->is_python = status != PYTHON_PENDING && process__announce(process, waiter->header.pid) &&
@@ -88,9 +82,9 @@ __noinline int switch__meet(struct waiter *waiter, struct process_state *process
 	return status != PYTHON_UNSUPPORTED;
 }
 
-/* Returns whether it took a stack. */
-static __always_inline bool leave(void *context, struct task_struct *task, struct waiter *waiter, __u32 activity,
-				  __u64 now, bool to_idle)
+/* For the current task, which is leaving its CPU. Returns whether it took a stack. */
+static __always_inline bool begin_wait(void *context, struct task_struct *task, struct waiter *waiter, __u32 activity,
+				       __u64 now, bool to_idle)
 {
 	struct process_state *process;
 	bool takes_stack;
@@ -100,7 +94,7 @@ static __always_inline bool leave(void *context, struct task_struct *task, struc
 	if (!waiter->header.pid)
 		waiter->header.pid = visible_pid(task);
 	process = process__current(task, waiter->header.pid);
-	if (!process || !switch__meet(waiter, process))
+	if (!process || !switch__recognise(waiter, process))
 		return false;
 	waiter->site = NO_SITE;
 	waiter->activity = activity;
@@ -112,17 +106,17 @@ static __always_inline bool leave(void *context, struct task_struct *task, struc
 	waiter->runtime_ns = task->se.sum_exec_runtime;
 	barrier();
 	/*
-	 * Taking the stack holds up the next task, which would make this wait longer. If there is no next task, what
-	 * the thread waits for goes on elsewhere meanwhile.
+	 * Taking the stack delays the next task, and so lengthens this wait, so that time is left out. If the CPU goes
+	 * idle instead, the thread waits for something elsewhere, which was not delayed.
 	 */
 	waiter->since_ns = takes_stack && !to_idle ? bpf_ktime_get_ns() : now;
 	return takes_stack;
 }
 
-/* Ends the wait, if there is one. Returns whether its stack is now due. */
-__noinline int switch__come_back(struct waiter *waiter, __u64 now)
+/* Ends the wait, if there is one. Returns whether it is now pending, and needs a stack. */
+__noinline int switch__end_wait(struct waiter *waiter, __u64 now)
 {
-	/* A pass may be taking the time so far. */
+	/* This is atomic because the task iterator may be reporting the time so far. */
 	__u64 since_ns = waiter ? __sync_lock_test_and_set(&waiter->since_ns, 0) : 0;
 	__u64 ns = now - at_most(since_ns, now), threshold_ns;
 
@@ -135,15 +129,9 @@ __noinline int switch__come_back(struct waiter *waiter, __u64 now)
 	}
 	waiter->is_deferred = false;
 	count(COUNT_wait_ns, ns);
-	waiter->due = waiter__record(waiter, since_ns, now);
-	waiter->due.weight_ns = wait_sampling__weigh(&waiter->stratum, ns, threshold_ns);
-	return waiter->due.weight_ns != 0;
-}
-
-/* Not inlined, because the verifier would follow the rest of the program once for each ring. */
-__noinline int switch__interrupt(void)
-{
-	return self_interrupt__raise();
+	waiter->pending = waiter__record(waiter, since_ns, now);
+	waiter->pending.weight_ns = wait_sampling__weigh(&waiter->stratum, ns, threshold_ns);
+	return waiter->pending.weight_ns != 0;
 }
 
 SEC("tp_btf/sched_switch")
@@ -157,18 +145,18 @@ int on_switch(__u64 *arguments)
 	if (!leaving && !(coming && coming->since_ns))
 		return 0;
 	now = bpf_ktime_get_ns();
-	if (coming && switch__come_back(coming, stopped_ns ?: now) && !switch__interrupt())
-		send_due_as_torn(coming, next);
-	/* Now and then the kernel does not run this for a switch. The CPU time since tells when the thread came back.
-	 */
+	if (coming && switch__end_wait(coming, stopped_ns ?: now) && !self_interrupt__raise())
+		send_pending_as_torn(coming, next);
+	/* The kernel sometimes skips this program. If a wait's end was missed, the CPU time since shows when it was. */
 	if (leaving && leaving->since_ns && !stopped_ns)
-		switch__come_back(leaving, now - (previous->se.sum_exec_runtime - leaving->runtime_ns));
-	if (leaving && leaving->due.weight_ns)
-		send_due_as_torn(leaving, previous);
+		switch__end_wait(leaving, now - (previous->se.sum_exec_runtime - leaving->runtime_ns));
+	if (leaving && leaving->pending.weight_ns)
+		send_pending_as_torn(leaving, previous);
 	if (stopped_ns)
 		return 0;
-	if (leaving && leave(arguments, previous, leaving,
-			     was_preempted ? ACTIVITY_RUNNABLE : activity_of(previous, arguments[3]), now, !next->pid))
+	if (leaving &&
+	    begin_wait(arguments, previous, leaving,
+		       was_preempted ? ACTIVITY_RUNNABLE : activity_of(previous, arguments[3]), now, !next->pid))
 		count(COUNT_bpf_ns, bpf_ktime_get_ns() - now);
 	else if (bpf_get_prandom_u32() % TIMING_INTERVAL == 0)
 		count(COUNT_bpf_ns, (bpf_ktime_get_ns() - now) * TIMING_INTERVAL);
@@ -176,10 +164,11 @@ int on_switch(__u64 *arguments)
 }
 
 /*
- * on_switch() runs before the CPU has the next task's memory, and Linux 6.1 has no tracepoint after that. So it raises
- * an interrupt, which arrives when the scheduler turns interrupts back on: in that task, before it returns.
+ * Takes a deferred stack. on_switch() cannot, since it runs before the CPU has switched to the next task's memory, and
+ * Linux 6.1 has no later tracepoint. So it raises an interrupt, which arrives when the scheduler enables interrupts
+ * again: in the next task, before that has run any user code.
  */
-SEC("tp_btf/irq_work_exit")
+SEC("tp_btf/" ARCH_IRQ_WORK_TRACEPOINT)
 int on_interrupt(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -189,12 +178,12 @@ int on_interrupt(void *context)
 	__u64 now;
 
 	self_interrupt__acknowledge();
-	if (!waiter || !waiter->due.weight_ns)
+	if (!waiter || !waiter->pending.weight_ns)
 		return 0;
 	now = bpf_ktime_get_ns();
 	process = process__current(task, waiter->header.pid);
-	is_wanted = process && switch__meet(waiter, process) && waiter->is_python;
-	send_due(waiter, is_wanted ? take_stack(context, process, waiter, now) : NO_SITE);
+	is_wanted = process && switch__recognise(waiter, process) && waiter->is_python;
+	send_pending(waiter, is_wanted ? take_stack(context, process, waiter, now) : NO_SITE);
 	count(COUNT_bpf_ns, bpf_ktime_get_ns() - now);
 	return 0;
 }
@@ -211,7 +200,7 @@ int on_new_task(__u64 *arguments)
 	if (!waiter || stopped_ns || !current_is_in_cgroup_scope())
 		return 0;
 	pid = visible_pid(task);
-	process = bpf_map_lookup_elem(&processes, &pid);
+	process = lookup(processes, pid);
 	if (!process || process->status != PYTHON_SUPPORTED)
 		return 0;
 	count(COUNT_waits, 1);

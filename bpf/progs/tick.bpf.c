@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Runs on every tick of every CPU's clock, in the task that the tick interrupted. */
-#include "bpf/process/cpu_used.h"
+/* Runs on every tick of every CPU's perf events, in the task that the tick interrupted. */
 #include "bpf/progs/sampler.h"
 
 /* Two ticks are further apart than this many mean periods only if the kernel has skipped some. */
 #define MAX_INTERVAL_PERIODS 4
+
+#define IGNORED_THREADS 256
 
 struct last_tick {
 	__u64 time_ns;
@@ -13,100 +14,98 @@ struct last_tick {
 
 PER_CPU(last_ticks, struct last_tick, 1);
 
-#define BYSTANDERS 256
+/* Fingerprints of threads that are not Python. Most ticks on most hosts end at this cache, with no map lookup. */
+static __u64 ignored_threads[IGNORED_THREADS];
 
-/* Of threads whose processes were found not to be Python. Most ticks on most hosts end here, with no map lookup. */
-static __u64 bystanders[BYSTANDERS];
-
-/* It changes with an exec, and when code is loaded. */
-static __always_inline __u64 fingerprint(struct task_struct *task)
+/* It changes at an exec, and when code is loaded. */
+static __always_inline __u64 fingerprint_of(struct task_struct *task)
 {
 	return mix(mix(mix(settings.seed, task->start_time), task->self_exec_id << 32 | (__u32)task->pid),
 		   task->mm->exec_vm);
 }
 
-static __always_inline void take_sample(void *context, struct task_struct *task, struct process_state *process,
-					struct thread_state *thread, __u32 pid, const struct last_tick *last)
+/* Counts a tick on a Python process. Returns the sample that it has begun for it, or NULL if the tick is lost. */
+static __always_inline struct sample_buffer *admit(struct task_struct *task, struct process_state *process,
+						   struct thread_state *thread, struct record_header header, int status,
+						   const struct last_tick *last)
 {
-	struct sample_buffer *sample = entry_of(&samples, 0);
+	struct sample_buffer *sample = lookup(samples, 0);
+
+	count(COUNT_ticks_on_targets, 1);
+	/* If the scheduler's figure cannot be used yet, the tick itself stands for the CPU time. */
+	if (!thread__count_cpu(thread, task, process->counted_since_ns))
+		count(COUNT_cpu_used_ns, settings.period_ns);
+
+	if (!is_interpreter(status)) {
+		count(COUNT_lost_unrecognised, 1);
+	} else if (!process->image && !process__announce(process, header.pid)) {
+		count(COUNT_lost_ring_full, 1);
+	} else if (status == PYTHON_UNSUPPORTED) {
+		count(COUNT_lost_unsupported, 1);
+	} else if (sample) {
+		header.image = process->image;
+		header.tid = header.tid ?: visible_tid(task);
+		sample__begin(sample, header, task, last->time_ns);
+		sample->record.interval_ns = last->interval_ns;
+		return sample;
+	}
+	return NULL;
+}
+
+static __always_inline void take_sample(void *context, struct task_struct *task, struct process_state *process,
+					struct thread_state *thread, struct sample_buffer *sample)
+{
 	struct python_walk *walk = sampler__walk();
 
 	if (!sample || !walk)
 		return;
-	sample__begin(sample, header_of(task, RECORD_SAMPLE, pid, process->image), task, last->time_ns);
-	sample->record.interval_ns = last->interval_ns;
-	python_walk__begin(walk, process, &sample->record.header, arch_pthread_self(task), arch_user_stack(task));
+	python_walk__begin(walk, process, &sample->record.header, arch__pthread_self(task), arch__user_sp(task));
 	if (runs_user_code(task) && !sampler__add_python(walk, process, thread, sample, 0))
 		count(COUNT_lost_unrecognised, 1);
 	else if (settings.gil_only && !sample->record.holds_gil)
 		count(COUNT_lost_without_gil, 1);
-	else if (!sampler__finish(arch_was_in_user_space(context) ? NULL : context, task, process, thread, walk,
+	else if (!sampler__finish(arch__tick_was_in_user_space(context) ? NULL : context, task, process, thread, walk,
 				  sample))
 		count(COUNT_lost_ring_full, 1);
 }
 
-/* Counts a tick on a Python process. Returns whether a sample can be taken of it; if not, it is counted as lost. */
-static __always_inline bool admit(struct task_struct *task, struct process_state *process, struct thread_state *thread,
-				  __u32 pid, int status)
-{
-	count(COUNT_ticks_on_targets, 1);
-	/* The tick stands for what the thread has used since a time at which nobody looked. */
-	if (!cpu_used__count(thread, task, process->counted_since_ns))
-		count(COUNT_cpu_used_ns, settings.period_ns);
-
-	if (!is_interpreter(status))
-		count(COUNT_lost_unrecognised, 1);
-	else if (!process->image && !process__announce(process, pid))
-		count(COUNT_lost_ring_full, 1);
-	else if (status == PYTHON_UNSUPPORTED)
-		count(COUNT_lost_unsupported, 1);
-	else
-		return true;
-	return false;
-}
-
-/* For a thread that has run its last instruction of this program. Only the kernel's frames are left. */
+/* For a thread that is in exit or exec, and has run its last instruction. Only the kernel's frames are left. */
 static __always_inline void tick_after_end(void *context, struct task_struct *task, struct process_state *process,
 					   struct record_header header, const struct last_tick *last)
 {
-	struct sample_buffer *sample = entry_of(&samples, 0);
-	bool is_executing = !(task->flags & PF_EXITING);
-	/* If it were announced now, then under the name of the next program. */
-	bool is_nameless = is_executing && !process->image && !process->parent_image;
+	bool is_in_exec = !(task->flags & PF_EXITING);
+	/* To announce the process now would give it the name of the next program. */
+	bool is_nameless = is_in_exec && !process->image && !process->parent_image;
+	struct sample_buffer *sample =
+		admit(task, process, thread__of(task), header, is_nameless ? PYTHON_PENDING : process->status, last);
 
-	if (!sample ||
-	    !admit(task, process, thread__of(task), header.pid, is_nameless ? PYTHON_PENDING : process->status))
+	if (!sample)
 		return;
-	if (settings.gil_only) {
-		count(COUNT_lost_without_gil, 1);
-		return;
-	}
-	header.image = process->image;
-	sample__begin(sample, header, task, last->time_ns);
-	sample->record.interval_ns = last->interval_ns;
-	if (is_executing || !task->signal->live.counter)
+	if (is_in_exec || !task->signal->live.counter)
 		sample->record.python_end = CHAIN_EXITED;
 	if (settings.native)
 		sampler__add_kernel_frames(context, sample);
-	if (bpf_ringbuf_output(&ring, sample, sample__size(sample), wakeup_if_filling()))
+	if (settings.gil_only)
+		count(COUNT_lost_without_gil, 1);
+	else if (!ring__send(sample, sample__size(sample), wakeup_if_filling()))
 		count(COUNT_lost_ring_full, 1);
 }
 
-/* Returns the process if it is in scope. `header` gets the task's ids. */
+/* Returns the process if it is in scope. Sets the header's pid and, for a thread that has exited, its tid. */
 static __always_inline struct process_state *find_process(struct task_struct *task, struct record_header *header)
 {
-	struct thread_state *thread = task->flags & PF_EXITING ? bpf_task_storage_get(&threads, task, NULL, 0) : NULL;
-	struct process_state *process;
+	struct thread_state *thread = task->flags & PF_EXITING ? thread__find(task) : NULL;
 
-	if (thread && thread->exited.pid) {
-		header->pid = thread->exited.pid;
-		header->tid = thread->exited.tid;
+	if (thread && thread->exited_pid) {
+		header->pid = thread->exited_pid;
+		header->tid = thread->exited_tid;
 		return process__of_exiting(task, header->pid);
 	}
 	header->pid = visible_pid(task);
 	if (header->pid && !current_is_in_cgroup_scope()) {
-		/* It may have left the cgroup. */
-		process = bpf_map_lookup_elem(&processes, &header->pid);
+		/* A process that has left the cgroup stops counting. */
+		struct process_state *process = lookup(processes, header->pid);
+
 		if (process)
 			process->counted_since_ns = 0;
 		return NULL;
@@ -116,43 +115,38 @@ static __always_inline struct process_state *find_process(struct task_struct *ta
 
 static __always_inline void tick(void *context, struct task_struct *task, const struct last_tick *last)
 {
-	__u64 *bystander = &bystanders[(__u32)task->pid % BYSTANDERS];
+	__u64 *ignored = &ignored_threads[(__u32)task->pid % IGNORED_THREADS];
 	struct record_header header = {.type = RECORD_SAMPLE};
-	bool only_finds = settings.tracing >= TRACING_CALLS;
-	__u64 print = fingerprint(task);
-	struct process_state *process;
+	bool takes_samples = settings.tracing < TRACING_CALLS;
+	__u64 fingerprint = fingerprint_of(task);
+	struct process_state *process = *ignored == fingerprint ? NULL : find_process(task, &header);
 	struct thread_state *thread;
 	bool was_counted;
 	int status;
 
-	if (*bystander == print)
-		return;
-	process = find_process(task, &header);
 	if (!process)
 		return;
 	was_counted = process->counted_since_ns;
-	/* execve() replaces the memory some time before its event. */
+	/* execve() replaces the address space some time before its tracepoint fires. */
 	if (task->flags & PF_EXITING || !task->mm || (process->mm && process->mm != (__u64)task->mm)) {
-		header.tid = header.tid ?: visible_id(task);
-		if (was_counted && !only_finds)
+		if (was_counted && takes_samples)
 			tick_after_end(context, task, process, header, last);
 		return;
 	}
-	if (process__is_settled(process, task)) {
-		status = process->status;
-		if (status == PYTHON_NONE)
-			*bystander = print;
-	} else {
-		status = process__recognise(process, entry_of(&mappings, CONTEXT_TICK), header.pid);
-	}
-	if (only_finds) {
+	status = process->status;
+	/* This repeats the first tests of process__recognise(), since they are cheaper than the call. */
+	if (status == PYTHON_PENDING || !process->mm || process->interpreter_scan.pages != task->mm->exec_vm)
+		status = process__recognise(process, lookup(mappings, CONTEXT_TICK), header.pid);
+	else if (status == PYTHON_NONE)
+		*ignored = fingerprint;
+	if (!takes_samples) {
 		if (is_interpreter(status) && process__announce(process, header.pid))
-			native_files__list(entry_of(&mappings, CONTEXT_TICK), process, header.pid);
+			native_files__list(lookup(mappings, CONTEXT_TICK), process, header.pid);
 		return;
 	}
 	if (!was_counted && is_interpreter(status)) {
-		/* Recognising it has done this already, unless it has come back to the cgroup. */
-		cpu_used__begin(process);
+		/* Counting has just started, unless the process has come back to the cgroup. */
+		process__start_counting(process);
 		count(COUNT_cpu_used_ns, settings.period_ns);
 	}
 	if (!process->counted_since_ns) {
@@ -160,15 +154,14 @@ static __always_inline void tick(void *context, struct task_struct *task, const 
 		return;
 	}
 	thread = thread__of(task);
-	if (admit(task, process, thread, header.pid, status))
-		take_sample(context, task, process, thread, header.pid, last);
+	take_sample(context, task, process, thread, admit(task, process, thread, header, status, last));
 }
 
 SEC("perf_event")
 int on_tick(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct last_tick *last = entry_of(&last_ticks, 0);
+	struct last_tick *last = lookup(last_ticks, 0);
 	__u64 now = bpf_ktime_get_ns();
 
 	if (!last)
@@ -176,7 +169,7 @@ int on_tick(void *context)
 	last->interval_ns = last->time_ns ? at_most(now - last->time_ns, MAX_INTERVAL_PERIODS * settings.period_ns)
 					  : settings.period_ns;
 	last->time_ns = now;
-	/* Only the task that stands for an idle CPU has no id. */
+	/* The idle task has the pid 0. */
 	if (!is_counting || !task->pid)
 		return 0;
 	count(COUNT_ticks, 1);

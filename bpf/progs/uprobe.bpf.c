@@ -1,33 +1,31 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Runs at the uprobes in the functions through which Cython tells the interpreter of a call's start and end. */
-#include "bpf/arch/task.h"
+/* Runs at the uprobes in the functions through which Cython reports a call. See bpf/trace/open_calls.h. */
 #include "bpf/process/process.h"
 #include "bpf/trace/event.h"
 
-/* Cython passes each event its own element of a call's array of states. That of PY_RESUME is the eighth. */
+/* Each event passes its own element of the monitoring states. PY_START's is the first, and PY_RESUME's the eighth. */
 #define RESUME_STATE_OFFSET 14
 
-/*
- * From Linux 6.13 a program may get a stack for each CPU in place of the thread's, which preemption would corrupt
- * just the same. One with a tail call does not. This array is empty, so the call does nothing.
- */
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} no_programs SEC(".maps");
+/* A uprobe's program can be preempted, and another thread can then run it on the same CPU. So these form a pool. */
+MAP(events, ARRAY, __u32, struct event, SIZED_AT_LOAD, 0);
 
 /*
- * Reading the clock twice more costs a twentieth of the program's time, so it times itself for only one event in this
- * many. The choice is random, since a loop can repeat its events with any period.
+ * From Linux 6.13 the kernel may give a program one stack per CPU, which preemption would corrupt in the same way. It
+ * does not do that to a program with a tail call. This array is empty, so the tail call does nothing.
+ */
+MAP(no_programs, PROG_ARRAY, __u32, __u32, 1, 0);
+
+/*
+ * Reading the clock twice more adds a twentieth to the program's time. So after the first events it times itself for
+ * only one in TIMING_INTERVAL. The choice is random, since a loop can repeat its events with any period.
  */
 #define ALWAYS_TIMED_USES 256
 #define TIMING_INTERVAL 64
 
+/* Returns NULL if the slot is in use. */
 static __always_inline struct event *take(__u32 slot)
 {
-	struct event *event = entry_of(&events, slot);
+	struct event *event = lookup(events, slot);
 
 	if (!event || __sync_lock_test_and_set(&event->is_taken, 1))
 		return NULL;
@@ -53,11 +51,11 @@ static __always_inline struct event *take_any(void)
 	if (event)
 		return event;
 	bpf_loop(settings.workspaces - settings.cpus, take_spare, &slot, 0);
-	return entry_of(&events, slot);
+	return lookup(events, slot);
 }
 
-/* For a thread's first event in an image. Returns false if the process cannot be told to user space. */
-__noinline int probe__meet_thread(struct event *event, struct process_state *process, __u32 pid)
+/* For a thread's first event in an image. Returns false if the process is not Python or cannot be announced. */
+__noinline int probe__recognise(struct event *event, struct process_state *process, __u32 pid)
 {
 	if (!event || !process || process__recognise(process, &event->mapping, pid) != PYTHON_SUPPORTED ||
 	    !process__announce(process, pid))
@@ -71,25 +69,40 @@ __noinline int probe__meet_thread(struct event *event, struct process_state *pro
 static __always_inline void prepare(struct event *event, struct task_struct *task, struct process_state *process,
 				    struct thread_state *thread, union probe_cookie cookie)
 {
-	arch_user_registers(task, event->registers);
+	arch__user_registers(task, event->registers);
 	event->kind = cookie.event;
 	event->code = event->registers[at_most(cookie.code_register, REGISTERS - 1)];
 	event->state = event->registers[at_most(cookie.state_register, REGISTERS - 1)] -
 		       (cookie.event == EVENT_RESUME ? RESUME_STATE_OFFSET : 0);
-	event->return_address_at = event->registers[REGISTER_SP] + cookie.stack_bytes;
+	event->position = (struct position){.stack_pointer = event->registers[REGISTER_SP] + cookie.stack_bytes};
 	event->site_is_wanted_for = 0;
 	sample__begin(&event->sample,
 		      thread && thread->header.image == process->image ? thread->header : event->walk.header, task, 0);
-	python_walk__begin(&event->walk, process, &event->sample.record.header, arch_pthread_self(task),
-			   event->return_address_at);
-	if (python_walk__find_thread(&event->walk, thread ? &thread->memo : NULL, &event->sample) != THREAD_RUNS_PYTHON)
+	python_walk__begin(&event->walk, process, &event->sample.record.header, arch__pthread_self(task),
+			   event->position.stack_pointer);
+	if (!python_thread__find(&event->walk, thread ? &thread->python : NULL, &event->sample))
 		event->walk.chain.frame = 0;
-	event->vantage =
-		(struct vantage){.stack_pointer = event->return_address_at, .owner.frame = event->walk.chain.frame};
+	event->position.caller.frame = event->walk.chain.frame;
 }
 
-static __always_inline void handle(struct event *event, struct thread_state *thread)
+static __always_inline void handle(struct event *event, struct task_struct *task, union probe_cookie cookie)
 {
+	struct thread_state *thread = thread__of(task);
+	__u32 pid = thread && thread->header.pid ? thread->header.pid : visible_pid(task);
+	struct process_state *process = process__current(task, pid);
+
+	if (!process)
+		return;
+	count(COUNT_events, 1);
+	if (!thread || !process->image || thread->header.image != process->image) {
+		if (!probe__recognise(event, process, pid)) {
+			count(COUNT_events_lost, 1);
+			return;
+		}
+		if (thread)
+			thread->header = event->walk.header;
+	}
+	prepare(event, task, process, thread, cookie);
 	if (event->kind >= EVENT_YIELD) {
 		shadow__end_call(event, thread);
 	} else {
@@ -103,27 +116,6 @@ static __always_inline void handle(struct event *event, struct thread_state *thr
 		call_counts__note_site(event);
 }
 
-static __always_inline void fire(struct event *event, struct task_struct *task, union probe_cookie cookie)
-{
-	struct thread_state *thread = thread__of(task);
-	__u32 pid = thread && thread->header.pid ? thread->header.pid : visible_pid(task);
-	struct process_state *process = process__current(task, pid);
-
-	if (!process)
-		return;
-	count(COUNT_events, 1);
-	if (!thread || !process->image || thread->header.image != process->image) {
-		if (!probe__meet_thread(event, process, pid)) {
-			count(COUNT_events_lost, 1);
-			return;
-		}
-		if (thread)
-			thread->header = event->walk.header;
-	}
-	prepare(event, task, process, thread, cookie);
-	handle(event, thread);
-}
-
 SEC("uprobe")
 int on_event(void *context)
 {
@@ -131,7 +123,7 @@ int on_event(void *context)
 	struct event *event;
 	bool is_timed;
 
-	/* krait probes itself with no event, to time the trap. */
+	/* To measure the cost of a trap, krait puts a uprobe on itself whose cookie names no event. */
 	if (stopped_ns || cookie.event >= EVENT_KINDS)
 		return 0;
 	event = take_any();
@@ -142,7 +134,7 @@ int on_event(void *context)
 	is_timed = ++event->uses < ALWAYS_TIMED_USES || bpf_get_prandom_u32() % TIMING_INTERVAL == 0;
 	if (is_timed || cookie.event >= EVENT_YIELD)
 		event->now = bpf_ktime_get_ns();
-	fire(event, bpf_get_current_task_btf(), cookie);
+	handle(event, bpf_get_current_task_btf(), cookie);
 	if (is_timed) {
 		count(COUNT_events_timed, 1);
 		count(COUNT_probes_ns, bpf_ktime_get_ns() - event->now);

@@ -1,26 +1,24 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Which waits get a stack, when there are too many for all.
+ * Chooses which waits get a stack when there are too many, by stratified sampling.
  *
  * Each CPU has a threshold, which it doubles and halves to keep its stacks within a budget. A wait that reaches the
  * threshold gets a stack, and counts exactly. A thread's briefer waits are laid end to end and cut into strata of the
  * threshold's length. The wait that holds a random point of a stratum gets a stack, and counts for the whole stratum.
- * So a wait's expected weight is its length whatever the work's rhythm, and a thread's total is off by one stratum at
- * most.
+ * So a wait's expected weight is its length even if the work is periodic, and a thread's total is off by one stratum
+ * at most.
  */
 #pragma once
 
 #include "bpf/process/waits.h"
 
-#define NS_PER_SECOND 1000000000ull
-
 #define BUDGET_PERIOD_NS 10000000ull
 
-/* The threshold is this, shifted left by its level. */
+/* The threshold is this, shifted left by the CPU's level. At level 0 every wait gets a stack. */
 #define LOWEST_THRESHOLD_NS 1024ull
 #define HIGHEST_LEVEL 21
 
-/* Stacks are counted in fractions of this size, since a brief wait counts by its chance of getting one. */
+/* The budget is in fixed point, with this as 1, since a brief wait is charged by its chance of getting a stack. */
 #define ONE_STACK LOWEST_THRESHOLD_NS
 
 struct wait_budget {
@@ -33,15 +31,15 @@ PER_CPU(wait_budgets, struct wait_budget, 1);
 
 static __always_inline bool wait_sampling__is_on(void)
 {
-	struct wait_budget *budget = entry_of(&wait_budgets, 0);
+	struct wait_budget *budget = lookup(wait_budgets, 0);
 
 	return budget && budget->level;
 }
 
-/* Counts a wait that has ended, and returns the threshold for it. */
+/* Charges a wait that has ended to the budget, adjusts the level, and returns the threshold for that wait. */
 static __always_inline __u64 wait_sampling__spend(__u64 ns, __u64 now)
 {
-	struct wait_budget *budget = entry_of(&wait_budgets, 0);
+	struct wait_budget *budget = lookup(wait_budgets, 0);
 	__u64 share = settings.waits_per_second * ONE_STACK * BUDGET_PERIOD_NS / NS_PER_SECOND;
 	__u64 periods;
 
@@ -62,7 +60,7 @@ static __always_inline __u64 wait_sampling__spend(__u64 ns, __u64 now)
 	return LOWEST_THRESHOLD_NS << budget->level;
 }
 
-/* Returns the weight that falls to `ns`, which must fit into what is left of the stratum. */
+/* Uses up `ns` of the stratum, which must have that much left. Returns its length if that passes its point. */
 static __always_inline __u64 stratum__use(struct stratum *stratum, __u64 ns)
 {
 	bool was_ahead = stratum->left_ns > stratum->point_ns;
@@ -71,7 +69,7 @@ static __always_inline __u64 stratum__use(struct stratum *stratum, __u64 ns)
 	return was_ahead && stratum->left_ns <= stratum->point_ns ? stratum->length_ns : 0;
 }
 
-/* Returns what a wait counts for; 0 if it gets no stack. */
+/* Returns a wait's weight, or 0 if it gets no stack. A brief wait can span the end of one stratum and the next. */
 static __always_inline __u64 wait_sampling__weigh(struct stratum *stratum, __u64 ns, __u64 threshold_ns)
 {
 	__u64 first_ns = at_most(ns, stratum->left_ns), weight_ns;

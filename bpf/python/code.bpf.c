@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Gives a code object an id, and copies its names and line table out on first sight, so that they outlive it.
+ * Gives each code object an id. A sample holds only ids, so the first time that an id is seen, the object's names and
+ * line table are sent to user space. They then outlive the object and its process.
  *
- * An address is no id: a loop that compiles, runs and frees functions gives them all the same one. From 3.12 each
- * code object has a version number. Before that even the addresses of its names repeat, and only content helps.
+ * An address alone is no id: a loop that compiles, runs and frees functions gives them all the same one. From 3.12
+ * each code object has a version number. Before that even its names reuse addresses, so their content is hashed.
  */
-#include "bpf/arch/arch.h"
 #include "bpf/python/walk.h"
 
 /* One read fetches a text object's header and, as a rule, its content. */
@@ -14,30 +14,20 @@
 /* Hashing runs inside the tick, so one walk hashes at most this much of line tables. Further frames get no line. */
 #define MAX_HASHED_LINE_BYTES (512 * 1024)
 
-/* Half of the ring is kept from longer records, of which one stack can have enough to fill it. */
+/* Longer records may use only half of the ring, since one stack can have enough of them to fill it. */
 #define SHORT_CODE_BYTES 2048
 
 #ifdef __bpf__
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, CODE_SETS);
-	__type(key, __u32);
-	__type(value, struct code_set);
-} known_codes SEC(".maps");
+MAP(known_codes, ARRAY, __u32, struct code_set, CODE_SETS, 0);
+MAP(code_buffers, ARRAY, __u32, struct code_buffer, SIZED_AT_LOAD, 0);
 
 __u64 codes_forgotten = 0;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__type(key, __u32);
-	__type(value, struct code_buffer);
-} code_buffers SEC(".maps");
-
-#define code_set_of(walk, id) entry_of(&known_codes, (id) % CODE_SETS)
-#define code_buffer_of(walk) entry_of(&code_buffers, (walk)->slot)
+#define code_set_of(walk, id) lookup(known_codes, (id) % CODE_SETS)
+#define code_buffer_of(walk) lookup(code_buffers, (walk)->slot)
 #define ring_is_crowded() (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > 2ull * settings.ring_wake_bytes)
 #define output_code(walk, buffer, size, can_wait) \
-	(!bpf_ringbuf_output(&ring, buffer, size, (can_wait) ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP))
+	ring__send(buffer, size, (can_wait) ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP)
 #define count_deferred_code() count(COUNT_codes_deferred, 1)
 #else
 /* In user space a record is handed over by a call, which cannot fail. A repeat costs little, so one set is enough. */
@@ -59,16 +49,16 @@ static __always_inline __u64 part_object(const struct python_walk *walk, __u32 p
 	return object__u64(&walk->code, offset);
 }
 
-/* Copies the start of the object into walk->text, and returns how much of it. */
+/* Copies the start of a str or bytes object into walk->scratch. Returns how many bytes that is, or 0. */
 static __always_inline __u32 read_text_object(struct python_walk *walk, __u64 object)
 {
 	__u32 rest_of_page = PAGE_SIZE - object % PAGE_SIZE;
 
-	if (!python_walk__read_object(walk, &walk->text, TEXT_READ_BYTES, object))
+	if (!read_object(walk, &walk->scratch, TEXT_READ_BYTES, object))
 		return TEXT_READ_BYTES;
 	/* The object may be the last one before an unmapped page. */
 	if (rest_of_page < TEXT_READ_BYTES && rest_of_page >= walk->layout.bytes_data &&
-	    !python_walk__read_object(walk, &walk->text, rest_of_page, object))
+	    !read_object(walk, &walk->scratch, rest_of_page, object))
 		return rest_of_page;
 	return 0;
 }
@@ -76,13 +66,13 @@ static __always_inline __u32 read_text_object(struct python_walk *walk, __u64 ob
 static __always_inline struct python_text text_of(struct python_walk *walk, __u64 object, __u32 part)
 {
 	if (part == CODE_LINES)
-		return python_text__of_bytes(&walk->layout, &walk->text, object);
-	return python_text__of_string(&walk->layout, &walk->text, object);
+		return python_text__of_bytes(&walk->layout, &walk->scratch, object);
+	return python_text__of_string(&walk->layout, &walk->scratch, object);
 }
 
 /*
- * Mixes `size` bytes of walk->hashed, from `start`, into walk->hash, and overwrites what follows them. Four words are
- * mixed side by side, since each multiplication would otherwise wait for the last.
+ * Mixes `size` bytes of walk->hashed, from `start`, into walk->hash, and overwrites the bytes after them. It uses four
+ * independent lanes, so that the CPU can do the multiplications in parallel.
  */
 __noinline int python_code__hash_buffer(struct python_walk *walk, __u32 start, __u32 size)
 {
@@ -108,7 +98,7 @@ __noinline int python_code__hash_buffer(struct python_walk *walk, __u32 start, _
 	return 0;
 }
 
-/* Mixes all that krait shows of a name or line table into walk->hash. Returns false if that would take too long. */
+/* Mixes all that krait uses of a name or line table into walk->hash. Returns false if that would take too long. */
 __noinline int python_code__hash_text(struct python_walk *walk, __u32 part)
 {
 	struct python_text text;
@@ -134,18 +124,20 @@ __noinline int python_code__hash_text(struct python_walk *walk, __u32 part)
 		python_code__hash_buffer(walk, start, text.size);
 		return true;
 	}
-	walk->unread = (struct unread){.address = text.address, .size = text.size};
-	for (int i = 0; i < MAX_HASHED_LINE_BYTES / HASH_BUFFER_BYTES && walk->unread.size; i++) {
-		__u32 size = at_most(walk->unread.size, HASH_BUFFER_BYTES);
+	walk->unread_address = text.address;
+	walk->unread_size = text.size;
+	for (int i = 0; i < MAX_HASHED_LINE_BYTES / HASH_BUFFER_BYTES && walk->unread_size; i++) {
+		__u32 size = at_most(walk->unread_size, HASH_BUFFER_BYTES);
 
-		target_memory__read(&walk->memory, walk->hashed, size, walk->unread.address);
-		walk->unread.address += size;
-		walk->unread.size -= size;
+		read_bytes(walk, walk->hashed, size, walk->unread_address);
+		walk->unread_address += size;
+		walk->unread_size -= size;
 		python_code__hash_buffer(walk, 0, size);
 	}
 	return true;
 }
 
+/* Sets walk->hash from the names and line table. Successive frames often share a file, so its hash is kept. */
 static __always_inline void hash_content(struct python_walk *walk)
 {
 	if (part_object(walk, CODE_FILE) != walk->hashed_file) {
@@ -158,8 +150,7 @@ static __always_inline void hash_content(struct python_walk *walk)
 	python_code__hash_text(walk, CODE_NAME);
 	if (part_object(walk, CODE_QUALIFIED_NAME) != part_object(walk, CODE_NAME))
 		python_code__hash_text(walk, CODE_QUALIFIED_NAME);
-	/* A line table that is not part of the id could be another code object's by the next tick, so it is left out.
-	 */
+	/* If the line table is not part of the id, the id could come to mean other lines. So no table is sent. */
 	if (!python_code__hash_text(walk, CODE_LINES))
 		walk->code.words[walk->layout.code_lines % OBJECT_BYTES / sizeof(__u64)] = 0;
 }
@@ -181,18 +172,17 @@ static __always_inline __u64 id_of(struct python_walk *walk, __u64 address)
 	return id ?: 1;
 }
 
-__noinline int python_code__hash_origin(struct python_walk *walk, __u64 *hash)
+__noinline int python_code__hash_origin(struct python_walk *walk)
 {
-	if (!walk || !hash)
+	if (!walk)
 		return 0;
 	walk->hash = mix(settings.seed, object__u32(&walk->code, walk->layout.code_first_line));
 	python_code__hash_text(walk, CODE_FILE);
 	python_code__hash_text(walk, CODE_QUALIFIED_NAME);
-	*hash = walk->hash;
 	return 0;
 }
 
-/* Returns how many bytes it put at `start`, which is at most `limit`. */
+/* Copies at most `limit` bytes of a part into the buffer at `start`, and returns how many. */
 static __always_inline __u64 copy_part(struct python_walk *walk, struct code_buffer *buffer, __u32 part, __u64 start,
 				       __u64 limit)
 {
@@ -203,12 +193,12 @@ static __always_inline __u64 copy_part(struct python_walk *walk, struct code_buf
 	if (read_text_object(walk, copy->object))
 		copy->text = text_of(walk, copy->object, part);
 	size = at_most(copy->text.size, limit);
-	if (!target_memory__read(&walk->memory, &buffer->bytes[start], size, copy->text.address))
+	if (!read_bytes(walk, &buffer->bytes[start], size, copy->text.address))
 		copy->copied = size;
 	return at_most(copy->copied, limit);
 }
 
-/* `end` is where the name of the file ends in the buffer. */
+/* Whether the file name that ends at `end` ends in "py". Any other may be a template's. */
 static __always_inline bool is_from_python_file(const struct code_buffer *buffer, __u64 end)
 {
 	const __u8 *ending = &buffer->bytes[at_most(end - 2, MAX_CODE_BYTES - 2)];
@@ -244,7 +234,7 @@ __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 
 	if (is_crowded && size >= SHORT_CODE_BYTES)
 		return false;
 
-	/* User space can fetch what is missing, and the lines of a template, but only while the object lives. */
+	/* User space is woken if it must read a missing part or a template's lines, since the object may not last. */
 	for (int part = 0; part < CODE_PARTS; part++)
 		can_wait &=
 			record->parts[part].text.width && record->parts[part].copied == record->parts[part].text.size;
@@ -267,11 +257,11 @@ static __always_inline void send_if_new(struct python_walk *walk, __u64 address,
 		if (!set->ids[i])
 			way = i;
 	}
-	/* In turn, since a slot that one sample takes twice over costs that sample a name. */
+	/* Ways are evicted in turn. A sample loses a name if two of its code objects take the same slot. */
 	is_evicting = way == CODE_WAYS;
 	if (is_evicting)
 		way = set->evictions++ % CODE_WAYS;
-	/* Marked only after it is in the ring, so that no other CPU's sample can overtake it. */
+	/* The id is stored only after the record is in the ring, so that no other CPU's sample can overtake it. */
 	is_sent = python_code__send(walk, address, id, id % CODE_SETS * CODE_WAYS + way);
 	if (is_evicting || !is_sent)
 		__sync_fetch_and_add(&codes_forgotten_by(walk), 1);
@@ -281,7 +271,7 @@ static __always_inline void send_if_new(struct python_walk *walk, __u64 address,
 		count_deferred_code();
 }
 
-/* The type's symbol can be absent, or stand for a copy that is not in use. Then the type is known by its name. */
+/* PyCode_Type's symbol can be missing, or refer to an unused copy. Then the type is recognised by its name. */
 static __always_inline bool is_code_type(struct python_walk *walk, __u64 type)
 {
 	char name[sizeof("code")];
@@ -289,9 +279,8 @@ static __always_inline bool is_code_type(struct python_walk *walk, __u64 type)
 
 	if (type && type == walk->code_type)
 		return true;
-	if (target_memory__read_word(&walk->memory, &name_address, type + walk->layout.type_name) ||
-	    target_memory__read(&walk->memory, name, sizeof(name), name_address) ||
-	    bpf_strncmp(name, sizeof(name), "code"))
+	if (read_word(walk, &name_address, type + walk->layout.type_name) ||
+	    read_bytes(walk, name, sizeof(name), name_address) || bpf_strncmp(name, sizeof(name), "code"))
 		return false;
 	walk->code_type = type;
 	return true;
@@ -300,23 +289,23 @@ static __always_inline bool is_code_type(struct python_walk *walk, __u64 type)
 __noinline int python_code__identify(struct python_walk *walk, __u64 address)
 {
 	const struct python_layout *layout;
-	struct code_memo *memo;
+	struct cached_code *code;
 
 	if (!walk)
 		return CHAIN_UNREADABLE;
 	layout = &walk->layout;
-	if (python_walk__read_object(walk, &walk->code, layout->code_bytes, address))
+	if (read_object(walk, &walk->code, layout->code_bytes, address))
 		return address < PAGE_SIZE || address >= USER_ADDRESS_END ? CHAIN_BAD_FRAME : CHAIN_UNREADABLE;
 	if (!is_code_type(walk, object__u64(&walk->code, layout->object_type)))
 		return CHAIN_BAD_FRAME;
 
-	memo = python_code__memo(walk, address);
-	memo->epoch = walk->epoch;
-	memo->address = address;
-	memo->id = id_of(walk, address);
-	memo->bytecode_bytes = (__s32)(object__u32(&walk->code, layout->object_size) * CODE_UNIT_BYTES);
-	memo->first_traceable = (__s32)(object__u32(&walk->code, layout->code_first_traceable) * CODE_UNIT_BYTES);
-	memo->has_executors = layout->code_executors != ABSENT && object__u64(&walk->code, layout->code_executors);
-	send_if_new(walk, address, memo->id);
+	code = python_code__cached(walk, address);
+	code->epoch = walk->epoch;
+	code->address = address;
+	code->id = id_of(walk, address);
+	code->bytecode_bytes = (__s32)(object__u32(&walk->code, layout->object_size) * INSTRUCTION_BYTES);
+	code->first_traceable = (__s32)(object__u32(&walk->code, layout->code_first_traceable) * INSTRUCTION_BYTES);
+	code->has_executors = layout->code_executors != ABSENT && object__u64(&walk->code, layout->code_executors);
+	send_if_new(walk, address, code->id);
 	return CHAIN_COMPLETE;
 }

@@ -1,56 +1,66 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Follows a thread's chain of frames outwards, and tells a whole chain from one that is being changed. */
+/*
+ * Follows a chain of frames outwards, and detects a chain that CPython was in the middle of changing.
+ *
+ * From 3.11, ordinary frames lie side by side in the chunks of a per-thread data stack, with callers at lower
+ * addresses. So one read into the window fetches a frame and all its callers in that chunk. Generators' frames, entry
+ * frames and all frames before 3.11 lie elsewhere, and take a read each.
+ */
 #include "bpf/python/walk.h"
 
-/* Each Python frame can bring an entry frame and a hidden one with it. */
+/* Each Python frame can bring an entry frame and a hidden frame with it. */
 #define MAX_STEPS (4 * MAX_PYTHON_FRAMES)
 
-/* Where returns are guarded against speculation, a call costs as much as a step. */
+/* Under Spectre mitigations a call costs as much as a step, so each call takes several. */
 #define STEPS_PER_CALL 8
 
-/* From 3.14 a frame's reference to its code object has flags in these bits. */
+/* From 3.14 a frame's references to objects have flags in these bits. */
 #define REFERENCE_TAGS 3ull
 
-/* No version has more than two kinds of entry frame. */
+/* In no version do more than two values of frame_owner mean an entry frame. */
 #define ENTRY_OWNERS 2
 
-/* Not an enum chain_end: the chain goes on. */
-#define CHAIN_GOES_ON (-1)
+/* Stands beside the values of enum chain_end: there may be more frames. */
+#define CHAIN_CONTINUES (-1)
 
 static __always_inline const void *in_window(const struct python_walk *walk, __u32 frame, __u32 offset)
 {
 	return &walk->window[(frame + offset) % WINDOW_BYTES];
 }
 
+/* A field of the frame that is at offset `frame` in the window, by its name in the layout. */
+#define frame_word(walk, frame, name) (*(const unaligned_u64 *)in_window(walk, frame, (walk)->layout.name))
+#define frame_int(walk, frame, name) ((__s32) * (const unaligned_u32 *)in_window(walk, frame, (walk)->layout.name))
+#define frame_byte(walk, frame, name) (*(const __u8 *)in_window(walk, frame, (walk)->layout.name))
+
+/* Returns false, and leaves the window empty, if the range cannot be read. */
+static __always_inline bool fill_window(struct python_walk *walk, __u64 start, __u64 end)
+{
+	walk->chain.window_start = walk->chain.window_end = 0;
+	if (read_bytes(walk, walk->window, at_most(end - start, WINDOW_CHUNK_BYTES), start))
+		return false;
+	walk->chain.window_start = start;
+	walk->chain.window_end = end;
+	return true;
+}
+
 static __always_inline void enter_chunk(struct python_walk *walk, __u64 chunk)
 {
 	struct frame_chain *chain = &walk->chain;
-	struct object_copy *header = &walk->text;
+	struct object_copy *header = &walk->scratch;
 	__u64 end = chain->frame + walk->layout.frame_bytes;
 
 	chain->chunk = chain->chunk_end = chain->previous_chunk = 0;
-	/* No chunk is smaller than the window, so a frame this near is in it, and one read fetches it and the header.
-	 */
-	if (chunk && chain->frame > chunk && end - chunk <= WINDOW_STRETCH_BYTES) {
-		chain->window_start = chain->window_end = 0;
-		if (!target_memory__read(&walk->memory, walk->window, at_most(end - chunk, WINDOW_STRETCH_BYTES),
-					 chunk)) {
-			header = (struct object_copy *)walk->window;
-			chain->window_start = chunk;
-			chain->window_end = end;
-		}
-	}
-	if (!chunk || (header == &walk->text &&
-		       python_walk__read_object(walk, header, walk->layout.chunk_size + sizeof(__u64), chunk)))
+	if (!chunk)
+		return;
+	/* No chunk is smaller than the window, so a frame this near is in it, and one read gets the header too. */
+	if (chain->frame > chunk && end - chunk <= WINDOW_CHUNK_BYTES && fill_window(walk, chunk, end))
+		header = (struct object_copy *)walk->window;
+	else if (read_object(walk, header, walk->layout.chunk_size + sizeof(__u64), chunk))
 		return;
 	chain->chunk = chunk;
 	chain->chunk_end = chunk + object__u64(header, walk->layout.chunk_size);
 	chain->previous_chunk = object__u64(header, walk->layout.chunk_previous);
-}
-
-static __always_inline bool is_in_chunk(const struct frame_chain *chain)
-{
-	return chain->frame >= chain->chunk && chain->frame < chain->chunk_end;
 }
 
 static __always_inline bool is_in_window(const struct python_walk *walk)
@@ -61,12 +71,7 @@ static __always_inline bool is_in_window(const struct python_walk *walk)
 	return chain->frame >= chain->window_start && chain->frame < end && end <= chain->window_end;
 }
 
-/*
- * Brings the current frame into the window, and returns its place there or -1.
- *
- * From 3.11 frames lie side by side in the chunks of a data stack, callers at lower addresses, so one read fetches
- * a frame and all its callers in the chunk. Generators' frames and entry frames lie elsewhere.
- */
+/* Copies the current frame into the window. Returns its offset there, or -1. */
 __noinline int python_frames__fetch(struct python_walk *walk)
 {
 	struct frame_chain *chain;
@@ -81,80 +86,71 @@ __noinline int python_frames__fetch(struct python_walk *walk)
 		enter_chunk(walk, chain->previous_chunk);
 	if (is_in_window(walk))
 		return (int)(chain->frame - chain->window_start);
-	if (is_in_chunk(chain)) {
-		start = end - chain->chunk > WINDOW_STRETCH_BYTES ? end - WINDOW_STRETCH_BYTES : chain->chunk;
-		if (!target_memory__read(&walk->memory, walk->window, at_most(end - start, WINDOW_STRETCH_BYTES),
-					 start)) {
-			chain->window_start = start;
-			chain->window_end = end;
+	if (chain->frame >= chain->chunk && chain->frame < chain->chunk_end) {
+		start = end - chain->chunk > WINDOW_CHUNK_BYTES ? end - WINDOW_CHUNK_BYTES : chain->chunk;
+		if (fill_window(walk, start, end))
 			return (int)(chain->frame - start);
-		}
 		/* A page in between is not in memory. The frames themselves may still be. */
-		chain->chunk = chain->chunk_end = chain->window_start = chain->window_end = 0;
+		chain->chunk = chain->chunk_end = 0;
 	}
-	if (target_memory__read(&walk->memory, &walk->window[WINDOW_STRETCH_BYTES],
-				at_most(walk->layout.frame_bytes, FRAME_BYTES), chain->frame))
+	if (read_bytes(walk, &walk->window[WINDOW_CHUNK_BYTES], at_most(walk->layout.frame_bytes, FRAME_BYTES),
+		       chain->frame))
 		return -1;
-	return WINDOW_STRETCH_BYTES;
+	return WINDOW_CHUNK_BYTES;
 }
 
+/* `address` is on the C stack, in the call of the eval loop that runs the frame that was appended last. */
 static __always_inline void anchor_last_frame(struct sample_buffer *sample, __u64 address)
 {
-	struct python_frame *last;
+	struct python_frame *last = sample__python_frame(sample, sample->record.python_depth - 1);
 
-	if (!sample->record.python_depth)
-		return;
-	last = sample__python_frame(sample, sample->record.python_depth - 1);
-	if (!last->anchor)
+	if (sample->record.python_depth && !last->anchor)
 		last->anchor = address | 1;
 }
 
 /*
- * Nuitka links frames into the chain for its compiled functions. They never move on from their first instruction, and
- * have no function object from 3.11, and no bytecode before that.
+ * Nuitka, a compiler from Python to C, links frames into the chain for its functions. They never leave their first
+ * instruction. From 3.11 they have no function object, and before that no bytecode.
  */
 static __always_inline bool is_compiled(const struct python_walk *walk, __u32 frame, __u64 code)
 {
-	const struct python_layout *layout = &walk->layout;
 	__u64 bytecode, size;
 
-	if (layout->frame_function != ABSENT)
-		return !(*(unaligned_u64 *)in_window(walk, frame, layout->frame_function) & ~REFERENCE_TAGS) &&
-		       *(__u8 *)in_window(walk, frame, layout->frame_owner) == layout->owner_generator;
-	return (__s32) * (unaligned_u32 *)in_window(walk, frame, layout->frame_index) < 0 &&
-	       !target_memory__read_word(&walk->memory, &bytecode, code + layout->code_bytecode_object) &&
-	       !target_memory__read_word(&walk->memory, &size, bytecode + layout->object_size) && !size;
+	if (walk->layout.frame_function != ABSENT)
+		return !(frame_word(walk, frame, frame_function) & ~REFERENCE_TAGS) &&
+		       frame_byte(walk, frame, frame_owner) == walk->layout.owner_generator;
+	return frame_int(walk, frame, frame_index) < 0 &&
+	       !read_word(walk, &bytecode, code + walk->layout.code_bytecode_object) &&
+	       !read_word(walk, &size, bytecode + walk->layout.object_size) && !size;
 }
 
 /*
- * CPython hides a call that is still being set up, and the phantom frame that 3.13 puts under __init__, whose first
- * traceable instruction lies beyond its end. Under the JIT the innermost frame can seem to be at its start for long.
+ * CPython's tracebacks hide a frame that has not reached its first traceable instruction. That is a call that is still
+ * being set up, or the helper frame that 3.13 puts under __init__, in which that instruction lies beyond the end. But
+ * the JIT does not update the innermost frame's position, so that frame can seem to be at its start while it runs.
  */
 static __always_inline bool is_hidden(const struct python_walk *walk, const struct sample_buffer *sample, __u32 frame,
-				      const struct code_memo *code, __s64 offset)
+				      const struct cached_code *code, __s64 offset)
 {
-	if (offset >= code->first_traceable ||
-	    *(__u8 *)in_window(walk, frame, walk->layout.frame_owner) == walk->layout.owner_generator)
+	if (offset >= code->first_traceable || frame_byte(walk, frame, frame_owner) == walk->layout.owner_generator)
 		return false;
 	return !walk->chain.jit_is_in_use || sample->record.python_depth ||
 	       code->first_traceable >= code->bytecode_bytes;
 }
 
-/* Appends the frame at this place in the window to the sample, unless CPython itself would hide it. */
+/* Appends the frame to the sample, unless CPython would hide it. Returns CHAIN_CONTINUES, or an enum chain_end. */
 static __always_inline int append(struct python_walk *walk, struct sample_buffer *sample, __u32 frame)
 {
 	const struct python_layout *layout = &walk->layout;
-	struct code_memo *code;
-	__u64 address, bytecode;
-	__s64 offset;
+	__u64 address = frame_word(walk, frame, frame_code) & ~REFERENCE_TAGS;
+	struct cached_code *code = python_code__cached(walk, address);
 	__u32 anchor = 0;
+	__s64 offset;
 
-	address = *(unaligned_u64 *)in_window(walk, frame, layout->frame_code) & ~REFERENCE_TAGS;
-	code = python_code__memo(walk, address);
 	if (code->epoch != walk->epoch || code->address != address) {
 		int end;
 
-		walk->globals = *(unaligned_u64 *)in_window(walk, frame, layout->frame_globals);
+		walk->globals = frame_word(walk, frame, frame_globals);
 		end = python_code__identify(walk, address);
 		if (end != CHAIN_COMPLETE)
 			return end;
@@ -164,33 +160,29 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 	if (is_compiled(walk, frame, address)) {
 		offset = OFFSET_UNKNOWN;
 		walk->chain.may_end = true;
-		if (!*(unaligned_u64 *)in_window(walk, frame, layout->frame_previous))
+		if (!frame_word(walk, frame, frame_previous))
 			anchor = ANCHOR_AT_ROOT;
 	} else if (layout->frame_index != ABSENT) {
-		offset = (__s64)(__s32) * (unaligned_u32 *)in_window(walk, frame, layout->frame_index) *
-			 layout->index_unit;
+		offset = (__s64)frame_int(walk, frame, frame_index) * layout->index_unit;
 		anchor = ANCHOR_BY_COUNT;
 		walk->chain.may_end = true;
-		walk->chain.is_suspended = layout->frame_is_running != ABSENT && offset >= 0 &&
-					   !*(__u8 *)in_window(walk, frame, layout->frame_is_running);
+		walk->chain.is_suspended =
+			layout->frame_is_running != ABSENT && offset >= 0 && !frame_byte(walk, frame, frame_is_running);
 	} else {
-		__u32 copy = 0;
+		/* In a free-threaded build, a thread can run its own copy of the bytecode. Copy 0 is the original. */
+		__u32 copy = layout->frame_bytecode_copy == ABSENT ? 0 : frame_int(walk, frame, frame_bytecode_copy);
+		__u64 bytecode = address + layout->code_bytecode;
 
-		bytecode = address + layout->code_bytecode;
-		if (layout->frame_bytecode_copy != ABSENT)
-			copy = *(unaligned_u32 *)in_window(walk, frame, layout->frame_bytecode_copy);
-		/* The array moves when it grows. */
-		if (copy &&
-		    (target_memory__read_word(&walk->memory, &bytecode, address + layout->code_bytecode_copies) ||
-		     target_memory__read_word(&walk->memory, &bytecode,
-					      bytecode + layout->copies_entries + copy * sizeof(__u64))))
+		/* The array of copies moves when it grows, so its address is not cached. */
+		if (copy && (read_word(walk, &bytecode, address + layout->code_bytecode_copies) ||
+			     read_word(walk, &bytecode, bytecode + layout->copies_entries + copy * sizeof(__u64))))
 			return CHAIN_UNREADABLE;
-		offset = (__s64)(*(unaligned_u64 *)in_window(walk, frame, layout->frame_instruction) - bytecode);
-		if (offset < -CODE_UNIT_BYTES || offset >= code->bytecode_bytes)
+		offset = (__s64)(frame_word(walk, frame, frame_instruction) - bytecode);
+		if (offset < -INSTRUCTION_BYTES || offset >= code->bytecode_bytes)
 			return CHAIN_BAD_FRAME;
 		if (is_hidden(walk, sample, frame, code, offset))
-			return CHAIN_GOES_ON;
-		/* A trace of 3.13's JIT also runs the functions that it calls, so it may have begun in any of these. */
+			return CHAIN_CONTINUES;
+		/* A trace of 3.13's JIT inlines callees, so it may have begun in any frame of this eval loop. */
 		if (code->has_executors && !walk->chain.has_left_eval)
 			walk->chain.runs_in_jit = true;
 	}
@@ -201,47 +193,25 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 		walk->chain.hash = mix(walk->chain.hash + (__u32)offset, code->id);
 	*sample__python_frame(sample, sample->record.python_depth++) =
 		(struct python_frame){.code = code->id, .offset = (__s32)offset, .anchor = anchor};
-	return CHAIN_GOES_ON;
+	return CHAIN_CONTINUES;
 }
 
 /*
- * 3.11 has no entry frames. It flags the first frame of each call of the eval loop instead, and keeps a second chain
- * of those calls on the C stack. Moves on along that if the two agree on the caller.
+ * On 3.11 and 3.12, each call of the eval loop keeps a _PyCFrame on the C stack, and these form a second chain. Moves
+ * to the next of them, and returns true, if its innermost frame is `caller`, as it is in a consistent chain.
  */
 static __always_inline bool leave_cframe(struct python_walk *walk, __u64 caller)
 {
 	__u64 outer, expected;
 
-	if (target_memory__read_word(&walk->memory, &outer, walk->chain.cframe + walk->layout.cframe_previous) ||
-	    target_memory__read_word(&walk->memory, &expected, outer + walk->layout.cframe_frame) || expected != caller)
+	if (read_word(walk, &outer, walk->chain.cframe + walk->layout.cframe_previous) ||
+	    read_word(walk, &expected, outer + walk->layout.cframe_frame) || expected != caller)
 		return false;
 	walk->chain.cframe = outer;
 	return true;
 }
 
-/* Brent's method: the landmark moves on after 1, 2, 4... steps, so it lands in any cycle and is met again. */
-static __always_inline bool closes_cycle(struct frame_chain *chain)
-{
-	if (chain->frame == chain->landmark)
-		return true;
-	chain->steps++;
-	if (!(chain->steps & (chain->steps - 1)))
-		chain->landmark = chain->frame;
-	return false;
-}
-
-static __always_inline void note_owner(struct python_walk *walk, const struct sample_buffer *sample, __u32 frame)
-{
-	if (walk->owner_count < MAX_OWNERS)
-		walk->owners[at_most(walk->owner_count++, MAX_OWNERS - 1)] = (struct owner){
-			.frame = walk->chain.frame,
-			.code = *(unaligned_u64 *)in_window(walk, frame, walk->layout.frame_code),
-			.instruction = *(unaligned_u64 *)in_window(walk, frame, walk->layout.frame_instruction),
-			.python_callees = sample->record.python_depth,
-			.callees_hash = walk->chain.hash,
-		};
-}
-
+/* Handles the current frame and moves to its caller. Returns CHAIN_CONTINUES, or an enum chain_end. */
 static __always_inline int take_step(struct python_walk *walk, struct sample_buffer *sample)
 {
 	const struct python_layout *layout = &walk->layout;
@@ -251,66 +221,77 @@ static __always_inline int take_step(struct python_walk *walk, struct sample_buf
 	int frame, end;
 
 	/*
-	 * On 3.9, throw() makes the generator that it passes through the caller, and gives that one none. It
-	 * is not running, so it shares its callee's place among the native frames.
+	 * On 3.9, throw() makes a generator that it passes through the caller, but gives that generator no caller. It
+	 * is not running, so it shares its callee's call of the eval loop.
 	 */
 	if (!chain->frame && chain->is_suspended && sample->record.python_depth > 1) {
 		sample__python_frame(sample, sample->record.python_depth - 2)->anchor = 0;
 		return CHAIN_LACKS_CALLERS;
 	}
-	/* A greenlet's chain ends at NULL even where there is a sentinel. */
+	/* A greenlet's chain ends at NULL instead of the sentinel, so both count as an end. */
 	if (!chain->frame || chain->frame == chain->sentinel)
 		return chain->may_end ? CHAIN_COMPLETE : CHAIN_CUT;
-	if (closes_cycle(chain))
+	if (cycle_check__step(&chain->cycle, chain->frame))
 		return CHAIN_CYCLE;
 	frame = is_in_window(walk) ? (int)(chain->frame - chain->window_start) : python_frames__fetch(walk);
 	if (frame < 0)
 		return CHAIN_UNREADABLE;
-	caller = *(unaligned_u64 *)in_window(walk, frame, layout->frame_previous);
-	owner = *(__u8 *)in_window(walk, frame, layout->frame_owner);
-	if (settings.tracing && (chain->may_end || !walk->owner_count))
-		note_owner(walk, sample, frame);
+	caller = frame_word(walk, frame, frame_previous);
+	owner = frame_byte(walk, frame, frame_owner);
+	if (settings.tracing && (chain->may_end || !walk->caller_count) && walk->caller_count < MAX_PYTHON_CALLERS)
+		walk->callers[at_most(walk->caller_count++, MAX_PYTHON_CALLERS - 1)] = (struct python_caller){
+			.frame = chain->frame,
+			.code = frame_word(walk, frame, frame_code),
+			.instruction = frame_word(walk, frame, frame_instruction),
+			.python_callees = sample->record.python_depth,
+			.callees_hash = chain->hash,
+		};
 
 	if (layout->owner_entry != ABSENT && owner >= layout->owner_entry) {
 		if (owner >= layout->owner_entry + ENTRY_OWNERS)
 			return CHAIN_BAD_FRAME;
-		/* 3.12 shows an entry frame before it has set its caller. Only the innermost can be that new. */
+		/* 3.12 links an entry frame in before it sets its caller. Only the innermost one can be that new. */
 		if (chain->cframe && !leave_cframe(walk, caller))
 			return CHAIN_CUT;
 		chain->cframe = 0;
 		anchor_last_frame(sample, chain->frame);
 		chain->may_end = chain->has_left_eval = true;
 		chain->frame = caller;
-		return CHAIN_GOES_ON;
+		return CHAIN_CONTINUES;
 	}
 
-	/* A yield clears the generator's link to its caller before the thread's state moves off the generator. */
+	/* A chain that ends here is torn: a yield clears the generator's caller before it leaves the generator. */
 	chain->may_end = false;
 	end = append(walk, sample, frame);
-	if (end != CHAIN_GOES_ON)
+	if (end != CHAIN_CONTINUES)
 		return end;
-	if (layout->frame_is_entry != ABSENT && *(__u8 *)in_window(walk, frame, layout->frame_is_entry)) {
+	if (layout->frame_is_entry != ABSENT && frame_byte(walk, frame, frame_is_entry)) {
 		__u64 cframe = chain->cframe;
 
 		chain->may_end = leave_cframe(walk, caller);
 		if (chain->may_end)
 			anchor_last_frame(sample, cframe);
-		/* throw() links in the generators that it passes through, flag and all, without running them. */
+		/* throw() links in the generators that it passes through without running them, and their flag stays. */
 		else if (owner != layout->owner_generator)
 			return CHAIN_CUT;
 	}
 	chain->frame = caller;
-	return CHAIN_GOES_ON;
+	return CHAIN_CONTINUES;
 }
 
+/* Returns true, and sets python_end, if the chain has ended. */
 __noinline int python_frames__steps(struct python_walk *walk, struct sample_buffer *sample)
 {
-	int end = walk && sample ? CHAIN_GOES_ON : CHAIN_UNREADABLE;
+	int end = CHAIN_CONTINUES;
 
+	if (!walk || !sample)
+		return true;
 #pragma GCC unroll 1
-	for (int i = 0; i < STEPS_PER_CALL && end == CHAIN_GOES_ON; i++)
+	for (int i = 0; i < STEPS_PER_CALL && end == CHAIN_CONTINUES; i++)
 		end = take_step(walk, sample);
-	return end;
+	if (end != CHAIN_CONTINUES)
+		sample->record.python_end = end;
+	return end != CHAIN_CONTINUES;
 }
 
 struct loop {
@@ -320,15 +301,10 @@ struct loop {
 
 static long step(UNUSED __u64 index, struct loop *loop)
 {
-	int end = python_frames__steps(loop->walk, loop->sample);
-
-	if (end == CHAIN_GOES_ON)
-		return LOOP_ON;
-	loop->sample->record.python_end = end;
-	return LOOP_STOP;
+	return stop_if(python_frames__steps(loop->walk, loop->sample));
 }
 
-/* For the state in walk->thread. */
+/* Prepares walk->chain and the epoch for the state in walk->thread. */
 __noinline int python_frames__begin_chain(struct python_walk *walk)
 {
 	const struct python_layout *layout;
@@ -338,34 +314,34 @@ __noinline int python_frames__begin_chain(struct python_walk *walk)
 	if (!walk)
 		return 0;
 	layout = &walk->layout;
-	interpreter = object__u64(&walk->thread, layout->thread_interpreter);
+	interpreter = state_field(walk, thread_interpreter);
 	walk->chain = (struct frame_chain){.frame = walk->chain.frame, .hash = walk->chain.hash};
 	if (layout->thread_cframe != ABSENT)
-		walk->chain.cframe = object__u64(&walk->thread, layout->thread_cframe);
+		walk->chain.cframe = state_field(walk, thread_cframe);
 	if (layout->thread_sentinel != ABSENT)
-		walk->chain.sentinel = object__u64(&walk->thread, layout->thread_sentinel);
+		walk->chain.sentinel = state_field(walk, thread_sentinel);
 	if (layout->thread_chunk != ABSENT)
-		enter_chunk(walk, object__u64(&walk->thread, layout->thread_chunk));
+		enter_chunk(walk, state_field(walk, thread_chunk));
 	if (layout->thread_executor != ABSENT)
-		walk->chain.runs_in_jit = object__u64(&walk->thread, layout->thread_executor) != 0;
+		walk->chain.runs_in_jit = state_field(walk, thread_executor) != 0;
 	else if (layout->interpreter_executors != ABSENT)
-		target_memory__read_word(&walk->memory, &executors,
-					 interpreter + layout->interpreter_executors * sizeof(__u64));
+		read_word(walk, &executors, interpreter + layout->interpreter_executors * sizeof(__u64));
 	walk->chain.jit_is_in_use = walk->chain.runs_in_jit || executors;
 
-	/* Each interpreter numbers its code objects from the start, and may get the memory of one that is gone. */
+	/* Each interpreter numbers its code objects anew, and can get a dead one's address. Only its id is unique. */
 	if (layout->code_version != ABSENT && interpreter != walk->main_interpreter &&
-	    !target_memory__read_word(&walk->memory, &id, interpreter + layout->interpreter_id) && !id)
+	    !read_word(walk, &id, interpreter + layout->interpreter_id) && !id)
 		walk->main_interpreter = interpreter;
 	walk->interpreter_key = id;
-	/* A count that has run out stays at 0. A code object can get an executor without a change of the count. */
-	if (layout->interpreter_code_epoch != ABSENT && !executors &&
-	    !target_memory__read(&walk->memory, &epoch, sizeof(epoch), interpreter + layout->interpreter_code_epoch) &&
-	    epoch)
-		walk->epoch =
-			mix(mix(mix(settings.seed, walk->header.image), id), codes_forgotten_by(walk) << 32 | epoch);
-	else
-		walk->epoch = ++walk->serial;
+	/*
+	 * While CPython's counter stays the same, cached code objects remain valid from one walk to the next. That does
+	 * not hold once it has run out and stays at 0, or under 3.13's JIT, which adds executors without changing it.
+	 */
+	if (layout->interpreter_code_epoch != ABSENT && !executors)
+		read_bytes(walk, &epoch, sizeof(epoch), interpreter + layout->interpreter_code_epoch);
+	walk->epoch =
+		epoch ? mix(mix(mix(settings.seed, walk->header.image), id), codes_forgotten_by(walk) << 32 | epoch)
+		      : ++walk->last_epoch;
 	return 0;
 }
 
@@ -389,7 +365,7 @@ __noinline int python_frames__follow(struct python_walk *walk, struct sample_buf
 	record->python_depth = walk->kept_frames;
 	walk->chain.hash = 0;
 	follow_chain(walk, sample);
-	/* The JIT stores a frame's position only before code that can look at it, such as any that releases the GIL. */
+	/* The JIT stores a frame's position only before code that could look at it, such as any that drops the GIL. */
 	if (walk->chain.runs_in_jit && record->python_depth && !walk->kept_frames && record->holds_gil)
 		sample__python_frame(sample, 0)->offset = OFFSET_UNKNOWN;
 
@@ -402,7 +378,7 @@ __noinline int python_frames__follow(struct python_walk *walk, struct sample_buf
 	if (record->python_end == CHAIN_COMPLETE && walk->lacks_callers)
 		record->python_end = CHAIN_LACKS_CALLERS;
 
-	/* There is no telling where the cycle began. Only the innermost frame is certain. */
+	/* It is not known where the cycle began, so only the innermost frame is certain. */
 	if (record->python_end == CHAIN_CYCLE && record->python_depth)
 		record->python_depth = 1;
 	return 0;

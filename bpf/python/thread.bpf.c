@@ -1,252 +1,39 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Finds the running thread's state, whether or not it holds the GIL.
+ * Finds a thread's state, whether or not the thread holds the GIL.
  *
- * Each interpreter lists its thread states, and each state names its thread by pthread_self(). Searching those lists
- * needs no knowledge of the C library's thread-local storage, and works the same on every version. The result is
- * remembered per thread and checked on each tick, so the search is rare.
+ * CPython keeps the current state in thread-local storage, but reading that takes knowledge of each C library. Instead
+ * this searches the interpreters' lists for a state whose owner is the thread's pthread_self(), which works on every
+ * version. The result is cached per thread and checked on each tick, so a search is rare.
  *
- * A thread has a state in every interpreter that it has entered. Before 3.13 it can also run on a state that another
- * thread made, and that still names the other. So the states with frames are put in order by their positions:
- * addresses on this thread's stack, where the innermost call has the lowest.
+ * With subinterpreters a thread can have several active states. Before 3.13 it can also borrow a state that another
+ * thread made, and that still names the other as its owner. So each state gets a position: where possible an address
+ * on this thread's C stack, on which the innermost call has the lowest.
  */
-#include "bpf/arch/arch.h"
 #include "bpf/python/walk.h"
 
-/* Lists this short are searched whole every time. */
+/* This many states of a list are looked at in every search. */
 #define SHORT_LIST 16
 
-/* The most that native code is taken to put on the stack below Python. A thread's whole stack is larger. */
+/* Native code that Python has called is assumed to use less stack than this. A thread's whole stack is larger. */
 #define MAX_NATIVE_CALL_BYTES (1024 * 1024)
 
-/* How much of the stack is searched for one frame, and for all those of one search. */
+/* How much of the stack is scanned for one frame's address, and in one whole search. */
 #define PAGES_PER_SCAN 16
 #define MAX_SCANNED_PAGES 256
 
-/* Positions that are no addresses. */
+/* Positions that are not addresses. */
 #define NOT_ON_THREAD 0
 #define INNERMOST 1
 #define IN_BETWEEN (~0ull - 2)
 #define OUTERMOST (~0ull - 1)
 
-static __always_inline __u64 field(const struct python_walk *walk, __u16 offset)
+/* Returns the address of _PyRuntime, or 0. */
+static __always_inline __u64 resolve_runtime(const struct python_walk *walk, __u64 address, bool is_indirect)
 {
-	return object__u64(&walk->thread, offset);
-}
-
-static __always_inline bool is_own(const struct python_walk *walk)
-{
-	return field(walk, walk->layout.thread_owner) == walk->pthread;
-}
-
-/* Where the interpreter itself records which state a thread entered last. */
-static __always_inline bool knows_current(const struct python_walk *walk)
-{
-	return walk->layout.status_current_bit != ABSENT;
-}
-
-static __always_inline bool is_current(const struct python_walk *walk)
-{
-	return (object__u32(&walk->thread, walk->layout.thread_status) >> walk->layout.status_current_bit) & 1;
-}
-
-/* Whether the copy of `state` is outside the eval loop. It takes no further read. */
-static __always_inline bool is_idle(const struct python_walk *walk, __u64 state)
-{
-	const struct python_layout *layout = &walk->layout;
-	__u64 frame = field(walk, layout->thread_frame);
-
-	if (layout->thread_frame == ABSENT)
-		return field(walk, layout->thread_cframe) == state + layout->thread_root_cframe;
-	return !frame || (layout->thread_sentinel != ABSENT && frame == field(walk, layout->thread_sentinel));
-}
-
-/* Sets walk->chain.frame from the copy of `state`, and returns whether there is a frame. */
-static __always_inline bool find_innermost_frame(struct python_walk *walk, __u64 state)
-{
-	const struct python_layout *layout = &walk->layout;
-	__u64 frame = 0;
-
-	if (layout->thread_frame == ABSENT)
-		target_memory__read_word(&walk->memory, &frame,
-					 field(walk, layout->thread_cframe) + layout->cframe_frame);
-	else if (!is_idle(walk, state))
-		frame = field(walk, layout->thread_frame);
-	walk->chain.frame = frame;
-	return frame != 0;
-}
-
-/* The C library puts pthread_self() at the top of a thread's stack. The first thread's stack is above all others. */
-static __always_inline bool is_on_stack(const struct python_walk *walk, __u64 address)
-{
-	return address - walk->stack_pointer < MAX_NATIVE_CALL_BYTES &&
-	       (walk->pthread < walk->stack_pointer || address < walk->pthread);
-}
-
-/* Searches the rest of the page at walk->unread.address for a word. Moves on to that word, or else to the next page. */
-__noinline int python_thread__find_word(struct python_walk *walk, __u64 value)
-{
-	const __u64 *words;
-	__u64 size, offset = 0;
-
-	if (!walk)
-		return false;
-	words = (const __u64 *)walk->window;
-	size = at_most(PAGE_SIZE - walk->unread.address % PAGE_SIZE, PAGE_SIZE);
-	/* A read that fails leaves zeros. */
-	target_memory__read(&walk->memory, walk->window, size, walk->unread.address);
-	while (offset < PAGE_SIZE && words[offset / sizeof(*words)] != value)
-		offset += sizeof(*words);
-	walk->unread.address += offset < size ? offset : size;
-	return offset < size;
-}
-
-/* On 3.8 and 3.9 nothing in a state points to the C stack, but the function that runs a frame keeps its address there.
- */
-static __always_inline __u64 position_of_frame(struct python_walk *walk)
-{
-	walk->unread.address = walk->stack_pointer & ~(sizeof(__u64) - 1);
-	for (int i = 0; i < PAGES_PER_SCAN; i++) {
-		walk->search.scanned_pages++;
-		if (python_thread__find_word(walk, field(walk, walk->layout.thread_frame)))
-			return walk->unread.address;
-		if (!is_on_stack(walk, walk->unread.address))
-			break;
-	}
-	return NOT_ON_THREAD;
-}
-
-/* For the copied state. The main interpreter is the last in the list. */
-static __always_inline __u64 position_of_state(struct python_walk *walk)
-{
-	bool is_in_main = !walk->search.next_interpreter;
-	__u64 position = is_own(walk) ? (is_in_main ? OUTERMOST : IN_BETWEEN) : NOT_ON_THREAD;
-	__u64 cframe = field(walk, walk->layout.thread_cframe);
-
-	if (knows_current(walk))
-		return position && is_current(walk) ? INNERMOST : position;
-	if (walk->layout.thread_cframe != ABSENT)
-		return is_on_stack(walk, cframe) ? cframe : is_in_main ? position : NOT_ON_THREAD;
-	/* The state that other threads borrow is the one that a subinterpreter was made with, the last in its list. */
-	if (is_in_main || walk->search.next_state || !field(walk, walk->layout.thread_frame))
-		return position;
-	return position_of_frame(walk);
-}
-
-static __always_inline void add_active_state(struct thread_search *search, __u64 state, __u64 position)
-{
-	if (!search->active_states++ || position < search->innermost_position) {
-		search->outer_state = search->innermost_state;
-		search->innermost_state = state;
-		search->innermost_position = position;
-	} else {
-		search->outer_state = state;
-	}
-}
-
-static __always_inline int enter_next_interpreter(struct python_walk *walk)
-{
-	struct thread_search *search = &walk->search;
-
-	if (!search->next_interpreter) {
-		search->finished = true;
-		return LOOP_STOP;
-	}
-	search->interpreter = search->next_interpreter;
-	if (target_memory__read_word(&walk->memory, &search->next_interpreter,
-				     search->interpreter + walk->layout.interpreter_next) ||
-	    target_memory__read_word(&walk->memory, &search->next_state,
-				     search->interpreter + walk->layout.interpreter_threads))
-		return LOOP_STOP;
-	return LOOP_ON;
-}
-
-/* Brent's method: the landmark moves at steps 1, 2, 4..., so a cycle leads back to it soon after it is entered. */
-static __always_inline bool has_gone_round(struct thread_search *search)
-{
-	__u64 next = search->next_state ?: search->next_interpreter;
-
-	if (next && next == search->landmark)
-		return true;
-	if (!(search->steps & (search->steps + 1)))
-		search->landmark = next;
-	search->steps++;
-	return false;
-}
-
-/* Takes note of the copied state. Returns true if it is the one that the thread runs on, whatever follows. */
-static __always_inline bool consider(struct python_walk *walk, __u64 state)
-{
-	struct thread_search *search = &walk->search;
-	__u64 position = position_of_state(walk);
-
-	if (position == NOT_ON_THREAD || !find_innermost_frame(walk, state)) {
-		if (is_own(walk) && is_idle(walk, state) && !search->idle_state)
-			search->idle_state = state;
-		return false;
-	}
-	/* The thread holds the GIL in the main interpreter, so what was found on its stack is left from an earlier
-	 * call. */
-	if (position == OUTERMOST && state == search->running)
-		search->active_states = 0;
-	add_active_state(search, state, position);
-	return search->single_interpreter && (position != OUTERMOST || walk->layout.runtime_running != ABSENT);
-}
-
-__noinline int python_thread__search_step(struct python_walk *walk)
-{
-	struct thread_search *search;
-	__u64 state, serial;
-
-	if (!walk || has_gone_round(&walk->search) || walk->search.scanned_pages > MAX_SCANNED_PAGES)
-		return LOOP_STOP;
-	search = &walk->search;
-	state = search->next_state;
-	if (!state)
-		return enter_next_interpreter(walk);
-
-	/* Another thread may have freed the state since the pointer to it was read. */
-	if (python_walk__read_object(walk, &walk->thread, walk->layout.thread_bytes, state) ||
-	    field(walk, walk->layout.thread_interpreter) != search->interpreter)
-		return LOOP_STOP;
-	search->next_state = field(walk, walk->layout.thread_next);
-	serial = field(walk, walk->layout.thread_serial);
-	if (serial > search->newest_serial)
-		search->newest_serial = serial;
-	if (++search->visited > SHORT_LIST && serial <= search->stop_serial) {
-		search->finished = true;
-		return LOOP_STOP;
-	}
-	search->finished = consider(walk, state);
-	if (is_idle(walk, state) && state != search->idle_state)
-		search->oldest_idle_serial = serial;
-	return search->finished ? LOOP_STOP : LOOP_ON;
-}
-
-static long search_step(UNUSED __u64 index, struct python_walk **walk)
-{
-	return loop_result(python_thread__search_step(*walk));
-}
-
-/* Returns false if the runtime has no interpreter: before Py_Initialize(), or after Py_Finalize(). */
-static __always_inline bool begin_search(struct python_walk *walk)
-{
-	struct thread_search *search = &walk->search;
-	__u64 runtime = walk->runtime;
-	__u64 second = 0;
-
-	*search = (struct thread_search){0};
-	if (walk->runtime_is_indirect && target_memory__read_word(&walk->memory, &runtime, runtime))
-		return false;
-	if (target_memory__read_word(&walk->memory, &search->next_interpreter,
-				     runtime + walk->layout.runtime_interpreters) ||
-	    !search->next_interpreter)
-		return false;
-	target_memory__read_word(&walk->memory, &second, search->next_interpreter + walk->layout.interpreter_next);
-	search->single_interpreter = !second;
-	if (second && walk->layout.runtime_running != ABSENT)
-		target_memory__read_word(&walk->memory, &search->running, runtime + walk->layout.runtime_running);
-	return true;
+	if (is_indirect)
+		read_word(walk, &address, address);
+	return address;
 }
 
 __noinline int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second)
@@ -266,90 +53,289 @@ __noinline int python_walk__use(struct python_walk *walk, const struct process_s
 	return 0;
 }
 
-static __always_inline __u64 runtime_of(struct python_walk *walk, const struct interpreter_info *interpreter,
-					__u64 text)
-{
-	__u64 runtime = text + interpreter->runtime;
-
-	return interpreter->runtime_is_indirect && target_memory__read_word(&walk->memory, &runtime, runtime) ? 0
-													      : runtime;
-}
+#define runtime_of(walk, info, text) resolve_runtime(walk, (text) + (info).runtime, (info).runtime_is_indirect)
 
 __noinline int python_walk__has_second(struct python_walk *walk, const struct process_state *process)
 {
 	return walk && process &&
-	       runtime_of(walk, &process->second.descriptor, process->second.text) !=
-		       runtime_of(walk, &process->interpreter, process->text);
+	       runtime_of(walk, process->second.descriptor, process->second.text) !=
+		       runtime_of(walk, process->interpreter, process->text);
+}
+
+static __always_inline bool is_own(const struct python_walk *walk)
+{
+	return state_field(walk, thread_owner) == walk->pthread;
+}
+
+/* From 3.13, CPython flags the state that a thread entered last. */
+static __always_inline bool flags_current(const struct python_walk *walk)
+{
+	return walk->layout.status_current_bit != ABSENT;
+}
+
+static __always_inline bool is_current(const struct python_walk *walk)
+{
+	return (object__u32(&walk->thread, walk->layout.thread_status) >> walk->layout.status_current_bit) & 1;
+}
+
+/* Whether `state`, of which walk->thread is a copy, is outside the eval loop. This needs no further read. */
+static __always_inline bool is_idle(const struct python_walk *walk, __u64 state)
+{
+	__u64 frame = state_field(walk, thread_frame);
+
+	if (walk->layout.thread_frame == ABSENT)
+		return state_field(walk, thread_cframe) == state + walk->layout.thread_root_cframe;
+	return !frame || (walk->layout.thread_sentinel != ABSENT && frame == state_field(walk, thread_sentinel));
+}
+
+/* Sets walk->chain.frame from the copy of `state`, and returns whether there is a frame. */
+static __always_inline bool find_innermost_frame(struct python_walk *walk, __u64 state)
+{
+	if (walk->layout.thread_frame == ABSENT)
+		read_word(walk, &walk->chain.frame, state_field(walk, thread_cframe) + walk->layout.cframe_frame);
+	else
+		walk->chain.frame = is_idle(walk, state) ? 0 : state_field(walk, thread_frame);
+	return walk->chain.frame != 0;
 }
 
 __noinline int python_thread__enter(struct python_walk *walk, __u64 state)
 {
 	if (!walk)
 		return false;
-	walk->state =
-		state && !python_walk__read_object(walk, &walk->thread, walk->layout.thread_bytes, state) ? state : 0;
+	walk->state = state && !read_object(walk, &walk->thread, walk->layout.thread_bytes, state) ? state : 0;
 	return walk->state && find_innermost_frame(walk, state);
 }
 
-/*
- * A busy native thread beside a thousand Python threads should not walk past them all on every tick. New states come
- * first in the list, and of the old ones only an idle one can still become this thread's.
- */
-static __always_inline void remember_search(const struct thread_search *search, struct thread_memo *memo)
+/* The C library puts pthread_self() at the top of a thread's stack. The main thread's stack is above it instead. */
+static __always_inline bool is_on_stack(const struct python_walk *walk, __u64 address)
 {
-	__u64 state = search->innermost_state ?: search->idle_state ?: memo->state;
-
-	if (search->single_interpreter && !search->active_states && (!memo->state || state == memo->state))
-		memo->searched_serial =
-			search->oldest_idle_serial ? search->oldest_idle_serial - 1 : search->newest_serial;
-	memo->state = state;
-	memo->main_interpreter = search->interpreter;
+	return address - walk->stack_pointer < MAX_NATIVE_CALL_BYTES &&
+	       (walk->pthread < walk->stack_pointer || address < walk->pthread);
 }
 
-__noinline int python_thread__find(struct python_walk *walk, struct thread_memo *memo)
+/* Advances walk->unread_address to the next word that equals `value`, or else to the next page. Returns which. */
+__noinline int python_thread__find_word(struct python_walk *walk, __u64 value)
+{
+	__u64 size, offset = 0;
+
+	if (!walk)
+		return false;
+	size = at_most(PAGE_SIZE - walk->unread_address % PAGE_SIZE, PAGE_SIZE);
+	read_bytes(walk, walk->window, size, walk->unread_address);
+	while (offset < PAGE_SIZE && ((const __u64 *)walk->window)[offset / sizeof(value)] != value)
+		offset += sizeof(value);
+	walk->unread_address += offset < size ? offset : size;
+	return offset < size;
+}
+
+/* On 3.8 and 3.9 no field of a state points to the C stack, but the eval loop keeps its frame's address there. */
+static __always_inline __u64 position_of_frame(struct python_walk *walk)
+{
+	walk->unread_address = walk->stack_pointer & ~(sizeof(__u64) - 1);
+	for (int i = 0; i < PAGES_PER_SCAN; i++) {
+		walk->search.scanned_pages++;
+		if (python_thread__find_word(walk, state_field(walk, thread_frame)))
+			return walk->unread_address;
+		if (!is_on_stack(walk, walk->unread_address))
+			break;
+	}
+	return NOT_ON_THREAD;
+}
+
+static __always_inline __u64 position_of_state(struct python_walk *walk)
+{
+	bool is_in_main = !walk->search.next_interpreter; /* the main interpreter is the last in the list */
+	__u64 position = is_own(walk) ? (is_in_main ? OUTERMOST : IN_BETWEEN) : NOT_ON_THREAD;
+	__u64 cframe = state_field(walk, thread_cframe);
+
+	if (flags_current(walk))
+		return position && is_current(walk) ? INNERMOST : position;
+	if (walk->layout.thread_cframe != ABSENT)
+		return is_on_stack(walk, cframe) ? cframe : is_in_main ? position : NOT_ON_THREAD;
+	/* Threads borrow only the state that a subinterpreter was created with, which is the last in its list. */
+	if (is_in_main || walk->search.next_state || !state_field(walk, thread_frame))
+		return position;
+	return position_of_frame(walk);
+}
+
+/* Records the copied state if it is this thread's. Returns true if the rest of the search could not find a better. */
+static __always_inline bool consider(struct python_walk *walk, __u64 state)
+{
+	struct thread_search *search = &walk->search;
+	__u64 position = position_of_state(walk);
+
+	if (position == NOT_ON_THREAD || !find_innermost_frame(walk, state)) {
+		if (is_own(walk) && is_idle(walk, state) && !search->idle_state)
+			search->idle_state = state;
+		return false;
+	}
+	/* If the thread holds the GIL in the main interpreter, any address found on its stack was a stale one. */
+	if (position == OUTERMOST && state == search->gil_holder)
+		search->active_states = 0;
+	if (!search->active_states++ || position < search->innermost_position) {
+		search->outer_state = search->innermost_state;
+		search->innermost_state = state;
+		search->innermost_position = position;
+	} else {
+		search->outer_state = state;
+	}
+	return search->single_interpreter && (position != OUTERMOST || walk->layout.runtime_running != ABSENT);
+}
+
+/* Visits the next state or interpreter. Returns true to stop; that is a failure unless search->finished is set. */
+__noinline int python_thread__search_step(struct python_walk *walk)
 {
 	struct thread_search *search;
-	bool has_frames;
+	__u64 state, serial;
 
-	if (!walk || !memo)
-		return THREAD_UNKNOWN;
+	if (!walk || walk->search.scanned_pages > MAX_SCANNED_PAGES)
+		return true;
 	search = &walk->search;
-	walk->caller_state = walk->lacks_callers = 0;
-	if (memo->image != walk->header.image)
-		*memo = (struct thread_memo){.image = walk->header.image};
-
-	has_frames = python_thread__enter(walk, memo->state);
-	if (memo->state && !(walk->state && is_own(walk))) {
-		memo->state = memo->searched_serial = 0;
-		has_frames = false;
+	state = search->next_state;
+	search->finished = !state && !search->next_interpreter;
+	if (search->finished || cycle_check__step(&search->cycle, state ?: search->next_interpreter))
+		return true;
+	if (!state) {
+		search->interpreter = search->next_interpreter;
+		return read_word(walk, &search->next_interpreter,
+				 search->interpreter + walk->layout.interpreter_next) ||
+		       read_word(walk, &search->next_state, search->interpreter + walk->layout.interpreter_threads);
 	}
-	if (has_frames && knows_current(walk) && is_current(walk) &&
-	    field(walk, walk->layout.thread_interpreter) == memo->main_interpreter)
-		return THREAD_RUNS_PYTHON;
+
+	/* Another thread may have freed the state since the pointer to it was read. */
+	if (read_object(walk, &walk->thread, walk->layout.thread_bytes, state) ||
+	    state_field(walk, thread_interpreter) != search->interpreter)
+		return true;
+	search->next_state = state_field(walk, thread_next);
+	serial = state_field(walk, thread_serial);
+	if (serial > search->newest_serial)
+		search->newest_serial = serial;
+	if (++search->visited > SHORT_LIST && serial <= search->stop_serial)
+		return search->finished = true;
+	search->finished = consider(walk, state);
+	if (is_idle(walk, state) && state != search->idle_state)
+		search->oldest_idle_serial = serial;
+	return search->finished;
+}
+
+static long search_step(UNUSED __u64 index, struct python_walk **walk)
+{
+	return stop_if(python_thread__search_step(*walk));
+}
+
+/* Returns false if the runtime has no interpreter: before Py_Initialize(), or after Py_Finalize(). */
+static __always_inline bool begin_search(struct python_walk *walk)
+{
+	struct thread_search *search = &walk->search;
+	__u64 runtime = resolve_runtime(walk, walk->runtime, walk->runtime_is_indirect), second;
+
+	*search = (struct thread_search){0};
+	read_word(walk, &search->next_interpreter, runtime + walk->layout.runtime_interpreters);
+	if (!search->next_interpreter)
+		return false;
+	read_word(walk, &second, search->next_interpreter + walk->layout.interpreter_next);
+	search->single_interpreter = !second;
+	if (second && walk->layout.runtime_running != ABSENT)
+		read_word(walk, &search->gil_holder, runtime + walk->layout.runtime_running);
+	return true;
+}
+
+/*
+ * A busy native thread beside a thousand Python threads must not visit all their states on every tick. New states come
+ * first in the list, and of the old ones only an idle one can still become this thread's. So the next search can stop
+ * after the oldest idle state.
+ */
+static __always_inline void cache_search(const struct thread_search *search, struct state_cache *cache)
+{
+	__u64 state = search->innermost_state ?: search->idle_state ?: cache->state;
+
+	if (search->single_interpreter && !search->active_states && (!cache->state || state == cache->state))
+		cache->searched_serial =
+			search->oldest_idle_serial ? search->oldest_idle_serial - 1 : search->newest_serial;
+	cache->state = state;
+	cache->main_interpreter = search->interpreter;
+}
+
+__noinline int python_thread__find(struct python_walk *walk, struct state_cache *cache, struct sample_buffer *sample)
+{
+	struct thread_search *search;
+	bool is_active;
+
+	if (!walk || !sample)
+		return false;
+	search = &walk->search;
+	walk->caller_state = walk->lacks_callers = walk->own_cache.image = 0;
+	cache = cache ?: &walk->own_cache;
+	if (cache->image != walk->header.image)
+		*cache = (struct state_cache){.image = walk->header.image};
+
+	is_active = python_thread__enter(walk, cache->state);
+	if (cache->state && !(walk->state && is_own(walk))) {
+		cache->state = cache->searched_serial = 0;
+		is_active = false;
+	}
+	/* The cached state is the answer if it is active and the thread cannot be in a subinterpreter. */
+	if (is_active && flags_current(walk) && is_current(walk) &&
+	    state_field(walk, thread_interpreter) == cache->main_interpreter)
+		return true;
 	if (!begin_search(walk)) {
 		walk->state = 0;
 		walk->found_no_runtime = true;
-		return THREAD_RUNS_NO_PYTHON;
+		return false;
 	}
-	if (has_frames && search->single_interpreter && !knows_current(walk))
-		return THREAD_RUNS_PYTHON;
+	if (is_active && search->single_interpreter && !flags_current(walk))
+		return true;
 
-	if (search->single_interpreter && !has_frames)
-		search->stop_serial = memo->searched_serial;
-	memo->searched_serial = walk->state = 0;
+	if (search->single_interpreter && !is_active)
+		search->stop_serial = cache->searched_serial;
+	cache->searched_serial = walk->state = 0;
 	bpf_loop(MAX_THREAD_STATES, search_step, &walk, 0);
 	if (!search->finished) {
 		walk->found_no_runtime = true;
-		return THREAD_UNKNOWN;
+		sample->record.python_end = CHAIN_THREAD_LIST;
+		return false;
 	}
-	remember_search(search, memo);
-	if (!python_thread__enter(walk, memo->state) || !search->active_states)
-		return THREAD_RUNS_NO_PYTHON;
+	cache_search(search, cache);
+	if (!python_thread__enter(walk, cache->state) || !search->active_states)
+		return false;
 
-	/* A subinterpreter's chain of frames goes on in the state that entered it. */
-	if (search->active_states == 2 && field(walk, walk->layout.thread_interpreter) != memo->main_interpreter)
+	/* A subinterpreter's chain of frames continues in the state that entered it. */
+	if (search->active_states == 2 && state_field(walk, thread_interpreter) != cache->main_interpreter)
 		walk->caller_state = search->outer_state;
 	else if (search->active_states > 1 && !search->single_interpreter)
 		walk->lacks_callers = true;
-	return THREAD_RUNS_PYTHON;
+	return true;
+}
+
+static __always_inline __u64 find_gil(const struct python_walk *walk)
+{
+	__u64 address;
+
+	if (walk->layout.runtime_gil != ABSENT)
+		return resolve_runtime(walk, walk->runtime, walk->runtime_is_indirect) + walk->layout.runtime_gil;
+	read_word(walk, &address, state_field(walk, thread_interpreter) + walk->layout.interpreter_gil);
+	return address;
+}
+
+static __always_inline bool holds_gil(struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->layout;
+
+	if (layout->thread_holds_gil != ABSENT)
+		return object__u32(&walk->thread, layout->thread_holds_gil) >> layout->holds_gil_bit & 1;
+	return !read_object(walk, &walk->scratch, layout->gil_is_locked + sizeof(__u32), find_gil(walk)) &&
+	       object__u64(&walk->scratch, layout->gil_holder) == walk->state &&
+	       object__u32(&walk->scratch, layout->gil_is_locked) == 1;
+}
+
+__noinline int python_thread__check_gil(struct python_walk *walk, struct sample_buffer *sample, __u64 futex)
+{
+	if (!walk || !sample || !walk->state)
+		return 0;
+	/* A thread that waits to take the GIL, or to hand it over, sleeps on a futex inside the GIL's struct. */
+	if (futex && futex - find_gil(walk) < walk->layout.gil_bytes)
+		sample->record.activity = ACTIVITY_GIL_WAIT;
+	else
+		sample->record.holds_gil = holds_gil(walk);
+	return 0;
 }

@@ -1,41 +1,46 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * The Python walker: from a thread to its frames. It has four stages, a file each.
+ * The Python walker: from a thread to its Python frames. These are the parts of CPython that it reads:
  *
- *   python_thread.bpf.c   finds the thread's state
- *   python_frames.bpf.c   follows the chain of frames from there
- *   python_code.bpf.c     gives each frame's code object an id, and copies out those that are new
- *   python_gil.bpf.c      tells whether the thread holds the GIL, or waits for it
+ *   The runtime       A global variable with a list of interpreters. Most processes have only the main one.
+ *   A thread state    An interpreter lists one for each thread that has entered it. It points to the innermost frame.
+ *   A frame           One call of a Python function. It points to its caller, its code object and its instruction.
+ *   A code object     A compiled function: its bytecode, its names, and a table from instructions to lines.
+ *   The eval loop     The C function that runs bytecode. From 3.11, one call of it runs many nested Python calls.
+ *   An entry frame    From 3.12, a dummy frame that each call of the eval loop links into the chain from its C stack.
  *
- * A read of the target's memory costs about the same whatever its size, so each stage makes as few as it can. All
- * that is read is untrusted, and may be half written: the tick can come between any two instructions.
+ * thread.bpf.c finds the thread state, frames.bpf.c follows the chain of frames, and code.bpf.c gives each code object
+ * an id. The Python half needs no registers, and python_frames__follow() can start from any frame.
+ *
+ * All that is read is untrusted, and may be half written, since a tick can come between any two instructions.
  */
 #pragma once
 
+#include "bpf/arch/arch.h"
 #include "bpf/sample.h"
 
-/* Holds a stretch of the data stack, and at its end one frame that lies elsewhere. */
+/* The window holds a copy of part of a chunk of frames and, at its end, one frame that lies elsewhere. */
 #define WINDOW_BYTES 16384
-#define WINDOW_STRETCH_BYTES (WINDOW_BYTES - FRAME_BYTES)
+#define WINDOW_CHUNK_BYTES (WINDOW_BYTES - FRAME_BYTES)
 
-#define MAX_OWNERS 128
-#define CODE_MEMOS 2048
-#define CODE_MEMO_WAYS 8
-#define CODE_UNIT_BYTES 2
+#define MAX_PYTHON_CALLERS 128
+#define CACHED_CODES 2048
+#define CODE_CACHE_WAYS 8
+#define INSTRUCTION_BYTES 2
 
 /* One read fetches this much of a name or line table that is being hashed. */
 #define HASH_BUFFER_BYTES 2048
 
-/* Spares the next tick of the same thread the search for its state. */
-struct thread_memo {
+/* The result of the last search for a thread's state, which usually makes the next search needless. */
+struct state_cache {
 	__u64 image;
 	__u64 state;
 	__u64 main_interpreter;
-	__u64 searched_serial; /* every other state up to this one is in use by another thread */
+	__u64 searched_serial; /* every other state up to this serial is in use by another thread */
 };
 
-/* What frames need of a code object. It spares a second read for as long as the walks have the same epoch. */
-struct code_memo {
+/* What frames need of a code object. It is valid while the walk's epoch is the same. */
+struct cached_code {
 	__u64 epoch;
 	__u64 address;
 	__u64 id;
@@ -44,36 +49,34 @@ struct code_memo {
 	__u32 has_executors;
 };
 
+/* Brent's algorithm: the checkpoint moves after 1, 2, 4... steps, so it soon lands in any cycle and is met again. */
+struct cycle_check {
+	__u64 checkpoint;
+	__u64 steps;
+};
+
+/* The progress of a search through every interpreter's list of thread states. A state with frames is "active". */
 struct thread_search {
 	__u64 interpreter; /* the one whose list is being followed */
 	__u64 next_interpreter;
 	__u64 next_state;
-	__u64 running; /* the state that holds the GIL, where the layout tells */
-	__u64 stop_serial;
+	__u64 gil_holder;  /* only where the layout has runtime_running */
+	__u64 stop_serial; /* states up to this serial need not be looked at */
 	__u64 newest_serial;
 	__u64 oldest_idle_serial;
-	__u64 idle_state;      /* one of the thread's that has no frames */
-	__u64 innermost_state; /* of the thread's states that have frames */
+	__u64 idle_state;      /* one of this thread's that is not active */
+	__u64 innermost_state; /* of this thread's active states */
 	__u64 innermost_position;
-	__u64 outer_state; /* another of them */
-	__u64 landmark;    /* a state or interpreter that was passed */
+	__u64 outer_state; /* another of those */
+	struct cycle_check cycle;
 	__u32 active_states;
-	__u32 steps;
 	__u32 visited;
 	__u32 scanned_pages;
 	__u32 single_interpreter;
 	__u32 finished;
 };
 
-/*
- * Where a loop over a long stretch of memory has got to. In a register, the verifier of Linux 6.12 would follow each of
- * its possible values, and run out of its budget.
- */
-struct unread {
-	__u64 address;
-	__u64 size;
-};
-
+/* The progress along one thread state's chain of frames. */
 struct frame_chain {
 	__u64 frame;
 	__u64 cframe;
@@ -83,26 +86,25 @@ struct frame_chain {
 	__u64 window_start;
 	__u64 window_end;
 	__u64 sentinel;
-	__u64 landmark; /* meeting this frame again means a cycle */
-	__u64 hash;     /* of the frames so far; only while tracing */
-	__u32 steps;
-	__u32 may_end;
+	__u64 hash; /* of the frames so far; only while tracing */
+	struct cycle_check cycle;
+	__u32 may_end;       /* the last frame could have been called from C, so a whole chain can end here */
 	__u32 is_suspended;  /* the last frame is a generator's that is not running */
-	__u32 has_left_eval; /* the chain has passed the innermost call of the eval loop */
+	__u32 has_left_eval; /* the walk has passed the innermost call of the eval loop */
 	__u32 jit_is_in_use; /* by the interpreter */
 	__u32 runs_in_jit;   /* the innermost frame does, or may */
 };
 
-/* A frame that has called C, and so may have called Cython: the innermost, or one behind an entry frame. */
-struct owner {
+/* A Python frame that has called C, and so may have called Cython: the innermost, or the caller of an entry frame. */
+struct python_caller {
 	__u64 frame;
 	__u64 code;
 	__u64 instruction;
-	__u64 python_callees;
+	__u64 python_callees; /* how many Python frames are further in */
 	__u64 callees_hash;
 };
 
-/* The ids of code objects that have been sent to user space. */
+/* One set of the cache of the code ids that have been sent to user space. */
 struct code_set {
 	__u64 ids[CODE_WAYS];
 	__u64 evictions;
@@ -113,44 +115,47 @@ struct code_buffer {
 	__u8 bytes[MAX_CODE_BYTES];
 };
 
+/* A walker's working memory and caches. It starts as all zeros, and serves one walk at a time. */
 struct python_walk {
 	struct target_memory memory;
-	__u64 serial;
-	__u64 epoch;                 /* stays the same only while no address can have become another code object's */
+	__u64 last_epoch;
+	__u64 epoch;                 /* it changes whenever a code object's address may have been reused */
 	struct record_header header; /* says whose thread this is */
 	__u64 runtime;
 	__u64 pthread;
-	__u64 state;        /* the thread's, of which `thread` is then a copy; or 0 */
-	__u64 caller_state; /* the state whose innermost frame entered that one's interpreter, or 0 */
+	__u64 state;        /* the thread state of which `thread` is a copy, or 0 */
+	__u64 caller_state; /* the state whose innermost frame entered that one's subinterpreter, or 0 */
 	__u64 stack_pointer;
 	__u64 code_type;
-	__u64 main_interpreter; /* of the last walk's process. Unlike the others it keeps its address and id. */
-	__u64 interpreter_key;  /* tells apart the interpreters of one process */
+	__u64 main_interpreter; /* of the last walk's process; unlike a subinterpreter, it never changes */
+	__u64 interpreter_key;  /* distinguishes the interpreters of one process */
 	__u64 hashed_file;      /* the file name that was hashed last, and the result */
 	__u64 file_hash;
-	__u64 hash;    /* of the texts that have been hashed since it was set */
+	__u64 hash;    /* the hash that is being computed */
 	__u64 globals; /* of the frame whose code object is being identified */
+	/* A loop's position in a long range. In a register, it would make Linux 6.12 verify each possible value. */
+	__u64 unread_address;
+	__u64 unread_size;
 	__u32 hashed_line_bytes;
-	__u32 lacks_callers; /* the thread has further states with frames, in an order that is not known */
-	__u32 slot;          /* of code_buffers: for a tick its CPU's number, and higher ones for the uprobes */
-	__u32 owner_count;   /* only while tracing */
+	__u32 lacks_callers; /* the thread has further active states, in an order that is not known */
+	__u32 slot;          /* the index of this walk's code buffer */
+	__u32 caller_count;  /* only while tracing */
 	__u32 interpreter;   /* the id of the file that `runtime` and `layout` belong to */
-	__u32 kept_frames;   /* the sample's innermost frames, which belong to the other interpreter */
+	__u32 kept_frames;   /* how many frames the process's other Python library has put into the sample */
 	__u32 runtime_is_indirect;
 	__u32 found_no_runtime;
 	struct python_layout layout;
-	struct thread_memo no_memo; /* for a thread that has none */
-	struct unread unread;
+	struct state_cache own_cache; /* for a thread that has none */
 	struct thread_search search;
 	struct frame_chain chain;
 	struct object_copy thread;
 	struct object_copy code;
 	union {
-		struct object_copy text;
+		struct object_copy scratch;
 		__u8 hashed[HASH_BUFFER_BYTES + OBJECT_BYTES];
 	};
-	struct code_memo codes[CODE_MEMOS];
-	struct owner owners[MAX_OWNERS];
+	struct cached_code codes[CACHED_CODES];
+	struct python_caller callers[MAX_PYTHON_CALLERS];
 	__u8 window[WINDOW_BYTES + sizeof(__u64)] __attribute__((aligned(8)));
 #ifndef __bpf__
 	/* BPF keeps these in maps, which all its walks share. */
@@ -160,93 +165,116 @@ struct python_walk {
 #endif
 };
 
-static __always_inline long python_walk__read_object(const struct python_walk *walk, struct object_copy *copy,
-						     __u32 size, __u64 address)
+/* Counts the code objects that were evicted or could not be sent. It is part of the epoch, so they are sent again. */
+#ifdef __bpf__
+extern __u64 codes_forgotten;
+#define codes_forgotten_by(walk) codes_forgotten
+#else
+#define codes_forgotten_by(walk) ((walk)->codes_forgotten)
+#endif
+
+/* These read the target's memory. Each returns 0, or else fills the copy with zeros. */
+#define read_bytes(walk, copy, size, address) target_memory__read(&(walk)->memory, copy, size, address)
+#define read_word(walk, word, address) target_memory__read_word(&(walk)->memory, word, address)
+#define read_object(walk, copy, size, address) read_bytes(walk, (copy)->bytes, at_most(size, OBJECT_BYTES), address)
+
+/* A word of the thread state that was copied last, by its name in the layout. */
+#define state_field(walk, name) object__u64(&(walk)->thread, (walk)->layout.name)
+
+/* Takes a step to `address`, and returns whether that has closed a cycle. */
+static __always_inline bool cycle_check__step(struct cycle_check *cycle, __u64 address)
 {
-	return target_memory__read(&walk->memory, copy->bytes, at_most(size, OBJECT_BYTES), address);
+	if (address == cycle->checkpoint)
+		return true;
+	cycle->steps++;
+	if (!(cycle->steps & (cycle->steps - 1)))
+		cycle->checkpoint = address;
+	return false;
 }
 
-/* Makes the walk one of the process's first interpreter, or of its second. */
+/* Returns the cache's entry for this address, or else the entry that should get it. */
+static __always_inline struct cached_code *python_code__cached(struct python_walk *walk, __u64 address)
+{
+	__u32 home = mix(walk->header.image, address) / (~0ull / CACHED_CODES + 1), way;
+
+	/* With only one way, the code objects of a deep stack would evict each other on every tick. */
+	for (way = 0; way < CODE_CACHE_WAYS; way++) {
+		const struct cached_code *code = &walk->codes[at_most(home ^ way, CACHED_CODES - 1)];
+
+		if (code->epoch != walk->epoch || code->address == address)
+			break;
+	}
+	return &walk->codes[at_most(home ^ way % CODE_CACHE_WAYS, CACHED_CODES - 1)];
+}
+
+/* Copies a code object to walk->code, caches it, and sends it if it is new. Returns CHAIN_COMPLETE, or the fault. */
+int python_code__identify(struct python_walk *walk, __u64 address);
+
+/* Sets walk->hash to a hash of walk->code's name, file and first line, which is the same in every process. */
+int python_code__hash_origin(struct python_walk *walk);
+
+/* Points the walk at the process's first Python library, or at its second. */
 int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second);
 
 /*
- * Whether the process has a second interpreter with a runtime of its own. A library can bring along a libpython, of any
- * version, whose symbols the loader then binds to the first interpreter's. That copy runs nothing.
+ * Whether the second Python library has a runtime of its own. An extension can bring along a libpython whose symbols
+ * the loader then binds to the first library's, and that copy runs nothing.
  */
 int python_walk__has_second(struct python_walk *walk, const struct process_state *process);
 
+/*
+ * Sets walk->state, walk->thread and walk->chain.frame. Returns whether the thread is running Python code. If that
+ * cannot be told, it also marks the sample.
+ */
+int python_thread__find(struct python_walk *walk, struct state_cache *cache, struct sample_buffer *sample);
+
+/* Sets the same three for a known state. Returns whether it has a frame. */
+int python_thread__enter(struct python_walk *walk, __u64 state);
+
+/* Marks the sample if walk->state holds the GIL or waits for it. `futex` is the address that it waits on, or 0. */
+int python_thread__check_gil(struct python_walk *walk, struct sample_buffer *sample, __u64 futex);
+
+/*
+ * Fills in the sample's Python frames from walk->chain.frame outwards, their number and how the chain ended. It takes
+ * six of the eight nested calls that the verifier allows, so its callers are inlined into the programs.
+ */
+int python_frames__follow(struct python_walk *walk, struct sample_buffer *sample);
+
+/* Prepares for a walk of one thread. `stack_pointer` may be 0 unless the process has subinterpreters before 3.13. */
 static __always_inline void python_walk__begin(struct python_walk *walk, const struct process_state *process,
 					       const struct record_header *header, __u64 pthread, __u64 stack_pointer)
 {
-	walk->epoch = ++walk->serial;
+	walk->epoch = ++walk->last_epoch;
 	if (walk->header.image != header->image)
 		walk->main_interpreter = 0;
 	walk->header = *header;
 	python_walk__use(walk, process, false);
-	walk->kept_frames = 0;
 	walk->pthread = pthread;
 	walk->stack_pointer = stack_pointer;
-	walk->state = 0;
-	walk->hashed_file = 0;
-	walk->globals = 0;
-	walk->hashed_line_bytes = 0;
-	walk->owner_count = 0;
-	walk->found_no_runtime = false;
+	walk->state = walk->hashed_file = walk->globals = 0;
+	walk->kept_frames = walk->hashed_line_bytes = walk->caller_count = walk->found_no_runtime = 0;
 }
 
-enum thread_result {
-	THREAD_RUNS_PYTHON, /* walk->thread is a copy of its state, and walk->chain.frame its innermost frame */
-	THREAD_RUNS_NO_PYTHON,
-	THREAD_UNKNOWN,
-};
-
-int python_thread__find(struct python_walk *walk, struct thread_memo *memo);
-
-/* Makes that state the one in walk->thread, and its innermost frame walk->chain.frame. Returns whether it has one. */
-int python_thread__enter(struct python_walk *walk, __u64 state);
-
-/*
- * For a thread that was found to run Python: fills in the sample's Python frames, their number and how the chain
- * ended. It takes six of the eight nested calls that the verifier allows, so only a program itself can call it.
- */
-int python_frames__follow(struct python_walk *walk, struct sample_buffer *sample);
-
-/* `memo` may be NULL. Returns an enum thread_result. */
-static __always_inline int python_walk__find_thread(struct python_walk *walk, struct thread_memo *memo,
-						    struct sample_buffer *sample)
-{
-	int found;
-
-	walk->no_memo.image = 0;
-	found = python_thread__find(walk, memo ? memo : &walk->no_memo);
-	if (found == THREAD_UNKNOWN)
-		sample->record.python_end = CHAIN_THREAD_LIST;
-	return found;
-}
-
-/* `futex` is the address that the thread is waiting on, or 0. */
-int python_gil__note(struct python_walk *walk, struct sample_buffer *sample, __u64 futex);
-
-/* Adds the thread's frames in the interpreter that is in use. */
-static __always_inline void python_walk__add_frames(struct python_walk *walk, struct thread_memo *memo,
+/* Adds the thread's frames from the Python library that is in use. */
+static __always_inline void python_walk__add_frames(struct python_walk *walk, struct state_cache *cache,
 						    struct sample_buffer *sample, __u64 futex)
 {
-	int found = python_walk__find_thread(walk, memo, sample);
+	bool runs_python = python_thread__find(walk, cache, sample);
 
 	if (!walk->kept_frames)
-		python_gil__note(walk, sample, futex);
-	if (found != THREAD_RUNS_PYTHON)
+		python_thread__check_gil(walk, sample, futex);
+	if (!runs_python)
 		return;
 	python_frames__follow(walk, sample);
 	walk->kept_frames = sample->record.python_depth;
-	/* The remembered state may have been freed, and its memory reused. */
-	if (memo && sample->record.python_end > CHAIN_TRUNCATED)
-		memo->image = 0;
+	/* The cached state may have been freed, and its memory reused. */
+	if (cache && sample->record.python_end > CHAIN_TRUNCATED)
+		cache->image = 0;
 }
 
-/* All of it, for a sample that was just begun. With two interpreters, the inner one's frames come first. */
+/* The whole walk, after python_walk__begin(). `cache` is the thread's, or NULL. Of two libraries the inner is first. */
 static __always_inline void python_walk__run(struct python_walk *walk, struct process_state *process,
-					     struct thread_memo *memo, struct sample_buffer *sample, __u64 futex)
+					     struct state_cache *cache, struct sample_buffer *sample, __u64 futex)
 {
 	sample->record.pthread = walk->pthread;
 	if (process->second.text && !process->second.is_outer && python_walk__has_second(walk, process)) {
@@ -256,7 +284,7 @@ static __always_inline void python_walk__run(struct python_walk *walk, struct pr
 			return;
 		python_walk__use(walk, process, false);
 	}
-	python_walk__add_frames(walk, memo, sample, futex);
+	python_walk__add_frames(walk, cache, sample, futex);
 	process->code_type = walk->code_type;
 	if (process->second.text && process->second.is_outer && sample->record.python_end == CHAIN_COMPLETE &&
 	    python_walk__has_second(walk, process)) {
@@ -264,34 +292,3 @@ static __always_inline void python_walk__run(struct python_walk *walk, struct pr
 		python_walk__add_frames(walk, NULL, sample, futex);
 	}
 }
-
-/* Counts the times that user space lost or missed a code object, which must then be sent again. */
-#ifdef __bpf__
-extern __u64 codes_forgotten;
-#define codes_forgotten_by(walk) codes_forgotten
-#else
-#define codes_forgotten_by(walk) ((walk)->codes_forgotten)
-#endif
-
-/*
- * The memo that has this address, or else the one that is to get it. With only one place for each, the code objects of
- * a deep stack would push each other out on every tick.
- */
-static __always_inline struct code_memo *python_code__memo(struct python_walk *walk, __u64 address)
-{
-	__u32 home = mix(walk->header.image, address) / (~0ull / CODE_MEMOS + 1), way;
-
-	for (way = 0; way < CODE_MEMO_WAYS; way++) {
-		const struct code_memo *memo = &walk->codes[at_most(home ^ way, CODE_MEMOS - 1)];
-
-		if (memo->epoch != walk->epoch || memo->address == address)
-			break;
-	}
-	return &walk->codes[at_most(home ^ way % CODE_MEMO_WAYS, CODE_MEMOS - 1)];
-}
-
-/* Fills in the memo for this address. Returns CHAIN_COMPLETE, or what is wrong with the object. */
-int python_code__identify(struct python_walk *walk, __u64 address);
-
-/* Of the code object that was identified last: a hash of its name, file and first line, whatever the process. */
-int python_code__hash_origin(struct python_walk *walk, __u64 *hash);

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 #include "bpf/task/mapping.h"
 
-#include "bpf/arch/arch.h"
-
 /*
- * A maple tree is a B-tree of ranges. A node is a parent pointer, N pivots and N + 1 slots, and slot i covers the
- * addresses up to and including pivot i. A pointer to a node has the node's type in its low bits.
+ * The kernel keeps mappings in a maple tree, a B-tree of ranges. A node is a parent pointer, N pivots and N + 1 slots.
+ * Slot i covers the addresses up to and including pivot i. A pointer to a node has the node's type in its low bits.
  */
 #define MAPLE_TAG_MASK 0xfful
 #define MAPLE_TYPE_SHIFT 3
@@ -13,15 +11,13 @@
 #define MAPLE_MAX_PIVOTS 15
 #define MAPLE_MAX_HEIGHT 10
 
-#define NS_PER_SECOND 1000000000ull
-
 enum step {
 	STEP_FAILED,
 	STEP_TO_NODE,
 	STEP_TO_LEAF,
 };
 
-/* Replaces the node at `*entry` by its child that covers `address`, and raises mapping->start to that child's. */
+/* Replaces the node at `*entry` by its child that covers `address`, and sets mapping->start to the child's start. */
 __noinline int mapping__descend(struct mapping *mapping, __u64 *entry, __u64 address)
 {
 	__u64 node, type, slots, i;
@@ -64,7 +60,7 @@ static __always_inline __u64 modified_ns(struct inode *inode)
 	return BPF_CORE_READ(oldest, i_mtime.tv_sec) * NS_PER_SECOND + BPF_CORE_READ(oldest, i_mtime.tv_nsec);
 }
 
-/* A member of the vma, from the copy of its start in mapping->node unless this kernel has it further back. */
+/* One read copies the start of the vma into mapping->node. A member beyond that needs a read of its own. */
 #define OF_VMA(member)                                                                                         \
 	(bpf_core_field_offset(struct vm_area_struct, member) < sizeof(mapping->node)                          \
 		 ? mapping->node[at_most(bpf_core_field_offset(struct vm_area_struct, member) / sizeof(__u64), \
@@ -81,13 +77,14 @@ static __always_inline int describe(struct mapping *mapping, struct vm_area_stru
 			      vma);
 	mapping->start = OF_VMA(vm_start);
 	mapping->end = OF_VMA(vm_end);
+	/* The vma may have been freed and reused since the tree was read. */
 	if (OF_VMA(vm_mm) != mm || address < mapping->start || address >= mapping->end)
 		return MAPPING_UNSURE;
 	flags = OF_VMA(vm_flags);
 	if (!(flags & VM_EXEC) && !mapping->any_file)
 		return MAPPING_OTHER;
 	file = (struct file *)OF_VMA(vm_file);
-	/* Shared memory is a file too. Compilers that run in the process make any number of those; loaders never do. */
+	/* Shared memory has a file too. JIT compilers make any number of those, and no library is mapped shared. */
 	if (!file || flags & VM_MAYSHARE)
 		return MAPPING_ANONYMOUS_CODE;
 

@@ -1,36 +1,43 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Sums up calls by function and by path, in maps that user space reads when it is over. */
+/*
+ * Sums calls by function and by call path, in maps that user space reads at the end. A path's id is a hash of its
+ * parent's id, the Python frames since the parent, and the function. Only a path's first call sends a record.
+ */
 #include "bpf/trace/event.h"
-#include "bpf/unwind/files.h"
 
 struct generator_key {
 	__u64 image;
 	__u64 state;
 };
 
-TRACE_MAP(call_paths, BPF_MAP_TYPE_HASH, __u64, struct call_path);
-TRACE_MAP(suspended_generators, BPF_MAP_TYPE_LRU_HASH, struct generator_key, __u64);
+MAP(traced_functions, HASH, __u64, struct traced_function, SIZED_AT_LOAD, 0);
+MAP(call_paths, HASH, __u64, struct call_path, SIZED_AT_LOAD, 0);
+
+/* The time that each has run so far, in nanoseconds. */
+MAP(suspended_generators, LRU_HASH, struct generator_key, __u64, SIZED_AT_LOAD, 0);
 
 static const struct traced_function new_function = {};
 
-#define ADD(place, amount) __sync_fetch_and_add(&(place), amount)
+#define ADD(total, amount) __sync_fetch_and_add(&(total), amount)
 
 __noinline int call_counts__note_site(struct event *event)
 {
-	struct traced_function *function = event ? traced_functions__find(event->site_is_wanted_for) : NULL;
+	struct traced_function *function = event ? lookup(traced_functions, event->site_is_wanted_for) : NULL;
+	__u64 mm = (__u64)BPF_CORE_READ(bpf_get_current_task_btf(), mm), returns[2], to_offset;
 	struct mapping *mapping;
-	__u64 address, to_offset;
 
-	if (!event || !function || read_pointer(&address, event->return_address_at))
+	if (!event || !function)
 		return 0;
 	mapping = &event->mapping;
-	if (mapping__find(mapping, (__u64)BPF_CORE_READ(bpf_get_current_task_btf(), mm), address) != MAPPING_CODE)
+	arch__return_addresses(event->registers, event->position.stack_pointer, returns);
+	if (mapping__find(mapping, mm, returns[0]) != MAPPING_CODE)
 		return 0;
+	/* As in a native frame, the offset is that of the call instruction's last byte. */
 	to_offset = mapping->file_offset - mapping->start - 1;
 	function->site =
-		(__u64)native_files__id(mapping, event->walk.header.pid, true) << 32 | (__u32)(address + to_offset);
-	read_pointer(&address, event->registers[REGISTER_FP] + sizeof(__u64));
-	function->caller_of_site = address > mapping->start && address <= mapping->end ? address + to_offset : 0;
+		(__u64)native_files__id(mapping, event->walk.header.pid, true) << 32 | (__u32)(returns[0] + to_offset);
+	function->caller_of_site =
+		returns[1] > mapping->start && returns[1] <= mapping->end ? returns[1] + to_offset : 0;
 	return 0;
 }
 
@@ -41,11 +48,11 @@ static __always_inline bool find_function(struct event *event, __u64 code_id)
 	struct traced_function *function;
 	__u64 key;
 
-	python_code__hash_origin(&event->walk, &record->key);
-	key = event->call.function = record->key;
-	if (!traced_functions__find(key))
+	python_code__hash_origin(&event->walk);
+	key = event->call.function = record->key = event->walk.hash;
+	if (!lookup(traced_functions, key))
 		bpf_map_update_elem(&traced_functions, &key, &new_function, BPF_NOEXIST);
-	function = traced_functions__find(key);
+	function = lookup(traced_functions, key);
 	if (!function)
 		return false;
 	if (function->is_announced)
@@ -54,12 +61,12 @@ static __always_inline bool find_function(struct event *event, __u64 code_id)
 	record->header.type = RECORD_FUNCTION;
 	record->code = code_id;
 	record->first_line = (__s32)object__u32(&event->walk.code, event->walk.layout.code_first_line);
-	function->is_announced = !bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP);
+	function->is_announced = ring__send(record, sizeof(*record), BPF_RB_NO_WAKEUP);
 	event->site_is_wanted_for = key;
 	return true;
 }
 
-/* Whoever finds the path unannounced sends it, so that no other thread's record can refer to it first. */
+/* Every thread that finds the path unannounced sends it, so that no record can refer to a path that is not sent. */
 static __always_inline bool announce_path(struct event *event, struct call_path *path)
 {
 	__u64 size = sizeof(event->path) + sizeof(event->sample.record) + sample__python_bytes(&event->sample);
@@ -68,17 +75,18 @@ static __always_inline bool announce_path(struct event *event, struct call_path 
 		event->path.header = event->walk.header;
 		event->path.header.type = RECORD_CALL_PATH;
 		event->path.function = path->function;
-		path->is_announced = !bpf_ringbuf_output(&ring, &event->path, size, wakeup_if_filling());
+		path->is_announced = ring__send(&event->path, size, wakeup_if_filling());
 	}
 	return path->is_announced;
 }
 
+/* Sets event->call.function and, if there is room, event->call.path. Returns false if the function has no room. */
 static __always_inline bool find_path(struct event *event, __u64 code_id, __u64 parent)
 {
 	struct call_path *path;
 	__u64 id;
 
-	/* Samples have their own callers. A path then only spares hashing the function's names each time. */
+	/* Samples find their own callers. A path then serves only as a cache of the hash of the function's names. */
 	if (settings.tracing < TRACING_CALLS) {
 		parent = event->sample.record.python_depth = 0;
 		event->sample.record.python_end = CHAIN_COMPLETE;
@@ -110,49 +118,41 @@ static __always_inline bool find_path(struct event *event, __u64 code_id, __u64 
 	return true;
 }
 
-static __always_inline __u32 note_references(const struct python_walk *walk, struct traced_function *function)
-{
-	__u64 idle = references_to(&walk->code, &walk->layout) - 1;
-
-	if (!function->idle_references || idle < function->idle_references)
-		function->idle_references = idle;
-	return function->idle_references;
-}
-
-static __always_inline void recall_generator(struct event *event)
-{
-	struct generator_key key = {.image = event->walk.header.image, .state = event->state};
-	__u64 *earlier_ns = bpf_map_lookup_elem(&suspended_generators, &key);
-
-	event->call.began_unseen = !earlier_ns;
-	if (earlier_ns) {
-		event->call.earlier_ns = *earlier_ns;
-		bpf_map_delete_elem(&suspended_generators, &key);
-	}
-}
-
 __noinline int call_counts__begin(struct event *event, __u64 code_id, __u64 parent_path)
 {
 	struct traced_function *function;
 
 	if (!event || !find_path(event, code_id, parent_path) ||
-	    !(function = traced_functions__find(event->call.function))) {
+	    !(function = lookup(traced_functions, event->call.function))) {
 		count(COUNT_events_lost, 1);
 		return false;
 	}
-	if (event->call.kind == CALL_ON_STACK)
-		event->call.idle_references = note_references(&event->walk, function);
+	if (event->call.kind == CALL_ON_STACK) {
+		/* One of the references is this call's own. */
+		__u64 idle = reference_count(&event->walk.code, &event->walk.layout) - 1;
+
+		if (!function->idle_references || idle < function->idle_references)
+			function->idle_references = idle;
+		event->call.idle_references = function->idle_references;
+	}
 	if (event->kind == EVENT_START) {
 		count(COUNT_calls, 1);
 		ADD(function->times.calls, 1);
 	} else if (settings.tracing >= TRACING_CALLS) {
+		struct generator_key key = {.image = event->walk.header.image, .state = event->state};
+		__u64 *earlier_ns = bpf_map_lookup_elem(&suspended_generators, &key);
+
 		ADD(function->resumes, 1);
-		recall_generator(event);
+		event->call.began_unseen = !earlier_ns;
+		if (earlier_ns) {
+			event->call.earlier_ns = *earlier_ns;
+			bpf_map_delete_elem(&suspended_generators, &key);
+		}
 	}
 	return true;
 }
 
-/* The other half of the ring is for the records that names and counts depend on. */
+/* The timeline may use only half of the ring. The rest is for the records that names and counts depend on. */
 static __always_inline void add_to_timeline(const struct event *event, const struct open_call *call, __u64 duration_ns)
 {
 	struct call_record *record = NULL;
@@ -174,18 +174,17 @@ static __always_inline void add_to_timeline(const struct event *event, const str
 	bpf_ringbuf_submit(record, wakeup_if_filling());
 }
 
-/* A generator's latency is that of all its runs together. */
+/* A generator enters the histogram once, when it ends, with the sum of its times from each resume to the yield. */
 static __always_inline void add_latency(struct event *event, struct open_call *call, struct traced_function *function,
 					__u64 ns)
 {
-	struct generator_key key;
+	struct generator_key key = {.image = event->walk.header.image, .state = call->state};
 
 	if (event->kind == EVENT_UNWIND)
 		ADD(function->exceptions, 1);
 	if (call->began_unseen)
 		return;
 	ns += call->earlier_ns;
-	key = (struct generator_key){.image = event->walk.header.image, .state = call->state};
 	if (event->kind == EVENT_YIELD)
 		bpf_map_update_elem(&suspended_generators, &key, &ns, BPF_ANY);
 	else
@@ -194,8 +193,8 @@ static __always_inline void add_latency(struct event *event, struct open_call *c
 
 __noinline int call_counts__end(struct event *event, struct open_call *call, __u32 end_was_seen)
 {
-	struct traced_function *function = call ? traced_functions__find(call->function) : NULL;
-	__u64 total_ns, self_ns, id;
+	struct traced_function *function = call ? lookup(traced_functions, call->function) : NULL;
+	__u64 total_ns, self_ns;
 	struct call_path *path;
 
 	if (!event || !call || !function)
@@ -211,8 +210,7 @@ __noinline int call_counts__end(struct event *event, struct open_call *call, __u
 	self_ns = total_ns - at_most(call->children_ns, total_ns);
 	ADD(function->times.total_ns, call->is_recursive ? 0 : total_ns);
 	ADD(function->times.self_ns, self_ns);
-	id = call->path;
-	path = bpf_map_lookup_elem(&call_paths, &id);
+	path = lookup(call_paths, call->path);
 	if (path) {
 		ADD(path->times.total_ns, call->is_recursive ? 0 : total_ns);
 		ADD(path->times.self_ns, self_ns);

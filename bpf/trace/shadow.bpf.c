@@ -1,25 +1,27 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Keeps the shadow stacks true, although not every start has an end, and some calls end twice or without a start. */
+/*
+ * Updates the shadow stacks at each event. Cython's events are not balanced: a return within `with nogil` has no end,
+ * one within try/finally can end twice, and a direct call of a cpdef method ends without a start.
+ */
 #include "bpf/trace/event.h"
 
 /* CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR. */
 #define GENERATOR_FLAGS 0x2a0
 
-/* A state that is further above the stack pointer than this is taken to be elsewhere. */
+/* Monitoring states that are further above the stack pointer than this are taken not to be on the stack. */
 #define MAX_FRAME_BYTES 65536
 
 #define MAX_OPEN_CALLS (CALL_SETS * CALL_WAYS)
 
-/* How far an end looks for its own start among calls that never ended, and a start for a call of the same function. */
-#define MAX_SKIPPED_CALLS 64
-#define MAX_ANCESTORS 4096
+#define MAX_SKIPPED_CALLS 64 /* that never ended, and that an end passes on the way to its own start */
+#define MAX_ANCESTORS 4096   /* that a start searches for a call of the same function */
 
-/* Takes a call that is making no other off its stack. */
+/* Counts a call that has no child, and takes it off its stack. */
 static __always_inline void pop(struct event *event, struct open_call *call, __u32 number, bool end_was_seen)
 {
 	__u64 end_ns = end_was_seen ? event->now : call->seen_ns;
 	struct open_call *parent = open_calls__at(call->parent), *first = open_calls__at(call->first);
-	struct call_set *set = entry_of(&call_sets, number / CALL_WAYS);
+	struct call_set *set = lookup(call_sets, number / CALL_WAYS);
 
 	call_counts__end(event, call, end_was_seen);
 	if (parent) {
@@ -36,7 +38,7 @@ static __always_inline void pop(struct event *event, struct open_call *call, __u
 		set->keys[number % CALL_WAYS] = 0;
 }
 
-/* Goes in to the innermost call, then drops calls on the way back. */
+/* Descends to the innermost call, and then pops calls on the way back. event->steps is the depth. */
 static long abandon_step(UNUSED __u64 index, struct event **context)
 {
 	struct event *event = *context;
@@ -52,10 +54,10 @@ static long abandon_step(UNUSED __u64 index, struct event **context)
 	}
 	event->number = call->parent;
 	pop(event, call, number, false);
-	return loop_result(!event->steps--);
+	return stop_if(!event->steps--);
 }
 
-/* Drops a call that is over, and all that it made. */
+/* Pops a call whose end was not seen, and all the calls within it. */
 __noinline int shadow__abandon(struct event *event, __u32 number)
 {
 	if (!event)
@@ -66,11 +68,11 @@ __noinline int shadow__abandon(struct event *event, __u32 number)
 	return 0;
 }
 
-/* Moves event->number outwards, within one owner's calls. */
+/* Moves event->number outwards, within the calls under one Python caller. */
 static __always_inline long step_out(struct event *event, const struct open_call *call)
 {
 	event->number = event->number == call->first ? NO_CALL : call->parent;
-	return loop_result(event->number == NO_CALL);
+	return stop_if(event->number == NO_CALL);
 }
 
 static long running_step(UNUSED __u64 index, struct event **context)
@@ -78,11 +80,11 @@ static long running_step(UNUSED __u64 index, struct event **context)
 	struct event *event = *context;
 	struct open_call *call = open_calls__at(event->number);
 
-	return !call || open_call__may_be_running(call, &event->walk, &event->vantage) ? LOOP_STOP
-										       : step_out(event, call);
+	return !call || open_call__may_be_running(call, &event->walk, &event->position) ? LOOP_STOP
+											: step_out(event, call);
 }
 
-/* Sets event->number to the innermost call of the vantage's owner that may be running. */
+/* Sets event->number to the innermost call under position.caller that may be running. Returns whether one is. */
 static __always_inline bool find_running(struct event *event, __u32 first_number)
 {
 	struct open_call *first = open_calls__at(first_number);
@@ -93,42 +95,42 @@ static __always_inline bool find_running(struct event *event, __u32 first_number
 	return event->number != NO_CALL;
 }
 
-static __always_inline __u32 first_of_owner(const struct event *event)
+static __always_inline __u32 first_under_caller(const struct event *event)
 {
-	return open_calls__first(event->walk.header.image, event->vantage.owner.frame);
+	return open_calls__first(event->walk.header.image, event->position.caller.frame);
 }
 
-static __always_inline void look_from_innermost_frame(struct event *event)
+static __always_inline void read_innermost_frame(struct event *event)
 {
 	struct python_walk *walk = &event->walk;
 
 	if (!walk->chain.frame)
 		return;
-	read_object(&walk->text, walk->layout.frame_bytes, walk->chain.frame);
-	event->vantage.owner.code = object__u64(&walk->text, walk->layout.frame_code);
-	event->vantage.owner.instruction = object__u64(&walk->text, walk->layout.frame_instruction);
+	read_object(walk, &walk->scratch, walk->layout.frame_bytes, walk->chain.frame);
+	event->position.caller.code = object__u64(&walk->scratch, walk->layout.frame_code);
+	event->position.caller.instruction = object__u64(&walk->scratch, walk->layout.frame_instruction);
 }
 
 __noinline int shadow__find_parent_in_own_frame(struct event *event, struct thread_state *thread)
 {
 	if (!event)
 		return true;
-	event->vantage.new_state = event->state;
+	event->position.new_state = event->state;
 	if (!event->walk.chain.frame)
-		bare_stacks__find(&event->walk, thread, &event->vantage);
-	event->first = first_of_owner(event);
+		frameless__find(&event->walk, thread, &event->position);
+	event->first = first_under_caller(event);
 	if (event->first != NO_CALL)
-		look_from_innermost_frame(event);
-	event->owner = event->vantage.owner;
+		read_innermost_frame(event);
+	event->caller = event->position.caller;
 	return find_running(event, event->first) || !event->walk.chain.frame;
 }
 
-static long try_owner(__u64 index, struct event **context)
+static long try_caller(__u64 index, struct event **context)
 {
 	struct event *event = *context;
 
-	event->vantage.owner = event->walk.owners[at_most((__u32)index + 1, MAX_OWNERS - 1)];
-	return loop_result(find_running(event, first_of_owner(event)));
+	event->position.caller = event->walk.callers[at_most((__u32)index + 1, MAX_PYTHON_CALLERS - 1)];
+	return stop_if(find_running(event, first_under_caller(event)));
 }
 
 /* Leaves in event->sample only the Python frames between the two calls. */
@@ -142,22 +144,22 @@ __noinline int shadow__find_parent_after_walk(struct event *event, struct thread
 	walk = &event->walk;
 	sample = &event->sample.record;
 	event->frames_hash = walk->chain.hash;
-	if (walk->owner_count)
-		event->owner = walk->owners[0];
-	if (walk->owner_count > 1)
-		bpf_loop(walk->owner_count - 1, try_owner, &event, 0);
+	if (walk->caller_count)
+		event->caller = walk->callers[0];
+	if (walk->caller_count > 1)
+		bpf_loop(walk->caller_count - 1, try_caller, &event, 0);
 	if (event->number != NO_CALL) {
-		sample->python_depth = at_most(event->vantage.owner.python_callees, sample->python_depth);
+		sample->python_depth = at_most(event->position.caller.python_callees, sample->python_depth);
 		sample->python_end = CHAIN_COMPLETE;
-		event->frames_hash = event->vantage.owner.callees_hash;
-	} else if (walk->owner_count == MAX_OWNERS) {
-		/* A traced caller may be further out, so the frames beyond the last owner would be a false stack. */
-		sample->python_depth = at_most(event->vantage.owner.python_callees, sample->python_depth);
+		event->frames_hash = event->position.caller.callees_hash;
+	} else if (walk->caller_count == MAX_PYTHON_CALLERS) {
+		/* The parent may be further out, so the frames beyond the last one kept would be a false stack. */
+		sample->python_depth = at_most(event->position.caller.python_callees, sample->python_depth);
 		sample->python_end = CHAIN_TRUNCATED;
-		event->frames_hash = event->vantage.owner.callees_hash;
-	} else if (sample->python_end == CHAIN_COMPLETE && thread && thread->bare_stacks &&
-		   bare_stacks__find(walk, thread, &event->vantage)) {
-		find_running(event, first_of_owner(event));
+		event->frames_hash = event->position.caller.callees_hash;
+	} else if (sample->python_end == CHAIN_COMPLETE && thread && thread->frameless_stacks &&
+		   frameless__find(walk, thread, &event->position)) {
+		find_running(event, first_under_caller(event));
 	}
 	return 0;
 }
@@ -171,7 +173,7 @@ static long ancestor_step(UNUSED __u64 index, struct event **context)
 		return LOOP_STOP;
 	event->call.is_recursive = ancestor->function == event->call.function;
 	event->number = ancestor->parent;
-	return loop_result(event->call.is_recursive);
+	return stop_if(event->call.is_recursive);
 }
 
 static __always_inline __u64 bloom_bit(__u64 function)
@@ -188,25 +190,24 @@ static __always_inline void describe_call(struct event *event)
 	call->image = walk->header.image;
 	call->code = event->code;
 	call->state = event->state;
-	call->stack_pointer = event->vantage.stack_pointer;
-	call->caller_code = event->owner.code;
-	call->caller_instruction = event->owner.instruction;
+	call->stack_pointer = event->position.stack_pointer;
+	call->caller_code = event->caller.code;
+	call->caller_instruction = event->caller.instruction;
 	call->parent = event->number;
 	call->child = call->first = NO_CALL;
 	call->depth = event->sample.record.python_depth + 1;
 	if (object__u32(&walk->code, walk->layout.code_flags) & GENERATOR_FLAGS)
 		call->kind = CALL_GENERATOR;
-	else if (call->state - call->stack_pointer >= MAX_FRAME_BYTES || read_pointer(&call->states, call->state))
+	else if (call->state - call->stack_pointer >= MAX_FRAME_BYTES || read_word(walk, &call->states, call->state))
 		call->kind = CALL_FOREIGN;
 }
 
-/* Makes event->call the child of its parent, drops the calls that it proves to be over, and returns the parent's path.
- */
+/* Links event->call to its parent, pops the calls that must be over by now, and returns the parent's path. */
 static __always_inline __u64 adopt(struct event *event)
 {
 	struct open_call *call = &event->call, *parent = open_calls__at(call->parent);
 
-	/* Before the parent's child, since that may be the same call. */
+	/* This comes before the parent's child is popped, since that may be the same call. */
 	if (event->first != NO_CALL && (!parent || parent->first != event->first))
 		shadow__abandon(event, event->first);
 	else
@@ -221,10 +222,10 @@ static __always_inline __u64 adopt(struct event *event)
 	return parent->path && call->depth <= MAX_CALL_PATH_DEPTH ? parent->path : PATH_CUT;
 }
 
-/* Returns the number that the call now has, or NO_CALL. Its entry is still that of an earlier call. */
+/* Reserves a slot for the key, and returns its number or NO_CALL. The slot still holds an earlier call's data. */
 static __always_inline __u32 take_number(__u64 key)
 {
-	struct call_set *set = entry_of(&call_sets, key % CALL_SETS);
+	struct call_set *set = lookup(call_sets, key % CALL_SETS);
 
 	for (__u32 way = 0; set && way < CALL_WAYS; way++) {
 		if (!set->keys[way] && !__sync_val_compare_and_swap(&set->keys[way], 0, RESERVED_KEY))
@@ -233,7 +234,7 @@ static __always_inline __u32 take_number(__u64 key)
 	return NO_CALL;
 }
 
-/* Puts event->call on its owner's stack. A tick may come at any point, and must find whole calls. */
+/* Puts event->call on its stack. A tick can interrupt this, so a call is linked in only when it is complete. */
 __noinline int shadow__push(struct event *event, struct thread_state *thread)
 {
 	struct open_call *call, *other;
@@ -243,12 +244,13 @@ __noinline int shadow__push(struct event *event, struct thread_state *thread)
 
 	if (!event)
 		return 0;
+	/* Only a first call is ever looked up. The key of any other just spreads the calls over the sets. */
 	key = open_calls__key(event->call.image,
-			      event->call.first == NO_CALL ? event->owner.frame : ~(__u64)event->call.parent);
-	number = event->owner.frame ? take_number(key) : NO_CALL;
+			      event->call.first == NO_CALL ? event->caller.frame : ~(__u64)event->call.parent);
+	number = event->caller.frame ? take_number(key) : NO_CALL;
 	barrier_var(number);
 	call = open_calls__at(number);
-	set = entry_of(&call_sets, number / CALL_WAYS);
+	set = lookup(call_sets, number / CALL_WAYS);
 	if (!call || !set) {
 		count(COUNT_calls_untimed, 1);
 		return 0;
@@ -256,10 +258,10 @@ __noinline int shadow__push(struct event *event, struct thread_state *thread)
 	__builtin_memcpy(call, &event->call, offsetof(struct open_call, switches));
 	if (call->first == NO_CALL) {
 		call->first = number;
-		if (event->owner.frame & BARE_OWNER)
-			bare_stacks__begin(&event->walk, thread, call, event->owner.frame);
+		if (event->caller.frame & FRAMELESS)
+			frameless__begin(&event->walk, thread, call, event->caller.frame);
 	}
-	/* As late as it can be, to leave this program's own time out. */
+	/* The clock is read as late as possible, to leave out this program's own time. */
 	call->began_ns = call->seen_ns = bpf_ktime_get_ns();
 	call->outermost_began_ns = call->outermost_began_ns ?: call->began_ns;
 	other = open_calls__at(call->parent);
@@ -280,8 +282,8 @@ static __always_inline bool identify_code(struct event *event)
 {
 	struct python_walk *walk = &event->walk;
 
-	/* Cython's code objects stay with their module, so the interpreter's address will do in place of its id. */
-	walk->interpreter_key = object__u64(&walk->thread, walk->layout.thread_interpreter);
+	/* Cython's code objects live as long as their module, so the interpreter's address can serve as its id. */
+	walk->interpreter_key = state_field(walk, thread_interpreter);
 	if (python_code__identify(walk, event->code) == CHAIN_COMPLETE)
 		return true;
 	count(COUNT_events_not_code, 1);
@@ -296,7 +298,7 @@ __noinline int shadow__begin_call(struct event *event, struct thread_state *thre
 		return 0;
 	describe_call(event);
 	parent_path = adopt(event);
-	if (!call_counts__begin(event, python_code__memo(&event->walk, event->code)->id, parent_path))
+	if (!call_counts__begin(event, python_code__cached(&event->walk, event->code)->id, parent_path))
 		return 0;
 	event->number = event->call.parent;
 	if (settings.tracing >= TRACING_CALLS && event->call.ancestors & bloom_bit(event->call.function))
@@ -310,8 +312,8 @@ static __always_inline bool is_own_end(const struct event *event, const struct o
 }
 
 /*
- * A cpdef function that Python calls is started by its wrapper, and ended by its body with other states. In a
- * recursion, a second end of an inner call looks the same, except that it comes from where that call was.
+ * When Python calls a cpdef function, its wrapper fires the start and its body fires the end, each with its own states.
+ * A repeated end of an inner, recursive call looks the same, except that its states are where that call's were.
  */
 static __always_inline bool is_end_by_body(const struct event *event, const struct open_call *call)
 {
@@ -327,7 +329,7 @@ static long match_step(UNUSED __u64 index, struct event **context)
 	return !call || is_own_end(event, call) ? LOOP_STOP : step_out(event, call);
 }
 
-/* Sets event->number to the call that the event ends, starting from the owner's innermost. */
+/* Moves event->number outwards to the call that the event ends. Returns false if there is none. */
 __noinline int shadow__find_ended(struct event *event)
 {
 	struct open_call *call;
@@ -338,7 +340,7 @@ __noinline int shadow__find_ended(struct event *event)
 	call = open_calls__at(event->number);
 	if (call && is_own_end(event, call))
 		return true;
-	look_from_innermost_frame(event);
+	read_innermost_frame(event);
 	find_running(event, event->first);
 	call = open_calls__at(event->number);
 	return call && (is_own_end(event, call) || is_end_by_body(event, call));
@@ -351,10 +353,10 @@ __noinline int shadow__end_call(struct event *event, struct thread_state *thread
 
 	if (!event)
 		return 0;
-	event->vantage.ended_code = event->code;
+	event->position.ended_code = event->code;
 	if (!event->walk.chain.frame)
-		bare_stacks__find(&event->walk, thread, &event->vantage);
-	event->first = first_of_owner(event);
+		frameless__find(&event->walk, thread, &event->position);
+	event->first = first_under_caller(event);
 	call = open_calls__at(event->first);
 	event->number = call ? call->last : NO_CALL;
 	call = open_calls__at(event->number);

@@ -1,37 +1,20 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 #include "bpf/unwind/files.h"
 
-#include "bpf/arch/task.h"
 #include "bpf/task/scope.h"
 
-#define LISTED_MEMOS 32
+#define LISTED_LAYOUTS 32
 
-static __u64 files_given;
+static __u64 ids_assigned;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_NATIVE_FILES);
-	__type(key, struct file_key);
-	__type(value, struct native_file);
-} native_files SEC(".maps");
-
-static __always_inline void describe(struct native_file_record *record, const struct mapping *mapping, __u32 pid)
-{
-	struct file *file = (struct file *)mapping->file;
-
-	record->mapped.header = current_header(RECORD_NATIVE_FILE, pid, 0);
-	record->mapped.key = mapping->key;
-	record->mapped.start = mapping->start;
-	record->mapped.end = mapping->end;
-	bpf_probe_read_kernel_str(record->name, sizeof(record->name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
-}
+MAP(native_files, HASH, struct file_key, struct native_file, MAX_NATIVE_FILES, BPF_F_NO_PREALLOC);
 
 __noinline int native_files__id(struct mapping *mapping, __u32 pid, __u32 is_needed)
 {
 	struct native_file_record *record;
 	struct native_file *known, file;
 	struct file_key key;
+	struct file *mapped;
 
 	if (!mapping)
 		return FILE_UNKNOWN;
@@ -40,11 +23,11 @@ __noinline int native_files__id(struct mapping *mapping, __u32 pid, __u32 is_nee
 	if (known && known->is_needed >= is_needed)
 		return (int)known->id;
 
-	/* Reserved before the id is published, so that no other CPU's sample can overtake the record. */
+	/* The record is reserved before the id is published, so that no other CPU's sample can overtake it. */
 	record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
 	if (!record)
 		return known ? (int)known->id : FILE_UNKNOWN;
-	file.id = known ? known->id : FIRST_KERNEL_GIVEN_FILE + __sync_fetch_and_add(&files_given, 1);
+	file.id = known ? known->id : FIRST_KERNEL_GIVEN_FILE + __sync_fetch_and_add(&ids_assigned, 1);
 	file.is_needed = is_needed;
 	if (known) {
 		known->is_needed = is_needed;
@@ -56,59 +39,57 @@ __noinline int native_files__id(struct mapping *mapping, __u32 pid, __u32 is_nee
 			count(COUNT_native_files_dropped, 1);
 		return known ? (int)known->id : FILE_UNKNOWN;
 	}
-	describe(record, mapping, pid);
+	record->mapped =
+		(struct file_record){current_header(RECORD_NATIVE_FILE, pid, 0), key, mapping->start, mapping->end};
 	record->file = file;
+	mapped = (struct file *)mapping->file;
+	bpf_probe_read_kernel_str(record->name, sizeof(record->name),
+				  BPF_CORE_READ(mapped, f_path.dentry, d_name.name));
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
 	return (int)file.id;
 }
 
-struct listing {
-	struct mapping *mapping;
-	struct process_state *process;
-	__u32 pid;
-};
-
-static long list_step(UNUSED __u64 index, struct listing *listing)
+static long list_step(UNUSED __u64 index, struct scan_context *scan)
 {
-	struct process_state *process = listing->process;
+	struct process_state *process = scan->process;
 
-	if (mapping__find(listing->mapping, process->mm, (process->file_scan.address ?: USER_ADDRESS_END) - 1) ==
-	    MAPPING_CODE) {
-		native_files__id(listing->mapping, listing->pid, false);
+	if (mapping__find(scan->mapping, process->mm, mapping_scan__next(&process->file_scan)) == MAPPING_CODE) {
+		native_files__id(scan->mapping, scan->pid, false);
 		process->listed_mappings++;
 	}
-	process->file_scan.address = process->listed_mappings < MAX_LISTED_MAPPINGS ? listing->mapping->start : 0;
+	process->file_scan.address = process->listed_mappings < MAX_LISTED_MAPPINGS ? scan->mapping->start : 0;
 	return process->file_scan.address ? LOOP_ON : LOOP_STOP;
 }
 
-/* Forks have their code at the same addresses, and a server may have hundreds. To miss a listing only delays tables. */
-static __always_inline bool was_listed_for_relative(const struct process_state *process)
+/*
+ * A server can have hundreds of forks, all with the same code at the same addresses, and one scan serves them all.
+ * If a scan is wrongly skipped, a table is only made later.
+ */
+static __always_inline bool layout_was_listed(const struct process_state *process)
 {
-	static __u64 listed[LISTED_MEMOS];
-	__u64 family = mix(mix(process->text, arch_vdso(bpf_get_current_task_btf())),
+	static __u64 listed[LISTED_LAYOUTS];
+	__u64 layout = mix(mix(process->text, arch__vdso(bpf_get_current_task_btf())),
 			   native_files_epoch << 32 ^ process->interpreter_scan.pages);
-	__u64 *memo = &listed[family % LISTED_MEMOS];
+	__u64 *slot = &listed[layout % LISTED_LAYOUTS];
 
-	if (*memo == family)
+	if (*slot == layout)
 		return true;
-	*memo = family;
+	*slot = layout;
 	return false;
 }
 
 __noinline int native_files__list(struct mapping *mapping, struct process_state *process, __u32 pid)
 {
-	struct listing listing = {.mapping = mapping, .process = process, .pid = pid};
+	struct scan_context scan = {.mapping = mapping, .process = process, .pid = pid};
 
-	if (!mapping || !process)
+	if (!mapping || !process || !mapping_scan__is_due(&process->file_scan, process))
 		return 0;
 	if (!process->file_scan.address) {
-		if (process->file_scan.pages == process->interpreter_scan.pages)
-			return 0;
 		process->file_scan.pages = process->interpreter_scan.pages;
 		process->listed_mappings = 0;
-		if (was_listed_for_relative(process))
+		if (layout_was_listed(process))
 			return 0;
 	}
-	bpf_loop(SCAN_STEPS, list_step, &listing, 0);
+	bpf_loop(SCAN_STEPS, list_step, &scan, 0);
 	return 0;
 }

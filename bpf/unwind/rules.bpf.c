@@ -3,47 +3,36 @@
 #include "bpf/unwind/files.h"
 
 #define WAYS 8
-#define STRETCH_ROWS (WAYS * WAYS)
-#define LAST_STRETCH (ROWS_PER_PAGE - STRETCH_ROWS)
-_Static_assert(ROWS_PER_PAGE <= WAYS * STRETCH_ROWS && (WAYS - 1) * STRETCH_ROWS < ROWS_PER_PAGE,
-	       "the stretches must cover a page");
+#define BLOCK_ROWS (WAYS * WAYS)
+#define LAST_BLOCK (ROWS_PER_PAGE - BLOCK_ROWS)
+_Static_assert(ROWS_PER_PAGE <= WAYS * BLOCK_ROWS && (WAYS - 1) * BLOCK_ROWS < ROWS_PER_PAGE,
+	       "the blocks must cover a page");
 
 #ifdef __bpf__
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_UNWIND_PAGES);
-	__type(key, struct unwind_page_key);
-	__type(value, struct unwind_page);
-} unwind_pages SEC(".maps");
-
+MAP(unwind_pages, HASH, struct unwind_page_key, struct unwind_page, MAX_UNWIND_PAGES, BPF_F_NO_PREALLOC);
 #define find_page(walker, key) bpf_map_lookup_elem(&unwind_pages, key)
 #else
 #define find_page(walker, key) walker__unwind_page(walker, key)
 #endif
 
-/* 1 if the row starts at or before the offset. Without a branch, since each would double the verifier's paths. */
-static __always_inline __u64 is_reached(const struct unwind_row *row, __u64 offset)
-{
-	__u64 difference = offset - row->start;
-
-	barrier_var(difference);
-	return (difference >> 63) ^ 1;
-}
-
-/* How many of the rows that lie 1 to 7 strides after `first` are reached. */
+/* Of the rows that lie 1 to 7 strides after `first`, counts those that start at or before the offset. */
 static __always_inline __u64 strides_reached(const struct unwind_row *first, __u64 stride, __u64 offset)
 {
 	__u64 count = 0;
 
-	for (__u64 i = 1; i < WAYS; i++)
-		count += is_reached(first + i * stride, offset);
+	/* The comparison uses the sign bit, since each branch would double the verifier's paths. */
+	for (__u64 i = 1; i < WAYS; i++) {
+		__u64 difference = offset - first[i * stride].start;
+
+		barrier_var(difference);
+		count += (difference >> 63) ^ 1;
+	}
 	return count;
 }
 
 /*
- * The number of the last row that starts at or before the offset. The first row always does, and unused ones never.
- * A page is rarely in the cache, and the loads of one round wait for memory together, as a binary search's cannot.
+ * Returns the index of the last row that starts at or before the offset. This is an 8-way search. A page is rarely in
+ * the CPU's cache, and the seven loads of a round miss it in parallel, where a binary search would wait for each.
  */
 __noinline int native_files__search_page(struct unwind_page *page, __u32 offset)
 {
@@ -51,8 +40,8 @@ __noinline int native_files__search_page(struct unwind_page *page, __u32 offset)
 
 	if (!page)
 		return 0;
-	/* The last stretch overlaps the one before it, so that no step can leave the page. */
-	found = at_most(strides_reached(page->rows, STRETCH_ROWS, offset) * STRETCH_ROWS, LAST_STRETCH);
+	/* The last block overlaps the one before it, so that no step can leave the page. */
+	found = at_most(strides_reached(page->rows, BLOCK_ROWS, offset) * BLOCK_ROWS, LAST_BLOCK);
 	found += strides_reached(&page->rows[found], WAYS, offset) * WAYS;
 	return (int)(found + strides_reached(&page->rows[found], 1, offset));
 }
@@ -73,7 +62,7 @@ __noinline int native_files__rule(IN_USER_SPACE(struct walker *walker, ) struct 
 			return false;
 		index = native_files__search_page(page, offset);
 		row = page->rows[at_most(index, ROWS_PER_PAGE - 1)];
-		/* The last row in use holds as far as its page does. */
+		/* A page's last row ends where the page's own range does. */
 		if (index + 1 < ROWS_PER_PAGE) {
 			__u32 next = page->rows[at_most(index + 1, ROWS_PER_PAGE - 1)].start;
 

@@ -1,55 +1,65 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * The native unwinder: from a task's user registers to its frames, by the unwind tables of its files.
+ * The native unwinder: from a task's user registers to its native frames.
  *
- * Addresses are looked up in the kernel's own tree of mappings, so a library that was loaded a moment ago, or has
- * replaced another, needs no update from user space.
+ * For each frame it finds the mapping that holds the program counter, looks that offset up in the file's unwind table,
+ * and applies the rule to get the caller's registers. Mappings come from the kernel's own tree, so dlopen() and
+ * dlclose() need no update from user space.
  */
 #pragma once
 
-#include "bpf/arch/arch.h"
 #include "bpf/sample.h"
 #include "bpf/unwind/files.h"
-#include "bpf/unwind/regions.h"
 
-/* Callers' addresses repeat from one sample to the next. Where code is interrupted varies, and would push them out. */
-#define CALLER_MEMO_PAIRS 256
-#define LEAF_MEMOS 256
-#define LEAF_STRETCH_BYTES 256
+#define CACHED_MAPPINGS 16
 
-struct native_unwinder {
-	struct rule_span caller_rules[2 * CALLER_MEMO_PAIRS]; /* first, so that a pair is one line of the cache */
-	struct rule_span leaf_rules[LEAF_MEMOS];
-	__u64 registers[REGISTERS];
-	__u64 callers[REGISTERS]; /* working memory */
-	__u64 mm;
-	__u64 vdso;
-	__u64 window_start;
-	__u64 window_end;
-	__u32 known_registers; /* a bit for each */
-	__u32 is_caller;       /* rip is a return address, and not where the code was interrupted */
-	__u32 pid;
-	__u32 region;              /* the index of the last frame's */
-	struct regions no_regions; /* for a thread that has none */
-	struct unwind_rule trampoline_rule;
-	struct mapping mapping;
-	struct target_memory memory;
-	__u8 window[PAGE_SIZE + sizeof(__u64)] __attribute__((aligned(8))); /* a piece of the stack */
+/* With this version, the cache of mappings is valid for one stack only. */
+#define NO_VERSION 0
+
+struct cached_mapping {
+	__u64 start;
+	__u64 end;
+	__u64 file_offset;
+	__u64 file;
 };
 
-#define ALL_REGISTERS ((1u << REGISTERS) - 1)
+/* The mappings that a thread's stacks have passed through. Finding one in the tree costs as much as ten frames. */
+struct mapping_cache {
+	__u64 version;
+	__u64 count; /* of insertions; beyond CACHED_MAPPINGS, each replaces the oldest */
+	struct cached_mapping of[CACHED_MAPPINGS];
+};
 
-/* After the registers are set. */
-static __always_inline void native_unwinder__begin(struct native_unwinder *unwinder, __u64 mm, __u64 vdso, __u32 pid)
-{
-	unwinder->mm = mm;
-	unwinder->vdso = vdso;
-	unwinder->window_start = unwinder->window_end = 0;
-	unwinder->known_registers = ALL_REGISTERS;
-	unwinder->is_caller = false;
-	unwinder->pid = pid;
-	unwinder->region = 0;
-}
+/* Return addresses repeat between samples. Interrupted instructions do not, so they have a cache of their own. */
+#define CALLER_RULE_SETS 256
+#define LEAF_RULES 256
 
-/* Fills in the sample's native frames, their number and how they ended. The regions must have been renewed. */
-int native_unwinder__run(struct native_unwinder *unwinder, struct regions *regions, struct sample_buffer *sample);
+struct native_unwinder {
+	struct rule_span caller_rules[2 * CALLER_RULE_SETS]; /* first, so that a set of two is one cache line */
+	struct rule_span leaf_rules[LEAF_RULES];
+
+	/* The caller sets these before each run. */
+	__u64 registers[REGISTERS];
+	__u64 mm;
+	__u64 vdso;
+	__u32 pid;
+	struct target_memory memory;
+
+	__u32 known_registers; /* a bit for each */
+	__u32 is_caller;       /* the program counter is a return address, not an interrupted instruction */
+	__u32 last_mapping;    /* the index in the cache of the previous frame's */
+	__u64 restored[REGISTERS];
+	__u64 window_start;
+	__u64 window_end;
+	struct mapping_cache own_cache;
+	struct unwind_rule trampoline_rule;
+	struct mapping mapping;
+	__u8 window[PAGE_SIZE + sizeof(__u64)] __attribute__((aligned(8))); /* a copy of part of the stack */
+};
+
+/*
+ * Fills in the sample's native frames, their number and how they ended. `cache` is the thread's, or NULL. It is emptied
+ * unless `version` is the same as last time.
+ */
+int native_unwinder__run(struct native_unwinder *unwinder, struct sample_buffer *sample, struct mapping_cache *cache,
+			 __u64 version);

@@ -15,6 +15,6 @@ def test_every_program_takes_less_than_half_the_budget_in_every_mode(harness):
     largest = {name: max(int(cell) for cell in cells if cell != "-") for name, *cells in rows}
 
     sources = "".join(path.read_text() for path in ROOT.glob("bpf/**/*.bpf.c"))
-    assert set(largest) == set(re.findall(r'^SEC\(".*"\)\nint (\w+)\(', sources, re.MULTILINE))
+    assert set(largest) == set(re.findall(r"^SEC\(.*\)\nint (\w+)\(", sources, re.MULTILINE))
     assert max(largest.values()) < BUDGET / 2, largest
     assert f"the largest program takes {max(largest.values())} of {BUDGET}" in result.stdout

@@ -141,9 +141,8 @@ static void add_native_frames(struct walker *walker, const struct thread_record 
 	if (!sleeper->registers[REGISTER_PC])
 		return;
 	memcpy(unwinder->registers, sleeper->registers, sizeof(sleeper->registers));
-	native_unwinder__begin(unwinder, 0, sleeper->vdso, sleeper->sample.header.pid);
-	regions__renew(&unwinder->no_regions, NO_VERSION);
-	native_unwinder__run(unwinder, &unwinder->no_regions, sample);
+	unwinder->vdso = sleeper->vdso;
+	native_unwinder__run(unwinder, sample, NULL, NO_VERSION);
 }
 
 const struct sample_record *walker__walk_sleeper(struct walker *walker, const struct thread_record *sleeper,
