@@ -11,10 +11,15 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-HEADING = "/* Made by tools/layouts.py from CPython's headers. A field that a row leaves out is absent. */\n"
+HEADING = """/*
+ * Made by tools/layouts.py from CPython's headers. ROW(MINOR, FREE_THREADED) lists what differs from the last row
+ * above it that is not free-threaded. Before the first row, every field is ABSENT.
+ */
+"""
 MACROS = {"layout": "AT", "published": "PUBLISHED", "objects": "OBJECT_AT", "objects_published": "OBJECT_PUBLISHED"}
 
 Values = dict[str, int]
@@ -38,22 +43,27 @@ def probe(python: str) -> dict[str, Values]:
     return {title: {name: int(value) for name, value in (p.split("=") for p in pairs)} for title, *pairs in lines}
 
 
-def fields(macro: str, values: Values) -> str:
-    text = " ".join(f"{macro}({name},{value})" for name, value in values.items())
+def changes(macro: str, values: Values, base: Values) -> str:
+    differing = {name: values.get(name, "ABSENT") for name in {**values, **base} if values.get(name) != base.get(name)}
+    text = " ".join(f"{macro}({name},{value})" for name, value in differing.items())
     return "".join(f"\t{line.replace(',', ', ')}\n" for line in textwrap.wrap(text, 104))
 
 
-def row(probed: dict[str, Values]) -> str:
-    version = probed["version"]
-    heading = f"\nROW({version['minor']}, {version['free_threaded']})\n"
-    return heading + "".join(fields(macro, probed[title]) for title, macro in MACROS.items())
+def rows(builds: list[dict[str, Values]]) -> Iterator[str]:
+    base: dict[str, Values] = {title: {} for title in MACROS}
+    for build in builds:
+        version = build["version"]
+        yield f"\nROW({version['minor']}, {version['free_threaded']})\n"
+        yield from (changes(macro, build[title], base[title]) for title, macro in MACROS.items())
+        if not version["free_threaded"]:
+            base = build
 
 
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     probed = sorted((probe(python) for python in sys.argv[1:]), key=lambda p: tuple(p["version"].values()))
-    sys.stdout.write(HEADING + "".join(row(p) for p in probed))
+    sys.stdout.write(HEADING + "".join(rows(probed)))
 
 
 if __name__ == "__main__":

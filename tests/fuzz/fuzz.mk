@@ -17,7 +17,7 @@ FUZZED_PATTERNS := \
 	format/folded format/pprof \
 	import/folded_reader import/frame_text import/input import/pprof* import/window_name \
 	native/* \
-	proc/container proc/environment proc/files proc/service \
+	proc/maps proc/procfs proc/service \
 	profile/file_names profile/merge profile/profile \
 	push/address \
 	python/code* python/command_line python/dicts python/import_root python/interpreter python/line_table \
@@ -48,7 +48,7 @@ $(FUZZERS): $(FUZZ)/%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/krait.a
 
 # Calls of these go to the target's __wrap_NAME(), which says why.
 $(FUZZ)/config: FUZZ_WRAPPED := push__check
-$(FUZZ)/elf_file: FUZZ_WRAPPED := files__open_in_root
+$(FUZZ)/elf_file: FUZZ_WRAPPED := debug_link__open
 $(FUZZ)/ring_records: FUZZ_WRAPPED := capture__open capture__close ring__next catalog__by_id binary__role \
 	uprobes__time_trap ticks__probe
 $(FUZZ)/short_texts: FUZZ_WRAPPED := fopen procfs__read

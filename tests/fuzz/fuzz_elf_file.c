@@ -15,9 +15,9 @@
 #define MAX_FUNCTIONS 32
 
 /* The input names debug files and generated C, which must not be opened. */
-int __wrap_files__open_in_root(G_GNUC_UNUSED int root, G_GNUC_UNUSED const char *path)
+int __wrap_debug_link__open(G_GNUC_UNUSED int root, G_GNUC_UNUSED const char *path, G_GNUC_UNUSED int named_by)
 {
-	return -ENOENT;
+	return -1;
 }
 
 static void try_interpreter(int fd)

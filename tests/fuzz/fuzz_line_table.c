@@ -113,7 +113,7 @@ void target__run(struct byte_reader input)
 	check(line_table__size(table) <= 16 + 8 * fuzz__left(&input));
 	for (int32_t offset = 1; offset < INT32_MAX / 2; offset *= 2)
 		check(line_table__lookup(table, offset) >= 0);
-	line_table__free(table);
+	g_free(table);
 }
 
 void target__prepare(void)

@@ -30,7 +30,7 @@ static struct objects objects_of(unsigned version)
 {
 	const struct known_layout *known = versions->pdata[version % versions->len];
 
-	return (struct objects){.thread = getpid(), .layout = &known->layout, .more = &known->objects};
+	return (struct objects){.thread = getpid(), .layout = known->layout, .object_layout = known->objects};
 }
 
 /* Harmless text is left as it is, and each code point is kept or spelled out, never dropped. */
@@ -119,11 +119,11 @@ static void put_string(const struct python_layout *layout, unsigned place, unsig
 /* It maps NUMBER and KEY to KEY. */
 static void put_dict(const struct objects *objects, unsigned place)
 {
-	const struct object_layout *more = objects->more;
+	const struct object_layout *more = &objects->object_layout;
 	unsigned entries = AT_KEYS + more->keys_table + 8;
 
-	put_string(objects->layout, AT_STRING, 1, true);
-	put_word(AT_INT, objects->layout->object_type, HEAP + AT_TYPE);
+	put_string(&objects->layout, AT_STRING, 1, true);
+	put_word(AT_INT, objects->layout.object_type, HEAP + AT_TYPE);
 	put_word(AT_INT, more->int_size, 1u << more->int_size_shift);
 	put_word(AT_INT, more->int_digits, NUMBER);
 	put_word(AT_KEYS, more->keys_slots, 8);
@@ -134,7 +134,7 @@ static void put_dict(const struct objects *objects, unsigned place)
 	put_word(entries, more->entry_value, HEAP + AT_STRING);
 	put_word(entries + more->entry_bytes, more->entry_key, HEAP + AT_STRING);
 	put_word(entries + more->entry_bytes, more->entry_value, HEAP + AT_STRING);
-	put_word(place, objects->layout->object_type, HEAP + AT_TYPE);
+	put_word(place, objects->layout.object_type, HEAP + AT_TYPE);
 	put_word(place, more->dict_keys, HEAP + AT_KEYS);
 }
 
@@ -143,10 +143,10 @@ static void put_instance(const struct objects *objects)
 	const unsigned dict_offset = 40;
 
 	put_dict(objects, AT_DICT);
-	put_word(FIRST_OBJECT, objects->layout->object_type, HEAP + AT_TYPE);
+	put_word(FIRST_OBJECT, objects->layout.object_type, HEAP + AT_TYPE);
 	put_word(FIRST_OBJECT, dict_offset, HEAP + AT_DICT);
-	put_word(AT_TYPE, objects->more->type_dict_offset, dict_offset);
-	put_word(AT_TYPE, objects->more->type_shared_keys, HEAP + AT_KEYS);
+	put_word(AT_TYPE, objects->object_layout.type_dict_offset, dict_offset);
+	put_word(AT_TYPE, objects->object_layout.type_shared_keys, HEAP + AT_KEYS);
 }
 
 static void seed_heap(uint8_t version, unsigned strings)
@@ -155,7 +155,7 @@ static void seed_heap(uint8_t version, unsigned strings)
 	uint8_t seed[1 + HEAP_BYTES] = {version};
 	size_t size = sizeof(seed);
 
-	put_word(AT_TYPE, objects.more->type_flags, ALL_KINDS);
+	put_word(AT_TYPE, objects.object_layout.type_flags, ALL_KINDS);
 	check(try_heap(objects) >= strings);
 	memcpy(seed + 1, heap, HEAP_BYTES);
 	while (!seed[size - 1])
@@ -181,7 +181,7 @@ void target__prepare(void)
 	for (unsigned version = 0; version < versions->len; version++) {
 		struct objects objects = objects_of(version);
 
-		put_string(objects.layout, FIRST_OBJECT, 1u << version % 3, false);
+		put_string(&objects.layout, FIRST_OBJECT, 1u << version % 3, false);
 		seed_heap(version, 1);
 		put_dict(&objects, FIRST_OBJECT);
 		seed_heap(version, 2);

@@ -9,9 +9,8 @@
 #include "cython/bypass.h"
 #include "fuzz.h"
 #include "import/window_name.h"
-#include "proc/container.h"
-#include "proc/environment.h"
-#include "proc/files.h"
+#include "proc/maps.h"
+#include "proc/procfs.h"
 #include "proc/service.h"
 #include "push/address.h"
 #include "python/command_line.h"
@@ -46,8 +45,8 @@ static unsigned count_mapped_files(void)
 	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
 	unsigned anonymous = 0;
 
-	files__code_mappings(PID, files);
-	files__all_code_mappings(PID, all);
+	maps__list_code_files(PID, files);
+	maps__list_code(PID, all);
 	for (unsigned i = 0; i < all->len; i++)
 		anonymous += g_array_index(all, struct code_mapping, i).is_anonymous;
 	check(files->len + anonymous == all->len);
@@ -77,7 +76,7 @@ static void try_service(const char *text)
 {
 	struct service service = service__from_cgroups(text);
 	g_autofree char *name =
-		environment__find((const char *)content.next, fuzz__left(&content), "OTEL_SERVICE_NAME");
+		procfs__find_variable((const char *)content.next, fuzz__left(&content), "OTEL_SERVICE_NAME");
 
 	check(!name || *name);
 	check_sound(faults__of_text(service.name ?: "") ?: faults__of_text(service.unit ?: "") ?: faults__of_text(service.pod ?: ""));

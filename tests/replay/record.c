@@ -6,8 +6,8 @@
 #include <err.h>
 #include <stdlib.h>
 
-#include "proc/files.h"
 #include "proc/helpers.h"
+#include "proc/maps.h"
 #include "proc/memory_cache.h"
 #include "python/catalog.h"
 #include "replay.h"
@@ -172,7 +172,7 @@ static void record_process(struct recording *recording)
 					 .file_id = open_file,
 					 .unwind_page = unwind_page};
 	const struct interpreter *interpreter;
-	auto_close int fd = catalog__find_in_process(catalog__new(), recording->thread, &interpreter, &process.text);
+	auto_close int fd = catalog__open_interpreter(catalog__new(), recording->thread, &interpreter, &process.text);
 
 	if (fd < 0 || !interpreter__is_supported(interpreter))
 		errx(1, "thread %d runs no interpreter that krait can read; this needs root", recording->thread);
@@ -182,7 +182,7 @@ static void record_process(struct recording *recording)
 		json_pack("{ss si sI sI si sI}", "name", interpreter->name, "line_format", interpreter->line_format,
 			  "text", process.text, "runtime", interpreter->descriptor.runtime, "runtime_is_indirect",
 			  interpreter->descriptor.runtime_is_indirect, "code_type", interpreter->descriptor.code_type));
-	files__all_code_mappings(recording->thread, recording->mappings);
+	maps__list_code(recording->thread, recording->mappings);
 	recording->files = g_new0(struct live_file, recording->mappings->len);
 	json_object_set_new(snapshot->facts, "mappings", record_mappings(recording, process));
 }
@@ -219,8 +219,8 @@ int main(int argc, char **argv)
 	if (!facts)
 		errx(2, "usage: record-snapshot OUTPUT THREAD FACTS");
 	/* Symbols are demangled in a helper. */
-	if (helpers__start())
-		return 1;
+	if (!helpers__init(NULL))
+		errx(1, "cannot start a helper process");
 	recording = (struct recording){.thread = (pid_t)strtol(argv[2], NULL, 10),
 				       .snapshot = snapshot__new(facts),
 				       .mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping))};

@@ -9,7 +9,7 @@ static void start_helpers(void)
 	static bool have_started;
 
 	if (!have_started)
-		assert_int_equal(helpers__start(), 0);
+		assert_true(helpers__init(NULL));
 	have_started = true;
 }
 

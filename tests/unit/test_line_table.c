@@ -16,7 +16,7 @@ static void check_lines(struct line_table *table, int pairs[][2], size_t count)
 	assert_non_null(table);
 	for (size_t i = 0; i < count; i++)
 		assert_int_equal(line_table__lookup(table, pairs[i][0]), pairs[i][1]);
-	line_table__free(table);
+	g_free(table);
 }
 
 TEST(lnotab_with_a_long_step_and_a_step_back)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "proc/environment.h"
+#include "proc/procfs.h"
 #include "proc/service.h"
 #include "unit.h"
 
@@ -27,6 +27,9 @@ TEST(a_unit_names_the_service_only_if_it_runs_the_program_itself)
 	check("0::/user.slice/user-1000.slice/user@1000.service/x\n", "", "user@1000.service", "", "");
 	check("0::/user.slice/user-1000.slice/session-3.scope\n", "", "session-3.scope", "", "");
 	check("0::/system.slice/containerd.service/" ID "\n", "", "containerd.service", ID, "");
+	check("2:cpu:/other.service\n0::/a.service/b.scope/c\n", "", "b.scope", "", "");
+	check("1:name=systemd:/\n0::/shop.service\n", "", "", "", "");
+	check("0::/shop.services\n", "", "", "", "");
 	check("0::/\n", "", "", "", "");
 	check("", "", "", "", "");
 }
@@ -46,6 +49,6 @@ TEST(a_variable_is_found_by_its_whole_name_unless_it_is_empty)
 	static const char named[] = "X_OTEL_SERVICE_NAME=no\0OTEL_SERVICE_NAME=cart\0SECRET=1";
 	static const char empty[] = "OTEL_SERVICE_NAME=\0SECRET=1";
 
-	assert_null(environment__find(empty, sizeof(empty), "OTEL_SERVICE_NAME"));
-	assert_text(environment__find(named, sizeof(named), "OTEL_SERVICE_NAME"), "cart");
+	assert_null(procfs__find_variable(empty, sizeof(empty), "OTEL_SERVICE_NAME"));
+	assert_text(procfs__find_variable(named, sizeof(named), "OTEL_SERVICE_NAME"), "cart");
 }

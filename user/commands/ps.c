@@ -7,6 +7,7 @@
 #include "proc/files.h"
 #include "proc/hangs.h"
 #include "proc/helpers.h"
+#include "proc/maps.h"
 #include "proc/procfs.h"
 #include "python/catalog.h"
 #include "python/command_line.h"
@@ -66,7 +67,7 @@ static void print_process(pid_t pid, const struct interpreter *interpreter)
 static const char *check_file(pid_t thread, const struct code_mapping *mapping, GHashTable *checked)
 {
 	uint64_t hangs = hangs__count();
-	auto_close int fd = files__open_mapped(thread, mapping->start, mapping->end);
+	auto_close int fd = maps__open_file(thread, mapping->start, mapping->end);
 	g_autofree char *identity = fd < 0 ? NULL : files__identity(fd);
 	const char *problem = NULL;
 
@@ -88,11 +89,11 @@ static void print_damaged_files(pid_t pid, GHashTable *checked)
 	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
 	pid_t thread = procfs__live_thread(pid);
 
-	files__code_mappings(thread, mappings);
+	maps__list_code_files(thread, mappings);
 	for (unsigned i = 0; i < mappings->len; i++) {
 		const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
 		const char *problem = check_file(thread, mapping, checked);
-		g_autofree char *raw = problem ? files__mapped_path(thread, mapping->start, mapping->end) : NULL;
+		g_autofree char *raw = problem ? maps__file_path(thread, mapping->start, mapping->end) : NULL;
 		g_autofree char *path = text__from_string(raw ?: "?");
 
 		if (problem)
@@ -110,9 +111,9 @@ static void print_processes(const GArray *pids)
 		pid_t pid = g_array_index(pids, pid_t, i);
 		const struct interpreter *interpreter, *second;
 		uint64_t text;
-		auto_close int fd = catalog__find_in_process(catalog, pid, &interpreter, &text);
+		auto_close int fd = catalog__open_interpreter(catalog, pid, &interpreter, &text);
 
-		denied += fd == -EPERM || fd == -EACCES;
+		denied += fd < 0 && (errno == EPERM || errno == EACCES);
 		if (fd < 0)
 			continue;
 		if (!found++)
@@ -151,7 +152,7 @@ static int run(const struct request *request, GError **error)
 		}
 	}
 	privileges__keep_for(0);
-	if (helpers__start())
+	if (!helpers__init(error))
 		return EXIT_FAILED;
 	pids = roots->len ? procfs__family((const pid_t *)roots->data, roots->len) : procfs__pids();
 	print_processes(pids);

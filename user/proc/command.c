@@ -7,10 +7,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "os/child.h"
 #include "os/invoker.h"
 #include "proc/procfs.h"
 #include "util/descriptor.h"
-#include "util/error.h"
 
 #define STATUS_OF_SIGNAL 128
 
@@ -40,31 +40,16 @@ G_GNUC_NORETURN static void exec_when_told(char *const *arguments, bool stdout_i
 
 struct command *command__fork(char *const *arguments, bool stdout_is_taken, GError **error)
 {
-	struct command *command;
-	int ends[2];
-	pid_t pid;
+	struct command command = {.name = arguments[0]};
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
-		error__set(error, "check `ulimit -n`", "cannot start %s: %s", arguments[0], strerror(errno));
+	command.pid = child__fork(command.name, &command.channel, error);
+	if (command.pid < 0)
 		return NULL;
-	}
-	pid = fork();
-	if (pid == 0) {
-		close(ends[0]);
-		exec_when_told(arguments, stdout_is_taken, ends[1]);
-	}
-	close_if_open(&ends[1]);
-	if (pid < 0) {
-		error__set(error, "check `ulimit -u` and free memory", "cannot start %s: %s", arguments[0],
-			   strerror(errno));
-		close(ends[0]);
-		return NULL;
-	}
+	if (command.pid == 0)
+		exec_when_told(arguments, stdout_is_taken, command.channel);
 	/* If krait inherited SIGCHLD as ignored, the kernel would discard the command's exit status. */
 	signal(SIGCHLD, SIG_DFL);
-	command = g_new(struct command, 1);
-	*command = (struct command){.name = arguments[0], .pid = pid, .channel = ends[0]};
-	return command;
+	return g_memdup2(&command, sizeof(command));
 }
 
 void command__free(struct command *command)

@@ -19,10 +19,7 @@
 #define SHORTEST_REFUSAL_NS (5 * NS_PER_SECOND)
 
 /* A file system that answers, but slowly, may keep krait waiting this long at once, and then a tenth of the time. */
-#define WAITING_BUDGET                                       \
-	{                                                    \
-		.limit_ns = 10 * NS_PER_SECOND, .refill = 10 \
-	}
+#define WAITING_BURST_NS (10 * NS_PER_SECOND)
 
 /* Beyond this many, the set of affected processes is cleared, so a process may be reported twice. */
 #define MAX_AFFECTED 1024
@@ -39,9 +36,9 @@ static struct {
 	GSList *hangs;
 	struct budget_table waiting;
 	GHashTable *affected; /* a set of pids */
-	GQueue reports;
+	GQueue reports;       /* "PID (COMMAND)" of those that have not been reported yet */
 	_Atomic uint64_t count;
-} all = {.waiting.initial = WAITING_BUDGET};
+} all = {.waiting.initial = {.limit_ns = WAITING_BURST_NS, .refill = 10}};
 
 static _Thread_local uint64_t count_in_thread;
 
@@ -115,20 +112,24 @@ bool hangs__refuse(struct dependency on)
 int hangs__timeout_ms(enum dependency_kind kind)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
-	int timeout_ms = LONGEST_TIMEOUT_MS;
+	int shortest_ms = kind == ON_PROCESS ? SHORTEST_TIMEOUT_FOR_PROCESSES_MS : SHORTEST_TIMEOUT_FOR_FILES_MS;
 
-	for (const GSList *link = all.hangs; link; link = link->next)
-		timeout_ms /= 2;
-	return MAX(timeout_ms, kind == ON_PROCESS ? SHORTEST_TIMEOUT_FOR_PROCESSES_MS : SHORTEST_TIMEOUT_FOR_FILES_MS);
+	return MAX(LONGEST_TIMEOUT_MS >> MIN(g_slist_length(all.hangs), 16), shortest_ms);
+}
+
+static pid_t process_of(pid_t thread)
+{
+	long pid = procfs__status(thread, "Tgid");
+
+	return pid > 0 ? (pid_t)pid : thread;
 }
 
 void hangs__add(struct dependency on, pid_t helper, int socket)
 {
 	struct hang hang = {.on = on, .helper = helper, .socket = socket, .began_ns = clock_ns(CLOCK_MONOTONIC)};
-	long pid = on.kind == ON_PROCESS ? procfs__status((pid_t)on.id, "Tgid") : 0;
 
-	if (pid > 0)
-		hang.on.id = pid;
+	if (on.kind == ON_PROCESS)
+		hang.on.id = process_of((pid_t)on.id);
 	g_mutex_lock(&all.lock);
 	all.hangs = g_slist_prepend(all.hangs, g_memdup2(&hang, sizeof(hang)));
 	g_mutex_unlock(&all.lock);
@@ -145,27 +146,20 @@ uint64_t hangs__count_in_thread(void)
 	return count_in_thread;
 }
 
-static char *report_on(pid_t pid)
-{
-	g_autofree char *command = procfs__read(pid, "comm", NULL);
-
-	return g_strdup_printf("pid %d (%s) uses a file system that did not answer, so some of its frames or names "
-			       "may be missing",
-			       pid, command ? g_strchomp(command) : "?");
-}
-
 void hangs__affect(pid_t thread)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
-	long process = procfs__status(thread, "Tgid");
-	pid_t pid = process > 0 ? (pid_t)process : thread;
+	pid_t pid = process_of(thread);
 
 	if (!all.affected)
 		all.affected = g_hash_table_new(NULL, NULL);
 	if (g_hash_table_size(all.affected) > MAX_AFFECTED)
 		g_hash_table_remove_all(all.affected);
-	if (g_hash_table_add(all.affected, GINT_TO_POINTER(pid)) && all.reports.length < MAX_AFFECTED)
-		g_queue_push_tail(&all.reports, report_on(pid));
+	if (g_hash_table_add(all.affected, GINT_TO_POINTER(pid)) && all.reports.length < MAX_AFFECTED) {
+		g_autofree char *command = procfs__read(pid, "comm", NULL);
+
+		g_queue_push_tail(&all.reports, g_strdup_printf("%d (%s)", pid, command ? g_strchomp(command) : "?"));
+	}
 }
 
 void hangs__report(void)
@@ -175,6 +169,7 @@ void hangs__report(void)
 	while (all.reports.length) {
 		g_autofree char *report = g_queue_pop_head(&all.reports);
 
-		message("%s", report);
+		message("pid %s uses a file system that did not answer, so some of its frames or names may be missing",
+			report);
 	}
 }

@@ -6,15 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
+#include "os/child.h"
 #include "os/privileges.h"
 #include "proc/procfs.h"
 #include "util/clock.h"
-#include "util/descriptor.h"
-#include "util/error.h"
 
 /*
  * This signal ends a helper, and its CPU timer sends it too. All others are blocked, because systemd sends SIGTERM to a
@@ -207,8 +205,7 @@ static struct helper *helper_of_thread(void)
 		close(ends[0]);
 		return NULL;
 	}
-	helper = g_new(struct helper, 1);
-	*helper = (struct helper){.pid = greeting.result, .socket = ends[0]};
+	helper = g_memdup2(&(struct helper){.pid = greeting.result, .socket = ends[0]}, sizeof(*helper));
 	g_private_set(&own_helper, helper);
 	return helper;
 }
@@ -234,20 +231,11 @@ static bool is_limited_to_descendants(void)
 
 bool helpers__init(GError **error)
 {
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-		return error__set(error, "check `ulimit -n`", "cannot start a helper process: %s", strerror(errno));
-	spawner.pid = fork();
+	spawner.pid = child__fork("a helper process", &spawner.socket, error);
+	if (spawner.pid < 0)
+		return false;
 	if (spawner.pid == 0)
-		run_spawner(ends[1]);
-	close_if_open(&ends[1]);
-	if (spawner.pid < 0) {
-		close_if_open(&ends[0]);
-		return error__set(error, "check `ulimit -u` and free memory", "cannot start a helper process: %s",
-				  strerror(errno));
-	}
-	spawner.socket = ends[0];
+		run_spawner(g_steal_fd(&spawner.socket));
 	helpers_cannot_read_memory = is_limited_to_descendants();
 	atexit(stop_spawner);
 	return true;

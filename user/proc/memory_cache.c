@@ -30,19 +30,15 @@ void memory_cache__free(struct memory_cache *cache)
 
 static const uint8_t *page_at(struct memory_cache *cache, uint64_t address)
 {
-	uint8_t *page = g_hash_table_lookup(cache->pages, (void *)address);
+	const uint8_t *cached = g_hash_table_lookup(cache->pages, (void *)address);
+	g_autofree uint8_t *page = cached ? NULL : g_malloc(PAGE_BYTES);
 
-	if (page)
-		return page;
+	if (cached || !procfs__read_memory(cache->thread, address, page, PAGE_BYTES))
+		return cached;
 	if (g_hash_table_size(cache->pages) == MAX_PAGES)
 		g_hash_table_remove_all(cache->pages);
-	page = g_malloc(PAGE_BYTES);
-	if (!procfs__read_memory(cache->thread, address, page, PAGE_BYTES)) {
-		g_free(page);
-		return NULL;
-	}
 	g_hash_table_insert(cache->pages, (void *)address, page);
-	return page;
+	return g_steal_pointer(&page);
 }
 
 static bool read_pages(void *cache, __u64 address, void *copy, size_t size)

@@ -192,9 +192,9 @@ pid_t procfs__live_thread(pid_t pid)
 
 bool procfs__has_shadow_stack(pid_t pid)
 {
-	g_autofree char *status = procfs__read(pid, "status", NULL);
+	g_autofree char *features = procfs__status_text(pid, "x86_Thread_features");
 
-	return status && strstr(status, "\nx86_Thread_features:\tshstk");
+	return features && g_str_has_prefix(features, "shstk");
 }
 
 bool procfs__is_alive(pid_t pid)

@@ -3,10 +3,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <sys/types.h>
 
-#define MAX_SERVICE_NAME_BYTES 256
 #define CONTAINER_ID_DIGITS 64
 #define SHORT_CONTAINER_ID_DIGITS 12
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "python/code.h"
 
-#include <glib.h>
 #include <string.h>
 
 #include "proc/procfs.h"
@@ -17,12 +16,13 @@ static const uint32_t size_limits[CODE_PARTS] = {
 	[CODE_LINES] = MAX_FETCHED_LINE_TABLE_BYTES,
 };
 
+/* The content of one of a code object's strings, or of its line table. */
 struct part {
-	const uint8_t *bytes; /* NULL if it is not to be had */
+	const uint8_t *bytes; /* NULL if it could not be read */
 	uint32_t size;
 	uint32_t width;
 	bool is_cut;
-	uint8_t *fetched;
+	uint8_t *fetched; /* owns `bytes` if they were read from the process */
 };
 
 static bool is_still_there(const struct code_record *record, const struct python_layout *layout)
@@ -46,7 +46,7 @@ static struct part fetch_part(const struct code_record *record, const struct pyt
 	struct object_copy header = {0};
 
 	if (!text.width) {
-		/* A short string can end, and with it the mapping, before a subclass's pointer would. */
+		/* The longer read fails for a short string at the very end of a mapping. */
 		if (!procfs__read_memory(thread, object, header.bytes,
 					 layout->string_data_pointer + sizeof(uint64_t)) &&
 		    !procfs__read_memory(thread, object, header.bytes, layout->bytes_data + sizeof(uint64_t)))
@@ -67,22 +67,15 @@ static struct part fetch_part(const struct code_record *record, const struct pyt
 
 static char *text_of(const struct part *part)
 {
-	g_autofree char *text = text__from_code_points(part->bytes, part->size, part->width);
+	g_autofree char *text = part->bytes ? text__from_code_points(part->bytes, part->size, part->width) : NULL;
 
-	return g_strconcat(text, part->is_cut ? CUT_MARK : "", NULL);
-}
-
-static struct source_path path_of(const struct part *part, const struct code_origin *origin)
-{
-	g_autofree char *name = part->bytes ? text_of(part) : g_strdup("?");
-
-	return import_root__resolve(name, &origin->roots);
+	return text ? g_strconcat(text, part->is_cut ? CUT_MARK : "", NULL) : NULL;
 }
 
 /* code.replace(co_name=...) leaves the qualified name as it was. Like a traceback, krait gives the new name. */
 static char *shown_name(const char *name, const struct part *qualified_part)
 {
-	g_autofree char *qualified = qualified_part->bytes ? text_of(qualified_part) : NULL;
+	g_autofree char *qualified = text_of(qualified_part);
 	g_autofree char *ending = g_strconcat(".", name, NULL);
 
 	return qualified && g_str_has_suffix(qualified, ending) ? g_steal_pointer(&qualified) : g_strdup(name);
@@ -91,16 +84,13 @@ static char *shown_name(const char *name, const struct part *qualified_part)
 static struct line_table *lines_of(const struct part *part, const char *name, const char *file,
 				   const struct code_record *record, const struct interpreter *interpreter)
 {
-	struct objects objects = {.thread = (pid_t)record->header.tid,
-				  .layout = &interpreter->descriptor.layout,
-				  .more = &interpreter->objects};
-	struct line_table *lines =
+	struct objects objects = objects__of(interpreter, (pid_t)record->header.tid, 0);
+	uint64_t globals = interpreter->has_object_layout ? record->globals : 0;
+	g_autofree struct line_table *lines =
 		line_table__parse(interpreter->line_format, part->bytes, part->size, record->first_line);
 
-	if (lines && name &&
-	    !jinja__translate_lines(lines, name, file, &objects, interpreter->has_object_layout ? record->globals : 0))
-		g_clear_pointer(&lines, line_table__free);
-	return lines;
+	return lines && name && !jinja__translate_lines(lines, name, file, &objects, globals) ? NULL
+											      : g_steal_pointer(&lines);
 }
 
 bool code__decode(struct code *code, const struct code_record *record, size_t size,
@@ -110,7 +100,7 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 	size_t rest = size - sizeof(*record);
 	struct part parts[CODE_PARTS];
 	struct source_path path;
-	g_autofree char *name = NULL;
+	g_autofree char *name = NULL, *file = NULL;
 	bool fetched = false, is_charged = false;
 
 	for (int which = 0; which < CODE_PARTS; which++) {
@@ -118,12 +108,8 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 		uint32_t copied = MIN(copy->copied, rest);
 
 		if (copy->text.width && copied == MIN(copy->text.size, size_limits[which])) {
-			parts[which] = (struct part){
-				.bytes = next,
-				.size = copied,
-				.width = copy->text.width,
-				.is_cut = copied < copy->text.size,
-			};
+			parts[which] =
+				(struct part){next, copied, copy->text.width, .is_cut = copied < copy->text.size};
 		} else if (which == CODE_LINES && origin->budget &&
 			   !(is_charged = process_budget__start(origin->budget, (pid_t)record->header.pid))) {
 			parts[which] = (struct part){0};
@@ -135,8 +121,9 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 		rest -= copied;
 	}
 
-	path = path_of(&parts[CODE_FILE], origin);
-	name = parts[CODE_NAME].bytes ? text_of(&parts[CODE_NAME]) : NULL;
+	name = text_of(&parts[CODE_NAME]);
+	file = text_of(&parts[CODE_FILE]);
+	path = import_root__resolve(file ?: "?", &origin->roots);
 	*code = (struct code){.name = name ? shown_name(name, &parts[CODE_QUALIFIED_NAME]) : NULL,
 			      .file = path.shortened,
 			      .path = path.whole};
@@ -167,5 +154,5 @@ void code__clear(struct code *code)
 	g_clear_pointer(&code->name, g_free);
 	g_clear_pointer(&code->file, g_free);
 	g_clear_pointer(&code->path, g_free);
-	g_clear_pointer(&code->lines, line_table__free);
+	g_clear_pointer(&code->lines, g_free);
 }

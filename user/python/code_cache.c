@@ -11,11 +11,11 @@
 
 #define SLOTS (CODE_SETS * CODE_WAYS)
 
-/* Longer ones get only half of the memory, so that a few of them cannot crowd out everybody's line tables. */
+/* Longer ones may fill only half of the memory, so that a few of them cannot crowd out all other line tables. */
 #define USUAL_LINE_TABLE_BYTES 16384
 #define USUAL_TEXT_BYTES 512
 
-/* One allocation: as entries come and go for months, each block of its own would leave scraps in the heap. */
+/* An entry is a single allocation, because many small ones would fragment the heap of an agent that runs for months. */
 struct entry {
 	uint64_t id;
 	uint32_t slot;

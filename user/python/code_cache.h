@@ -1,32 +1,29 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Code objects by id. It mirrors the kernel's cache of the ids it has sent, slot for slot, so it is as bounded as
- * that and never lacks what the kernel thinks it has. A slot also keeps its previous occupant, for samples that were
- * already under way when that was displaced.
+ * Code objects by id. BPF remembers which ids it has sent in a set-associative cache, and this mirrors that slot for
+ * slot. So it is bounded, and has every object that BPF will not send again. A slot also keeps its previous entry, for
+ * samples that were already in the ring when that was evicted.
  */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
-
 #include "python/code.h"
 
-/* Line tables and long names together. Past it, new code objects have no lines, and their names are cut. */
+/* The memory for line tables and long names. Beyond it, new code objects lose their lines and get truncated names. */
 #define MAX_CACHED_BYTES (256u << 20)
 
 struct code_cache;
 
 struct code_cache *code_cache__new(void);
 
-/* Drop every owner first. */
+/* Call code_cache__drop() for every owner first. */
 void code_cache__free(struct code_cache *cache);
 
-/* Clears the code, and returns its copy. `owner` is the list of one process's codes. */
+/* Stores a copy of the code, returns that, and clears the original. `owner` lists the entries of one process. */
 const struct code *code_cache__put(struct code_cache *cache, uint32_t slot, uint64_t id, struct code *code,
 				   GQueue *owner);
 
-/* Returns NULL if it is not there. */
+/* Returns NULL if the id is not in the cache. */
 const struct code *code_cache__get(const struct code_cache *cache, uint64_t id);
 
-/* Frees all the codes of a process. */
+/* Frees all entries of one process. */
 void code_cache__drop(struct code_cache *cache, GQueue *owner);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "python/command_line.h"
 
-#include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "util/text.h"
@@ -15,7 +13,7 @@ struct program {
 	const char *name;
 };
 
-/* Only whole arguments: one that was cut short could be the start of anything. */
+/* A last argument that was truncated is left out, since it could be the start of anything. */
 static GPtrArray *split(const char *arguments, size_t size)
 {
 	GPtrArray *list = g_ptr_array_new();
@@ -31,7 +29,7 @@ static const char *argument(const GPtrArray *list, unsigned index)
 	return index < list->len ? list->pdata[index] : "";
 }
 
-/* Follows CPython's own parsing. At anything that CPython would not accept, it gives up. `flags` may be NULL. */
+/* Parses options as CPython does, and stops at any that CPython would reject. Appends flags to `flags`, if given. */
 static struct program read_options(const GPtrArray *list, GString *flags)
 {
 	for (unsigned i = 1; i < list->len; i++) {
@@ -61,11 +59,6 @@ static struct program read_options(const GPtrArray *list, GString *flags)
 	return (struct program){.name = ""};
 }
 
-static struct program find_program(const GPtrArray *list)
-{
-	return read_options(list, NULL);
-}
-
 bool command_line__has_flag(const char *arguments, size_t size, const char *letters)
 {
 	g_autoptr(GPtrArray) list = split(arguments, size);
@@ -75,7 +68,7 @@ bool command_line__has_flag(const char *arguments, size_t size, const char *lett
 	return strpbrk(flags->str, letters);
 }
 
-/* A name decides nothing but whether the arguments are Python's. A program that embeds Python has its own. */
+/* The name shows whether the arguments follow Python's syntax. A program that embeds Python has its own. */
 static bool is_named_like_python(const char *path)
 {
 	const char *name = text__base_name(path);
@@ -83,7 +76,7 @@ static bool is_named_like_python(const char *path)
 	name += g_str_has_prefix(name, "platform-") ? strlen("platform-") : 0;
 	if (!g_str_has_prefix(name, "python") && !g_str_has_prefix(name, "pypy"))
 		return false;
-	/* As python3.13t, python3.11-dbg or pypy3-c. */
+	/* Examples are python3.13t, python3.11-dbg and pypy3-c. */
 	name += strlen(g_str_has_prefix(name, "python") ? "python" : "pypy");
 	name += strspn(name, "0123456789.");
 	name += strspn(name, "tdm");
@@ -96,15 +89,13 @@ static bool is_python_file(const char *path)
 }
 
 /* A title such as "gunicorn: worker" overwrites the arguments, and can leave a piece of any of them behind. */
-static bool was_retitled(const char *executable, const char *exec_path, const GPtrArray *list)
+static bool was_retitled(const char *executable, const char *exec_path, const char *name, struct program program)
 {
-	const char *name = text__base_name(argument(list, 0));
-
 	if (strcmp(name, executable) == 0)
 		return false;
-	/* A link to Python under another name; or a script that took its own name for a title, with no .py after it. */
+	/* This is either a link to Python, which has a program to run, or a script that made its own name the title. */
 	if (exec_path && strcmp(name, text__base_name(exec_path)) == 0 && !is_named_like_python(name))
-		return !find_program(list).option && !is_python_file(find_program(list).name);
+		return !program.option && !is_python_file(program.name);
 	return !is_named_like_python(name);
 }
 
@@ -117,12 +108,10 @@ static bool is_script(const char *exec_path)
 
 static struct program choose_program(const char *executable, const char *exec_path, const GPtrArray *list)
 {
-	struct program program;
+	struct program program = read_options(list, NULL);
 
-	if (was_retitled(executable, exec_path, list))
+	if (was_retitled(executable, exec_path, text__base_name(argument(list, 0)), program))
 		program = (struct program){.name = is_script(exec_path) ? exec_path : ""};
-	else
-		program = find_program(list);
 	if (!is_named_like_python(executable) && (program.option || !is_python_file(program.name)))
 		return (struct program){.name = ""};
 	return program;

@@ -1,25 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* Looks things up in the dicts and instances of a running process, on the terms of objects.h. */
+/* Looks up keys and attributes in a running process. Each function returns an object, or 0 as objects.h describes. */
 #pragma once
 
 #include "python/objects.h"
 
-/* A string is looked for among this many of a dict's oldest entries. */
-#define MAX_SEARCHED_ENTRIES 8192
-
-/* A name to look up. Keep it for the life of the process, since what it learns saves a read for each other key. */
+/* A name to look up, with a cache that saves a read for each other key. Keep it for the life of the process. */
 struct dict_key {
 	const char *ascii;
-	uint64_t string; /* the key that was equal to it last */
+	uint64_t string; /* the str object that last matched */
 	struct {
 		uint64_t keys, count, newest;
-	} missed; /* the table that last did not have it */
+	} missed; /* the last table that lacked the name, and its state then */
 };
 
 uint64_t dicts__item(struct objects *objects, uint64_t dict, struct dict_key *key);
 
-/* Takes a few reads, however large the dict. */
+/* This takes only a few reads, however large the dict is. */
 uint64_t dicts__item_by_int(struct objects *objects, uint64_t dict, uint64_t key);
 
-/* What is in the __dict__ of an instance or a module, whether or not that has been made. */
+/* An attribute of an instance or a module, even if CPython has not created its __dict__ yet. */
 uint64_t dicts__attribute(struct objects *objects, uint64_t object, struct dict_key *name);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "python/import_root.h"
 
-#include <glib.h>
 #include <string.h>
 
 #include "util/source_name.h"
@@ -48,7 +47,7 @@ static const char *from_package(const char *path, const char *package)
 	return found ? found + 1 : NULL;
 }
 
-/* The directory may be a package, and without it billing/utils.py and search/utils.py would look alike. */
+/* Keeps the last directory, since billing/utils.py and search/utils.py would otherwise look alike. */
 static const char *with_directory(const char *path)
 {
 	const char *name = text__base_name(path);
@@ -56,7 +55,7 @@ static const char *with_directory(const char *path)
 	return name - path > 1 ? (const char *)memrchr(path, '/', name - 1 - path) + 1 : name;
 }
 
-/* Both point into one path, or are NULL. */
+/* Each is a suffix of the same path, or NULL. */
 static const char *shorter(const char *a, const char *b)
 {
 	return !a || (b && b > a) ? b : a;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Shortens the path of a source file to what it was probably imported as: /srv/app/shop/ledger.py to shop/ledger.py.
- * Only the text decides, because any look into a target's file system can hang. Two files can get one short path, so
- * a profile tells files apart by their whole paths (profile/file_names.h).
+ * Shortens the path of a source file to the one under which it was probably imported: /srv/app/shop/ledger.py becomes
+ * shop/ledger.py. Only the text of the path is used, because any access to a target's file system can hang. Two files
+ * can get the same short path, so a profile tells them apart by their whole paths.
  */
 #pragma once
 
-/* Harmless text. Each is NULL if it is not known, and the directories are absolute. */
+/* The strings are sanitized, and NULL if unknown. The directories are absolute. */
 struct import_roots {
 	char *script_directory;
 	char *working_directory;
@@ -16,7 +16,7 @@ struct import_roots {
 
 /* Free both with g_free(). */
 struct source_path {
-	char *whole; /* NULL for code without a file, as <string>, and if a relative path cannot be resolved */
+	char *whole; /* NULL for code without a file, such as <string>, and for an unresolved relative path */
 	char *shortened;
 };
 

@@ -2,7 +2,6 @@
 #include "python/interpreter.h"
 
 #include <glib.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "python/layouts.h"
@@ -12,7 +11,7 @@
 #define FIRST_MINOR_WITH_DEBUG_OFFSETS 13
 #define UNKNOWN (-1)
 
-/* The start of _PyRuntime from 3.13. What comes after these three changes with each minor version. */
+/* The start of _PyRuntime from 3.13. The fields after these three change with each minor version. */
 union debug_offsets {
 	struct {
 		char cookie[8];
@@ -27,7 +26,7 @@ struct version {
 	bool free_threaded;
 };
 
-/* Before 3.11 no symbol holds the version. Each of these came with the version beside it, or went after it. */
+/* Before 3.11 no symbol holds the version. The first of these symbols that a file has shows which one it is. */
 static const struct {
 	const char *symbol;
 	int major, minor;
@@ -36,13 +35,12 @@ static const struct {
 	{"PyContext_New", 3, 7}, {"PyOS_FSPath", 3, 6},     {"PyString_FromString", 2, 7},
 };
 
-static struct version from_hex(uint64_t hex)
+static struct version from_hex(uint64_t hex, bool free_threaded)
 {
-	return (struct version){
-		.major = (uint8_t)(hex >> 24), .minor = (uint8_t)(hex >> 16), .micro = (uint8_t)(hex >> 8)};
+	return (struct version){(uint8_t)(hex >> 24), (uint8_t)(hex >> 16), (uint8_t)(hex >> 8), free_threaded};
 }
 
-/* The version is also a string constant, as "3.9.18". */
+/* The full version is also a string constant, such as "3.9.18". */
 static int find_micro(const struct elf_file *file, int major, int minor)
 {
 	g_autofree char *prefix = g_strdup_printf("%d.%d.", major, minor);
@@ -69,8 +67,8 @@ static bool has_constant(const struct elf_file *file, const char *text, size_t l
 }
 
 /*
- * A program that links Python statically need not export any symbol. The rest of it can hold other numbers that look
- * like a version, so a version counts only with its sys.implementation.cache_tag, and only if no other does.
+ * A program that links Python statically need not export any symbol. Its other constants can look like a version, so a
+ * version counts only if its sys.implementation.cache_tag is there too, and only if it is the only such version.
  */
 static struct version find_version_in_constants(const struct elf_file *file)
 {
@@ -94,13 +92,10 @@ static struct version find_version(const struct elf_file *file, const union debu
 	uint64_t address = elf_file__symbol(file, "Py_Version"), hex = 0;
 	struct version version;
 
-	if (published) {
-		version = from_hex(published->version);
-		version.free_threaded = published->free_threaded;
-		return version;
-	}
+	if (published)
+		return from_hex(published->version, published->free_threaded);
 	if (address && elf_file__read(file, address, &hex, sizeof(uint32_t)))
-		return from_hex(hex);
+		return from_hex(hex, false);
 	/* Landmarks come last, because a program can export some of Python's symbols and not others. */
 	version = find_version_in_constants(file);
 	for (size_t i = 0; i < G_N_ELEMENTS(landmarks) && version.major == UNKNOWN; i++) {
@@ -115,29 +110,29 @@ static struct version find_version(const struct elf_file *file, const union debu
 
 static void set_name(struct interpreter *interpreter, const struct version *version)
 {
-	g_autoptr(GString) name = g_string_new("CPython");
+	g_autofree char *micro = version->micro == UNKNOWN ? NULL : g_strdup_printf(".%d", version->micro);
 
-	if (version->major != UNKNOWN) {
-		g_string_append_printf(name, " %d.%d", version->major, version->minor);
-		if (version->micro != UNKNOWN)
-			g_string_append_printf(name, ".%d", version->micro);
-		if (version->free_threaded)
-			g_string_append_c(name, 't');
-	}
-	g_strlcpy(interpreter->name, name->str, sizeof(interpreter->name));
+	if (version->major == UNKNOWN)
+		g_strlcpy(interpreter->name, "CPython", sizeof(interpreter->name));
+	else
+		g_snprintf(interpreter->name, sizeof(interpreter->name), "CPython %d.%d%s%s", version->major,
+			   version->minor, micro ?: "", version->free_threaded ? "t" : "");
 }
 
 #define refuse(interpreter, ...) g_snprintf((interpreter)->unsupported, sizeof((interpreter)->unsupported), __VA_ARGS__)
 
-/* Returns NULL, and says why in the interpreter, if there is no layout that is sure to fit. */
-static const struct known_layout *choose_layout(struct interpreter *interpreter, const struct version *version,
+/* Returns NULL, and puts the reason into the interpreter, unless a layout is certain to fit. */
+static const struct known_layout *choose_layout(struct interpreter *interpreter, const struct elf_file *file,
+						uint64_t runtime, const struct version *version,
 						const union debug_offsets *published)
 {
 	const struct known_layout *known =
 		version->major == 3 ? layouts__find(version->minor, version->free_threaded) : NULL;
 	const char *difference = known && published ? layouts__first_difference(known, published->bytes) : NULL;
 
-	if (version->major == UNKNOWN)
+	if (!elf_file__is_64_bit(file))
+		refuse(interpreter, "it is a 32-bit program");
+	else if (version->major == UNKNOWN)
 		refuse(interpreter, "neither its symbols nor its constants tell its version for certain");
 	else if (!known && version->free_threaded && layouts__find(version->minor, false))
 		refuse(interpreter, "this krait does not know the free-threaded build of this version");
@@ -148,12 +143,17 @@ static const struct known_layout *choose_layout(struct interpreter *interpreter,
 		refuse(interpreter, "its _Py_DebugOffsets are missing");
 	else if (difference)
 		refuse(interpreter, "its _Py_DebugOffsets differ from the released version's (%s)", difference);
+	else if (!runtime)
+		refuse(interpreter, "it was stripped of the symbol _PyRuntime, which krait needs before 3.10");
+	else if (elf_file__symbol(file,
+				  "PyModule_Create2TraceRefs")) /* such a build moves every field of every object */
+		refuse(interpreter, "it was built with --with-trace-refs");
 	return interpreter__is_supported(interpreter) ? known : NULL;
 }
 
-static void describe_cpython(struct interpreter *interpreter, const struct elf_file *file, uint64_t runtime,
-			     uint64_t text)
+static void describe_cpython(struct interpreter *interpreter, const struct elf_file *file, uint64_t text)
 {
+	uint64_t runtime = elf_file__symbol(file, "_PyRuntime") ?: elf_file__section_address(file, RUNTIME_SECTION);
 	struct interpreter_info *descriptor = &interpreter->descriptor;
 	const union debug_offsets *published = NULL;
 	const struct known_layout *known;
@@ -166,22 +166,9 @@ static void describe_cpython(struct interpreter *interpreter, const struct elf_f
 		published = &start;
 	version = find_version(file, published);
 	set_name(interpreter, &version);
-	if (!elf_file__is_64_bit(file)) {
-		refuse(interpreter, "it is a 32-bit program");
-		return;
-	}
-	known = choose_layout(interpreter, &version, published);
+	known = choose_layout(interpreter, file, runtime, &version, published);
 	if (!known)
 		return;
-	if (!runtime) {
-		refuse(interpreter, "it was stripped of the symbol _PyRuntime, which krait needs before 3.10");
-		return;
-	}
-	/* That option, where it has its own symbol, moves every field of every object. */
-	if (elf_file__symbol(file, "PyModule_Create2TraceRefs")) {
-		refuse(interpreter, "it was built with --with-trace-refs");
-		return;
-	}
 
 	slot = elf_file__got_slot(file, "_PyRuntime");
 	code_type = elf_file__symbol(file, "PyCode_Type");
@@ -206,10 +193,12 @@ const char *interpreter__version(const struct interpreter *interpreter)
 
 bool interpreter__is_cpython(const struct elf_file *file)
 {
-	/* A function, because a program that merely uses libpython can hold copies of its variables. */
+	/* The symbol is a function, because a program that only uses libpython can have copies of its variables. */
 	if (elf_file__section_address(file, RUNTIME_SECTION) || elf_file__symbol(file, "Py_GetVersion"))
 		return true;
-	/* Before 3.10 stripping can remove both. Few other files need forkpty(), so few have their constants read. */
+	/*
+	 * Before 3.10, stripping can remove both. The test for forkpty() spares most files a search of their constants.
+	 */
 	return elf_file__imports(file, "forkpty") && has_constant(file, OWN_MESSAGE, strlen(OWN_MESSAGE));
 }
 
@@ -226,14 +215,10 @@ static bool examine(const struct elf_file *file, struct interpreter *interpreter
 		refuse(interpreter, "krait reads CPython only");
 		return true;
 	}
-	if (interpreter__is_cpython(file)) {
-		uint64_t runtime =
-			elf_file__symbol(file, "_PyRuntime") ?: elf_file__section_address(file, RUNTIME_SECTION);
-
-		describe_cpython(interpreter, file, runtime, text);
-		return true;
-	}
-	return false;
+	if (!interpreter__is_cpython(file))
+		return false;
+	describe_cpython(interpreter, file, text);
+	return true;
 }
 
 bool interpreter__examine(int fd, struct interpreter *interpreter)

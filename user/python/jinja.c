@@ -2,11 +2,12 @@
 #include "python/jinja.h"
 
 #include <glib.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "python/dicts.h"
 
-/* It is enough for a template of about 20,000 lines. */
+/* This is enough for a template of about 20,000 lines. */
 #define MAX_DEBUG_INFO_CHARACTERS (256 * 1024)
 
 struct line_pair {
@@ -59,7 +60,7 @@ bool jinja__translate_lines(struct line_table *lines, const char *name, const ch
 	g_autoptr(GArray) pairs = NULL;
 	g_autofree char *text = NULL;
 
-	/* Every module has a __name__, and no template has. */
+	/* The globals of a module have a __name__, and those of a template do not. */
 	if (!has_generated_name(name) || dicts__item(objects, globals, &(struct dict_key){.ascii = "__name__"}))
 		return true;
 	text = objects__string(objects, dicts__item(objects, globals, &(struct dict_key){.ascii = "debug_info"}),

@@ -5,12 +5,11 @@
  */
 #pragma once
 
-#include "python/line_table.h"
 #include "python/objects.h"
 
 /*
- * Gives `lines` the template's line numbers if the function is a template's, and otherwise leaves them. Returns false
- * if it may be one, but `globals` cannot be read any more.
+ * If the function belongs to a template, gives `lines` the template's line numbers. Returns false if it may belong to
+ * one but `globals` cannot be read, so that its lines may be wrong.
  */
 bool jinja__translate_lines(struct line_table *lines, const char *name, const char *file, struct objects *objects,
 			    uint64_t globals);

@@ -5,59 +5,54 @@
 #include <stdint.h>
 #include <string.h>
 
-static GArray *table;
+#define MAX_ROWS 64
+
+static struct known_layout table[MAX_ROWS];
+static unsigned row_count;
 
 static struct known_layout *add_row(unsigned minor, bool free_threaded)
 {
-	struct known_layout row = {.minor = minor, .free_threaded = free_threaded};
+	struct known_layout *row = memset(&table[row_count], ABSENT & 0xff, sizeof(*row));
 
-#define X(field) row.layout.field = row.published.field = ABSENT;
-	PYTHON_LAYOUT_FIELDS(X)
-#undef X
-#define X(field) row.objects.field = row.objects_published.field = ABSENT;
-	OBJECT_LAYOUT_FIELDS(X)
-#undef X
-	g_array_append_val(table, row);
-	return &g_array_index(table, struct known_layout, table->len - 1);
+	for (unsigned i = 0; i < row_count; i++) {
+		if (!table[i].free_threaded)
+			*row = table[i];
+	}
+	row->minor = minor;
+	row->free_threaded = free_threaded;
+	row_count++;
+	return row;
 }
 
-static const struct known_layout *rows(void)
+__attribute__((constructor)) static void fill_table(void)
 {
 	struct known_layout *row;
 
-	if (!table) {
-		table = g_array_new(FALSE, FALSE, sizeof(*row));
 #define ROW(minor, free_threaded) row = add_row(minor, free_threaded);
 #define AT(field, value) row->layout.field = (value);
 #define PUBLISHED(field, value) row->published.field = (value);
 #define OBJECT_AT(field, value) row->objects.field = (value);
 #define OBJECT_PUBLISHED(field, value) row->objects_published.field = (value);
 #include "python/layouts.inc"
-	}
-	return &g_array_index(table, struct known_layout, 0);
 }
 
 const struct known_layout *layouts__find(unsigned minor, bool free_threaded)
 {
-	const struct known_layout *all = rows();
-
-	for (unsigned i = 0; i < table->len; i++) {
-		if (all[i].minor == minor && all[i].free_threaded == free_threaded)
-			return &all[i];
+	for (unsigned i = 0; i < row_count; i++) {
+		if (table[i].minor == minor && table[i].free_threaded == free_threaded)
+			return &table[i];
 	}
 	return NULL;
 }
 
 unsigned layouts__oldest_minor(void)
 {
-	return rows()[0].minor;
+	return table[0].minor;
 }
 
 unsigned layouts__newest_minor(void)
 {
-	const struct known_layout *all = rows();
-
-	return all[table->len - 1].minor;
+	return table[row_count - 1].minor;
 }
 
 static uint64_t published_value(const char *debug_offsets, uint16_t position)
@@ -86,7 +81,7 @@ struct python_layout layouts__complete(const struct known_layout *known, const v
 #define X(field) layout.field = completed(debug_offsets, known->published.field, known->layout.field);
 	PYTHON_LAYOUT_FIELDS(X)
 #undef X
-	/* Where that is not published, only an interpreter of the same size is trusted to have it in the same place. */
+	/* 3.13 does not publish these two offsets, so they are trusted only if the struct has the expected size. */
 	if (layout.interpreter_bytes != ABSENT && known->published.interpreter_code_epoch == ABSENT &&
 	    layout.interpreter_bytes != (uint16_t)published_value(debug_offsets, known->published.interpreter_bytes))
 		layout.interpreter_code_epoch = layout.interpreter_executors = ABSENT;
@@ -95,15 +90,14 @@ struct python_layout layouts__complete(const struct known_layout *known, const v
 
 const char *layouts__first_difference(const struct known_layout *known, const void *debug_offsets)
 {
+	/* The size of an interpreter's state may differ, since it only guards two optional fields above. */
 #define X(field)                                                                 \
 	if (&known->layout.field != &known->layout.interpreter_bytes &&          \
 	    differs(debug_offsets, known->published.field, known->layout.field)) \
-		name = name ? name : #field;
-	const char *name = NULL;
-
+		return #field;
 	PYTHON_LAYOUT_FIELDS(X)
 #undef X
-	return name;
+	return NULL;
 }
 
 bool layouts__complete_objects(const struct known_layout *known, const void *debug_offsets,

@@ -13,7 +13,7 @@
 
 /* An entry of the location table starts with a byte 1CCCCLLL: a code, and the number of code units less one. */
 #define ENTRY_START 0x80
-#define CODE_ONE_LINE_FIRST 10 /* this and the next two step 0, 1 or 2 lines */
+#define CODE_ONE_LINE_FIRST 10 /* this code and the next two advance by 0, 1 and 2 lines */
 #define CODE_NO_COLUMNS 13
 #define CODE_LONG 14
 #define CODE_NO_LINE 15
@@ -22,7 +22,7 @@
 #define VARINT_MORE 0x40
 #define VARINT_MAX_SHIFT 30
 
-/* Reaches up to the next one's start. */
+/* A run of instructions on one line. It ends where the next span starts. */
 struct span {
 	uint32_t start;
 	int32_t line;
@@ -73,7 +73,7 @@ static bool parse_ranges(GArray *spans, const uint8_t *bytes, size_t size, int64
 	return size % 2 == 0;
 }
 
-/* Six bits a byte, lowest first; the lowest bit of the whole is the sign. */
+/* Each byte holds six bits, the lowest first. The lowest bit of the whole value is the sign. */
 static bool read_signed_varint(const uint8_t *next, const uint8_t *end, int64_t *result)
 {
 	int64_t value = 0;
@@ -132,11 +132,6 @@ struct line_table *line_table__parse(enum line_format format, const uint8_t *byt
 	table->count = spans->len;
 	memcpy(table->spans, spans->data, spans->len * sizeof(struct span));
 	return table;
-}
-
-void line_table__free(struct line_table *table)
-{
-	g_free(table);
 }
 
 size_t line_table__size(const struct line_table *table)

@@ -13,17 +13,15 @@ enum line_format {
 
 struct line_table;
 
-/* Keeps nothing of `bytes`. Returns NULL if they are malformed. */
+/* Does not keep `bytes`. Returns NULL if they are malformed. Free the result with g_free(). */
 struct line_table *line_table__parse(enum line_format format, const uint8_t *bytes, size_t size, int first_line);
-void line_table__free(struct line_table *table);
 
-/* The memory that it takes, in one piece. A copy of those bytes is a table too. */
+/* A table is one block of this size without pointers, so memcpy() can copy it. */
 size_t line_table__size(const struct line_table *table);
 
 /* Replaces each line by what `translate` makes of it. */
 void line_table__translate(struct line_table *table, int (*translate)(int line, const void *context),
 			   const void *context);
 
-/* Returns 0 for OFFSET_UNKNOWN and for an instruction that has no line. Before the first instruction, it is the
- * definition's line. */
+/* Returns 0 for OFFSET_UNKNOWN or an instruction without a line, and the first line for any other negative offset. */
 int line_table__lookup(const struct line_table *table, int32_t offset);

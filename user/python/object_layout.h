@@ -4,40 +4,40 @@
 
 #include "python_layout.h"
 
-/* Byte offsets, unless the comment says otherwise. */
-#define OBJECT_LAYOUT_FIELDS(X)                                                                                    \
-	X(runtime_main_interpreter)                                                                                \
-	X(runtime_main_thread) /* its pthread_self() */                                                            \
-	X(interpreter_modules)                                                                                     \
-	X(type_bytes) /* size: how much of a type covers the next three */                                         \
-	X(type_flags)                                                                                              \
-	X(type_instance_size)                                                                                      \
-	X(type_dict_offset)                                                                                        \
-	X(type_shared_keys)  /* of a class: the names that go with its instances' values */                        \
-	X(managed_dict_bit)  /* bit of a type's flags: its instances have their dict in front of them */           \
-	X(inline_values_bit) /* bit: and their values behind them */                                               \
-	X(managed_dict)      /* distance back from the instance */                                                 \
-	X(managed_values)    /* likewise. Where the two share a word, the pointer to the values is one too low. */ \
-	X(values_are_valid)  /* inline values are given up when they no longer fit */                              \
-	X(values_items)                                                                                            \
-	X(dict_keys)                                                                                               \
-	X(dict_values) /* NULL unless the keys are shared */                                                       \
-	X(keys_slots)  /* how many the hash table has, or else */                                                  \
-	X(keys_log2_slots)                                                                                         \
-	X(keys_kind) /* unless that is 0, the keys are strings and the entries are the short ones */               \
-	X(keys_entry_count)                                                                                        \
-	X(keys_table)  /* the entries follow it */                                                                 \
-	X(entry_bytes) /* size */                                                                                  \
-	X(entry_hash)                                                                                              \
-	X(entry_key)                                                                                               \
-	X(entry_value)                                                                                             \
-	X(short_entry_bytes) /* size */                                                                            \
-	X(short_entry_key)                                                                                         \
-	X(short_entry_value)                                                                                       \
-	X(int_size)                                                                                                \
-	X(int_size_shift) /* bits: the sign and flags below the number of digits */                                \
-	X(int_digits)                                                                                              \
-	X(int_digit_bits) /* bits */
+/* Each is a byte offset unless its comment says otherwise. `_bytes` is a size, and `_bit` the number of a bit. */
+#define OBJECT_LAYOUT_FIELDS(X)                                                                            \
+	X(runtime_main_interpreter)                                                                        \
+	X(runtime_main_thread) /* the pthread_self() of the main thread */                                 \
+	X(interpreter_modules)                                                                             \
+	X(type_bytes) /* enough to cover the next three fields */                                          \
+	X(type_flags)                                                                                      \
+	X(type_instance_size)                                                                              \
+	X(type_dict_offset)                                                                                \
+	X(type_shared_keys)  /* the attribute names that a class's instances share */                      \
+	X(managed_dict_bit)  /* in type_flags: an instance's dict pointer precedes it */                   \
+	X(inline_values_bit) /* in type_flags: an instance's attribute values follow it */                 \
+	X(managed_dict)      /* a distance back from the instance */                                       \
+	X(managed_values)    /* likewise; if it shares a word with the dict, its pointer is one too low */ \
+	X(values_are_valid)  /* cleared once the attributes outgrow the inline values */                   \
+	X(values_items)                                                                                    \
+	X(dict_keys)                                                                                       \
+	X(dict_values) /* NULL unless the keys are shared */                                               \
+	X(keys_slots)  /* the size of the hash table, up to 3.10 */                                        \
+	X(keys_log2_slots)                                                                                 \
+	X(keys_kind) /* if not 0, all keys are strings and the entries are short: they have no hash */     \
+	X(keys_entry_count)                                                                                \
+	X(keys_table) /* the hash table, which the entries follow */                                       \
+	X(entry_bytes)                                                                                     \
+	X(entry_hash)                                                                                      \
+	X(entry_key)                                                                                       \
+	X(entry_value)                                                                                     \
+	X(short_entry_bytes)                                                                               \
+	X(short_entry_key)                                                                                 \
+	X(short_entry_value)                                                                               \
+	X(int_size)                                                                                        \
+	X(int_size_shift) /* how many bits of sign and flags are below the number of digits */             \
+	X(int_digits)                                                                                      \
+	X(int_digit_bits) /* the width of a digit */
 
 struct object_layout {
 #define X(field) __u16 field;

@@ -1,18 +1,26 @@
 /* SPDX-License-Identifier: MIT */
 #include "python/objects.h"
 
-#include <glib.h>
 #include <string.h>
 
 #include "proc/procfs.h"
 #include "python_text.h"
 #include "util/text.h"
 
-/* Where the size of an int has flags: these are 0 if it is positive. */
+/* From 3.12 the size of an int includes its sign. These bits are 0 if it is positive. */
 #define INT_SIGN_MASK 3
 
-/* Py_TPFLAGS_LONG_SUBCLASS and its like, which the stable ABI fixes. */
+/* The bits of a type's flags, such as Py_TPFLAGS_LONG_SUBCLASS. The stable ABI fixes them. */
 static const unsigned subclass_bits[OBJECT_KINDS] = {[OBJECT_INT] = 24, [OBJECT_STRING] = 28, [OBJECT_DICT] = 29};
+
+struct objects objects__of(const struct interpreter *interpreter, pid_t thread, uint64_t text)
+{
+	return (struct objects){.thread = thread,
+				.runtime = text + interpreter->descriptor.runtime,
+				.runtime_is_indirect = interpreter->descriptor.runtime_is_indirect,
+				.layout = interpreter->descriptor.layout,
+				.object_layout = interpreter->objects};
+}
 
 bool objects__read(const struct objects *objects, uint64_t address, void *copy, size_t size)
 {
@@ -26,43 +34,48 @@ uint64_t objects__word(const struct objects *objects, uint64_t address)
 	return objects__read(objects, address, &word, sizeof(word)) ? word : 0;
 }
 
+uint64_t objects__runtime_field(const struct objects *objects, unsigned offset)
+{
+	uint64_t runtime = objects->runtime_is_indirect ? objects__word(objects, objects->runtime) : objects->runtime;
+
+	return objects__word(objects, runtime + offset);
+}
+
 static bool is_type_of_kind(struct objects *objects, uint64_t type, enum object_kind kind)
 {
-	if (!type)
-		return false;
-	if (type != objects->types[kind] &&
-	    objects__word(objects, type + objects->more->type_flags) >> subclass_bits[kind] & 1)
+	if (type && type != objects->types[kind] &&
+	    objects__word(objects, type + objects->object_layout.type_flags) >> subclass_bits[kind] & 1)
 		objects->types[kind] = type;
-	return type == objects->types[kind];
+	return type && type == objects->types[kind];
 }
 
 bool objects__copy(struct objects *objects, uint64_t object, enum object_kind kind, struct object_copy *copy,
 		   size_t size)
 {
 	return object && size <= OBJECT_BYTES && objects__read(objects, object, copy->bytes, size) &&
-	       is_type_of_kind(objects, object__u64(copy, objects->layout->object_type), kind);
+	       is_type_of_kind(objects, object__u64(copy, objects->layout.object_type), kind);
 }
 
 uint64_t objects__int(struct objects *objects, uint64_t object)
 {
-	const struct object_layout *more = objects->more;
+	const struct object_layout *layout = &objects->object_layout;
 	uint32_t digits[2] = {0};
 	struct object_copy header;
 	uint64_t size, count;
 
-	if (!objects__copy(objects, object, OBJECT_INT, &header, more->int_digits))
+	if (!objects__copy(objects, object, OBJECT_INT, &header, layout->int_digits))
 		return 0;
-	size = object__u64(&header, more->int_size);
-	count = size >> more->int_size_shift;
-	if ((more->int_size_shift && size & INT_SIGN_MASK) || count > G_N_ELEMENTS(digits) ||
-	    !objects__read(objects, object + more->int_digits, digits, count * sizeof(*digits)))
+	size = object__u64(&header, layout->int_size);
+	count = size >> layout->int_size_shift;
+	if ((layout->int_size_shift && size & INT_SIGN_MASK) || count > G_N_ELEMENTS(digits) ||
+	    !objects__read(objects, object + layout->int_digits, digits, count * sizeof(*digits)))
 		return 0;
-	return (uint64_t)digits[1] << more->int_digit_bits | digits[0];
+	return (uint64_t)digits[1] << layout->int_digit_bits | digits[0];
 }
 
 static struct python_text text_of(struct objects *objects, uint64_t object)
 {
-	const struct python_layout *layout = objects->layout;
+	const struct python_layout *layout = &objects->layout;
 	struct object_copy header = {0};
 
 	if (!objects__copy(objects, object, OBJECT_STRING, &header, layout->string_ascii_data))

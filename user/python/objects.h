@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Reads objects of a running process, which are named by their addresses there. Nothing in that memory is trusted,
- * and it may change between any two reads. Whatever is absent, unreadable or of another type comes back as 0, NULL or
- * false, and so does every question about the object 0.
+ * Reads the objects of a running process, each given by its address there. That memory is not trusted, and may change
+ * between any two reads. If an object is 0, unreadable or of another type, the result is 0, NULL or false.
  */
 #pragma once
-
-#include <stdint.h>
-#include <sys/types.h>
 
 #include "python/interpreter.h"
 
@@ -18,24 +14,33 @@ enum object_kind {
 	OBJECT_KINDS,
 };
 
+/* A reader for one process. It has no pointers, so it needs no cleanup and can be sent to a helper. */
 struct objects {
-	pid_t thread; /* through which the memory is read */
-	const struct python_layout *layout;
-	const struct object_layout *more;
-	uint64_t types[OBJECT_KINDS]; /* the last that proved to be of each kind */
+	pid_t thread;     /* any live thread of the process */
+	uint64_t runtime; /* as in struct interpreter_info, but absolute */
+	bool runtime_is_indirect;
+	struct python_layout layout;
+	struct object_layout object_layout;
+	uint64_t types[OBJECT_KINDS]; /* the last type that was found to be of each kind */
 };
+
+/* `text` is the address of the interpreter's executable mapping. Only objects__runtime_field() needs it. */
+struct objects objects__of(const struct interpreter *interpreter, pid_t thread, uint64_t text);
 
 bool objects__read(const struct objects *objects, uint64_t address, void *copy, size_t size);
 uint64_t objects__word(const struct objects *objects, uint64_t address);
+
+/* Reads the word at this offset in _PyRuntime. */
+uint64_t objects__runtime_field(const struct objects *objects, unsigned offset);
 
 /* Copies the first `size` bytes of an object of that kind, or of a subclass. */
 bool objects__copy(struct objects *objects, uint64_t object, enum object_kind kind, struct object_copy *copy,
 		   size_t size);
 
-/* Returns 0 also for an int that is negative, or has more than two digits. */
+/* Also returns 0 for an int that is negative, or that needs more than 60 bits. */
 uint64_t objects__int(struct objects *objects, uint64_t object);
 
-/* Returns harmless text, which ends in "..." if there were more than `max_characters`. Free it with g_free(). */
+/* Returns sanitized text, which ends in "..." if there were more than `max_characters`. Free it with g_free(). */
 char *objects__string(struct objects *objects, uint64_t object, unsigned max_characters);
 
 bool objects__string_equals(struct objects *objects, uint64_t object, const char *ascii);

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: MIT */
+/* Deprecated: include python/remote_script.h. */
 #pragma once
 
-#include <sys/types.h>
+#include "python/remote_script.h"
 
-#include "python/interpreter.h"
-
-/* Whether the process has more than its main interpreter now. `text` is where that is loaded. */
-bool subinterpreters__exist(pid_t pid, const struct interpreter *interpreter, uint64_t text);
+#define subinterpreters__exist remote_script__misses_interpreters

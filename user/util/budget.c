@@ -3,8 +3,7 @@
 
 #define MIN_PRUNE_SIZE 256
 
-/* A running budget does not refill, since on a busy host work takes many times its CPU time and would pay for itself.
- */
+/* A running budget does not refill. On a busy host, work takes far longer than its CPU time and would cost nothing. */
 static void refill(struct budget *budget)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);

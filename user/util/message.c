@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "util/message.h"
 
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -11,42 +10,20 @@
 
 #define ERASE_LINE "\r\033[K"
 
-/* Any thread may have a message. */
+/* This is atomic because any thread may print a message. */
 static _Atomic bool progress_is_shown;
-
-static void print_line(const char *prefix, const char *raw)
-{
-	g_autofree char *text = text__from_string(raw);
-
-	progress__clear();
-	fprintf(stderr, "%s%s\n", prefix, text);
-}
-
-G_GNUC_PRINTF(1, 0) static void print_message(const char *format, va_list arguments)
-{
-	g_autofree char *raw = g_strdup_vprintf(format, arguments);
-
-	print_line("krait: ", raw);
-}
-
-void message(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	print_message(format, arguments);
-	va_end(arguments);
-}
 
 void message__with_remedy(const char *remedy, const char *format, ...)
 {
+	g_autofree char *raw = NULL, *text = NULL, *advice = remedy ? text__from_string(remedy) : NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	print_message(format, arguments);
+	raw = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	if (remedy)
-		print_line("       ", remedy);
+	text = text__from_string(raw);
+	progress__clear();
+	fprintf(stderr, "krait: %s%s%s\n", text, advice ? "\n       " : "", advice ?: "");
 }
 
 static bool terminal_is_ours(void)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Finds the elements of a GArray by the eight bytes that each begins with. Unlike a GHashTable it keeps no keys or
- * hashes, and has no calls or divisions, which counts where every frame of every stack is looked up.
+ * A hash index over a GArray, whose key is the first eight bytes of each element. Unlike a GHashTable it stores no keys
+ * or hashes, and needs no calls or divisions. That matters where every frame of every stack is looked up.
  */
 #pragma once
 
@@ -14,17 +14,17 @@ struct pair_index {
 	size_t element_bytes;
 	uint64_t seed;
 	size_t mask;
-	uint32_t *slots; /* places in the array plus one; at most half are in use */
+	uint32_t *slots; /* indexes into the array plus one, or 0; at most half are in use */
 };
 
 /* The array must be empty. */
 struct pair_index pair_index__of(GArray *array);
 void pair_index__clear(struct pair_index *index);
 
-/* For an element that is not there yet. Returns its place. */
+/* Appends an element whose key is new, and returns its index. */
 uint32_t pair_index__add(struct pair_index *index, const void *element);
 
-/* The slot of the element that begins as this one does, or else a free one. */
+/* Returns the slot that has this element's key, or else the free slot where it belongs. */
 static inline uint32_t *pair_index__slot(const struct pair_index *index, const void *element)
 {
 	uint64_t key;
@@ -40,7 +40,7 @@ static inline uint32_t *pair_index__slot(const struct pair_index *index, const v
 	}
 }
 
-/* Finds or adds. Returns the place in the array. */
+/* Returns the index of the element with this key, and first appends the element if there is none. */
 static inline uint32_t pair_index__intern(struct pair_index *index, const void *element)
 {
 	uint32_t found = *pair_index__slot(index, element);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "util/text.h"
 
-#include <glib.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -13,16 +12,10 @@ static bool is_direction_control(gunichar c)
 
 static bool is_printable(gunichar c)
 {
-	if (!g_unichar_validate(c) || is_direction_control(c))
-		return false;
-	switch (g_unichar_type(c)) {
-	case G_UNICODE_CONTROL:
-	case G_UNICODE_LINE_SEPARATOR:
-	case G_UNICODE_PARAGRAPH_SEPARATOR:
-		return false;
-	default:
-		return true;
-	}
+	GUnicodeType type = g_unichar_type(c);
+
+	return g_unichar_validate(c) && !is_direction_control(c) && type != G_UNICODE_CONTROL &&
+	       type != G_UNICODE_LINE_SEPARATOR && type != G_UNICODE_PARAGRAPH_SEPARATOR;
 }
 
 void text__spell(GString *text, gunichar c)
@@ -41,8 +34,7 @@ static void append(GString *text, gunichar c)
 char *text__from_bytes(const void *bytes, size_t size)
 {
 	GString *text = g_string_sized_new(size);
-	const char *next = bytes;
-	const char *end = next + size;
+	const char *next = bytes, *end = next + size;
 
 	/* Nearly all text is plain ASCII, which needs no look into Unicode's tables. */
 	while (next < end && g_ascii_isprint(*next))

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stddef.h>
 
 /* The most that one character can become, as in \U0010ffff. */
 #define MAX_ESCAPE_BYTES 10
@@ -19,6 +18,7 @@ char *text__from_string(const char *string);
 /* The input is the content of a Python str: code points of `width` (1, 2 or 4) bytes each. */
 char *text__from_code_points(const void *units, size_t size, unsigned width);
 
+/* Appends the escape sequence for a character. */
 void text__spell(GString *text, gunichar c);
 
 /* Returns the part of the path after its last slash. */
