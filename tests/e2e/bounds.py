@@ -10,6 +10,7 @@ Redraws    The events get new periods every few dozen ticks. What that costs is 
            ticks off. The rate is raised for the repayment, and stays raised while krait is stopped.
 Edges      A workload reads its CPU clock a little outside the code that a test looks for.
 Steal      Ticks go by the wall clock, so they also come in time that a hypervisor steals. CPU clocks leave that out.
+Start-up   A new interpreter or library is sampled only once krait has examined it. See Profile.missed_at_first().
 Migration  BPF cannot read a page while the kernel moves it. See Profile, which sets such samples aside.
 """
 

@@ -1,12 +1,4 @@
-"""Headless Chromium for tests of the HTML flame graph.
-
-A test module takes both fixtures, or conftest.py does for all of them:
-
-    from browser import chromium, open_page  # noqa: F401
-
-    def test_page(open_page):
-        page = open_page(path)
-"""
+"""Headless Chromium, for tests of the HTML flame graph and the agent's page."""
 
 import shutil
 
@@ -30,7 +22,7 @@ DEFAULTS = {"viewport": {"width": 1200, "height": 700}, "color_scheme": "light",
 ROW_HEIGHT = 20
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def chromium():
     executable = next(filter(None, map(shutil.which, NAMES)), None)
     if executable is None:

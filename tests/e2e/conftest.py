@@ -6,16 +6,18 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("profiles", "harness", "support", "pushers", "receivers", "traces")
+pytest.register_assert_rewrite("profiles", "harness", "support", "pushers", "receivers", "saved", "traces")
 
 import pythons  # noqa: E402
 import sanitizers  # noqa: E402
+from browser import chromium, open_page  # noqa: E402, F401
 from cgroups import cgroup  # noqa: E402, F401
 from harness import Harness  # noqa: E402
 from receivers import new_receiver, nobody, receiver  # noqa: E402, F401
 from sanitizers import no_reports_in_run, no_reports_in_test  # noqa: E402, F401
+from saved import report  # noqa: E402, F401
 from scheduling import exclusive_if_marked, idle_cpus  # noqa: E402, F401
-from support import unavailable  # noqa: E402
+from support import compile_c, unavailable  # noqa: E402
 
 # A shell's background job starts with these ignored, and would pass that on to what the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -41,3 +43,11 @@ def harness(request):
     yield instance
     instance.close()
     shutil.rmtree(directory)
+
+
+@pytest.fixture(scope="session")
+def with_faults(tmp_path_factory):
+    """Environment variables that preload workloads/faults.c, which simulates disk errors and steps of the clock."""
+    return {
+        "LD_PRELOAD": str(compile_c("faults.c", tmp_path_factory.mktemp("faults") / "faults.so", "-shared", "-fPIC"))
+    }

@@ -1,25 +1,15 @@
 """Builds extension modules with Cython. What was translated or compiled once is copied from the cache."""
 
-import hashlib
 import os
 import shutil
 from pathlib import Path
 
 import wheels
-from support import CACHE, cached, run, tool
+from support import make_once, run, tool
 
 HEADERS = "import sysconfig; print(sysconfig.get_path('include'))"
-
-
-def make_once(output, make, *inputs):
-    """`make()` writes `output` from nothing but `inputs`."""
-
-    def fill(directory):
-        make()
-        shutil.copy(output, directory)
-
-    key = hashlib.sha256(repr((Path(__file__).read_bytes(), output.name, inputs)).encode()).hexdigest()[:24]
-    shutil.copy(cached(CACHE / "cython" / key, fill) / output.name, output)
+# The commands are in this file, so a change to it makes the cached results stale.
+RECIPE = Path(__file__).read_bytes()
 
 
 def contents(directory, *endings):
@@ -65,10 +55,10 @@ def build(python, pyx_path, directory, *, module="shop.ledger", cython="3.3.2", 
     else:
         # The C is the same whichever interpreter runs Cython.
         sources = [source.name, source.read_bytes(), contents(top, ".pxd", ".pxi")]
-        make_once(generated, translate, cython, module, tuple(cython_flags), sources)
+        make_once(generated, translate, RECIPE, cython, module, tuple(cython_flags), sources)
     if depends_on_a_directory(cflags):
         compile_and_link()
     else:
         sources = [generated.read_bytes(), contents(top, ".h", ".hpp")]
-        make_once(library, compile_and_link, run(compiler, "--version"), python, tuple(cflags), sources)
+        make_once(library, compile_and_link, RECIPE, run(compiler, "--version"), python, tuple(cflags), sources)
     return library

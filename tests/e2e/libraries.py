@@ -1,14 +1,31 @@
 """Builds tests/workloads/natives.c, alters the result, and records calls into it."""
 
+import functools
 import os
 import re
 import struct
+import tempfile
+from pathlib import Path
 
 from support import WORKLOADS, compile_c, run, tool
 
 
+def compile_library(path, *flags):
+    return compile_c("natives.c", path, "-shared", "-fPIC", "-fno-ipa-cp", *flags)
+
+
+@functools.cache
+def compiled(*flags):
+    with tempfile.TemporaryDirectory() as directory:
+        return compile_library(Path(directory, "library.so"), *flags).read_bytes()
+
+
 def build(harness, *flags, name="libnatives.so"):
-    return compile_c("natives.c", harness.directory / name, "-shared", "-fPIC", "-fno-ipa-cp", *flags)
+    """Returns a copy that the test may change. The compiler runs only once for the same flags."""
+    library = harness.directory / name
+    library.write_bytes(compiled(*flags))
+    library.chmod(0o755)
+    return library
 
 
 def start(harness, python, *calls, wrapper=()):

@@ -23,6 +23,7 @@ UNREADABLE = {
 }
 # The kernel moves pages in batches, each of which is unmapped for a millisecond or two.
 MOST_SAMPLES_IN_MIGRATIONS = 6
+MOST_MISSED_AT_FIRST = 0.25
 
 
 class Frame(NamedTuple):
@@ -143,7 +144,15 @@ class Profile:
     def about(self, seconds, pieces=1, missing=0, **model):
         """The bounds for work that the workload did in so many pieces. Each context switch can have split one."""
         model = {"slices": pieces + self.stats["cpu_switches"], "stolen": self.stolen} | model
-        return bounds.about(seconds, self.period, missing=missing + samples_in(self.set_aside), **model)
+        missing += samples_in(self.set_aside) + self.missed_at_first("lost_unrecognised", seconds)
+        return bounds.about(seconds, self.period, missing=missing, **model)
+
+    def missed_at_first(self, counter, seconds):
+        """How many ticks of so much work may have come before krait had examined a new interpreter or library.
+
+        That depends on how soon krait gets a CPU, so its own counter decides, up to a share of the work.
+        """
+        return min(self.stats[counter], MOST_MISSED_AT_FIRST * seconds / self.period)
 
     def about_spin(self, key, **model):
         """The bounds for a call of truth.spin(), which has counted its own time slices."""

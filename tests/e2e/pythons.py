@@ -1,7 +1,6 @@
 """The interpreters to test on: those that tests/setup installed, or else any of that version on this machine."""
 
 import functools
-import itertools
 import json
 import shutil
 from dataclasses import dataclass
@@ -15,7 +14,6 @@ MATRIX = [name for name in LISTED if name.startswith("3.")]
 SYSTEM = "system"
 
 DESCRIBE = """
-import itertools
 import json, sys, sysconfig
 print(json.dumps([sys.version_info[:3], sys.prefix, sysconfig.get_config_var("LIBDIR")]))
 """
@@ -62,12 +60,10 @@ def on(*names):
 on_all = on(*MATRIX, SYSTEM)
 
 
-def on_all_by_turns(name, *values, ids=None):
-    """Like on_all, with one of these values of another parameter for each interpreter, and all of them for SYSTEM.
+def on_each_with(name, *cases):
+    """Runs a test once for each pair of an interpreter and a value of the parameter `name`.
 
-    For a test whose stacks tests/replay checks on every version, so that only the live path is left to cover.
+    This is for a parameter that has the same effect on every version, so that not every combination is needed.
     """
-    labelled = list(zip(values, ids or map(str, values)))
-    cases = [*zip(MATRIX, itertools.cycle(labelled)), *((SYSTEM, each) for each in labelled)]
-    params = [pytest.param(python, value, id=f"{python}-{label}") for python, (value, label) in cases]
+    params = [pytest.param(python, value, id=f"{python}-{value}") for python, value in cases]
     return pytest.mark.parametrize(("python", name), params, indirect=["python"])

@@ -1,6 +1,7 @@
 """What every end-to-end test needs: where things are, and what to do when one is missing."""
 
 import fcntl
+import hashlib
 import os
 import re
 import shutil
@@ -51,6 +52,18 @@ def cached(directory, fill):
             fill(partial)
             partial.rename(directory)
     return directory
+
+
+def make_once(output, make, *inputs):
+    """Copies `output` from the cache, or calls `make()` to write it. The result must depend on nothing but `inputs`."""
+
+    def fill(directory):
+        make()
+        shutil.copy(output, directory)
+
+    key = hashlib.sha256(repr((output.name, inputs)).encode()).hexdigest()[:24]
+    shutil.copy(cached(CACHE / "built" / key, fill) / output.name, output)
+    return output
 
 
 def compile_c(source, output, *flags):

@@ -142,6 +142,7 @@ def test_without_a_directory_recent_windows_are_served_from_memory(harness, pyth
     since = merged.start // 10**6
     timeline = json.loads(agent.get(f"/timeline?since={since}&until={time.time_ns() // 10**6}").body)
     assert timeline["services"] == [{"name": "shop", "cpu": approx(samples * merged.period / 10**6)}]
+    assert timeline["bars"]
     for bar in timeline["bars"]:
         part = agent.profile(f"/profile?format=pprof&since={bar['since']}&until={bar['until']}")
         assert part.count() * merged.period / 10**6 == approx(bar["cpu"])

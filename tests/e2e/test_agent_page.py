@@ -6,7 +6,7 @@ import time
 import pytest
 import windows
 from agents import IDLE, Agent
-from browser import DEFAULTS, chromium, watch  # noqa: F401
+from browser import DEFAULTS, watch
 from playwright.sync_api import expect
 from support import WORKLOADS
 from windows import SECOND, Sample
@@ -20,7 +20,7 @@ VIEW = f"#view={START // 10**6}-{START // 10**6 + 100_000}"
 
 
 @pytest.fixture
-def visit(chromium):  # noqa: F811
+def visit(chromium):
     """The test fails if the page logs an error, throws, opens a dialog or asks anyone but the agent for anything.
 
     A request may fail only with `may_fail`.

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import windows
 from agents import FOREVER, IDLE, Agent
-from support import compile_c, every, wait_until
+from support import every, wait_until
 from windows import SECOND, Sample
 
 pytestmark = pytest.mark.python_only
@@ -25,11 +25,6 @@ NOBODY = 65534
 def directory(harness):
     (harness.directory / "windows").mkdir()
     return harness.directory / "windows"
-
-
-@pytest.fixture
-def with_faults(harness):
-    return {"LD_PRELOAD": str(compile_c("faults.c", harness.directory / "faults.so", "-shared", "-fPIC"))}
 
 
 def covered_without_gap(kept):

@@ -4,7 +4,7 @@ import cythons
 import pytest
 from libraries import line_of
 from profiles import GAP
-from pythons import MATRIX, SYSTEM, on
+from pythons import SYSTEM, on
 from support import PROBES, WORKLOADS, every, run
 
 AUDIT, BALANCE = "shop.ledger.Book.audit", "shop.ledger.Book.balance"
@@ -26,8 +26,9 @@ def check_chain(profile):
     return stacks
 
 
-@on(*MATRIX[1:], SYSTEM)
+@on("3.9", "3.10", "3.12", "3.14t", "3.15", SYSTEM)
 def test_python_cython_and_c_come_out_in_order(harness, python):
+    """tests/replay has Cython frames on 3.9, 3.13 and 3.14, and calls from C back into Python on every version."""
     build(harness, python, cflags=["-O1"])
     profile = record(harness, python)
     check_chain(profile)
@@ -66,26 +67,31 @@ def test_the_name_of_the_c_file_in_an_assertion_is_no_function(harness, python):
     assert "ledger.c" not in names
 
 
-@on("3.13")
-@pytest.mark.parametrize("lines_from", ["directives", "generated C", None])
-def test_dwarf_gives_inlined_cdef_functions_and_pyx_lines(harness, python, lines_from):
-    library = build(
-        harness, python, cflags=["-O2", "-g"], cython_flags=["--line-directives"] * (lines_from == "directives")
-    )
-    if lines_from != "generated C":
-        library.with_suffix(".c").unlink()
-    profile = record(harness, python)
-
+def check_inlined_functions(profile, has_lines):
     def line(comment):
-        return line_of("ledger.pyx", comment) if lines_from else 0
+        return line_of("ledger.pyx", comment) if has_lines else 0
 
     (audit,) = {stack.frames[3] for stack in check_chain(profile)}
     assert audit.line == line("the calling line")
-    assert audit.file == "ledger.pyx" or (not lines_from and audit.file == "ledger.so")
+    assert audit.file == "ledger.pyx" or (not has_lines and audit.file == "ledger.so")
     stacks = [stack for stack in profile.stacks if stack.all_names[2:] == (BALANCE, "shop.ledger.compound")]
     assert profile.seconds(stacks) == profile.about(profile.truth["balance"])
     assert {stack.frames[2].line for stack in stacks} == {line("the inlining line")}
     assert line("the hot line") in {stack.frames[3].line for stack in stacks}
+
+
+@on("3.13")
+def test_dwarf_gives_inlined_cdef_functions_and_pyx_lines_from_line_directives(harness, python):
+    build(harness, python, cflags=["-O2", "-g"], cython_flags=["--line-directives"]).with_suffix(".c").unlink()
+    check_inlined_functions(record(harness, python), has_lines=True)
+
+
+@on("3.13")
+def test_without_line_directives_pyx_lines_need_the_generated_c(harness, python):
+    library = build(harness, python, cflags=["-O2", "-g"])
+    check_inlined_functions(record(harness, python), has_lines=True)
+    library.with_suffix(".c").unlink()
+    check_inlined_functions(record(harness, python), has_lines=False)
 
 
 @on("3.10", "3.13")

@@ -168,7 +168,8 @@ def test_large_module_that_ships_stripped(site):
 
 def test_other_files_are_not_taken_for_cython(site):
     python = pythons.find("3.13")
-    for path in [python.path, PROBE, *site.glob("greenlet/_greenlet*.so"), *site.glob("numpy/_core/_multiarray_u*.so")]:
+    modules = [next(site.glob(pattern)) for pattern in ("greenlet/_greenlet*.so", "numpy/_core/_multiarray_u*.so")]
+    for path in [python.path, PROBE, *modules]:
         assert subprocess.run([PROBE, path], capture_output=True).returncode == NOT_CYTHON, path
 
 

@@ -1,17 +1,19 @@
 """An interpreter is recognised by what is mapped, however it was built, named or loaded."""
 
+import importlib.metadata
 import os
 import re
 import shutil
 import socket
 import struct
 import sys
+import tempfile
 import urllib.request
 from pathlib import Path
 
 import pytest
 from pythons import MATRIX, find, on
-from support import ROOT, WORKLOADS, compile_c, every, run, tool, unavailable, wait_until, wait_until_asleep
+from support import ROOT, WORKLOADS, compile_c, every, make_once, run, tool, unavailable, wait_until, wait_until_asleep
 
 # conda-forge has no shared library of 3.15.
 WITH_LIBRARY = [name for name in MATRIX if name != "3.15"]
@@ -36,10 +38,12 @@ def shared_build(harness, python, *flags):
 
 @on(*WITH_LIBRARY)
 def test_a_stripped_shared_library(harness, python):
-    profile = harness.record(shared_build(harness, python), WORKLOADS / "calls.py", env=home(python))
+    """Every version must be recognised. One for each way of interleaving also makes every kind of call."""
+    script = [WORKLOADS / "calls.py"] if python.name in ("3.8", "3.13") else [BUSY, "work", 0.2]
+    profile = harness.record(shared_build(harness, python), *script, env=home(python))
     assert profile.truth
     for key in profile.truth:
-        profile.check_spin(key, "python calls.py")
+        profile.check_spin(key, f"python {script[0].name}")
 
 
 @on("3.9", "3.13")
@@ -147,12 +151,25 @@ def test_embedded_in_apache(harness):
 
 
 def test_frozen_by_pyinstaller_without_its_sources(harness):
-    for name in ("busy.py", "truth.py"):
-        shutil.copy(WORKLOADS / name, harness.directory)
-    run(sys.executable, "-m", "PyInstaller", "--onefile", "busy.py", cwd=harness.directory)
-    for name in ("busy.py", "truth.py"):
-        (harness.directory / name).unlink()
-    harness.record(harness.directory / "dist/busy", "work").check_spin("work", "busy")
+    sources = [BUSY, WORKLOADS / "truth.py"]
+
+    def freeze():
+        with tempfile.TemporaryDirectory() as directory:
+            for source in sources:
+                shutil.copy(source, directory)
+            run(
+                sys.executable,
+                "-m",
+                "PyInstaller",
+                "--onefile",
+                "--distpath",
+                harness.directory,
+                "busy.py",
+                cwd=directory,
+            )
+
+    inputs = sys.version, importlib.metadata.version("pyinstaller"), [source.read_bytes() for source in sources]
+    harness.record(make_once(harness.directory / "busy", freeze, inputs), "work").check_spin("work", "busy")
 
 
 def test_loaded_late_then_unloaded_and_replaced_by_another_version(harness):
@@ -173,8 +190,11 @@ def test_loaded_late_then_unloaded_and_replaced_by_another_version(harness):
         assert profile.cpu_seconds(function) == profile.about(profile.truth[function])
 
 
-@pytest.mark.parametrize(("first", "second"), [("system", "3.13"), ("3.15", "3.9"), ("3.10", "3.14")])
-@pytest.mark.parametrize("options", [[], ["--no-native"]], ids=["native", "python"])
+@pytest.mark.parametrize(
+    ("first", "second", "options"),
+    [("system", "3.13", []), ("3.15", "3.9", []), ("3.15", "3.9", ["--no-native"]), ("3.10", "3.14", ["--no-native"])],
+    ids=str,
+)
 def test_two_interpreters_in_one_process_are_both_sampled(harness, first, second, options):
     child = harness.ready(find(first), WORKLOADS / "two_interpreters.py", find(second).library, find(second).prefix)
     profile = harness.record_when_ready(child, *options)

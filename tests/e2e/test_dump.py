@@ -8,7 +8,7 @@ import signal
 import pytest
 from cgroups import within
 from harness import only_child
-from pythons import on, on_all
+from pythons import on
 from support import WORKLOADS, compile_c, every, wait_until, wait_until_asleep
 
 SCRIPT = WORKLOADS / "waiting.py"
@@ -44,7 +44,7 @@ def by_faulthandler(child):
     return stacks
 
 
-@on_all
+@on("3.8", "3.10", "3.11", "3.13", "3.14t", "3.15")
 def test_a_deadlock_shows_both_waiting_lines_as_faulthandler_does(harness, python):
     child = harness.ready(python, SCRIPT, "deadlock")
     wait_until_asleep(child.pid)
@@ -130,7 +130,7 @@ def test_with_no_target_every_process_of_the_namespace_is_there_as_text(harness,
 
 @on("3.13")
 @pytest.mark.parametrize(
-    ("source", "delay", "status"), [("import time; time.sleep(1000)", "2s", 0), ("raise SystemExit(5)", "2m", 5)]
+    ("source", "delay", "status"), [("import time; time.sleep(1000)", "1s", 0), ("raise SystemExit(5)", "2m", 5)]
 )
 def test_a_command_is_dumped_after_a_while_or_its_exit_is_passed_on(harness, python, source, delay, status):
     result = harness.krait("dump", "--no-native", "-d", delay, "--", python, "-Sc", source)

@@ -5,11 +5,9 @@ import re
 
 import pytest
 from agents import FOREVER, Agent
-from browser import chromium, hover, open_page  # noqa: F401
-from saved import page_data, report, window  # noqa: F401
+from browser import hover
+from saved import page_data, window
 from support import WORKLOADS, run, tool
-
-# ruff: noqa: F811
 
 pytestmark = pytest.mark.python_only
 

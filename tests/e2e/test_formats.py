@@ -6,7 +6,7 @@ import re
 import stat
 
 import pytest
-from browser import chromium, hover, open_page, table_rows  # noqa: F401
+from browser import hover, table_rows
 from profiles import Stack, samples_in
 from support import WORKLOADS, run, tool
 
@@ -70,7 +70,7 @@ def test_the_table_and_the_summary_have_self_and_total_time(harness, python):
         assert re.search(f"^{line}", profile.stderr, re.MULTILINE)
 
 
-def test_the_page_shows_a_real_recording_with_odd_names_as_text(harness, python, open_page):  # noqa: F811
+def test_the_page_shows_a_real_recording_with_odd_names_as_text(harness, python, open_page):
     profile = harness.record(python, WORKLOADS / "odd_names.py", options=["-o", "p.html", "--no-native"])
     page = open_page(harness.directory / "p.html")
     assert page.inner_text("#title") == f"{python.path.name} odd_names.py"

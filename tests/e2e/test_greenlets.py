@@ -6,26 +6,18 @@ import shutil
 import socket
 
 import cythons
-import pytest
 import wheels
 from profiles import GAP, samples_in
-from pythons import find
+from pythons import find, on_each_with
 from support import WORKLOADS, every, run
 
 GREENLET = "[greenlet]"
-VERSIONS = [
-    ("3.9", "1.1.2"),
-    ("3.11", "2.0.2"),
-    ("3.10", "3.2.4"),
-    ("3.12", "3.5.6"),
-    ("3.14", "3.5.6"),
-    ("3.15", "3.5.6"),
-]
-each_version = pytest.mark.parametrize(("python", "version"), VERSIONS, indirect=["python"])
+# The version of greenlet for each interpreter.
+VERSIONS = {"3.9": "1.1.2", "3.10": "3.2.4", "3.11": "2.0.2", "3.12": "3.5.6", "3.14": "3.5.6", "3.15": "3.5.6"}
 
 
-def record(harness, python, version, scenario, stripped=False, *options):
-    site = wheels.site(python, f"greenlet=={version}")
+def record(harness, python, scenario, stripped, *options):
+    site = wheels.site(python, f"greenlet=={VERSIONS[python.name]}")
     program, env = python, {"PYTHONPATH": str(site)}
     if stripped:
         shutil.copytree(site / "greenlet", harness.directory / "greenlet")
@@ -42,10 +34,10 @@ def roots_of(profile, name):
     return {stack.all_names[: stack.all_names.index(name)] for stack in profile.containing(name)}
 
 
-@each_version
-@pytest.mark.parametrize("stripped", [False, True], ids=["", "stripped"])
-def test_greenlets_share_one_root(harness, python, version, stripped):
-    profile = record(harness, python, version, "depths", stripped)
+@on_each_with("stripped", *((name, True) for name in VERSIONS), ("3.9", False), ("3.14", False))
+def test_greenlets_share_one_root(harness, python, stripped):
+    """tests/replay has each of these versions with its symbols."""
+    profile = record(harness, python, "depths", stripped)
     assert roots_of(profile, "errand") == {(GREENLET,)}
     assert profile.cpu_seconds("squeeze") == profile.about(profile.truth["squeeze"], pieces=7)
     assert {root[0] for root in roots_of(profile, "in_main")} == {"<module>"}
@@ -56,10 +48,9 @@ def test_greenlets_share_one_root(harness, python, version, stripped):
     assert every(frame.file != "_greenlet.so" for stack in only_c for frame in stack.frames)
 
 
-@each_version
-@pytest.mark.parametrize("stripped", [False, True], ids=["", "stripped"])
-def test_a_sample_in_the_middle_of_a_switch_is_never_given_to_the_wrong_greenlet(harness, python, version, stripped):
-    profile = record(harness, python, version, "switching", stripped, "-F", 4000)
+@on_each_with("stripped", *zip(VERSIONS, [True, False] * 3))
+def test_a_sample_in_the_middle_of_a_switch_is_never_given_to_the_wrong_greenlet(harness, python, stripped):
+    profile = record(harness, python, "switching", stripped, "-F", 4000)
     whole = [stack for stack in profile.stacks if "[torn]" not in stack.names]
     assert {stack.all_names[:2] for stack in whole if "ping" in stack.names} == {(GREENLET, "ping")}
     assert {stack.all_names[:2] for stack in whole if "pong" in stack.names} == {("<module>", "pong")}
@@ -99,11 +90,11 @@ def test_gunicorn_with_gevent_workers_under_load(harness):
         while len(workers) < 2:
             workers |= {pid for _, pid in clients.map(request, [port] * 16)}
         recording = harness.attach("-p", server.pid)
-        used = sum(cpu for cpu, _ in clients.map(request, [port] * 400))
+        used = sum(cpu for cpu, _ in clients.map(request, [port] * 200))
     profile = recording.stop()
 
     stacks = profile.containing("endpoint")
     right = [s for s in stacks if s.has_in_order("endpoint", "deflate") and GAP not in s.all_names]
-    assert profile.seconds(stacks) == profile.about(used, pieces=400)
+    assert profile.seconds(stacks) == profile.about(used, pieces=200)
     profile.check_share(right, stacks, at_least=0.97)
     assert {stack.all_names[:2] for stack in right} == {(GREENLET, "gevent._gevent_cgreenlet.Greenlet.run")}

@@ -260,7 +260,7 @@ def test_something_else_where_a_debug_or_source_file_is_expected(harness, python
 
 
 def test_split_dwarf_is_not_looked_for(harness, python):
-    library = libraries.build(harness, "-g", "-gsplit-dwarf")
+    library = libraries.compile_library(harness.directory / "libnatives.so", "-g", "-gsplit-dwarf")
     (part,) = harness.directory.glob("*.dwo")
     watch = Watch(part)
     assert libraries.record(harness, python, library, "spin").containing("hidden_work")

@@ -9,11 +9,9 @@ from agents import Agent
 from profiles import Stack
 from pythons import on
 from receivers import NO_PROXY, SERVICE
-from saved import page_data, report  # noqa: F401
+from saved import page_data
 from support import WORKLOADS, every, run, tool
 from wire import read_fields
-
-# ruff: noqa: F811
 
 RUN = "import truth\ndef run(): truth.burn(0.1)\nrun()\n"
 LIBRARY = "venv/lib/python3.11/site-packages"

@@ -11,7 +11,7 @@ import pytest
 from agents import wait_until
 from pushers import Pusher, losses, sample, stacks_of, total_of, wide_window, window
 from receivers import HANG, HANG_UP, PASS, Answer, both_protocols
-from support import PROBES, compile_c, run, tool
+from support import PROBES, run, tool
 
 BLOCK = 4096
 
@@ -23,11 +23,6 @@ def small_windows(count):
 @pytest.fixture
 def queue(harness):
     return harness.directory / "queue"
-
-
-@pytest.fixture
-def with_faults(harness):
-    return {"LD_PRELOAD": str(compile_c("faults.c", harness.directory / "faults.so", "-shared", "-fPIC"))}
 
 
 def leave_queued(harness, url, queue, windows):

@@ -7,11 +7,9 @@ import time
 
 import pytest
 import sanitizers
-from browser import chromium, hover, open_page, pixel  # noqa: F401
-from saved import SECOND, THREE_O_CLOCK, counts_of, cpu, page_data, pprof, report, window  # noqa: F401
+from browser import hover, pixel
+from saved import SECOND, THREE_O_CLOCK, counts_of, cpu, page_data, pprof, window
 from support import KRAIT, WORKLOADS, run, tool
-
-# ruff: noqa: F811
 
 WEB = {"service": "web", "host": "a"}
 MAIL = {"service": "mail", "host": "b"}
@@ -200,7 +198,7 @@ def test_it_needs_no_privileges(harness):
 
 
 def test_a_function_made_30_percent_slower_heads_the_table(harness, python, report, open_page):
-    runs = [("base.pb.gz", 1, 50, 4999), ("now.pb.gz", 1.3, 75, 2999)]
+    runs = [("base.pb.gz", 1, 30, 4999), ("now.pb.gz", 1.3, 45, 2999)]
     children = [harness.ready(python, WORKLOADS / "regression.py", factor, count) for _, factor, count, _ in runs]
     profiles = [
         harness.record_when_ready(child, "-F", hz, "-o", report.directory / name)

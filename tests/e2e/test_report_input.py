@@ -7,12 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from saved import counts_of, cpu, page_data, pprof, report  # noqa: F401
+from saved import counts_of, cpu, page_data, pprof
 from support import WORKLOADS, run, tool
 from watches import Watch
 from wire import message
-
-# ruff: noqa: F811
 
 CLEAN = "python3 app.py;main (app.py:1);é (app.py:1) 3\npython3 app.py;main (app.py:1) 2\n"
 MIB = 1 << 20

@@ -3,12 +3,9 @@
 import gzip
 
 import pytest
-from browser import chromium, open_page  # noqa: F401
-from saved import SECOND, THREE_O_CLOCK, cpu, page_data, report  # noqa: F401
+from saved import SECOND, THREE_O_CLOCK, cpu, page_data
 from support import WORKLOADS
 from wire import message
-
-# ruff: noqa: F811
 
 pytestmark = pytest.mark.python_only
 

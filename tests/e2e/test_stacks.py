@@ -2,7 +2,7 @@
 
 import pytest
 from profiles import GAP
-from pythons import on, on_all
+from pythons import on, on_all, on_each_with
 from support import WORKLOADS, every
 
 WAYS_TO_CALL = 15
@@ -32,8 +32,9 @@ def test_every_kind_of_call_has_its_true_stack_and_cpu(harness, python):
 
 
 @pytest.mark.python_only
-@on_all
+@on("3.9", "3.10", "3.11", "3.14t", "3.15")
 def test_the_innermost_frame_has_its_true_line(harness, python):
+    """tests/replay checks the lines of every version. These cover each format of line table while a frame runs."""
     profile = harness.record(python, WORKLOADS / "lines.py")
     for line, used in profile.truth["lines"]:
         stacks = [stack for stack in profile.stacks if stack.python[-1] == ("work", "lines.py", line)]
@@ -49,16 +50,21 @@ def test_900_frames_are_whole(harness, python):
 
 
 @pytest.mark.python_only
-@on("3.10", "3.11", "3.12", "3.15")
-@pytest.mark.parametrize("kind", ["functions", "generators"])
+@on_each_with(
+    "kind",
+    ("3.10", "functions"),
+    ("3.11", "generators"),
+    ("3.12", "generators"),
+    ("3.15", "functions"),
+    ("3.15", "generators"),
+)
 def test_the_limit_counts_python_frames_only(harness, python, kind):
     profile = record_deep(harness, python, MAX_FRAMES, kind)
     profile.check_spin("deep")
     assert len(profile.under_spin("deep")[0].python) == MAX_FRAMES
 
 
-@on("3.8", "3.11", "3.13", "3.15")
-@pytest.mark.parametrize("depth", [MAX_FRAMES + 1, 5000])
+@on_each_with("depth", ("3.8", MAX_FRAMES + 1), ("3.11", 5000), ("3.13", MAX_FRAMES + 1), ("3.15", 5000))
 def test_beyond_the_limit_the_innermost_frames_stay_under_a_marker(harness, python, depth):
     profile = record_deep(harness, python, depth)
     true_names = [name for name, _, _ in profile.truth["deep"]["stack"]] + ["spin", "burn"]
@@ -68,8 +74,9 @@ def test_beyond_the_limit_the_innermost_frames_stay_under_a_marker(harness, pyth
 
 
 @pytest.mark.python_only
-@on_all
+@on("3.9", "3.11", "3.12", "3.14t", "3.15")
 def test_a_chain_that_is_being_changed_is_right_or_marked(harness, python):
+    """tests/replay single-steps every version through a generator's resumption, where chains are torn."""
     profile = harness.record(python, WORKLOADS / "switching.py", options=["-F", 5000])
     callers = {"produce": "consume", "key": "consume", "other_key": "order"}
     for leaf, caller in callers.items():

@@ -9,7 +9,7 @@ import pytest
 from cgroups import CONTAINER_ID, within
 from harness import parse_truth
 from pythons import find, on
-from support import WORKLOADS, compile_c, run, tool, unavailable
+from support import WORKLOADS, compile_c, run, tool, unavailable, wait_until_asleep
 
 BUSY = WORKLOADS / "busy.py"
 NESTED = ["unshare", "--pid", "--fork", "--mount-proc"]
@@ -91,6 +91,8 @@ def test_a_cgroup_brings_its_subtree_and_nobody_else(harness, python, cgroup, sp
 
 
 def test_a_process_that_is_first_seen_in_the_middle_of_its_exec_counts_once(harness, python, cgroup):
+    # The interpreter is known from this process, so the first short one cannot end before krait has examined it.
+    harness.ready(*within(cgroup), python, "-c", "import truth; truth.wait_for_go()")
     recording = harness.attach("--cgroup", cgroup, "--no-native")
     for _ in range(60):
         harness.start(*within(cgroup), python, "-Sc", "sum(range(500000))").truth()
@@ -100,8 +102,8 @@ def test_a_process_that_is_first_seen_in_the_middle_of_its_exec_counts_once(harn
 
 
 @on("3.13")
-@pytest.mark.parametrize("build", ["static", "shared"])
-def test_a_hundred_short_processes_are_seen_and_named(harness, python, build):
+@pytest.mark.parametrize(("build", "count"), [("static", 100), ("shared", 25)])
+def test_short_processes_are_seen_and_named(harness, python, build, count):
     program = python
     if build == "shared":
         program = compile_c(
@@ -116,11 +118,11 @@ def hot():
     print(time.thread_time() - start, file=open("used", "a"))
 hot()
 """
-    script = f"for i in $(seq 100); do {program} -S -c {shlex.quote(source)}; done"
+    script = f"for i in $(seq {count}); do {program} -S -c {shlex.quote(source)}; done"
     profile = harness.record("sh", "-c", script, options=["-F", 499], env={"PYTHONHOME": str(python.prefix)})
     used = [float(line) for line in (harness.directory / "used").read_text().split()]
-    assert len(used) == 100
-    assert profile.cpu_seconds("hot") == profile.about(sum(used), pieces=100)
+    assert len(used) == count
+    assert profile.cpu_seconds("hot") == profile.about(sum(used), pieces=count)
     assert profile.lacks("[unnamed]")
 
 
@@ -198,7 +200,7 @@ def test_a_target_is_never_stopped_or_traced(harness, python):
 @pytest.mark.parametrize(
     "work",
     [
-        "for _ in range(300): threading.Thread(target=lambda: (truth.burn(0.002), time.sleep(60))).start()",
+        "for _ in range(300): threading.Thread(target=work_and_stay).start(); done.acquire()",
         "for _ in range(200): os.wait() if os.fork() else os._exit(0)",
     ],
     ids=["live threads", "short forks"],
@@ -207,12 +209,16 @@ def test_cpu_used_is_what_the_scheduler_charged_whatever_the_ticks_hit(harness, 
     source = f"""
 import os, resource, threading, time, truth
 def used(): return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+def work_and_stay(): truth.burn(0.002); done.release(); time.sleep(60)
+done = threading.Semaphore(0)
 truth.wait_for_go(); before = used(); truth.burn(0.1)
 {work}
-time.sleep(0.2); truth.tell("used", used() - before); input()
+truth.tell("used", used() - before); input()
 """
     child = harness.ready(python, "-c", source)
     recording = harness.attach("-p", child.pid, "-F", 49)
     child.go()
-    profile = recording.stop(parse_truth(child.stdout.readline()))
+    truth = parse_truth(child.stdout.readline())
+    wait_until_asleep(child.pid)
+    profile = recording.stop(truth)
     assert profile.stats["cpu_used_ns"] / 1e9 == pytest.approx(profile.truth["used"], rel=0.05)

@@ -1,16 +1,19 @@
-"""Each thread gets its own stack."""
+"""Each thread gets its own stack.
+
+tests/replay has a second thread, a thread without frames and a subinterpreter of every version, so the tests of those
+run here only on the versions at which CPython changes how it keeps them.
+"""
 
 import pytest
 from profiles import MISSING
-from pythons import on, on_all, on_all_by_turns
+from pythons import on, on_each_with
 from support import WORKLOADS, compile_c
 
 BY_THREAD = ["--by", "thread"]
-with_and_without_native = on_all_by_turns("options", ["--no-native"], [], ids=["python", "native"])
 
 
 @pytest.mark.python_only
-@on_all
+@on("3.8", "3.12", "3.14t", "system")
 def test_hundreds_of_threads_with_and_without_the_gil(harness, python):
     profile = harness.record(python, WORKLOADS / "threads.py", options=BY_THREAD)
     assert len(profile.truth) == 300
@@ -37,7 +40,7 @@ def record_native_threads(harness, python, kind):
     return profile
 
 
-@on_all
+@on("3.9", "3.11", "3.13", "3.15")
 def test_threads_that_keep_a_state_but_run_no_python_cost_nobody_anything(harness, python):
     profile = record_native_threads(harness, python, "sentinel")
     assert {s.names for s in profile.stacks if s.tid == profile.truth["busy"]["tid"]} == {("[no Python frames]",)}
@@ -51,7 +54,7 @@ def test_a_native_thread_without_a_state_is_seen_when_it_calls_into_python(harne
     assert {stack.tid for stack in profile.under_spin("callback")} == {profile.truth["busy"]["tid"]}
 
 
-@on_all
+@on("3.9", "3.10", "3.12", "3.13", "3.14t", "3.15", "system")
 def test_a_thread_that_runs_on_an_old_state_of_another_never_seems_to_run_no_python(harness, python):
     library = compile_c("lent_state.c", harness.directory / "lent.so", "-shared", "-fPIC")
     profile = harness.record_when_ready(harness.ready(python, WORKLOADS / "lent_state.py", library), *BY_THREAD)
@@ -62,9 +65,11 @@ def test_a_thread_that_runs_on_an_old_state_of_another_never_seems_to_run_no_pyt
     assert profile.seconds(stacks) == profile.about_spin("borrower")
 
 
-@with_and_without_native
-def test_subinterpreters_run_under_their_callers(harness, python, options):
-    profile = harness.record(python, WORKLOADS / "subinterpreters.py", options=[*BY_THREAD, *options])
+@on_each_with("native", ("3.8", False), ("3.9", True), ("3.10", False), ("3.12", True), ("3.13", False), ("3.15", True))
+def test_subinterpreters_run_under_their_callers(harness, python, native):
+    profile = harness.record(
+        python, WORKLOADS / "subinterpreters.py", options=BY_THREAD + ["--no-native"] * (not native)
+    )
     inside = ("<module>", "inside", "spin", "burn")
     expected = {
         "main thread": ("<module>", *inside),
@@ -85,9 +90,9 @@ def test_subinterpreters_run_under_their_callers(harness, python, options):
     assert profile.seconds(squeezing) == profile.about(profile.truth["squeeze"])
 
 
-@with_and_without_native
-def test_a_chain_that_cpython_breaks_is_marked_and_no_other(harness, python, options):
-    profile = harness.record(python, WORKLOADS / "cancelled.py", options=options)
+@on_each_with("native", ("3.8", True), ("3.9", False), ("3.9", True), ("3.10", False), ("3.14", True))
+def test_a_chain_that_cpython_breaks_is_marked_and_no_other(harness, python, native):
+    profile = harness.record(python, WORKLOADS / "cancelled.py", options=["--no-native"] * (not native))
     cancelled = [stack for stack in profile.stacks if stack.names[-3:] == ("inner", "spin", "burn")]
     assert profile.seconds(cancelled) == profile.about_spin("cancelled")
     is_whole = profile.truth["cancelled"]["stack"][0][0] == "<module>"
@@ -97,7 +102,7 @@ def test_a_chain_that_cpython_breaks_is_marked_and_no_other(harness, python, opt
 
 
 @pytest.mark.python_only
-@on_all
+@on("3.8", "3.11", "3.12", "3.13", "3.14t", "3.15")
 def test_parent_and_child_keep_apart_after_a_fork(harness, python):
     profile = harness.record(python, WORKLOADS / "forks.py", options=["--by", "pid"])
     for key in ("before", "in_parent", "in_child_"):

@@ -22,8 +22,8 @@ def test_jobs_that_run_once_a_second_each_get_their_share(harness, python):
 
 
 @pytest.mark.python_only
-@pytest.mark.parametrize("hz", [99, 198])
+@pytest.mark.parametrize("hz", [499, 998])
 def test_a_job_at_the_sampling_rate_or_a_multiple_gets_its_share(harness, python, hz):
-    profile = harness.record_when_ready(harness.ready(python, PERIODIC, 1, hz, 0.4, 1.5), "-F", 99)
+    profile = harness.record_when_ready(harness.ready(python, PERIODIC, 1, hz, 0.4, 0.5), "-F", 499)
     (used,) = profile.truth["used"]
     assert profile.cpu_seconds("job_0") == profile.about(used, slices=math.inf)

@@ -6,11 +6,8 @@ import tarfile
 
 import jsonschema
 import pytest
-from browser import chromium  # noqa: F401
-from saved import cpu, report  # noqa: F401
+from saved import cpu
 from support import CACHE, WORKLOADS, cached, every, run, tool
-
-# ruff: noqa: F811
 
 SPEEDSCOPE = "speedscope@1.25.0"
 LONGEST_INTERVAL = 4  # between two ticks, in periods
@@ -83,10 +80,11 @@ def test_each_thread_is_in_time_order(harness, python, speedscope, chromium):
     names = {event["args"]["name"] for event in trace["traceEvents"] if event["name"] == "process_name"}
     assert names == {f"{python.path.name} phases.py"}
 
-    page = chromium.new_context(offline=True).new_page()
-    page.goto((speedscope / "index.html").as_uri())
-    page.set_input_files("input[type=file]", harness.directory / "p.speedscope.json")
-    page.get_by_text(f"thread {profile.truth['first']['tid']}").first.wait_for()
+    with chromium.new_context(offline=True) as context:
+        page = context.new_page()
+        page.goto((speedscope / "index.html").as_uri())
+        page.set_input_files("input[type=file]", harness.directory / "p.speedscope.json")
+        page.get_by_text(f"thread {profile.truth['first']['tid']}").first.wait_for()
 
 
 def test_a_report_lays_its_stacks_end_to_end(report, speedscope):

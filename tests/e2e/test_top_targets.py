@@ -41,7 +41,6 @@ def check_whole_run(top, text):
     assert "outsider" not in text
 
 
-@pytest.mark.alone
 def test_with_no_target_it_shows_old_and_new_processes_of_its_namespace(harness, python):
     inside = harness.namespace()
     start(harness, python, "outsider")
@@ -54,7 +53,6 @@ def test_with_no_target_it_shows_old_and_new_processes_of_its_namespace(harness,
     check_whole_run(top, text)
 
 
-@pytest.mark.alone
 def test_a_cgroup_brings_its_subtree_and_its_removal_ends_the_run(harness, python, cgroup):
     subtree = cgroup / f"docker-{CONTAINER_ID}.scope"
     start(harness, python, "outsider")

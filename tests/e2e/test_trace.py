@@ -5,11 +5,13 @@ import re
 import cythons
 import pytest
 from pytest import approx
-from pythons import on
+from pythons import on, on_each_with
 from support import WORKLOADS, every
-from traces import NEWEST_CYTHON, OLDEST_CYTHON, SCRIPT, Trace, build, launch, on_traceable
+from traces import NEWEST_CYTHON, OLDEST_CYTHON, SCRIPT, VERSIONS, Trace, build, launch, on_traceable
 
 each_cython = pytest.mark.parametrize("cython", [OLDEST_CYTHON, NEWEST_CYTHON])
+# Cython decides which events fire, and the interpreter where the probes go. One test runs every combination.
+each_python_and_cython = on_each_with("cython", *zip(VERSIONS, [OLDEST_CYTHON, NEWEST_CYTHON] * 2))
 
 REGULAR_ROUND = {
     "plain": 1,
@@ -56,8 +58,7 @@ def test_counts_are_exact_for_every_kind_of_function_in_a_stripped_module(harnes
     assert trace.callers("fibonacci") == times(rounds, {"fibonacci": 8, "regular_round": 1})
 
 
-@on_traceable
-@each_cython
+@each_python_and_cython
 def test_listening_to_cprofile_gives_its_counts(harness, python, cython):
     child = harness.ready(python, SCRIPT, "under_cprofile", env=build(harness, python, cython))
     trace = Trace(harness, "-p", child.pid)
@@ -70,8 +71,7 @@ def test_listening_to_cprofile_gives_its_counts(harness, python, cython):
     assert trace.stats["processes_armed"] == 0
 
 
-@on_traceable
-@each_cython
+@each_python_and_cython
 def test_unbalanced_events_leave_later_stacks_right(harness, python, cython):
     trace = launch(harness, python, "unbalanced", cython=cython)
     twice = "ends_twice_then_calls ends_twice"
@@ -86,8 +86,7 @@ def test_unbalanced_events_leave_later_stacks_right(harness, python, cython):
     assert trace.stats["events_unmatched"] == 50 * (1 + 3)
 
 
-@on_traceable
-@each_cython
+@each_python_and_cython
 def test_greenlets_that_switch_inside_calls_keep_their_own_stacks(harness, python, cython):
     trace = launch(harness, python, "greenlets", cython=cython, greenlet=True)
     assert trace.paths == {
@@ -105,8 +104,7 @@ def test_greenlets_that_switch_inside_calls_keep_their_own_stacks(harness, pytho
     assert trace.stats["events_unmatched"] == trace.stats["calls_unfinished"] == 0
 
 
-@on_traceable
-@each_cython
+@each_python_and_cython
 def test_attaching_in_the_middle_of_calls(harness, python, cython):
     child = harness.ready(python, SCRIPT, "in_mid_call", env=build(harness, python, cython))
     trace = Trace(harness, "-p", child.pid)
@@ -215,11 +213,10 @@ def test_other_builds_give_the_same_names(harness, python, flags):
     assert trace.functions["<module>"]["name"] == "shop.traced.<module>"
 
 
-@on_traceable
-@pytest.mark.parametrize("options", [[], ["--no-native"]], ids=["native", "no native"])
-def test_samples_take_inlined_functions_from_the_events_without_duplicates(harness, python, options):
-    env = build(harness, python)
-    profile = harness.record(python, SCRIPT, "burns", options=["--cython-events", *options], env=env)
+@on_each_with("native", *zip(VERSIONS, [False, True] * 2))
+def test_samples_take_inlined_functions_from_the_events_without_duplicates(harness, python, native):
+    options = ["--cython-events"] + ["--no-native"] * (not native)
+    profile = harness.record(python, SCRIPT, "burns", options=options, env=build(harness, python))
 
     def seconds(*wanted):
         stacks = [s for s in profile.stacks if s.has_in_order("burns", *wanted[-1:])]

@@ -6,7 +6,6 @@ import signal
 from collections import Counter, defaultdict
 
 import pytest
-from browser import chromium, open_page  # noqa: F401
 from pytest import approx
 from pythons import on
 from support import run, tool
@@ -51,7 +50,7 @@ def test_match_keeps_the_stacks_within_its_functions(harness, python):
     assert "--match fits none of the functions" in launch(harness, python, "callback", "--match", "x", status=1).stderr
 
 
-def test_pprof_and_the_page_have_the_self_times(harness, python, open_page):  # noqa: F811
+def test_pprof_and_the_page_have_the_self_times(harness, python, open_page):
     pprof, page = harness.new_path(".pb.gz"), harness.new_path(".html")
     trace = launch(harness, python, "times", "-o", pprof, "-o", page)
     top = run(tool("go"), "tool", "pprof", "-top", "-unit=us", "-nodefraction=0", pprof)

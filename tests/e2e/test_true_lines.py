@@ -2,12 +2,13 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 import wheels
 from profiles import GAP, samples_in
-from pythons import SYSTEM, find, on
-from support import WORKLOADS, every, run, unavailable
+from pythons import SYSTEM, find, on, on_each_with
+from support import WORKLOADS, every, make_once, run, unavailable
 
 
 @pytest.mark.python_only
@@ -31,15 +32,22 @@ def test_a_jinja_template_shows_its_own_lines(harness, python):
         assert profile.seconds(stacks) == profile.about_spin(key), key
 
 
+def compile_with_nuitka(directory, python):
+    site = wheels.site(find(SYSTEM), "--no-binary=nuitka", "nuitka==4.4.2")
+    source = Path(shutil.copy(WORKLOADS / "compiled.py", directory))
+    options = ["--quiet", "--lto=no", "--static-libpython=no", "--nofollow-imports", "--output-filename=compiled"]
+
+    def make():
+        environment = os.environ | {"PYTHONPATH": str(site), "CFLAGS": "-O0", "NUITKA_CACHE_DIR": str(directory)}
+        run(python, "-m", "nuitka", *options, source.name, cwd=directory, env=environment)
+
+    return make_once(directory / "compiled", make, python, site, options, source.read_bytes())
+
+
 @on("3.10", "3.11", "3.14")
 def test_an_executable_made_by_nuitka_has_whole_stacks_without_lines(harness, python):
-    site = wheels.site(find(SYSTEM), "--no-binary=nuitka", "nuitka==4.4.2")
-    shutil.copy(WORKLOADS / "compiled.py", harness.directory)
-    options = ["--quiet", "--lto=no", "--static-libpython=no", "--nofollow-imports", "--output-filename=compiled"]
-    environment = os.environ | {"PYTHONPATH": str(site), "CFLAGS": "-O0", "NUITKA_CACHE_DIR": str(harness.directory)}
-    run(python, "-m", "nuitka", *options, "compiled.py", cwd=harness.directory, env=environment)
-
-    child = harness.ready(harness.directory / "compiled", env={"LD_LIBRARY_PATH": str(python.library_directory)})
+    program = compile_with_nuitka(harness.directory, python)
+    child = harness.ready(program, env={"LD_LIBRARY_PATH": str(python.library_directory)})
     profile = harness.record_when_ready(child)
     compiled = [stack for stack in profile.stacks if stack.all_names[:3] == ("<module>", "main", "rounds")]
     assert profile.seconds(compiled) == profile.about(profile.truth["squares"])
@@ -54,8 +62,7 @@ def test_an_executable_made_by_nuitka_has_whole_stacks_without_lines(harness, py
 
 
 @pytest.mark.python_only
-@on("3.13", "3.14", "3.15")
-@pytest.mark.parametrize("jit", ["0", "1"])
+@on_each_with("jit", ("3.13", "1"), ("3.14", "0"), ("3.14", "1"), ("3.15", "1"))
 def test_cpythons_jit_gives_the_right_line_or_none(harness, python, jit):
     if "--enable-experimental-jit" not in run(python, "-m", "sysconfig"):
         unavailable(f"a JIT in Python {python.name}")

@@ -10,19 +10,25 @@ from profiles import GAP, samples_in
 from pythons import find, on
 from support import PROBES, WORKLOADS, compile_c, run, unavailable
 
-BY_ADDRESS_AND_BY_COUNT = on("3.9", "3.14", "system")
+# Python frames are placed among native frames by their count before 3.11, and by stack address from then on.
+each_way_of_interleaving = on("3.9", "system")
 # The kernel skips a tick that is due while the last one still unwinds a thousand frames.
 SLOWLY = ["-F", 999]
+
+
+def about_with_tables(profile, seconds):
+    """The bounds for stacks that need a library's unwind table, which krait makes only once the library is loaded."""
+    return profile.about(seconds, missing=profile.missed_at_first("native_no_table", seconds))
 
 
 def check_order(profile, function, *names):
     """Nearly all of the function's CPU is under the calling Python frames and then these, with nothing missing."""
     whole = [s for s in profile.stacks if s.has_in_order(*names) and GAP not in s.all_names]
-    assert profile.seconds(whole) == profile.about(profile.truth[function]), profile.folded[:3000]
+    assert profile.seconds(whole) == about_with_tables(profile, profile.truth[function]), profile.folded[:3000]
     return whole
 
 
-@BY_ADDRESS_AND_BY_COUNT
+@on("3.9", "3.14", "system")
 def test_frames_that_are_large_realigned_or_interrupted_by_a_signal(harness, python):
     library = libraries.build(harness)
     profile = libraries.record(harness, python, library, "odd_frames", library, "signalled")
@@ -69,7 +75,7 @@ def test_a_thread_without_python_has_its_native_stack(harness, python):
     assert {stack.all_names[0] for stack in stacks} == {"[no Python frames]"}
 
 
-@BY_ADDRESS_AND_BY_COUNT
+@each_way_of_interleaving
 @pytest.mark.parametrize(
     ("function", "leaf"),
     [("without_entries", ("kernel", "libnatives.so", 0)), ("generated", ("generated code", "anonymous memory", 0))],
@@ -84,7 +90,7 @@ def test_where_unwinding_fails_the_python_stack_and_the_leaf_stay(harness, pytho
 NO_ENTRIES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-O0"]
 
 
-@BY_ADDRESS_AND_BY_COUNT
+@each_way_of_interleaving
 def test_frame_pointers_stand_in_for_unwind_entries(harness, python):
     profile = libraries.record(harness, python, libraries.build(harness, *NO_ENTRIES), "deep", options=SLOWLY)
     whole = check_order(profile, "deep", "call", "ffi_call", "deep", "spin", "hidden_work")
@@ -122,7 +128,7 @@ def test_a_library_that_takes_the_place_of_one_at_the_root_of_a_fiber(harness, p
     assert profile.truth["address of spin_a"] == profile.truth["address of spin_b"]
     for name in ("spin_a", "spin_b"):
         own = [stack for stack in profile.stacks if f"lib{name}.so" in {frame.file for frame in stack.frames}]
-        assert profile.seconds(own) == profile.about(profile.truth[name])
+        assert profile.seconds(own) == about_with_tables(profile, profile.truth[name])
 
 
 @pytest.mark.parametrize(

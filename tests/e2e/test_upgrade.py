@@ -15,7 +15,6 @@ import pytest
 import windows
 from agents import IDLE, Agent
 from receivers import NO_PROXY, Answer
-from saved import report  # noqa: F401
 from support import wait_until
 from wire import read_fields
 
@@ -49,7 +48,7 @@ def send_queue(harness, directory, receiver, protocol):
     agent.stop()
 
 
-def test_report_gives_what_the_release_gave(report):  # noqa: F811
+def test_report_gives_what_the_release_gave(report):
     labels = ("--label", "env=prod", "--label", "host=web1")
     assert sorted(report(RELEASE / "agent", *labels, "-o", "-").stdout.splitlines()) == FOLDED
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from browser import ROW_HEIGHT, chromium, click, hover, open_page, pixel, point, settle, table_rows  # noqa: F401
+from browser import ROW_HEIGHT, click, hover, pixel, point, settle, table_rows
 from playwright.sync_api import expect
 from support import every, wait_until
 
@@ -80,7 +80,7 @@ SHOP = Tree(
 
 
 @pytest.fixture
-def view(open_page, tmp_path):  # noqa: F811
+def view(open_page, tmp_path):
     def open_tree(tree=SHOP, data=None, **options):
         path = tmp_path / "profile.html"
         path.write_text(tree.page(**data or {}))

@@ -4,10 +4,8 @@ import itertools
 import math
 
 import pytest
-from browser import chromium, click, hover, open_page, pixel, pixels, settle  # noqa: F401
-from saved import pprof, report  # noqa: F401
-
-# ruff: noqa: F811
+from browser import click, hover, pixel, pixels, settle
+from saved import pprof
 
 # Row   0%                                  60%                    100%
 #  1    main

@@ -10,7 +10,7 @@ import pytest
 from cgroups import within
 from profiles import comparable
 from pytest import approx
-from pythons import on, on_all
+from pythons import on
 from support import WORKLOADS, every, run, tool, wait_until_asleep
 
 SCRIPT = WORKLOADS / "waiting.py"
@@ -34,10 +34,15 @@ def record_for_a_second(harness, child, *options):
     return profile, profile.stats["duration_ns"] / 1e9
 
 
-@on_all
+def record_every_way(harness, python):
+    return harness.record_when_ready(harness.ready(python, SCRIPT, "every_way"), "--mode", "off-cpu", "--by", "thread")
+
+
+# This test and the one of `--gil` both read the state of the GIL. Between them they run on every version.
+@on("3.8", "3.11", "3.12", "3.13", "3.14t", "3.15")
 @pytest.mark.python_only
 def test_each_kind_of_wait_is_under_its_line_with_its_time(harness, python):
-    profile = harness.record(python, SCRIPT, "every_way", options=["--mode", "off-cpu", "--by", "thread"])
+    profile = record_every_way(harness, python)
     for key in "sleep", "socket", "lock":
         assert profile.seconds(under(profile, key)) == approx(profile.truth[key]["waited"], rel=0.1), key
         assert profile.seconds(ending_in(under(profile, key), GIL_WAIT)) < 0.02, key
@@ -53,7 +58,7 @@ def test_each_kind_of_wait_is_under_its_line_with_its_time(harness, python):
 @on("system", "3.14")
 def test_a_wait_has_the_mixed_stack_and_no_frame_of_krait(harness, python):
     """Debian's Python is stripped."""
-    profile = harness.record(python, SCRIPT, "every_way", options=["--mode", "off-cpu", "--by", "thread"])
+    profile = record_every_way(harness, python)
     sleep = max(under(profile, "sleep"), key=lambda stack: stack.samples)
     assert sleep.has_in_order("every_way", "clock_nanosleep", "do_nanosleep_[k]", "schedule_[k]")
     assert sleep.frames[-1].name == "__schedule_[k]"
@@ -98,7 +103,6 @@ def test_not_one_wait_goes_missing(harness, python):
 
 
 @on("3.8", "3.12", "3.14t", "3.15")
-@pytest.mark.alone
 def test_in_wall_mode_each_thread_adds_up_to_the_recording(harness, python):
     child = harness.ready(python, SCRIPT, "throughout")
     profile, seconds = record_for_a_second(harness, child, "--mode", "wall")
@@ -282,7 +286,7 @@ def test_idle_threads_cost_the_cpu_mode_nothing(harness, python):
     assert profile.stats["codes_copied"] < 30
 
 
-@on_all
+@on("3.9", "3.10", "3.13t", "3.14", "3.15", "system")
 @pytest.mark.python_only
 def test_gil_keeps_only_the_cpu_time_that_holds_it(harness, python):
     source = "import truth, zlib, os\ndata = os.urandom(1 << 23)\ndef f(): zlib.compress(data)\n"
@@ -317,7 +321,8 @@ def test_pprof_and_the_timeline_distinguish_running_from_waiting(harness, python
     truth = harness.record(python, SCRIPT, "blocks_with_the_gil", options=options).truth
     tags = run(tool("go"), "tool", "pprof", "-tags", "-unit=ms", pprof)
     ms = {value: float(time) for time, value in re.findall(r"([\d.]+)ms \(.*\): (\w+)", tags)}
-    assert ms["sleeping"] >= 400 and ms["running"] >= 100
+    # There are two sleeps of 200 ms. A thread that is preempted on its way into one is runnable for a part of it.
+    assert ms["sleeping"] >= 380 and ms["running"] >= 100
     assert 200 + 80 <= ms["held"] < ms["sleeping"] + ms["running"] + ms.get("runnable", 0) - 190
     slices = [event for event in json.loads(timeline.read_text())["traceEvents"] if event["name"] == OFF_CPU]
     assert sum(event["dur"] for event in slices) / 1e6 >= truth["holding"]["waited"] * 0.9 + 0.19

@@ -12,7 +12,7 @@ DATA = os.urandom(1 << 20)
 
 def callback():
     start = time.thread_time()
-    while time.thread_time() - start < 0.4:
+    while time.thread_time() - start < 0.2:
         zlib.compress(DATA)
     tell("callback", time.thread_time() - start)
 

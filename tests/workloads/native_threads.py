@@ -30,7 +30,7 @@ def called_back():
 
 
 def python_work():
-    spin("python", 0.5)
+    spin("python", 0.2)
 
 
 library = ctypes.CDLL(sys.argv[1])
@@ -45,11 +45,11 @@ if sys.argv[2] == "for good":
 elif sys.argv[2] == "sentinel":
     idle = Job(keeps_state=True)
     library.start_job(ctypes.byref(idle))
-    busy = Job(keeps_state=True, seconds=0.5)
+    busy = Job(keeps_state=True, seconds=0.2)
 else:
     for _ in range(100):
         threading.Thread(target=threading.Event().wait, daemon=True).start()
-    busy = Job(seconds=0.3, callback=Callback(called_back))
+    busy = Job(seconds=0.2, callback=Callback(called_back))
 thread = library.start_job(ctypes.byref(busy))
 python_work()
 library.join_job(thread)

@@ -1,4 +1,4 @@
-"""usage: real_world.py PACKAGE. Does for a second what that package is used for."""
+"""usage: real_world.py PACKAGE. Does for a while what that package is used for."""
 
 import sys
 import time
@@ -86,6 +86,6 @@ def with_pydantic_core():
 job = globals()[f"with_{sys.argv[1]}"]()
 job()
 wait_for_go()
-end = time.thread_time() + 1
+end = time.thread_time() + 0.6
 while time.thread_time() < end:
     job()

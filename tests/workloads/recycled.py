@@ -11,7 +11,7 @@ import time
 from truth import tell
 
 CALLERS = 16
-BODY = "    for _ in range(200000): pass\n"
+BODY = "    for _ in range(100000): pass\n"
 
 
 def compiled(number):
@@ -38,7 +38,7 @@ exec("".join(f"def caller_{i}(function): function()\n" for i in range(CALLERS)),
 gc.freeze()
 addresses = set()
 count = 0
-while time.thread_time() < 1:
+while time.thread_time() < 0.5:
     function = compiled(count)
     addresses.add(id(function.__code__))
     callers[f"caller_{count % CALLERS}"](function)

@@ -16,7 +16,7 @@ import _thread, os, time
 
 def burn(key):
     start = time.thread_time()
-    while time.thread_time() - start < 0.3:
+    while time.thread_time() - start < 0.2:
         for _ in range(2000):
             pass
     os.write(1, b'["%s", %f]\\n' % (key, time.thread_time() - start))

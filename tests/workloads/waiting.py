@@ -53,6 +53,7 @@ def every_way():
     ours, theirs = socket.socketpair()
     lock = threading.Lock()
     lock.acquire()
+    truth.wait_for_go()
     start(releases)
     with measured("sleep"):
         time.sleep(0.2)
