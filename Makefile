@@ -21,11 +21,11 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 
-LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libprotobuf-c libcurl libmicrohttpd ncursesw
+LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libcurl libmicrohttpd ncursesw
 SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -iquote . -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty -ldeflate
+LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__$(ARCH)__ -iquote . -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(ARCH)-linux-gnu
 
@@ -33,9 +33,8 @@ BPF_SOURCES := $(wildcard bpf/*.bpf.c bpf/*/*.bpf.c)
 USER_SOURCES := $(wildcard user/*.c user/*/*.c user/*/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c tests/invariants/*.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
-PROTOCOLS := $(patsubst user/format/%.proto,$(BUILD)/generated/%.pb-c,$(wildcard user/format/*.proto))
 WALKER := $(basename $(basename $(wildcard bpf/python/*.bpf.c))) bpf/unwind/unwind bpf/unwind/rules
-USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(PROTOCOLS:=.o) $(WALKER:%=$(BUILD)/walker/%.o)
+USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(WALKER:%=$(BUILD)/walker/%.o)
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 PROBES := $(patsubst %.c,$(BUILD)/%,$(filter-out %.bpf.c,$(wildcard tests/probes/*.c)))
 VIEWER := user/web/viewer
@@ -72,24 +71,16 @@ $(BUILD)/generated/krait.skel.h: $(BPF_OBJECTS)
 	$(BPFTOOL) gen object $(BUILD)/bpf/krait.o $^
 	$(BPFTOOL) gen skeleton $(BUILD)/bpf/krait.o name krait_bpf > $@
 
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/format/%.proto
-	@mkdir -p $(@D)
-	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
-
 $(BUILD)/generated/viewer.js: $(VIEWER)/scripts.txt $(wildcard $(VIEWER)/*.js)
 	@mkdir -p $(@D)
 	cat $(addprefix $(VIEWER)/,$(shell cat $<)) > $@
-
-$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
-	$(CC) $(CFLAGS) -c $< -o $@
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(EMBEDDED) -MMD -c $< -o $@
 
-# The compiler lists no dependencies on these, since they count as system headers.
+# The compiler lists no dependency on the skeleton, since it counts as a system header.
 $(filter $(BUILD)/user/source/bpf/%,$(USER_OBJECTS)) $(PROBES:=.o): $(BUILD)/generated/krait.skel.h
-$(filter-out $(BUILD)/user/source/bpf/%,$(USER_OBJECTS)): $(PROTOCOLS:=.h)
 $(BUILD)/user/format/html.o: $(VIEWER)/page.html $(VIEWER)/viewer.css $(BUILD)/generated/viewer.js
 $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
 $(BUILD)/user/agent/website.o: $(wildcard user/web/agent/*)

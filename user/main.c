@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include <errno.h>
 #include <fcntl.h>
+#include <jansson.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <string.h>
@@ -103,6 +104,8 @@ int main(int argc, char **argv)
 	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION_BYTES);
 	/* With a lower one the agent would give each window's memory back, and fault it in again for the next. */
 	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+	/* If memory runs out, krait aborts instead of writing JSON that lacks some values. */
+	json_set_alloc_funcs(g_malloc, g_free);
 	status = dispatch(argc, argv, &error);
 	if (status == EXIT_OK && !flush_stdout(&error))
 		status = EXIT_FAILED;

@@ -5,8 +5,9 @@
 
 #include "../invariants/random_profile.h"
 #include "../invariants/stacks.h"
+#include "format/pprof.h"
+#include "format/wire.h"
 #include "import/input.h"
-#include "pprof.pb-c.h"
 #include "saved_profile.h"
 
 #define SEED_BYTES 4096
@@ -21,27 +22,50 @@ void target__run(struct byte_reader input)
 	saved_profile__check(profile, error);
 }
 
-/* As other profilers write it: no kinds of frame, a number for a label, an address without a function. */
+/*
+ * Adds to a profile what only other profilers write: a function without a kind, an address without a function, a number
+ * for a label, and lists that are not packed. Huge numbers need a seed, since no small mutation makes a number longer.
+ */
 static void seed_foreign(const uint8_t *bytes, size_t size, bool has_huge_numbers)
 {
-	Pprof__Profile *file = pprof__profile__unpack(NULL, size, bytes);
-	uint8_t packed[SEED_BYTES];
+	enum {
+		NAMED = 1000,
+		UNNAMED
+	};
+	g_autoptr(GString) file = g_string_new_len((const char *)bytes, (gssize)size);
+	size_t outer = wire__begin(file, PROFILE_FUNCTION), inner;
 
-	for (size_t i = 0; i < file->n_functions; i++)
-		file->functions[i]->kind = 0;
-	for (size_t i = 0; i < file->samples[0]->n_labels; i++) {
-		file->samples[0]->labels[i]->text = 0;
-		file->samples[0]->labels[i]->number = 7;
+	wire__number(file, PPROF_ID, NAMED);
+	wire__number(file, FUNCTION_SYSTEM_NAME, 1);
+	wire__end(file, outer);
+	for (unsigned id = NAMED; id <= UNNAMED; id++) {
+		outer = wire__begin(file, PROFILE_LOCATION);
+		wire__number(file, PPROF_ID, id);
+		wire__number(file, LOCATION_MAPPING, 1);
+		if (id == NAMED) {
+			inner = wire__begin(file, LOCATION_LINE);
+			wire__number(file, LINE_FUNCTION, NAMED);
+			wire__number(file, LINE_NUMBER, has_huge_numbers ? UINT64_MAX : 7);
+			wire__end(file, inner);
+		}
+		wire__end(file, outer);
 	}
-	/* No small change makes a number longer, since the lengths around it would have to change too. */
-	if (has_huge_numbers) {
-		file->period = file->samples[0]->values[file->samples[0]->n_values - 1] = INT64_MAX;
-		file->locations[1]->lines[0]->line = file->time_ns = file->duration_ns = -1;
+	outer = wire__begin(file, PROFILE_SAMPLE);
+	wire__number(file, SAMPLE_LOCATIONS, NAMED);
+	wire__number(file, SAMPLE_LOCATIONS, UNNAMED);
+	for (struct wire_field field = {.rest = {bytes, bytes + size}}; wire__next_field(&field);) {
+		if (field.number == PROFILE_SAMPLE_TYPE)
+			wire__number(file, SAMPLE_VALUES, has_huge_numbers ? INT64_MAX : 1000);
 	}
-	file->locations[0]->n_lines--;
-	fuzz__seed(packed, pprof__profile__pack(file, packed));
-	file->locations[0]->n_lines++;
-	pprof__profile__free_unpacked(file, NULL);
+	inner = wire__begin(file, SAMPLE_LABEL);
+	wire__number(file, LABEL_KEY, 1);
+	wire__number(file, LABEL_NUMBER, 7);
+	wire__end(file, inner);
+	wire__end(file, outer);
+	wire__number(file, PROFILE_PERIOD, has_huge_numbers ? INT64_MAX : 0);
+	wire__number(file, PROFILE_TIME, has_huge_numbers ? UINT64_MAX : 0);
+	wire__number(file, PROFILE_DURATION, has_huge_numbers ? UINT64_MAX : 0);
+	fuzz__seed(file->str, file->len);
 }
 
 void target__prepare(void)

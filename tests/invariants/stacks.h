@@ -15,10 +15,3 @@ struct profile *stacks__read(const void *bytes, size_t size, GError **error);
 
 /* Writes a profile and reads that. Returns NULL if it is refused. */
 struct profile *stacks__through(const struct profile *profile, format_writer *write);
-
-static inline void stacks__free(struct profile **profile)
-{
-	profile__free(*profile);
-}
-
-#define auto_free_profile __attribute__((cleanup(stacks__free)))

@@ -82,7 +82,7 @@ TEST(pprof_gives_back_stacks_and_names_of_every_length)
 PROPERTY(folded_text_gives_back_every_stack_with_its_kinds_and_lines, 100)
 {
 	auto_free_profile struct profile *profile = some_profile(random);
-	auto_free_profile struct profile *shown = views__by_text(profile);
+	auto_free_profile struct profile *shown = views__add(NULL, profile, (struct view_options){0});
 	auto_free_profile struct profile *read = stacks__through(profile, folded__write);
 	g_autofree char *expected = stacks__describe(shown);
 
@@ -202,12 +202,7 @@ PROPERTY(self_shares_in_the_table_make_a_whole, 100)
 	assert_true(ABS(percent - 100) <= 0.05 * g_strv_length(rows));
 }
 
-static int refuse(G_GNUC_UNUSED const struct profile *profile, G_GNUC_UNUSED FILE *stream)
-{
-	return -1;
-}
-
-TEST(encoding_tells_its_limit_from_a_lack_of_memory)
+TEST(encoding_stops_at_its_limit)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	struct profile *profile = some_profile(random);
@@ -216,8 +211,5 @@ TEST(encoding_tells_its_limit_from_a_lack_of_memory)
 
 	assert_non_null(fitting);
 	assert_null(format__encode(profile, folded__write, strlen(text) - 1));
-	assert_int_equal(errno, EFBIG);
-	assert_null(format__encode(profile, refuse, SIZE_MAX));
-	assert_int_equal(errno, ENOMEM);
 	profile__free(profile);
 }

@@ -74,7 +74,7 @@ static json_t *written(const struct profile *profile, format_writer *write)
 	FILE *stream = tmpfile();
 	json_t *data;
 
-	assert_int_equal(write(profile, stream), 0);
+	write(profile, stream);
 	assert_int_equal(fseek(stream, 0, SEEK_SET), 0);
 	data = json_loadf(stream, 0, NULL);
 	fclose(stream);
@@ -141,18 +141,19 @@ TEST(what_was_dropped_is_said)
 {
 	struct profile *profile = new_profile(SAMPLE_TYPE_CPU);
 	g_autoptr(GPtrArray) paths = g_ptr_array_new();
-	int status, saved = dup(STDERR_FILENO);
+	int saved = dup(STDERR_FILENO);
+	bool is_written;
 	struct destinations *destinations;
 	FILE *said = tmpfile();
 	char text[BUFSIZ] = "";
 
 	g_ptr_array_add(paths, "/dev/null");
-	destinations = destinations__open(paths, "trace", &status);
+	destinations = destinations__open(paths, "trace", false, NULL);
 	profile->timeline->dropped = 3;
 	dup2(fileno(said), STDERR_FILENO);
-	status = destinations__write(destinations, profile);
+	is_written = destinations__write(destinations, profile);
 	dup2(saved, STDERR_FILENO);
-	assert_int_equal(status, 0);
+	assert_true(is_written);
 	assert_true(pread(fileno(said), text, sizeof(text) - 1, 0) > 0);
 	assert_non_null(strstr(text, "/dev/null lacks 3 events"));
 	close(saved);

@@ -85,12 +85,11 @@ PROPERTY(services_divide_the_total, 100)
 
 PROPERTY(views_keep_the_total, 100)
 {
-	struct profile *(*const views[])(const struct profile *) = {views__by_text, views__by_function,
-								    views__python_level};
+	const struct view_options views[] = {{0}, {.drop_lines = true}, {.drop_native = true}};
 	auto_free_profile struct profile *profile = random_profile(random, SAMPLES);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(views); i++) {
-		auto_free_profile struct profile *view = views[i](profile);
+		auto_free_profile struct profile *view = views__add(NULL, profile, views[i]);
 
 		assert_sound(faults__of_profile(view));
 		assert_int_equal(view->total, profile->total);

@@ -15,14 +15,14 @@
 static int run(const struct request *request, GError **error)
 {
 	uint64_t delay_ns = request->duration_ns ?: request->target.command ? LAUNCH_DELAY_NS : 0;
-	struct output *output = output__open(request->dump_path);
-	struct target *target = output ? target__open(&request->target, output__is_stdout(output), error) : NULL;
+	struct output *output = output__open(request->dump_path, error);
+	struct target *target = output ? target__open(&request->target, output->is_stdout, error) : NULL;
 	struct recording_options options = request->session;
 	struct session *session;
 	int status = EXIT_FAILED;
 
 	options.rate_hz = RATE_HZ;
-	options.writes_files = output && output__is_file(output);
+	options.writes_files = output && output->is_file;
 	options.mode = &thread_dump_collector;
 	options.labels = request->labels;
 	session = target ? session__open(target, &options, error) : NULL;
@@ -30,8 +30,8 @@ static int run(const struct request *request, GError **error)
 		if (!session->profile->total)
 			error__set(error, "`krait ps` lists the Python processes, and says which are not supported",
 				   "no threads: no Python process that krait can read is running");
-		else if (!output__write(output, request->dumps_json ? threads__write_json : threads__write_text,
-					session->profile))
+		else if (output__write(output, request->dumps_json ? threads__write_json : threads__write_text,
+				       session->profile, error))
 			status = EXIT_OK;
 		status = session__finish_target(session) ?: status;
 	}

@@ -21,13 +21,13 @@ static bool write_samples(const struct session *session, struct destinations *de
 	summary__print(session);
 	if (session->options.cython_events)
 		trace_summary__warn(session);
-	return !destinations__write(destinations, session->profile);
+	return destinations__write(destinations, session->profile);
 }
 
 /* A table on stdout can be long, so in that case the summary is printed after it. */
 static bool write_calls(const struct session *session, struct destinations *destinations, G_GNUC_UNUSED GError **error)
 {
-	bool has_table = destinations__print_table(destinations), is_written;
+	bool has_table = destinations->print_table, is_written;
 
 	if (!session->profile->calls->functions->len) {
 		trace_summary__explain_empty(session);
@@ -35,18 +35,26 @@ static bool write_calls(const struct session *session, struct destinations *dest
 	}
 	if (!has_table)
 		trace_summary__print(session, true);
-	is_written = !destinations__write(destinations, session->profile);
+	is_written = destinations__write(destinations, session->profile);
 	if (has_table)
 		trace_summary__print(session, false);
 	return is_written;
 }
 
+static void write_stats(const void *session, FILE *stream)
+{
+	summary__write_stats(session, stream);
+}
+
 static int write_results(const struct session *session, struct destinations *destinations, struct output *stats,
 			 GError **error)
 {
-	bool failed = stats && output__write(stats, summary__write_stats, session);
+	g_autoptr(GError) stats_error = NULL;
+	bool failed = stats && !output__write(stats, write_stats, session, &stats_error);
 	bool is_written = (session->profile->calls ? write_calls : write_samples)(session, destinations, error);
 
+	if (failed)
+		error__print(stats_error);
 	return is_written && !failed ? EXIT_OK : EXIT_FAILED;
 }
 
@@ -58,24 +66,21 @@ int record__run(const struct request *request, GError **error)
 	struct target *target = NULL;
 	struct output *stats = NULL;
 	g_autofree char *rate = NULL;
-	int status;
-	struct destinations *destinations = (is_trace ? destinations__open_for_calls
-						      : destinations__open)(request->outputs, request->format, &status);
+	struct destinations *destinations = destinations__open(request->outputs, request->format, is_trace, error);
+	int status = EXIT_FAILED;
 
 	if (!destinations)
-		return status;
-	status = EXIT_FAILED;
-	if (request->stats_path && !(stats = output__open(request->stats_path)))
+		return (*error)->code == EINVAL ? EXIT_WRONG_CALL : EXIT_FAILED;
+	if (request->stats_path && !(stats = output__open(request->stats_path, error)))
 		goto out;
-	if (stats && destinations__refuse_clash(destinations, stats)) {
+	if (stats && !destinations__check_distinct(destinations, stats, error)) {
 		status = EXIT_WRONG_CALL;
 		goto out;
 	}
-	target = target__open(&request->target,
-			      destinations__use_stdout(destinations) || (stats && output__is_stdout(stats)), error);
+	target = target__open(&request->target, destinations->use_stdout || (stats && stats->is_stdout), error);
 	options.show_progress = true;
-	options.writes_files = destinations__have_files(destinations) || (stats && output__is_file(stats));
-	options.keep_timeline = destinations__need_timeline(destinations);
+	options.writes_files = destinations->have_files || (stats && stats->is_file);
+	options.keep_timeline = destinations->need_timeline;
 	if (!target || !(session = session__open(target, &options, error)))
 		goto out;
 	rate = options.mode->needs & SOURCE_TICKS ? g_strdup_printf(" at %u Hz", options.rate_hz) : NULL;

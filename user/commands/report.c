@@ -13,15 +13,15 @@ static bool has_base(const struct report_request *report)
 	return report->base.paths->len || report->base.since || report->base.until;
 }
 
-static bool prepare_side(struct request *request, bool is_base, GDateTime *now, GError **error)
+static bool prepare_input(struct request *request, bool is_base, GDateTime *now, GError **error)
 {
 	struct report_request *report = &request->report;
 	const struct input_request *input = is_base ? &report->base : &report->main;
-	struct report_side *side = is_base ? &report->base_side : &report->main_side;
-	struct archive_query *query = &side->query;
+	struct report_input *prepared = is_base ? &report->base_input : &report->main_input;
+	struct archive_query *query = &prepared->query;
 
-	side->is_base = is_base;
-	side->paths = (const char *const *)(input->paths->len ? input->paths : report->main.paths)->pdata;
+	prepared->is_base = is_base;
+	prepared->paths = (const char *const *)(input->paths->len ? input->paths : report->main.paths)->pdata;
 	*query = (struct archive_query){
 		.selection = {.service = report->service,
 			      .labels = (const char *const *)report->labels->pdata,
@@ -56,27 +56,25 @@ static bool prepare(struct request *request, GError **error)
 	if (!report->main.paths->len)
 		return error__set(error, "name a profile, or the agent's directory; `krait report --help` has examples",
 				  "nothing to report on");
-	return prepare_side(request, false, now, error) && prepare_side(request, true, now, error) &&
-	       (!shares_paths || !report_side__divide(&report->main_side, &report->base_side)) &&
-	       !report_side__check_range(&report->main_side) && !report_side__check_range(&report->base_side);
+	return prepare_input(request, false, now, error) && prepare_input(request, true, now, error) &&
+	       (!shares_paths || report_input__divide(&report->main_input, &report->base_input, error)) &&
+	       report_input__check_range(&report->main_input, error) &&
+	       report_input__check_range(&report->base_input, error);
 }
 
-static int run(const struct request *request, G_GNUC_UNUSED GError **error)
+static int run(const struct request *request, GError **error)
 {
 	const struct report_request *report = &request->report;
-	struct report_side main_side = report->main_side, base_side = report->base_side;
+	struct report_input main_input = report->main_input, base_input = report->base_input;
 	struct destinations *destinations;
 	int status;
 
 	output__ignore_signals();
-	destinations = destinations__open(request->outputs, request->format, &status);
+	destinations = destinations__open(request->outputs, request->format, false, error);
 	if (!destinations)
-		return status;
-	privileges__keep_for(destinations__have_files(destinations) ? NEED_OUTPUT_FILES : 0);
-	if (has_base(report) && destinations__refuse_comparison(destinations))
-		status = EXIT_WRONG_CALL;
-	else
-		status = report__write(destinations, &main_side, has_base(report) ? &base_side : NULL, report->basis);
+		return (*error)->code == EINVAL ? EXIT_WRONG_CALL : EXIT_FAILED;
+	privileges__keep_for(destinations->have_files ? NEED_OUTPUT_FILES : 0);
+	status = report__write(destinations, &main_input, has_base(report) ? &base_input : NULL, report->basis, error);
 	destinations__free(destinations);
 	return status;
 }

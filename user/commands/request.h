@@ -4,7 +4,7 @@
 
 #include "agent/agent.h"
 #include "commands/options.h"
-#include "report/side.h"
+#include "report/report_input.h"
 #include "session/session.h"
 #include "top/functions.h"
 
@@ -25,8 +25,8 @@ struct report_request {
 	bool has_sample_type;
 	enum sample_type sample_type;
 	uint64_t default_period_ns;
-	struct report_side main_side; /* the command's prepare() fills in these two */
-	struct report_side base_side;
+	struct report_input main_input; /* the command's prepare() fills in these two */
+	struct report_input base_input;
 };
 
 struct top_request {

@@ -22,11 +22,13 @@ static bool prepare(struct request *request, GError **error)
 static void save(const struct profile *profile)
 {
 	g_autoptr(GPtrArray) no_paths = g_ptr_array_new();
-	int status;
-	struct destinations *destinations = destinations__open(no_paths, NULL, &status);
+	g_autoptr(GError) error = NULL;
+	struct destinations *destinations = destinations__open(no_paths, NULL, false, &error);
 
 	if (destinations)
 		destinations__write(destinations, profile);
+	else
+		error__print(error);
 	destinations__free(destinations);
 }
 

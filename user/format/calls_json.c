@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* A trace's functions, as JSON. */
-#include <errno.h>
-#include <jansson.h>
-
 #include "format/format.h"
+#include "format/json.h"
 #include "profile/calls.h"
-#include "profile/filter.h"
 
 static json_t *callers_of(const struct profile *profile, const struct called_function *function)
 {
@@ -37,9 +34,9 @@ static json_t *histogram_of(const struct called_function *function)
 	return list;
 }
 
-static json_t *quantile_of(const struct called_function *function, double share)
+static json_t *quantile_of(const struct called_function *function, double fraction)
 {
-	return function->histogram->len ? json_integer((json_int_t)called_function__quantile_ns(function, share))
+	return function->histogram->len ? json_integer((json_int_t)called_function__quantile_ns(function, fraction))
 					: json_null();
 }
 
@@ -56,22 +53,16 @@ static json_t *row_of(const struct profile *profile, const struct called_functio
 			 callers_of(profile, function), "histogram", histogram_of(function));
 }
 
-int calls_json__write(const struct profile *profile, FILE *stream)
+void calls_json__write(const struct profile *profile, FILE *stream)
 {
 	const struct calls *calls = profile->calls;
-	json_t *functions = json_array(), *whole;
-	int failed = 0;
+	json_t *functions = json_array();
+	json_t *whole =
+		json_pack("{ss sI sI so}", "title", profile->title, "duration_ns", (json_int_t)profile->duration_ns,
+			  "probe_cost_ns", (json_int_t)calls__probe_cost_ns(calls), "functions", functions);
 
 	for (unsigned i = 0; i < calls->functions->len; i++)
-		failed |= json_array_append_new(
-			functions, row_of(profile, &g_array_index(calls->functions, struct called_function, i)));
-	whole = json_pack("{ss sI sI so}", "title", profile->title, "duration_ns", (json_int_t)profile->duration_ns,
-			  "probe_cost_ns", (json_int_t)calls__probe_cost_ns(calls), "functions", functions);
-	if (profile->filter)
-		failed |= json_object_update_new(whole, json_pack("{ss sf}", "filter", profile->filter,
-								  "share_of_whole", filter__share(profile)));
-	json_dumpf(whole, stream, JSON_INDENT(1));
-	fputc('\n', stream);
-	json_decref(whole);
-	return failed || !whole ? -ENOMEM : 0;
+		json_array_append_new(functions,
+				      row_of(profile, &g_array_index(calls->functions, struct called_function, i)));
+	json__write(stream, "", json__add_filter(whole, profile), JSON_INDENT(1), "\n");
 }

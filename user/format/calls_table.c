@@ -9,14 +9,14 @@
 #define TOP_CALLERS 3
 #define BAR_WIDTH 40
 
-/* The columns before a function's name. */
+/* The width of the columns before a function's name. */
 #define INDENT "%62s"
 
 struct duration_text {
 	char text[16];
 };
 
-/* Three digits, or more of seconds. */
+/* Formats a duration with three significant digits, or with more from 1,000 seconds on. */
 static struct duration_text duration(uint64_t ns)
 {
 	static const char *const units[] = {"ns", "us", "ms", "s"};
@@ -26,17 +26,14 @@ static struct duration_text duration(uint64_t ns)
 
 	for (; value >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
 		value /= 1000;
-	g_snprintf(result.text, sizeof(result.text), "%.*f %s",
-		   !unit || value >= 99.95 ? 0
-		   : value >= 9.995        ? 1
-					   : 2,
-		   value, units[unit]);
+	g_snprintf(result.text, sizeof(result.text), "%.*f %s", unit ? (value < 99.95) + (value < 9.995) : 0, value,
+		   units[unit]);
 	return result;
 }
 
-static struct duration_text quantile(const struct called_function *function, double share)
+static struct duration_text quantile(const struct called_function *function, double fraction)
 {
-	return function->histogram->len ? duration(called_function__quantile_ns(function, share))
+	return function->histogram->len ? duration(called_function__quantile_ns(function, fraction))
 					: (struct duration_text){"-"};
 }
 
@@ -51,7 +48,7 @@ static void write_callers(const struct profile *profile, const struct called_fun
 	}
 }
 
-/* A row for each power of two. */
+/* Writes a row for each power of two of nanoseconds. */
 static void write_histogram(const struct called_function *function, FILE *stream)
 {
 	uint64_t counts[64] = {0}, most = 0;
@@ -112,7 +109,7 @@ char *calls_table__probe_cost(const struct profile *profile)
 			       calls->has_slow_probes ? "; this Python has no place for a cheap probe" : "");
 }
 
-int calls_table__write(const struct profile *profile, FILE *stream)
+void calls_table__write(const struct profile *profile, FILE *stream)
 {
 	const GArray *functions = profile->calls->functions;
 	g_autofree char *cost = calls_table__probe_cost(profile);
@@ -130,5 +127,4 @@ int calls_table__write(const struct profile *profile, FILE *stream)
 		if (profile->calls->show_histograms)
 			write_histogram(function, stream);
 	}
-	return 0;
 }

@@ -5,7 +5,7 @@
 #include "profile/filter.h"
 #include "util/clock.h"
 
-/* In cores, four decimals tell one sample in a minute at 99 Hz from none. */
+/* One sample a minute at 99 Hz is 0.0002 cores, so amounts need four decimals. */
 #define AMOUNT_FORMAT ".4f"
 #define SHARE_FORMAT ".2f%%"
 
@@ -66,8 +66,9 @@ static void write_line(const char *lead, const char *text, FILE *stream)
 void changes__write_top(const struct profile *profile, FILE *stream, unsigned rows)
 {
 	g_autofree char *filter = filter__describe(profile), *base_filter = filter__describe(profile->base);
+	g_autofree char *basis = comparison__describe(profile);
 
-	fprintf(stream, "%s, %s", profile->title, comparison__describe(profile));
+	fprintf(stream, "%s, %s", profile->title, basis);
 	if (profile->basis != BASIS_SHARES) {
 		fputs(": ", stream);
 		write_total(profile, profile, stream);

@@ -16,7 +16,7 @@ static char *frame_text(const struct profile *profile, uint32_t index)
 	return g_string_free(text, FALSE);
 }
 
-/* In the unit of the profile's own counts. */
+/* Returns the base's count, scaled to the unit of the profile's own counts. */
 static double base_count(const struct profile *profile, uint32_t node)
 {
 	return (double)profile__node(profile->base, node)->self * comparison__scale(profile, profile->base) /
@@ -36,7 +36,7 @@ static void write_lines(const struct profile *profile, FILE *stream)
 		g_ptr_array_set_size(stack, 0);
 		for (uint32_t node = leaf; node != NO_NODE; node = profile__node(profile, node)->parent)
 			g_ptr_array_add(stack, texts->pdata[profile__node(profile, node)->frame]);
-		/* Or the line would be read as a comment. */
+		/* A space keeps the line from being read as a comment. */
 		if (*encoding__skip_mark(stack->pdata[stack->len - 1]) == '#')
 			fputc_unlocked(' ', stream);
 		for (unsigned i = stack->len; i-- > 0;) {
@@ -49,11 +49,10 @@ static void write_lines(const struct profile *profile, FILE *stream)
 	}
 }
 
-int folded__write(const struct profile *profile, FILE *stream)
+void folded__write(const struct profile *profile, FILE *stream)
 {
-	struct profile *shown = profile->base ? NULL : views__by_text(profile);
+	auto_free_profile struct profile *view =
+		profile->base ? NULL : views__add(NULL, profile, (struct view_options){0});
 
-	write_lines(shown ? shown : profile, stream);
-	profile__free(shown);
-	return 0;
+	write_lines(view ?: profile, stream);
 }

@@ -5,42 +5,17 @@
 #include <string.h>
 
 const struct format formats[] = {
-	{.name = "html",
-	 .ending = ".html",
-	 .description = "a flame graph in one self-contained page",
-	 .write = html__write,
-	 .shows_base = TRUE},
-	{.name = "folded",
-	 .ending = ".folded",
-	 .description = "a line per stack, with its number of samples",
-	 .write = folded__write,
-	 .shows_base = TRUE},
-	{.name = "pprof",
-	 .ending = ".pb.gz",
-	 .description = "for `go tool pprof` and profiling servers",
-	 .write = pprof__write,
-	 .is_binary = TRUE,
-	 .keeps_labels = TRUE},
-	{.name = "speedscope",
-	 .ending = ".speedscope.json",
-	 .description = "each thread in time order, for speedscope",
-	 .write = speedscope__write,
-	 .needs_timeline = TRUE},
-	{.name = "trace",
-	 .ending = ".trace.json",
-	 .description = "each thread in time order, as Chrome trace events for Perfetto",
-	 .write = trace_events__write,
-	 .needs_timeline = TRUE},
-	{.name = "text",
-	 .ending = ".txt",
-	 .description = "a table of functions by self and total time",
-	 .write = table__write,
-	 .shows_base = TRUE},
-	{.name = "json",
-	 .ending = ".json",
-	 .description = "that table with all callers and histograms, as JSON",
-	 .write = calls_json__write,
-	 .needs_calls = TRUE},
+	{"html", ".html", "a flame graph in one self-contained page", html__write, .shows_base = true},
+	{"folded", ".folded", "a line per stack, with its number of samples", folded__write, .shows_base = true},
+	{"pprof", ".pb.gz", "for `go tool pprof` and profiling servers", pprof__write, .is_binary = true,
+	 .keeps_labels = true},
+	{"speedscope", ".speedscope.json", "each thread in time order, for speedscope", speedscope__write,
+	 .needs_timeline = true},
+	{"trace", ".trace.json", "each thread in time order, as Chrome trace events for Perfetto", trace_events__write,
+	 .needs_timeline = true},
+	{"text", ".txt", "a table of functions by self and total time", table__write, .shows_base = true},
+	{"json", ".json", "that table with all callers and histograms, as JSON", calls_json__write,
+	 .needs_calls = true},
 	{0},
 };
 
@@ -87,13 +62,11 @@ GBytes *format__encode(const struct profile *profile, format_writer *write, size
 	g_autoptr(GString) bytes = g_string_new(NULL);
 	struct buffer buffer = {.bytes = bytes, .limit = limit};
 	FILE *stream = fopencookie(&buffer, "w", (cookie_io_functions_t){.write = append});
-	bool failed;
 
 	if (!stream)
-		return NULL;
-	failed = write(profile, stream) || ferror(stream);
-	if (!fclose(stream) && !failed)
-		return g_string_free_to_bytes(g_steal_pointer(&bytes));
-	errno = buffer.is_full ? EFBIG : ENOMEM;
-	return NULL;
+		g_error("out of memory");
+	write(profile, stream);
+	fclose(stream);
+	errno = EFBIG;
+	return buffer.is_full ? NULL : g_string_free_to_bytes(g_steal_pointer(&bytes));
 }

@@ -1,77 +1,47 @@
 /* SPDX-License-Identifier: MIT */
 #include "format/gzip.h"
 
-#include <libdeflate.h>
-#include <stdbool.h>
 #include <string.h>
-#include <zlib.h>
 
 #define WINDOW_BITS_FOR_GZIP (MAX_WBITS + 16)
 #define MEMORY_LEVEL 8 /* zlib's default */
 
-/* Kept, since a new one's pages are a quarter of the cost of compressing a window of the agent. */
-static GPrivate quick_compressor = G_PRIVATE_INIT((GDestroyNotify)libdeflate_free_compressor);
-
-/* libdeflate takes half of zlib's time, but only what is whole in memory. */
-static GBytes *compress_whole(const void *bytes, size_t size, enum gzip_effort effort)
+void gzip__begin(z_stream *gzip, enum gzip_effort effort)
 {
-	struct libdeflate_compressor *compressor = effort == GZIP_QUICK ? g_private_get(&quick_compressor) : NULL;
-	size_t room;
-	void *compressed;
-
-	if (!compressor && !(compressor = libdeflate_alloc_compressor(effort)))
+	*gzip = (z_stream){0};
+	if (deflateInit2(gzip, effort, Z_DEFLATED, WINDOW_BITS_FOR_GZIP, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
 		g_error("out of memory");
-	room = libdeflate_gzip_compress_bound(compressor, size);
-	compressed = g_malloc(room);
-	size = libdeflate_gzip_compress(compressor, bytes, size, compressed, room);
-	if (effort == GZIP_QUICK)
-		g_private_set(&quick_compressor, compressor);
-	else
-		libdeflate_free_compressor(compressor);
-	return g_bytes_new_take(g_realloc(compressed, size), size);
 }
 
-static void compress_part(struct gzip_writer *writer, const void *bytes, size_t size, int flush)
+void gzip__write(z_stream *gzip, FILE *stream, const void *bytes, size_t size, bool is_last)
 {
 	uint8_t compressed[BUFSIZ];
 
-	writer->zlib->next_in = (uint8_t *)bytes;
-	writer->zlib->avail_in = size;
+	gzip->next_in = (uint8_t *)bytes;
+	gzip->avail_in = size;
 	do {
-		writer->zlib->next_out = compressed;
-		writer->zlib->avail_out = sizeof(compressed);
-		deflate(writer->zlib, flush);
-		fwrite(compressed, 1, sizeof(compressed) - writer->zlib->avail_out, writer->stream);
-	} while (!writer->zlib->avail_out);
-}
-
-void gzip_writer__add(struct gzip_writer *writer, const void *bytes, size_t size)
-{
-	if (!writer->zlib) {
-		writer->zlib = g_new0(z_stream, 1);
-		if (deflateInit2(writer->zlib, writer->effort, Z_DEFLATED, WINDOW_BITS_FOR_GZIP, MEMORY_LEVEL,
-				 Z_DEFAULT_STRATEGY) != Z_OK)
-			g_error("out of memory");
-	}
-	compress_part(writer, bytes, size, Z_NO_FLUSH);
-}
-
-void gzip_writer__finish(struct gzip_writer *writer, const void *bytes, size_t size)
-{
-	if (writer->zlib) {
-		compress_part(writer, bytes, size, Z_FINISH);
-		deflateEnd(writer->zlib);
-		g_clear_pointer(&writer->zlib, g_free);
-	} else {
-		g_autoptr(GBytes) whole = compress_whole(bytes, size, writer->effort);
-
-		fwrite(g_bytes_get_data(whole, NULL), 1, g_bytes_get_size(whole), writer->stream);
-	}
+		gzip->next_out = compressed;
+		gzip->avail_out = sizeof(compressed);
+		deflate(gzip, is_last ? Z_FINISH : Z_NO_FLUSH);
+		fwrite(compressed, 1, sizeof(compressed) - gzip->avail_out, stream);
+	} while (!gzip->avail_out);
+	if (is_last)
+		deflateEnd(gzip);
 }
 
 GBytes *gzip__compress(GBytes *plain)
 {
-	return compress_whole(g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), GZIP_THOROUGH);
+	z_stream gzip;
+	uint8_t *compressed;
+
+	gzip__begin(&gzip, GZIP_THOROUGH);
+	gzip.next_in = (uint8_t *)g_bytes_get_data(plain, NULL);
+	gzip.avail_in = g_bytes_get_size(plain);
+	gzip.avail_out = deflateBound(&gzip, gzip.avail_in);
+	gzip.next_out = compressed = g_malloc(gzip.avail_out);
+	deflate(&gzip, Z_FINISH);
+	deflateEnd(&gzip);
+	return g_bytes_new_take(g_realloc(compressed, gzip.total_out), gzip.total_out);
 }
 
 uint32_t gzip__plain_size(GBytes *gzipped)

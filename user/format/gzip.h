@@ -1,34 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/* gzip. Like GLib's own allocations, it does not go on without memory. */
+/* gzip compression. Like GLib's own allocations, it aborts if memory runs out. */
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <zlib.h>
 
-/* Levels. For a profile, the quick one takes half the time and a tenth more room. */
+/* zlib's levels. For a profile, the quick one takes less than half the time and a tenth more space. */
 enum gzip_effort {
 	GZIP_QUICK = 1,
 	GZIP_THOROUGH = 6,
 };
 
-/* Compresses into the stream, whose errors are left for the caller to find. Set the first two members to begin. */
-struct gzip_writer {
-	FILE *stream;
-	enum gzip_effort effort;
-	struct z_stream_s *zlib;
-};
+void gzip__begin(z_stream *gzip, enum gzip_effort effort);
 
-void gzip_writer__add(struct gzip_writer *writer, const void *bytes, size_t size);
+/* Compresses the bytes into the stream, and leaves errors on that. The call with `is_last` frees what `gzip` holds. */
+void gzip__write(z_stream *gzip, FILE *stream, const void *bytes, size_t size, bool is_last);
 
-/* Adds the last bytes, and leaves the stream open. It is quickest if they are the only ones. */
-void gzip_writer__finish(struct gzip_writer *writer, const void *bytes, size_t size);
-
-/* The rest is for what is whole in memory. */
 GBytes *gzip__compress(GBytes *plain);
 
-/* What the stream says of itself. */
+/* Returns the uncompressed size that the stream claims in its trailer. */
 uint32_t gzip__plain_size(GBytes *gzipped);
 
-/* Returns NULL unless it is one sound stream, of `limit` bytes at most. */
+/* Returns NULL unless the input is exactly one undamaged stream of at most `limit` bytes. */
 GBytes *gzip__expand(GBytes *gzipped, size_t limit);

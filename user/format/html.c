@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The flame graph: the viewer's files and the profile as JSON, in one page. */
-#include <errno.h>
-#include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -16,13 +14,14 @@ EMBED(viewer_page, "page.html");
 EMBED(viewer_style, "viewer.css");
 EMBED(viewer_script, "viewer.js");
 
-/* As in comparison.js. */
+/* A comparison's amounts are sent as whole billionths of its unit. comparison.js has the same constant. */
 #define PARTS_PER_UNIT 1e9
 
-/* Frees `value`. */
+/* Adds an entry to the page's header, unless `value` is NULL. Frees `value`. */
 static void add_fact(json_t *facts, const char *name, char *value)
 {
-	json_array_append_new(facts, json_pack("[ss]", name, value));
+	if (value)
+		json_array_append_new(facts, json_pack("[ss]", name, value));
 	g_free(value);
 }
 
@@ -51,25 +50,20 @@ static json_t *facts_of(const struct profile *profile)
 
 	if (profile->host && *profile->host)
 		add_fact(facts, "Host", g_strdup(profile->host));
-	if (profile->sample_type == SAMPLE_TYPE_WALL || profile->sample_type == SAMPLE_TYPE_OFF_CPU)
-		add_fact(facts, "Shows",
-			 g_strdup(profile->sample_type == SAMPLE_TYPE_WALL ? "Wall time of each thread"
-									   : "Time off the CPU"));
+	add_fact(facts, "Shows", g_strdup(profile__type(profile)->caption));
 	if (profile->base) {
-		add_fact(facts, "Compared", g_strdup(comparison__describe(profile)));
+		add_fact(facts, "Compared", comparison__describe(profile));
 		add_fact(facts, "Base", side_text(profile, profile->base));
 		add_fact(facts, "Now", side_text(profile, profile));
-		if (comparison__caveat(profile))
-			add_fact(facts, "Note", g_strdup(comparison__caveat(profile)));
+		add_fact(facts, "Note", g_strdup(comparison__caveat(profile)));
 		return facts;
 	}
-	if (profile->filter)
-		add_fact(facts, "Filter", filter__describe(profile));
+	add_fact(facts, "Filter", filter__describe(profile));
 	if (profile->start_ns)
 		add_fact(facts, "Recorded", date_of(profile->start_ns));
 	if (profile->duration_ns)
 		add_fact(facts, "Duration", g_strdup_printf("%.1f s", seconds_of(profile->duration_ns)));
-	if (profile__counts_samples(profile) && profile->period)
+	if (profile__counts_samples(profile) && profile->period && profile__type(profile)->unit == &unit_of_time)
 		add_fact(facts, "Rate", g_strdup_printf("%.0f Hz", 1 / seconds_of(profile->period)));
 	return facts;
 }
@@ -102,7 +96,7 @@ static json_t *frames_of(const struct profile *profile)
 	return list;
 }
 
-/* Nothing is rounded to 0. */
+/* An amount that is not 0 is at least one part, so that its stack stays in the graph. */
 static json_int_t parts_of(const struct profile *profile, const struct profile *side, uint32_t node)
 {
 	double parts = (double)profile__node(side, node)->self * comparison__scale(profile, side) * PARTS_PER_UNIT;
@@ -110,33 +104,24 @@ static json_int_t parts_of(const struct profile *profile, const struct profile *
 	return parts > 0 ? (json_int_t)CLAMP(parts + 0.5, 1, (double)INT64_MAX / 4) : 0;
 }
 
-static void add_comparison(json_t *data, const struct profile *profile)
-{
-	json_t *nodes = json_object_get(data, "nodes"), *sums = json_array(), *bases = json_array();
-
-	for (uint32_t i = 0; i < profile->nodes->len; i++) {
-		json_int_t base = parts_of(profile, profile->base, i);
-
-		json_array_append_new(sums, json_integer(base + parts_of(profile, profile, i)));
-		json_array_append_new(bases, json_integer(base));
-	}
-	json_object_set_new(nodes, "self", sums);
-	json_object_set_new(nodes, "base", bases);
-	json_object_set_new(data, "compared_in", json_string(comparison__unit(profile)));
-}
-
+/* In a comparison a box is as wide as both sides together, so `self` includes the base. */
 static json_t *nodes_of(const struct profile *profile)
 {
 	json_t *parents = json_array(), *frames = json_array(), *values = json_array();
+	json_t *bases = profile->base ? json_array() : NULL;
 
 	for (uint32_t i = 0; i < profile->nodes->len; i++) {
 		const struct node *node = profile__node(profile, i);
+		json_int_t base = bases ? parts_of(profile, profile->base, i) : 0;
 
 		json_array_append_new(parents, json_integer(node->parent == NO_NODE ? -1 : (json_int_t)node->parent));
 		json_array_append_new(frames, json_integer(node->frame));
-		json_array_append_new(values, json_integer((json_int_t)node->self));
+		json_array_append_new(
+			values, json_integer(bases ? base + parts_of(profile, profile, i) : (json_int_t)node->self));
+		if (bases)
+			json_array_append_new(bases, json_integer(base));
 	}
-	return json_pack("{so so so}", "parent", parents, "frame", frames, "self", values);
+	return json_pack("{so so so so*}", "parent", parents, "frame", frames, "self", values, "base", bases);
 }
 
 /* Inside a script element, "</script" and "<!--" are markup even within a JSON string. */
@@ -161,29 +146,24 @@ static const char *write_up_to(const char *page, const char *placeholder, FILE *
 	return found + strlen(placeholder);
 }
 
-int html__write(const struct profile *profile, FILE *stream)
+void html__write(const struct profile *profile, FILE *stream)
 {
-	json_t *data = json_pack("{ss ss so ss sI so so so}", "title", profile->title, "measure",
-				 sample_types[profile->sample_type].name, "facts", facts_of(profile), "unit",
-				 profile__unit(profile), "unit_ns", (json_int_t)profile->period, "functions",
-				 functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
+	json_auto_t *data = json_pack("{ss ss so ss sI so so so}", "title", profile->title, "measure",
+				      profile__type(profile)->name, "facts", facts_of(profile), "unit",
+				      profile__unit(profile), "unit_ns", (json_int_t)profile->period, "functions",
+				      functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
 	g_autofree char *filter = filter__describe(profile);
 	const char *page = viewer_page;
-	int failed;
 
-	if (!data)
-		return -ENOMEM;
 	if (profile->base)
-		add_comparison(data, profile);
+		json_object_set_new(data, "compared_in", json_string(comparison__unit(profile)));
 	if (filter || (profile->base && profile->base->filter))
 		json_object_set_new(data, "filter", json_string(profile->base ? "filtered" : filter));
 	page = write_up_to(page, "@STYLE@", stream);
 	fputs(viewer_style, stream);
 	page = write_up_to(page, "@DATA@", stream);
-	failed = json_dump_callback(data, write_escaped, stream, JSON_COMPACT);
-	json_decref(data);
+	json_dump_callback(data, write_escaped, stream, JSON_COMPACT);
 	page = write_up_to(page, "@SCRIPT@", stream);
 	fputs(viewer_script, stream);
 	fputs(page, stream);
-	return failed ? -ENOMEM : 0;
 }

@@ -1,417 +1,369 @@
 /* SPDX-License-Identifier: MIT */
 #include "format/otlp.h"
 
-#include <stdbool.h>
-#include <string.h>
-
-#include "otlp.pb-c.h"
+#include "format/wire.h"
 #include "profile/labels.h"
 
 #define PROFILE_ID_BYTES 16
 #define TRACE_ID_BYTES 16
 #define SPAN_ID_BYTES 8
 
-/* The names that OpenTelemetry's semantic conventions have for krait's labels. Any other label keeps its own. */
-static const struct convention {
-	const char *label;
-	const char *attribute;
-	bool is_of_sample;
-	bool is_number;
-} conventions[] = {
-	{.label = LABEL_HOST, .attribute = "host.name"},
-	{.label = LABEL_SERVICE, .attribute = "service.name"},
-	{.label = LABEL_CONTAINER_ID, .attribute = "container.id"},
-	{.label = LABEL_POD_UID, .attribute = "k8s.pod.uid"},
-	{.label = LABEL_PYTHON_VERSION, .attribute = "process.runtime.version"},
-	{.label = LABEL_PID, .attribute = "process.pid", .is_of_sample = true, .is_number = true},
-	{.label = LABEL_TID, .attribute = "thread.id", .is_of_sample = true, .is_number = true},
-	{.label = LABEL_THREAD, .attribute = "thread.name", .is_of_sample = true},
-	{.label = LABEL_GIL, .attribute = LABEL_GIL, .is_of_sample = true},
-	{.label = LABEL_STATE, .attribute = LABEL_STATE, .is_of_sample = true},
-};
-
-/* Distinct rows, in the order of their first use. */
-struct table {
-	GHashTable *indexes; /* by GBytes */
-	GArray *rows;        /* of ProtobufCBinaryData, which point into the keys */
-};
-
-enum {
-	MAPPINGS,
+/* The fields of the dictionary. Messages refer to a table's rows by index, and row 0 stands for nothing. */
+enum table {
+	MAPPINGS = 1,
 	LOCATIONS,
 	FUNCTIONS,
 	LINKS,
 	STRINGS,
 	ATTRIBUTES,
 	STACKS,
-	TABLE_COUNT
+	END_OF_TABLES
 };
 
-struct resource {
-	Otlp__ResourceProfiles profiles;
-	Otlp__Resource resource;
-	Otlp__ScopeProfiles scope;
-	Otlp__Profile profile;
-	Otlp__ScopeProfiles *scopes[1];
-	Otlp__Profile *profile_list[1];
-	uint8_t id[PROFILE_ID_BYTES];
-	GPtrArray *samples;
+/* The other field numbers, each named MESSAGE_FIELD. */
+enum {
+	REQUEST_RESOURCE_PROFILES = 1,
+	REQUEST_DICTIONARY = 2,
+	RESOURCE_PROFILES_RESOURCE = 1,
+	RESOURCE_PROFILES_SCOPE_PROFILES = 2,
+	RESOURCE_ATTRIBUTE = 1,
+	ATTRIBUTE_KEY = 1, /* text in a resource, and an index in the dictionary */
+	ATTRIBUTE_VALUE = 2,
+	VALUE_TEXT = 1,
+	VALUE_NUMBER = 3,
+	SCOPE_PROFILES_SCOPE = 1,
+	SCOPE_PROFILES_PROFILE = 2,
+	SCOPE_NAME = 1,
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_TIME = 3,
+	PROFILE_DURATION = 4,
+	PROFILE_PERIOD_TYPE = 5,
+	PROFILE_PERIOD = 6,
+	PROFILE_ID = 7,
+	TYPE_NAME = 1,
+	TYPE_UNIT = 2,
+	SAMPLE_STACK = 1,
+	SAMPLE_ATTRIBUTES = 2,
+	SAMPLE_VALUES = 4,
+	MAPPING_FILE = 4,
+	MAPPING_ATTRIBUTES = 5,
+	LOCATION_MAPPING = 1,
+	LOCATION_LINE = 3,
+	LOCATION_ATTRIBUTES = 4,
+	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2,
+	FUNCTION_NAME = 1,
+	FUNCTION_FILE = 3,
+	LINK_TRACE_ID = 1,
+	LINK_SPAN_ID = 2,
+	STACK_LOCATIONS = 1, /* innermost first */
 };
 
-/* What a set of labels comes to. */
-struct origin {
-	struct resource *resource;
-	int32_t attributes[G_N_ELEMENTS(conventions)];
-	size_t attribute_count;
+/* A label set in encoded form. */
+struct encoded_labels {
+	GString *attributes; /* the packed list for a sample; NULL until the set is used */
+	GString *samples;    /* those of its resource */
 };
 
 struct encoder {
 	const struct profile *profile;
-	struct table tables[TABLE_COUNT];
-	int32_t *locations;     /* by frame; 0 until it is used */
-	struct origin *origins; /* by set of labels; without a resource until it is used */
-	GHashTable *resources;  /* by packed attributes */
-	GPtrArray *resource_list;
-	GPtrArray *garbage; /* for g_free() */
-	Otlp__ValueType sample_type, period_type;
-	Otlp__Scope scope;
+	GString *dictionary;
+	GString *row;                       /* the row that is being written */
+	GHashTable *indexes[END_OF_TABLES]; /* of each table's rows, by their bytes */
+	uint32_t *locations;                /* by frame; 0 until it is used */
+	struct encoded_labels *labels;      /* by label set */
+	GHashTable *samples;                /* the encoded samples of each resource, by its encoded attributes */
+	GPtrArray *resources;               /* the keys of `samples`, in the order of their first use */
+	GPtrArray *buffers;                 /* owns every GString above */
 };
 
-static GBytes *pack(const ProtobufCMessage *message)
+static void free_buffer(void *buffer)
 {
-	uint8_t *bytes = g_malloc(protobuf_c_message_get_packed_size(message) + 1);
-
-	return g_bytes_new_take(bytes, protobuf_c_message_pack(message, bytes));
+	g_string_free(buffer, TRUE);
 }
 
-/* A copy that lasts as long as the encoder. */
-static void *keep(struct encoder *encoder, const void *data, size_t size)
+static GString *new_buffer(struct encoder *encoder, const char *bytes, size_t size)
 {
-	void *copy = g_memdup2(data, size);
+	GString *buffer = g_string_new_len(bytes, (gssize)size);
 
-	g_ptr_array_add(encoder->garbage, copy);
-	return copy;
+	g_ptr_array_add(encoder->buffers, buffer);
+	return buffer;
 }
 
-/* Takes `bytes`. */
-static int32_t intern(struct table *table, GBytes *bytes)
+static GHashTable *new_index(void)
 {
-	ProtobufCBinaryData row;
+	return g_hash_table_new((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal);
+}
+
+/* Moves the row into the table, unless that has an equal one, and returns its index. */
+static uint32_t end_row(struct encoder *encoder, enum table table)
+{
+	GHashTable *indexes = encoder->indexes[table];
+	GString *row = encoder->row;
 	void *index;
 
-	if (g_hash_table_lookup_extended(table->indexes, bytes, NULL, &index)) {
-		g_bytes_unref(bytes);
-		return GPOINTER_TO_INT(index);
+	if (!g_hash_table_lookup_extended(indexes, row, NULL, &index)) {
+		index = GUINT_TO_POINTER(g_hash_table_size(indexes));
+		g_hash_table_insert(indexes, new_buffer(encoder, row->str, row->len), index);
+		wire__bytes(encoder->dictionary, table, row->str, row->len);
 	}
-	row.data = (uint8_t *)g_bytes_get_data(bytes, &row.len);
-	g_hash_table_insert(table->indexes, bytes, GINT_TO_POINTER(table->rows->len));
-	g_array_append_val(table->rows, row);
-	return (int32_t)table->rows->len - 1;
+	g_string_truncate(row, 0);
+	return GPOINTER_TO_UINT(index);
 }
 
-static int32_t string_index(struct encoder *encoder, const char *text)
+static uint32_t string_index(struct encoder *encoder, const char *text)
 {
-	return intern(&encoder->tables[STRINGS], g_bytes_new_take(g_strdup(text), strlen(text)));
+	g_string_assign(encoder->row, text);
+	return end_row(encoder, STRINGS);
 }
 
-static Otlp__Value value_of(const char *text, bool is_number)
+static void write_list_of_one(GString *out, unsigned field, uint64_t value)
 {
-	Otlp__Value value = OTLP__VALUE__INIT;
+	size_t list = wire__begin(out, field);
+
+	wire__varint(out, value);
+	wire__end(out, list);
+}
+
+static void write_value(GString *out, const char *text, bool is_number)
+{
+	size_t value = wire__begin(out, ATTRIBUTE_VALUE);
 	gint64 number;
 
 	if (is_number && g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, &number, NULL)) {
-		value.kind_case = OTLP__VALUE__KIND_NUMBER;
-		value.number = number;
+		/* A 0 must be written too, since the field that is present gives the value its type. */
+		wire__tag(out, VALUE_NUMBER, WIRE_VARINT);
+		wire__varint(out, number);
 	} else {
-		value.kind_case = OTLP__VALUE__KIND_TEXT;
-		value.text = (char *)text;
+		wire__text(out, VALUE_TEXT, text);
 	}
-	return value;
+	wire__end(out, value);
 }
 
-static int32_t attribute_index(struct encoder *encoder, const char *key, const char *text, bool is_number)
+static uint32_t attribute_index(struct encoder *encoder, const char *key, const char *text, bool is_number)
 {
-	Otlp__Attribute attribute = OTLP__ATTRIBUTE__INIT;
-	Otlp__Value value = value_of(text, is_number);
-
-	attribute.key = string_index(encoder, key);
-	attribute.value = &value;
-	return intern(&encoder->tables[ATTRIBUTES], pack(&attribute.base));
+	wire__number(encoder->row, ATTRIBUTE_KEY, string_index(encoder, key));
+	write_value(encoder->row, text, is_number);
+	return end_row(encoder, ATTRIBUTES);
 }
 
-static int32_t mapping_index(struct encoder *encoder, const struct module *module)
+static uint32_t mapping_index(struct encoder *encoder, const struct module *module)
 {
-	Otlp__Mapping mapping = OTLP__MAPPING__INIT;
-	int32_t build_id;
+	uint32_t file = string_index(encoder, module->path), build_id = 0;
 
-	if (!module)
-		return 0;
-	mapping.file = string_index(encoder, module->path);
-	if (*module->build_id) {
+	if (*module->build_id)
 		build_id = attribute_index(encoder, "process.executable.build_id.gnu", module->build_id, false);
-		mapping.n_attributes = 1;
-		mapping.attributes = &build_id;
-	}
-	return intern(&encoder->tables[MAPPINGS], pack(&mapping.base));
+	wire__number(encoder->row, MAPPING_FILE, file);
+	if (build_id)
+		write_list_of_one(encoder->row, MAPPING_ATTRIBUTES, build_id);
+	return end_row(encoder, MAPPINGS);
 }
 
-static int32_t function_index(struct encoder *encoder, const struct function *known)
+static uint32_t function_index(struct encoder *encoder, const struct function *function)
 {
-	g_autofree char *name = function__name(known);
-	Otlp__Function function = OTLP__FUNCTION__INIT;
+	g_autofree char *text = function__name(function);
+	uint32_t name = string_index(encoder, text), file = string_index(encoder, function->source ?: function->file);
 
-	function.name = string_index(encoder, name);
-	function.file = string_index(encoder, known->source ?: known->file);
-	return intern(&encoder->tables[FUNCTIONS], pack(&function.base));
+	wire__number(encoder->row, FUNCTION_NAME, name);
+	wire__number(encoder->row, FUNCTION_FILE, file);
+	return end_row(encoder, FUNCTIONS);
 }
 
-static const char *frame_type(enum frame_kind kind)
+static uint32_t location_index(struct encoder *encoder, const struct frame *frame)
 {
-	switch (kind) {
-	case KIND_PYTHON:
-		return "cpython";
-	case KIND_CYTHON:
-	case KIND_NATIVE:
-		return "native";
-	case KIND_KERNEL:
-		return "kernel";
-	default:
-		return NULL;
-	}
+	static const char *const frame_types[FRAME_KIND_COUNT] = {[KIND_PYTHON] = "cpython",
+								  [KIND_CYTHON] = "native",
+								  [KIND_NATIVE] = "native",
+								  [KIND_KERNEL] = "kernel"};
+	const struct function *known = profile__function(encoder->profile, frame->function);
+	const char *type_name = frame_types[known->kind];
+	uint32_t function = function_index(encoder, known);
+	uint32_t mapping = known->module ? mapping_index(encoder, known->module) : 0;
+	uint32_t type = type_name ? attribute_index(encoder, "profile.frame.type", type_name, false) : 0;
+	size_t line;
+
+	wire__number(encoder->row, LOCATION_MAPPING, mapping);
+	line = wire__begin(encoder->row, LOCATION_LINE);
+	wire__number(encoder->row, LINE_FUNCTION, function);
+	wire__number(encoder->row, LINE_NUMBER, frame->line);
+	wire__end(encoder->row, line);
+	if (type)
+		write_list_of_one(encoder->row, LOCATION_ATTRIBUTES, type);
+	return end_row(encoder, LOCATIONS);
 }
 
-static int32_t location_index(struct encoder *encoder, uint32_t index)
+static uint32_t stack_index(struct encoder *encoder, uint32_t leaf)
 {
-	const struct frame *frame = profile__frame(encoder->profile, index);
-	const struct function *function = profile__function(encoder->profile, frame->function);
-	Otlp__Location location = OTLP__LOCATION__INIT;
-	Otlp__Line line = OTLP__LINE__INIT, *lines = &line;
-	int32_t type;
+	const struct profile *profile = encoder->profile;
+	g_autoptr(GString) locations = g_string_new(NULL);
 
-	if (encoder->locations[index])
-		return encoder->locations[index];
-	line.function = function_index(encoder, function);
-	line.line = frame->line;
-	location.mapping = mapping_index(encoder, function->module);
-	location.n_lines = 1;
-	location.lines = &lines;
-	if (frame_type(function->kind)) {
-		type = attribute_index(encoder, "profile.frame.type", frame_type(function->kind), false);
-		location.n_attributes = 1;
-		location.attributes = &type;
+	for (uint32_t node = leaf; node != NO_NODE; node = profile__node(profile, node)->parent) {
+		uint32_t frame = profile__node(profile, node)->frame;
+
+		if (!encoder->locations[frame])
+			encoder->locations[frame] = location_index(encoder, profile__frame(profile, frame));
+		wire__varint(locations, encoder->locations[frame]);
 	}
-	encoder->locations[index] = intern(&encoder->tables[LOCATIONS], pack(&location.base));
-	return encoder->locations[index];
+	wire__bytes(encoder->row, STACK_LOCATIONS, locations->str, locations->len);
+	return end_row(encoder, STACKS);
 }
 
-static int32_t stack_index(struct encoder *encoder, uint32_t leaf)
+/* OTLP forbids two attributes with one key, which a label of the user's such as "host.name" would cause. */
+static bool repeats_key(const struct label_set *set, unsigned index)
 {
-	g_autoptr(GArray) locations = g_array_new(FALSE, FALSE, sizeof(int32_t));
-	Otlp__Stack stack = OTLP__STACK__INIT;
-
-	for (uint32_t node = leaf; node != NO_NODE; node = profile__node(encoder->profile, node)->parent) {
-		int32_t location = location_index(encoder, profile__node(encoder->profile, node)->frame);
-
-		g_array_append_val(locations, location);
+	for (const struct label_info *known = known_labels; known->key; known++) {
+		if (g_strcmp0(set->labels[index].key, known->otlp_key) == 0 && label_set__find(set, known->key))
+			return true;
 	}
-	stack.n_locations = locations->len;
-	stack.locations = (int32_t *)locations->data;
-	return intern(&encoder->tables[STACKS], pack(&stack.base));
+	return index && g_str_equal(set->labels[index - 1].key, set->labels[index].key);
 }
 
-/* The same in a request that is sent again, so that a receiver can tell. */
-static void make_id(const struct profile *profile, GBytes *attributes, uint8_t id[PROFILE_ID_BYTES])
+static struct encoded_labels encode_labels(struct encoder *encoder, const struct label_set *set)
+{
+	struct encoded_labels encoded = {.attributes = new_buffer(encoder, "", 0)};
+	GString *resource = new_buffer(encoder, "", 0);
+
+	for (unsigned i = 0; i < set->count; i++) {
+		struct label_info info = label__info(set->labels[i].key);
+		const char *value = set->labels[i].value;
+
+		if (repeats_key(set, i))
+			continue;
+		if (info.level > LEVEL_SERVICE) {
+			wire__varint(encoded.attributes,
+				     attribute_index(encoder, info.otlp_key, value, info.is_number));
+		} else {
+			size_t attribute = wire__begin(resource, RESOURCE_ATTRIBUTE);
+
+			wire__text(resource, ATTRIBUTE_KEY, info.otlp_key);
+			write_value(resource, value, info.is_number);
+			wire__end(resource, attribute);
+		}
+	}
+	encoded.samples = g_hash_table_lookup(encoder->samples, resource);
+	if (!encoded.samples) {
+		encoded.samples = new_buffer(encoder, "", 0);
+		g_hash_table_insert(encoder->samples, resource, encoded.samples);
+		g_ptr_array_add(encoder->resources, resource);
+	}
+	return encoded;
+}
+
+static void add_sample(struct encoder *encoder, const struct labelled_sample *sample)
+{
+	const struct profile *profile = encoder->profile;
+	struct encoded_labels *labels = &encoder->labels[sample->labels];
+	size_t start;
+
+	if (!labels->attributes)
+		*labels = encode_labels(encoder, profile__labels(profile, sample->labels));
+	start = wire__begin(labels->samples, PROFILE_SAMPLE);
+	wire__number(labels->samples, SAMPLE_STACK, stack_index(encoder, sample->node));
+	if (labels->attributes->len)
+		wire__bytes(labels->samples, SAMPLE_ATTRIBUTES, labels->attributes->str, labels->attributes->len);
+	write_list_of_one(labels->samples, SAMPLE_VALUES,
+			  sample->value * (profile__type(profile)->is_periodic ? 1 : profile->period));
+	wire__end(labels->samples, start);
+}
+
+static void write_type(struct encoder *encoder, GString *out, unsigned field, const char *name, const char *unit)
+{
+	size_t type = wire__begin(out, field);
+
+	wire__number(out, TYPE_NAME, string_index(encoder, name));
+	wire__number(out, TYPE_UNIT, string_index(encoder, unit));
+	wire__end(out, type);
+}
+
+/* The id is a hash, so that a receiver can recognize a request that is sent again. */
+static void write_id(GString *out, uint64_t start_ns, const GString *resource)
 {
 	g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
 	uint8_t digest[2 * PROFILE_ID_BYTES];
 	size_t size = sizeof(digest);
 
-	g_checksum_update(checksum, (const guchar *)&profile->start_ns, sizeof(profile->start_ns));
-	g_checksum_update(checksum, g_bytes_get_data(attributes, NULL), (gssize)g_bytes_get_size(attributes));
+	g_checksum_update(checksum, (const guchar *)&start_ns, sizeof(start_ns));
+	g_checksum_update(checksum, (const guchar *)resource->str, (gssize)resource->len);
 	g_checksum_get_digest(checksum, digest, &size);
-	memcpy(id, digest, PROFILE_ID_BYTES);
+	wire__bytes(out, PROFILE_ID, digest, PROFILE_ID_BYTES);
 }
 
-static struct resource *add_resource(struct encoder *encoder, const Otlp__Resource *attributes, GBytes *packed)
+static void write_profile(struct encoder *encoder, GString *out, const GString *resource)
 {
-	struct resource *added = g_new(struct resource, 1);
-
-	*added = (struct resource){.profiles = OTLP__RESOURCE_PROFILES__INIT,
-				   .resource = *attributes,
-				   .scope = OTLP__SCOPE_PROFILES__INIT,
-				   .profile = OTLP__PROFILE__INIT,
-				   .scopes = {&added->scope},
-				   .profile_list = {&added->profile},
-				   .samples = g_ptr_array_new()};
-	added->profiles.resource = &added->resource;
-	added->profiles.n_scopes = 1;
-	added->profiles.scopes = added->scopes;
-	added->scope.scope = &encoder->scope;
-	added->scope.n_profiles = 1;
-	added->scope.profiles = added->profile_list;
-	added->profile.sample_type = &encoder->sample_type;
-	added->profile.period_type = &encoder->period_type;
-	added->profile.period = (int64_t)encoder->profile->period;
-	added->profile.time_ns = encoder->profile->start_ns;
-	added->profile.duration_ns = encoder->profile->duration_ns;
-	added->profile.id = (ProtobufCBinaryData){.len = PROFILE_ID_BYTES, .data = added->id};
-	make_id(encoder->profile, packed, added->id);
-	g_hash_table_insert(encoder->resources, g_bytes_ref(packed), added);
-	g_ptr_array_add(encoder->resource_list, &added->profiles);
-	return added;
-}
-
-static void free_resource(void *resource)
-{
-	g_ptr_array_unref(((struct resource *)resource)->samples);
-	g_free(resource);
-}
-
-/* Returns one without an attribute for a label that would repeat the key which another is given. */
-static struct convention convention_for(const struct label_set *set, const char *key)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(conventions); i++) {
-		struct convention known = conventions[i];
-
-		if (g_strcmp0(key, known.label) == 0)
-			return known;
-		if (g_strcmp0(key, known.attribute) == 0 && label_set__find(set, known.label))
-			return (struct convention){0};
-	}
-	return (struct convention){.attribute = key};
-}
-
-static const struct origin *origin_of(struct encoder *encoder, uint32_t labels)
-{
-	const struct label_set *set = profile__labels(encoder->profile, labels);
-	struct origin *origin = &encoder->origins[labels];
-	Otlp__Resource resource = OTLP__RESOURCE__INIT;
-	g_autoptr(GBytes) packed = NULL;
-
-	if (origin->resource)
-		return origin;
-	resource.attributes = g_new(Otlp__KeyValue *, set->count);
-	g_ptr_array_add(encoder->garbage, resource.attributes);
-	for (unsigned i = 0; i < set->count; i++) {
-		struct convention convention = convention_for(set, set->labels[i].key);
-		Otlp__Value value = value_of(set->labels[i].value, false);
-		Otlp__KeyValue pair = OTLP__KEY_VALUE__INIT;
-
-		if (!convention.attribute || (i && strcmp(set->labels[i - 1].key, set->labels[i].key) == 0))
-			continue;
-		if (convention.is_of_sample) {
-			origin->attributes[origin->attribute_count++] =
-				attribute_index(encoder, convention.attribute, value.text, convention.is_number);
-		} else {
-			pair.key = (char *)convention.attribute;
-			pair.value = keep(encoder, &value, sizeof(value));
-			resource.attributes[resource.n_attributes++] = keep(encoder, &pair, sizeof(pair));
-		}
-	}
-	packed = pack(&resource.base);
-	origin->resource = g_hash_table_lookup(encoder->resources, packed);
-	if (!origin->resource)
-		origin->resource = add_resource(encoder, &resource, packed);
-	return origin;
-}
-
-static void add_sample(struct encoder *encoder, const struct labelled_sample *own)
-{
-	const struct origin *origin = origin_of(encoder, own->labels);
+	const GString *samples = g_hash_table_lookup(encoder->samples, resource);
 	const struct profile *profile = encoder->profile;
-	int64_t value = (int64_t)(profile->sample_type == SAMPLE_TYPE_CPU ? own->value : own->value * profile->period);
-	struct resource *resource = origin->resource;
-	Otlp__Sample sample = OTLP__SAMPLE__INIT;
+	const struct sample_type_info *type = profile__type(profile);
+	uint64_t time = GUINT64_TO_LE(profile->start_ns);
+	size_t start = wire__begin(out, SCOPE_PROFILES_PROFILE);
 
-	sample.stack = stack_index(encoder, own->node);
-	sample.n_attributes = origin->attribute_count;
-	sample.attributes = (int32_t *)origin->attributes;
-	sample.n_values = 1;
-	sample.values = keep(encoder, &value, sizeof(value));
-	g_ptr_array_add(resource->samples, keep(encoder, &sample, sizeof(sample)));
-	resource->profile.n_samples = resource->samples->len;
-	resource->profile.samples = (Otlp__Sample **)resource->samples->pdata;
+	/* Back ends recognize a CPU profile by a count of samples whose period is a time. */
+	if (type->is_periodic)
+		write_type(encoder, out, PROFILE_SAMPLE_TYPE, "samples", "count");
+	else
+		write_type(encoder, out, PROFILE_SAMPLE_TYPE, type->name, type->unit->name);
+	g_string_append_len(out, samples->str, (gssize)samples->len);
+	wire__tag(out, PROFILE_TIME, WIRE_FIXED64);
+	g_string_append_len(out, (const char *)&time, sizeof(time));
+	wire__number(out, PROFILE_DURATION, profile->duration_ns);
+	write_type(encoder, out, PROFILE_PERIOD_TYPE, type->name, type->unit->name);
+	wire__number(out, PROFILE_PERIOD, profile->period);
+	write_id(out, profile->start_ns, resource);
+	wire__end(out, start);
 }
 
-static void start_tables(struct encoder *encoder)
+static void write_resource(struct encoder *encoder, GString *out, const GString *resource)
 {
-	static uint8_t zeros[TRACE_ID_BYTES];
-	Otlp__Link no_link = OTLP__LINK__INIT;
+	size_t resource_profiles = wire__begin(out, REQUEST_RESOURCE_PROFILES), scope_profiles, scope;
 
-	/* Some readers insist on the ids' lengths. */
-	no_link.trace_id = (ProtobufCBinaryData){.len = TRACE_ID_BYTES, .data = zeros};
-	no_link.span_id = (ProtobufCBinaryData){.len = SPAN_ID_BYTES, .data = zeros};
-	for (unsigned i = 0; i < TABLE_COUNT; i++) {
-		struct table *table = &encoder->tables[i];
+	wire__bytes(out, RESOURCE_PROFILES_RESOURCE, resource->str, resource->len);
+	scope_profiles = wire__begin(out, RESOURCE_PROFILES_SCOPE_PROFILES);
+	scope = wire__begin(out, SCOPE_PROFILES_SCOPE);
+	wire__text(out, SCOPE_NAME, "krait");
+	wire__end(out, scope);
+	write_profile(encoder, out, resource);
+	wire__end(out, scope_profiles);
+	wire__end(out, resource_profiles);
+}
 
-		table->indexes =
-			g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-		table->rows = g_array_new(FALSE, FALSE, sizeof(ProtobufCBinaryData));
-		intern(table, i == LINKS ? pack(&no_link.base) : g_bytes_new_static("", 0));
+static void start_dictionary(struct encoder *encoder)
+{
+	static const uint8_t zeros[TRACE_ID_BYTES];
+
+	encoder->dictionary = new_buffer(encoder, "", 0);
+	encoder->row = new_buffer(encoder, "", 0);
+	for (enum table table = MAPPINGS; table < END_OF_TABLES; table++) {
+		encoder->indexes[table] = new_index();
+		/* Some readers insist on the lengths of the ids, even in the row that stands for no link. */
+		if (table == LINKS) {
+			wire__bytes(encoder->row, LINK_TRACE_ID, zeros, TRACE_ID_BYTES);
+			wire__bytes(encoder->row, LINK_SPAN_ID, zeros, SPAN_ID_BYTES);
+		}
+		end_row(encoder, table);
 	}
-}
-
-/* A count of samples with a period in time is what back ends take for a CPU profile. */
-static void set_types(struct encoder *encoder)
-{
-	otlp__value_type__init(&encoder->period_type);
-	encoder->period_type.type = string_index(encoder, sample_types[encoder->profile->sample_type].name);
-	encoder->period_type.unit = string_index(encoder, "nanoseconds");
-	encoder->sample_type = encoder->period_type;
-	if (encoder->profile->sample_type == SAMPLE_TYPE_CPU) {
-		encoder->sample_type.type = string_index(encoder, "samples");
-		encoder->sample_type.unit = string_index(encoder, "count");
-	}
-}
-
-static GBytes *pack_request(const struct encoder *encoder)
-{
-	Otlp__Dictionary dictionary = OTLP__DICTIONARY__INIT;
-	Otlp__Request request = OTLP__REQUEST__INIT;
-
-#define SET_TABLE(field, table)                                  \
-	dictionary.n_##field = encoder->tables[table].rows->len; \
-	dictionary.field = (ProtobufCBinaryData *)encoder->tables[table].rows->data
-	SET_TABLE(mappings, MAPPINGS);
-	SET_TABLE(locations, LOCATIONS);
-	SET_TABLE(functions, FUNCTIONS);
-	SET_TABLE(links, LINKS);
-	SET_TABLE(strings, STRINGS);
-	SET_TABLE(attributes, ATTRIBUTES);
-	SET_TABLE(stacks, STACKS);
-#undef SET_TABLE
-	request.n_resources = encoder->resource_list->len;
-	request.resources = (Otlp__ResourceProfiles **)encoder->resource_list->pdata;
-	request.dictionary = &dictionary;
-	return pack(&request.base);
 }
 
 GBytes *otlp__encode(const struct profile *profile)
 {
-	g_autofree int32_t *locations = g_new0(int32_t, profile->frames->len);
-	g_autofree struct origin *origins = g_new0(struct origin, profile->label_sets->len);
-	g_autoptr(GHashTable) resources =
-		g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, free_resource);
-	g_autoptr(GPtrArray) resource_list = g_ptr_array_new();
-	g_autoptr(GPtrArray) garbage = g_ptr_array_new_with_free_func(g_free);
+	g_autofree uint32_t *locations = g_new0(uint32_t, profile->frames->len);
+	g_autofree struct encoded_labels *labels = g_new0(struct encoded_labels, profile->label_sets->len);
+	g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(free_buffer), resources = g_ptr_array_new();
+	g_autoptr(GHashTable) samples = new_index();
 	struct encoder encoder = {.profile = profile,
 				  .locations = locations,
-				  .origins = origins,
+				  .labels = labels,
+				  .samples = samples,
 				  .resources = resources,
-				  .resource_list = resource_list,
-				  .garbage = garbage,
-				  .scope = OTLP__SCOPE__INIT};
-	GBytes *body;
+				  .buffers = buffers};
+	GString *request = g_string_new(NULL);
 
-	encoder.scope.name = "krait";
-	start_tables(&encoder);
-	set_types(&encoder);
+	start_dictionary(&encoder);
 	for (uint32_t i = 0; i < profile->samples->len; i++)
 		add_sample(&encoder, &g_array_index(profile->samples, struct labelled_sample, i));
-	body = pack_request(&encoder);
-	for (unsigned i = 0; i < TABLE_COUNT; i++) {
-		g_hash_table_unref(encoder.tables[i].indexes);
-		g_array_unref(encoder.tables[i].rows);
-	}
-	return body;
+	for (unsigned i = 0; i < resources->len; i++)
+		write_resource(&encoder, request, resources->pdata[i]);
+	wire__bytes(request, REQUEST_DICTIONARY, encoder.dictionary->str, encoder.dictionary->len);
+	for (enum table table = MAPPINGS; table < END_OF_TABLES; table++)
+		g_hash_table_unref(encoder.indexes[table]);
+	return g_string_free_to_bytes(request);
 }

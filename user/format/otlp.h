@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The body of an OTLP export request for profiles. otlp.proto says which version. */
+/* OTLP's profiles signal, as of opentelemetry-proto 1.11. It is alpha: before 1.10 a sample's fields were different. */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Of a profile with labelled shares. Processes with the same labels, pid and thread apart, make one resource. */
+/* Encodes a profile with labels as an export request. Samples that agree in host and service labels are one resource.
+ */
 GBytes *otlp__encode(const struct profile *profile);

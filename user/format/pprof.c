@@ -1,101 +1,39 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * pprof: a gzipped protocol buffer, as in pprof.proto. Its fields can come in any order, so samples, locations and
- * functions are compressed as they are written, and a large one is never whole in memory.
+ * pprof: a gzipped protocol buffer. Its fields may come in any order, so they are compressed as they are written, and a
+ * large profile is never whole in memory.
  */
+#include "format/pprof.h"
+
 #include "format/format.h"
 #include "format/gzip.h"
 #include "format/wire.h"
 #include "profile/filter.h"
 
-/* Most windows of the agent are smaller, and are compressed in one go. */
-#define PENDING_BYTES (512 << 10)
-
-/* The numbers of the fields. */
-enum {
-	PROFILE_SAMPLE_TYPE = 1,
-	PROFILE_SAMPLE,
-	PROFILE_MAPPING,
-	PROFILE_LOCATION,
-	PROFILE_FUNCTION,
-	PROFILE_STRING
-};
-enum {
-	PROFILE_TIME = 9,
-	PROFILE_DURATION,
-	PROFILE_PERIOD_TYPE,
-	PROFILE_PERIOD,
-	PROFILE_COMMENT,
-	PROFILE_TITLE = 1001,
-	PROFILE_HOST,
-	PROFILE_FILTER,
-	PROFILE_FILTERED_OUT,
-	PROFILE_IS_SPAN,
-	PROFILE_HAS_WHOLE_RUNS,
-	PROFILE_RECORDINGS
-};
-enum {
-	VALUE_TYPE = 1,
-	VALUE_UNIT
-};
-enum {
-	SAMPLE_LOCATIONS = 1,
-	SAMPLE_VALUES,
-	SAMPLE_LABEL
-};
-enum {
-	LABEL_KEY = 1,
-	LABEL_TEXT
-};
-enum {
-	MAPPING_ID = 1,
-	MAPPING_FILE = 5,
-	MAPPING_BUILD_ID,
-	MAPPING_HAS_FUNCTIONS
-};
-enum {
-	MAPPING_HAS_INLINED_FRAMES = 10,
-	MAPPING_MODULE_NAME = 1001
-};
-enum {
-	LOCATION_ID = 1,
-	LOCATION_MAPPING,
-	LOCATION_LINE = 4
-};
-enum {
-	LINE_FUNCTION = 1,
-	LINE_NUMBER
-};
-enum {
-	FUNCTION_ID = 1,
-	FUNCTION_NAME,
-	FUNCTION_FILE = 4,
-	FUNCTION_KIND = 1001,
-	FUNCTION_IMPORT_PATH,
-	FUNCTION_WHOLE_PATH
-};
+#define PENDING_BYTES (32 << 10)
 
 struct writer {
-	struct wire pending;
-	struct gzip_writer gzip;
-	GHashTable *string_indexes; /* by address, since a profile keeps each file and label once */
+	const struct profile *profile;
+	FILE *stream;
+	z_stream gzip;
+	GString *pending; /* not compressed yet */
 	GPtrArray *strings;
-	GPtrArray *own_strings;  /* the rest are the profile's */
-	GHashTable *mapping_ids; /* by module */
-	struct wire *labels;     /* by set, as in a sample */
+	GPtrArray *own_strings;     /* those of `strings` that the profile does not own */
+	GHashTable *string_indexes; /* by address, since the profile has interned its files and labels */
+	GHashTable *mapping_ids;    /* by module */
 };
 
-/* Of one of the profile's own lists. */
+/* Ends a field of the outermost message. */
 static void end_element(struct writer *writer, size_t start)
 {
-	wire__end(&writer->pending, start);
-	if (writer->pending.size < PENDING_BYTES)
+	wire__end(writer->pending, start);
+	if (writer->pending->len < PENDING_BYTES)
 		return;
-	gzip_writer__add(&writer->gzip, writer->pending.bytes, writer->pending.size);
-	writer->pending.size = 0;
+	gzip__write(&writer->gzip, writer->stream, writer->pending->str, writer->pending->len, false);
+	g_string_truncate(writer->pending, 0);
 }
 
-/* The text must last as long as the writer. Names of functions rarely repeat, and are not looked up first. */
+/* The text must outlive the writer. Function names rarely repeat, so they are added without a lookup. */
 static uint32_t add_string(struct writer *writer, const char *text)
 {
 	if (!text || !*text)
@@ -115,66 +53,61 @@ static uint32_t string_index(struct writer *writer, const char *text)
 
 static void write_text(struct writer *writer, unsigned field, const char *text)
 {
-	wire__number(&writer->pending, field, string_index(writer, text));
+	wire__number(writer->pending, field, string_index(writer, text));
 }
 
-static const struct wire *labels_of(struct writer *writer, const struct profile *profile, uint32_t index)
+static GBytes *encode_labels(struct writer *writer, const struct label_set *set)
 {
-	const struct label_set *set = profile__labels(profile, index);
-	struct wire *wire = &writer->labels[index];
+	GString *out = g_string_new(NULL);
 
-	if (wire->size)
-		return wire;
 	for (unsigned i = 0; i < set->count; i++) {
-		size_t label = wire__begin(wire, SAMPLE_LABEL);
+		size_t label = wire__begin(out, SAMPLE_LABEL);
 
-		wire__number(wire, LABEL_KEY, string_index(writer, set->labels[i].key));
-		wire__number(wire, LABEL_TEXT, string_index(writer, set->labels[i].value));
-		wire__end(wire, label);
+		wire__number(out, LABEL_KEY, string_index(writer, set->labels[i].key));
+		wire__number(out, LABEL_TEXT, string_index(writer, set->labels[i].value));
+		wire__end(out, label);
 	}
-	return wire;
+	return g_string_free_to_bytes(out);
 }
 
-/* There are two values, the count and the time, of which a profile may have just one. */
-static void write_sample(struct writer *writer, const struct profile *profile, uint32_t leaf, uint64_t count,
-			 const struct wire *labels)
+/* A sample has two values, the count and the amount, unless the profile knows only one of them. */
+static void write_sample(struct writer *writer, struct labelled_sample sample, GBytes *labels)
 {
-	struct wire *wire = &writer->pending;
-	size_t sample = wire__begin(wire, PROFILE_SAMPLE), list = wire__begin(wire, SAMPLE_LOCATIONS);
+	const struct profile *profile = writer->profile;
+	GString *out = writer->pending;
+	size_t start = wire__begin(out, PROFILE_SAMPLE), list = wire__begin(out, SAMPLE_LOCATIONS);
 
-	for (uint32_t node = leaf; node != NO_NODE; node = profile__node(profile, node)->parent)
-		wire__varint(wire, profile__node(profile, node)->frame + 1);
-	wire__end(wire, list);
-	list = wire__begin(wire, SAMPLE_VALUES);
+	for (uint32_t node = sample.node; node != NO_NODE; node = profile__node(profile, node)->parent)
+		wire__varint(out, profile__node(profile, node)->frame + 1);
+	wire__end(out, list);
+	list = wire__begin(out, SAMPLE_VALUES);
 	if (profile__counts_samples(profile))
-		wire__varint(wire, count);
+		wire__varint(out, sample.value);
 	if (profile->period)
-		wire__varint(wire, count * profile->period);
-	wire__end(wire, list);
-	wire__copy(wire, labels->bytes, labels->size);
-	end_element(writer, sample);
+		wire__varint(out, sample.value * profile->period);
+	wire__end(out, list);
+	if (labels)
+		g_string_append_len(out, g_bytes_get_data(labels, NULL), (gssize)g_bytes_get_size(labels));
+	end_element(writer, start);
 }
 
 static void write_samples(struct writer *writer, const struct profile *profile)
 {
-	static const struct wire no_labels;
+	g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 
-	writer->labels = g_new0(struct wire, profile->label_sets->len);
-	for (uint32_t i = 0; i < profile->samples->len; i++) {
-		const struct labelled_sample *sample = &g_array_index(profile->samples, struct labelled_sample, i);
+	g_ptr_array_set_size(sets, (int)profile->label_sets->len);
+	for (uint32_t i = 0; i < profile__sample_count(profile); i++) {
+		struct labelled_sample sample = profile__sample(profile, i);
+		void **labels = sample.labels == NO_LABELS ? NULL : &sets->pdata[sample.labels];
 
-		write_sample(writer, profile, sample->node, sample->value, labels_of(writer, profile, sample->labels));
+		if (labels && !*labels)
+			*labels = encode_labels(writer, profile__labels(profile, sample.labels));
+		if (labels || sample.value)
+			write_sample(writer, sample, labels ? *labels : NULL);
 	}
-	for (uint32_t leaf = 0; !profile->samples->len && leaf < profile->nodes->len; leaf++) {
-		if (profile__node(profile, leaf)->self)
-			write_sample(writer, profile, leaf, profile__node(profile, leaf)->self, &no_labels);
-	}
-	for (uint32_t i = 0; i < profile->label_sets->len; i++)
-		g_free(writer->labels[i].bytes);
-	g_clear_pointer(&writer->labels, g_free);
 }
 
-/* Every mapping says that its locations are named already, so that no reader looks for a binary to name them from. */
+/* Every mapping says that it is symbolized already, so that no reader goes looking for its binary. */
 static uint32_t mapping_id(struct writer *writer, const struct function *function)
 {
 	static const struct module python = {.path = "python"}, kernel = {.path = "[kernel]"};
@@ -188,12 +121,12 @@ static uint32_t mapping_id(struct writer *writer, const struct function *functio
 		return id;
 	id = g_hash_table_size(writer->mapping_ids) + 1;
 	g_hash_table_insert(writer->mapping_ids, (void *)module, GUINT_TO_POINTER(id));
-	mapping = wire__begin(&writer->pending, PROFILE_MAPPING);
-	wire__number(&writer->pending, MAPPING_ID, id);
+	mapping = wire__begin(writer->pending, PROFILE_MAPPING);
+	wire__number(writer->pending, PPROF_ID, id);
 	write_text(writer, MAPPING_FILE, module->path);
 	write_text(writer, MAPPING_BUILD_ID, module->build_id);
 	for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINED_FRAMES; field++)
-		wire__number(&writer->pending, field, TRUE);
+		wire__number(writer->pending, field, TRUE);
 	write_text(writer, MAPPING_MODULE_NAME, module->name);
 	end_element(writer, mapping);
 	return id;
@@ -201,19 +134,19 @@ static uint32_t mapping_id(struct writer *writer, const struct function *functio
 
 static void write_locations(struct writer *writer, const struct profile *profile)
 {
-	struct wire *wire = &writer->pending;
+	GString *out = writer->pending;
 
 	for (uint32_t i = 0; i < profile->frames->len; i++) {
 		const struct frame *frame = profile__frame(profile, i);
 		uint32_t mapping = mapping_id(writer, profile__function(profile, frame->function));
-		size_t location = wire__begin(wire, PROFILE_LOCATION), line;
+		size_t location = wire__begin(out, PROFILE_LOCATION), line;
 
-		wire__number(wire, LOCATION_ID, i + 1);
-		wire__number(wire, LOCATION_MAPPING, mapping);
-		line = wire__begin(wire, LOCATION_LINE);
-		wire__number(wire, LINE_FUNCTION, frame->function + 1);
-		wire__number(wire, LINE_NUMBER, (int64_t)frame->line);
-		wire__end(wire, line);
+		wire__number(out, PPROF_ID, i + 1);
+		wire__number(out, LOCATION_MAPPING, mapping);
+		line = wire__begin(out, LOCATION_LINE);
+		wire__number(out, LINE_FUNCTION, frame->function + 1);
+		wire__number(out, LINE_NUMBER, (int64_t)frame->line);
+		wire__end(out, line);
 		end_element(writer, location);
 	}
 }
@@ -223,12 +156,12 @@ static void write_functions(struct writer *writer, const struct profile *profile
 {
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
 		const struct function *known = profile__function(profile, i);
-		size_t function = wire__begin(&writer->pending, PROFILE_FUNCTION);
+		size_t function = wire__begin(writer->pending, PROFILE_FUNCTION);
 		char *longer_name = known->kind == KIND_KERNEL ? function__name(known) : NULL;
 
 		g_ptr_array_add(writer->own_strings, longer_name);
-		wire__number(&writer->pending, FUNCTION_ID, i + 1);
-		wire__number(&writer->pending, FUNCTION_NAME, add_string(writer, longer_name ?: known->name));
+		wire__number(writer->pending, PPROF_ID, i + 1);
+		wire__number(writer->pending, FUNCTION_NAME, add_string(writer, longer_name ?: known->name));
 		write_text(writer, FUNCTION_FILE, known->source ?: known->file);
 		write_text(writer, FUNCTION_WHOLE_PATH, known->path);
 		write_text(writer, FUNCTION_IMPORT_PATH, known->import_path);
@@ -239,80 +172,76 @@ static void write_functions(struct writer *writer, const struct profile *profile
 
 static void write_value_type(struct writer *writer, unsigned field, const char *type, const char *unit)
 {
-	size_t start = wire__begin(&writer->pending, field);
+	size_t start = wire__begin(writer->pending, field);
 
 	write_text(writer, VALUE_TYPE, type);
 	write_text(writer, VALUE_UNIT, unit);
 	end_element(writer, start);
 }
 
-static void write_rest(struct writer *writer, const struct profile *profile)
+static void write_header_and_strings(struct writer *writer, const struct profile *profile)
 {
-	const char *measure = sample_types[profile->sample_type].name;
+	const struct sample_type_info *type = profile__type(profile);
 	g_autofree char *comment = filter__describe(profile);
-	struct wire *wire = &writer->pending;
+	GString *out = writer->pending;
 
 	if (profile__counts_samples(profile))
 		write_value_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
 	if (profile->period)
-		write_value_type(writer, PROFILE_SAMPLE_TYPE, measure, "nanoseconds");
-	wire__number(wire, PROFILE_TIME, profile->start_ns);
-	wire__number(wire, PROFILE_DURATION, profile->duration_ns);
-	write_value_type(writer, PROFILE_PERIOD_TYPE, measure, "nanoseconds");
-	wire__number(wire, PROFILE_PERIOD, profile->period);
+		write_value_type(writer, PROFILE_SAMPLE_TYPE, type->name, type->unit->name);
+	wire__number(out, PROFILE_TIME, profile->start_ns);
+	wire__number(out, PROFILE_DURATION, profile->duration_ns);
+	write_value_type(writer, PROFILE_PERIOD_TYPE, type->name, type->unit->name);
+	wire__number(out, PROFILE_PERIOD, profile->period);
 	write_text(writer, PROFILE_TITLE, profile->title);
 	write_text(writer, PROFILE_HOST, profile->host);
-	wire__number(wire, PROFILE_COMMENT, add_string(writer, comment));
+	wire__number(out, PROFILE_COMMENT, add_string(writer, comment));
 	write_text(writer, PROFILE_FILTER, profile->filter);
-	wire__number(wire, PROFILE_FILTERED_OUT, (uint64_t)MIN(profile->filtered_out + 0.5, (double)INT64_MAX));
-	wire__number(wire, PROFILE_IS_SPAN, profile->coverage == COVERS_SPAN);
-	wire__number(wire, PROFILE_HAS_WHOLE_RUNS, profile->coverage == COVERS_RUNS);
-	wire__number(wire, PROFILE_RECORDINGS, profile->recordings);
+	wire__number(out, PROFILE_FILTERED_OUT, (uint64_t)MIN(profile->filtered_out + 0.5, (double)INT64_MAX));
+	wire__number(out, PROFILE_IS_SPAN, profile->coverage == COVERS_SPAN);
+	wire__number(out, PROFILE_HAS_WHOLE_RUNS, profile->coverage == COVERS_RUNS);
+	wire__number(out, PROFILE_RECORDINGS, profile->recordings);
 	for (uint32_t i = 0; i < writer->strings->len; i++) {
-		size_t start = wire__begin(wire, PROFILE_STRING);
+		size_t start = wire__begin(out, PROFILE_STRING);
 
-		wire__copy(wire, writer->strings->pdata[i], strlen(writer->strings->pdata[i]));
+		g_string_append(out, writer->strings->pdata[i]);
 		end_element(writer, start);
 	}
 }
 
-static int write_with(enum gzip_effort effort, const struct profile *profile, FILE *stream)
+static void write_with(enum gzip_effort effort, const struct profile *profile, FILE *stream)
 {
-	g_autoptr(GHashTable) string_indexes = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) mapping_ids = g_hash_table_new(NULL, NULL);
-	g_autoptr(GPtrArray) strings = g_ptr_array_new();
-	g_autoptr(GPtrArray) own_strings = g_ptr_array_new_with_free_func(g_free);
-	struct writer writer = {.gzip = {.stream = stream, .effort = effort},
-				.string_indexes = string_indexes,
+	g_autoptr(GHashTable) string_indexes = g_hash_table_new(NULL, NULL), mapping_ids = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) strings = g_ptr_array_new(), own_strings = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GString) pending = g_string_new(NULL);
+	struct writer writer = {.profile = profile,
+				.stream = stream,
+				.pending = pending,
 				.strings = strings,
 				.own_strings = own_strings,
+				.string_indexes = string_indexes,
 				.mapping_ids = mapping_ids};
 
+	gzip__begin(&writer.gzip, effort);
 	g_ptr_array_add(strings, "");
 	write_samples(&writer, profile);
 	write_locations(&writer, profile);
 	write_functions(&writer, profile);
-	write_rest(&writer, profile);
-	gzip_writer__finish(&writer.gzip, writer.pending.bytes, writer.pending.size);
-	g_free(writer.pending.bytes);
-	return 0;
+	write_header_and_strings(&writer, profile);
+	gzip__write(&writer.gzip, stream, pending->str, pending->len, true);
 }
 
-int pprof__write(const struct profile *profile, FILE *stream)
+void pprof__write(const struct profile *profile, FILE *stream)
 {
-	return write_with(GZIP_THOROUGH, profile, stream);
+	write_with(GZIP_THOROUGH, profile, stream);
 }
 
-static int write_quickly(const struct profile *profile, FILE *stream)
+static void write_quickly(const struct profile *profile, FILE *stream)
 {
-	return write_with(GZIP_QUICK, profile, stream);
+	write_with(GZIP_QUICK, profile, stream);
 }
 
 GBytes *pprof__encode(const struct profile *profile)
 {
-	GBytes *bytes = format__encode(profile, write_quickly, SIZE_MAX);
-
-	if (!bytes)
-		g_error("out of memory");
-	return bytes;
+	return format__encode(profile, write_quickly, SIZE_MAX);
 }

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 #include "format/format.h"
-#include "format/json_text.h"
+#include "format/json.h"
 #include "profile/filter.h"
 #include "profile/slices.h"
 
-/* An identifier, which the format demands. Nothing is fetched from it. */
+/* The format requires this identifier. Nothing is fetched from it. */
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"
 
 struct writer {
@@ -18,7 +18,7 @@ struct writer {
 	uint64_t reached;
 	uint64_t busy;
 	unsigned tracks;
-	/* speedscope shows one track at a time, and starts with this one. */
+	/* speedscope shows one track at a time, and is told to open the busiest. */
 	unsigned busiest_track;
 	uint64_t most_busy;
 };
@@ -33,9 +33,8 @@ static void begin_track(void *context, const struct timeline_thread *thread)
 	g_autofree char *qualified = filter__qualify(writer->profile, name);
 
 	fprintf(writer->stream, "%s\n{\"type\":\"evented\",\"unit\":\"%s\",\"name\":", writer->tracks ? "," : "",
-		writer->profile->period ? "nanoseconds" : "none");
-	json_text__write_string(qualified, writer->stream);
-	fputs(",\"startValue\":0,\"events\":[", writer->stream);
+		writer->profile->period ? profile__type(writer->profile)->unit->name : "none");
+	json__write(writer->stream, "", json_string(qualified), 0, ",\"startValue\":0,\"events\":[");
 	writer->separator = "\n";
 	writer->reached = writer->busy = 0;
 }
@@ -84,37 +83,22 @@ static void end_track(void *context)
 	writer->tracks++;
 }
 
-static void write_functions(const struct profile *profile, FILE *stream)
+void speedscope__write(const struct profile *profile, FILE *stream)
 {
-	for (uint32_t i = 0; i < profile->functions->len; i++) {
-		const struct function *function = profile__function(profile, i);
-		g_autofree char *name = *function->file ? g_strdup(function->name) : function__text(function, 0);
-
-		fputs(i ? ",\n{\"name\":" : "\n{\"name\":", stream);
-		json_text__write_string(name, stream);
-		if (*function->file) {
-			fputs(",\"file\":", stream);
-			json_text__write_string(function->file, stream);
-		}
-		fputc('}', stream);
-	}
-}
-
-int speedscope__write(const struct profile *profile, FILE *stream)
-{
-	static const struct slice_visitor visitor = {
-		.begin_track = begin_track, .slice = write_slice, .end_track = end_track};
 	g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(struct slice));
 	struct writer writer = {.profile = profile, .stream = stream, .open = open};
 
-	fputs("{\"$schema\":\"" SCHEMA "\",\"exporter\":\"krait\",\"name\":", stream);
-	json_text__write_string(profile->title, stream);
-	fputs(",\n\"shared\":{\"frames\":[", stream);
-	write_functions(profile, stream);
+	json__write(stream, "{\"$schema\":\"" SCHEMA "\",\"exporter\":\"krait\",\"name\":", json_string(profile->title),
+		    0, ",\n\"shared\":{\"frames\":[");
+	for (uint32_t i = 0; i < profile->functions->len; i++) {
+		const struct function *function = profile__function(profile, i);
+		g_autofree char *name = function__name(function);
+		json_t *frame = json_pack("{ss ss*}", "name", name, "file", *function->file ? function->file : NULL);
+
+		json__write(stream, i ? ",\n" : "\n", frame, JSON_COMPACT, "");
+	}
 	fputs("\n]},\n\"profiles\":[", stream);
-	slices__visit(profile, &visitor, &writer);
+	slices__visit(profile, &(struct slice_visitor){begin_track, write_slice, end_track}, &writer);
 	fprintf(stream, "\n],\n\"activeProfileIndex\":%u,", writer.busiest_track);
-	json_text__write_other_data(profile, stream);
-	fputs("}\n", stream);
-	return 0;
+	json__write_other_data(stream, profile);
 }

@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "format/threads.h"
 
-#include <errno.h>
-#include <jansson.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "format/json.h"
 #include "profile/labels.h"
-#include "profile/profile.h"
 
 struct thread {
 	long pid;
@@ -47,33 +44,32 @@ static GArray *threads_of(const struct profile *profile)
 	return threads;
 }
 
-#define FOR_EACH_FRAME(node, profile, thread)                                                 \
-	for (uint32_t node = (thread)->leaf; profile__node(profile, node)->parent != NO_NODE; \
-	     (node) = profile__node(profile, node)->parent)
-
-static int32_t line_at(const struct profile *profile, uint32_t node)
+/* The root frame names the process, so it is not listed. */
+static bool is_listed(const struct profile *profile, uint32_t node)
 {
-	return profile__frame(profile, profile__node(profile, node)->frame)->line;
+	return profile__node(profile, node)->parent != NO_NODE;
 }
 
 static void write_thread(const struct profile *profile, const struct thread *thread, FILE *stream)
 {
 	const char *state = label_of(thread, LABEL_STATE);
 
-	fprintf(stream, "\nThread %ld \"%s\": %s%s\n", thread->tid, label_of(thread, LABEL_THREAD),
-		strcmp(state, "gil_wait") == 0 ? "waiting for the GIL" : state,
-		*label_of(thread, LABEL_GIL) ? ", holds the GIL" : "");
-	FOR_EACH_FRAME(node, profile, thread)
-	{
+	fprintf(stream, "\nThread %ld \"%s\": %s", thread->tid, label_of(thread, LABEL_THREAD),
+		g_str_equal(state, "gil_wait") ? "waiting for the GIL" : state);
+	for (const struct label_info *label = known_labels; label->key; label++) {
+		if (label->dump_words && *label_of(thread, label->key))
+			fprintf(stream, "%s%s", label->dump_words, label->is_flag ? "" : label_of(thread, label->key));
+	}
+	fputc('\n', stream);
+	for (uint32_t node = thread->leaf; is_listed(profile, node); node = profile__node(profile, node)->parent) {
 		g_autofree char *text = profile__frame_text(profile, profile__node(profile, node)->frame);
 
 		fprintf(stream, "    %s\n", text);
 	}
 }
 
-int threads__write_text(const void *content, FILE *stream)
+void threads__write_text(const void *profile, FILE *stream)
 {
-	const struct profile *profile = content;
 	g_autoptr(GArray) threads = threads_of(profile);
 
 	for (unsigned i = 0; i < threads->len; i++) {
@@ -84,47 +80,58 @@ int threads__write_text(const void *content, FILE *stream)
 				thread->process, label_of(thread, LABEL_PYTHON_VERSION));
 		write_thread(profile, thread, stream);
 	}
-	return 0;
+}
+
+/* Adds to the object either the labels of the thread or those of its process. Returns a new list in it, called `key`.
+ */
+static json_t *fill_object(json_t *object, const struct thread *thread, bool is_thread, const char *key)
+{
+	for (const struct label_info *label = known_labels; label->key; label++) {
+		const char *text = label_of(thread, label->key);
+
+		if (!label->dump_key || (label->level >= LEVEL_THREAD) != is_thread)
+			continue;
+		if (label->is_number)
+			json_object_set_new(object, label->dump_key, json_integer(strtol(text, NULL, 10)));
+		else
+			json_object_set_new(object, label->dump_key,
+					    label->is_flag ? json_boolean(*text) : json_string(text));
+	}
+	json_object_set_new(object, key, json_array());
+	return json_object_get(object, key);
 }
 
 static json_t *json_of(const struct profile *profile, const struct thread *thread)
 {
-	json_t *frames = json_array();
+	json_t *object = json_object(), *frames = fill_object(object, thread, true, "frames");
 
-	FOR_EACH_FRAME(node, profile, thread)
-	{
+	for (uint32_t node = thread->leaf; is_listed(profile, node); node = profile__node(profile, node)->parent) {
 		const struct function *function = profile__function_at(profile, node);
+		int32_t line = profile__frame(profile, profile__node(profile, node)->frame)->line;
 
 		json_array_append_new(frames, json_pack("{ss ss ss si}", "kind", frame_kind__name(function->kind),
 							"name", function->name, "file", function->file, "line",
-							function->kind == KIND_NATIVE ? 0 : line_at(profile, node)));
+							function->kind == KIND_NATIVE ? 0 : line));
 	}
-	return json_pack("{sI ss ss sb so}", "tid", (json_int_t)thread->tid, "name", label_of(thread, LABEL_THREAD),
-			 "state", label_of(thread, LABEL_STATE), "holds_gil", *label_of(thread, LABEL_GIL) != 0,
-			 "frames", frames);
+	return object;
 }
 
-int threads__write_json(const void *content, FILE *stream)
+void threads__write_json(const void *profile, FILE *stream)
 {
-	const struct profile *profile = content;
 	g_autoptr(GArray) threads = threads_of(profile);
-	json_t *processes = json_array(), *whole = json_pack("{so}", "processes", processes), *list = NULL;
-	int failed = 0;
+	json_t *processes = json_array(), *list = NULL;
 
 	for (unsigned i = 0; i < threads->len; i++) {
 		const struct thread *thread = &g_array_index(threads, struct thread, i);
 
 		if (!i || thread->pid != thread[-1].pid) {
-			list = json_array();
-			failed |= json_array_append_new(
-				processes,
-				json_pack("{sI ss ss so}", "pid", (json_int_t)thread->pid, "process", thread->process,
-					  "python", label_of(thread, LABEL_PYTHON_VERSION), "threads", list));
+			json_t *process =
+				json_pack("{sI ss}", "pid", (json_int_t)thread->pid, "process", thread->process);
+
+			list = fill_object(process, thread, false, "threads");
+			json_array_append_new(processes, process);
 		}
-		failed = failed || json_array_append_new(list, json_of(profile, thread));
+		json_array_append_new(list, json_of(profile, thread));
 	}
-	json_dumpf(whole, stream, JSON_INDENT(1));
-	fputc('\n', stream);
-	json_decref(whole);
-	return failed ? -ENOMEM : 0;
+	json__write(stream, "", json_pack("{so}", "processes", processes), JSON_INDENT(1), "\n");
 }

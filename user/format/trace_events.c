@@ -3,32 +3,31 @@
 #include <inttypes.h>
 
 #include "format/format.h"
-#include "format/json_text.h"
+#include "format/json.h"
 #include "profile/filter.h"
 #include "profile/slices.h"
-#include "util/clock.h"
 
 struct writer {
 	const struct profile *profile;
 	FILE *stream;
 	const struct timeline_thread *thread;
 	const char *separator;
+	/* There can be millions of events, so the members that depend only on the node are encoded once for each. */
+	char **members;
 };
 
-static void begin_event(struct writer *writer, char phase, const char *name)
+static void begin_event(struct writer *writer, char phase)
 {
-	fprintf(writer->stream, "%s{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"name\":", writer->separator, phase,
+	fprintf(writer->stream, "%s{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,", writer->separator, phase,
 		writer->thread->pid, writer->thread->tid);
-	json_text__write_string(name, writer->stream);
 	writer->separator = ",\n";
 }
 
 static void write_name(struct writer *writer, const char *what, const char *name)
 {
-	begin_event(writer, 'M', what);
-	fputs(",\"args\":{\"name\":", writer->stream);
-	json_text__write_string(name, writer->stream);
-	fputs("}}", writer->stream);
+	begin_event(writer, 'M');
+	json__write(writer->stream, "", json_pack("{ss s{ss}}", "name", what, "args", "name", name),
+		    JSON_COMPACT | JSON_EMBED, "}");
 }
 
 static void begin_track(void *context, const struct timeline_thread *thread)
@@ -41,55 +40,50 @@ static void begin_track(void *context, const struct timeline_thread *thread)
 	write_name(writer, "thread_name", thread->name);
 }
 
+static char *encode_members(const struct profile *profile, uint32_t node)
+{
+	const struct function *function = profile__function_at(profile, node);
+	uint32_t parent = profile__node(profile, node)->parent;
+	bool has_caller = parent != NO_NODE && profile__function_at(profile, parent)->kind != KIND_PROCESS;
+	g_autofree char *caller =
+		has_caller ? profile__frame_text(profile, profile__node(profile, parent)->frame) : NULL;
+	json_auto_t *members =
+		json_pack("{ss ss s{ss ss*}}", "name", function->name, "cat", frame_kind__name(function->kind), "args",
+			  "file", function->file, "caller", caller);
+
+	return json_dumps(members, JSON_COMPACT | JSON_EMBED);
+}
+
 /*
- * The format's unit is the microsecond; without a period, one stands for a sample. Slices of samples often end
- * together, and with fractions a viewer that adds in floating point would not see them nest. Calls need the fractions.
+ * The format counts microseconds, or samples if the period is unknown. Only traced calls get fractions: sampled slices
+ * often end together, and a viewer that adds fractions in floating point would not see them nest.
  */
-static void write_times(const struct writer *writer, const struct slice *slice)
-{
-	const struct profile *profile = writer->profile;
-	uint64_t unit = profile->period ? NS_PER_US : 1, length = slice->end - slice->start;
-
-	if (profile->timeline && profile->sample_type == SAMPLE_TYPE_TRACED)
-		fprintf(writer->stream, ",\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64,
-			slice->start / unit, slice->start % unit, length / unit, length % unit);
-	else
-		fprintf(writer->stream, ",\"ts\":%" PRIu64 ",\"dur\":%" PRIu64, slice->start / unit,
-			slice->end / unit - slice->start / unit);
-}
-
-static void write_caller(const struct writer *writer, uint32_t node)
-{
-	g_autofree char *text = profile__frame_text(writer->profile, profile__node(writer->profile, node)->frame);
-
-	fputs(",\"caller\":", writer->stream);
-	json_text__write_string(text, writer->stream);
-}
-
 static void write_slice(void *context, const struct slice *slice)
 {
 	struct writer *writer = context;
-	const struct function *function = profile__function_at(writer->profile, slice->node);
-	uint32_t caller = profile__node(writer->profile, slice->node)->parent;
+	const struct profile *profile = writer->profile;
+	uint64_t step = profile->period ? profile__type(profile)->unit->step : 1, length = slice->end - slice->start;
+	char **members = &writer->members[slice->node];
 
-	begin_event(writer, 'X', function->name);
-	write_times(writer, slice);
-	fprintf(writer->stream, ",\"cat\":\"%s\",\"args\":{\"file\":", frame_kind__name(function->kind));
-	json_text__write_string(function->file, writer->stream);
-	if (caller != NO_NODE && profile__function_at(writer->profile, caller)->kind != KIND_PROCESS)
-		write_caller(writer, caller);
-	fputs("}}", writer->stream);
+	*members = *members ?: encode_members(profile, slice->node);
+	begin_event(writer, 'X');
+	if (profile->timeline && profile__type(profile)->has_exact_spans)
+		fprintf(writer->stream, "\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64 ",%s}",
+			slice->start / step, slice->start % step, length / step, length % step, *members);
+	else
+		fprintf(writer->stream, "\"ts\":%" PRIu64 ",\"dur\":%" PRIu64 ",%s}", slice->start / step,
+			slice->end / step - slice->start / step, *members);
 }
 
-int trace_events__write(const struct profile *profile, FILE *stream)
+void trace_events__write(const struct profile *profile, FILE *stream)
 {
-	static const struct slice_visitor visitor = {.begin_track = begin_track, .slice = write_slice};
+	g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func(g_free);
 	struct writer writer = {.profile = profile, .stream = stream, .separator = "\n"};
 
+	g_ptr_array_set_size(members, (int)profile->nodes->len);
+	writer.members = (char **)members->pdata;
 	fputs("{\"traceEvents\":[", stream);
-	slices__visit(profile, &visitor, &writer);
+	slices__visit(profile, &(struct slice_visitor){.begin_track = begin_track, .slice = write_slice}, &writer);
 	fputs("\n],\n", stream);
-	json_text__write_other_data(profile, stream);
-	fputs("}\n", stream);
-	return 0;
+	json__write_other_data(stream, profile);
 }

@@ -1,88 +1,82 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes a protocol buffer's fields. For thousands of small messages, protobuf-c takes several times as long. */
+/*
+ * The wire format of protocol buffers, written and read one field at a time. A profile is thousands of tiny messages,
+ * and a library that builds a struct for each takes several times as long.
+ */
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
-
-#define MAX_VARINT_BYTES 10
 
 enum wire_type {
 	WIRE_VARINT = 0,
+	WIRE_FIXED64 = 1,
 	WIRE_BYTES = 2,
+	WIRE_FIXED32 = 5,
 };
 
-/* All zero is an empty one. Free `bytes` with g_free(). */
-struct wire {
-	uint8_t *bytes;
-	size_t size;
-	size_t room;
-};
-
-static inline uint8_t *wire__make_room(struct wire *wire, size_t size)
+/* Appends a number without a tag, such as an element of a packed list. */
+static inline void wire__varint(GString *out, uint64_t value)
 {
-	if (wire->room - wire->size < size) {
-		wire->room = 2 * (wire->size + size);
-		wire->bytes = g_realloc(wire->bytes, wire->room);
-	}
-	return wire->bytes + wire->size;
-}
-
-static inline size_t varint__put(uint8_t *bytes, uint64_t value)
-{
-	size_t size = 0;
-
 	for (; value >= 0x80; value >>= 7)
-		bytes[size++] = value | 0x80;
-	bytes[size++] = value;
-	return size;
+		g_string_append_c(out, (char)(value | 0x80));
+	g_string_append_c(out, (char)value);
 }
 
-/* An element of a packed list. */
-static inline void wire__varint(struct wire *wire, uint64_t value)
+static inline void wire__tag(GString *out, unsigned field, enum wire_type type)
 {
-	size_t size = varint__put(wire__make_room(wire, MAX_VARINT_BYTES), value);
-
-	wire->size += size;
+	wire__varint(out, field << 3 | type);
 }
 
-/* Text, or fields that were written before. */
-static inline void wire__copy(struct wire *wire, const void *bytes, size_t size)
-{
-	if (size)
-		memcpy(wire__make_room(wire, size), bytes, size);
-	wire->size += size;
-}
-
-/* A field that is absent reads as 0. */
-static inline void wire__number(struct wire *wire, unsigned field, uint64_t value)
+/* Leaves out a value of 0, which is what an absent field reads as. */
+static inline void wire__number(GString *out, unsigned field, uint64_t value)
 {
 	if (!value)
 		return;
-	wire__varint(wire, field << 3 | WIRE_VARINT);
-	wire__varint(wire, value);
+	wire__tag(out, field, WIRE_VARINT);
+	wire__varint(out, value);
 }
 
-/* Begins a message, a text or a packed list. The result is for wire__end(). */
-static inline size_t wire__begin(struct wire *wire, unsigned field)
+void wire__bytes(GString *out, unsigned field, const void *bytes, size_t size);
+void wire__text(GString *out, unsigned field, const char *text);
+
+/* What is appended between these two calls becomes a message or a packed list. Pass the first's result as `start`. */
+size_t wire__begin(GString *out, unsigned field);
+void wire__end(GString *out, size_t start);
+
+/* Borrowed bytes that are yet to be read. */
+struct wire_input {
+	const uint8_t *next;
+	const uint8_t *end;
+};
+
+/* An iterator over a message. Set `rest` to the message to begin. */
+struct wire_field {
+	struct wire_input rest;
+	uint64_t number;
+	enum wire_type type;
+	uint64_t value;            /* 0 unless the field is a varint */
+	struct wire_input content; /* for a varint, its own bytes, so that it reads as a packed list of one */
+};
+
+/* These return false at the end of the input and at malformed bytes. In the second case some input is left. */
+static inline bool wire__next_varint(struct wire_input *input, uint64_t *value)
 {
-	wire__varint(wire, field << 3 | WIRE_BYTES);
-	wire__varint(wire, 0);
-	return wire->size;
+	uint64_t sum = 0;
+
+	for (const uint8_t *at = input->next; at < input->end && at - input->next <= 63 / 7; at++) {
+		sum |= (uint64_t)(*at & 0x7f) << 7 * (at - input->next);
+		if (*at < 0x80) {
+			input->next = at + 1;
+			*value = sum;
+			return true;
+		}
+	}
+	return false;
 }
 
-/* The length comes before the content, and only one byte was kept for it. */
-static inline void wire__end(struct wire *wire, size_t start)
-{
-	uint8_t length[MAX_VARINT_BYTES];
-	size_t size = wire->size - start, more = varint__put(length, size) - 1;
+bool wire__next_field(struct wire_field *field);
 
-	wire->bytes[start - 1] = length[0];
-	if (!more)
-		return;
-	wire__make_room(wire, more);
-	memmove(wire->bytes + start + more, wire->bytes + start, size);
-	memcpy(wire->bytes + start, length + 1, more);
-	wire->size += more;
-}
+/* Returns the last field of that number. If there is none, its value is 0 and its content is empty. */
+struct wire_field wire__find(struct wire_input message, unsigned number);

@@ -13,6 +13,7 @@
 #include "profile/file_names.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
+#include "util/error.h"
 #include "util/text.h"
 
 struct interval {
@@ -30,7 +31,7 @@ struct reading {
 	bool lacks_duration;
 	bool has_several_titles;
 	bool has_several_hosts;
-	char *first_path; /* that gave samples */
+	char *first_path; /* of the first file that gave samples */
 	GError **error;
 };
 
@@ -41,7 +42,7 @@ static void leave_out(struct reading *reading, const char *path, const char *rea
 		reading->query->on_left_out(reading->query->context, path, reason);
 }
 
-/* Whether any time from `first_ns` to `last_ns` is. */
+/* Whether any time from `first_ns` to `last_ns` is in the range. */
 static bool is_in_range(const struct archive_query *query, uint64_t first_ns, uint64_t last_ns)
 {
 	return last_ns >= query->since_ns && (!query->until_ns || first_ns < query->until_ns);
@@ -66,29 +67,24 @@ static void announce(const struct archive_query *query, const struct profile *pr
 
 static bool merge(struct reading *reading, const char *path, const struct profile *profile)
 {
-	switch (profile__merge_selected(reading->profile, profile, &reading->query->selection)) {
-	case MERGED:
-		return true;
-	case MERGE_OTHER_TYPE:
-		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_OTHER_TYPE,
-			    "cannot add the %s time of %s to the %s time of %s",
-			    sample_types[profile->sample_type].name, path,
-			    sample_types[reading->profile->sample_type].name, reading->first_path);
-		break;
-	case MERGE_UNKNOWN_PERIOD:
-		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_UNKNOWN_PERIOD,
-			    "cannot add %s, which does not give its sampling rate, to %s",
-			    profile->period ? reading->first_path : path, profile->period ? path : reading->first_path);
-		break;
-	case MERGE_TOO_LARGE:
-		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_TOO_LARGE,
-			    "with %s the values add up to more than 63 bits hold", path);
-		break;
-	}
-	return false;
+	enum merge_result result = profile__merge_selected(reading->profile, profile, &reading->query->selection);
+	const char *first = reading->first_path;
+
+	if (result == MERGE_OTHER_TYPE)
+		return error__set(reading->error, "choose one with --mode, or report on each by itself",
+				  "cannot add the %s time of %s to the %s time of %s", profile__type(profile)->name,
+				  path, profile__type(reading->profile)->name, first);
+	if (result == MERGE_UNKNOWN_PERIOD)
+		return error__set(reading->error,
+				  "give the rate with -F HZ, or -F 1000000 if the counts are microseconds of CPU; for "
+				  "other time, --mode",
+				  "cannot add %s, which does not give its sampling rate, to %s",
+				  profile->period ? first : path, profile->period ? path : first);
+	return result == MERGED ||
+	       error__set(reading->error, NULL, "with %s the values add up to more than 63 bits hold", path);
 }
 
-static void note_facts(struct reading *reading, const char *path, const struct profile *profile, bool gave_samples)
+static void note_metadata(struct reading *reading, const char *path, const struct profile *profile, bool gave_samples)
 {
 	struct interval interval = {profile->start_ns, profile->start_ns + profile->duration_ns};
 
@@ -126,7 +122,7 @@ static bool add_profile(struct reading *reading, const char *path, struct profil
 	} else {
 		if (!merge(reading, path, profile))
 			return false;
-		note_facts(reading, path, profile, reading->profile->total != total_before);
+		note_metadata(reading, path, profile, reading->profile->total != total_before);
 		if (query->on_window)
 			announce(query, profile);
 	}
@@ -135,34 +131,27 @@ static bool add_profile(struct reading *reading, const char *path, struct profil
 
 static bool add_file(struct reading *reading, const char *path, int fd, const struct stat *status)
 {
-	g_autoptr(GError) damage = NULL;
-	struct profile *profile;
-	bool is_added;
+	auto_free_profile struct profile *profile = NULL;
+	g_autoptr(GError) error = NULL;
 
-	/* An inode's number comes again when the agent deletes one window and writes the next. */
+	/* The time is part of the identity, because an inode number is reused when the agent replaces an old window. */
 	if (!g_hash_table_add(reading->seen,
 			      g_strdup_printf("%lx %lx %lx", status->st_dev, status->st_ino, status->st_mtim.tv_nsec)))
 		return true;
-	profile = input__read(fd, &damage);
-	if (!profile && damage->domain != INPUT_ERROR) {
-		g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_BAD_PATH, "cannot read %s: %s", path,
-			    damage->message);
-		return false;
-	}
-	if (!profile) {
-		reading->counts.read_errors += damage->code == INPUT_UNREADABLE;
-		leave_out(reading, path, damage->message);
-		return true;
-	}
-	is_added = add_profile(reading, path, profile);
-	profile__free(profile);
-	return is_added;
+	profile = input__read(fd, &error);
+	if (profile)
+		return add_profile(reading, path, profile);
+	if (error->code != EBADMSG && error->code != EIO)
+		return error__set(reading->error, NULL, "cannot read %s: %s", path, error->message);
+	reading->counts.read_errors += error->code == EIO;
+	leave_out(reading, path, error->message);
+	return true;
 }
 
 static bool add_entry(struct reading *reading, const char *directory_path, int directory, const char *name)
 {
 	g_autofree char *path = g_build_filename(directory_path, name, NULL);
-	auto_close int fd = -1;
+	auto_close int located = -1, fd = -1;
 	struct stat status;
 	uint64_t start_ns;
 
@@ -171,19 +160,14 @@ static bool add_entry(struct reading *reading, const char *directory_path, int d
 		return true;
 	}
 	/* Opening a FIFO would wait for a writer, and opening a device can have effects. */
-	fd = openat(directory, name, O_PATH | O_CLOEXEC);
-	if (fd < 0 || fstat(fd, &status)) {
-		/* The agent deletes old windows meanwhile. */
-		if (errno != ENOENT)
-			leave_out(reading, path, g_strerror(errno));
-		return true;
-	}
-	if (!S_ISREG(status.st_mode))
-		return true;
-	fd = files__open_located(fd);
-	if (fd < 0)
-		leave_out(reading, path, g_strerror(-fd));
-	return fd < 0 || add_file(reading, path, fd, &status);
+	located = openat(directory, name, O_PATH | O_CLOEXEC);
+	if (located >= 0 && !fstat(located, &status) &&
+	    (!S_ISREG(status.st_mode) || (fd = files__reopen(located)) >= 0))
+		return fd < 0 || add_file(reading, path, fd, &status);
+	/* The agent may have deleted an old window since the directory was listed. */
+	if (located >= 0 || errno != ENOENT)
+		leave_out(reading, path, g_strerror(errno));
+	return true;
 }
 
 static int is_profile(const struct dirent *entry)
@@ -192,37 +176,23 @@ static int is_profile(const struct dirent *entry)
 	       (g_str_has_suffix(entry->d_name, ".pb.gz") || g_str_has_suffix(entry->d_name, ".folded"));
 }
 
-static bool refuse_path(struct reading *reading, const char *path)
-{
-	g_set_error(reading->error, ARCHIVE_ERROR, ARCHIVE_BAD_PATH, "cannot read %s: %s", path, g_strerror(errno));
-	return false;
-}
-
-static bool add_directory(struct reading *reading, const char *path, int directory)
-{
-	struct dirent **entries;
-	int count = scandirat(directory, ".", &entries, is_profile, alphasort);
-	bool is_sound = true;
-
-	if (count < 0)
-		return refuse_path(reading, path);
-	for (int i = 0; i < count; i++) {
-		is_sound = is_sound && add_entry(reading, path, directory, entries[i]->d_name);
-		free(entries[i]);
-	}
-	free((void *)entries);
-	return is_sound;
-}
-
 static bool add_path(struct reading *reading, const char *path)
 {
 	auto_close int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 						   : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+	g_autofree struct dirent **entries = NULL;
 	struct stat status;
+	bool is_added = true;
+	int count = 0;
 
-	if (fd < 0 || fstat(fd, &status))
-		return refuse_path(reading, path);
-	return S_ISDIR(status.st_mode) ? add_directory(reading, path, fd) : add_file(reading, path, fd, &status);
+	if (fd < 0 || fstat(fd, &status) ||
+	    (S_ISDIR(status.st_mode) && (count = scandirat(fd, ".", &entries, is_profile, alphasort)) < 0))
+		return error__set(reading->error, NULL, "cannot read %s: %s", path, g_strerror(errno));
+	for (int i = 0; i < count; i++) {
+		is_added = is_added && add_entry(reading, path, fd, entries[i]->d_name);
+		free(entries[i]);
+	}
+	return S_ISDIR(status.st_mode) ? is_added : add_file(reading, path, fd, &status);
 }
 
 static int compare_intervals(const void *left, const void *right)
@@ -248,27 +218,22 @@ static uint64_t time_covered(GArray *intervals)
 	return covered_ns;
 }
 
-static char *title_of(const char *const *paths, const struct selection *selection)
+static void finish_profile(struct reading *reading, const char *const *paths)
 {
-	g_autofree char *name = g_path_get_basename(paths[0] ? paths[0] : "");
+	g_autofree char *name = g_path_get_basename(paths[0] ?: "");
 	g_autofree char *title = g_strconcat(name, paths[0] && paths[1] ? " and others" : "", NULL);
-
-	return text__from_string(selection->service ? selection->service : title);
-}
-
-static void set_facts(struct reading *reading, const char *const *paths)
-{
 	struct profile *profile = reading->profile;
 
 	profile->duration_ns = reading->lacks_duration ? 0 : time_covered(reading->intervals) + reading->undated_ns;
 	if (!profile->title || reading->has_several_titles || reading->query->selection.service) {
 		g_free(profile->title);
-		profile->title = title_of(paths, &reading->query->selection);
+		profile->title = text__from_string(reading->query->selection.service ?: title);
 	}
 	if (!profile->host || reading->has_several_hosts) {
 		g_free(profile->host);
 		profile->host = g_strdup("");
 	}
+	file_names__assign(profile);
 }
 
 struct profile *archive__read(const char *const *paths, const struct archive_query *query,
@@ -283,10 +248,8 @@ struct profile *archive__read(const char *const *paths, const struct archive_que
 		if (!add_path(&reading, *path))
 			g_clear_pointer(&reading.profile, profile__free);
 	}
-	if (reading.profile) {
-		set_facts(&reading, paths);
-		file_names__assign(reading.profile);
-	}
+	if (reading.profile)
+		finish_profile(&reading, paths);
 	if (counts)
 		*counts = reading.counts;
 	g_free(reading.first_path);

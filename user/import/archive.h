@@ -12,7 +12,7 @@ struct service_time {
 	uint64_t ns;
 };
 
-/* A file within the range, with all of its services, selected or not. It lasts as long as the call. */
+/* Describes a file within the range, and all of its services, selected or not. It is valid during the callback. */
 struct archive_window {
 	uint64_t start_ns;
 	uint64_t duration_ns;
@@ -23,11 +23,11 @@ struct archive_window {
 
 /* All zeros reads everything. */
 struct archive_query {
-	/* A file is in the range if since_ns <= its start < until_ns, so ranges that touch share none. 0 is open. */
+	/* A file is in the range if since_ns <= its start < until_ns, so adjacent ranges share none. 0 is no bound. */
 	uint64_t since_ns;
 	uint64_t until_ns;
 	struct selection selection;
-	/* May be NULL. Files of other measures are passed over, and those without a period are taken for this one. */
+	/* Unless this is NULL, files of other types are skipped, and files without a period count as this type. */
 	const enum sample_type *only_type;
 	uint64_t default_period_ns; /* for files that give none, as folded ones do */
 
@@ -42,26 +42,17 @@ struct archive_counts {
 	unsigned out_of_range;
 	unsigned of_other_type;
 	unsigned left_out;    /* damaged, unreadable, or without a time to compare with the range */
-	unsigned read_errors; /* those of them that were opened, but gave an error when read */
-};
-
-#define ARCHIVE_ERROR g_quark_from_static_string("krait-archive")
-
-enum archive_error {
-	ARCHIVE_BAD_PATH,
-	ARCHIVE_OTHER_TYPE,
-	ARCHIVE_UNKNOWN_PERIOD,
-	ARCHIVE_TOO_LARGE,
+	unsigned read_errors; /* those of them for which read() failed */
 };
 
 /*
  * `paths` ends in NULL; "-" is stdin. A file that is reached twice counts once. `counts` may be NULL.
  *
  * The result has a title and a host, and may have no samples. Its duration is the time that the files cover: gaps do
- * not count, and overlaps count once. That is 0 if a file does not give its own.
+ * not count, and overlaps count once. It is 0 if some file has no duration.
  *
- * Returns NULL with `error` set if one of `paths` cannot be opened, or if files cannot be added up. A path in an error
- * or a callback is not harmless text yet.
+ * Returns NULL with `error` set if one of `paths` cannot be opened, or if files cannot be added up. A callback gets
+ * paths that are not sanitized.
  */
 struct profile *archive__read(const char *const *paths, const struct archive_query *query,
 			      struct archive_counts *counts, GError **error);

@@ -8,7 +8,7 @@
 #define DIGITS "0123456789"
 #define PERF_PYTHON_PREFIX "py::"
 
-/* A Cython function without a source is "package.module.name (module.so)". */
+/* A Cython function whose source file is unknown reads "package.module.name (module.so)". */
 static bool is_qualified_by(const char *name, const char *library)
 {
 	g_autofree char *module = g_strndup(library, strlen(library) - strlen("so"));
@@ -30,7 +30,7 @@ enum frame_kind frame_text__kind(const char *name, const char *file)
 	return KIND_NATIVE;
 }
 
-/* The colon of a final ":42", or NULL. */
+/* Returns the colon of a final ":42" and sets `line`, or returns NULL. */
 static char *find_line(char *text, int32_t *line)
 {
 	char *colon = strrchr(text, ':');
@@ -42,8 +42,8 @@ static char *find_line(char *text, int32_t *line)
 	return colon;
 }
 
-/* The parenthesis that the last character closes, if a name and a space come before it. */
-static char *find_place(char *text)
+/* Returns the parenthesis that the last character closes, if a name and a space come before it. */
+static char *find_parenthesis(char *text)
 {
 	int depth = 0;
 
@@ -57,22 +57,22 @@ static char *find_place(char *text)
 	return NULL;
 }
 
-/* "name (file:42)", "name (file)" */
-static bool parse_placed(char *text, struct function *function, int32_t *line)
+/* Parses "name (file:42)" and "name (file)", as krait and py-spy write them. */
+static bool parse_parenthesized(char *text, struct function *function, int32_t *line)
 {
-	char *place = find_place(text), *colon;
+	char *open = find_parenthesis(text), *colon;
 
-	if (!place)
+	if (!open)
 		return false;
-	place[strlen(place) - 1] = place[-1] = '\0';
-	colon = find_line(place + 1, line);
+	open[strlen(open) - 1] = open[-1] = '\0';
+	colon = find_line(open + 1, line);
 	if (colon)
 		*colon = '\0';
-	function->file = place + 1;
+	function->file = open + 1;
 	return true;
 }
 
-/* "file:name:42" */
+/* Parses "file:name:42", as Austin and Tachyon write it. */
 static bool parse_colons(char *text, struct function *function, int32_t *line)
 {
 	int32_t number;
@@ -88,7 +88,7 @@ static bool parse_colons(char *text, struct function *function, int32_t *line)
 	return true;
 }
 
-/* "py::name:file" */
+/* Parses "py::name:file", which is the symbol that perf sees for a Python function. */
 static bool parse_perf(char *text, struct function *function)
 {
 	char *colon =
@@ -107,12 +107,12 @@ struct function frame_text__parse(char *text, int32_t *line)
 	struct function function = {.name = text, .file = ""};
 
 	*line = 0;
-	if (!parse_placed(text, &function, line) && !parse_perf(text, &function))
+	if (!parse_parenthesized(text, &function, line) && !parse_perf(text, &function))
 		parse_colons(text, &function, line);
 	function.kind = frame_text__kind(function.name, function.file);
 	if (function.kind == KIND_KERNEL)
 		text[strlen(text) - strlen(KERNEL_SUFFIX)] = '\0';
-	/* A script need not end in .py. */
+	/* A frame with a line is taken for Python, since the name of a script need not end in .py. */
 	if (function.kind == KIND_NATIVE && *line && !source_name__is_native(function.file))
 		function.kind = KIND_PYTHON;
 	return function;

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "import/input.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "profile/merge.h"
+#include "util/descriptor.h"
 #include "util/encoding.h"
 
 #define CHUNK_BYTES (64u << 10)
@@ -23,45 +22,32 @@ bool input__check_limits(const struct profile *profile, size_t depth, uint64_t v
 	return true;
 }
 
-/* zlib passes on what is not gzipped as it is. */
-static bool read_all(gzFile file, GString *content, GError **error)
+/* zlib reads content that is not gzipped as it is. */
+static bool read_content(int fd, GString *content, GError **error)
 {
-	int size, status;
+	int own = fcntl(fd, F_DUPFD_CLOEXEC, 0), size, status, cause;
+	gzFile file = own < 0 ? NULL : gzdopen(own, "r");
 
+	if (!file) {
+		close_if_open(&own);
+		return error__set(error, NULL, "%s", g_strerror(errno));
+	}
 	do {
 		size_t before = content->len;
 
-		g_string_set_size(content, before + CHUNK_BYTES);
-		size = gzread(file, content->str + before, CHUNK_BYTES);
+		size = gzread(file, g_string_set_size(content, before + CHUNK_BYTES)->str + before, CHUNK_BYTES);
+		cause = errno;
 		g_string_set_size(content, before + MAX(size, 0));
-		if (content->len > MAX_INPUT_MIB * MIB)
-			return input__refuse(error, "it holds more than the limit of %d MiB", MAX_INPUT_MIB);
-	} while (size > 0);
+	} while (size > 0 && content->len <= MAX_INPUT_MIB * MIB);
 	gzerror(file, &status);
-	if (status == Z_ERRNO) {
-		g_set_error_literal(error, INPUT_ERROR, INPUT_UNREADABLE, g_strerror(errno));
-		return false;
-	}
+	gzclose(file);
+	if (content->len > MAX_INPUT_MIB * MIB)
+		return input__refuse(error, "it holds more than the limit of %d MiB", MAX_INPUT_MIB);
+	if (status == Z_ERRNO)
+		return error__set_code(error, EIO, NULL, "%s", g_strerror(cause));
 	if (status != Z_OK)
 		return input__refuse(error, "its gzip data is %s", status == Z_BUF_ERROR ? "cut short" : "damaged");
 	return content->len || input__refuse(error, "it is empty");
-}
-
-static bool read_content(int fd, GString *content, GError **error)
-{
-	int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	gzFile file = own < 0 ? NULL : gzdopen(own, "r");
-	bool is_read;
-
-	if (!file) {
-		g_set_error_literal(error, G_FILE_ERROR, g_file_error_from_errno(errno), g_strerror(errno));
-		if (own >= 0)
-			close(own);
-		return false;
-	}
-	is_read = read_all(file, content, error);
-	gzclose(file);
-	return is_read;
 }
 
 static bool parse(struct profile *profile, GString *content, GError **error)
@@ -77,12 +63,9 @@ static bool parse(struct profile *profile, GString *content, GError **error)
 struct profile *input__read(int fd, GError **error)
 {
 	g_autoptr(GString) content = g_string_new(NULL);
-	struct profile *profile;
+	struct profile *profile = profile__new();
 
-	if (!read_content(fd, content, error))
-		return NULL;
-	profile = profile__new();
-	if (!parse(profile, content, error))
+	if (!read_content(fd, content, error) || !parse(profile, content, error))
 		g_clear_pointer(&profile, profile__free);
 	return profile;
 }

@@ -1,110 +1,233 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads pprof. krait's own fields give each frame's kind and module; without them these are judged from the names. */
+/* Reads pprof. krait's own fields give each frame's kind and module; without them these are guessed from the names. */
 #include <inttypes.h>
 #include <string.h>
 
+#include "format/pprof.h"
+#include "format/wire.h"
 #include "import/frame_text.h"
 #include "import/input.h"
-#include "import/pprof_values.h"
 #include "profile/labels.h"
+#include "util/pair_index.h"
 #include "util/text.h"
 
-#define BLOCK_BYTES (256u << 10)
 #define MAX_STRING_BYTES 16384
 #define MAX_LABELS 256
-/* In all samples together. With inlined lines, a small file could keep the reader busy for hours. */
+#define LISTED_TYPES 8
+/* Two bytes of a file can be a message that takes 40 bytes of memory, so messages are counted. */
+#define MAX_MESSAGES (16u << 20)
+/* This counts all samples together. Locations with many inlined lines could make a small file take hours. */
 #define MAX_FRAMES (128u << 20)
 
-/* Two bytes of a file can unpack to a hundred, so the messages get a budget. They are all freed at once. */
-struct arena {
-	GPtrArray *blocks;
-	char *next;
-	size_t left;
-	size_t used;
+#define MALFORMED "it is neither folded text nor a whole pprof profile"
+
+/* The integer fields of one message. Index `of` with SLOT(field); fields that krait does not know go to slot 0. */
+#define SLOT(field) ((field) < 16 ? (field) : (field) >= 1001 && (field) <= 1007 ? (field)-1001 + 16 : 0)
+struct numbers {
+	uint64_t of[SLOT(PROFILE_RECORDINGS) + 1];
 };
 
-/* A location's frames, outermost first. */
-struct location {
-	const Pprof__Location *message;
-	uint32_t first;
-	uint32_t count; /* 0 until it is used */
+/* An element of one of the file's lists. It is decoded when it is first used. */
+struct element {
+	uint64_t key; /* the id of a mapping, a location or a function; the value of a sample */
+	struct wire_input bytes;
+	union {
+		char *text; /* of a string, sanitized */
+		struct {
+			uint32_t first_frame; /* of a location, in the reader's `frames` */
+			uint32_t frame_count;
+		};
+	};
 };
 
 struct reader {
 	struct profile *profile;
-	const Pprof__Profile *file;
-	GPtrArray *strings; /* harmless, or NULL until they are used */
-	/* These three are by id. */
-	GHashTable *mappings;
-	GHashTable *functions;
-	GHashTable *locations;
-	GArray *frames;
-	bool has_bad_string;
-	GError **error;
+	struct numbers header;
+	struct numbers period_type;
+	struct pair_index lists[PROFILE_STRING + 1]; /* by field; only the lists that have ids use the index */
+	GArray *frames;                              /* those of each location, innermost first */
+	uint32_t *stack;                             /* room for the frames of one sample */
+	uint64_t frames_read;
+	size_t column;  /* which of a sample's values is used */
+	uint64_t scale; /* converts that value to the sample type's unit; 0 if it is a count with no known period */
+	bool has_labels;
+	/* The first fault that was found. Decoding goes on with empty values until the caller checks this. */
+	GError *fault;
 };
 
-static void *allocate(void *context, size_t size)
-{
-	struct arena *arena = context;
+#define fault(reader, ...) input__refuse((reader)->fault ? NULL : &(reader)->fault, __VA_ARGS__)
 
-	size = (size + sizeof(uint64_t)) & ~(sizeof(uint64_t) - 1);
-	if (size > arena->left) {
-		arena->used += MAX(size, BLOCK_BYTES);
-		if (arena->used > MAX_UNPACKED_MIB * MIB)
-			return NULL;
-		arena->left = MAX(size, BLOCK_BYTES);
-		arena->next = g_malloc(arena->left);
-		g_ptr_array_add(arena->blocks, arena->next);
-	}
-	arena->left -= size;
-	arena->next += size;
-	return arena->next - size;
+static bool next_field(struct reader *reader, struct wire_field *field)
+{
+	return wire__next_field(field) || (field->rest.next != field->rest.end && fault(reader, MALFORMED));
 }
 
-static void keep(G_GNUC_UNUSED void *context, G_GNUC_UNUSED void *memory)
+static bool next_varint(struct reader *reader, struct wire_input *list, uint64_t *value)
 {
+	return wire__next_varint(list, value) || (list->next != list->end && fault(reader, MALFORMED));
 }
 
-static const char *string_at(struct reader *reader, int64_t index)
+static struct numbers numbers_of(struct reader *reader, struct wire_input message)
 {
-	if ((uint64_t)index >= reader->strings->len) {
-		reader->has_bad_string = true;
+	struct numbers numbers = {0};
+
+	for (struct wire_field field = {.rest = message}; next_field(reader, &field);)
+		numbers.of[SLOT(field.number)] = field.value;
+	return numbers;
+}
+
+static unsigned count_of(const struct reader *reader, enum pprof_field list)
+{
+	return reader->lists[list].array->len;
+}
+
+static struct element *element_at(const struct reader *reader, enum pprof_field list, size_t index)
+{
+	return &g_array_index(reader->lists[list].array, struct element, index);
+}
+
+static struct element *find(const struct reader *reader, enum pprof_field list, uint64_t id)
+{
+	uint32_t found = *pair_index__slot(&reader->lists[list], &id);
+
+	return found ? element_at(reader, list, found - 1) : NULL;
+}
+
+static const char *text_of(struct reader *reader, const struct numbers *message, enum pprof_field field)
+{
+	struct element *string;
+
+	if (message->of[SLOT(field)] >= count_of(reader, PROFILE_STRING)) {
+		fault(reader, "it refers to a string that it lacks");
 		return "";
 	}
-	if (!reader->strings->pdata[index]) {
-		const char *raw = reader->file->strings[index];
+	string = element_at(reader, PROFILE_STRING, message->of[SLOT(field)]);
+	if (!string->text) {
+		const char *raw = (const char *)string->bytes.next;
+		size_t size = string->bytes.end - string->bytes.next;
 
-		reader->strings->pdata[index] = text__from_bytes(raw, strnlen(raw, MAX_STRING_BYTES));
+		string->text = text__from_bytes(raw, strnlen(raw, MIN(size, MAX_STRING_BYTES)));
 	}
-	return reader->strings->pdata[index];
+	return string->text;
 }
 
-static bool find_kind(const char *name, enum frame_kind *kind)
+static bool index_file(struct reader *reader, struct wire_input file)
 {
-#define X(known, text)                 \
-	if (strcmp(name, text) == 0) { \
-		*kind = known;         \
-		return true;           \
+	size_t messages = 0;
+
+	for (struct wire_field field = {.rest = file}; next_field(reader, &field);) {
+		struct element element = {.bytes = field.content};
+
+		if (field.number == PROFILE_PERIOD_TYPE) {
+			reader->period_type = numbers_of(reader, field.content);
+		} else if (field.number > PROFILE_STRING) {
+			reader->header.of[SLOT(field.number)] = field.value;
+		} else if (field.type != WIRE_BYTES) {
+			return fault(reader, MALFORMED);
+		} else if (++messages > MAX_MESSAGES) {
+			return fault(reader, "it has more than the limit of %u messages", MAX_MESSAGES);
+		} else if (field.number >= PROFILE_MAPPING && field.number <= PROFILE_FUNCTION) {
+			element.key = wire__find(field.content, PPROF_ID).value;
+			pair_index__intern(&reader->lists[field.number], &element);
+		} else {
+			g_array_append_val(reader->lists[field.number].array, element);
+		}
 	}
-	FRAME_KINDS(X)
-#undef X
-	return false;
+	if (!count_of(reader, PROFILE_SAMPLE_TYPE))
+		fault(reader, "it is not a pprof profile, or is cut short: it has no sample types");
+	return !reader->fault;
 }
 
-static struct module module_of(struct reader *reader, const Pprof__Location *location, bool is_ours)
+/* Returns how many of the sample type's own unit are in the file's unit, or 0 if krait knows no such type and unit. */
+static uint64_t find_type(struct reader *reader, const struct numbers *message, enum sample_type *type)
 {
-	const Pprof__Mapping *mapping = g_hash_table_lookup(reader->mappings, (void *)location->mapping);
-	struct module module = {.name = "", .path = "", .build_id = ""};
-
-	if (mapping) {
-		module.path = string_at(reader, mapping->file);
-		module.build_id = string_at(reader, mapping->build_id);
-		module.name = is_ours ? string_at(reader, mapping->module_name) : text__base_name(module.path);
-	}
-	return module;
+	if (!sample_type__find(text_of(reader, message, VALUE_TYPE), type))
+		return 0;
+	return sample_unit__size_of(sample_types[*type].unit, text_of(reader, message, VALUE_UNIT));
 }
 
-static void add_frame(struct reader *reader, struct function function, const struct module *module, int64_t line)
+/* Prefers the file's default type, then CPU time, then any other known type, then a plain count of samples. */
+static bool choose_column(struct reader *reader)
+{
+	g_autoptr(GString) list = g_string_new(NULL);
+	int best = 0;
+
+	for (unsigned i = 0; i < count_of(reader, PROFILE_SAMPLE_TYPE); i++) {
+		struct numbers message = numbers_of(reader, element_at(reader, PROFILE_SAMPLE_TYPE, i)->bytes);
+		const char *name = text_of(reader, &message, VALUE_TYPE);
+		bool is_default = message.of[VALUE_TYPE] == reader->header.of[PROFILE_DEFAULT_TYPE];
+		enum sample_type type = SAMPLE_TYPE_CPU;
+		uint64_t scale = find_type(reader, &message, &type);
+		int rank = g_strv_contains((const char *[]){"samples", "sample", "cpu", NULL}, name);
+
+		if (scale)
+			rank = is_default ? 4 : type == SAMPLE_TYPE_CPU ? 3 : 2;
+		if (rank > best) {
+			best = rank;
+			reader->column = i;
+			reader->scale = scale;
+			reader->profile->sample_type = type;
+		} else if (!best && i < LISTED_TYPES) {
+			g_string_append_printf(list, "%s%.40s/%.20s", i ? ", " : "", name,
+					       text_of(reader, &message, VALUE_UNIT));
+		}
+	}
+	return best || fault(reader, "krait reads CPU, wall and waiting time, and it has only %s", list->str);
+}
+
+static bool read_value(struct reader *reader, struct element *sample)
+{
+	size_t count = 0;
+	uint64_t value;
+
+	for (struct wire_field field = {.rest = sample->bytes}; next_field(reader, &field);) {
+		reader->has_labels |= field.number == SAMPLE_LABEL;
+		while (field.number == SAMPLE_VALUES && next_varint(reader, &field.content, &value)) {
+			if (count++ == reader->column)
+				sample->key = value;
+		}
+	}
+	if (count != count_of(reader, PROFILE_SAMPLE_TYPE))
+		return fault(reader, "a sample has %zu values for %u sample types", count,
+			     count_of(reader, PROFILE_SAMPLE_TYPE));
+	if (sample->key > INT64_MAX)
+		return fault(reader, "it has negative values, as the difference of two profiles does");
+	return (g_uint64_checked_mul(&sample->key, sample->key, reader->scale ?: 1) && sample->key <= INT64_MAX) ||
+	       fault(reader, "a value is out of range");
+}
+
+/* Sets each sample's value and the profile's period. Values are counted in periods only if all are whole periods. */
+static bool read_values(struct reader *reader)
+{
+	struct profile *profile = reader->profile;
+	uint64_t period = reader->header.of[PROFILE_PERIOD];
+	enum sample_type period_type;
+	bool counts_periods = !reader->scale && period && find_type(reader, &reader->period_type, &period_type);
+	const struct sample_unit *unit;
+	bool is_whole_periods;
+
+	if (counts_periods)
+		profile->sample_type = period_type;
+	unit = profile__type(profile)->unit;
+	if (period > INT64_MAX ||
+	    !g_uint64_checked_mul(&period, period,
+				  sample_unit__size_of(unit, text_of(reader, &reader->period_type, VALUE_UNIT))))
+		return fault(reader, "its period is out of range");
+	if (counts_periods)
+		reader->scale = period;
+	is_whole_periods = profile__type(profile)->is_periodic && period > unit->step;
+	for (unsigned i = 0; i < count_of(reader, PROFILE_SAMPLE); i++) {
+		struct element *sample = element_at(reader, PROFILE_SAMPLE, i);
+
+		if (!read_value(reader, sample))
+			return false;
+		is_whole_periods = is_whole_periods && sample->key % period == 0;
+	}
+	profile->period = !reader->scale ? 0 : is_whole_periods ? period : unit->step;
+	return true;
+}
+
+static void add_frame(struct reader *reader, struct function function, const struct module *module, uint64_t line)
 {
 	g_autofree char *bare = NULL;
 	uint32_t frame;
@@ -120,209 +243,178 @@ static void add_frame(struct reader *reader, struct function function, const str
 		function.file = module->name;
 		function.module = module;
 	}
-	frame = profile__intern(reader->profile, &function, line > 0 && line <= INT32_MAX ? (int32_t)line : 0);
+	frame = profile__intern(reader->profile, &function, line <= INT32_MAX ? (int32_t)line : 0);
 	g_array_append_val(reader->frames, frame);
 }
 
-static bool add_line(struct reader *reader, const Pprof__Location *location, const Pprof__Line *line)
+static struct module module_of(struct reader *reader, uint64_t id, bool is_from_krait)
 {
-	const Pprof__Function *message = g_hash_table_lookup(reader->functions, (void *)line->function);
-	g_autofree char *text = NULL;
-	struct function function = {0};
-	struct module module;
-	int32_t line_in_name = 0;
-	bool is_ours;
+	const struct element *found = find(reader, PROFILE_MAPPING, id);
+	struct numbers mapping = numbers_of(reader, found ? found->bytes : (struct wire_input){0});
+	struct module module = {.path = text_of(reader, &mapping, MAPPING_FILE),
+				.build_id = text_of(reader, &mapping, MAPPING_BUILD_ID)};
 
-	if (!message)
-		return input__refuse(reader->error, "it refers to function %" PRIu64 ", which it lacks",
-				     line->function);
-	function.name = string_at(reader, message->name ? message->name : message->system_name);
-	function.file = string_at(reader, message->file);
-	is_ours = find_kind(string_at(reader, message->kind), &function.kind);
-	if (is_ours && message->import_path && message->whole_path &&
-	    (function.kind == KIND_PYTHON || function.kind == KIND_CYTHON)) {
-		function.path = string_at(reader, message->whole_path);
-		function.file = string_at(reader, message->import_path);
-	} else if (!is_ours && *function.file) {
+	module.name = is_from_krait ? text_of(reader, &mapping, MAPPING_MODULE_NAME) : text__base_name(module.path);
+	return module;
+}
+
+static void add_line(struct reader *reader, uint64_t mapping, struct numbers line)
+{
+	const struct element *found = find(reader, PROFILE_FUNCTION, line.of[LINE_FUNCTION]);
+	struct numbers message = numbers_of(reader, found ? found->bytes : (struct wire_input){0});
+	struct function function = {
+		.name = text_of(reader, &message, message.of[FUNCTION_NAME] ? FUNCTION_NAME : FUNCTION_SYSTEM_NAME),
+		.file = text_of(reader, &message, FUNCTION_FILE)};
+	bool is_from_krait = frame_kind__find(text_of(reader, &message, FUNCTION_KIND), &function.kind);
+	struct module module = module_of(reader, mapping, is_from_krait);
+	g_autofree char *text = NULL;
+	int32_t line_in_name = 0;
+
+	if (!found) {
+		fault(reader, "it refers to function %" PRIu64 ", which it lacks", line.of[LINE_FUNCTION]);
+	} else if (is_from_krait && message.of[SLOT(FUNCTION_IMPORT_PATH)] && message.of[SLOT(FUNCTION_WHOLE_PATH)] &&
+		   (function.kind == KIND_PYTHON || function.kind == KIND_CYTHON)) {
+		function.path = text_of(reader, &message, FUNCTION_WHOLE_PATH);
+		function.file = text_of(reader, &message, FUNCTION_IMPORT_PATH);
+	} else if (!is_from_krait && *function.file) {
 		function.kind = frame_text__kind(function.name, function.file);
-	} else if (!is_ours) {
-		/* A profile that was once folded has whole frames for names. */
+	} else if (!is_from_krait) {
+		/* In a profile that was converted from folded stacks, a name holds the file and the line too. */
 		text = g_strdup(*function.name ? function.name : "unknown");
 		function = frame_text__parse(text, &line_in_name);
 	}
-	module = module_of(reader, location, is_ours);
-	add_frame(reader, function, &module, line->line ? line->line : line_in_name);
-	return true;
+	add_frame(reader, function, &module, line.of[LINE_NUMBER] ?: (uint64_t)line_in_name);
 }
 
-static const struct location *location_at(struct reader *reader, uint64_t id)
+static void decode_location(struct reader *reader, struct element *location)
 {
-	struct location *location = g_hash_table_lookup(reader->locations, (void *)id);
+	struct numbers message = numbers_of(reader, location->bytes);
 
-	if (!location)
-		g_set_error(reader->error, INPUT_ERROR, 0, "it refers to location %" PRIu64 ", which it lacks", id);
-	if (!location || location->count)
-		return location;
-	location->first = reader->frames->len;
-	for (size_t i = location->message->n_lines; i-- > 0;) {
-		if (!add_line(reader, location->message, location->message->lines[i]))
-			return NULL;
+	location->first_frame = reader->frames->len;
+	for (struct wire_field field = {.rest = location->bytes}; next_field(reader, &field);) {
+		if (field.number == LOCATION_LINE && reader->frames->len - location->first_frame <= MAX_INPUT_DEPTH)
+			add_line(reader, message.of[LOCATION_MAPPING], numbers_of(reader, field.content));
 	}
-	if (!location->message->n_lines) {
-		g_autofree char *name = g_strdup_printf("0x%" PRIx64, location->message->address);
-		struct module module = module_of(reader, location->message, false);
+	if (reader->frames->len == location->first_frame) {
+		g_autofree char *name = g_strdup_printf("0x%" PRIx64, message.of[LOCATION_ADDRESS]);
+		struct module module = module_of(reader, message.of[LOCATION_MAPPING], false);
 
 		add_frame(reader, (struct function){.kind = KIND_NATIVE, .name = name, .file = ""}, &module, 0);
 	}
-	location->count = reader->frames->len - location->first;
-	return location;
+	location->frame_count = reader->frames->len - location->first_frame;
 }
 
-static uint32_t labels_of(struct reader *reader, const Pprof__Sample *sample)
+/* Adds the frames of these locations to the `depth` that the stack has. Returns the new depth, which may not fit. */
+static size_t push_locations(struct reader *reader, struct wire_input ids, size_t depth)
 {
-	g_autoptr(GPtrArray) numbers = g_ptr_array_new_with_free_func(g_free);
-	struct label labels[MAX_LABELS];
+	for (uint64_t id; depth <= MAX_INPUT_DEPTH && next_varint(reader, &ids, &id);) {
+		struct element *location = find(reader, PROFILE_LOCATION, id);
 
-	for (size_t i = 0; i < sample->n_labels; i++) {
-		const Pprof__Label *label = sample->labels[i];
-
-		labels[i] = (struct label){string_at(reader, label->key), string_at(reader, label->text)};
-		if (!label->text && label->number) {
-			labels[i].value = g_strdup_printf("%" PRId64, label->number);
-			g_ptr_array_add(numbers, (void *)labels[i].value);
-		}
+		if (!location)
+			return fault(reader, "it refers to location %" PRIu64 ", which it lacks", id);
+		if (!location->frame_count)
+			decode_location(reader, location);
+		for (uint32_t i = 0; i < location->frame_count && depth + i < MAX_INPUT_DEPTH; i++)
+			reader->stack[depth + i] = g_array_index(reader->frames, uint32_t, location->first_frame + i);
+		depth += location->frame_count;
 	}
-	return profile__intern_labels(reader->profile, labels, sample->n_labels);
+	return depth;
 }
 
-static bool read_sample(struct reader *reader, const Pprof__Sample *sample, uint64_t value, bool has_labels)
+static uint32_t labels_of(struct reader *reader, struct wire_input sample)
+{
+	char numbers[MAX_LABELS][sizeof("-9223372036854775808")];
+	struct label labels[MAX_LABELS];
+	unsigned count = 0;
+
+	for (struct wire_field field = {.rest = sample}; next_field(reader, &field);) {
+		struct numbers label;
+
+		if (field.number != SAMPLE_LABEL)
+			continue;
+		if (count == MAX_LABELS)
+			return fault(reader, "a sample has more than the limit of %d labels", MAX_LABELS);
+		label = numbers_of(reader, field.content);
+		labels[count] = (struct label){text_of(reader, &label, LABEL_KEY), text_of(reader, &label, LABEL_TEXT)};
+		if (!label.of[LABEL_TEXT] && label.of[LABEL_NUMBER]) {
+			g_snprintf(numbers[count], sizeof(*numbers), "%" PRId64, (int64_t)label.of[LABEL_NUMBER]);
+			labels[count].value = numbers[count];
+		}
+		count++;
+	}
+	return profile__intern_labels(reader->profile, labels, count);
+}
+
+static void read_sample(struct reader *reader, const struct element *sample)
 {
 	static const struct function no_stack = {.kind = KIND_MARKER, .name = MARKER_NO_STACK, .file = ""};
 	struct profile *profile = reader->profile;
+	uint64_t value = (sample->key + profile->period / 2) / (profile->period ?: 1);
 	uint32_t node = NO_NODE;
 	size_t depth = 0;
 
-	if (sample->n_labels > MAX_LABELS)
-		return input__refuse(reader->error, "a sample has more than the limit of %d labels", MAX_LABELS);
-	for (size_t i = sample->n_locations; i-- > 0;) {
-		const struct location *location = location_at(reader, sample->locations[i]);
-
-		if (!location)
-			return false;
-		depth += location->count;
-		if (depth > MAX_INPUT_DEPTH)
-			break;
-		for (uint32_t k = 0; k < location->count; k++)
-			node = profile__intern_node(profile, node,
-						    g_array_index(reader->frames, uint32_t, location->first + k));
+	for (struct wire_field field = {.rest = sample->bytes}; value && next_field(reader, &field);) {
+		if (field.number == SAMPLE_LOCATIONS)
+			depth = push_locations(reader, field.content, depth);
 	}
-	if (!input__check_limits(profile, depth, value, reader->error))
-		return false;
-	if (node == NO_NODE)
-		node = profile__intern_node(profile, NO_NODE, profile__intern(profile, &no_stack, 0));
-	if (has_labels)
-		profile__add_labelled(profile, node, labels_of(reader, sample), value);
+	if ((reader->frames_read += depth) > MAX_FRAMES)
+		fault(reader, "its samples have more than the limit of %u frames in all", MAX_FRAMES);
+	if (!value || reader->fault || !input__check_limits(profile, depth, value, &reader->fault))
+		return;
+	if (!depth)
+		reader->stack[depth++] = profile__intern(profile, &no_stack, 0);
+	while (depth)
+		node = profile__intern_node(profile, node, reader->stack[--depth]);
+	if (reader->has_labels)
+		profile__add_labelled(profile, node, labels_of(reader, sample->bytes), value);
 	else
 		profile__add(profile, node, value);
-	return true;
 }
 
-static bool check_frames(const struct reader *reader)
+static char *copy_header_text(struct reader *reader, enum pprof_field field)
 {
-	const Pprof__Profile *file = reader->file;
-	uint64_t frames = 0;
-
-	for (size_t i = 0; i < file->n_samples; i++) {
-		for (size_t k = 0; k < file->samples[i]->n_locations; k++) {
-			const struct location *location =
-				g_hash_table_lookup(reader->locations, (void *)file->samples[i]->locations[k]);
-
-			frames += location ? location->message->n_lines : 0;
-		}
-	}
-	return frames <= MAX_FRAMES ||
-	       input__refuse(reader->error, "its samples have more than the limit of %u frames in all", MAX_FRAMES);
+	return reader->header.of[SLOT(field)] ? g_strdup(text_of(reader, &reader->header, field)) : NULL;
 }
 
-static bool read_samples(struct reader *reader)
+static void read_header(struct reader *reader)
 {
-	const Pprof__Profile *file = reader->file;
-	struct pprof_values values;
-	bool has_labels = false;
+	struct profile *profile = reader->profile;
+	const uint64_t *header = reader->header.of;
+	/* The windows of krait 0.1.0 have no field for this, but only the agent and `top` label samples by service. */
+	bool is_span = header[SLOT(PROFILE_IS_SPAN)] ||
+		       (profile->label_sets->len && label_set__find(profile__labels(profile, 0), LABEL_SERVICE));
 
-	if (!pprof_values__choose(&values, file, reader->profile, reader->error))
-		return false;
-	for (size_t i = 0; i < file->n_samples; i++)
-		has_labels |= file->samples[i]->n_labels > 0;
-	for (size_t i = 0; i < file->n_samples; i++) {
-		uint64_t value = pprof_values__of(&values, file->samples[i], reader->profile);
-
-		if (value && !read_sample(reader, file->samples[i], value, has_labels))
-			return false;
-	}
-	return true;
-}
-
-/* Windows from before there were fields for this are known by their label, which only the agent and `top` give. */
-static enum coverage coverage_of(const Pprof__Profile *file, const struct profile *profile)
-{
-	if (file->has_whole_runs)
-		return COVERS_RUNS;
-	return file->is_span ||
-			       (profile->label_sets->len && label_set__find(profile__labels(profile, 0), LABEL_SERVICE))
-		       ? COVERS_SPAN
-		       : COVERS_UNKNOWN;
-}
-
-static bool read_file(struct profile *profile, const Pprof__Profile *file, GError **error)
-{
-	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
-	g_autoptr(GHashTable) mappings = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) locations = g_hash_table_new(NULL, NULL);
-	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	g_autofree struct location *all_locations = g_new0(struct location, file->n_locations);
-	struct reader reader = {.profile = profile,
-				.file = file,
-				.strings = strings,
-				.mappings = mappings,
-				.functions = functions,
-				.locations = locations,
-				.frames = frames,
-				.error = error};
-
-	g_ptr_array_set_size(strings, (int)file->n_strings);
-	for (size_t i = 0; i < file->n_mappings; i++)
-		g_hash_table_insert(mappings, (void *)file->mappings[i]->id, file->mappings[i]);
-	for (size_t i = 0; i < file->n_functions; i++)
-		g_hash_table_insert(functions, (void *)file->functions[i]->id, file->functions[i]);
-	for (size_t i = 0; i < file->n_locations; i++) {
-		all_locations[i].message = file->locations[i];
-		g_hash_table_insert(locations, (void *)file->locations[i]->id, &all_locations[i]);
-	}
-	profile->start_ns = MAX(file->time_ns, 0);
-	profile->duration_ns = MAX(file->duration_ns, 0);
-	profile->title = file->title ? g_strdup(string_at(&reader, file->title)) : NULL;
-	profile->host = file->host ? g_strdup(string_at(&reader, file->host)) : NULL;
-	profile->filter = file->filter ? g_strdup(string_at(&reader, file->filter)) : NULL;
-	profile->filtered_out = file->filter ? (double)file->filtered_out : 0;
-	profile->recordings = file->recordings;
-	if (!check_frames(&reader) || !read_samples(&reader))
-		return false;
-	profile->coverage = coverage_of(file, profile);
-	return !reader.has_bad_string || input__refuse(error, "it refers to a string that it lacks");
+	profile->start_ns = MAX((int64_t)header[PROFILE_TIME], 0);
+	profile->duration_ns = MAX((int64_t)header[PROFILE_DURATION], 0);
+	profile->title = copy_header_text(reader, PROFILE_TITLE);
+	profile->host = copy_header_text(reader, PROFILE_HOST);
+	profile->filter = copy_header_text(reader, PROFILE_FILTER);
+	profile->filtered_out = profile->filter ? (double)header[SLOT(PROFILE_FILTERED_OUT)] : 0;
+	profile->recordings = header[SLOT(PROFILE_RECORDINGS)];
+	profile->coverage = header[SLOT(PROFILE_HAS_WHOLE_RUNS)] ? COVERS_RUNS : is_span ? COVERS_SPAN : COVERS_UNKNOWN;
 }
 
 bool pprof__read(struct profile *profile, const uint8_t *bytes, size_t size, GError **error)
 {
-	g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(g_free);
-	struct arena arena = {.blocks = blocks};
-	ProtobufCAllocator allocator = {.alloc = allocate, .free = keep, .allocator_data = &arena};
-	const Pprof__Profile *file = pprof__profile__unpack(&allocator, size, bytes);
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	g_autofree uint32_t *stack = g_new(uint32_t, MAX_INPUT_DEPTH);
+	struct reader reader = {.profile = profile, .frames = frames, .stack = stack};
 
-	if (file)
-		return read_file(profile, file, error);
-	if (arena.used > MAX_UNPACKED_MIB * MIB)
-		return input__refuse(error, "it unpacks to more than the limit of %d MiB", MAX_UNPACKED_MIB);
-	return input__refuse(error, "it is neither folded text nor a whole pprof profile");
+	for (int list = PROFILE_SAMPLE_TYPE; list <= PROFILE_STRING; list++)
+		reader.lists[list] = pair_index__of(g_array_new(FALSE, FALSE, sizeof(struct element)));
+	if (index_file(&reader, (struct wire_input){bytes, bytes + size}) && choose_column(&reader) &&
+	    read_values(&reader)) {
+		for (unsigned i = 0; !reader.fault && i < count_of(&reader, PROFILE_SAMPLE); i++)
+			read_sample(&reader, element_at(&reader, PROFILE_SAMPLE, i));
+		read_header(&reader);
+	}
+	for (unsigned i = 0; i < count_of(&reader, PROFILE_STRING); i++)
+		g_free(element_at(&reader, PROFILE_STRING, i)->text);
+	for (int list = PROFILE_SAMPLE_TYPE; list <= PROFILE_STRING; list++) {
+		g_array_unref(reader.lists[list].array);
+		pair_index__clear(&reader.lists[list]);
+	}
+	if (reader.fault)
+		g_propagate_error(error, reader.fault);
+	return !reader.fault;
 }

@@ -2,13 +2,10 @@
 #include "import/window_name.h"
 
 #include <glib.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "util/clock.h"
-
-#define PREFIX "krait-"
-#define STAMP "00000000T000000.000Z"
-#define ENDING ".pb.gz"
 
 char *window_name__make(uint64_t start_ns, unsigned number)
 {
@@ -16,34 +13,26 @@ char *window_name__make(uint64_t start_ns, unsigned number)
 	g_autofree char *time = g_date_time_format(start, "%Y%m%dT%H%M%S");
 	g_autofree char *suffix = number > 1 ? g_strdup_printf("-%u", number) : g_strdup("");
 
-	return g_strdup_printf(PREFIX "%s.%03uZ%s" ENDING, time, (unsigned)(start_ns % NS_PER_SECOND / NS_PER_MS),
+	return g_strdup_printf("krait-%s.%03uZ%s.pb.gz", time, (unsigned)(start_ns % NS_PER_SECOND / NS_PER_MS),
 			       suffix);
 }
 
 bool window_name__parse(const char *name, uint64_t *start_ns)
 {
-	const char *stamp, *rest;
+	g_autofree char *again = NULL;
 	g_autoptr(GDateTime) start = NULL;
-	g_autofree char *seconds = NULL, *again = NULL;
+	char seconds[sizeof("20261225T031000")], milliseconds[sizeof("123")];
+	g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+	const char *number = strstr(name, "Z-");
 
-	if (!g_str_has_prefix(name, PREFIX))
+	/* The fraction is parsed apart, because GLib would round it through floating point. */
+	if (sscanf(name, "krait-%15[0-9T].%3[0-9]", seconds, milliseconds) != 2)
 		return false;
-	stamp = name + strlen(PREFIX);
-	for (size_t i = 0; i < strlen(STAMP); i++) {
-		if (STAMP[i] == '0' ? !g_ascii_isdigit(stamp[i]) : stamp[i] != STAMP[i])
-			return false;
-	}
-	rest = stamp + strlen(STAMP);
-	if (rest[0] == '-' && g_ascii_isdigit(rest[1]))
-		rest += 1 + strspn(rest + 1, "0123456789");
-	/* GLib would take the fraction through floating point. */
-	seconds = g_strdup_printf("%.*sZ", (int)strcspn(stamp, "."), stamp);
-	start = g_date_time_new_from_iso8601(seconds, NULL);
-	if (strcmp(rest, ENDING) != 0 || !start || g_date_time_to_unix(start) < 0)
+	start = g_date_time_new_from_iso8601(seconds, utc);
+	if (!start || g_date_time_to_unix(start) < 0)
 		return false;
-	*start_ns = g_date_time_to_unix(start) * NS_PER_SECOND +
-		    g_ascii_strtoull(strchr(stamp, '.') + 1, NULL, 10) * NS_PER_MS;
-	/* GLib reads a 60th second as the 59th, and from the year 2554 the product wraps. */
-	again = window_name__make(*start_ns, 1);
-	return strncmp(name, again, strlen(PREFIX STAMP)) == 0;
+	*start_ns = g_date_time_to_unix(start) * NS_PER_SECOND + g_ascii_strtoull(milliseconds, NULL, 10) * NS_PER_MS;
+	/* Making the name again checks the rest of it. It also catches a 60th second, and a year that overflows. */
+	again = window_name__make(*start_ns, number ? g_ascii_strtoull(number + strlen("Z-"), NULL, 10) : 1);
+	return strcmp(name, again) == 0;
 }

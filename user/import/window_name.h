@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* `number` counts from 1 among those with one start. Free it with g_free(). */
+/* `number` counts from 1 among the windows with the same start. Free the result with g_free(). */
 char *window_name__make(uint64_t start_ns, unsigned number);
 
 /* Returns false for any other name. The start is rounded down to a millisecond. */

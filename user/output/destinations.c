@@ -2,45 +2,30 @@
 #include "output/destinations.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "format/format.h"
 #include "profile/timeline.h"
+#include "util/error.h"
 #include "util/message.h"
 #include "util/text.h"
 
-struct destination {
-	char *path;
-	const struct format *format;
-	struct output *output;
-	const struct profile *profile;
-};
-
-struct destinations {
-	unsigned count;
-	struct destination all[];
-};
-
-static char *choices(const char *lead, bool endings, bool has_calls)
+/* Returns `lead`, followed by the names or the endings of the formats as "a, b or c". */
+static char *list_formats(const char *lead, bool endings, bool has_calls)
 {
-	g_autoptr(GPtrArray) words = g_ptr_array_new();
-	GString *text = g_string_new(lead);
+	g_autoptr(GPtrArray) words = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+	g_autofree char *others = NULL;
+	const char *last;
 
 	for (const struct format *format = formats; format->name; format++) {
 		if (has_calls || !format->needs_calls)
 			g_ptr_array_add(words, (char *)(endings ? format->ending : format->name));
 	}
-	for (unsigned i = 0; i < words->len; i++)
-		g_string_append_printf(text, "%s%s",
-				       !i                   ? " "
-				       : i + 1 < words->len ? ", "
-							    : " or ",
-				       (char *)words->pdata[i]);
-	return g_string_free(text, FALSE);
+	last = g_ptr_array_steal_index(words, words->len - 1);
+	others = g_strjoinv(", ", (char **)words->pdata);
+	return g_strdup_printf("%s %s or %s", lead, others, last);
 }
 
-/* Two recordings in one second do not overwrite each other. */
+/* A number is appended if necessary, so that two recordings in one second do not overwrite each other. */
 static char *default_path(const struct format *format)
 {
 	g_autoptr(GDateTime) now = g_date_time_new_now_local();
@@ -54,192 +39,112 @@ static char *default_path(const struct format *format)
 	return path;
 }
 
-static int choose(struct destination *destination, const char *path, const struct format *forced, bool has_calls)
+/* `path` is NULL for the default file, and `name` is NULL without -f. */
+static const struct format *choose_format(const char *path, const char *name, bool has_calls, GError **error)
 {
-	g_autofree char *remedy = choices("use -f FORMAT, or end the name in", true, has_calls);
+	g_autofree char *names = list_formats("use", false, has_calls);
+	g_autofree char *endings = list_formats("use -f FORMAT, or end the name in", true, has_calls);
+	const struct format *format = path ? format__by_ending(path) : &formats[0];
 
-	if (!path && has_calls)
-		path = "-";
-	if (!path) {
-		destination->format = forced ? forced : &formats[0];
-		destination->path = default_path(destination->format);
-		return 0;
-	}
-	destination->path = g_strdup(path);
-	if (!*path)
-		return fail("name a file, or - for stdout", "-o was given an empty name");
-	if (forced)
-		destination->format = forced;
+	if (name || g_strcmp0(path, "-") == 0)
+		format = format__by_name(name ?: has_calls ? "text" : "folded");
+	if (name && !format)
+		error__set_code(error, EINVAL, names, "unknown format '%s'", name);
+	else if (path && !*path)
+		error__set_code(error, EINVAL, "name a file, or - for stdout", "-o was given an empty name");
+	else if (!format)
+		error__set_code(error, EINVAL, endings, "cannot tell the format of '%s' from its ending", path);
+	else if (format->needs_calls && !has_calls)
+		error__set_code(error, EINVAL, endings, "only `krait trace` writes the format %s", format->name);
 	else
-		destination->format = strcmp(path, "-") == 0 ? format__by_name(has_calls ? "text" : "folded")
-							     : format__by_ending(path);
-	if (destination->format && destination->format->needs_calls && !has_calls)
-		return fail(remedy, "only `krait trace` writes the format %s", destination->format->name);
-	return destination->format ? 0 : fail(remedy, "cannot tell the format of '%s' from its ending", path);
+		return format;
+	return NULL;
 }
 
-int destinations__refuse_clash(const struct destinations *destinations, const struct output *other)
+bool destinations__check_distinct(const struct destinations *destinations, const struct output *other, GError **error)
 {
-	for (const struct destination *next = destinations->all; next < destinations->all + destinations->count;
-	     next++) {
-		if (next->output && next->output != other && output__is_same(next->output, other))
-			return fail("give each output a file of its own", "two outputs would go to %s", next->path);
-	}
-	return 0;
-}
-
-static int open_all(struct destinations *destinations, const GPtrArray *paths, const char *format_name, bool has_calls)
-{
-	const struct format *forced = format_name ? format__by_name(format_name) : NULL;
-	g_autofree char *remedy = choices("use", false, has_calls);
-
-	if (format_name && !forced) {
-		fail(remedy, "unknown format '%s'", format_name);
-		return EXIT_WRONG_CALL;
-	}
 	for (unsigned i = 0; i < destinations->count; i++) {
-		if (choose(&destinations->all[i], paths->len ? paths->pdata[i] : NULL, forced, has_calls))
-			return EXIT_WRONG_CALL;
+		const struct output *output = destinations->all[i].output;
+
+		if (output && output != other && output__is_same(output, other))
+			return error__set_code(error, EINVAL, "give each output a file of its own",
+					       "two outputs would go to %s", output->path);
 	}
-	for (struct destination *next = destinations->all; next < destinations->all + destinations->count; next++) {
-		next->output = output__open(next->path);
-		if (!next->output)
-			return EXIT_FAILED;
-		if (destinations__refuse_clash(destinations, next->output))
-			return EXIT_WRONG_CALL;
-		if (next->format->is_binary && output__is_terminal(next->output)) {
-			fail("redirect it, or name a file", "will not write %s, which is binary, to a terminal",
-			     next->format->name);
-			return EXIT_WRONG_CALL;
-		}
-	}
-	return EXIT_OK;
+	return true;
 }
 
-static struct destinations *create(const GPtrArray *paths, const char *format_name, bool has_calls, int *status)
+static bool open_one(struct destinations *destinations, struct destination *one, const char *path, GError **error)
 {
+	g_autofree char *made = path ? NULL : default_path(one->format);
+
+	one->output = output__open(path ?: made, error);
+	if (!one->output || !destinations__check_distinct(destinations, one->output, error))
+		return false;
+	destinations->use_stdout |= one->output->is_stdout;
+	destinations->print_table |= one->output->is_stdout && one->format->write == table__write;
+	destinations->have_files |= one->output->is_file;
+	destinations->need_timeline |= one->format->needs_timeline;
+	destinations->keep_labels |= one->format->keeps_labels;
+	return !one->format->is_binary || !isatty(one->output->fd) ||
+	       error__set_code(error, EINVAL, "redirect it, or name a file",
+			       "will not write %s, which is binary, to a terminal", one->format->name);
+}
+
+struct destinations *destinations__open(const GPtrArray *paths, const char *format_name, bool has_calls, GError **error)
+{
+	const char *fallback = has_calls ? "-" : NULL, **names = paths->len ? (const char **)paths->pdata : &fallback;
 	unsigned count = MAX(paths->len, 1);
 	struct destinations *destinations = g_malloc0(sizeof(*destinations) + count * sizeof(struct destination));
+	bool is_open = true;
 
 	destinations->count = count;
-	*status = open_all(destinations, paths, format_name, has_calls);
-	if (*status != EXIT_OK)
+	/* Opening a FIFO waits for its reader, so mistakes in the options are found first. */
+	for (unsigned i = 0; is_open && i < count; i++)
+		is_open = (destinations->all[i].format = choose_format(names[i], format_name, has_calls, error));
+	for (unsigned i = 0; is_open && i < count; i++)
+		is_open = open_one(destinations, &destinations->all[i], names[i], error);
+	if (!is_open)
 		g_clear_pointer(&destinations, destinations__free);
 	return destinations;
 }
 
-struct destinations *destinations__open(const GPtrArray *paths, const char *format_name, int *status)
-{
-	return create(paths, format_name, false, status);
-}
-
-struct destinations *destinations__open_for_calls(const GPtrArray *paths, const char *format_name, int *status)
-{
-	return create(paths, format_name, true, status);
-}
-
 void destinations__free(struct destinations *destinations)
 {
-	for (unsigned i = 0; destinations && i < destinations->count; i++) {
+	for (unsigned i = 0; destinations && i < destinations->count; i++)
 		output__free(destinations->all[i].output);
-		g_free(destinations->all[i].path);
-	}
 	g_free(destinations);
 }
 
-bool destinations__use_stdout(const struct destinations *destinations)
+struct formatted_profile {
+	const struct format *format;
+	const struct profile *profile;
+};
+
+static void write_profile(const void *content, FILE *stream)
 {
-	for (unsigned i = 0; i < destinations->count; i++) {
-		if (output__is_stdout(destinations->all[i].output))
-			return true;
-	}
-	return false;
+	const struct formatted_profile *formatted = content;
+
+	formatted->format->write(formatted->profile, stream);
 }
 
-bool destinations__print_table(const struct destinations *destinations)
+bool destinations__write(struct destinations *destinations, const struct profile *profile)
 {
-	for (unsigned i = 0; i < destinations->count; i++) {
-		if (output__is_stdout(destinations->all[i].output) &&
-		    destinations->all[i].format->write == table__write)
-			return true;
-	}
-	return false;
-}
+	bool wrote_all = true;
 
-bool destinations__have_files(const struct destinations *destinations)
-{
-	for (unsigned i = 0; i < destinations->count; i++) {
-		if (output__is_file(destinations->all[i].output))
-			return true;
-	}
-	return false;
-}
+	for (struct destination *one = destinations->all; one < destinations->all + destinations->count; one++) {
+		g_autofree char *name = text__from_string(one->output->path);
+		g_autoptr(GError) error = NULL;
 
-bool destinations__need_timeline(const struct destinations *destinations)
-{
-	for (unsigned i = 0; i < destinations->count; i++) {
-		if (destinations->all[i].format->needs_timeline)
-			return true;
-	}
-	return false;
-}
-
-bool destinations__keep_labels(const struct destinations *destinations)
-{
-	for (unsigned i = 0; i < destinations->count; i++) {
-		if (destinations->all[i].format->keeps_labels)
-			return true;
-	}
-	return false;
-}
-
-int destinations__refuse_comparison(const struct destinations *destinations)
-{
-	for (unsigned i = 0; i < destinations->count; i++) {
-		if (!destinations->all[i].format->shows_base)
-			return fail("use html, text or folded", "the format %s cannot show a comparison",
-				    destinations->all[i].format->name);
-	}
-	return 0;
-}
-
-static void warn_of_dropped(const struct destination *destination)
-{
-	const struct timeline *timeline = destination->profile->timeline;
-
-	if (destination->format->needs_timeline && timeline && timeline->dropped)
-		message("%s lacks %" PRIu64 " events, which the formats without a time order have; it holds at most %u",
-			destination->path, timeline->dropped, MAX_SPANS);
-}
-
-static int write_profile(const void *content, FILE *stream)
-{
-	const struct destination *destination = content;
-
-	return destination->format->write(destination->profile, stream);
-}
-
-int destinations__write(struct destinations *destinations, const struct profile *profile)
-{
-	int result = 0;
-
-	for (struct destination *next = destinations->all; next < destinations->all + destinations->count; next++) {
-		g_autofree char *name = text__from_string(next->path);
-
-		next->profile = profile;
-		if (output__write(next->output, write_profile, next))
-			result = -1;
-		else if (!output__is_stdout(next->output))
+		if (!output__write(one->output, write_profile, &(struct formatted_profile){one->format, profile},
+				   &error))
+			error__print(error);
+		else if (!one->output->is_stdout)
 			fprintf(stderr, "wrote   %s\n", name);
-		warn_of_dropped(next);
+		wrote_all &= !error;
+		if (one->format->needs_timeline && profile->timeline && profile->timeline->dropped)
+			message("%s lacks %" PRIu64
+				" events, which the formats without a time order have; it holds at most %u",
+				name, profile->timeline->dropped, MAX_SPANS);
 	}
-	return result;
-}
-
-void destinations__print_formats(void)
-{
-	for (const struct format *format = formats; format->name; format++) {
-		if (!format->needs_calls)
-			printf("  %-11s %-17s %s\n", format->name, format->ending, format->description);
-	}
+	return wrote_all;
 }

@@ -1,39 +1,39 @@
 /* SPDX-License-Identifier: MIT */
-/* The files that -o and -f name, each with its format. */
+/* The outputs that -o and -f name, each with its format. An error has the code EINVAL if those options are at fault. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include <errno.h>
 
+#include "format/format.h"
 #include "output/output.h"
-#include "profile/profile.h"
 
-struct destinations;
+struct destination {
+	const struct format *format;
+	struct output *output;
+};
+
+/* Callers may read the members. Each flag says that something holds for at least one destination. */
+struct destinations {
+	bool use_stdout;
+	bool print_table; /* the format `text` goes to stdout */
+	bool have_files;
+	bool need_timeline;
+	bool keep_labels;
+	unsigned count;
+	struct destination all[];
+};
 
 /*
- * `paths` may be empty, and `format_name` NULL. Returns NULL after saying what is wrong, with the exit status for
- * that in `status`. Nothing is written yet.
+ * Checks the outputs, but writes nothing yet. `paths` may be empty, and `format_name` NULL. Without paths the result of
+ * a trace, which `has_calls`, goes to stdout, and any other profile to a new file.
  */
-struct destinations *destinations__open(const GPtrArray *paths, const char *format_name, int *status);
-
-/* The same for a trace, whose table goes to stdout unless there are paths. */
-struct destinations *destinations__open_for_calls(const GPtrArray *paths, const char *format_name, int *status);
+struct destinations *destinations__open(const GPtrArray *paths, const char *format_name, bool has_calls,
+					GError **error);
 void destinations__free(struct destinations *destinations);
 
-bool destinations__use_stdout(const struct destinations *destinations);
-bool destinations__print_table(const struct destinations *destinations); /* the format text, to stdout */
-bool destinations__have_files(const struct destinations *destinations);
-bool destinations__need_timeline(const struct destinations *destinations);
-bool destinations__keep_labels(const struct destinations *destinations);
+/* Fails if one of the destinations is the same place as `other`. */
+bool destinations__check_distinct(const struct destinations *destinations, const struct output *other, GError **error);
 
-/* Returns -1, after saying so, if one of the formats cannot show a base. */
-int destinations__refuse_comparison(const struct destinations *destinations);
-
-/* Returns -1, after saying so, if one of them is that place too. */
-int destinations__refuse_clash(const struct destinations *destinations, const struct output *other);
-
-/* Writes to all that it can, and says so. Returns -1 if one failed. */
-int destinations__write(struct destinations *destinations, const struct profile *profile);
-
-/* The list of formats, for --help. */
-void destinations__print_formats(void);
+/* Writes to every destination and names each on stderr. A failure does not stop the rest, so it is printed there too.
+ */
+bool destinations__write(struct destinations *destinations, const struct profile *profile);

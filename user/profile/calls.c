@@ -50,13 +50,13 @@ struct called_function *calls__add(struct calls *calls, uint32_t frame, const ch
 	return &g_array_index(calls->functions, struct called_function, calls->functions->len - 1);
 }
 
-uint64_t called_function__quantile_ns(const struct called_function *function, double share)
+uint64_t called_function__quantile_ns(const struct called_function *function, double fraction)
 {
 	const struct latency_bucket *buckets = (const struct latency_bucket *)function->histogram->data;
 	double rank = 0;
 
 	for (unsigned i = 0; i < function->histogram->len; i++)
-		rank += share * (double)buckets[i].count;
+		rank += fraction * (double)buckets[i].count;
 	for (unsigned i = 0; i < function->histogram->len; i++) {
 		rank -= (double)buckets[i].count;
 		if (rank <= 0 || i + 1 == function->histogram->len)
@@ -67,23 +67,15 @@ uint64_t called_function__quantile_ns(const struct called_function *function, do
 
 static uint64_t key_of(const struct called_function *function, enum call_order order)
 {
-	switch (order) {
-	case ORDER_TOTAL:
-		return function->total_ns;
-	case ORDER_SELF:
-		return function->self_ns;
-	case ORDER_CALLS:
-		return function->calls;
-	case ORDER_P50:
-		return called_function__quantile_ns(function, 0.5);
-	case ORDER_P99:
-		return called_function__quantile_ns(function, 0.99);
-	case ORDER_EXCEPTIONS:
-		return function->exceptions;
-	case ORDER_NAME:
-		break;
-	}
-	return 0;
+	const uint64_t keys[] = {[ORDER_TOTAL] = function->total_ns,
+				 [ORDER_SELF] = function->self_ns,
+				 [ORDER_CALLS] = function->calls,
+				 [ORDER_EXCEPTIONS] = function->exceptions,
+				 [ORDER_NAME] = 0};
+
+	if (order == ORDER_P50 || order == ORDER_P99)
+		return called_function__quantile_ns(function, order == ORDER_P50 ? 0.5 : 0.99);
+	return keys[order];
 }
 
 static int largest_first(uint64_t a, uint64_t b)
@@ -123,7 +115,7 @@ uint64_t calls__probe_cost_ns(const struct calls *calls)
 	return 2 * (calls->trap_ns + calls->program_ns);
 }
 
-/* Also as plain text, since a fused function's name has brackets. */
+/* The glob is also compared as plain text, since the name of a Cython fused function has brackets. */
 static bool matches(const char *glob, const char *text)
 {
 	return strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0;

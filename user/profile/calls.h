@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* What a trace knows of each function, beyond the profile's stacks. All text is harmless. */
+/* The call counts and latencies of each traced function. A profile owns them, and all their text is sanitized. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Each with its name for --sort. */
+/* The orders of the table, each with its name for --sort. */
 #define CALL_ORDERS(X)                    \
 	X(ORDER_TOTAL, "total")           \
 	X(ORDER_SELF, "self")             \
@@ -22,7 +22,7 @@ enum call_order {
 #undef X
 };
 
-/* How the user wants to see them. */
+/* Which functions the user wants to see, and how. */
 struct call_view {
 	enum call_order order;
 	GPtrArray *globs; /* a function is shown if it matches one, or if there are none */
@@ -42,7 +42,7 @@ struct caller {
 };
 
 struct called_function {
-	uint32_t frame; /* with its first line */
+	uint32_t frame; /* its line is the function's first */
 	char *path;
 	uint64_t calls;
 	uint64_t resumes;
@@ -71,14 +71,14 @@ void calls__free(struct calls *calls);
 /* Returns the new row, which is valid until the next is added. Copies the path. */
 struct called_function *calls__add(struct calls *calls, uint32_t frame, const char *path);
 
-/* Sorts the functions, and each one's callers by their calls. */
+/* Sorts the functions in that order, and each function's callers by their number of calls. */
 void calls__sort(struct calls *calls, const struct profile *profile, enum call_order order);
 
-/* A start and an end. */
+/* Returns what the probes add to one call, which fires two events. */
 uint64_t calls__probe_cost_ns(const struct calls *calls);
 
-/* From 0 to 1. Returns 0 if no call has ended. */
-uint64_t called_function__quantile_ns(const struct called_function *function, double share);
+/* `fraction` is from 0 to 1. Returns 0 if no call has ended. */
+uint64_t called_function__quantile_ns(const struct called_function *function, double fraction);
 
-/* A glob is tried on a function's whole name, on each ending of that after a dot, and on its file. */
+/* A glob may match the function's whole name, any part of it that follows a dot, its path or its file's name. */
 bool call_view__shows(const struct call_view *view, const char *name, const char *path);

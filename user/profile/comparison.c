@@ -5,27 +5,24 @@
 #include <string.h>
 
 #include "profile/file_names.h"
-#include "profile/merge.h"
+#include "profile/moved_files.h"
 #include "profile/totals.h"
 #include "profile/views.h"
 #include "util/clock.h"
 
-/* The stacks of `first` and `second`, with the values of one of them and the facts of `original`. */
-static struct profile *side_of(const struct profile *original, const struct profile *valued,
-			       const struct profile *first, const struct profile *second)
+static struct profile *new_side(const struct profile *profile, const struct profile *base, GHashTable *moved,
+				bool is_base)
 {
-	struct profile *side = profile__new();
-	g_autofree uint32_t *first_nodes = profile__intern_stacks(side, first);
-	g_autofree uint32_t *second_nodes = profile__intern_stacks(side, second);
+	const struct profile *original = is_base ? base : profile;
+	struct profile *side =
+		views__add(NULL, profile, (struct view_options){.drop_lines = true, .drop_values = is_base});
 
-	for (uint32_t i = 0; i < valued->nodes->len; i++)
-		profile__add(side, valued == first ? first_nodes[i] : second_nodes[i], profile__node(valued, i)->self);
+	views__add(side, base, (struct view_options){.drop_lines = true, .drop_values = !is_base, .moved = moved});
 	file_names__assign(side);
 	side->title = g_strdup(original->title);
 	side->host = g_strdup(original->host);
 	side->start_ns = original->start_ns;
 	side->duration_ns = original->duration_ns;
-	side->sample_type = original->sample_type;
 	side->period = original->period;
 	side->coverage = original->coverage;
 	side->recordings = original->recordings;
@@ -46,35 +43,29 @@ static bool has_side(const struct profile *profile, const struct profile *base, 
 	return profile->coverage == coverage || base->coverage == coverage;
 }
 
-/*
- * A slower run also lasts longer, so its rates would hide the slowdown, and show all else as faster. A file that does
- * not say what it covers is taken to be like the one that it is compared with.
- */
-static enum basis fitting_basis(const struct profile *profile, const struct profile *base)
-{
-	bool are_runs = has_side(profile, base, COVERS_RUNS) && !has_side(profile, base, COVERS_SPAN);
-	enum basis basis = are_runs ? BASIS_TOTALS : BASIS_RATES;
-
-	return comparison__allows(profile, base, basis) ? basis : BASIS_SHARES;
-}
-
 struct profile *comparison__new(const struct profile *profile, const struct profile *base, enum basis basis)
 {
-	struct profile *now = views__by_function(profile), *before = views__as_base_of(base, profile);
-	struct profile *comparison = side_of(profile, now, now, before);
+	g_autoptr(GHashTable) moved = moved_files__find(base, profile);
+	struct profile *comparison = new_side(profile, base, moved, false);
+	/*
+	 * Whole runs are compared by totals: a slower run also lasts longer, so rates would hide the slowdown. A file
+	 * of unknown coverage is assumed to be like the other side.
+	 */
+	bool are_runs = has_side(profile, base, COVERS_RUNS) && !has_side(profile, base, COVERS_SPAN);
 
-	comparison->base = side_of(base, before, now, before);
-	comparison->basis = basis == BASIS_AUTO ? fitting_basis(profile, base) : basis;
-	profile__free(now);
-	profile__free(before);
+	comparison->base = new_side(profile, base, moved, true);
+	if (basis == BASIS_AUTO)
+		basis = are_runs ? BASIS_TOTALS : BASIS_RATES;
+	comparison->basis = comparison__allows(profile, base, basis) ? basis : BASIS_SHARES;
 	return comparison;
 }
 
-const char *comparison__describe(const struct profile *profile)
+char *comparison__describe(const struct profile *profile)
 {
-	if (profile->basis == BASIS_RATES)
-		return profile->sample_type == SAMPLE_TYPE_CPU ? "by rates, in cores" : "by rates, in threads";
-	return profile->basis == BASIS_TOTALS ? "by totals, in seconds" : "by shares of each side's total";
+	if (profile->basis == BASIS_SHARES)
+		return g_strdup("by shares of each side's total");
+	return g_strdup_printf("by %s, in %s", profile->basis == BASIS_RATES ? "rates" : "totals",
+			       comparison__unit(profile));
 }
 
 const char *comparison__caveat(const struct profile *profile)
@@ -87,11 +78,10 @@ const char *comparison__caveat(const struct profile *profile)
 		       "give -F HZ and --compare totals.";
 	if (profile->basis == BASIS_SHARES)
 		return "A share also falls when another grows: for whole runs, give --compare totals.";
+	if (profile->basis == BASIS_TOTALS && profile->coverage == COVERS_RUNS && base->coverage == COVERS_RUNS)
+		return NULL;
 	if (profile->basis == BASIS_TOTALS)
-		return has_span || has_side(profile, base, COVERS_UNKNOWN)
-			       ? "A side is not known to be a whole run. Totals are right only if both did the same "
-				 "work."
-			       : NULL;
+		return "A side is not known to be a whole run. Totals are right only if both did the same work.";
 	if (has_runs && has_span)
 		return "Only one side is a whole run. If both did the same work, give --compare totals.";
 	if (has_runs)
@@ -104,8 +94,8 @@ const char *comparison__caveat(const struct profile *profile)
 const char *comparison__unit(const struct profile *profile)
 {
 	if (profile->basis == BASIS_RATES)
-		return profile->sample_type == SAMPLE_TYPE_CPU ? "cores" : "threads";
-	return profile->basis == BASIS_TOTALS ? "seconds" : "";
+		return profile__type(profile)->rate_unit;
+	return profile->basis == BASIS_TOTALS ? profile__type(profile)->unit->shown_name : "";
 }
 
 uint32_t comparison__runs(const struct profile *side)
@@ -115,10 +105,12 @@ uint32_t comparison__runs(const struct profile *side)
 
 double comparison__scale(const struct profile *profile, const struct profile *side)
 {
-	if (profile->basis == BASIS_RATES)
-		return (double)side->period / (double)side->duration_ns;
-	return profile->basis == BASIS_TOTALS ? seconds_of(side->period) / comparison__runs(side)
-					      : 1 / (double)side->total;
+	if (profile->basis == BASIS_SHARES)
+		return 1 / (double)side->total;
+	if (profile->basis == BASIS_TOTALS)
+		return profile__amount(side, 1) / comparison__runs(side);
+	return (double)side->period / (double)side->duration_ns *
+	       (NS_PER_SECOND / profile__type(side)->unit->shown_size);
 }
 
 static void clear_change(void *change)
@@ -126,7 +118,7 @@ static void clear_change(void *change)
 	g_free(((struct function_change *)change)->text);
 }
 
-/* What has not changed comes last. */
+/* A function whose self time has not changed comes last. */
 static int compare_changes(const void *left, const void *right)
 {
 	const struct function_change *a = left, *b = right;
@@ -143,10 +135,11 @@ static int compare_changes(const void *left, const void *right)
 	return strcmp(a->text, b->text);
 }
 
-/* A view depends only on the stacks, so those of the two sides agree in their indexes too. */
+/* Both sides have the same stacks, so a function has the same index in the views of both. */
 static void add_side(GArray *changes, const struct profile *profile, const struct profile *side, bool python_level)
 {
-	struct profile *view = python_level ? views__python_level(side) : views__by_function(side);
+	auto_free_profile struct profile *view =
+		views__add(NULL, side, (struct view_options){.drop_native = python_level});
 	g_autoptr(GArray) totals = totals__by_function(view);
 	double scale = comparison__scale(profile, side);
 
@@ -161,7 +154,6 @@ static void add_side(GArray *changes, const struct profile *profile, const struc
 		*(side == profile ? &change->self : &change->base_self) = (double)row->self * scale;
 		*(side == profile ? &change->total : &change->base_total) = (double)row->total * scale;
 	}
-	profile__free(view);
 }
 
 GArray *comparison__changes(const struct profile *profile, bool python_level)

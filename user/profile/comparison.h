@@ -1,34 +1,37 @@
 /* SPDX-License-Identifier: MIT */
-/* A profile beside an earlier one, its base. Lines and builds are left out, since a deployment changes them. */
+/*
+ * A comparison is a profile that has an earlier one as its `base`. These are its two sides. Lines and build ids are
+ * left out, since a deployment changes them.
+ */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Whether both profiles give what that basis needs: totals their periods, and rates their durations too. */
+/* Whether both profiles have what the basis needs: totals need their periods, and rates their durations too. */
 bool comparison__allows(const struct profile *profile, const struct profile *base, enum basis basis);
 
 /*
- * Returns a copy of `profile` that has a `base`. Both have the stacks of either, under the same indexes. The two must
- * be of one measure, not be empty, and allow the basis.
+ * Copies two profiles, which must have samples of one type and allow the basis. Each side of the result has the stacks
+ * of both under the same indexes. Free it with profile__free().
  */
 struct profile *comparison__new(const struct profile *profile, const struct profile *base, enum basis basis);
 
-/* What is compared, as "by totals, in seconds". */
-const char *comparison__describe(const struct profile *profile);
+/* Returns text such as "by totals, in seconds". Free it with g_free(). */
+char *comparison__describe(const struct profile *profile);
 
-/* A sentence that says why this basis may mislead, or NULL. */
+/* Returns a sentence that says why the basis may mislead, or NULL. */
 const char *comparison__caveat(const struct profile *profile);
 
-/* "seconds" for totals; for rates "cores", or "threads" for other time than the CPU's; and "" for shares. */
+/* Returns the unit of the comparison, such as "seconds" for totals or "cores" for rates; "" for shares. */
 const char *comparison__unit(const struct profile *profile);
 
-/* How many runs the totals of a side are the mean of. A span counts as one, however many files it is in. */
-uint32_t comparison__runs(const struct profile *side);
-
-/* What a value of 1 amounts to in that unit, or as a share. `side` is the profile or its base. */
+/* Returns what a value of 1 is in that unit, or as a share. `side` is the profile or its base. */
 double comparison__scale(const struct profile *profile, const struct profile *side);
 
-/* Scaled amounts. */
+/* Returns how many runs a side's totals are the mean of. A span counts as one, however many files it is in. */
+uint32_t comparison__runs(const struct profile *side);
+
+/* The amounts are in the unit of the comparison. */
 struct function_change {
 	char *text;
 	enum frame_kind kind;
@@ -39,7 +42,7 @@ struct function_change {
 };
 
 /*
- * An array of struct function_change: first what grew in self time, then what shrank, each by the size of the change.
- * At the Python level, the time in native and kernel functions is their Python caller's own.
+ * Returns an array of struct function_change: first what grew in self time, then what shrank, each by the size of the
+ * change. With `python_level`, the time in native and kernel functions counts as their Python caller's self time.
  */
 GArray *comparison__changes(const struct profile *profile, bool python_level);

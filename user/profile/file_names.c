@@ -5,12 +5,12 @@
 
 #include "util/text.h"
 
-/* A round adds one directory to each name that is shared. Only paths made up for it need this many. */
+/* Each round adds one directory to every shared name. Only hostile paths need more, and they are shown whole. */
 #define MAX_ROUNDS 16
 
 struct file {
 	const char *path;
-	size_t unused; /* the length of the start of the path that has not been considered for the name */
+	size_t unused; /* the length of the prefix of the path that is not yet part of the name */
 	GString *name;
 };
 
@@ -29,7 +29,7 @@ static struct file *new_file(const struct function *function)
 	return g_memdup2(&file, sizeof(file));
 }
 
-/* The length of the last unused directory, with the slash after it. */
+/* Returns the length of the last directory in the unused prefix, with its trailing slash. */
 static size_t next_length(const struct file *file)
 {
 	const char *slash = file->unused ? memrchr(file->path, '/', file->unused - 1) : NULL;
@@ -37,13 +37,13 @@ static size_t next_length(const struct file *file)
 	return slash ? (size_t)(file->path + file->unused - slash - 1) : file->unused;
 }
 
-static bool share_next_directory(const GPtrArray *namesakes)
+static bool share_next_directory(const GPtrArray *group)
 {
-	const struct file *first = namesakes->pdata[0];
+	const struct file *first = group->pdata[0];
 	size_t length = next_length(first);
 
-	for (unsigned i = 1; length && i < namesakes->len; i++) {
-		const struct file *file = namesakes->pdata[i];
+	for (unsigned i = 1; length && i < group->len; i++) {
+		const struct file *file = group->pdata[i];
 
 		if (next_length(file) != length ||
 		    memcmp(file->path + file->unused - length, first->path + first->unused - length, length) != 0)
@@ -60,16 +60,17 @@ static void use_whole_path(G_GNUC_UNUSED void *path, void *value, G_GNUC_UNUSED 
 	file->unused = 0;
 }
 
-static void lengthen(const GPtrArray *namesakes)
+/* Prepends to each name of the group the innermost directory in which their paths differ. */
+static void lengthen(const GPtrArray *group)
 {
 	bool has_gap = false;
 
-	for (; share_next_directory(namesakes); has_gap = true) {
-		for (unsigned i = 0; i < namesakes->len; i++)
-			((struct file *)namesakes->pdata[i])->unused -= next_length(namesakes->pdata[i]);
+	for (; share_next_directory(group); has_gap = true) {
+		for (unsigned i = 0; i < group->len; i++)
+			((struct file *)group->pdata[i])->unused -= next_length(group->pdata[i]);
 	}
-	for (unsigned i = 0; i < namesakes->len; i++) {
-		struct file *file = namesakes->pdata[i];
+	for (unsigned i = 0; i < group->len; i++) {
+		struct file *file = group->pdata[i];
 		size_t length = next_length(file);
 
 		if (length <= strlen("/")) {
@@ -88,20 +89,20 @@ static bool lengthen_shared_names(GHashTable *files)
 	g_autoptr(GHashTable) by_name =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
 	GHashTableIter all;
-	GPtrArray *namesakes;
+	GPtrArray *group;
 	struct file *file;
 
 	for (g_hash_table_iter_init(&all, files); g_hash_table_iter_next(&all, NULL, (void **)&file);) {
-		namesakes = g_hash_table_lookup(by_name, file->name->str);
-		if (!namesakes) {
-			namesakes = g_ptr_array_new();
-			g_hash_table_insert(by_name, g_strdup(file->name->str), namesakes);
+		group = g_hash_table_lookup(by_name, file->name->str);
+		if (!group) {
+			group = g_ptr_array_new();
+			g_hash_table_insert(by_name, g_strdup(file->name->str), group);
 		}
-		g_ptr_array_add(namesakes, file);
+		g_ptr_array_add(group, file);
 	}
-	for (g_hash_table_iter_init(&all, by_name); g_hash_table_iter_next(&all, NULL, (void **)&namesakes);) {
-		if (namesakes->len > 1)
-			lengthen(namesakes);
+	for (g_hash_table_iter_init(&all, by_name); g_hash_table_iter_next(&all, NULL, (void **)&group);) {
+		if (group->len > 1)
+			lengthen(group);
 	}
 	return g_hash_table_size(by_name) < g_hash_table_size(files);
 }
@@ -115,7 +116,7 @@ void file_names__assign(struct profile *profile)
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
 		const struct function *function = profile__function(profile, i);
 
-		/* A Python file without a path keeps its name, but no other file may be taken for it. */
+		/* A Python file without a path keeps its name, so no other file may get that name. */
 		if ((function->path || function->kind == KIND_PYTHON) &&
 		    !g_hash_table_contains(files, function__path(function)))
 			g_hash_table_insert(files, (void *)function__path(function), new_file(function));

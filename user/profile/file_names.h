@@ -5,8 +5,8 @@
 #include "profile/profile.h"
 
 /*
- * Sets the `file` of each function that has a `path`. It is the import path, unless another file has that too. Each of
- * those then also gets the directories in which they differ: billing/utils.py, or old/.../requests/api.py. Call this
- * once a profile is complete, and before it is shown.
+ * Sets the `file` of each function that has a `path`. That is the import path, unless several files share it. Those
+ * also get the directories in which they differ, as in billing/utils.py or old/.../requests/api.py. Call this when a
+ * profile is complete, before it is shown.
  */
 void file_names__assign(struct profile *profile);

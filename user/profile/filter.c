@@ -29,7 +29,7 @@ char *filter__describe(const struct profile *profile)
 
 	if (!profile->filter)
 		return NULL;
-	/* A part is never rounded to nothing or to everything. */
+	/* Rounding must not turn a part into 0% or 100%. */
 	if (percent > 0 && percent < 0.1)
 		return g_strdup_printf("only %s: under 0.1%% of the whole", profile->filter);
 	return g_strdup_printf("only %s: %.1f%% of the whole", profile->filter,

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* What a profile says of the filters that it has passed, so that a part is never taken for the whole. */
+/* A profile records the filters that were applied to it, so that nobody mistakes a part for the whole. */
 #pragma once
 
 #include "profile/profile.h"
 
 #define FILTER_GIL "GIL held"
 
-/* Adds a condition that the samples meet, as "service=web", unless the profile has it. The text must be harmless. */
+/* Adds a condition that the samples meet, such as "service=web", unless it is there. The text must be sanitized. */
 void filter__add(struct profile *profile, const char *condition);
 
-/* From 0 to 1: how much of the whole the profile holds. */
+/* Returns the fraction of the unfiltered total that the profile holds. */
 double filter__share(const struct profile *profile);
 
-/* As "only service=web: 37.5% of the whole", or NULL if the profile is not filtered. Free it with g_free(). */
+/* Returns text such as "only service=web: 37.5% of the whole", or NULL if there is no filter. Free it with g_free(). */
 char *filter__describe(const struct profile *profile);
 
-/* `name`, and for a filtered profile that description in parentheses. Free it too. */
+/* Returns `name`, followed by that description in parentheses if there is one. Free it with g_free(). */
 char *filter__qualify(const struct profile *profile, const char *name);

@@ -3,11 +3,11 @@
 
 #include <stdlib.h>
 
-/* Above the largest id that Linux gives a thread. */
-#define FIRST_MADE_UP_TID (1u << 22)
+/* Lanes get thread ids above the largest that Linux gives out. */
+#define FIRST_LANE_TID (1u << 22)
 
 struct member {
-	uint64_t family;
+	uint64_t call_tree;
 	uint32_t thread;
 	uint32_t span;
 };
@@ -21,7 +21,8 @@ static int compare_members(const void *left, const void *right)
 {
 	const struct member *a = left, *b = right;
 
-	return (a->thread > b->thread) - (a->thread < b->thread) ?: (a->family > b->family) - (a->family < b->family);
+	return (a->thread > b->thread) - (a->thread < b->thread)
+		       ?: (a->call_tree > b->call_tree) - (a->call_tree < b->call_tree);
 }
 
 static uint32_t add_lane(struct timeline *timeline, uint32_t real, unsigned number)
@@ -30,11 +31,11 @@ static uint32_t add_lane(struct timeline *timeline, uint32_t real, unsigned numb
 	g_autofree char *name = g_strdup_printf("%s, thread %u, lane %u", thread.name, thread.tid, number);
 
 	thread.name = name;
-	thread.tid = FIRST_MADE_UP_TID + timeline->threads->len;
+	thread.tid = FIRST_LANE_TID + timeline->threads->len;
 	return timeline__add_thread(timeline, UINT64_MAX - timeline->threads->len, &thread);
 }
 
-static void place_family(struct timeline *timeline, GArray *lanes, const struct member *members, unsigned count)
+static void place_call_tree(struct timeline *timeline, GArray *lanes, const struct member *members, unsigned count)
 {
 	struct span *spans = (struct span *)timeline->spans->data;
 	uint64_t start_ns = UINT64_MAX, end_ns = 0;
@@ -46,30 +47,30 @@ static void place_family(struct timeline *timeline, GArray *lanes, const struct 
 	}
 	while (free < lanes->len && g_array_index(lanes, struct lane, free).busy_until_ns > start_ns)
 		free++;
-	if (free == lanes->len)
-		g_array_append_vals(lanes,
-				    &(struct lane){.thread = free ? add_lane(timeline, members->thread, free + 1)
-								  : members->thread},
-				    1);
+	if (free == lanes->len) {
+		struct lane lane = {.thread = free ? add_lane(timeline, members->thread, free + 1) : members->thread};
+
+		g_array_append_val(lanes, lane);
+	}
 	g_array_index(lanes, struct lane, free).busy_until_ns = end_ns;
 	for (unsigned i = 0; i < count; i++)
 		spans[members[i].span].thread = g_array_index(lanes, struct lane, free).thread;
 }
 
-void lanes__separate(struct timeline *timeline, const uint64_t *families)
+void lanes__separate(struct timeline *timeline, const uint64_t *call_trees)
 {
 	unsigned count = timeline->spans->len;
 	g_autofree struct member *members = g_new(struct member, count + 1);
 	g_autoptr(GArray) lanes = g_array_new(FALSE, FALSE, sizeof(struct lane));
 
 	for (unsigned i = 0; i < count; i++)
-		members[i] = (struct member){families[i], g_array_index(timeline->spans, struct span, i).thread, i};
+		members[i] = (struct member){call_trees[i], g_array_index(timeline->spans, struct span, i).thread, i};
 	qsort(members, count, sizeof(*members), compare_members);
 	for (unsigned first = 0, end = 0; first < count; first = end) {
 		while (end < count && !compare_members(&members[first], &members[end]))
 			end++;
 		if (first && members[first].thread != members[first - 1].thread)
 			g_array_set_size(lanes, 0);
-		place_family(timeline, lanes, &members[first], end - first);
+		place_call_tree(timeline, lanes, &members[first], end - first);
 	}
 }

@@ -5,79 +5,44 @@
 
 #include "profile/filter.h"
 #include "profile/labels.h"
-#include "util/clock.h"
 #include "util/text.h"
 
-#define NOT_COPIED UINT32_MAX
-#define NO_LABELS UINT32_MAX
-
-/* What Pyroscope and OpenTelemetry call LABEL_SERVICE. */
-static const char *const service_keys[] = {LABEL_SERVICE, "service_name", "service.name"};
-
-/* Indexes in `into` by those in `from`. Things are copied on first use, so that what is not selected costs nothing. */
+/* Copies things on first use, so that what is not selected costs nothing. */
 struct copier {
 	struct profile *into;
 	const struct profile *from;
+	const struct selection *selection;
+	/* These map an index in `from` to the index in `into` plus one, or to 0 if there is no copy yet. */
 	uint32_t *frames;
 	uint32_t *nodes;
 	uint32_t *label_sets;
-	GArray *path;
-	bool drop_lines;
-	bool drop_paths;
+	uint32_t *path; /* room for the nodes of one stack */
 };
-
-static uint32_t *new_copies(size_t count)
-{
-	return memset(g_new(uint32_t, count + 1), 0xff, (count + 1) * sizeof(uint32_t));
-}
-
-static struct copier copier_of(struct profile *into, const struct profile *from)
-{
-	return (struct copier){
-		.into = into,
-		.from = from,
-		.frames = new_copies(from->frames->len),
-		.nodes = new_copies(from->nodes->len),
-		.label_sets = new_copies(from->label_sets->len),
-		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-	};
-}
-
-static void clear_copier(struct copier *copier)
-{
-	g_free(copier->frames);
-	g_free(copier->nodes);
-	g_free(copier->label_sets);
-	g_array_unref(copier->path);
-}
 
 static uint32_t copy_frame(struct copier *copier, uint32_t index)
 {
-	const struct frame *frame = profile__frame(copier->from, index);
-
-	if (copier->frames[index] == NOT_COPIED) {
+	if (!copier->frames[index]) {
+		const struct frame *frame = profile__frame(copier->from, index);
 		struct function function = *profile__function(copier->from, frame->function);
 
-		if (copier->drop_paths)
+		if (copier->selection->drop_paths)
 			function.path = function.import_path = NULL;
-		copier->frames[index] = profile__intern(copier->into, &function, copier->drop_lines ? 0 : frame->line);
+		copier->frames[index] =
+			1 + profile__intern(copier->into, &function, copier->selection->drop_lines ? 0 : frame->line);
 	}
-	return copier->frames[index];
+	return copier->frames[index] - 1;
 }
 
-static uint32_t copy_stack(struct copier *copier, uint32_t leaf)
+static uint32_t copy_stack(struct copier *copier, uint32_t node)
 {
-	uint32_t node = leaf, copy;
+	uint32_t depth = 0, copy;
 
-	g_array_set_size(copier->path, 0);
-	for (; node != NO_NODE && copier->nodes[node] == NOT_COPIED; node = profile__node(copier->from, node)->parent)
-		g_array_append_val(copier->path, node);
-	copy = node == NO_NODE ? NO_NODE : copier->nodes[node];
-	for (unsigned i = copier->path->len; i-- > 0;) {
-		node = g_array_index(copier->path, uint32_t, i);
+	for (; node != NO_NODE && !copier->nodes[node]; node = profile__node(copier->from, node)->parent)
+		copier->path[depth++] = node;
+	for (copy = node == NO_NODE ? NO_NODE : copier->nodes[node] - 1; depth; copier->nodes[node] = copy + 1) {
+		node = copier->path[--depth];
 		copy = profile__intern_node(copier->into, copy,
 					    copy_frame(copier, profile__node(copier->from, node)->frame));
-		copier->nodes[node] = copy;
 	}
 	return copy;
 }
@@ -86,62 +51,52 @@ static uint32_t copy_labels(struct copier *copier, uint32_t index)
 {
 	const struct label_set *set;
 
-	if (index == NO_LABELS)
+	if (index == NO_LABELS || copier->selection->drop_labels)
 		return profile__intern_labels(copier->into, NULL, 0);
 	set = profile__labels(copier->from, index);
-	if (copier->label_sets[index] == NOT_COPIED)
-		copier->label_sets[index] = profile__intern_labels(copier->into, set->labels, set->count);
-	return copier->label_sets[index];
+	if (!copier->label_sets[index])
+		copier->label_sets[index] = 1 + profile__intern_labels(copier->into, set->labels, set->count);
+	return copier->label_sets[index] - 1;
 }
 
 uint32_t *profile__intern_stacks(struct profile *into, const struct profile *from)
 {
-	struct copier copier = copier_of(into, from);
-	uint32_t *nodes;
+	g_autofree uint32_t *frames = g_new0(uint32_t, from->frames->len);
+	struct copier copier = {.into = into, .from = from, .selection = &(struct selection){0}, .frames = frames};
+	uint32_t *nodes = g_new(uint32_t, from->nodes->len);
 
-	for (uint32_t i = 0; i < from->nodes->len; i++)
-		copy_stack(&copier, i);
-	nodes = g_steal_pointer(&copier.nodes);
-	clear_copier(&copier);
+	for (uint32_t i = 0; i < from->nodes->len; i++) {
+		const struct node *node = profile__node(from, i);
+
+		nodes[i] = profile__intern_node(into, node->parent == NO_NODE ? NO_NODE : nodes[node->parent],
+						copy_frame(&copier, node->frame));
+	}
 	return nodes;
 }
 
-/* A profile without labels is taken as a share for each node. */
-static uint32_t count_shares(const struct profile *profile)
+static const char *label_of(const struct profile *profile, struct labelled_sample sample, const char *key)
 {
-	return profile->samples->len ? profile->samples->len : profile->nodes->len;
+	return sample.labels == NO_LABELS ? NULL : label_set__find(profile__labels(profile, sample.labels), key);
 }
 
-static struct labelled_sample sample_at(const struct profile *profile, uint32_t index)
+static const char *process_of(const struct profile *profile, struct labelled_sample sample)
 {
-	if (profile->samples->len)
-		return g_array_index(profile->samples, struct labelled_sample, index);
-	return (struct labelled_sample){
-		.node = index, .labels = NO_LABELS, .value = profile__node(profile, index)->self};
-}
-
-static const char *process_of(const struct profile *profile, uint32_t node)
-{
-	const struct function *root = profile__root_of(profile, node);
+	const struct function *root = profile__root_of(profile, sample.node);
 
 	return root->kind == KIND_PROCESS ? root->name : "";
 }
 
-static const char *service_of(const struct profile *profile, const struct labelled_sample *sample)
+/* A file that was exported from Pyroscope or OpenTelemetry has the service under their key. */
+static const char *service_of(const struct profile *profile, struct labelled_sample sample)
 {
-	const char *process, *script;
+	struct label_info keys = label__info(LABEL_SERVICE);
+	const char *service = label_of(profile, sample, keys.key), *script;
 
-	for (size_t i = 0; sample->labels != NO_LABELS && i < G_N_ELEMENTS(service_keys); i++) {
-		const char *service = label_set__find(profile__labels(profile, sample->labels), service_keys[i]);
-
-		if (service)
-			return service;
-	}
-	process = process_of(profile, sample->node);
-	script = strchr(process, ' ');
-	if (!script)
-		return process;
-	return g_str_has_prefix(script, " -m ") ? script + strlen(" -m ") : script + 1;
+	if (service || (service = label_of(profile, sample, keys.pyroscope_key)) ||
+	    (service = label_of(profile, sample, keys.otlp_key)))
+		return service;
+	script = strchr(process_of(profile, sample), ' ');
+	return script ? script + (g_str_has_prefix(script, " -m ") ? strlen(" -m ") : 1) : process_of(profile, sample);
 }
 
 GArray *profile__by_service(const struct profile *profile)
@@ -149,25 +104,24 @@ GArray *profile__by_service(const struct profile *profile)
 	g_autoptr(GHashTable) rows = g_hash_table_new(g_str_hash, g_str_equal); /* indexes plus one */
 	GArray *totals = g_array_new(FALSE, FALSE, sizeof(struct service_total));
 
-	for (uint32_t i = 0; i < count_shares(profile); i++) {
-		struct labelled_sample sample = sample_at(profile, i);
-		struct service_total first = {0};
+	for (uint32_t i = 0; i < profile__sample_count(profile); i++) {
+		struct labelled_sample sample = profile__sample(profile, i);
+		struct service_total added = {.service = sample.value ? service_of(profile, sample) : NULL};
 		unsigned row;
 
-		if (!sample.value)
+		if (!added.service)
 			continue;
-		first.service = service_of(profile, &sample);
-		row = GPOINTER_TO_UINT(g_hash_table_lookup(rows, first.service));
+		row = GPOINTER_TO_UINT(g_hash_table_lookup(rows, added.service));
 		if (!row) {
-			row = g_array_append_val(totals, first)->len;
-			g_hash_table_insert(rows, (void *)first.service, GUINT_TO_POINTER(row));
+			row = g_array_append_val(totals, added)->len;
+			g_hash_table_insert(rows, (void *)added.service, GUINT_TO_POINTER(row));
 		}
 		g_array_index(totals, struct service_total, row - 1).value += sample.value;
 	}
 	return totals;
 }
 
-/* For each node, whether a frame of its stack matches. */
+/* Returns for each node whether some frame of its stack matches. */
 static bool *find_matches(const struct profile *profile, const GRegex *match)
 {
 	g_autofree bool *frames = g_new0(bool, profile->frames->len);
@@ -186,105 +140,85 @@ static bool *find_matches(const struct profile *profile, const GRegex *match)
 	return nodes;
 }
 
-static bool has_label(const struct profile *profile, const struct labelled_sample *sample, const char *wanted)
+static bool has_labels(const struct profile *profile, struct labelled_sample sample, const char *const *wanted)
 {
-	g_autofree char *key = g_strndup(wanted, strcspn(wanted, "="));
-	const char *value =
-		sample->labels == NO_LABELS ? NULL : label_set__find(profile__labels(profile, sample->labels), key);
+	for (; wanted && *wanted; wanted++) {
+		size_t length = strcspn(*wanted, "=");
+		g_autofree char *key = g_strndup(*wanted, length);
 
-	return value && wanted[strlen(key)] && strcmp(value, wanted + strlen(key) + 1) == 0;
+		if (!(*wanted)[length] || g_strcmp0(label_of(profile, sample, key), *wanted + length + 1) != 0)
+			return false;
+	}
+	return true;
 }
 
-static bool has_labels(const struct profile *profile, const struct labelled_sample *sample, const char *const *wanted)
-{
-	while (wanted && *wanted && has_label(profile, sample, *wanted))
-		wanted++;
-	return !wanted || !*wanted;
-}
-
-static GArray *select_shares(const struct profile *profile, const struct selection *selection)
+/* Returns the samples that are selected, and adds the values of the others to `unselected`. */
+static GArray *select_samples(const struct profile *profile, const struct selection *selection, uint64_t *unselected)
 {
 	g_autofree bool *matches = selection->match ? find_matches(profile, selection->match) : NULL;
 	GArray *samples = g_array_new(FALSE, FALSE, sizeof(struct labelled_sample));
 
-	for (uint32_t i = 0; i < count_shares(profile); i++) {
-		struct labelled_sample sample = sample_at(profile, i);
+	for (uint32_t i = 0; i < profile__sample_count(profile); i++) {
+		struct labelled_sample sample = profile__sample(profile, i);
 
-		if (!sample.value || (matches && !matches[sample.node]) ||
-		    !has_labels(profile, &sample, selection->labels))
-			continue;
-		if (!selection->service || strcmp(selection->service, service_of(profile, &sample)) == 0 ||
-		    strcmp(selection->service, process_of(profile, sample.node)) == 0)
+		if (sample.value && (!matches || matches[sample.node]) &&
+		    has_labels(profile, sample, selection->labels) &&
+		    (!selection->service || strcmp(selection->service, service_of(profile, sample)) == 0 ||
+		     strcmp(selection->service, process_of(profile, sample)) == 0))
 			g_array_append_val(samples, sample);
+		else
+			*unselected += sample.value;
 	}
 	return samples;
 }
 
-static uint64_t microseconds_of(uint64_t value, uint64_t period_ns)
+static uint64_t convert_value(uint64_t value, uint64_t period, uint64_t new_period)
 {
-	return (value * period_ns + NS_PER_US / 2) / NS_PER_US;
+	return period == new_period ? value : (value * period + new_period / 2) / new_period;
 }
 
-static void clear_values(struct profile *profile)
+/* Adds a profile's values to it afresh: with another period, or with an empty label set where they had none. */
+static void convert_profile(struct profile *profile, uint64_t period, bool needs_labels)
 {
+	g_autoptr(GArray) samples = select_samples(profile, &(struct selection){0}, &(uint64_t){0});
+
 	for (uint32_t i = 0; i < profile->nodes->len; i++)
 		g_array_index(profile->nodes, struct node, i).self = 0;
 	for (uint32_t i = 0; i < profile->samples->len; i++)
 		g_array_index(profile->samples, struct labelled_sample, i).value = 0;
 	profile->total = 0;
-}
-
-static void add_share(struct profile *profile, struct labelled_sample sample)
-{
-	if (sample.labels == NO_LABELS)
-		profile__add(profile, sample.node, sample.value);
-	else
-		profile__add_labelled(profile, sample.node, sample.labels, sample.value);
-}
-
-/* Adds a profile's own values to it anew: with another period, or with labels where it had none. */
-static void recast(struct profile *profile, uint64_t period_ns, bool needs_labels)
-{
-	g_autoptr(GArray) samples = select_shares(profile, &(struct selection){0});
-
-	clear_values(profile);
 	for (unsigned i = 0; i < samples->len; i++) {
 		struct labelled_sample sample = g_array_index(samples, struct labelled_sample, i);
 
-		if (period_ns != profile->period)
-			sample.value = microseconds_of(sample.value, profile->period);
 		if (needs_labels && sample.labels == NO_LABELS)
 			sample.labels = profile__intern_labels(profile, NULL, 0);
-		add_share(profile, sample);
+		profile__add_labelled(profile, sample.node, sample.labels,
+				      convert_value(sample.value, profile->period, period));
 	}
-	profile->period = period_ns;
+	profile->period = period;
 }
 
-static void add_shares(struct profile *into, const struct profile *from, const GArray *samples,
-		       const struct selection *selection)
+static void add_samples(struct profile *into, const struct profile *from, const GArray *samples,
+			const struct selection *selection)
 {
+	g_autofree uint32_t *frames = g_new0(uint32_t, from->frames->len), *nodes = g_new0(uint32_t, from->nodes->len);
+	g_autofree uint32_t *sets = g_new0(uint32_t, from->label_sets->len), *path = g_new(uint32_t, from->nodes->len);
+	struct copier copier = {into, from, selection, frames, nodes, sets, path};
 	bool is_labelled = into->samples->len || (from->samples->len && !selection->drop_labels);
-	uint64_t period_ns = into->period == from->period ? into->period : NS_PER_US;
-	struct copier copier = copier_of(into, from);
+	uint64_t period = into->period == from->period ? into->period : profile__type(into)->unit->step;
 
-	copier.drop_lines = selection->drop_lines;
-	copier.drop_paths = selection->drop_paths;
-	if (period_ns != into->period || (is_labelled && !into->samples->len))
-		recast(into, period_ns, is_labelled);
+	if (period != into->period || (is_labelled && !into->samples->len))
+		convert_profile(into, period, is_labelled);
 	for (unsigned i = 0; i < samples->len; i++) {
 		struct labelled_sample sample = g_array_index(samples, struct labelled_sample, i);
 
-		if (period_ns != from->period)
-			sample.value = microseconds_of(sample.value, from->period);
-		sample.node = copy_stack(&copier, sample.node);
-		sample.labels = is_labelled ? copy_labels(&copier, selection->drop_labels ? NO_LABELS : sample.labels)
-					    : NO_LABELS;
-		add_share(into, sample);
+		profile__add_labelled(into, copy_stack(&copier, sample.node),
+				      is_labelled ? copy_labels(&copier, sample.labels) : NO_LABELS,
+				      convert_value(sample.value, from->period, period));
 	}
-	clear_copier(&copier);
 }
 
-static void merge_facts(struct profile *into, const struct profile *from)
+static void merge_metadata(struct profile *into, const struct profile *from)
 {
 	if (into->start_ns && from->start_ns) {
 		uint64_t end_ns = MAX(into->start_ns + into->duration_ns, from->start_ns + from->duration_ns);
@@ -295,90 +229,70 @@ static void merge_facts(struct profile *into, const struct profile *from)
 		into->start_ns += from->start_ns;
 		into->duration_ns += from->duration_ns;
 	}
-	if (!into->title)
-		into->title = g_strdup(from->title);
-	if (!into->host)
-		into->host = g_strdup(from->host);
-}
-
-/* A recording without the chosen service or labels is one of another program, and not a run that used no time. */
-static void merge_coverage(struct profile *into, const struct profile *from, const struct selection *selection,
-			   bool gave_samples)
-{
-	if (!gave_samples && (selection->service || (selection->labels && *selection->labels)))
-		return;
-	into->coverage = into->recordings ? MAX(into->coverage, from->coverage) : from->coverage;
-	into->recordings = MIN((uint64_t)into->recordings + MAX(from->recordings, 1), UINT32_MAX);
-}
-
-static void add_conditions(struct profile *into, const struct selection *selection)
-{
-	if (selection->service) {
-		g_autofree char *name = text__from_string(selection->service);
-		g_autofree char *condition = g_strconcat(LABEL_SERVICE, "=", name, NULL);
-
-		filter__add(into, condition);
-	}
-	for (const char *const *label = selection->labels; label && *label; label++)
-		filter__add(into, *label);
-	if (selection->match) {
-		g_autofree char *pattern = text__from_string(g_regex_get_pattern(selection->match));
-		g_autofree char *condition = g_strdup_printf("stacks that match '%s'", pattern);
-
-		filter__add(into, condition);
-	}
-}
-
-static double unit_of(const struct profile *profile)
-{
-	return (double)MAX(profile->period, 1);
-}
-
-/* `left_out` is what `into` has left out so far, times its unit at the time. `shares` are what it takes of `from`. */
-static void merge_filters(struct profile *into, double left_out, const struct profile *from, const GArray *samples)
-{
-	uint64_t unselected = 0;
-
-	for (uint32_t i = 0; i < count_shares(from); i++)
-		unselected += sample_at(from, i).value;
-	for (unsigned i = 0; i < samples->len; i++)
-		unselected -= g_array_index(samples, struct labelled_sample, i).value;
-	if (into->sample_type == from->sample_type && !into->period == !from->period)
-		left_out += (from->filtered_out + (double)unselected) * unit_of(from);
-	into->filtered_out = left_out / unit_of(into);
+	into->title = into->title ?: g_strdup(from->title);
+	into->host = into->host ?: g_strdup(from->host);
 	if (from->filter)
 		filter__add(into, from->filter);
 }
 
-static unsigned __int128 size_of(const struct profile *profile)
+static void add_condition(struct profile *profile, const char *before, const char *raw, const char *after)
 {
-	return (unsigned __int128)profile->total * MAX(profile->period, 1);
+	g_autofree char *text = text__from_string(raw), *condition = g_strconcat(before, text, after, NULL);
+
+	filter__add(profile, condition);
+}
+
+static void add_conditions(struct profile *profile, const struct selection *selection)
+{
+	if (selection->service)
+		add_condition(profile, "service=", selection->service, "");
+	for (const char *const *label = selection->labels; label && *label; label++)
+		filter__add(profile, *label);
+	if (selection->match)
+		add_condition(profile, "stacks that match '", g_regex_get_pattern(selection->match), "'");
+}
+
+/* A profile without a period counts samples, so its values need no scaling. */
+static uint64_t scale_of(const struct profile *profile)
+{
+	return profile->period ?: 1;
+}
+
+static bool have_same_unit(const struct profile *a, const struct profile *b)
+{
+	return a->sample_type == b->sample_type && !a->period == !b->period;
 }
 
 enum merge_result profile__merge_selected(struct profile *into, const struct profile *from,
 					  const struct selection *selection)
 {
-	g_autoptr(GArray) samples = select_shares(from, selection);
-	double left_out = into->filtered_out * unit_of(into);
+	uint64_t unselected = 0;
+	g_autoptr(GArray) samples = select_samples(from, selection, &unselected);
+	/* This is in the sample type's unit, because the merge may change the period. */
+	double filtered_out = into->filtered_out * (double)scale_of(into);
 
-	if (!into->total && (from->total || left_out == 0)) {
-		if (into->sample_type != from->sample_type || !into->period != !from->period)
-			left_out = 0;
+	if (!into->total && (from->total || filtered_out == 0)) {
+		filtered_out = have_same_unit(into, from) ? filtered_out : 0;
 		into->sample_type = from->sample_type;
 		into->period = from->period;
 	}
 	if (samples->len) {
-		if (!into->period != !from->period)
-			return MERGE_UNKNOWN_PERIOD;
-		if (into->sample_type != from->sample_type)
-			return MERGE_OTHER_TYPE;
-		if (into->total && size_of(into) + size_of(from) > MAX_TOTAL)
+		if (!have_same_unit(into, from))
+			return !into->period != !from->period ? MERGE_UNKNOWN_PERIOD : MERGE_OTHER_TYPE;
+		if (into->total &&
+		    (__uint128_t)into->total * scale_of(into) + (__uint128_t)from->total * scale_of(from) > MAX_TOTAL)
 			return MERGE_TOO_LARGE;
-		add_shares(into, from, samples, selection);
+		add_samples(into, from, samples, selection);
 	}
-	merge_facts(into, from);
-	merge_coverage(into, from, selection, samples->len);
-	merge_filters(into, left_out, from, samples);
+	/* A recording that lacks the chosen service or labels is of another program, so it does not count as a run. */
+	if (samples->len || !(selection->service || (selection->labels && *selection->labels))) {
+		into->coverage = into->recordings ? MAX(into->coverage, from->coverage) : from->coverage;
+		into->recordings = MIN((uint64_t)into->recordings + MAX(from->recordings, 1), UINT32_MAX);
+	}
+	if (have_same_unit(into, from))
+		filtered_out += (from->filtered_out + (double)unselected) * (double)scale_of(from);
+	into->filtered_out = filtered_out / (double)scale_of(into);
+	merge_metadata(into, from);
 	add_conditions(into, selection);
 	return MERGED;
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* Of a path, only this many directories are looked at, which bounds the work on made-up ones. */
+/* Only this many of a path's directories are examined, which bounds the work on hostile input. */
 #define MAX_DIRECTORIES 32
 
 enum {
@@ -17,11 +17,11 @@ struct side {
 	GHashTable *directories; /* the set of those that hold a file at any depth, each with its last slash */
 };
 
-/* The unmatched files whose paths have one ending. */
+/* The unmatched files of each side whose paths end in the same suffix. */
 struct candidates {
 	unsigned count[SIDES];
 	const struct function *last[SIDES];
-	size_t ending_length;
+	size_t suffix_length;
 };
 
 static struct side side_of(const struct profile *profile)
@@ -42,32 +42,32 @@ static struct side side_of(const struct profile *profile)
 	return side;
 }
 
-/* With `by_import_path`, files are candidates for each other only if they were imported as the same. */
-static void add_endings(GHashTable *by_ending, int side, const struct function *function, bool by_import_path)
+/* With `by_import_path`, files are candidates for each other only if they have the same import path. */
+static void add_suffixes(GHashTable *by_suffix, int side, const struct function *function, bool by_import_path)
 {
-	const char *path = function__path(function), *ending = path + strlen(path);
+	const char *path = function__path(function), *suffix = path + strlen(path);
 
-	for (int depth = 0; ending > path && depth <= MAX_DIRECTORIES; depth++) {
-		const char *slash = memrchr(path, '/', ending - 1 - path);
+	for (int depth = 0; suffix > path && depth <= MAX_DIRECTORIES; depth++) {
+		const char *slash = memrchr(path, '/', suffix - 1 - path);
 		struct candidates *candidates;
 		g_autofree char *key = NULL;
 
-		ending = slash ? slash + 1 : path;
-		key = g_strconcat(by_import_path ? function->import_path ?: function->file : "", "\n", ending, NULL);
-		candidates = g_hash_table_lookup(by_ending, key);
+		suffix = slash ? slash + 1 : path;
+		key = g_strconcat(by_import_path ? function->import_path ?: function->file : "", "\n", suffix, NULL);
+		candidates = g_hash_table_lookup(by_suffix, key);
 		if (!candidates) {
 			candidates = g_new0(struct candidates, 1);
-			g_hash_table_insert(by_ending, g_steal_pointer(&key), candidates);
+			g_hash_table_insert(by_suffix, g_steal_pointer(&key), candidates);
 		}
 		candidates->count[side]++;
 		candidates->last[side] = function;
-		candidates->ending_length = strlen(ending);
+		candidates->suffix_length = strlen(suffix);
 	}
 }
 
 /*
- * Two files that were imported differently are still one if a whole tree has moved, as from old/shop to new/shop. They
- * are also one if a profile has only a short path, as folded files do, and the other path ends in that.
+ * Two files with different import paths are still the same file if a whole tree has moved, as from old/shop to
+ * new/shop. They also are if one profile has only a short path, as folded files do, and the other path ends in that.
  */
 static bool is_move(const struct side *sides, const struct candidates *pair)
 {
@@ -75,21 +75,21 @@ static bool is_move(const struct side *sides, const struct candidates *pair)
 
 	for (int side = 0; side < SIDES; side++) {
 		const char *path = function__path(pair->last[side]);
-		const char *ending = path + strlen(path) - pair->ending_length;
-		g_autofree char *tree = g_strndup(path, ending - path);
+		const char *suffix = path + strlen(path) - pair->suffix_length;
+		g_autofree char *tree = g_strndup(path, suffix - path);
 
-		if (ending == path && !pair->last[side]->path && pair->last[!side]->path)
+		if (suffix == path && !pair->last[side]->path && pair->last[!side]->path)
 			return true;
 		is_of_tree &=
-			*path == '/' && strchr(ending, '/') && !g_hash_table_contains(sides[!side].directories, tree);
+			*path == '/' && strchr(suffix, '/') && !g_hash_table_contains(sides[!side].directories, tree);
 	}
 	return is_of_tree;
 }
 
-/* A file is alone on its side with an ending only if it is with all longer ones, so no file is in two pairs. */
+/* A file that is unique on its side by one suffix is unique by all longer ones, so no file gets two partners. */
 static void match(const struct side *sides, GHashTable *moved, bool by_import_path)
 {
-	g_autoptr(GHashTable) by_ending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	g_autoptr(GHashTable) by_suffix = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	const struct function *function;
 	const struct candidates *pair;
 	GHashTableIter all;
@@ -97,9 +97,9 @@ static void match(const struct side *sides, GHashTable *moved, bool by_import_pa
 	for (int side = 0; side < SIDES; side++) {
 		g_hash_table_iter_init(&all, sides[side].unmatched);
 		while (g_hash_table_iter_next(&all, NULL, (void **)&function))
-			add_endings(by_ending, side, function, by_import_path);
+			add_suffixes(by_suffix, side, function, by_import_path);
 	}
-	for (g_hash_table_iter_init(&all, by_ending); g_hash_table_iter_next(&all, NULL, (void **)&pair);) {
+	for (g_hash_table_iter_init(&all, by_suffix); g_hash_table_iter_next(&all, NULL, (void **)&pair);) {
 		if (pair->count[BASE] != 1 || pair->count[NOW] != 1 || !(by_import_path || is_move(sides, pair)))
 			continue;
 		g_hash_table_insert(moved, (void *)function__path(pair->last[BASE]), (void *)pair->last[NOW]);

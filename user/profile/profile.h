@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A profile: a tree of stacks in which equal functions, frames and prefixes are stored once, and named by index.
- * All its text is harmless (util/text.h). Read the arrays freely; change them only through these functions.
+ * A profile: a tree of stacks in which each function, frame and stack prefix is stored once and referred to by index.
+ * All of its text is sanitized (util/text.h). Read the arrays freely, but change them only through these functions,
+ * none of which can fail. A `char *` that a function returns is the caller's to g_free().
  */
 #pragma once
 
@@ -11,37 +12,33 @@
 
 #include "profile/sample_type.h"
 
-#define FRAME_KINDS(X)             \
-	X(KIND_PROCESS, "process") \
-	X(KIND_PYTHON, "python")   \
-	X(KIND_CYTHON, "cython")   \
-	X(KIND_NATIVE, "native")   \
-	X(KIND_KERNEL, "kernel")   \
-	X(KIND_MARKER, "marker")
-
 enum frame_kind {
-#define X(kind, name) kind,
-	FRAME_KINDS(X)
-#undef X
+	KIND_PROCESS, /* a root frame that names a process, a thread or a container */
+	KIND_PYTHON,
+	KIND_CYTHON,
+	KIND_NATIVE,
+	KIND_KERNEL,
+	KIND_MARKER, /* a note in brackets, such as one that says what a stack lacks */
 };
+#define FRAME_KIND_COUNT (KIND_MARKER + 1)
 
-/* What a profile covers. A merge covers the last of these that any of its parts does. */
+/* How much of its processes' lives a profile covers. A merge gets the highest value of its parts. */
 enum coverage {
-	COVERS_RUNS,    /* commands, each from its start to its end */
+	COVERS_RUNS,    /* whole commands, each from its start to its end */
 	COVERS_UNKNOWN, /* its file does not say */
-	COVERS_SPAN,    /* a part of the life of its processes */
+	COVERS_SPAN,    /* only a period of their lives */
 };
 
-/* What is compared of two profiles. */
+/* The quantity by which two profiles are compared. */
 enum basis {
 	BASIS_AUTO,   /* only in a request: whichever of the others fits */
-	BASIS_TOTALS, /* the time in a run */
-	BASIS_RATES,  /* the time in each second */
-	BASIS_SHARES, /* the parts of each side's total */
+	BASIS_TOTALS, /* the amount in a run */
+	BASIS_RATES,  /* the amount per second */
+	BASIS_SHARES, /* the fraction of the profile's own total */
 };
 
-/* The parent of a root. */
-#define NO_NODE UINT32_MAX
+#define NO_NODE UINT32_MAX   /* the parent of a root */
+#define NO_LABELS UINT32_MAX /* the label set of a sample in a profile without labels */
 
 /* An executable or library. */
 struct module {
@@ -53,15 +50,12 @@ struct module {
 struct function {
 	enum frame_kind kind;
 	const char *name;
-	const char *file; /* or a module's name; empty if there is none */
-	/*
-	 * The whole path of a source file, which identifies it, and the short one that it was imported as. Both are
-	 * NULL if only `file` is known. Otherwise `file` is the name that file_names__assign() chose, or the short
-	 * path.
+	const char *file; /* the source file or module as it is shown (file_names.h); empty if there is none */
+	/* A source file's whole path, and the part of it below the import root. Both are NULL if only `file` is known.
 	 */
 	const char *path;
 	const char *import_path;
-	/* Of a native function; NULL if they are not known. Its frames' lines are in `source`. */
+	/* A native function's source file, which its lines refer to, and its module. Each is NULL if it is unknown. */
 	const char *source;
 	const struct module *module;
 };
@@ -71,7 +65,7 @@ struct frame {
 	int32_t line; /* 0 if there is none */
 };
 
-/* A stack: its innermost frame, and the stack without that. A parent's index is lower than its child's. */
+/* A stack: its innermost frame, and the stack of that frame's caller. A parent's index is lower than its child's. */
 struct node {
 	uint32_t parent;
 	uint32_t frame;
@@ -83,23 +77,22 @@ struct label {
 	const char *value;
 };
 
-/* Sorted by key. */
 struct label_set {
 	unsigned count;
-	struct label labels[];
+	struct label labels[]; /* sorted by key */
 };
 
-/* The part of a node's own value that has one set of labels. */
+/* The part of a node's self value that has one set of labels. */
 struct labelled_sample {
 	uint32_t node;
 	uint32_t labels;
 	uint64_t value;
 };
 
+/* A profile owns all that it points to. If its file did not give the start, the duration or the period, that is 0. */
 struct profile {
 	char *title;
 	char *host;
-	/* Of a profile that was read from a file, the start, the duration and the period may be unknown, and 0. */
 	uint64_t start_ns; /* since 1970 */
 	uint64_t duration_ns;
 	enum sample_type sample_type;
@@ -110,8 +103,8 @@ struct profile {
 	uint64_t total;
 	enum coverage coverage;
 	uint32_t recordings; /* how many were added up; 0 unless the profile is a merge */
-	char *filter;        /* NULL unless samples were left out on purpose; see filter.h */
-	double filtered_out; /* the value of those */
+	char *filter;        /* NULL unless samples were left out on purpose (filter.h) */
+	double filtered_out; /* the total value of those samples */
 
 	GPtrArray *functions;
 	GArray *frames;
@@ -119,12 +112,12 @@ struct profile {
 	GPtrArray *label_sets;
 	union {
 		GArray *shares;
-		GArray *samples;
-	};                         /* empty, or they add up to the total */
-	struct timeline *timeline; /* NULL unless the order in time was kept; freed with the profile */
-	struct profile *base;      /* NULL unless this is a comparison (comparison.h); likewise */
+		GArray *samples; /* empty if the profile has no labels; otherwise they add up to the total */
+	};
+	struct timeline *timeline; /* NULL unless the order in time was kept */
+	struct calls *calls;       /* NULL unless the profile is from a trace */
+	struct profile *base;      /* NULL unless the profile is a comparison (comparison.h) */
 	enum basis basis;          /* of a comparison */
-	struct calls *calls;       /* NULL except from a trace; freed with the profile */
 	struct profile_indexes *indexes;
 };
 
@@ -137,30 +130,35 @@ struct interned {
 struct profile *profile__new(void);
 void profile__free(struct profile *profile);
 
-/* Each of these finds or adds. Strings and modules are copied. */
-uint32_t profile__intern(struct profile *profile, const struct function *function, int32_t line); /* a frame */
+void profile__clear_pointer(struct profile **profile);
+#define auto_free_profile __attribute__((cleanup(profile__clear_pointer)))
+
+/* These return the index of a frame, a node or a label set, and add it if it is new. They copy what they keep. */
+uint32_t profile__intern(struct profile *profile, const struct function *function, int32_t line);
 uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t frame);
+uint32_t profile__intern_labels(struct profile *profile, const struct label *labels, unsigned count);
 
-uint32_t profile__intern_labels(struct profile *profile, const struct label *labels, unsigned count); /* any order */
-
-/*
- * As profile__intern(), without looking at the same text twice. The first is for a function with a hash that no other
- * has, and the second for a function and line that have `last` to themselves.
- */
+/* profile__intern() for hot paths. A function must have `hash` to itself; its text is then read only the first time. */
 uint32_t profile__intern_by_hash(struct profile *profile, const struct function *function, int32_t line, uint64_t hash);
 uint32_t profile__intern_again(struct profile *profile, const struct function *function, int32_t line,
 			       struct interned *last);
 
-/* These two change what was interned, and so all that refers to it. The first does nothing if the name is taken. */
+/* These change a function or a label set in every sample that has it. The first does nothing if the name is taken. */
 void profile__rename(struct profile *profile, const struct function *function, const char *name);
 void profile__relabel(struct profile *profile, uint32_t labels, const char *key, const char *value);
 
-/* Only for a function that has a path. */
+/* Changes how a function's file is shown. The function must have a `path`, since `file` identifies it otherwise. */
 void profile__set_file(struct profile *profile, uint32_t function, const char *file);
 
-/* Use only one of these two on a profile. */
+/* Either all of a profile's values have a label set, or none has. With NO_LABELS the second is the same as the first.
+ */
 void profile__add(struct profile *profile, uint32_t node, uint64_t value);
 void profile__add_labelled(struct profile *profile, uint32_t node, uint32_t labels, uint64_t value);
+
+static inline const struct sample_type_info *profile__type(const struct profile *profile)
+{
+	return &sample_types[profile->sample_type];
+}
 
 static inline const struct function *profile__function(const struct profile *profile, uint32_t index)
 {
@@ -182,37 +180,56 @@ static inline const struct label_set *profile__labels(const struct profile *prof
 	return profile->label_sets->pdata[index];
 }
 
+/* A profile without labels reads as one sample for each node, with NO_LABELS and often with a value of 0. */
+static inline uint32_t profile__sample_count(const struct profile *profile)
+{
+	return profile->samples->len ?: profile->nodes->len;
+}
+
+static inline struct labelled_sample profile__sample(const struct profile *profile, uint32_t index)
+{
+	return profile->samples->len ? g_array_index(profile->samples, struct labelled_sample, index)
+				     : (struct labelled_sample){index, NO_LABELS, profile__node(profile, index)->self};
+}
+
+/* These return the function of a stack's innermost frame, and that of its outermost. */
 static inline const struct function *profile__function_at(const struct profile *profile, uint32_t node)
 {
 	return profile__function(profile, profile__frame(profile, profile__node(profile, node)->frame)->function);
 }
 
-/* What tells the function's file from all others. */
+const struct function *profile__root_of(const struct profile *profile, uint32_t node);
+
+/* Returns the text that identifies the function's file. */
 static inline const char *function__path(const struct function *function)
 {
 	return function->path ?: function->file;
 }
 
-/* The function of a stack's outermost frame. */
-const struct function *profile__root_of(const struct profile *profile, uint32_t node);
-
-/* function__text() of a frame, with its line. */
-char *profile__frame_text(const struct profile *profile, uint32_t frame);
-
-/* Whether the values count samples. If not they are microseconds, as CPU time is once several rates are mixed. */
+/* Whether values count samples. If not, they count the unit's steps, as CPU time does once several rates are mixed. */
 bool profile__counts_samples(const struct profile *profile);
-const char *profile__unit(const struct profile *profile);
+const char *profile__unit(const struct profile *profile); /* "samples", or the name of the step */
 
-/* Returns NULL if there is no such label. */
+/* Converts a value to the unit that people are shown, such as seconds. */
+double profile__amount(const struct profile *profile, uint64_t value);
+
+/* Returns text such as "1.50 s of CPU". The profile must have a period. */
+char *profile__describe_total(const struct profile *profile);
+
+/* Returns the label's value, or NULL if there is no such label. */
 const char *label_set__find(const struct label_set *set, const char *key);
 
+/* The names of the kinds are stored in files. The second returns false for an unknown name. */
 const char *frame_kind__name(enum frame_kind kind);
+bool frame_kind__find(const char *name, enum frame_kind *kind);
 
-/* As "Book.balance (shop/ledger.py:42)" or, never with a line, "deflate (libz.so.1)". Free it with g_free(). */
+/* These return text such as "Book.balance (shop/ledger.py:42)", or "deflate (libz.so.1)": native code has no line. */
 char *function__text(const struct function *function, int32_t line);
+char *profile__frame_text(const struct profile *profile, uint32_t frame);
 
-/* For formats that have a field for the file: the name alone, but a kernel function's as in its text. Free it too. */
+/* Returns the name for a format that keeps the file apart. A kernel function's name has the usual suffix. */
 char *function__name(const struct function *function);
+#define KERNEL_SUFFIX "_[k]"
 
 /* ALIASES of the former names, while their last users are converted. */
 #define measure sample_type

@@ -17,6 +17,12 @@ struct sample_unit {
 	double shown_size;
 	const char *shown_name;
 	const char *shown_symbol;
+	/* The units of the same quantity that other profilers' files may use. The last has no name. */
+	struct unit_multiple {
+		const char *name; /* singular */
+		const char *symbol;
+		uint64_t size;
+	} multiples[5];
 };
 
 extern const struct sample_unit unit_of_time;
@@ -55,3 +61,6 @@ extern const struct sample_type_info sample_types[SAMPLE_TYPE_COUNT];
 
 /* Finds the type that has this name or alias, in any case. Returns false if there is none. */
 bool sample_type__find(const char *name, enum sample_type *type);
+
+/* Returns how many of `unit` make the multiple that has this name or symbol, or 0 if there is no such multiple. */
+uint64_t sample_unit__size_of(const struct sample_unit *unit, const char *name);

@@ -7,7 +7,7 @@ struct walk {
 	const struct profile *profile;
 	const struct slice_visitor *visitor;
 	void *context;
-	uint32_t *depths; /* by node: the frames of its stack that are slices */
+	uint32_t *depths; /* for each node, how many frames of its stack are slices */
 };
 
 static uint64_t end_of(const struct span *span)
@@ -20,7 +20,7 @@ static uint32_t parent_of(const struct walk *walk, uint32_t node)
 	return profile__node(walk->profile, node)->parent;
 }
 
-/* A thread's track is named for its process already. */
+/* On a timeline the process frames are no slices, since each track is named for its process. */
 static uint32_t *find_depths(const struct profile *profile)
 {
 	uint32_t *depths = g_new(uint32_t, profile->nodes->len);
@@ -35,7 +35,7 @@ static uint32_t *find_depths(const struct profile *profile)
 	return depths;
 }
 
-/* Once a function is on another line it goes on, but what it calls is another call. */
+/* Returns how many slices two stacks share. A function that moves to another line goes on, but its callees end. */
 static uint32_t shared_depth(const struct walk *walk, uint32_t a, uint32_t b)
 {
 	while (walk->depths[a] > walk->depths[b])
@@ -53,7 +53,7 @@ static uint32_t shared_depth(const struct walk *walk, uint32_t a, uint32_t b)
 
 /*
  * Each CPU has its own ticks, and a thread moves between CPUs, so a sample that begins within a quarter period of the
- * last one's end is made to begin there. Returns how many of each sample's slices go on from the one before.
+ * last one's end is moved to begin there. Returns for each sample how many slices continue from the previous one.
  */
 static uint32_t *join_samples(const struct walk *walk, struct span *spans, size_t count)
 {
@@ -80,7 +80,7 @@ static void visit_samples(const struct walk *walk, struct span *spans, size_t co
 		uint32_t node = spans[i].node;
 		size_t last = i;
 
-		/* From the innermost outwards, each lasts at least as long as the one before. */
+		/* This goes outwards, because a caller's slice lasts at least as long as its callee's. */
 		g_array_set_size(begun, 0);
 		for (uint32_t depth = walk->depths[node]; depth-- > kept[i]; node = parent_of(walk, node)) {
 			struct slice slice = {.start = spans[i].start_ns, .node = node, .depth = depth};
@@ -113,7 +113,7 @@ static void visit_calls(const struct walk *walk, const struct span *spans, size_
 static void visit_track(const struct walk *walk, const struct timeline_thread *thread, struct span *spans, size_t count)
 {
 	walk->visitor->begin_track(walk->context, thread);
-	if (walk->profile->timeline && walk->profile->sample_type == SAMPLE_TYPE_TRACED)
+	if (walk->profile->timeline && profile__type(walk->profile)->has_exact_spans)
 		visit_calls(walk, spans, count);
 	else
 		visit_samples(walk, spans, count);
@@ -123,7 +123,7 @@ static void visit_track(const struct walk *walk, const struct timeline_thread *t
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Of two that start together, the one that holds the other comes first. */
+/* Of two spans that start together, the outer one comes first. */
 static int compare_spans(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
@@ -149,21 +149,18 @@ static void visit_timeline(const struct walk *walk, const struct timeline *timel
 	}
 }
 
-/* Siblings are by name, so that the lines of one function are neighbours. */
+/* Siblings are sorted by name, so that the lines of one function are neighbours. */
 static int compare_nodes(const void *left, const void *right, void *context)
 {
 	const struct profile *profile = context;
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 	const struct function *first = profile__function_at(profile, a), *second = profile__function_at(profile, b);
-	/* This puts NO_NODE first. */
-	int order = COMPARE(profile__node(profile, a)->parent + 1, profile__node(profile, b)->parent + 1);
 
-	if (!order)
-		order = strcmp(first->name, second->name);
-	return order ? order : strcmp(first->file, second->file);
+	/* Adding 1 puts NO_NODE first. */
+	return COMPARE(profile__node(profile, a)->parent + 1, profile__node(profile, b)->parent + 1) ?: strcmp(first->name, second->name) ?: strcmp(first->file, second->file);
 }
 
-/* Where each stack's own time begins, if that of its callees follows it. */
+/* Returns where each node's self time begins, in a layout where the time of its callees follows that. */
 static uint64_t *lay_out(const struct profile *profile)
 {
 	uint32_t count = profile->nodes->len;

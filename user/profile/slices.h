@@ -2,9 +2,9 @@
 /*
  * A profile as nested slices of time, on a track for each thread.
  *
- * Of samples, a slice is a run in which a function stays at one place in the stack, whichever line it is on; time off
- * the CPU is a gap. Of traced calls, it is a call. A profile without a timeline has one track, on which its stacks lie
- * end to end.
+ * In a sampled profile, a slice lasts while a function stays at one place in the stack, on whichever line, and time off
+ * the CPU is a gap. In a trace, a slice is a call. A profile without a timeline has one track, with its stacks laid end
+ * to end.
  */
 #pragma once
 
@@ -12,14 +12,14 @@
 #include "profile/timeline.h"
 
 struct slice {
-	/* Nanoseconds since the profile's start; samples, if its period is not known. */
+	/* These count the sample type's unit from the profile's start, or samples if the period is unknown. */
 	uint64_t start;
 	uint64_t end;
 	uint32_t node;
-	uint32_t depth; /* how many slices it lies in */
+	uint32_t depth; /* how many slices contain it */
 };
 
-/* A track's slices come by start, each before those that it holds. A thread without any has no track. */
+/* A track's slices come in order of their start, outer ones first. A thread without slices has no track. */
 struct slice_visitor {
 	void (*begin_track)(void *context, const struct timeline_thread *thread);
 	void (*slice)(void *context, const struct slice *slice);

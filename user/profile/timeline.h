@@ -8,7 +8,7 @@
 
 #define MAX_SPANS (4u << 20)
 
-/* Its text is harmless. */
+/* Its text is sanitized. */
 struct timeline_thread {
 	uint32_t pid;
 	uint32_t tid;
@@ -16,7 +16,7 @@ struct timeline_thread {
 	char *name;
 };
 
-/* A sample lasts from one tick to the next. A traced call's span holds those of the calls that it makes. */
+/* A sample lasts from one tick to the next. The span of a traced call contains those of its callees. */
 struct span {
 	uint64_t start_ns; /* since the profile's start */
 	uint64_t duration_ns;
@@ -40,5 +40,5 @@ bool timeline__find_thread(const struct timeline *timeline, uint64_t key, uint32
 /* Copies the text, and returns the thread's index. */
 uint32_t timeline__add_thread(struct timeline *timeline, uint64_t key, const struct timeline_thread *thread);
 
-/* Past MAX_SPANS it is counted as dropped, and the result is false. */
+/* Returns false, and counts the span as dropped, if the timeline has MAX_SPANS already. */
 bool timeline__add(struct timeline *timeline, const struct span *span);

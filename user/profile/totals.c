@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+/* `counted_in` has for each function the last stack that it was counted in, plus one. */
 static void add_stack(const struct profile *profile, uint32_t leaf, struct function_total *rows, uint32_t *counted_in)
 {
 	uint64_t value = profile__node(profile, leaf)->self;
@@ -43,12 +44,8 @@ static int compare_rows(const void *left, const void *right, void *profile)
 		return a->self > b->self ? -1 : 1;
 	if (a->total != b->total)
 		return a->total > b->total ? -1 : 1;
-	/* The same profile gives the same rows, in whatever order its frames were met. */
-	if (!g_str_equal(first->name, second->name))
-		return strcmp(first->name, second->name);
-	if (!g_str_equal(first->file, second->file))
-		return strcmp(first->file, second->file);
-	return first->kind != second->kind ? (int)first->kind - (int)second->kind : a->hottest_line - b->hottest_line;
+	/* Ties are broken by name, so that the order does not depend on which frames were sampled first. */
+	return strcmp(first->name, second->name) ?: strcmp(first->file, second->file) ?: (int)first->kind - (int)second->kind ?: a->hottest_line - b->hottest_line;
 }
 
 GArray *totals__by_function(const struct profile *profile)

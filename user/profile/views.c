@@ -1,71 +1,50 @@
 /* SPDX-License-Identifier: MIT */
 #include "profile/views.h"
 
-#include <stdbool.h>
-
-#include "profile/moved_files.h"
-
-static bool is_python_level(const struct profile *profile, const struct node *node)
+static bool is_python_level(const struct profile *profile, uint32_t node)
 {
-	enum frame_kind kind = profile__function(profile, profile__frame(profile, node->frame)->function)->kind;
+	enum frame_kind kind = profile__function_at(profile, node)->kind;
+	uint32_t parent = profile__node(profile, node)->parent;
 
-	if (kind == KIND_MARKER && node->parent != NO_NODE) {
-		const struct frame *parent = profile__frame(profile, profile__node(profile, node->parent)->frame);
-
-		return profile__function(profile, parent->function)->kind == KIND_PROCESS;
-	}
-	return node->parent == NO_NODE || (kind != KIND_NATIVE && kind != KIND_KERNEL);
+	if (kind == KIND_MARKER && parent != NO_NODE)
+		return profile__function_at(profile, parent)->kind == KIND_PROCESS;
+	return parent == NO_NODE || (kind != KIND_NATIVE && kind != KIND_KERNEL);
 }
 
-static struct profile *copy(const struct profile *profile, bool python_level, bool with_lines, GHashTable *moved)
+static uint32_t copy_frame(struct profile *view, const struct profile *profile, const struct frame *frame,
+			   struct view_options options)
 {
-	g_autofree uint32_t *copies = g_new(uint32_t, profile->nodes->len);
-	struct profile *view = profile__new();
+	const struct function *function = profile__function(profile, frame->function);
+	const struct function *moved =
+		options.moved ? g_hash_table_lookup(options.moved, function__path(function)) : NULL;
+	struct function copy = *(moved ?: function);
 
+	copy.kind = function->kind;
+	copy.name = function->name;
+	copy.source = NULL;
+	copy.module = NULL;
+	return profile__intern(view, &copy, options.drop_lines || copy.kind == KIND_NATIVE ? 0 : frame->line);
+}
+
+struct profile *views__add(struct profile *view, const struct profile *profile, struct view_options options)
+{
+	g_autofree uint32_t *frames = g_new0(uint32_t, profile->frames->len); /* the copies' indexes plus one */
+	g_autofree uint32_t *nodes = g_new(uint32_t, profile->nodes->len);
+
+	view = view ?: profile__new();
 	view->sample_type = profile->sample_type;
 	view->period = profile->period;
 	for (uint32_t i = 0; i < profile->nodes->len; i++) {
 		const struct node *node = profile__node(profile, i);
-		const struct frame *frame = profile__frame(profile, node->frame);
-		struct function function = *profile__function(profile, frame->function);
-		const struct function *twin = moved ? g_hash_table_lookup(moved, function__path(&function)) : NULL;
 
-		if (twin) {
-			function.file = twin->file;
-			function.path = twin->path;
-			function.import_path = twin->import_path;
+		nodes[i] = node->parent == NO_NODE ? NO_NODE : nodes[node->parent];
+		if (!options.drop_native || is_python_level(profile, i)) {
+			if (!frames[node->frame])
+				frames[node->frame] =
+					1 + copy_frame(view, profile, profile__frame(profile, node->frame), options);
+			nodes[i] = profile__intern_node(view, nodes[i], frames[node->frame] - 1);
 		}
-		function.source = NULL;
-		function.module = NULL;
-		copies[i] = node->parent == NO_NODE ? NO_NODE : copies[node->parent];
-		if (!python_level || is_python_level(profile, node))
-			copies[i] = profile__intern_node(
-				view, copies[i],
-				profile__intern(view, &function,
-						with_lines && function.kind != KIND_NATIVE ? frame->line : 0));
-		profile__add(view, copies[i], node->self);
+		profile__add(view, nodes[i], options.drop_values ? 0 : node->self);
 	}
 	return view;
-}
-
-struct profile *views__by_text(const struct profile *profile)
-{
-	return copy(profile, false, true, NULL);
-}
-
-struct profile *views__by_function(const struct profile *profile)
-{
-	return copy(profile, false, false, NULL);
-}
-
-struct profile *views__as_base_of(const struct profile *base, const struct profile *now)
-{
-	g_autoptr(GHashTable) moved = moved_files__find(base, now);
-
-	return copy(base, false, false, moved);
-}
-
-struct profile *views__python_level(const struct profile *profile)
-{
-	return copy(profile, true, true, NULL);
 }

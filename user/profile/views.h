@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* Coarser copies of a profile's stacks, with the same total. Free them with profile__free(). */
+/* Coarser copies of a profile, with the same total. A view has no labels, and its native frames no line or build id. */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Frames that read the same are one: native frames lose their lines and builds. */
-struct profile *views__by_text(const struct profile *profile);
+/* All zeros keeps apart just the frames whose text differs. */
+struct view_options {
+	bool drop_lines;
+	bool drop_native;  /* the time of native and kernel frames, and of markers below the root, goes to the caller */
+	bool drop_values;  /* only the stacks are copied */
+	GHashTable *moved; /* NULL, or source files to rename, from moved_files__find() */
+};
 
-/* Likewise, and no frame has a line. */
-struct profile *views__by_function(const struct profile *profile);
-
-/* Likewise, and a source file that `now` has under another path gets that path. */
-struct profile *views__as_base_of(const struct profile *base, const struct profile *now);
-
-/* Only processes, Python and Cython functions, and markers at a root. The time of the others goes to their callers. */
-struct profile *views__python_level(const struct profile *profile);
+/* Adds the profile to `view`, or to a new one if that is NULL. Returns the view; free it with profile__free(). */
+struct profile *views__add(struct profile *view, const struct profile *profile, struct view_options options);

@@ -3,10 +3,15 @@
 #include "format/otlp.h"
 
 #include "format/gzip.h"
-#include "otlp.pb-c.h"
+#include "format/wire.h"
 #include "push/protocol.h"
 
 #define MEDIA_TYPE "application/x-protobuf"
+
+/* Field numbers in the response to an export, and in google.rpc.Status, which is the body of a refusal. */
+#define RESPONSE_PARTIAL_SUCCESS 1
+#define PARTIAL_SUCCESS_REJECTED 1
+#define MESSAGE 2 /* in a partial success and in a status */
 
 static struct request encode(const struct profile *part)
 {
@@ -20,32 +25,23 @@ static bool is_retried(long status)
 	return status == 429 || status == 502 || status == 503 || status == 504;
 }
 
-static char *copy_unless_empty(const char *text)
-{
-	return *text ? g_strdup(text) : NULL;
-}
-
 static struct remark read_answer(const struct answer *answer)
 {
 	const uint8_t *bytes = (const uint8_t *)answer->body->str;
+	struct wire_input body = {bytes, bytes + answer->body->len}, text;
 	struct remark remark = {0};
 
 	if (!g_str_has_prefix(answer->type, MEDIA_TYPE))
 		return remark;
 	if (answer__is_success(answer)) {
-		Otlp__Response *response = otlp__response__unpack(NULL, answer->body->len, bytes);
+		int64_t rejected;
 
-		if (response && response->partial_success) {
-			remark.text = copy_unless_empty(response->partial_success->message);
-			remark.rejected_profiles = CLAMP(response->partial_success->rejected_profiles, 0, UINT32_MAX);
-		}
-		otlp__response__free_unpacked(response, NULL);
-	} else {
-		Otlp__Status *status = otlp__status__unpack(NULL, answer->body->len, bytes);
-
-		remark.text = status ? copy_unless_empty(status->message) : NULL;
-		otlp__status__free_unpacked(status, NULL);
+		body = wire__find(body, RESPONSE_PARTIAL_SUCCESS).content;
+		rejected = (int64_t)wire__find(body, PARTIAL_SUCCESS_REJECTED).value;
+		remark.rejected_profiles = CLAMP(rejected, 0, UINT32_MAX);
 	}
+	text = wire__find(body, MESSAGE).content;
+	remark.text = text.next < text.end ? g_strndup((const char *)text.next, text.end - text.next) : NULL;
 	return remark;
 }
 

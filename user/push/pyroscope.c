@@ -4,38 +4,35 @@
 
 #include "format/format.h"
 #include "format/gzip.h"
+#include "format/wire.h"
 #include "push/parts.h"
 #include "push/protocol.h"
-#include "pyroscope.pb-c.h"
 #include "util/clock.h"
 
-/* Requests that follow each other read as one, with their series joined. Returns the size before compression. */
-static uint64_t append_series(GByteArray *body, const struct label_set *set, GBytes *pprof)
+/* Field numbers as of github.com/grafana/pyroscope/api v1.6.0, each named MESSAGE_FIELD. */
+#define REQUEST_SERIES 1
+#define SERIES_LABEL 1
+#define SERIES_PROFILE 2
+#define LABEL_NAME 1
+#define LABEL_VALUE 2
+#define PROFILE_PPROF 1
+
+/* Returns the size of the series once its profile is decompressed. */
+static uint64_t append_series(GString *body, const struct label_set *set, GBytes *pprof)
 {
-	g_autofree Pyroscope__Label *labels = g_new(Pyroscope__Label, set->count);
-	g_autofree Pyroscope__Label **list = g_new(Pyroscope__Label *, set->count);
-	Pyroscope__Profile profile = PYROSCOPE__PROFILE__INIT, *profiles = &profile;
-	Pyroscope__Series series = PYROSCOPE__SERIES__INIT, *all_series = &series;
-	Pyroscope__Request request = PYROSCOPE__REQUEST__INIT;
-	size_t before = body->len, size;
+	size_t before = body->len, series = wire__begin(body, REQUEST_SERIES), inner;
 
 	for (unsigned i = 0; i < set->count; i++) {
-		list[i] = &labels[i];
-		pyroscope__label__init(list[i]);
-		labels[i].name = (char *)set->labels[i].key;
-		labels[i].value = (char *)set->labels[i].value;
+		inner = wire__begin(body, SERIES_LABEL);
+		wire__text(body, LABEL_NAME, set->labels[i].key);
+		wire__text(body, LABEL_VALUE, set->labels[i].value);
+		wire__end(body, inner);
 	}
-	profile.pprof.data = (uint8_t *)g_bytes_get_data(pprof, &profile.pprof.len);
-	series.n_labels = set->count;
-	series.labels = list;
-	series.n_profiles = 1;
-	series.profiles = &profiles;
-	request.n_series = 1;
-	request.series = &all_series;
-	size = pyroscope__request__get_packed_size(&request);
-	g_byte_array_set_size(body, before + size);
-	pyroscope__request__pack(&request, body->data + before);
-	return MAX(size, size - profile.pprof.len + gzip__plain_size(pprof));
+	inner = wire__begin(body, SERIES_PROFILE);
+	wire__bytes(body, PROFILE_PPROF, g_bytes_get_data(pprof, NULL), g_bytes_get_size(pprof));
+	wire__end(body, inner);
+	wire__end(body, series);
+	return body->len - before - g_bytes_get_size(pprof) + MAX(g_bytes_get_size(pprof), gzip__plain_size(pprof));
 }
 
 static int compare_by_labels(const void *left, const void *right)
@@ -49,7 +46,7 @@ static struct request encode(const struct profile *part)
 {
 	g_autoptr(GArray) sorted = g_array_copy(part->samples);
 	const struct labelled_sample *samples = (const struct labelled_sample *)sorted->data;
-	GByteArray *body = g_byte_array_new();
+	GString *body = g_string_new(NULL);
 	struct request request = {0};
 
 	g_array_sort(sorted, compare_by_labels);
@@ -64,7 +61,7 @@ static struct request encode(const struct profile *part)
 		profile__free(series);
 		request.plain_bytes += append_series(body, profile__labels(part, samples[first].labels), pprof);
 	}
-	request.body = g_byte_array_free_to_bytes(body);
+	request.body = g_string_free_to_bytes(body);
 	return request;
 }
 

@@ -1,54 +1,55 @@
 /* SPDX-License-Identifier: MIT */
 #include "report/report.h"
 
-#include "format/format.h"
 #include "profile/comparison.h"
+#include "util/error.h"
 #include "util/message.h"
 
 #define TOP_CHANGES 5
 
-static struct profile *compare(const struct profile *profile, struct report_side *side, enum basis basis)
+static struct profile *compare(const struct profile *profile, const struct report_input *input, enum basis basis,
+			       GError **error)
 {
-	struct profile *base = report_side__read(side), *comparison = NULL;
+	auto_free_profile struct profile *base = report_input__read(input, error);
 
-	if (base && base->sample_type != profile->sample_type)
-		fail("give a base of the same kind", "cannot compare %s time with the base's %s time",
-		     sample_types[profile->sample_type].name, sample_types[base->sample_type].name);
-	else if (base && !comparison__allows(profile, base, basis) && profile->period && base->period)
-		fail("use --compare totals or shares", "cannot compare rates: %s does not give its duration",
-		     profile->duration_ns ? "the base" : "the profile");
-	else if (base && !comparison__allows(profile, base, basis))
-		fail("give it with -F HZ, or use --compare shares",
-		     "cannot compare times: %s does not give its sampling rate",
-		     profile->period ? "the base" : "the profile");
-	else if (base)
-		comparison = comparison__new(profile, base, basis);
-	profile__free(base);
-	return comparison;
+	if (!base)
+		return NULL;
+	if (base->sample_type != profile->sample_type)
+		error__set(error, "give a base of the same kind", "cannot compare %s time with the base's %s time",
+			   profile__type(profile)->name, profile__type(base)->name);
+	else if (comparison__allows(profile, base, basis))
+		return comparison__new(profile, base, basis);
+	else if (profile->period && base->period)
+		error__set(error, "use --compare totals or shares",
+			   "cannot compare rates: %s does not give its duration",
+			   profile->duration_ns ? "the base" : "the profile");
+	else
+		error__set(error, "give it with -F HZ, or use --compare shares",
+			   "cannot compare times: %s does not give its sampling rate",
+			   profile->period ? "the base" : "the profile");
+	return NULL;
 }
 
-int report__write(struct destinations *destinations, struct report_side *now, struct report_side *base,
-		  enum basis basis)
+int report__write(struct destinations *destinations, struct report_input *now, const struct report_input *base,
+		  enum basis basis, GError **error)
 {
-	struct profile *profile, *comparison = NULL;
-	int result = -1;
+	auto_free_profile struct profile *profile = NULL, *comparison = NULL;
 
-	now->query.selection.drop_labels = !destinations__keep_labels(destinations);
-	profile = report_side__read(now);
-	if (profile && !base) {
-		if (!destinations__use_stdout(destinations))
-			table__write_summary(profile, stderr);
-		else if (!destinations__print_table(destinations))
-			table__write_filter(profile, stderr);
-		result = destinations__write(destinations, profile);
-	} else if (profile && (comparison = compare(profile, base, basis))) {
-		if (!destinations__use_stdout(destinations))
-			changes__write_top(comparison, stderr, TOP_CHANGES);
-		else if (!destinations__print_table(destinations))
-			changes__write_top(comparison, stderr, 0);
-		result = destinations__write(destinations, comparison);
+	for (unsigned i = 0; base && i < destinations->count; i++) {
+		if (!destinations->all[i].format->shows_base) {
+			error__set(error, "use html, text or folded", "the format %s cannot show a comparison",
+				   destinations->all[i].format->name);
+			return EXIT_WRONG_CALL;
+		}
 	}
-	profile__free(comparison);
-	profile__free(profile);
-	return result ? EXIT_FAILED : EXIT_OK;
+	now->query.selection.drop_labels = !destinations->keep_labels;
+	profile = report_input__read(now, error);
+	if (!profile || (base && !(comparison = compare(profile, base, basis, error))))
+		return EXIT_FAILED;
+	/* If the profile goes to stdout, stderr gets only what is needed to interpret it. */
+	if (comparison && !destinations->print_table)
+		changes__write_top(comparison, stderr, destinations->use_stdout ? 0 : TOP_CHANGES);
+	else if (!destinations->print_table)
+		(destinations->use_stdout ? table__write_filter : table__write_summary)(profile, stderr);
+	return destinations__write(destinations, comparison ?: profile) ? EXIT_OK : EXIT_FAILED;
 }

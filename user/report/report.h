@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* `krait report`: reads one side or two, sums them up on stderr, and writes the profile or the comparison. */
+/* The work of `krait report`: reads its inputs, sums them up on stderr, and writes the profile or the comparison. */
 #pragma once
 
 #include "output/destinations.h"
-#include "report/side.h"
+#include "report/report_input.h"
 
-/* `base` may be NULL. Returns the exit status, after saying what failed. */
-int report__write(struct destinations *destinations, struct report_side *now, struct report_side *base,
-		  enum basis basis);
+/* `base` may be NULL. Returns the exit status. If an output fails, that has been printed and `error` is not set. */
+int report__write(struct destinations *destinations, struct report_input *now, const struct report_input *base,
+		  enum basis basis, GError **error);

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* An input of `krait report`: the files and the time range of the profile, or of the base that it is compared with. */
+#pragma once
+
+#include "import/archive.h"
+
+struct report_input {
+	const char *const *paths;
+	struct archive_query query; /* without callbacks */
+	bool is_base;
+};
+
+/* For two inputs from the same files: where only one range has a bound between them, the other gets it too. */
+bool report_input__divide(struct report_input *now, struct report_input *base, GError **error);
+
+/* Fails if the range ends before it begins. */
+bool report_input__check_range(const struct report_input *input, GError **error);
+
+/* Names on stderr the files that are left out, and sums up the others. Fails if there are no samples. */
+struct profile *report_input__read(const struct report_input *input, GError **error);
