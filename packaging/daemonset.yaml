@@ -1,4 +1,4 @@
-# An agent on every node. Set the image to one built from packaging/Dockerfile, and see docs/agent.md.
+# An agent on every node. Set the image to one built from packaging/Dockerfile, and see docs/deploying.md.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -113,7 +113,7 @@ def test_a_file_without_a_token_is_refused(harness, content):
 
 def test_prometheus_scrapes_with_the_configuration_in_the_manual(harness):
     agent = Agent(harness, "--dir", "kept", *IDLE)
-    manual = (ROOT / "docs/agent.md").read_text()
+    manual = (ROOT / "docs/http.md").read_text()
     printed = textwrap.dedent(re.search(r"^    # prometheus.yml\n(    .*\n)+", manual, re.MULTILINE)[0])
     local = printed.replace("127.0.0.1:7071", agent.address).replace("/etc/prometheus", "kept")
     (harness.directory / "prometheus.yml").write_text("global: {scrape_interval: 1s}\n" + local)
