@@ -5,8 +5,8 @@ import re
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# The heading of top's own output is none.
-EXAMPLE = re.compile(r"^    (?:\$ )?(?:sudo )?krait (?!top  last )(.*?) *(?: # .*)?$", re.MULTILINE)
+# Neither is the heading of top's own output an example, nor a request for help.
+EXAMPLE = re.compile(r"^    (?:\$ )?(?:sudo )?krait (?!top  last |--help)(.*?) *(?: # .*)?$", re.MULTILINE)
 
 
 def examples():

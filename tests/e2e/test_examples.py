@@ -18,11 +18,11 @@ from harness import only_child
 from manual import examples
 from pythons import find
 from receivers import NO_PROXY
-from support import KRAIT, WORKLOADS, wait_until
+from support import KRAIT, ROOT, WORKLOADS, wait_until
 
 # What each command prints if it has seen the workload.
 SUCCESS = {
-    "record": r"burn|checkout|endpoint",
+    "record": r"burn|checkout|endpoint|archive",
     "trace": r"shop\.traced\.plain",
     "agent": r"stopping after \d+ windows?: [1-9]\d* samples",
     "report": r"^read +[1-9]\d* files?\b",
@@ -52,6 +52,7 @@ def make_project(harness, python):
     (harness.directory / "store").mkdir(mode=0o700)
     (harness.directory / "token").touch(mode=0o600)
     (harness.directory / "token").write_text("secret\n")
+    (harness.directory / "demo").symlink_to(ROOT / "demo")
     for name in "app.py", "job.py":
         shutil.copy(WORKLOADS / "example.py", harness.directory / name)
     return {"PYTHONPATH": f"{traces.build(harness, python)['PYTHONPATH']}:{WORKLOADS}", "PATH": "/usr/bin:/bin"}
