@@ -25,7 +25,7 @@ static void send_all(struct numbers *numbers)
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + numbers->patience_ns;
 
 	while (numbers->sent < MOST_NUMBERS) {
-		if (capture__run(numbers->send, numbers->sent))
+		if (capture__run(bpf_program__fd(numbers->send), numbers->sent))
 			numbers->sent++;
 		else if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
 			return;

@@ -56,6 +56,7 @@ static struct run *start(const struct collector *mode)
 				.pid = PID,
 				.label = g_strdup("python app.py"),
 				.origin.interpreter = &interpreter,
+				.cache = processes->codes,
 				.threads = known_threads__new(&interpreter, PID, 0)};
 	g_hash_table_insert(processes->images, (void *)IMAGE, image);
 	*run = (struct run){.source = {.type = &type, .features = mode->needs},

@@ -16,9 +16,10 @@ static double record(GRand *random, struct job job, uint64_t duration_ns, uint64
 {
 	uint64_t phase_ns = (uint64_t)(g_rand_double(random) * (double)job.period_ns);
 	uint64_t lifetime_ns = tick_periods__draw_lifetime(random, MEAN_NS);
-	struct tick_periods periods = tick_periods__draw(random, MEAN_NS, 0, lifetime_ns);
+	struct tick_periods periods = {.mean_ns = MEAN_NS};
 	unsigned hits = 0;
 
+	tick_periods__draw(&periods, random, 0, lifetime_ns);
 	for (uint64_t from = 0, to; from < duration_ns; from = to) {
 		to = MIN(from + lifetime_ns + late_ns, duration_ns);
 		for (int i = 0; i < EVENTS_PER_CPU; i++) {
@@ -26,7 +27,7 @@ static double record(GRand *random, struct job job, uint64_t duration_ns, uint64
 				hits += (tick + phase_ns) % job.period_ns < job.busy_ns;
 		}
 		lifetime_ns = tick_periods__draw_lifetime(random, MEAN_NS);
-		tick_periods__redraw(&periods, random, to, lifetime_ns);
+		tick_periods__draw(&periods, random, to, lifetime_ns);
 	}
 	return hits;
 }

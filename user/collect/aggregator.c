@@ -25,28 +25,27 @@ struct aggregator_entry {
 	bool lacks_line;
 	bool is_orphan; /* Its process ended during an earlier profile. */
 	struct sample_record sample;
-	/* Code objects do not last, so the Python frames are named: their ids, their anchors, then the other raw
-	 * frames. */
+	/* The Python frames, named at once since code objects do not last; their anchors; the other raw frames. */
 	uint32_t frames[] __attribute__((aligned(8)));
 };
 
-#define FRAME_MEMOS 2048
-#define PLACE_MEMOS 64
+#define CACHED_FRAMES 2048
+#define CACHED_THREADS 64
 
 /* Distinct samples share most of their frames and threads, so recent results for both are cached. */
-struct memos {
-	struct frame_memo {
+struct caches {
+	struct cached_frame {
 		uint64_t code;
 		int32_t offset;
 		uint32_t frame;
-	} frames[FRAME_MEMOS];
-	struct place_memo {
+	} frames[CACHED_FRAMES];
+	struct cached_thread {
 		uint64_t image;
 		uint32_t tid;
 		uint8_t activity;
 		uint8_t holds_gil;
 		struct attribution attribution;
-	} places[PLACE_MEMOS];
+	} threads[CACHED_THREADS];
 };
 
 struct aggregator {
@@ -55,13 +54,8 @@ struct aggregator {
 	GHashTable *entries;
 	GPtrArray *unnamed_spans; /* the entries of the timeline's last spans */
 	size_t bytes;
-	struct memos memos; /* of the current profile */
+	struct caches caches; /* of the current profile */
 };
-
-static guint short_hash(const void *hash)
-{
-	return ((const XXH128_hash_t *)hash)->low64;
-}
 
 static gboolean equal_hashes(const void *a, const void *b)
 {
@@ -76,7 +70,7 @@ struct aggregator *aggregator__new(struct collection *collection)
 		.collection = collection,
 		.seed = random_seed(),
 		.unnamed_spans = g_ptr_array_new(),
-		.entries = g_hash_table_new_full(short_hash, equal_hashes, g_free, NULL),
+		.entries = g_hash_table_new_full(g_int64_hash, equal_hashes, g_free, NULL),
 	};
 	return aggregator;
 }
@@ -94,7 +88,7 @@ static XXH128_hash_t hash_of(const struct aggregator *aggregator, const struct s
 
 	memcpy(&head, sample, sizeof(head));
 	head.time_ns = head.interval_ns = head.wait_site = 0;
-	if (!sample_labels__separate_threads(&aggregator->collection->labels)) {
+	if (!sample_labels__separate_threads(aggregator->collection->options)) {
 		head.header.tid = 0;
 		head.pthread = 0;
 		memset(head.thread_name, 0, sizeof(head.thread_name));
@@ -106,18 +100,19 @@ static XXH128_hash_t hash_of(const struct aggregator *aggregator, const struct s
 static uint32_t name_frame(struct aggregator *aggregator, const struct code_cache *codes,
 			   const struct python_frame *python, bool *has_unnamed)
 {
-	struct frame_memo *memo = &aggregator->memos.frames[(python->code + (uint32_t)python->offset) % FRAME_MEMOS];
+	struct cached_frame *cached =
+		&aggregator->caches.frames[(python->code + (uint32_t)python->offset) % CACHED_FRAMES];
 	bool is_unnamed = false;
 	uint32_t frame;
 
-	if (memo->code && memo->code == python->code && memo->offset == python->offset)
-		return memo->frame;
+	if (cached->code && cached->code == python->code && cached->offset == python->offset)
+		return cached->frame;
 	frame = python_frames__name(aggregator->collection->profile, codes, python,
 				    aggregator->collection->options->no_lines, &is_unnamed);
 	if (is_unnamed)
 		*has_unnamed = true;
 	else
-		*memo = (struct frame_memo){.code = python->code, .offset = python->offset, .frame = frame};
+		*cached = (struct cached_frame){.code = python->code, .offset = python->offset, .frame = frame};
 	return frame;
 }
 
@@ -126,16 +121,18 @@ static bool find_attribution(struct aggregator *aggregator, const struct sample_
 			     struct attribution *attribution)
 {
 	const struct record_header *header = &sample->header;
-	struct place_memo *memo = &aggregator->memos.places[(2 * header->tid + sample->holds_gil) % PLACE_MEMOS];
+	struct cached_thread *cached =
+		&aggregator->caches.threads[(2 * header->tid + sample->holds_gil) % CACHED_THREADS];
 
-	if (memo->image == header->image && memo->tid == header->tid && memo->activity == sample->activity &&
-	    memo->holds_gil == sample->holds_gil && processes__find(aggregator->collection->processes, header->image)) {
-		*attribution = memo->attribution;
+	if (cached->image == header->image && cached->tid == header->tid && cached->activity == sample->activity &&
+	    cached->holds_gil == sample->holds_gil &&
+	    processes__find(aggregator->collection->processes, header->image)) {
+		*attribution = cached->attribution;
 		return true;
 	}
-	if (!sample_labels__find(&aggregator->collection->labels, aggregator->collection->profile, sample, attribution))
+	if (!sample_labels__find(aggregator->collection, aggregator->collection->profile, sample, attribution))
 		return false;
-	*memo = (struct place_memo){header->image, header->tid, sample->activity, sample->holds_gil, *attribution};
+	*cached = (struct cached_thread){header->image, header->tid, sample->activity, sample->holds_gil, *attribution};
 	return true;
 }
 
@@ -166,7 +163,7 @@ struct aggregator_entry *aggregator__enter(struct aggregator *aggregator, const 
 	struct aggregator_entry *entry = g_hash_table_lookup(aggregator->entries, &hash);
 	struct attribution attribution;
 
-	sample_labels__update_thread(&aggregator->collection->labels, aggregator->collection->profile, sample);
+	sample_labels__name_thread(aggregator->collection, aggregator->collection->profile, sample);
 	if (!entry) {
 		if (!find_attribution(aggregator, sample, &attribution))
 			return NULL;
@@ -192,7 +189,7 @@ void aggregator__add_span(struct aggregator *aggregator, const struct aggregator
 	struct span span = {.start_ns = MAX(start_ns, collection->began_ns) - collection->began_ns,
 			    .duration_ns = MAX(end_ns, collection->began_ns) - MAX(start_ns, collection->began_ns)};
 
-	if (!sample_labels__find_track(&collection->labels, timeline, sample, &span.thread))
+	if (!sample_labels__find_track(collection, collection->profile, sample, &span.thread))
 		timeline->dropped++;
 	else if (timeline__add(timeline, &span))
 		g_ptr_array_add(aggregator->unnamed_spans, (void *)entry);
@@ -208,11 +205,6 @@ struct aggregator_entry *aggregator__hold(struct aggregator_entry *entry)
 void aggregator__release(struct aggregator_entry *entry)
 {
 	entry->holders--;
-}
-
-bool aggregator__is_full(const struct aggregator *aggregator)
-{
-	return aggregator->bytes > MAX_AGGREGATOR_BYTES;
 }
 
 /* Looks up what the ids in the entry's raw frames stand for, and returns the node of its named stack. */
@@ -245,8 +237,7 @@ static uint32_t name_stack(const struct collection *collection, const struct agg
 				      ? binaries[i - 1]
 				      : libraries__binary(collection->processes->libraries, native[i].file);
 	for (unsigned i = 0; i < sample->cython_depth; i++)
-		cython_frames[i] =
-			traced_names__frame(collection->traced_names, raw.cython[i].function, namer.profile, false);
+		cython_frames[i] = traced_names__frame(collection, raw.cython[i].function, false);
 	return stack__intern(&namer, &raw, entry->attribution.root, entry->count, collection->counters);
 }
 
@@ -260,11 +251,6 @@ static void add_to_profile(const struct collection *collection, struct aggregato
 	collection->counters->of[COUNT_samples_unnamed] += entry->has_unnamed ? entry->count : 0;
 	collection->counters->of[COUNT_samples_without_line] += entry->lacks_line ? entry->count : 0;
 	entry->count = entry->ns = 0;
-}
-
-static gboolean is_unheld(void *entry, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *context)
-{
-	return !((struct aggregator_entry *)entry)->holders;
 }
 
 void aggregator__flush(struct aggregator *aggregator)
@@ -281,8 +267,19 @@ void aggregator__flush(struct aggregator *aggregator)
 		g_array_index(timeline->spans, struct span, timeline->spans->len - unnamed->len + i).node =
 			((const struct aggregator_entry *)unnamed->pdata[i])->node;
 	g_ptr_array_set_size(unnamed, 0);
-	g_hash_table_foreach_remove(aggregator->entries, is_unheld, NULL);
+	for (EACH_VALUE(entry, aggregator->entries)) {
+		if (!entry->holders)
+			REMOVE_THIS_VALUE(entry);
+	}
 	aggregator->bytes = 0;
+}
+
+bool aggregator__flush_if_full(struct aggregator *aggregator)
+{
+	if (aggregator->bytes <= MAX_AGGREGATOR_BYTES)
+		return false;
+	aggregator__flush(aggregator);
+	return true;
 }
 
 void aggregator__leave_profile(struct aggregator *aggregator, const struct profile *old)
@@ -290,7 +287,7 @@ void aggregator__leave_profile(struct aggregator *aggregator, const struct profi
 	struct profile *profile = aggregator->collection->profile;
 	struct aggregator_entry *entry;
 
-	memset(&aggregator->memos, 0, sizeof(aggregator->memos));
+	memset(&aggregator->caches, 0, sizeof(aggregator->caches));
 	for (EACH_VALUE(entry, aggregator->entries)) {
 		for (unsigned i = 0; i < entry->sample.python_depth; i++) {
 			const struct frame *frame = profile__frame(old, entry->frames[i]);
@@ -298,7 +295,7 @@ void aggregator__leave_profile(struct aggregator *aggregator, const struct profi
 			entry->frames[i] =
 				profile__intern(profile, profile__function(old, frame->function), frame->line);
 		}
-		entry->is_orphan = !sample_labels__find(&aggregator->collection->labels, profile, &entry->sample,
-							&entry->attribution);
+		entry->is_orphan =
+			!sample_labels__find(aggregator->collection, profile, &entry->sample, &entry->attribution);
 	}
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/sample_labels.h"
 
 struct aggregator;
 
@@ -29,10 +29,9 @@ void aggregator__add_span(struct aggregator *aggregator, const struct aggregator
 struct aggregator_entry *aggregator__hold(struct aggregator_entry *entry);
 void aggregator__release(struct aggregator_entry *entry);
 
-bool aggregator__is_full(const struct aggregator *aggregator);
-
-/* Names all entries, and adds them to the profile. */
+/* Names all entries, and adds them to the profile. The second function returns whether it did. */
 void aggregator__flush(struct aggregator *aggregator);
+bool aggregator__flush_if_full(struct aggregator *aggregator);
 
 /* Moves the held entries from a flushed profile to the collection's new one. */
 void aggregator__leave_profile(struct aggregator *aggregator, const struct profile *old);

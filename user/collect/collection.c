@@ -22,12 +22,8 @@ struct collection *collection__new(const struct recording_options *options, stru
 		.processes = processes,
 		.counters = &processes->counters,
 		.tick_ns = NS_PER_SECOND / options->rate_hz,
-		.labels = {.processes = processes,
-			   .grouping = options->grouping,
-			   .labels = options->labels,
-			   .labels_state = options->mode->needs & (SOURCE_WAITS | SOURCE_THREAD_LIST)},
 		.aggregator = aggregator__new(collection),
-		.traced_names = traced_names__new(source, processes),
+		.traced_names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 	};
 	if (options->mode->new_state)
 		collection->state = options->mode->new_state(collection);
@@ -37,7 +33,7 @@ struct collection *collection__new(const struct recording_options *options, stru
 void collection__free(struct collection *collection)
 {
 	g_clear_pointer(&collection->state, collection->options->mode->free_state);
-	traced_names__free(collection->traced_names);
+	g_hash_table_unref(collection->traced_names);
 	aggregator__free(collection->aggregator);
 	g_free(collection);
 }
@@ -62,7 +58,7 @@ void collection__take_batch(struct collection *collection)
 
 	for (struct raw_record record; source->type->next(source, &record);) {
 		if (record.header->type == RECORD_FUNCTION)
-			traced_names__add(collection->traced_names, (const struct function_record *)record.header);
+			traced_names__add(collection, (const struct function_record *)record.header);
 		else
 			collection->options->mode->add(collection, &record);
 	}
@@ -73,16 +69,7 @@ bool collection__drain(struct collection *collection)
 	bool has_all = collection->source->type->fetch(collection->source, false);
 
 	collection__take_batch(collection);
-	if (!aggregator__is_full(collection->aggregator))
-		return has_all;
-	aggregator__flush(collection->aggregator);
-	return false;
-}
-
-void collection__update(struct collection *collection)
-{
-	if (collection->options->mode->update)
-		collection->options->mode->update(collection);
+	return !aggregator__flush_if_full(collection->aggregator) && has_all;
 }
 
 /* Notes in the profile how much --gil has left out of it. */

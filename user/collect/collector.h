@@ -11,31 +11,29 @@
  */
 #pragma once
 
-#include "collect/sample_labels.h"
 #include "profile/calls.h"
 #include "source/source.h"
+
+/* Root frames under the process's, in this order. */
+enum grouping {
+	BY_CONTAINER = 1 << 0,
+	BY_PID = 1 << 1,
+	BY_THREAD = 1 << 2,
+};
 
 /* The options of every command that records. Each that is 0 is off. */
 struct recording_options {
 	const struct collector *mode;
 	unsigned rate_hz;
-	union {
-		struct {
-			unsigned grouping; /* bits of enum grouping */
-			bool gil_only;
-		};
-		struct {
-			unsigned grouping;
-			bool gil_only;
-		} recorder; /* ALIAS for user/top/feed.c */
-	};
-	const GArray *labels; /* see struct sample_labels */
+	unsigned grouping;    /* bits of enum grouping */
+	const GArray *labels; /* of struct label, for every sample. With NULL, samples get no labels of their thread. */
 	bool no_lines;
 	bool no_native;
 	bool all_frames;
 	uint64_t max_dwarf_bytes; /* of one file; 0 for as much as krait can read */
-	bool cython_events;       /* Samples take Cython frames from the monitoring events too. */
-	bool arm;                 /* Turn those events on in processes that are running already. */
+	bool gil_only;
+	bool cython_events; /* Samples take Cython frames from the monitoring events too. */
+	bool arm;           /* Turn those events on in processes that are running already. */
 	struct call_view view;
 	bool keep_timeline;
 	bool allow_unsafe_kernel;
@@ -51,11 +49,10 @@ struct collection {
 	uint64_t tick_ns;
 	struct profile *profile; /* the current one */
 	uint64_t began_ns;       /* its start, by the monotonic clock */
-	struct sample_labels labels;
 	struct aggregator *aggregator;
-	struct traced_names *traced_names;
-	void *state;           /* the collector's own */
-	double ns_without_gil; /* that --gil has left out of the earlier profiles */
+	GHashTable *traced_names; /* see traced_names.h */
+	void *state;              /* the collector's own */
+	double ns_without_gil;    /* that --gil has left out of the earlier profiles */
 };
 
 /* Only `add` and `describe_progress` must be there. */
@@ -69,7 +66,7 @@ struct collector {
 	void *(*new_state)(struct collection *collection);
 	void (*free_state)(void *state);
 	void (*add)(struct collection *collection, const struct raw_record *record);
-	/* Called about once a second, and before each profile ends. */
+	/* The session calls it about once a second, and before each profile ends. */
 	void (*update)(struct collection *collection);
 	/* For SOURCE_THREAD_LIST: whether every listed thread has the stack that it will keep. */
 	bool (*is_complete)(const struct collection *collection);
@@ -105,8 +102,6 @@ void collection__take_batch(struct collection *collection);
 
 /* Fetches and takes a batch. Returns false if more records are waiting. */
 bool collection__drain(struct collection *collection);
-
-void collection__update(struct collection *collection);
 
 /* Takes the waiting records and names all stacks. The source must be stopped if the profile is the last. */
 void collection__end_profile(struct collection *collection, bool is_last);

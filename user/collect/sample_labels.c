@@ -1,30 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/sample_labels.h"
 
-#include <string.h>
-
-#include "proc/container.h"
 #include "profile/labels.h"
 #include "profile/timeline.h"
-#include "util/text.h"
 
 /* Every pid that Linux gives out fits into this many bits. */
 #define TID_BITS 22
 
-bool sample_labels__separate_threads(const struct sample_labels *config)
-{
-	return config->grouping & BY_THREAD || config->labels;
-}
-
-static struct function group_of(const char *name)
-{
-	return (struct function){.kind = KIND_PROCESS, .name = name, .file = ""};
-}
-
-static char *thread_group_name(uint32_t tid, const char *thread)
-{
-	return g_strdup_printf("thread %u (%s)", tid, thread);
-}
+#define THREAD_ROOT "thread %u (%s)"
 
 static uint64_t track_key(const struct record_header *header)
 {
@@ -32,41 +15,33 @@ static uint64_t track_key(const struct record_header *header)
 }
 
 /* Frees `name`. */
-static uint32_t descend_to_group(struct profile *profile, uint32_t parent, char *name)
+static uint32_t add_root(struct profile *profile, uint32_t parent, char *name)
 {
-	g_autofree char *owned = name;
-	struct function group = group_of(owned);
+	uint32_t frame =
+		profile__intern(profile, &(struct function){.kind = KIND_PROCESS, .name = name, .file = ""}, 0);
 
-	return profile__intern_node(profile, parent, profile__intern(profile, &group, 0));
+	g_free(name);
+	return profile__intern_node(profile, parent, frame);
 }
 
 static uint32_t root_of(unsigned grouping, struct profile *profile, const struct image *image, uint32_t tid,
 			const char *thread)
 {
-	uint32_t node = descend_to_group(profile, NO_NODE, g_strdup(image->label));
+	uint32_t node = add_root(profile, NO_NODE, g_strdup(image->label));
 	const char *container = image->service.container;
 
 	if (grouping & BY_CONTAINER)
-		node = descend_to_group(
-			profile, node,
-			container ? g_strdup_printf("container %.*s", SHORT_CONTAINER_ID_DIGITS, container)
-				  : g_strdup("no container"));
+		node = add_root(profile, node,
+				container ? g_strdup_printf("container %.*s", SHORT_CONTAINER_ID_DIGITS, container)
+					  : g_strdup("no container"));
 	if (grouping & BY_PID)
-		node = descend_to_group(profile, node, g_strdup_printf("pid %d", image->pid));
+		node = add_root(profile, node, g_strdup_printf("pid %d", image->pid));
 	if (grouping & BY_THREAD)
-		node = descend_to_group(profile, node, thread_group_name(tid, thread));
+		node = add_root(profile, node, g_strdup_printf(THREAD_ROOT, tid, thread));
 	return node;
 }
 
-static void add_labels(GArray *labels, const struct label *own, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (own[i].value && *own[i].value)
-			g_array_append_val(labels, own[i]);
-	}
-}
-
-static uint32_t labels_of(const struct sample_labels *config, struct profile *profile, const struct image *image,
+static uint32_t labels_of(const struct recording_options *options, struct profile *profile, const struct image *image,
 			  const struct sample_record *sample, const char *thread)
 {
 	static const char *const activities[] = {
@@ -74,15 +49,14 @@ static uint32_t labels_of(const struct sample_labels *config, struct profile *pr
 		ACTIVITIES(X)
 #undef X
 	};
-	g_autoptr(GArray) labels = config->labels ? g_array_copy((GArray *)config->labels)
-						  : g_array_new(FALSE, FALSE, sizeof(struct label));
+	g_autoptr(GArray) labels = options->labels ? g_array_copy((GArray *)options->labels)
+						   : g_array_new(FALSE, FALSE, sizeof(struct label));
 	g_autofree char *pid_text = g_strdup_printf("%d", image->pid);
 	g_autofree char *tid_text = g_strdup_printf("%u", sample->header.tid);
-	const struct label of_sample[] = {
+	const struct label own[] = {
 		{LABEL_GIL, sample->holds_gil ? GIL_HELD : NULL},
-		{LABEL_STATE, config->labels_state ? activities[sample->activity] : NULL},
-	};
-	const struct label of_thread[] = {
+		{LABEL_STATE,
+		 options->mode->needs & (SOURCE_WAITS | SOURCE_THREAD_LIST) ? activities[sample->activity] : NULL},
 		{LABEL_SERVICE, image->service.name},
 		{LABEL_PID, pid_text},
 		{LABEL_THREAD, thread},
@@ -93,22 +67,22 @@ static uint32_t labels_of(const struct sample_labels *config, struct profile *pr
 		{LABEL_POD_UID, image->service.pod},
 	};
 
-	add_labels(labels, of_sample, G_N_ELEMENTS(of_sample));
-	if (config->labels)
-		add_labels(labels, of_thread, G_N_ELEMENTS(of_thread));
+	for (const struct label *label = own; label < own + G_N_ELEMENTS(own); label++) {
+		if (label->value && *label->value && (options->labels || label__info(label->key).level == LEVEL_SAMPLE))
+			g_array_append_vals(labels, label, 1);
+	}
 	return profile__intern_labels(profile, (const struct label *)labels->data, labels->len);
 }
 
 static void rename_thread(struct profile *profile, const struct record_header *header, const char *former,
 			  const char *name)
 {
-	g_autofree char *former_group = thread_group_name(header->tid, former);
-	g_autofree char *new_group = thread_group_name(header->tid, name);
+	g_autofree char *former_root = g_strdup_printf(THREAD_ROOT, header->tid, former);
+	g_autofree char *new_root = g_strdup_printf(THREAD_ROOT, header->tid, name);
 	g_autofree char *tid = g_strdup_printf("%u", header->tid);
-	struct function group = group_of(former_group);
 	uint32_t track;
 
-	profile__rename(profile, &group, new_group);
+	profile__rename(profile, &(struct function){.kind = KIND_PROCESS, .name = former_root, .file = ""}, new_root);
 	for (uint32_t i = 0; i < profile->label_sets->len; i++) {
 		const struct label_set *set = profile__labels(profile, i);
 
@@ -125,60 +99,44 @@ static void rename_thread(struct profile *profile, const struct record_header *h
 	}
 }
 
-static const char *name_of_thread(struct profile *profile, const struct image *image,
-				  const struct sample_record *sample)
+const char *sample_labels__name_thread(const struct collection *collection, struct profile *profile,
+				       const struct sample_record *sample)
 {
+	bool uses_names = sample_labels__separate_threads(collection->options) || profile->timeline;
+	const struct image *image = uses_names ? processes__find(collection->processes, sample->header.image) : NULL;
 	g_autofree char *former = NULL;
-	const char *name = known_threads__update(image->threads, sample, &former);
+	const char *name = image ? known_threads__update(image->threads, sample, &former) : NULL;
 
 	if (former)
 		rename_thread(profile, &sample->header, former, name);
 	return name;
 }
 
-void sample_labels__update_thread(const struct sample_labels *config, struct profile *profile,
-				  const struct sample_record *sample)
-{
-	const struct image *image = sample_labels__separate_threads(config) || profile->timeline
-					    ? processes__find(config->processes, sample->header.image)
-					    : NULL;
-
-	if (image)
-		name_of_thread(profile, image, sample);
-}
-
-bool sample_labels__find(const struct sample_labels *config, struct profile *profile,
+bool sample_labels__find(const struct collection *collection, struct profile *profile,
 			 const struct sample_record *sample, struct attribution *attribution)
 {
-	const struct image *image = processes__find(config->processes, sample->header.image);
-	const char *thread;
+	const struct image *image = processes__find(collection->processes, sample->header.image);
+	const char *thread = sample_labels__name_thread(collection, profile, sample);
 
 	if (!image)
 		return false;
-	thread = sample_labels__separate_threads(config) ? name_of_thread(profile, image, sample) : NULL;
-	*attribution = (struct attribution){
-		.root = root_of(config->grouping, profile, image, sample->header.tid, thread),
-		.labels = labels_of(config, profile, image, sample, thread),
-	};
+	attribution->root = root_of(collection->options->grouping, profile, image, sample->header.tid, thread);
+	attribution->labels = labels_of(collection->options, profile, image, sample, thread);
 	return true;
 }
 
-bool sample_labels__find_track(const struct sample_labels *config, struct timeline *timeline,
+bool sample_labels__find_track(const struct collection *collection, struct profile *profile,
 			       const struct sample_record *sample, uint32_t *track)
 {
 	const struct record_header *header = &sample->header;
-	const struct image *image = processes__find(config->processes, header->image);
-	g_autofree char *name = NULL;
+	struct timeline_thread thread = {.pid = header->pid, .tid = header->tid};
 
-	if (timeline__find_thread(timeline, track_key(header), track))
+	thread.name = (char *)sample_labels__name_thread(collection, profile, sample);
+	if (timeline__find_thread(profile->timeline, track_key(header), track))
 		return true;
-	if (!image)
+	if (!thread.name)
 		return false;
-	name = g_strdup(known_threads__name(image->threads, header->tid))
-		       ?: text__from_bytes(sample->thread_name, strnlen(sample->thread_name, THREAD_NAME_BYTES));
-	*track = timeline__add_thread(
-		timeline, track_key(header),
-		&(struct timeline_thread){
-			.pid = header->pid, .tid = header->tid, .process = image->label, .name = name});
+	thread.process = processes__find(collection->processes, header->image)->label;
+	*track = timeline__add_thread(profile->timeline, track_key(header), &thread);
 	return true;
 }

@@ -2,24 +2,7 @@
 /* Decides where in a profile a thread's stacks go: under which root frames, with which labels, and on which track. */
 #pragma once
 
-#include "profile/profile.h"
-#include "targets/processes.h"
-
-/* Root frames under the process's, in this order. */
-enum grouping {
-	BY_CONTAINER = 1 << 0,
-	BY_PID = 1 << 1,
-	BY_THREAD = 1 << 2,
-};
-
-struct sample_labels {
-	const struct processes *processes;
-	unsigned grouping;
-	/* The struct label that every sample gets beside those of its thread. With NULL it gets only `gil` and `state`.
-	 */
-	const GArray *labels;
-	bool labels_state;
-};
+#include "collect/collector.h"
 
 /* A node and a set of labels in a profile. */
 struct attribution {
@@ -27,17 +10,20 @@ struct attribution {
 	uint32_t labels;
 };
 
-bool sample_labels__separate_threads(const struct sample_labels *config);
+static inline bool sample_labels__separate_threads(const struct recording_options *options)
+{
+	return options->grouping & BY_THREAD || options->labels;
+}
 
 /*
- * Refreshes the name of the sample's thread, if the profile uses names. A thread has one name in a profile, so a new
- * name replaces the old in its root frame, its labels and its track. sample_labels__find() does this too.
+ * Refreshes and returns the name of the sample's thread, or NULL if its process is not known or the profile uses no
+ * names. A thread has one name in a profile, so a new name replaces the old in its root frame, labels and track.
  */
-void sample_labels__update_thread(const struct sample_labels *config, struct profile *profile,
-				  const struct sample_record *sample);
+const char *sample_labels__name_thread(const struct collection *collection, struct profile *profile,
+				       const struct sample_record *sample);
 
 /* These two return false if the sample's process is not known. */
-bool sample_labels__find(const struct sample_labels *config, struct profile *profile,
+bool sample_labels__find(const struct collection *collection, struct profile *profile,
 			 const struct sample_record *sample, struct attribution *attribution);
-bool sample_labels__find_track(const struct sample_labels *config, struct timeline *timeline,
+bool sample_labels__find_track(const struct collection *collection, struct profile *profile,
 			       const struct sample_record *sample, uint32_t *track);

@@ -110,7 +110,7 @@ static void update(struct collection *collection)
 	for (EACH_VALUE(thread, collection->state)) {
 		/* A sleeping thread sends no samples at which its name would be read again, so that is done here. */
 		thread->last.time_ns = clock_ns(CLOCK_MONOTONIC);
-		sample_labels__update_thread(&collection->labels, collection->profile, &thread->last);
+		sample_labels__name_thread(collection, collection->profile, &thread->last);
 		/* The record of the thread's end may have been lost. */
 		if (!processes__find(collection->processes, thread->last.header.image))
 			REMOVE_THIS_VALUE(thread);

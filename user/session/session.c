@@ -8,6 +8,7 @@
 #include "os/descriptors.h"
 #include "os/privileges.h"
 #include "output/output.h"
+#include "proc/command.h"
 #include "proc/helpers.h"
 #include "profile/file_names.h"
 #include "util/clock.h"
@@ -21,6 +22,7 @@
 #define TICKS_PER_DRAIN 96
 #define MAINTENANCE_INTERVAL_NS NS_PER_SECOND
 #define MAINTENANCES_PER_SWEEP 10
+#define COMMAND_GRACE_MS 5000
 #define FILE_SWEEP_NS (300 * NS_PER_SECOND)
 
 /* A dump waits this long for a tick in each running thread, and for the unwind tables that those need. */
@@ -34,16 +36,15 @@ static uint64_t own_cpu_ns(void)
 
 static int take_over_signals(void)
 {
-	static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
 	struct sigaction hangup;
 	sigset_t set;
 
 	sigemptyset(&set);
-	for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
-		sigaddset(&set, endings[i]);
-	/* nohup has asked for SIGHUP to be ignored. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
-		sigdelset(&set, SIGHUP);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	/* Under nohup, SIGHUP is ignored and must stay so. */
+	if (sigaction(SIGHUP, NULL, &hangup) || hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	output__ignore_signals();
 	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -71,13 +72,19 @@ static uint64_t next_wait_ns(const struct session *session, uint64_t left_ns)
 	return interval_ns == MAX_DRAIN_INTERVAL_NS && left_ns <= 2 * interval_ns ? left_ns : MIN(left_ns, interval_ns);
 }
 
+static void update_collector(const struct session *session)
+{
+	if (session->options.mode->update)
+		session->options.mode->update(session->collection);
+}
+
 static void maintain(struct session *session, uint64_t now_ns)
 {
 	session->maintained_ns = now_ns;
 	session->source->type->maintain(session->source);
 	if (++session->maintenances % MAINTENANCES_PER_SWEEP == 0)
 		processes__sweep(session->processes);
-	collection__update(session->collection);
+	update_collector(session);
 	if (session->options.show_progress) {
 		struct counters counters = collection__counters(session->collection);
 		g_autofree char *text = session->options.mode->describe_progress(&counters);
@@ -118,13 +125,11 @@ static char *title_of(const struct profile *profile, const struct target *target
 	const char *only = NULL;
 
 	for (uint32_t i = 0; i < profile->nodes->len; i++) {
-		const struct node *node = profile__node(profile, i);
-
-		if (node->parent != NO_NODE)
+		if (profile__node(profile, i)->parent != NO_NODE)
 			continue;
 		if (only)
 			return g_strdup(target->description);
-		only = profile__function(profile, profile__frame(profile, node->frame)->function)->name;
+		only = profile__function_at(profile, i)->name;
 	}
 	return g_strdup(only ? only : target->description);
 }
@@ -180,7 +185,7 @@ static bool start(struct session *session, GError **error)
 	if (session->signals < 0)
 		return error__set(error, "check `ulimit -n`", "cannot wait for signals: %s", strerror(errno));
 	descriptors__raise_limit();
-	if (helpers__start() || !open_source(session, error))
+	if (!helpers__init(error) || !open_source(session, error))
 		return false;
 	source = session->source;
 	session->collection = collection__new(&session->options, source, session->processes);
@@ -230,7 +235,7 @@ struct profile *session__cut(struct session *session)
 	struct profile *profile = session->profile;
 	uint64_t now_ns;
 
-	collection__update(session->collection);
+	update_collector(session);
 	now_ns = clock_ns(CLOCK_MONOTONIC);
 	end_profile(session, now_ns, false);
 	begin_profile(session, now_ns);
@@ -242,7 +247,7 @@ void session__stop(struct session *session)
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
 	session->source->type->stop(session->source, now_ns);
-	collection__update(session->collection);
+	update_collector(session);
 	end_profile(session, now_ns, true);
 	progress__clear();
 }
@@ -285,10 +290,21 @@ bool session__dump(struct session *session, uint64_t delay_ns, GError **error)
 
 int session__finish_target(const struct session *session)
 {
-	/* The terminal signals the whole foreground group, the command included. */
-	int signal = session->signal_was_from_terminal ? 0 : SIGTERM;
+	struct target *target = session->target;
 
-	return target__finish(session->target, session->signal != 0, signal);
+	if (!target->command)
+		return 0;
+	if (target__has_ended(target))
+		return session->signal ? 0 : command__status(target->command);
+	/* The terminal signals the whole foreground group, the command included. */
+	if (!session->signal_was_from_terminal)
+		command__signal(target->command, SIGTERM);
+	if (poll(&(struct pollfd){.fd = target->exits, .events = POLLIN}, 1, COMMAND_GRACE_MS) == 1)
+		command__status(target->command);
+	else
+		message("%s (pid %d) did not end when signalled, and is left running", target->description,
+			command__pid(target->command));
+	return 0;
 }
 
 void session__free(struct session *session)

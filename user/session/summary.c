@@ -9,6 +9,7 @@
 #include "stack/stack.h"
 #include "util/clock.h"
 #include "util/counter_names.h"
+#include "util/hash_table.h"
 #include "util/message.h"
 
 static const enum counter losses[] = {
@@ -43,20 +44,19 @@ void summary__print_counters(const struct counters *counters, const char *headin
 {
 	for (size_t i = 0; i < count; i++) {
 		if (counters->of[list[i]])
-			fprintf(stderr, SUMMARY_HEADING "%llu: %s\n", heading, counters->of[list[i]],
-				counter__meaning(list[i]));
+			summary__line(heading, "%llu: %s", counters->of[list[i]], counter__meaning(list[i]));
 	}
 }
 
 static void print_time(const char *heading, uint64_t ns, enum counter reason)
 {
 	if (ns)
-		fprintf(stderr, SUMMARY_HEADING "%.2f s: %s\n", heading, seconds_of(ns), counter__meaning(reason));
+		summary__line(heading, "%.2f s: %s", seconds_of(ns), counter__meaning(reason));
 }
 
 static void print_problems(const struct session *session)
 {
-	const GArray *skipped = session->processes->skipped;
+	const struct skipped_process *process;
 	const unsigned long long *count = session->counters.of;
 
 	summary__print_counters(&session->counters, "lost", losses, G_N_ELEMENTS(losses));
@@ -64,13 +64,12 @@ static void print_problems(const struct session *session)
 	print_time("lost", count[COUNT_cpu_switching_ns], COUNT_cpu_switching_ns);
 	print_time("stolen", count[COUNT_cpu_stolen_ns], COUNT_cpu_stolen_ns);
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
-	for (unsigned i = 0; i < skipped->len; i++) {
-		const struct skipped_process *process = &g_array_index(skipped, struct skipped_process, i);
+	for (EACH_VALUE(process, session->processes->skipped)) {
 		g_autofree char *others =
-			process->count > 1 ? g_strdup_printf(" and %u more", process->count - 1) : g_strdup("");
+			process->count > 1 ? g_strdup_printf(" and %u more", process->count - 1) : NULL;
 
-		fprintf(stderr, SUMMARY_HEADING "%s in pid %d (%s)%s: %s\n", "skipped", process->interpreter->name,
-			process->first_pid, process->label, others, process->interpreter->unsupported);
+		summary__line("skipped", "%s in pid %d (%s)%s: %s", process->interpreter->name, process->first_pid,
+			      process->label, others ?: "", process->interpreter->unsupported);
 	}
 }
 
@@ -89,14 +88,14 @@ static double seconds_in(const struct profile *profile, const char *marker)
 
 static void print_waits(const struct profile *profile, const unsigned long long *count)
 {
-	fprintf(stderr, SUMMARY_HEADING "%.2f s seen of %.2f s waited (%.0f%%), in %llu waits\n", "off CPU",
-		seconds_of(count[COUNT_wait_ns_written]), seconds_of(count[COUNT_wait_ns]),
-		percent(count[COUNT_wait_ns_written], count[COUNT_wait_ns]), count[COUNT_waits]);
-	fprintf(stderr, SUMMARY_HEADING "%.2f s of it for the GIL, and %.2f s for a CPU\n", "",
-		seconds_in(profile, MARKER_GIL_WAIT), seconds_in(profile, MARKER_CPU_WAIT));
+	summary__line("off CPU", "%.2f s seen of %.2f s waited (%.0f%%), in %llu waits",
+		      seconds_of(count[COUNT_wait_ns_written]), seconds_of(count[COUNT_wait_ns]),
+		      percent(count[COUNT_wait_ns_written], count[COUNT_wait_ns]), count[COUNT_waits]);
+	summary__line("", "%.2f s of it for the GIL, and %.2f s for a CPU", seconds_in(profile, MARKER_GIL_WAIT),
+		      seconds_in(profile, MARKER_CPU_WAIT));
 	if (count[COUNT_wait_ns_lost] >= NS_PER_MS)
-		fprintf(stderr, SUMMARY_HEADING "%.3f s: %s\n", "lost", seconds_of(count[COUNT_wait_ns_lost]),
-			counter__meaning(COUNT_wait_ns_lost));
+		summary__line("lost", "%.3f s: %s", seconds_of(count[COUNT_wait_ns_lost]),
+			      counter__meaning(COUNT_wait_ns_lost));
 }
 
 void summary__print(const struct session *session)
@@ -108,26 +107,27 @@ void summary__print(const struct session *session)
 
 	fputc('\n', stderr);
 	table__write_summary(profile, stderr);
-	fprintf(stderr, "\n" SUMMARY_HEADING "%llu of %llu Python process%s in %.1f s\n", "samples",
-		count[COUNT_samples] + count[COUNT_waits_sampled], count[COUNT_processes],
-		count[COUNT_processes] == 1 ? "" : "es", seconds_of(profile->duration_ns));
+	fputc('\n', stderr);
+	summary__line("samples", "%llu of %llu Python process%s in %.1f s",
+		      count[COUNT_samples] + count[COUNT_waits_sampled], count[COUNT_processes],
+		      count[COUNT_processes] == 1 ? "" : "es", seconds_of(profile->duration_ns));
 	if (session->source->features & SOURCE_WAITS)
 		print_waits(profile, count);
 	if (session->source->features & SOURCE_TICKS)
-		fprintf(stderr, SUMMARY_HEADING "%.2f s seen of %.2f s used (%.0f%%)\n", "CPU", seconds_of(seen_ns),
-			seconds_of(count[COUNT_cpu_used_ns]), percent(seen_ns, count[COUNT_cpu_used_ns]));
+		summary__line("CPU", "%.2f s seen of %.2f s used (%.0f%%)", seconds_of(seen_ns),
+			      seconds_of(count[COUNT_cpu_used_ns]), percent(seen_ns, count[COUNT_cpu_used_ns]));
 	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
 		if (count[marks[i].counter])
-			fprintf(stderr, SUMMARY_HEADING "%llu %s: %s\n", "marked", count[marks[i].counter],
-				marks[i].marker, counter__meaning(marks[i].counter));
+			summary__line("marked", "%llu %s: %s", count[marks[i].counter], marks[i].marker,
+				      counter__meaning(marks[i].counter));
 	}
 	if (!counters__lost(&session->counters) && !count[COUNT_ticks_skipped] && !count[COUNT_cpu_switching_ns] &&
 	    count[COUNT_wait_ns_lost] < NS_PER_MS)
-		fprintf(stderr, SUMMARY_HEADING "none\n", "lost");
+		summary__line("lost", "%s", "none");
 	print_problems(session);
-	fprintf(stderr, SUMMARY_HEADING "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF); then %.0f ms for names\n",
-		"cost", (double)cost_ns / NS_PER_MS, percent(cost_ns, profile->duration_ns),
-		(double)count[COUNT_bpf_ns] / NS_PER_MS, (double)count[COUNT_naming_ns] / NS_PER_MS);
+	summary__line("cost", "%.1f ms of CPU, %.2f%% of one core (%.1f ms in BPF); then %.0f ms for names",
+		      (double)cost_ns / NS_PER_MS, percent(cost_ns, profile->duration_ns),
+		      (double)count[COUNT_bpf_ns] / NS_PER_MS, (double)count[COUNT_naming_ns] / NS_PER_MS);
 }
 
 void summary__explain_empty(const struct session *session)

@@ -6,7 +6,8 @@
 
 #include "session/session.h"
 
-#define SUMMARY_HEADING "%-8s"
+/* Prints a line of the summary, with its heading in a column of its own. */
+#define summary__line(heading, format, ...) fprintf(stderr, "%-8s" format "\n", heading, __VA_ARGS__)
 
 /* Prints a line for each of these counters that is not 0. */
 void summary__print_counters(const struct counters *counters, const char *heading, const enum counter *list,

@@ -9,14 +9,11 @@
 #include "proc/command.h"
 #include "proc/procfs.h"
 #include "util/descriptor.h"
-#include "util/message.h"
 #include "util/text.h"
 
 /* In `python app.py & krait record -p $!`, the process may not be Python quite yet. */
 #define PYTHON_ATTEMPTS 10
 #define PYTHON_ATTEMPT_US 50000
-
-#define COMMAND_GRACE_MS 5000
 
 static bool watch(struct target *target, pid_t pid, GError **error)
 {
@@ -57,20 +54,7 @@ static bool open_pids(struct target *target, const GArray *pids, GError **error)
 	return is_open;
 }
 
-static bool open_cgroup(struct target *target, const char *path, GError **error)
-{
-	g_autofree char *text = text__from_string(path);
-
-	target->description = g_strdup_printf("cgroup %s", text);
-	target->cgroup = cgroup__open(path);
-	if (target->cgroup >= 0)
-		return true;
-	return error__set(
-		error, "give a directory of the cgroup2 file system, or the path after \"0::\" in /proc/PID/cgroup",
-		"cannot use the cgroup %s: %s", path, errno == EMEDIUMTYPE ? "it is not a v2 cgroup" : strerror(errno));
-}
-
-struct target *(target__open)(const struct target_spec *spec, bool stdout_is_taken, GError **error)
+struct target *target__open(const struct target_spec *spec, bool stdout_is_taken, GError **error)
 {
 	struct target *target = g_new(struct target, 1);
 	bool is_open = true;
@@ -88,10 +72,13 @@ struct target *(target__open)(const struct target_spec *spec, bool stdout_is_tak
 	g_array_set_clear_func(target->pidfds, (GDestroyNotify)close_if_open);
 	if (spec->command) {
 		target->description = text__from_string(text__base_name(spec->command[0]));
-		target->command = command__prepare(spec->command, stdout_is_taken);
+		target->command = command__fork(spec->command, stdout_is_taken, error);
 		is_open = target->command && watch(target, command__pid(target->command), error);
 	} else if (spec->cgroup) {
-		is_open = open_cgroup(target, spec->cgroup, error);
+		g_autofree char *path = text__from_string(spec->cgroup);
+
+		target->description = g_strdup_printf("cgroup %s", path);
+		is_open = (target->cgroup = cgroup__open_directory(spec->cgroup, error)) >= 0;
 	} else if (spec->pids->len) {
 		is_open = open_pids(target, spec->pids, error);
 	} else {
@@ -235,9 +222,9 @@ bool target__enter(struct target *target, struct source *source, GError **error)
 	return target->command || pids || enter_pids(target, source, error);
 }
 
-bool target__release(struct target *target, G_GNUC_UNUSED GError **error)
+bool target__release(struct target *target, GError **error)
 {
-	return !target->command || !command__release(target->command, target->python_path);
+	return !target->command || command__exec(target->command, target->python_path, error);
 }
 
 bool target__has_ended(struct target *target)
@@ -249,22 +236,4 @@ bool target__has_ended(struct target *target)
 	while (target->running && epoll_wait(target->exits, &event, 1, 0) == 1)
 		target->running--;
 	return target->scope == SCOPE_TREE && !target->running;
-}
-
-int target__finish(struct target *target, bool interrupted, int signal)
-{
-	struct pollfd exit = {.fd = target->exits, .events = POLLIN};
-
-	if (!target->command)
-		return 0;
-	if (target__has_ended(target))
-		return interrupted ? 0 : command__status(target->command);
-	if (signal)
-		command__signal(target->command, signal);
-	if (poll(&exit, 1, COMMAND_GRACE_MS) == 1)
-		command__status(target->command);
-	else
-		message("%s (pid %d) did not end when signalled, and is left running", target->description,
-			command__pid(target->command));
-	return 0;
 }

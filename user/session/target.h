@@ -38,13 +38,3 @@ bool target__has_ended(struct target *target);
 
 /* The processes in scope now, as an array of pid_t; or NULL for a tree, whose members only the source knows. */
 GArray *target__pids(const struct target *target);
-
-/*
- * Ends a command that is still running with this signal, or with 0 only waits for it. Returns the command's status if
- * it had ended by itself and krait was not interrupted, and 0 otherwise.
- */
-int target__finish(struct target *target, bool interrupted, int signal);
-
-/* ALIASES for user/top/. Write target->description, and pass an error. */
-#define target__description(target) ((target)->description)
-#define target__open(spec, stdout_is_taken, ...) (target__open)(spec, stdout_is_taken, __VA_ARGS__ + 0)

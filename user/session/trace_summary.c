@@ -55,14 +55,14 @@ void trace_summary__print(const struct session *session, bool with_functions)
 		calls_table__write_top(session->profile, stderr, TOP_FUNCTIONS);
 		fputc('\n', stderr);
 	}
-	fprintf(stderr, SUMMARY_HEADING "%llu in %.1f s, with probes in %llu Python process%s\n", "calls",
-		count[COUNT_calls], seconds_of(session->profile->duration_ns), count[COUNT_processes_probed],
-		count[COUNT_processes_probed] == 1 ? "" : "es");
+	summary__line("calls", "%llu in %.1f s, with probes in %llu Python process%s", count[COUNT_calls],
+		      seconds_of(session->profile->duration_ns), count[COUNT_processes_probed],
+		      count[COUNT_processes_probed] == 1 ? "" : "es");
 	summary__print_counters(&session->counters, "note", notes, G_N_ELEMENTS(notes));
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
 	/* The full table has the cost in its own heading. */
 	if (with_functions)
-		fprintf(stderr, SUMMARY_HEADING "%s\n", "probes", cost);
+		summary__line("probes", "%s", cost);
 	print_errors(session, false);
 }
 
@@ -77,8 +77,7 @@ static void explain_silence(const struct session *session, const char *lead)
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
 	if (count[COUNT_events])
 		message__with_remedy("krait counts a call at its start: trace for longer, and see that the tool that "
-				     "has the events on "
-				     "wants PY_START",
+				     "has the events on wants PY_START",
 				     "%s: there were events, but none began a call of a code object", lead);
 	else if (has_error && !count[COUNT_processes_armed])
 		message__with_remedy(NULL, "%s", lead);
@@ -87,8 +86,7 @@ static void explain_silence(const struct session *session, const char *lead)
 				     "%s: no Python 3.13 or later was found running", lead);
 	else if (!libraries__any(session->processes->libraries, events__are_fired_by))
 		message__with_remedy("build it with Cython 3.1 or later and the directive profile=True; or use `krait "
-				     "record`, which "
-				     "needs neither",
+				     "record`, which needs neither",
 				     "%s: no loaded module was built with profile=True", lead);
 	else if (is_listening)
 		message__with_remedy("from 3.14 add --arm; or launch the program after --; or run cProfile in it",

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-extern const struct source_type bpf_source_type;
-
 /* In the order of preference. */
 static const struct source_type *const types[] = {
 	&bpf_source_type,

@@ -15,7 +15,7 @@
  * Records are pulled, so a source never calls the layers above it. `start`, `fetch` and `list_threads` each make a
  * batch of records, which must be read to its end with `next`.
  *
- * To add a source, define a `struct source_type` in a directory of its own, and list it in source.c.
+ * To add a source, define a `struct source_type` in a directory of its own, declare it below and list it in source.c.
  */
 #pragma once
 
@@ -58,8 +58,7 @@ struct source_options {
 struct raw_record {
 	const struct record_header *header;
 	size_t size;
-	/* The code objects of its Python frames. NULL for a thread that `list_threads` found running: it has no stack.
-	 */
+	/* The code objects of its frames. NULL for a thread that `list_threads` found running, which has no stack. */
 	const struct code_cache *codes;
 	/* Not 0 for a stack that was read from outside its thread. It is wrong if the thread ran before this time. */
 	uint64_t read_by_ns;
@@ -133,10 +132,11 @@ struct source_type {
 	/* These two return false for an unknown key. Taking a path frees its room. */
 	bool (*read_function)(struct source *source, uint64_t key, struct traced_function *function);
 	bool (*take_path)(struct source *source, uint64_t id, struct call_times *times);
-	/* Removes the open calls of a set of ended images, or all for NULL. Returns an array of struct numbered_call.
-	 */
+	/* Removes the open calls of a set of ended images, or all for NULL, into an array of struct numbered_call. */
 	GArray *(*take_open_calls)(struct source *source, GHashTable *images);
 };
+
+extern const struct source_type bpf_source_type;
 
 /* Opens the first source that has the features and works here. If none does, the error is that of the first. */
 struct source *source__open(const struct source_options *options, struct processes *processes, GError **error);

@@ -49,8 +49,7 @@ struct trace_report {
 	struct failed_tracees {
 		unsigned count;
 		pid_t first_pid;
-		char detail[128]; /* of the first: the text of its errno if it has one, or else its interpreter's name
-				   */
+		char detail[128]; /* of the first: its errno as text, or else its interpreter's name */
 	} errors[TRACE_ERROR_KINDS];
 	bool saw_calls;
 	bool has_slow_probes; /* Some probe is on an instruction that the kernel must single-step. */

@@ -2,7 +2,6 @@
 #include "targets/known_threads.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <signal.h>
 #include <string.h>
 
@@ -12,8 +11,7 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-/* Finding a name takes some forty reads, so it is refreshed less often the more threads there are and the older it is.
- */
+/* Finding a name takes some forty reads, so refreshes get rarer with more threads and with an older name. */
 #define REFRESH_NS_PER_THREAD (50 * NS_PER_MS)
 #define MIN_REFRESH_NS NS_PER_SECOND
 #define MAX_REFRESH_NS (60 * NS_PER_SECOND)
@@ -139,11 +137,4 @@ const char *known_threads__update(struct known_threads *threads, const struct sa
 		thread->name = g_steal_pointer(&name);
 	}
 	return thread->name;
-}
-
-const char *known_threads__name(const struct known_threads *threads, uint32_t tid)
-{
-	const struct known_thread *thread = g_hash_table_lookup(threads->by_tid, GUINT_TO_POINTER(tid));
-
-	return thread ? thread->name : NULL;
 }

@@ -19,6 +19,3 @@ void known_threads__free(struct known_threads *threads);
  * free with g_free(). Otherwise `former` is NULL.
  */
 const char *known_threads__update(struct known_threads *threads, const struct sample_record *sample, char **former);
-
-/* Returns NULL for a thread that has had no sample. */
-const char *known_threads__name(const struct known_threads *threads, uint32_t tid);

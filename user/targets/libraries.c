@@ -56,16 +56,23 @@ struct library *libraries__add(struct libraries *libraries, uint32_t id, struct 
 	return library;
 }
 
-static bool is_damaged(const struct library *library)
+bool library__is_damaged(const struct library *library)
 {
 	return library->is_damaged || (library->binary && binary__problem(library->binary));
 }
 
+static void unload(struct libraries *libraries, struct library *library)
+{
+	library->is_damaged |= library__is_damaged(library);
+	quota__close(libraries->quota, g_steal_pointer(&library->binary), &library->share);
+}
+
 void libraries__remove(struct libraries *libraries, uint32_t id)
 {
-	const struct library *library = g_hash_table_lookup(libraries->by_id, GUINT_TO_POINTER(id));
+	struct library *library = g_hash_table_lookup(libraries->by_id, GUINT_TO_POINTER(id));
 
-	libraries->counters->of[COUNT_native_files_damaged] += is_damaged(library);
+	unload(libraries, library);
+	libraries->counters->of[COUNT_native_files_damaged] += library->is_damaged;
 	libraries->room += library->source.fd >= 0;
 	g_hash_table_remove(libraries->by_id, GUINT_TO_POINTER(id));
 }
@@ -83,12 +90,6 @@ struct binary *libraries__binary(struct libraries *libraries, uint32_t id)
 	library->is_used = true;
 	library->idle_since_ns = 0;
 	return library->binary;
-}
-
-static void unload(struct libraries *libraries, struct library *library)
-{
-	library->is_damaged |= is_damaged(library);
-	quota__close(libraries->quota, g_steal_pointer(&library->binary), &library->share);
 }
 
 void libraries__unload_small(struct libraries *libraries, uint64_t idle_ns)
@@ -138,14 +139,4 @@ bool libraries__any(const struct libraries *libraries, bool (*test)(const struct
 			return true;
 	}
 	return false;
-}
-
-uint64_t libraries__count_damaged(const struct libraries *libraries)
-{
-	const struct library *library;
-	uint64_t count = 0;
-
-	for (EACH_VALUE(library, libraries->by_id))
-		count += is_damaged(library);
-	return count;
 }

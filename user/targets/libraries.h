@@ -28,7 +28,7 @@ struct libraries {
 struct libraries *libraries__new(struct counters *counters, uint64_t max_dwarf_bytes);
 void libraries__free(struct libraries *libraries);
 
-/* Takes over the source. Removing is for a library whose symbols a sweep has unloaded, or that never had any. */
+/* Takes over the source. */
 struct library *libraries__add(struct libraries *libraries, uint32_t id, struct binary_source source);
 void libraries__remove(struct libraries *libraries, uint32_t id);
 
@@ -44,4 +44,5 @@ void libraries__sweep(struct libraries *libraries);
 /* Whether the test holds for any of the files. */
 bool libraries__any(const struct libraries *libraries, bool (*test)(const struct elf_file *file));
 
-uint64_t libraries__count_damaged(const struct libraries *libraries);
+/* Whether its symbols or its unwind information turned out to be malformed. */
+bool library__is_damaged(const struct library *library);

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <string.h>
 
-#include "proc/environment.h"
 #include "proc/procfs.h"
 #include "python/command_line.h"
 #include "util/clock.h"
@@ -17,31 +16,11 @@
 /* A longer PYTHONPATH is ignored, since each process keeps a copy and each code object is compared with all of it. */
 #define MAX_SEARCH_PATH_BYTES 4096
 
-static void clear_skipped(void *skipped)
+static void free_image(void *value)
 {
-	g_free(((struct skipped_process *)skipped)->label);
-}
+	struct image *image = value;
 
-struct processes *processes__new(enum service_detail detail, uint64_t max_dwarf_bytes)
-{
-	struct processes *processes = g_new(struct processes, 1);
-
-	*processes = (struct processes){
-		.catalog = catalog__new(),
-		.codes = code_cache__new(),
-		.libraries = libraries__new(&processes->counters, max_dwarf_bytes),
-		.images = g_hash_table_new(NULL, NULL),
-		.skipped = g_array_new(FALSE, FALSE, sizeof(struct skipped_process)),
-		.fetching = process_budget__of(FETCHING_BURST_NS),
-		.detail = detail,
-	};
-	g_array_set_clear_func(processes->skipped, clear_skipped);
-	return processes;
-}
-
-static void free_image(struct processes *processes, struct image *image)
-{
-	code_cache__drop(processes->codes, &image->codes);
+	code_cache__drop(image->cache, &image->codes);
 	g_free(image->origin.roots.script_directory);
 	g_free(image->origin.roots.working_directory);
 	g_free(image->origin.roots.package);
@@ -52,14 +31,26 @@ static void free_image(struct processes *processes, struct image *image)
 	g_free(image);
 }
 
+struct processes *processes__new(enum service_detail detail, uint64_t max_dwarf_bytes)
+{
+	struct processes *processes = g_new(struct processes, 1);
+
+	*processes = (struct processes){
+		.catalog = catalog__new(),
+		.codes = code_cache__new(),
+		.libraries = libraries__new(&processes->counters, max_dwarf_bytes),
+		.images = g_hash_table_new_full(NULL, NULL, NULL, free_image),
+		.skipped = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.fetching = process_budget__of(FETCHING_BURST_NS),
+		.detail = detail,
+	};
+	return processes;
+}
+
 void processes__free(struct processes *processes)
 {
-	struct image *image;
-
-	for (EACH_VALUE(image, processes->images))
-		free_image(processes, image);
 	g_hash_table_unref(processes->images);
-	g_array_unref(processes->skipped);
+	g_hash_table_unref(processes->skipped);
 	process_budget__clear(&processes->fetching);
 	libraries__free(processes->libraries);
 	code_cache__free(processes->codes);
@@ -69,7 +60,7 @@ void processes__free(struct processes *processes)
 
 static char **search_path_of(pid_t thread, const char *working_directory)
 {
-	g_autofree char *value = environment__read(thread, "PYTHONPATH");
+	g_autofree char *value = procfs__getenv(thread, "PYTHONPATH");
 	char **directories = value && strlen(value) <= MAX_SEARCH_PATH_BYTES ? g_strsplit(value, ":", -1) : NULL;
 
 	for (char **directory = directories; directory && *directory; directory++) {
@@ -137,6 +128,7 @@ static struct image *new_image(struct processes *processes, const struct process
 		.pid = (pid_t)record->header.pid,
 		.label = g_strdup(parent ? parent->label : line.label),
 		.service = service_of(processes->detail, thread, parent, line.program),
+		.cache = processes->codes,
 		.threads = known_threads__new(interpreter, (pid_t)record->header.pid, record->text),
 		.origin = {.interpreter = interpreter,
 			   .budget = &processes->fetching,
@@ -146,20 +138,18 @@ static struct image *new_image(struct processes *processes, const struct process
 	return image;
 }
 
-static void note_skipped(GArray *skipped, const struct image *image)
+static void note_skipped(GHashTable *all, const struct image *image)
 {
-	struct skipped_process added = {.interpreter = image->origin.interpreter, .first_pid = image->pid, .count = 1};
+	void *id = GUINT_TO_POINTER(image->origin.interpreter->descriptor.id);
+	struct skipped_process *skipped = g_hash_table_lookup(all, id);
 
-	for (unsigned i = 0; i < skipped->len; i++) {
-		struct skipped_process *known = &g_array_index(skipped, struct skipped_process, i);
-
-		if (known->interpreter == added.interpreter) {
-			known->count++;
-			return;
-		}
+	if (!skipped) {
+		skipped = g_new(struct skipped_process, 1);
+		*skipped = (struct skipped_process){image->origin.interpreter, 0, image->pid,
+						    g_intern_string(image->label)};
+		g_hash_table_insert(all, id, skipped);
 	}
-	added.label = g_strdup(image->label);
-	g_array_append_val(skipped, added);
+	skipped->count++;
 }
 
 bool processes__begin(struct processes *processes, const struct process_record *record)
@@ -208,27 +198,9 @@ void processes__add_code(struct processes *processes, const struct code_record *
 		processes->counters.of[COUNT_codes_without_lines]++;
 }
 
-void processes__end(struct processes *processes, uint64_t image)
-{
-	struct image *ended = processes__find(processes, image);
-
-	if (g_hash_table_remove(processes->images, (void *)image))
-		free_image(processes, ended);
-}
-
 struct image *processes__find(const struct processes *processes, uint64_t image)
 {
 	return g_hash_table_lookup(processes->images, (void *)image);
-}
-
-GArray *processes__pids(const struct processes *processes)
-{
-	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-	const struct image *image;
-
-	for (EACH_VALUE(image, processes->images))
-		g_array_append_val(pids, image->pid);
-	return pids;
 }
 
 void processes__sweep(struct processes *processes)
@@ -237,11 +209,9 @@ void processes__sweep(struct processes *processes)
 
 	/* An image ends one sweep after its process, whose last samples may not have been fetched yet. */
 	for (EACH_VALUE(image, processes->images)) {
-		if (image->seemed_gone) {
+		if (image->seemed_gone)
 			REMOVE_THIS_VALUE(image);
-			free_image(processes, image);
-		} else {
+		else
 			image->seemed_gone = kill(image->pid, 0) && errno == ESRCH;
-		}
 	}
 }

@@ -15,7 +15,8 @@ struct image {
 	char *label;            /* as "python3.13 app.py" */
 	struct service service; /* as much of it as was asked for */
 	struct code_origin origin;
-	GQueue codes; /* its entries in the code cache */
+	struct code_cache *cache;
+	GQueue codes; /* its entries in that cache, which go when the image does */
 	struct known_threads *threads;
 	bool seemed_gone;
 };
@@ -23,9 +24,9 @@ struct image {
 /* The processes that used CPU in one interpreter that krait cannot read. */
 struct skipped_process {
 	const struct interpreter *interpreter;
-	char *label; /* of the first */
-	pid_t first_pid;
 	unsigned count;
+	pid_t first_pid;
+	const char *label; /* of the first */
 };
 
 enum service_detail {
@@ -38,8 +39,8 @@ struct processes {
 	struct catalog *catalog;
 	struct code_cache *codes;
 	struct libraries *libraries;
-	GHashTable *images;             /* by id */
-	GArray *skipped;                /* of struct skipped_process */
+	GHashTable *images;             /* by id; removing one frees it and its code objects */
+	GHashTable *skipped;            /* a struct skipped_process for each interpreter */
 	struct counters counters;       /* all that a session counts in user space */
 	struct process_budget fetching; /* limits the time that is spent on reading one process's line tables */
 	enum service_detail detail;
@@ -55,14 +56,8 @@ bool processes__begin_from_proc(struct processes *processes, struct record_heade
 
 void processes__add_code(struct processes *processes, const struct code_record *record, size_t size);
 
-/* Frees the image and its code objects. */
-void processes__end(struct processes *processes, uint64_t image);
-
 /* Returns NULL if the image has ended. */
 struct image *processes__find(const struct processes *processes, uint64_t image);
-
-/* Returns an array of pid_t. */
-GArray *processes__pids(const struct processes *processes);
 
 /* Ends the images whose last record was lost. Call it now and then, when no records are waiting. */
 void processes__sweep(struct processes *processes);

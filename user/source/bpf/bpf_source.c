@@ -13,8 +13,6 @@
 #define MAINTENANCES_PER_MINUTE (60 / MAX_DRAIN_SECONDS) /* at least */
 #define MAX_KERNEL_SYMBOLS 32768
 
-extern const struct source_type bpf_source_type;
-
 /* Maps, iterators and links are used through descriptors, which takes no capability. Only perf events take one. */
 static unsigned privileges_of(const struct bpf_source *source)
 {
@@ -84,8 +82,8 @@ static bool start(struct source *base, const GArray *pythons, GError **error)
 		native_files__wait(source->native_files);
 	/* The CPU time of these processes then counts even if no tick ever finds them. */
 	for (unsigned i = 0; i < pythons->len; i++)
-		capture__run(source->capture->bpf->progs.count_from_start, g_array_index(pythons, pid_t, i));
-	if (!capture__start(source->capture, error))
+		capture__run(PROGRAM_FD(source->capture, count_from_start), g_array_index(pythons, pid_t, i));
+	if (!capture__start(source->capture, source->options.has_timeline, error))
 		return false;
 	base->started_ns = clock_ns(CLOCK_MONOTONIC);
 	ring__set_spooling(source->capture->ring, true);
@@ -113,8 +111,7 @@ static bool handle(struct bpf_source *source, const struct record_header *record
 
 	switch (record->type) {
 	case RECORD_FILE:
-		/* The programs would report the process only at its next tick, and it may sleep until its first call.
-		 */
+		/* The programs report the process only at its next tick, which may come after its first call. */
 		has_process_changed = discovery__answer(source, (const struct file_record *)record);
 		break;
 	case RECORD_NATIVE_FILE:
@@ -127,7 +124,7 @@ static bool handle(struct bpf_source *source, const struct record_header *record
 		has_process_changed = processes__begin(source->processes, (const struct process_record *)record);
 		break;
 	case RECORD_PROCESS_END:
-		processes__end(source->processes, record->image);
+		g_hash_table_remove(source->processes->images, (void *)record->image);
 		G_GNUC_FALLTHROUGH;
 	case RECORD_FORK:
 	case RECORD_THREAD_EXEC:
@@ -150,8 +147,7 @@ static bool next(struct source *base, struct raw_record *record)
 		if (!handle(source, record->header, record->size))
 			return true;
 	}
-	/* The ring comes first, or the end of a thread's earlier wait could be taken for that of the one that is read.
-	 */
+	/* The ring comes first, or the end of an earlier wait could be taken for that of the wait that is read. */
 	if (source->owes_sleepers)
 		source->sleepers = sleepers__list(source, PASS_LONG_WAITS, clock_ns(CLOCK_MONOTONIC), NULL);
 	source->owes_sleepers = false;
@@ -240,14 +236,13 @@ static void add_counters(const struct source *base, struct counters *counters)
 
 static const char *kernel_symbol(struct bpf_source *source, uint64_t address)
 {
-	const struct krait_bpf *bpf = source->capture->bpf;
 	char *name = g_hash_table_lookup(source->kernel_symbols, (void *)address);
-	const char *answer = bpf->bss->kernel_symbol;
+	const char *answer = source->capture->bpf->bss->kernel_symbol;
 
 	if (name)
 		return name;
 	/* Without a symbol the kernel answers with the address, which a profile must not give away. */
-	if (!capture__run(bpf->progs.name_kernel_address, address) || g_str_has_prefix(answer, "0x"))
+	if (!capture__run(PROGRAM_FD(source->capture, name_kernel_address), address) || g_str_has_prefix(answer, "0x"))
 		answer = "unknown";
 	/* A module's name follows after a space, and the suffix of a compiler's copy after a dot. */
 	name = text__from_bytes(answer, strcspn(answer, " ."));

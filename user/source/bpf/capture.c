@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "proc/file_access.h"
+#include "proc/files.h"
 #include "proc/helpers.h"
 #include "source/bpf/host.h"
 #include "source/bpf/uprobes.h"
@@ -146,8 +146,7 @@ static const char *set_up(struct capture *capture, const struct source_options *
 
 	if (failed_step)
 		return failed_step;
-	/* This shows the programs which pid namespace is krait's, and proves that they can read the kernel's mappings.
-	 */
+	/* This shows the programs krait's pid namespace, and proves that they can read the kernel's mappings. */
 	own = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	if (own < 0 || !capture__identify(capture, own, &key))
 		return "find a mapping through the kernel's tree of them";
@@ -179,7 +178,6 @@ static struct capture *open_with(typeof(set_up) *steps, const struct source_opti
 		return NULL;
 	libbpf_set_print(g_getenv("KRAIT_DEBUG") ? print_from_libbpf : NULL);
 	capture = g_new0(struct capture, 1);
-	capture->has_timeline = options->has_timeline;
 	failed_step = steps(capture, options);
 	if (failed_step) {
 		int code = errno;
@@ -198,26 +196,22 @@ struct capture *capture__open(const struct source_options *options, GError **err
 
 void capture__close(struct capture *capture)
 {
-	ticks__stop(capture->ticks);
+	ticks__stop(capture);
 	ring__close(capture->ring);
 	krait_bpf__destroy(capture->bpf);
 	g_free(capture);
 }
 
-bool capture__start(struct capture *capture, GError **error)
+bool capture__start(struct capture *capture, bool includes_idle, GError **error)
 {
 	struct krait_bpf *bpf = capture->bpf;
 	enum mode mode = bpf->rodata->settings.mode;
-	struct ticks_options ticks = {.program_fd = bpf_program__fd(bpf->progs.on_tick),
-				      .hotplug_fd = MAP_FD(capture, hotplug),
-				      .mean_period_ns = bpf->rodata->settings.period_ns,
-				      .includes_idle = capture->has_timeline};
 
 	/* Each of these leaves work to the one before it, which must therefore be attached already. */
 	if (mode != MODE_CPU && (!ATTACH(bpf, on_interrupt) || !ATTACH(bpf, on_switch) || !ATTACH(bpf, on_new_task)))
 		return set_error(error, "attach to the scheduler's switches", errno);
 	/* Hotplug comes first, so that no CPU comes online unnoticed. */
-	if (mode != MODE_OFF_CPU && (!ATTACH(bpf, on_hotplug) || !(capture->ticks = ticks__start(&ticks)))) {
+	if (mode != MODE_OFF_CPU && (!ATTACH(bpf, on_hotplug) || !ticks__start(capture, includes_idle))) {
 		int code = errno;
 
 		return host__check(CHECK_TO_EXPLAIN_TICKS, error) && set_error(error, "start the CPU clocks", code);
@@ -233,7 +227,7 @@ void capture__stop(struct capture *capture, uint64_t now_ns)
 	capture->bpf->bss->stopped_ns = now_ns;
 	capture->bpf->bss->is_counting = false;
 	capture__visit_tasks(capture->bpf->progs.cpu_so_far, NULL);
-	g_clear_pointer(&capture->ticks, ticks__stop);
+	ticks__stop(capture);
 }
 
 bool host__try_programs(GError **error)
@@ -242,7 +236,7 @@ bool host__try_programs(GError **error)
 	struct source_options options = {
 		.features = ~0u, .scope = SCOPE_TREE, .tick_ns = NS_PER_SECOND, .native = true, .has_timeline = true};
 	struct capture *capture = capture__open(&options, error);
-	bool works = capture && capture__start(capture, error);
+	bool works = capture && capture__start(capture, true, error);
 
 	g_clear_pointer(&capture, capture__close);
 	return works;
@@ -299,7 +293,7 @@ bool capture__visit_tasks(const struct bpf_program *program, GByteArray *output)
 	return size == 0;
 }
 
-static bool run_program(int program, uint64_t argument)
+bool capture__run(int program, uint64_t argument)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
 
@@ -307,15 +301,10 @@ static bool run_program(int program, uint64_t argument)
 	return !bpf_prog_test_run_opts(program, &run) && !run.retval;
 }
 
-bool capture__run(const struct bpf_program *program, uint64_t argument)
-{
-	return run_program(bpf_program__fd(program), argument);
-}
-
 /* The program finds a file's key through a mapping of it, so the file is mapped for a moment. */
 static bool identify_and_unmap(int program, void *mapped)
 {
-	bool is_identified = mapped != MAP_FAILED && run_program(program, (uint64_t)mapped);
+	bool is_identified = mapped != MAP_FAILED && capture__run(program, (uint64_t)mapped);
 
 	if (mapped != MAP_FAILED)
 		munmap(mapped, 1);
@@ -324,35 +313,38 @@ static bool identify_and_unmap(int program, void *mapped)
 
 static int map_in_helper(struct helper_call *call)
 {
-	auto_close int fd = file_access__reopen(call->fds[0]);
-	void *mapped = fd < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	auto_close int fd = files__reopen(call->fds[0]);
+	void **mapped = call->reply;
 
-	call->reply = g_memdup2(&mapped, sizeof(mapped));
-	call->reply_size = sizeof(mapped);
-	return mapped == MAP_FAILED ? -1 : 0;
+	*mapped = fd < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	return *mapped == MAP_FAILED ? -1 : 0;
 }
 
 static int identify_in_helper(struct helper_call *call)
 {
-	return identify_and_unmap(call->fds[0], *(void *const *)call->request) ? 0 : -1;
+	return identify_and_unmap(call->fds[0], (void *)call->offset) ? 0 : -1;
 }
 
 /* These are two jobs, or a helper that was abandoned in the first could later overwrite another file's key. */
 static bool identify_remote(int program, int fd)
 {
-	struct helper_call call = {.on = file_access__dependency(fd), .fds = {fd}, .fd_count = 1};
-	bool is_mapped = helpers__run(map_in_helper, &call) == 0;
-	g_autofree void *address = call.reply;
+	uint64_t address;
+	struct helper_call call = {.on = files__dependency(fd),
+				   .fds = {fd},
+				   .fd_count = 1,
+				   .reply = &address,
+				   .reply_size = sizeof(address)};
 
-	call = (struct helper_call){
-		.on = call.on, .request = address, .request_size = call.reply_size, .fds = {program}, .fd_count = 1};
-	return is_mapped && helpers__run(identify_in_helper, &call) == 0;
+	if (helpers__run(map_in_helper, &call))
+		return false;
+	call = (struct helper_call){.on = call.on, .offset = address, .fds = {program}, .fd_count = 1};
+	return helpers__run(identify_in_helper, &call) == 0;
 }
 
 bool capture__identify(struct capture *capture, int fd, struct file_key *key)
 {
-	int program = bpf_program__fd(capture->bpf->progs.identify);
-	bool is_identified = file_access__is_remote(fd)
+	int program = PROGRAM_FD(capture, identify);
+	bool is_identified = files__is_remote(fd)
 				     ? identify_remote(program, fd)
 				     : identify_and_unmap(program, mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0));
 

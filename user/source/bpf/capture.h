@@ -14,16 +14,17 @@ struct capture {
 	struct krait_bpf *bpf;
 	struct ring *ring;
 	struct ticks *ticks; /* NULL unless they are running */
-	bool has_timeline;
 };
 
 #define MAP_FD(capture, name) bpf_map__fd((capture)->bpf->maps.name)
+#define PROGRAM_FD(capture, name) bpf_program__fd((capture)->bpf->progs.name)
 
 /* Checks the host, loads the programs, and begins to follow forks, execs and exits. */
 struct capture *capture__open(const struct source_options *options, GError **error);
 void capture__close(struct capture *capture);
 
-bool capture__start(struct capture *capture, GError **error);
+/* A timeline needs `includes_idle`: ticks on idle CPUs too, which show how long ago the previous tick was. */
+bool capture__start(struct capture *capture, bool includes_idle, GError **error);
 
 /* Nothing later than `now_ns` is measured. Waits that began before are still reported when they end. */
 void capture__stop(struct capture *capture, uint64_t now_ns);
@@ -37,7 +38,7 @@ struct counters capture__counters(const struct capture *capture);
 bool capture__visit_tasks(const struct bpf_program *program, GByteArray *output);
 
 /* Runs a program that is not attached to anything, in the calling thread. */
-bool capture__run(const struct bpf_program *program, uint64_t argument);
+bool capture__run(int program, uint64_t argument);
 
 /* Finds the key under which the programs know an open file. */
 bool capture__identify(struct capture *capture, int fd, struct file_key *key);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "proc/files.h"
-#include "proc/hangs.h"
+#include "proc/maps.h"
 #include "util/descriptor.h"
 
 /*
@@ -36,17 +36,27 @@ static bool is_interpreter(enum python_status status)
 	return status == PYTHON_SUPPORTED || status == PYTHON_UNSUPPORTED;
 }
 
-static bool answer(struct bpf_source *source, const struct file_record *question)
+bool discovery__answer(struct bpf_source *source, const struct file_record *question)
 {
 	uint64_t hangs = hangs__count_in_thread();
-	auto_close int fd = files__open_mapped((pid_t)question->header.tid, question->start, question->end);
+	auto_close int fd = -1;
+	enum python_status status;
 	struct file_key key;
-	enum python_status status = fd < 0 ? PYTHON_PENDING : describe(source, fd, &key);
+	bool is_gone;
 
+	if (!process_budget__start(&source->examining, (pid_t)question->header.pid)) {
+		source->processes->counters.of[COUNT_files_postponed]++;
+		g_array_append_val(source->unanswered, question->key);
+		return false;
+	}
+	fd = maps__open_file((pid_t)question->header.tid, question->start, question->end);
+	is_gone = fd < 0 && (errno == ENOENT || errno == ESRCH);
+	status = fd < 0 ? PYTHON_PENDING : describe(source, fd, &key);
+	process_budget__stop(&source->examining);
 	if (status != PYTHON_PENDING && memcmp(&key, &question->key, sizeof(key)) == 0)
 		return is_interpreter(status);
-	/* The process or the mapping is gone. The programs will ask again for the next process that maps the file. */
-	if (fd == -ENOENT || fd == -ESRCH) {
+	/* If the process or its mapping is gone, the programs may ask again for the next process that maps the file. */
+	if (is_gone) {
 		bpf_map_delete_elem(MAP_FD(source->capture, files), &question->key);
 		return false;
 	}
@@ -56,20 +66,6 @@ static bool answer(struct bpf_source *source, const struct file_record *question
 		source->processes->counters.of[COUNT_files_unreadable]++;
 	g_array_append_val(source->unanswered, question->key);
 	return false;
-}
-
-bool discovery__answer(struct bpf_source *source, const struct file_record *question)
-{
-	bool has_found = false;
-
-	if (process_budget__start(&source->examining, (pid_t)question->header.pid)) {
-		has_found = answer(source, question);
-		process_budget__stop(&source->examining);
-	} else {
-		source->processes->counters.of[COUNT_files_postponed]++;
-		g_array_append_val(source->unanswered, question->key);
-	}
-	return has_found;
 }
 
 void discovery__retry(struct bpf_source *source)
@@ -109,7 +105,7 @@ void discovery__expect(struct source *base, const char *program)
 {
 	struct bpf_source *source = BPF_SOURCE(base);
 	g_autofree char *path = g_find_program_in_path(program);
-	auto_close int fd = path ? files__open_regular(path) : -1;
+	auto_close int fd = path ? files__open_path(path) : -1;
 
 	if (fd >= 0 && is_interpreter(describe(source, fd, &(struct file_key){0})) && source->native_files)
 		native_files__add_program(source->native_files, path);

@@ -3,8 +3,6 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <errno.h>
-#include <glib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -52,15 +50,9 @@ static struct finding check_proc(void)
 	return finding(NULL, "/proc belongs to this pid namespace");
 }
 
-static bool is_in_user_namespace(void)
-{
-	g_autofree char *map = read_line("/proc/self/uid_map");
-
-	return map && !g_str_has_suffix(map, " 4294967295");
-}
-
 static struct finding check_privileges(void)
 {
+	g_autofree char *uid_map = read_line("/proc/self/uid_map");
 	bool bpf = privileges__have(CAP_BPF) || privileges__have(CAP_SYS_ADMIN);
 	bool perfmon = privileges__have(CAP_PERFMON) || privileges__have(CAP_SYS_ADMIN);
 
@@ -69,7 +61,8 @@ static struct finding check_privileges(void)
 			       bpf       ? "CAP_PERFMON"
 			       : perfmon ? "CAP_BPF"
 					 : "CAP_BPF and CAP_PERFMON");
-	if (is_in_user_namespace())
+	/* Only the initial user namespace maps every uid. */
+	if (uid_map && !g_str_has_suffix(uid_map, " 4294967295"))
 		return finding("run krait as the host's root, outside any rootless container",
 			       "cannot load BPF programs: capabilities inside a user namespace do not allow it");
 	return finding(NULL, "may load BPF programs and open perf events%s",
@@ -125,24 +118,10 @@ static struct finding check_lockdown(void)
 	return finding(NULL, "kernel lockdown does not forbid tracing");
 }
 
-static const char *missing_kernel_type(void)
+static struct finding check_features(void)
 {
 	struct btf *types = btf__parse(BTF_PATH, NULL);
 	const char *missing = NULL;
-
-	if (!types)
-		missing = "BTF that this libbpf can parse";
-	else if (btf__find_by_name_kind(types, "maple_tree", BTF_KIND_STRUCT) < 0)
-		missing = "the maple tree of mappings";
-	else if (btf__find_by_name_kind(types, "btf_trace_sched_process_fork", BTF_KIND_TYPEDEF) < 0)
-		missing = "BPF tracepoints (CONFIG_BPF_EVENTS)";
-	btf__free(types);
-	return missing;
-}
-
-static struct finding check_features(void)
-{
-	const char *missing;
 
 	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) != 1)
 		missing = "BPF programs on perf events (CONFIG_BPF_EVENTS)";
@@ -152,8 +131,13 @@ static struct finding check_features(void)
 		missing = "BPF task storage";
 	else if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) != 1)
 		missing = "bpf_loop()";
-	else
-		missing = missing_kernel_type();
+	else if (!types)
+		missing = "BTF that this libbpf can parse";
+	else if (btf__find_by_name_kind(types, "maple_tree", BTF_KIND_STRUCT) < 0)
+		missing = "the maple tree of mappings";
+	else if (btf__find_by_name_kind(types, "btf_trace_sched_process_fork", BTF_KIND_TYPEDEF) < 0)
+		missing = "BPF tracepoints (CONFIG_BPF_EVENTS)";
+	btf__free(types);
 	if (missing)
 		return finding("krait needs Linux 6.1.36 or later; upgrade the kernel", "the kernel lacks %s", missing);
 	return finding(NULL, "ring buffers, task storage, bpf_loop() and BPF tracepoints are there");

@@ -1,19 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/bpf/kernel_version.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
+/* A number that is missing is 0. */
 static struct kernel_version parse_numbers(const char *text)
 {
 	struct kernel_version version = {0};
-	char *rest;
 
-	version.major = strtoul(text, &rest, 10);
-	if (*rest == '.')
-		version.minor = strtoul(rest + 1, &rest, 10);
-	if (*rest == '.')
-		version.patch = strtoul(rest + 1, &rest, 10);
+	sscanf(text, "%9u.%9u.%9u", &version.major, &version.minor, &version.patch);
 	return version;
 }
 

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "native/unwinding.h"
 #include "os/descriptors.h"
-#include "proc/file_access.h"
 #include "proc/files.h"
+#include "proc/maps.h"
 #include "proc/procfs.h"
-#include "source/bpf/table_builder.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/hash_table.h"
@@ -27,26 +27,96 @@
 /* The symbols of a small file are unloaded when it has been idle for this part of the time between sweeps. */
 #define SMALL_FILE_IDLE_DIVISOR 10
 
+#define ALLOCATION_ATTEMPTS 10
+#define ALLOCATION_PAUSE_US 1000
+
 struct mapped_file {
-	struct table_job job; /* has its id and its library */
+	uint32_t id;
 	struct file_key key;
+	struct library *library;
 	pid_t pid;         /* of the last process for which the programs asked about it, or 0 */
 	bool is_forgotten; /* The programs give its id to no further frame. */
+
+	/* Its unwind table. The builder's thread owns `pages` from `is_requested` until `is_built`. */
+	int map_fd;
+	GArray *pages; /* the numbers of those that are in the kernel, as uint32_t */
+	bool is_requested;
+	_Atomic bool is_built;
+	_Atomic bool did_not_fit;
+	_Atomic uint64_t bytes;
 };
 
 struct native_files {
 	struct bpf_source *source;
 	struct libraries *libraries;
-	struct table_builder builder;
 	struct process_budget opening;
 	GHashTable *by_id;
 	uint32_t next_id;
 	uint64_t swept_ns;
+
+	/* One thread builds the tables, so that a large one delays no sample. It starts at the first request. */
+	GThreadPool *builder;
+	_Atomic unsigned pending;
+	GMutex lock;
+	GCond built;
 };
+
+static bool upload_page(void *context, uint32_t number, const struct unwind_page *page)
+{
+	struct mapped_file *file = context;
+	struct unwind_page_key key = {.file = file->id, .page = number};
+
+	/* The map allocates from a small cache, which the kernel refills a moment later. */
+	for (int attempt = 1; bpf_map_update_elem(file->map_fd, &key, page, BPF_ANY); attempt++) {
+		if (errno != ENOMEM || attempt == ALLOCATION_ATTEMPTS)
+			return false;
+		g_usleep(ALLOCATION_PAUSE_US);
+	}
+	g_array_append_val(file->pages, number);
+	file->bytes += sizeof(*page);
+	return true;
+}
+
+static void remove_pages(struct mapped_file *file)
+{
+	for (unsigned i = 0; i < file->pages->len; i++)
+		bpf_map_delete_elem(file->map_fd,
+				    &(struct unwind_page_key){file->id, g_array_index(file->pages, uint32_t, i)});
+	g_array_set_size(file->pages, 0);
+	file->bytes = 0;
+}
+
+static void build_table(void *value, void *context)
+{
+	struct native_files *files = context;
+	struct mapped_file *file = value;
+	struct elf_file *elf = elf_file__open(file->library->source.fd);
+	struct unwinding table = unwinding__build(elf);
+
+	elf_file__close(elf);
+	file->library->is_damaged |= table.problem != NULL;
+	file->did_not_fit = !unwinding__for_each_page(&table, upload_page, file);
+	/* A part of a table is of no use, and smaller tables may still fit. */
+	if (file->did_not_fit)
+		remove_pages(file);
+	unwinding__clear(&table);
+	file->is_built = true;
+	g_mutex_lock(&files->lock);
+	files->pending--;
+	g_cond_signal(&files->built);
+	g_mutex_unlock(&files->lock);
+}
+
+/* Drops the requests that are waiting, and waits for the table that is being built. */
+static void stop_builder(struct native_files *files)
+{
+	if (files->builder)
+		g_thread_pool_free(g_steal_pointer(&files->builder), TRUE, TRUE);
+}
 
 static void free_file(void *file)
 {
-	g_array_unref(((struct mapped_file *)file)->job.pages);
+	g_array_unref(((struct mapped_file *)file)->pages);
 	g_free(file);
 }
 
@@ -57,10 +127,10 @@ static struct mapped_file *add(struct native_files *files, uint32_t id, struct f
 	struct mapped_file *file = g_new0(struct mapped_file, 1);
 
 	file->key = key;
-	file->job.map_fd = MAP_FD(files->source->capture, unwind_pages);
-	file->job.id = id;
-	file->job.library = libraries__add(files->libraries, id, source);
-	file->job.pages = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	file->map_fd = MAP_FD(files->source->capture, unwind_pages);
+	file->id = id;
+	file->library = libraries__add(files->libraries, id, source);
+	file->pages = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_hash_table_insert(files->by_id, GUINT_TO_POINTER(id), file);
 	return file;
 }
@@ -83,27 +153,40 @@ struct native_files *native_files__new(struct bpf_source *source)
 
 void native_files__free(struct native_files *files)
 {
-	table_builder__stop(&files->builder);
+	stop_builder(files);
 	process_budget__clear(&files->opening);
 	g_hash_table_unref(files->by_id);
 	g_free(files);
 }
 
-/* A trace without native frames opens the files only for their symbols. */
+/* A table that a stack needs goes to the front of the queue. Without native frames, files give only symbols. */
 static void request_table(struct native_files *files, struct mapped_file *file, bool is_needed)
 {
-	const struct binary_source *source = &file->job.library->source;
+	const struct binary_source *source = &file->library->source;
 
-	if (files->source->options.native && source->fd >= 0 &&
-	    (is_needed || source->unwind_bytes <= AHEAD_UNWIND_BYTES))
-		table_builder__request(&files->builder, &file->job, is_needed);
+	if (!files->source->options.native || source->fd < 0 ||
+	    (!is_needed && source->unwind_bytes > AHEAD_UNWIND_BYTES))
+		return;
+	if (!files->builder)
+		files->builder = g_thread_pool_new(build_table, files, 1, TRUE, NULL);
+	if (!file->is_requested) {
+		file->is_requested = true;
+		files->pending++;
+		g_thread_pool_push(files->builder, file, NULL);
+	}
+	if (is_needed)
+		g_thread_pool_move_to_front(files->builder, file);
 }
 
 void native_files__wait(struct native_files *files)
 {
+	gint64 deadline = g_get_monotonic_time() + WAIT_AT_START_MS * G_TIME_SPAN_MILLISECOND;
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&files->lock);
+
 	/* Requesting the vDSO's table when the source opens would start a thread too early. */
 	request_table(files, g_hash_table_lookup(files->by_id, GUINT_TO_POINTER(FILE_VDSO)), true);
-	table_builder__wait(&files->builder, WAIT_AT_START_MS * NS_PER_MS);
+	while (files->pending && g_cond_wait_until(&files->built, &files->lock, deadline))
+		continue;
 }
 
 /* The key is compared because the process may have mapped something else at that address since. */
@@ -122,7 +205,7 @@ static struct binary_source open_requested(struct native_files *files, const str
 
 		source = binary_source__open((pid_t)mapped->header.tid, mapped->start, mapped->end, name);
 		process_budget__stop(&files->opening);
-		is_usable = source.fd >= 0 && !file_access__take_timeout(source.fd) &&
+		is_usable = source.fd >= 0 && !files__take_timeout(source.fd) &&
 			    descriptors__may_hold(MAX(source.fd, MAX(source.root, source.debug_fd))) &&
 			    capture__identify(files->source->capture, source.fd, &key) &&
 			    memcmp(&key, &mapped->key, sizeof(key)) == 0;
@@ -152,13 +235,13 @@ void native_files__answer(struct native_files *files, const struct native_file_r
 	if (!file) {
 		file = add(files, record->file.id, record->mapped.key, open_requested(files, record));
 		/* The next process that maps the file may live long enough for it to be opened. */
-		if (file->job.library->source.fd < 0 && files->libraries->room)
+		if (file->library->source.fd < 0 && files->libraries->room)
 			forget(files, file);
 	}
-	file->job.library->is_used = true;
+	file->library->is_used = true;
 	file->pid = (pid_t)record->mapped.header.pid ?: file->pid;
 	request_table(files, file, record->file.is_needed);
-	if (file->job.library->source.fd >= 0)
+	if (file->library->source.fd >= 0)
 		return;
 	/* Only the file's name is known, and that is worth keeping only if some frame is in it. */
 	if (record->file.is_needed) {
@@ -186,10 +269,10 @@ void native_files__add_process(struct native_files *files, pid_t pid)
 	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
 	pid_t thread = procfs__live_thread(pid);
 
-	files__code_mappings(thread, mappings);
+	maps__list_code_files(thread, mappings);
 	for (unsigned i = 0; i < mappings->len && files->libraries->room; i++) {
 		const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
-		auto_close int fd = files__open_mapped(thread, mapping->start, mapping->end);
+		auto_close int fd = maps__open_file(thread, mapping->start, mapping->end);
 		struct native_file_record record = {.mapped = {.header = {.pid = pid, .tid = thread},
 							       .start = mapping->start,
 							       .end = mapping->end}};
@@ -227,7 +310,7 @@ void native_files__add_program(struct native_files *files, const char *program)
 uint32_t native_files__require(struct native_files *files, pid_t thread, uint64_t start, uint64_t end)
 {
 	struct native_file_record record = {.mapped = {.header.tid = thread, .start = start, .end = end}};
-	auto_close int fd = files__open_mapped(thread, start, end);
+	auto_close int fd = maps__open_file(thread, start, end);
 	int map = MAP_FD(files->source->capture, native_files);
 
 	if (fd < 0 || !capture__identify(files->source->capture, fd, &record.mapped.key))
@@ -243,24 +326,23 @@ uint32_t native_files__require(struct native_files *files, pid_t thread, uint64_
 
 /*
  * Whether some process still maps the file. The workers of a service map the same files, so processes are read only
- * until one does: each moves from `unread` into the set `inodes`. Devices are not compared, since overlayfs and btrfs
- * show a different one in each view. A false match only keeps a file for longer.
+ * until one does: `unread` iterates over the images, whose files go into `inodes`. Devices are not compared, since
+ * overlayfs and btrfs show a different one in each view. A false match only keeps a file for longer.
  */
-static bool is_mapped(const struct mapped_file *file, GArray *unread, GHashTable *inodes)
+static bool is_mapped(const struct mapped_file *file, GHashTableIter *unread, GHashTable *inodes)
 {
 	struct stat status;
 	/* On overlayfs, the kernel's version decides which of two inode numbers a mapping shows. */
-	uint64_t other_inode =
-		file_access__stat(file->job.library->source.fd, &status) ? file->key.inode : status.st_ino;
+	uint64_t other_inode = files__stat(file->library->source.fd, &status) ? file->key.inode : status.st_ino;
 
 	while (!g_hash_table_contains(inodes, GSIZE_TO_POINTER(file->key.inode)) &&
 	       !g_hash_table_contains(inodes, GSIZE_TO_POINTER(other_inode))) {
 		g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
+		const struct image *image;
 
-		if (!unread->len)
+		if (!g_hash_table_iter_next(unread, NULL, (void **)&image))
 			return false;
-		files__code_mappings(procfs__live_thread(g_array_index(unread, pid_t, 0)), mappings);
-		g_array_remove_index_fast(unread, 0);
+		maps__list_code_files(procfs__live_thread(image->pid), mappings);
 		for (unsigned i = 0; i < mappings->len; i++)
 			g_hash_table_add(inodes,
 					 GSIZE_TO_POINTER(g_array_index(mappings, struct code_mapping, i).inode));
@@ -274,28 +356,26 @@ static bool is_mapped(const struct mapped_file *file, GArray *unread, GHashTable
  */
 static void sweep(struct native_files *files)
 {
-	g_autoptr(GArray) unread = processes__pids(files->source->processes);
+	GHashTableIter unread = hash_table__iterator(files->source->processes->images);
 	g_autoptr(GHashTable) inodes = g_hash_table_new(NULL, NULL);
 	bool has_freed_pages = false;
 	struct mapped_file *file;
 
 	for (EACH_VALUE(file, files->by_id)) {
-		bool had_pages = file->job.bytes;
-
-		if (file->job.library->is_used || !file->is_forgotten || !table_builder__remove(&file->job))
+		if (file->library->is_used || !file->is_forgotten || file->is_requested != file->is_built)
 			continue;
-		has_freed_pages |= had_pages;
-		files->libraries->counters->of[COUNT_native_files_dropped] += file->job.did_not_fit;
-		libraries__remove(files->libraries, file->job.id);
+		has_freed_pages |= file->bytes > 0;
+		remove_pages(file);
+		files->libraries->counters->of[COUNT_native_files_dropped] += file->did_not_fit;
+		libraries__remove(files->libraries, file->id);
 		REMOVE_THIS_VALUE(file);
 	}
 	for (EACH_VALUE(file, files->by_id)) {
-		const struct library *library = file->job.library;
+		const struct library *library = file->library;
 		bool may_fit_now =
-			library->source.fd < 0 ? files->libraries->room > 0 : file->job.did_not_fit && has_freed_pages;
+			library->source.fd < 0 ? files->libraries->room > 0 : file->did_not_fit && has_freed_pages;
 
-		if (file->job.id != FILE_VDSO &&
-		    (may_fit_now || (!library->is_used && !is_mapped(file, unread, inodes))))
+		if (file->id != FILE_VDSO && (may_fit_now || (!library->is_used && !is_mapped(file, &unread, inodes))))
 			forget(files, file);
 	}
 	libraries__sweep(files->libraries);
@@ -310,10 +390,10 @@ void native_files__end_profile(struct native_files *files)
 	struct mapped_file *file;
 
 	if (source->is_stopped)
-		table_builder__stop(&files->builder);
+		stop_builder(files);
 	/* If a read of a file has hung, its table or its symbols may be incomplete. Under a new id it is read anew. */
 	for (EACH_VALUE(file, files->by_id)) {
-		if (!file_access__take_timeout(file->job.library->source.fd))
+		if (!files__take_timeout(file->library->source.fd))
 			continue;
 		if (file->pid)
 			hangs__affect(file->pid);
@@ -332,8 +412,8 @@ void native_files__add_counters(const struct native_files *files, struct counter
 	const struct mapped_file *file;
 
 	for (EACH_VALUE(file, files->by_id)) {
-		counters->of[COUNT_unwind_table_bytes] += file->job.bytes;
-		counters->of[COUNT_native_files_dropped] += file->job.did_not_fit;
+		counters->of[COUNT_unwind_table_bytes] += file->bytes;
+		counters->of[COUNT_native_files_dropped] += file->did_not_fit;
+		counters->of[COUNT_native_files_damaged] += library__is_damaged(file->library);
 	}
-	counters->of[COUNT_native_files_damaged] += libraries__count_damaged(files->libraries);
 }

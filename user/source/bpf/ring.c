@@ -22,6 +22,7 @@ struct ring {
 	GThread *spooler;
 	uint64_t spool_interval_ns;
 	int timer;
+	_Atomic bool is_closing;
 
 	GMutex lock; /* for the rest */
 	struct ring_buffer *buffer;
@@ -29,7 +30,6 @@ struct ring {
 	GQueue spool; /* of GBytes */
 	size_t spool_bytes;
 	bool is_spooling;
-	bool is_closing;
 };
 
 static int on_record(void *context, void *record, size_t size)
@@ -54,15 +54,10 @@ struct ring *ring__open(int map_fd, uint64_t spool_interval_ns)
 	return ring;
 }
 
-/* An interval of 0 stops the timer. Returns whether the spool has records. */
-static bool signal_spooler(struct ring *ring, bool *flag, bool value, uint64_t interval_ns)
+/* An interval of 0 stops the timer. */
+static void set_timer(struct ring *ring, uint64_t interval_ns)
 {
-	struct itimerspec timer = {.it_value = timespec_of(interval_ns), .it_interval = timespec_of(interval_ns)};
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
-
-	*flag = value;
-	timerfd_settime(ring->timer, 0, &timer, NULL);
-	return ring->spool.length;
+	timerfd_settime(ring->timer, 0, &(struct itimerspec){timespec_of(interval_ns), timespec_of(interval_ns)}, NULL);
 }
 
 void ring__close(struct ring *ring)
@@ -70,7 +65,8 @@ void ring__close(struct ring *ring)
 	if (!ring)
 		return;
 	if (ring->spooler) {
-		signal_spooler(ring, &ring->is_closing, true, NS_PER_MS);
+		ring->is_closing = true;
+		set_timer(ring, NS_PER_MS);
 		g_thread_join(ring->spooler);
 	}
 	g_mutex_clear(&ring->lock);
@@ -91,15 +87,12 @@ static void *spool(void *context)
 {
 	struct ring *ring = context;
 
-	for (bool is_closing = false; !is_closing;) {
-		uint64_t expiries;
-
-		if (read(ring->timer, &expiries, sizeof(expiries)) < 0)
+	while (!ring->is_closing) {
+		if (read(ring->timer, &(uint64_t){0}, sizeof(uint64_t)) < 0)
 			continue;
 		g_mutex_lock(&ring->lock);
 		while (ring->is_spooling && ring->spool_bytes < MAX_SPOOL_BYTES && !consume(ring))
 			continue;
-		is_closing = ring->is_closing;
 		g_mutex_unlock(&ring->lock);
 	}
 	return NULL;
@@ -107,9 +100,13 @@ static void *spool(void *context)
 
 bool ring__set_spooling(struct ring *ring, bool is_on)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+
 	if (is_on && !ring->spooler)
 		ring->spooler = g_thread_new("krait-spool", spool, ring);
-	return signal_spooler(ring, &ring->is_spooling, is_on, is_on ? ring->spool_interval_ns : 0);
+	ring->is_spooling = is_on;
+	set_timer(ring, is_on ? ring->spool_interval_ns : 0);
+	return ring->spool.length;
 }
 
 bool ring__fetch(struct ring *ring)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/bpf/bpf_source.h"
 
-#include "proc/files.h"
+#include "proc/maps.h"
 #include "proc/memory_cache.h"
 #include "proc/procfs.h"
 #include "util/clock.h"
@@ -57,14 +57,13 @@ static bool unwind_page(void *context, const struct unwind_page_key *key, struct
 	return !bpf_map_lookup_elem(MAP_FD(((struct sleepers *)context)->source->capture, unwind_pages), key, page);
 }
 
-/* A process that has not run since the start is new to the programs and to krait. Returns NULL if it is out of scope.
- */
+/* A process that has not run since the start has no image yet. Returns NULL if it is out of scope. */
 static struct image *image_of(struct bpf_source *source, struct record_header header,
 			      const struct interpreter *interpreter, uint64_t text)
 {
-	const struct krait_bpf *bpf = source->capture->bpf;
-
-	header.image = capture__run(bpf->progs.give_image, header.pid) ? bpf->bss->given_image : 0;
+	if (!capture__run(PROGRAM_FD(source->capture, give_image), header.pid))
+		return NULL;
+	header.image = source->capture->bpf->bss->given_image;
 	if (header.image && !processes__find(source->processes, header.image) &&
 	    processes__begin_from_proc(source->processes, header, interpreter, text) && source->tracees)
 		tracees__update(source->tracees, &header);
@@ -94,7 +93,7 @@ static void open_process(struct sleepers *sleepers, struct record_header header)
 	process->memory = memory_cache__new(process->thread);
 	if (source->options.native) {
 		process->mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
-		files__all_code_mappings(process->thread, process->mappings);
+		maps__list_code(process->thread, process->mappings);
 	}
 	process->walked = (struct walked_process){
 		.memory = memory_cache__memory(process->memory),

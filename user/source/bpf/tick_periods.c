@@ -3,8 +3,7 @@
 
 #include "util/clock.h"
 
-/* A period that happens to match a job's rhythm biases this many ticks. Each redraw costs about as much as two ticks.
- */
+/* A period that happens to match a job's rhythm biases this many ticks. A redraw costs about as much as two ticks. */
 #define TICKS_PER_LIFETIME 32
 #define MIN_LIFETIME_NS (20 * NS_PER_MS)
 
@@ -21,35 +20,24 @@ uint64_t tick_periods__draw_lifetime(GRand *random, uint64_t mean_ns)
 			  g_rand_double_range(random, 0.5, 1.5));
 }
 
-/*
- * The shorter period is uniform between one and two mean periods. That spreads the risk of matching a job evenly over
- * the jobs' frequencies, so that no job's error is much above that of independent random ticks.
- */
-static void draw(struct tick_periods *periods, GRand *random, uint64_t now_ns, uint64_t lifetime_ns)
+void tick_periods__draw(struct tick_periods *periods, GRand *random, uint64_t now_ns, uint64_t lifetime_ns)
 {
-	double rate = 1 / (double)periods->mean_ns + periods->owed_ticks / (double)lifetime_ns;
-	double ratio = g_rand_double_range(random, MIN_RATE_RATIO, 1);
+	double ratio = g_rand_double_range(random, MIN_RATE_RATIO, 1), owed = FIRST_OWED_TICKS, rate;
 
+	/* The kernel drops the elapsed part of a period when it is given a new one. The next periods repay that. */
+	if (periods->ns[0]) {
+		uint64_t elapsed_ns = now_ns - periods->drawn_ns;
+		uint64_t ticks = elapsed_ns / periods->ns[0] + elapsed_ns / periods->ns[1];
+
+		owed = periods->owed_ticks + (double)elapsed_ns / (double)periods->mean_ns - (double)ticks;
+	}
+	periods->owed_ticks = CLAMP(owed, -MAX_OWED_TICKS, MAX_OWED_TICKS);
+	rate = 1 / (double)periods->mean_ns + periods->owed_ticks / (double)lifetime_ns;
+	/*
+	 * The shorter period is uniform between one and two mean periods. That spreads the risk of matching a job
+	 * evenly over the jobs' frequencies, so that no job's error is much above that of independent random ticks.
+	 */
 	periods->ns[0] = (uint64_t)((1 + ratio) / rate);
 	periods->ns[1] = (uint64_t)((1 + ratio) / rate / ratio);
 	periods->drawn_ns = now_ns;
-}
-
-struct tick_periods tick_periods__draw(GRand *random, uint64_t mean_ns, uint64_t now_ns, uint64_t lifetime_ns)
-{
-	struct tick_periods periods = {.mean_ns = mean_ns, .owed_ticks = FIRST_OWED_TICKS};
-
-	draw(&periods, random, now_ns, lifetime_ns);
-	return periods;
-}
-
-/* The kernel drops the part of a period that has passed when it is given a new one. The next periods repay that. */
-void tick_periods__redraw(struct tick_periods *periods, GRand *random, uint64_t now_ns, uint64_t lifetime_ns)
-{
-	uint64_t elapsed_ns = now_ns - periods->drawn_ns;
-	uint64_t ticks = elapsed_ns / periods->ns[0] + elapsed_ns / periods->ns[1];
-	double owed = periods->owed_ticks + (double)elapsed_ns / (double)periods->mean_ns - (double)ticks;
-
-	periods->owed_ticks = CLAMP(owed, -MAX_OWED_TICKS, MAX_OWED_TICKS);
-	draw(periods, random, now_ns, lifetime_ns);
 }

@@ -23,6 +23,5 @@ struct tick_periods {
 /* The time from one redraw to the next. It is random, so that the redraws keep in step with nothing either. */
 uint64_t tick_periods__draw_lifetime(GRand *random, uint64_t mean_ns);
 
-/* In both, the events must start their periods at `now_ns`, and should be redrawn `lifetime_ns` later. */
-struct tick_periods tick_periods__draw(GRand *random, uint64_t mean_ns, uint64_t now_ns, uint64_t lifetime_ns);
-void tick_periods__redraw(struct tick_periods *periods, GRand *random, uint64_t now_ns, uint64_t lifetime_ns);
+/* Draws periods that start at `now_ns` and last for `lifetime_ns`. Before the first draw, only `mean_ns` is set. */
+void tick_periods__draw(struct tick_periods *periods, GRand *random, uint64_t now_ns, uint64_t lifetime_ns);

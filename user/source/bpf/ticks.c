@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/bpf/ticks.h"
 
-#include <bpf/libbpf.h>
-#include <glib.h>
 #include <linux/perf_event.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "source/bpf/capture.h"
 #include "source/bpf/tick_periods.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
@@ -21,7 +19,9 @@ struct cpu {
 };
 
 struct ticks {
-	struct ticks_options options;
+	const struct krait_bpf *bpf;
+	uint64_t mean_ns;
+	bool includes_idle;
 	GThread *thread;
 	int stop_fd;
 	/* While the thread runs, no other may use the rest. */
@@ -68,21 +68,17 @@ static void stop_cpu(struct cpu *cpu)
 /* A CPU that is offline is no error. */
 static bool start_cpu(struct ticks *ticks, int number)
 {
-	const struct ticks_options *options = &ticks->options;
 	struct cpu *cpu = &ticks->cpus[number];
 
-	cpu->periods = tick_periods__draw(ticks->random, options->mean_period_ns, clock_ns(CLOCK_MONOTONIC),
-					  ticks->lifetime_ns);
+	cpu->periods = (struct tick_periods){.mean_ns = ticks->mean_ns};
+	tick_periods__draw(&cpu->periods, ticks->random, clock_ns(CLOCK_MONOTONIC), ticks->lifetime_ns);
 	for (int i = 0; i < EVENTS_PER_CPU; i++) {
-		int fd = cpu->events[i] = open_event(number, cpu->periods.ns[i], options->includes_idle);
+		int fd = cpu->events[i] = open_event(number, cpu->periods.ns[i], ticks->includes_idle);
 
-		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, options->program_fd) ||
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, PROGRAM_FD(ticks, on_tick)) ||
 		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)) {
-			int error = errno;
-
 			stop_cpu(cpu);
-			errno = error;
-			return error == ENODEV;
+			return errno == ENODEV;
 		}
 	}
 	return true;
@@ -105,11 +101,11 @@ static int on_hotplug(void *context, void *record, G_GNUC_UNUSED size_t size)
 
 static void redraw(struct ticks *ticks)
 {
-	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->options.mean_period_ns);
+	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->mean_ns);
 	for (struct cpu *cpu = ticks->cpus; cpu < ticks->cpus + ticks->cpu_count; cpu++) {
 		if (cpu->events[0] < 0)
 			continue;
-		tick_periods__redraw(&cpu->periods, ticks->random, clock_ns(CLOCK_MONOTONIC), ticks->lifetime_ns);
+		tick_periods__draw(&cpu->periods, ticks->random, clock_ns(CLOCK_MONOTONIC), ticks->lifetime_ns);
 		for (int i = 0; i < EVENTS_PER_CPU; i++)
 			ioctl(cpu->events[i], PERF_EVENT_IOC_PERIOD, &cpu->periods.ns[i]);
 	}
@@ -119,7 +115,7 @@ static void *keep_irregular(void *context)
 {
 	struct ticks *ticks = context;
 	struct pollfd events[] = {{.fd = ticks->stop_fd, .events = POLLIN},
-				  {.fd = ticks->options.hotplug_fd, .events = POLLIN}};
+				  {.fd = MAP_FD(ticks, hotplug), .events = POLLIN}};
 	uint64_t due_ns = clock_ns(CLOCK_MONOTONIC) + ticks->lifetime_ns;
 
 	while (!events[0].revents) {
@@ -136,33 +132,33 @@ static void *keep_irregular(void *context)
 	return NULL;
 }
 
-struct ticks *ticks__start(const struct ticks_options *options)
+bool ticks__start(struct capture *capture, bool includes_idle)
 {
-	int count = libbpf_num_possible_cpus(), error;
-	struct ticks *ticks = g_malloc(sizeof(*ticks) + count * sizeof(struct cpu));
-	bool works;
+	int count = libbpf_num_possible_cpus();
+	struct ticks *ticks = capture->ticks = g_malloc(sizeof(*ticks) + count * sizeof(struct cpu));
 
-	*ticks = (struct ticks){.options = *options, .stop_fd = eventfd(0, EFD_CLOEXEC), .cpu_count = count};
-	works = ticks->stop_fd >= 0 &&
-		(ticks->hotplug = ring_buffer__new(options->hotplug_fd, on_hotplug, ticks, NULL));
-	error = errno;
-	ticks->random = g_rand_new();
-	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, options->mean_period_ns);
-	for (int number = 0; number < count; number++) {
-		ticks->cpus[number] = (struct cpu){.events = {-1, -1}};
-		if (works && !(works = start_cpu(ticks, number)))
-			error = errno;
+	*ticks = (struct ticks){.bpf = capture->bpf,
+				.mean_ns = capture->bpf->rodata->settings.period_ns,
+				.includes_idle = includes_idle,
+				.random = g_rand_new()};
+	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->mean_ns);
+	ticks->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (ticks->stop_fd < 0 ||
+	    !(ticks->hotplug = ring_buffer__new(MAP_FD(capture, hotplug), on_hotplug, ticks, NULL)))
+		return false;
+	for (; ticks->cpu_count < count; ticks->cpu_count++) {
+		ticks->cpus[ticks->cpu_count] = (struct cpu){.events = {-1, -1}};
+		if (!start_cpu(ticks, ticks->cpu_count))
+			return false;
 	}
-	if (works)
-		ticks->thread = g_thread_new("krait-ticks", keep_irregular, ticks);
-	else
-		g_clear_pointer(&ticks, ticks__stop);
-	errno = error;
-	return ticks;
+	ticks->thread = g_thread_new("krait-ticks", keep_irregular, ticks);
+	return true;
 }
 
-void ticks__stop(struct ticks *ticks)
+void ticks__stop(struct capture *capture)
 {
+	struct ticks *ticks = g_steal_pointer(&capture->ticks);
+
 	if (!ticks)
 		return;
 	if (ticks->thread) {

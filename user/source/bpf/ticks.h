@@ -6,21 +6,14 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
-struct ticks;
-
-struct ticks_options {
-	int program_fd;
-	int hotplug_fd; /* the ring buffer of bpf/progs/hotplug.bpf.c */
-	uint64_t mean_period_ns;
-	bool includes_idle; /* The program also runs on a CPU that is idle. */
-};
+struct capture;
 
 /* Returns 0 if such an event can be opened at all, or else -1. */
 int ticks__probe(void);
 
-struct ticks *ticks__start(const struct ticks_options *options);
+/* Sets the capture's `ticks`, even if it fails. With `includes_idle`, the program also runs on a CPU that is idle. */
+bool ticks__start(struct capture *capture, bool includes_idle);
 
 /* When it returns, the program has run for the last time. */
-void ticks__stop(struct ticks *ticks);
+void ticks__stop(struct capture *capture);

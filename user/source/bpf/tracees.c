@@ -239,12 +239,6 @@ void tracees__update(struct tracees *tracees, const struct record_header *record
 	}
 }
 
-/* Unless the scope is a tree, the programs follow a process only from its first tick, fork or exec. */
-static bool is_followed(const struct bpf_source *source, pid_t pid)
-{
-	return !bpf_map_lookup_elem(MAP_FD(source->capture, processes), &pid, &(struct process_state){0});
-}
-
 /* If no event has fired, the summary checks the process's files for a module that could have fired one. */
 static void keep_files_for_summary(struct bpf_source *source, pid_t pid)
 {
@@ -258,7 +252,10 @@ static bool on_mail(void *context, pid_t sender, enum mail mail)
 	struct tracees *tracees = context;
 	struct tracee *tracee = find(tracees, sender);
 
-	if (mail == MAIL_ARMED && !tracees->is_ending && (tracee || is_followed(tracees->source, sender)))
+	/* Unless the scope is a tree, the programs follow a process only from its first tick, fork or exec. */
+	if (mail == MAIL_ARMED && !tracees->is_ending &&
+	    (tracee ||
+	     !bpf_map_lookup_elem(MAP_FD(tracees->source->capture, processes), &sender, &(struct process_state){0})))
 		tracee = probe(tracees, sender);
 	if (mail == MAIL_LATE && (tracee || tracees->python_path || tracees->source->options.arm))
 		report(tracees, TRACE_ERROR_LATE_PROBES, sender, tracee ? tracee->interpreter->name : "ended since");
@@ -292,7 +289,19 @@ void tracees__serve(struct tracees *tracees)
 	post__serve(tracees->post, on_mail, tracees);
 }
 
-static void serve_while_any(struct tracees *tracees, GHRFunc is_awaited, uint64_t limit_ns)
+/* Whether the process has yet to arm itself as asked or, at the end, to disarm itself. */
+static gboolean is_awaited(G_GNUC_UNUSED void *pid, void *value, void *context)
+{
+	const struct tracees *tracees = context;
+	const struct tracee *tracee = value;
+
+	if (!tracees->is_ending)
+		return tracee->request != NULL;
+	/* A process that armed itself at its start has no thread that would disarm it. */
+	return tracee->is_armed && (tracee->was_asked || !tracees->python_path) && !is_gone(tracee);
+}
+
+static void serve_awaited(struct tracees *tracees, uint64_t limit_ns)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + limit_ns;
 
@@ -346,8 +355,7 @@ void tracees__maintain(struct tracees *tracees)
 			continue;
 		}
 		check_for_missed_calls(tracees, tracee);
-		/* A program that embeds Python can bypass the hook with no outward sign, except that it stays silent.
-		 */
+		/* A program that embeds Python can bypass the hook, which shows only in that it stays silent. */
 		if (tracees->python_path && !tracee->has_answered &&
 		    tracee->maintenances++ == MAX_MAINTENANCES_TO_START) {
 			const struct interpreter *interpreter;
@@ -359,11 +367,6 @@ void tracees__maintain(struct tracees *tracees)
 		if (tracees->source->options.arm)
 			ask_to_arm(tracees, tracee);
 	}
-}
-
-static gboolean has_request(G_GNUC_UNUSED void *pid, void *tracee, G_GNUC_UNUSED void *context)
-{
-	return ((struct tracee *)tracee)->request != NULL;
 }
 
 bool tracees__begin(struct source *base, const GArray *pythons, char **python_path, GError **error)
@@ -379,17 +382,8 @@ bool tracees__begin(struct source *base, const GArray *pythons, char **python_pa
 	for (unsigned i = 0; i < pythons->len; i++)
 		probe(tracees, g_array_index(pythons, pid_t, i));
 	tracees__maintain(tracees);
-	serve_while_any(tracees, has_request, WAIT_FOR_ARMING_NS);
+	serve_awaited(tracees, WAIT_FOR_ARMING_NS);
 	return true;
-}
-
-/* A process that armed itself at its start has no thread that would disarm it, so it is not waited for. */
-static gboolean must_disarm(G_GNUC_UNUSED void *pid, void *value, void *context)
-{
-	const struct tracees *tracees = context;
-	const struct tracee *tracee = value;
-
-	return tracee->is_armed && (tracee->was_asked || !tracees->python_path) && !is_gone(tracee);
 }
 
 void tracees__end(struct source *base)
@@ -401,9 +395,9 @@ void tracees__end(struct source *base)
 	tracees->is_ending = true;
 	for (EACH_VALUE(tracee, tracees->by_pid))
 		check_for_missed_calls(tracees, tracee);
-	serve_while_any(tracees, must_disarm, WAIT_FOR_DISARMING_NS);
+	serve_awaited(tracees, WAIT_FOR_DISARMING_NS);
 	for (EACH_VALUE(tracee, tracees->by_pid)) {
-		if (must_disarm(NULL, tracee, tracees))
+		if (is_awaited(NULL, tracee, tracees))
 			tracee->error = TRACE_ERROR_STILL_ARMED;
 		if (!is_gone(tracee) && tracee->interpreter->has_monitoring_api)
 			keep_files_for_summary(source, tracee->pid);
