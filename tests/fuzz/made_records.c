@@ -229,9 +229,8 @@ static bool is_sent(enum record_type type, const struct source_options *options)
 	case RECORD_FORK:
 	case RECORD_THREAD_EXEC:
 	case RECORD_FUNCTION:
-		return options->features & SOURCE_OPEN_CALLS;
 	case RECORD_CALL_PATH:
-		return options->features & SOURCE_CALL_COUNTS;
+		return options->features & SOURCE_OPEN_CALLS;
 	case RECORD_CALL:
 		return options->features & SOURCE_CALL_COUNTS && options->has_timeline;
 	default:

@@ -42,6 +42,7 @@ static struct source *open_source(const struct source_options *options, struct p
 		.capture = capture,
 		.examining = process_budget__of(EXAMINING_BURST_NS),
 		.unanswered = g_array_new(FALSE, FALSE, sizeof(struct file_key)),
+		.uncounted_paths = g_hash_table_new(NULL, NULL),
 		.kernel_symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.balance.tick_ns = options->tick_ns,
 	};
@@ -63,6 +64,7 @@ static void close_source(struct source *base)
 	capture__close(source->capture);
 	process_budget__clear(&source->examining);
 	g_array_unref(source->unanswered);
+	g_hash_table_unref(source->uncounted_paths);
 	g_hash_table_unref(source->kernel_symbols);
 	g_free(source);
 }
@@ -122,6 +124,13 @@ static bool handle(struct bpf_source *source, const struct record_header *record
 		break;
 	case RECORD_PROCESS:
 		has_process_changed = processes__begin(source->processes, (const struct process_record *)record);
+		break;
+	case RECORD_CALL_PATH:
+		/* The programs make paths even if calls are not counted, as a cache of each code object's function. */
+		if (source->options.features & SOURCE_CALL_COUNTS)
+			return false;
+		g_hash_table_insert(source->uncounted_paths, (void *)((const struct call_path_record *)record)->id,
+				    (void *)record->image);
 		break;
 	case RECORD_PROCESS_END:
 		g_hash_table_remove(source->processes->images, (void *)record->image);
@@ -183,6 +192,7 @@ static void maintain(struct source *base)
 	if (++source->maintenances % MAINTENANCES_PER_MINUTE == 0)
 		source->capture->bpf->bss->native_files_epoch++;
 	discovery__retry(source);
+	call_maps__release_ended(source);
 	if (source->tracees)
 		tracees__maintain(source->tracees);
 }

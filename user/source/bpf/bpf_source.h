@@ -21,7 +21,8 @@ struct bpf_source {
 	bool owes_sleepers;                /* They are to be listed once the ring's records are handled. */
 	bool is_stopped;
 	unsigned maintenances;
-	GHashTable *kernel_symbols; /* by address */
+	GHashTable *uncounted_paths; /* the image of each call path, by its id, if no collector takes the paths */
+	GHashTable *kernel_symbols;  /* by address */
 	struct cpu_balance balance;
 };
 
@@ -81,6 +82,8 @@ void tracees__end(struct source *base);
 /* call_maps.c reads the maps in which the uprobes count. */
 
 bool call_maps__have_functions(const struct bpf_source *source);
+/* Frees the room that the uncounted paths and the open calls of ended processes take. */
+void call_maps__release_ended(struct bpf_source *source);
 GArray *call_maps__function_keys(struct source *base);
 bool call_maps__read_function(struct source *base, uint64_t key, struct traced_function *function);
 bool call_maps__take_path(struct source *base, uint64_t id, struct call_times *times);

@@ -3,6 +3,8 @@
 
 #include <sys/mman.h>
 
+#include "util/hash_table.h"
+
 bool call_maps__have_functions(const struct bpf_source *source)
 {
 	return !bpf_map_get_next_key(MAP_FD(source->capture, traced_functions), NULL, &(uint64_t){0});
@@ -55,4 +57,23 @@ GArray *call_maps__take_open_calls(struct source *base, GHashTable *images)
 	}
 	munmap(keys, bytes);
 	return calls;
+}
+
+void call_maps__release_ended(struct bpf_source *source)
+{
+	GHashTableIter paths = hash_table__iterator(source->uncounted_paths);
+	g_autoptr(GHashTable) ended = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) calls = NULL;
+
+	for (void *id, *image; g_hash_table_iter_next(&paths, &id, &image);) {
+		if (processes__find(source->processes, (uint64_t)image))
+			continue;
+		bpf_map_delete_elem(MAP_FD(source->capture, call_paths), &id);
+		g_hash_table_add(ended, image);
+		g_hash_table_iter_remove(&paths);
+	}
+	if (g_hash_table_size(ended)) {
+		calls = call_maps__take_open_calls(&source->base, ended);
+		source->processes->counters.of[COUNT_calls_unfinished] += calls->len;
+	}
 }
