@@ -8,8 +8,11 @@ Sampling   Each CPU has two periodic events (see "Ticks" in docs/architecture.md
            the number of these time slices, up to that of independent random ticks.
 Redraws    The events get new periods every few dozen ticks. What that costs is repaid late, so a count can be a few
            ticks off. The rate is raised for the repayment, and stays raised while krait is stopped.
+Switching  A context switch is charged to the thread but not sampled. So is the rest of a tick that outlasts a time
+           slice, which matters for stacks so deep that a tick takes a millisecond.
 Edges      A workload reads its CPU clock a little outside the code that a test looks for.
 Steal      Ticks go by the wall clock, so they also come in time that a hypervisor steals. CPU clocks leave that out.
+           A pause of the virtual CPU that is not reported as stolen does the opposite: its ticks merge into one.
 Start-up   A new interpreter or library is sampled only once krait has examined it. See Profile.missed_at_first().
 Migration  BPF cannot read a page while the kernel moves it. See Profile, which sets such samples aside.
 """
@@ -30,8 +33,13 @@ VARIANCE_PER_TICK = 1.1**2
 # These mirror MAX_OWED_TICKS and the shortest lifetime of a pair of periods, in user/source/bpf/tick_periods.c.
 OWED_TICKS, SHORTEST_LIFETIME_TICKS = 3, 16
 EDGE_SHARE = 0.02
+# This mirrors MAX_SWITCH_NS in cpu_balance.c.
+SWITCH_SECONDS = 20e-6
+LONGEST_PAUSE_SECONDS, MOST_PAUSED_SHARE = 0.02, 0.15
+# However the allowances add up, a count below this share of the truth fails.
+LEAST_SEEN_SHARE = 1 / 3
 
-# With fewer, even the worst case of the bound would not tell a count from half of it.
+# With fewer, independent ticks would not tell a count from half of it.
 FEWEST_SAMPLES = 140
 # A check of a share must notice if this much more of the samples is wrong.
 NOTICEABLE_SHARE = 0.25
@@ -82,10 +90,11 @@ class Interference:
         return self.read_migrated() > self.migrated_before
 
 
-def about(seconds, period, *, slices=math.inf, stolen=0, missing=0, elsewhere=0, is_stopped=False):
+def about(seconds, period, *, slices=math.inf, tick_cost=0, stolen=0, missing=0, elsewhere=0, is_stopped=False):
     """The sampled time that is right for `seconds` of CPU time, at one sample for each `period`.
 
     slices      In how many pieces, at most, the work ran. Without it, the ticks count as independent.
+    tick_cost   The seconds that BPF spent on a tick, on average.
     stolen      The seconds that a hypervisor stole meanwhile.
     missing     How many samples are known to be left out.
     elsewhere   The share of the work that may be outside the stacks that the test counts.
@@ -96,10 +105,13 @@ def about(seconds, period, *, slices=math.inf, stolen=0, missing=0, elsewhere=0,
         raise TooFewSamplesError(f"{seconds:.3f} s make {ticks:.0f} samples, and a comparison needs {FEWEST_SAMPLES}")
     variance = min(VARIANCE_PER_TICK * ticks, VARIANCE_PER_SLICE * slices)
     error = DEVIATIONS * math.sqrt(variance) + OWED_TICKS + EDGE_SHARE * ticks
-    low = ticks * (1 - elsewhere) - error - missing
+    # The share of the slices that end during a tick is the share of the time that ticks take.
+    switching = slices * (SWITCH_SECONDS + tick_cost * tick_cost / period) if math.isfinite(slices) else 0
+    pause = min(LONGEST_PAUSE_SECONDS, MOST_PAUSED_SHARE * seconds) if stolen else 0
+    low = ticks * (1 - elsewhere) - error - missing - (switching + pause) / period
     high = ticks * (1 + is_stopped * OWED_TICKS / SHORTEST_LIFETIME_TICKS) + error + stolen / period
     basis = f"{seconds:.4f} s make {ticks:.0f} samples in {slices} time slices, with {stolen:.2f} s stolen"
-    return Between(low * period, high * period, basis)
+    return Between(max(low, LEAST_SEEN_SHARE * ticks) * period, high * period, basis)
 
 
 def most_squared_error(expected_ticks):

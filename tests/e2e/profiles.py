@@ -143,7 +143,8 @@ class Profile:
 
     def about(self, seconds, pieces=1, missing=0, **model):
         """The bounds for work that the workload did in so many pieces. Each context switch can have split one."""
-        model = {"slices": pieces + self.stats["cpu_switches"], "stolen": self.stolen} | model
+        tick_cost = self.stats["bpf_ns"] / 1e9 / max(self.stats["ticks_on_targets"], 1)
+        model = {"slices": pieces + self.stats["cpu_switches"], "tick_cost": tick_cost, "stolen": self.stolen} | model
         missing += samples_in(self.set_aside) + self.missed_at_first("lost_unrecognised", seconds)
         return bounds.about(seconds, self.period, missing=missing, **model)
 

@@ -35,10 +35,18 @@ def test_a_thread_that_is_seldom_preempted_has_a_tight_bound():
     assert [seen == about(0.2, PERIOD, slices=10) for seen in (0.18, 0.19, 0.21, 0.22)] == [False, True, True, False]
 
 
-def test_the_widest_bound_notices_that_half_is_missing_and_stolen_time_excuses_only_an_excess():
+def test_the_fewest_independent_ticks_tell_a_count_from_half_and_from_twice_of_it():
     seconds = (bounds.FEWEST_SAMPLES + 1) * PERIOD
     assert [seconds * factor == about(seconds, PERIOD) for factor in (0.5, 1, 2)] == [False, True, False]
-    assert [seconds * factor == about(seconds, PERIOD, stolen=1) for factor in (0.5, 1, 2)] == [False, True, True]
+
+
+def test_stolen_time_excuses_an_excess_but_only_a_small_shortfall():
+    bound = about(0.2, PERIOD, slices=10, stolen=1)
+    assert [seen == bound for seen in (0.15, 0.17, 1.2, 1.3)] == [False, True, True, False]
+
+
+def test_no_allowance_excuses_a_count_of_a_quarter():
+    assert about(0.2, PERIOD, slices=1000, tick_cost=PERIOD, stolen=1, missing=200) != 0.05
 
 
 def test_a_share_is_bounded_by_the_binomial_distribution():

@@ -10,7 +10,7 @@ MAX_FRAMES = 1024
 
 
 def record_deep(harness, python, *arguments):
-    """A walk of a thousand frames can take a millisecond, and the kernel skips a tick that is due during another."""
+    """A walk of a thousand frames can take a millisecond, so a higher rate would leave the workload no time."""
     return harness.record(python, WORKLOADS / "deep.py", *arguments, options=["-F", 499])
 
 
