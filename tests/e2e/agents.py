@@ -1,4 +1,4 @@
-"""Starts `krait agent`, and asks it things."""
+"""Starts `krait agent`, and sends it HTTP requests."""
 
 import functools
 import http.client
@@ -18,7 +18,7 @@ FOREVER = WORKLOADS / "forever.py"
 
 
 def prometheus(program):
-    """One of the programs in Debian's package, unpacked and not installed, since the package would start a server."""
+    """Returns a program of Debian's Prometheus. The package is only unpacked, since installing it starts a server."""
 
     def unpack(directory):
         download = subprocess.run([tool("apt-get"), "download", "prometheus"], cwd=directory, capture_output=True)
@@ -31,7 +31,7 @@ def prometheus(program):
 
 
 def own_state(harness):
-    """Variables that keep the token of an agent without --dir out of the home of whoever runs the tests."""
+    """Environment variables that keep an agent without --dir from saving its token in the tester's home."""
     return {"XDG_STATE_HOME": str(harness.directory / "state")}
 
 
@@ -42,7 +42,7 @@ class Answer(NamedTuple):
 
 
 class Agent:
-    """One that has begun to sample. Unless `defaults` is off: at 499 Hz, with windows of 100 ms, on a free port."""
+    """A `krait agent` that has begun to sample. With `defaults`, it has 499 Hz, windows of 100 ms and a free port."""
 
     def __init__(self, harness, *options, wrapper=(), defaults=True, env=None, krait=KRAIT, **popen):
         usual = ["-F", 499, "--interval", "100ms", "--listen", 0] if defaults else []
@@ -58,7 +58,7 @@ class Agent:
 
     @functools.cached_property
     def token(self):
-        """It is read through the agent's root, since some tests give the agent mounts of its own."""
+        """The token is read through the agent's root, since some tests give the agent mounts of its own."""
         return Path(f"/proc/{self.child.pid}/root{self.token_file}").read_text().strip()
 
     def about_spin(self, spin, **model):
@@ -86,7 +86,7 @@ class Agent:
         return windows.Window(answer.body)
 
     def metrics(self):
-        """By name, without "krait_" and "_total"."""
+        """Returns the metrics by their names, without "krait_" and "_total"."""
         lines = [line.split() for line in self.get("/metrics").body.decode().splitlines() if line[0] != "#"]
         return {re.sub(r"^krait_|_total\b", "", name): float(value) for name, value in lines}
 

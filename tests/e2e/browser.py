@@ -34,7 +34,7 @@ def chromium():
 
 
 def watch(page, problems, is_allowed):
-    """Adds to `problems` what goes wrong in the page, and each request for an address that is not allowed."""
+    """Appends to `problems` each error and dialog of the page, and each request for a URL that is not allowed."""
     page.on("console", lambda message: message.type == "error" and problems.append(f"console: {message.text}"))
     page.on("pageerror", lambda error: problems.append(f"exception: {error}"))
     page.on("crash", lambda _: problems.append("the page crashed"))
@@ -78,7 +78,7 @@ def settle(page):
 
 
 def point(page, row, across):
-    """A place in the window: `row` counts from the top of the canvas, `across` runs from 0 to 1."""
+    """Returns window coordinates. `row` counts from the top of the canvas, `across` runs from 0 to 1."""
     canvas = page.locator("#flame").bounding_box()
     return canvas["x"] + across * canvas["width"], canvas["y"] + (row + 0.5) * ROW_HEIGHT
 
@@ -114,7 +114,7 @@ def pixel(page, row, across):
 
 
 def table_rows(page):
-    """The table's page, as (name, file, self share, total share)."""
+    """Returns the visible rows of the table, as (name, file, self share, total share)."""
     script = """rows => rows.map(({cells: [self, total, name, file]}) =>
         [name.querySelector(".name"), file, self.querySelector("span"), total.querySelector("span")]
             .map(cell => cell.textContent))"""

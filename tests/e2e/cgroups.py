@@ -1,4 +1,4 @@
-"""A cgroup of the test's own, with a container's inside it."""
+"""A cgroup for one test, with a child cgroup that is named like a Docker container's."""
 
 import uuid
 from pathlib import Path
@@ -16,7 +16,7 @@ def cgroup(harness):
     (top / f"docker-{CONTAINER_ID}.scope").mkdir(parents=True)
     yield top
     harness.close()
-    # Only the harness's own children have been waited for.
+    # The harness waits only for its direct children, so their descendants may still be exiting.
     wait_until(lambda: not top.exists() or "populated 0" in (top / "cgroup.events").read_text())
     for directory in (top / f"docker-{CONTAINER_ID}.scope", top):
         if directory.exists():
@@ -24,4 +24,5 @@ def cgroup(harness):
 
 
 def within(cgroup):
+    """Returns the command prefix that runs a program in that cgroup."""
     return ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"]

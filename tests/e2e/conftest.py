@@ -19,7 +19,7 @@ from saved import report  # noqa: E402, F401
 from scheduling import exclusive_if_marked, idle_cpus  # noqa: E402, F401
 from support import compile_c, unavailable  # noqa: E402
 
-# A shell's background job starts with these ignored, and would pass that on to what the tests interrupt.
+# A shell's background job starts with these signals ignored, and the processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
@@ -28,7 +28,7 @@ collect_ignore = [] if sanitizers.ARE_ON else ["test_sanitizers.py"]
 
 @pytest.fixture
 def python(request):
-    """The system's, unless the test is marked with pythons.on()."""
+    """The system's interpreter, unless the test is marked with pythons.on()."""
     return pythons.find(getattr(request, "param", pythons.SYSTEM))
 
 
@@ -36,7 +36,7 @@ def python(request):
 def harness(request):
     if os.geteuid() != 0:
         unavailable("root")
-    # Not tmp_path, since other users must be able to reach it.
+    # Some tests run as other users, who cannot reach pytest's tmp_path.
     directory = Path(tempfile.mkdtemp(prefix="krait-test-"))
     directory.chmod(0o755)
     instance = Harness(directory, ["--no-native"] if request.node.get_closest_marker("python_only") else [])

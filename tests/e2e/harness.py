@@ -1,4 +1,8 @@
-"""Starts workloads and krait, and sees to it that none outlives its test."""
+"""Starts workloads and krait, and ends every such process when its test ends.
+
+A workload reports to the test in lines of JSON on stdout (see workloads/truth.py). Most first report that they are
+ready, and then wait for a line on stdin, the "go", so that krait can attach before the work begins.
+"""
 
 import contextlib
 import json
@@ -13,11 +17,11 @@ from bounds import Interference
 from profiles import Profile
 from support import KRAIT, TIMEOUT, WORKLOADS
 
-# Tests decide for themselves whether krait runs under sudo, and what the agent is set to.
+# The tester's variables must not make krait think that it runs under sudo, nor configure Python or the agent.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith(("SUDO_", "PYTHON", "KRAIT_"))}
 ENVIRONMENT |= {"PYTHONPATH": str(WORKLOADS), "PYTHONDONTWRITEBYTECODE": "1"} | sanitizers.VARIABLES
 
-# At this rate, a tenth of a second that is preempted all the time is still measured to about 12%.
+# At this rate, 0.08 s of work gives enough samples for a comparison (see FEWEST_SAMPLES in bounds.py).
 HZ = 1999
 
 
@@ -36,6 +40,8 @@ def only_child(pid):
 
 
 class Child(subprocess.Popen):
+    """A process in a session of its own, which is killed with its descendants after TIMEOUT."""
+
     def __init__(self, command, env=None, **options):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
         command = [word if isinstance(word, bytes) else str(word) for word in command]
@@ -55,11 +61,11 @@ class Child(subprocess.Popen):
         self.__exit__(None, None, None)
 
     def wait_until_ready(self):
-        """Returns the pid that the workload knows itself by."""
+        """Returns what the workload reports when it is ready, which is usually its pid in its own namespace."""
         return parse_truth(self.stdout.readline())["ready"]
 
     def read_stderr_until(self, text, so_far=""):
-        """Returns `so_far` with the lines that it took."""
+        """Reads lines until one has `text`, and returns `so_far` with those lines appended."""
         while text not in so_far:
             line = self.stderr.readline()
             assert line, so_far
@@ -71,6 +77,7 @@ class Child(subprocess.Popen):
         self.stdin.flush()
 
     def truth(self):
+        """Waits for the workload to succeed, and returns the rest of what it reported."""
         output = self.stdout.read()
         assert self.wait() == 0
         return parse_truth(output)
@@ -98,6 +105,7 @@ class Recording:
         return self.wait(truth, status)
 
     def wait(self, truth=None, status=0):
+        """Returns the profile. If krait succeeds, the profile must have samples, and its counters must add up."""
         output = self.child.stdout.read()
         self.stderr += self.child.stderr.read()
         assert self.child.wait() == status, self.stderr
@@ -134,6 +142,7 @@ class Harness:
         return self.children[-1]
 
     def ready(self, *command, **options):
+        """Starts a workload, and waits until it reports that it is ready."""
         child = self.start(*command, **options)
         child.own_pid = child.wait_until_ready()
         return child
@@ -157,7 +166,7 @@ class Harness:
         return subprocess.CompletedProcess(arguments, child.returncode, stdout, stderr)
 
     def namespace(self):
-        """Makes a pid namespace, and returns the words that run a command in it."""
+        """Makes a pid namespace, and returns the command prefix that runs a program in it."""
         script = """echo '["ready", 1]'; read line"""
         holder = self.ready("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
         return ["nsenter", "--target", str(only_child(holder.pid)), "--pid", "--mount", f"--wd={self.directory}"]

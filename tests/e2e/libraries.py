@@ -48,7 +48,7 @@ def split_off_debug_file(library, path):
 
 
 def section(library, name):
-    """Its offset, its size, and the offset of its header."""
+    """Returns the offset and size of an ELF section, and the offset of its header."""
     index, offset, size = re.search(
         rf"\[ *(\d+)\] {re.escape(name)} +\w+ +\w+ (\w+) (\w+)", run(tool("readelf"), "-SW", library)
     ).groups()
@@ -63,7 +63,7 @@ def write_at(library, offset, data):
 
 
 def inflate(library, name, size):
-    """The section claims that size, and the file is long enough for it without taking more of the disk."""
+    """Makes a section claim that size, and extends the file with a hole so that the section fits."""
     offset, _, header = section(library, name)
     write_at(library, header + 0x20, struct.pack("<Q", size))
     os.truncate(library, max(offset + size, library.stat().st_size))

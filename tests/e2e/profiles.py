@@ -1,4 +1,4 @@
-"""A folded profile, and the questions that tests ask of it."""
+"""Parses a folded profile, and checks it against what the workload reported."""
 
 import os
 import re
@@ -62,7 +62,7 @@ class Stack(NamedTuple):
 
     @property
     def python(self):
-        """The Python frames, and the markers that speak of them."""
+        """The Python frames, and all markers except that of an incomplete native stack."""
         return tuple(f for f in self.frames if f.is_python or (f.is_marker and "native" not in f.name))
 
     @property
@@ -165,7 +165,7 @@ class Profile:
         assert samples_in(part) / samples_in(whole) == bound, set(whole) - set(part)
 
     def check_rare(self, count, at_most):
-        """`count` samples had something that is so for at most that share of the time."""
+        """Checks that `count` samples are plausible for a condition that holds for at most that share of the time."""
         assert count / max(self.stats["samples"], 1) == bounds.at_most(at_most, self.stats["samples"])
 
     def under_spin(self, key):
@@ -189,7 +189,7 @@ class Profile:
         assert self.seconds(stacks) == self.about_spin(key), (key, self.truth[key]["stack"][-3:], seen)
 
     def check_counters(self):
-        """What must hold of every recording."""
+        """Checks the invariants of every recording: each tick is counted, and each marker matches its counter."""
         stats = self.stats
         assert stats["ticks_on_targets"] == stats["samples"] + self.lost
         if not self.counts_samples:

@@ -17,7 +17,7 @@ def sample(*stack, count=1, **labels):
 
 
 def window(samples, age=60):
-    """Windows start a second apart, whenever they are made."""
+    """Returns a window that started about `age` seconds ago. Each starts a second later than the one before."""
     return {"start_ns": time.time_ns() + (next(STARTS) % 500 - age) * 10**9, "samples": samples}
 
 
@@ -47,7 +47,7 @@ def check_balance(counters):
 
 
 class Pusher:
-    """Its counters are those of `protocol`, and are checked to add up whenever they are read."""
+    """A running push probe. It returns the counters of `protocol`, and checks that they add up on every read."""
 
     def __init__(self, harness, protocol, url, wrapper=(), env=None, **options):
         self.protocol = protocol
@@ -86,6 +86,6 @@ class Pusher:
         return counters
 
     def drain(self):
-        """Closes it once nothing is queued."""
+        """Waits until the queue is empty, ends the probe, and returns its counters."""
         wait_until(lambda: not self.counters()["queue_windows"])
         return self.close()

@@ -1,4 +1,4 @@
-"""Receivers on loopback: the Go program in tests/receivers, behind a gate that can misbehave."""
+"""Receivers on loopback: the Go program in tests/receivers, behind a proxy that can inject faults."""
 
 import hashlib
 import http.client
@@ -49,7 +49,7 @@ class Request:
     time: float
 
 
-# Besides an Answer, a gate's policy may return one of these.
+# Besides an Answer, a proxy's policy may return one of these.
 PASS, HANG, HANG_UP = None, "hang", "hang up"
 
 
@@ -75,7 +75,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         pass
 
 
-class Gate(http.server.ThreadingHTTPServer):
+class Proxy(http.server.ThreadingHTTPServer):
     def handle_error(self, *_):
         """krait hangs up on a certificate that it does not trust, and on an answer that is too long."""
 
@@ -88,18 +88,18 @@ class Receiver:
         self.script = []
         self.policy = lambda request: PASS
         self.requests = []
-        self.gate = Gate(("127.0.0.1", 0), Handler)
-        self.gate.receiver = self
+        self.proxy = Proxy(("127.0.0.1", 0), Handler)
+        self.proxy.receiver = self
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)
-            self.gate.socket = context.wrap_socket(self.gate.socket, server_side=True)
-        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.gate.server_port}"
-        threading.Thread(target=self.gate.serve_forever, args=[0.02], daemon=True).start()
+            self.proxy.socket = context.wrap_socket(self.proxy.socket, server_side=True)
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.proxy.server_port}"
+        threading.Thread(target=self.proxy.serve_forever, args=[0.02], daemon=True).start()
 
     def close(self):
-        self.gate.shutdown()
-        self.gate.server_close()
+        self.proxy.shutdown()
+        self.proxy.server_close()
 
     def always(self, answer):
         self.policy = lambda request: answer
@@ -119,7 +119,7 @@ class Receiver:
         return answer or self.call("POST", request.path, request.body, request.headers)
 
     def accepted(self, refused=0):
-        """The requests that passed the gate, decoded. All but `refused` of them must have been valid."""
+        """The requests that passed the proxy, decoded. All but `refused` of them must have been valid."""
         received = json.loads(self.call("GET", "/received").body)
         assert len(received["refusals"]) == refused, received["refusals"]
         return received["requests"]
@@ -131,7 +131,7 @@ class Receiver:
         return [profile for request in self.accepted(refused) for profile in request["profiles"]]
 
     def stacks(self, refused=0):
-        """Counts by the names of the functions."""
+        """Returns the samples of each stack, with only the names of its functions."""
         counts = Counter()
         for profile in self.profiles(refused):
             for sample in profile["samples"]:
@@ -141,7 +141,7 @@ class Receiver:
 
 @pytest.fixture
 def nobody():
-    """The URL of a port of our own that refuses connections."""
+    """The URL of a port that refuses connections. It stays bound, so that no other process can take it."""
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
@@ -166,7 +166,7 @@ def receiver(new_receiver):
 
 
 def certify(directory, name, address="127.0.0.1"):
-    """Makes an authority, and a server's certificate and key that it vouches for. Returns both files."""
+    """Returns two files: a new CA's certificate, and a server's key with a certificate that this CA has signed."""
     authority, key, server = (directory / f"{name}-{part}.pem" for part in ("ca", "ca-key", "server"))
     request = [tool("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
     run(*request, "-subj", f"/CN={name}", "-keyout", key, "-out", authority)

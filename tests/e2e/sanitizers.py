@@ -16,21 +16,21 @@ import pytest
 from support import KRAIT
 
 ARE_ON = KRAIT.exists() and b"SANITIZER_LOG" in KRAIT.read_bytes()
-# What a test that makes its own environment must pass on. A sanitized program does not start without it.
+# A test that makes its own environment must pass these on, since a sanitized program does not start without them.
 VARIABLES = {}
 SECONDS_TO_EXIT = 15
 
 if ARE_ON:
     REPORTS = Path(tempfile.mkdtemp(prefix="krait-reports-"))
     atexit.register(shutil.rmtree, REPORTS)
-    # Not sticky: krait runs as several users, and in pid namespaces several have one pid, and so one log.
+    # The directory is not sticky. krait runs as several users, who in pid namespaces can share a pid and so a log.
     REPORTS.chmod(0o777)
     VARIABLES = {"SANITIZER_LOG": str(REPORTS / "report"), "G_SLICE": "always-malloc"}
     os.environ.update(VARIABLES)
 
 
 def rule_out(reason):
-    """Marks a test that cannot hold under sanitizers by its nature."""
+    """Skips a test under sanitizers, because they change what it measures."""
     return pytest.mark.skipif(ARE_ON, reason=f"under sanitizers, {reason}")
 
 
@@ -66,6 +66,6 @@ def fail_on_reports():
         pytest.fail(reports, pytrace=False)
 
 
-# Each is set up before the other fixtures of its scope, and so sees what their ends cause.
+# Each is set up before the other fixtures of its scope, so it also sees the reports from their teardown.
 no_reports_in_test = pytest.fixture(fail_on_reports, autouse=True, name="no_reports_in_test")
 no_reports_in_run = pytest.fixture(fail_on_reports, autouse=True, name="no_reports_in_run", scope="session")

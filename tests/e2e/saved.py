@@ -29,8 +29,14 @@ def pprof(samples, types=CPU, period=10**7, period_type=None, start=THREE_O_CLOC
     def text(string):
         return strings.setdefault(string, len(strings))
 
-    def location(place):
-        key = ((place, "app.py", 1),) if isinstance(place, str) else place if isinstance(place, int) else tuple(place)
+    def location(frame_or_address):
+        key = (
+            ((frame_or_address, "app.py", 1),)
+            if isinstance(frame_or_address, str)
+            else frame_or_address
+            if isinstance(frame_or_address, int)
+            else tuple(frame_or_address)
+        )
         return locations.setdefault(key, 2**40 + 7 * len(locations))
 
     def line(name, file, number):
@@ -42,7 +48,9 @@ def pprof(samples, types=CPU, period=10**7, period_type=None, start=THREE_O_CLOC
     fields = [(1, value_type(pair)) for pair in types]
     for stack, values, *labels in samples:
         pairs = labels[0].items() if labels else ()
-        parts = [(1, location(place)) for place in reversed(stack)] + [(2, value) for value in values]
+        parts = [(1, location(frame_or_address)) for frame_or_address in reversed(stack)] + [
+            (2, value) for value in values
+        ]
         parts += [(3, message((1, text(key)), (3, v) if isinstance(v, int) else (2, text(v)))) for key, v in pairs]
         fields.append((2, message(*parts)))
     if mapping:
@@ -56,7 +64,7 @@ def pprof(samples, types=CPU, period=10**7, period_type=None, start=THREE_O_CLOC
 
 
 def cpu(counts, labels=None, hz=100, **options):
-    """From {"outer;inner": samples}."""
+    """Returns a pprof profile of CPU time. `counts` is like {"outer;inner": samples}."""
     period = SECOND // hz
     samples = [(stack.split(";"), [count, count * period], labels or {}) for stack, count in counts.items()]
     return pprof(samples, period=period, **options)
@@ -71,7 +79,7 @@ def window(directory, second, counts, labels=None, **options):
 
 
 def counts_of(folded):
-    """As cpu() takes them."""
+    """Returns the counts of folded text, in the form that cpu() takes."""
     counts = collections.Counter()
     for line in folded.splitlines():
         stack, _, count = line.replace(" (app.py:1)", "").rpartition(" ")

@@ -1,4 +1,4 @@
-"""Shares the CPUs out among the tests that run at the same time."""
+"""Keeps other work away from the tests that need the CPUs to themselves."""
 
 import contextlib
 import fcntl
@@ -18,13 +18,13 @@ def signal_background(number):
 
 @pytest.fixture(autouse=True)
 def exclusive_if_marked(request, tmp_path_factory):
-    """A test that is marked `alone` waits for the others to end, and they for it."""
+    """A readers-writer lock: a test that is marked `alone` takes it exclusively, and all others share it."""
     if WORKERS == 1:
         yield
         return
     directory = tmp_path_factory.getbasetemp().parent
     with open(directory / "running.lock", "w") as running:
-        # Without the queue, a stream of other tests could keep it waiting for ever.
+        # Without the second lock, a stream of other tests could starve the exclusive one.
         with open(directory / "queue.lock", "w") as queue:
             fcntl.flock(queue, fcntl.LOCK_EX)
             fcntl.flock(running, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)

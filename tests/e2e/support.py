@@ -32,7 +32,7 @@ def tool(name):
 
 
 def run(*command, **options):
-    """Runs a helper that must succeed, and returns its output."""
+    """Runs a program that must succeed, and returns its output."""
     result = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=TIMEOUT, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
@@ -87,7 +87,7 @@ def every(conditions):
 
 
 def wait_until_asleep(pid, *tids):
-    """Waits until these threads, or all of the process's, sleep and have not run between two looks at them."""
+    """Waits until these threads, or all of the process's, are asleep and have not run for 20 ms."""
 
     def look():
         tasks = [Path(f"/proc/{pid}/task/{tid}") for tid in tids or os.listdir(f"/proc/{pid}/task")]

@@ -1,4 +1,4 @@
-"""A shell in a tmux server of the test's own."""
+"""Runs `krait top` in a real terminal: a shell in a private tmux server."""
 
 import re
 import shlex
@@ -64,7 +64,7 @@ class Terminal:
         return self.tmux("capture-pane", "-p")
 
     def wait_until(self, condition):
-        """Returns the first screen of which that is true."""
+        """Returns the first screen's text that meets the condition."""
         return wait_until(lambda: condition(text := self.text()) and text, self.text)
 
     def wait_for(self, pattern):

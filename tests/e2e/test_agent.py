@@ -70,10 +70,10 @@ def test_a_command_passes_on_its_status(harness):
 
 @pytest.fixture
 def enter_cgroup(harness):
-    """Makes a cgroup in the hierarchy that systemd would use, and returns the words that run a command in it."""
+    """Makes a cgroup in the hierarchy that systemd would use, and returns the command prefix that enters it."""
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    places = [m[1] for m in mounts if "name=systemd" in m[3]] or [m[1] for m in mounts if m[2] == "cgroup2"]
-    top = Path(places[0] if places else unavailable("cgroups")) / f"krait-test-{uuid.uuid4()}"
+    hierarchies = [m[1] for m in mounts if "name=systemd" in m[3]] or [m[1] for m in mounts if m[2] == "cgroup2"]
+    top = Path(hierarchies[0] if hierarchies else unavailable("cgroups")) / f"krait-test-{uuid.uuid4()}"
 
     def enter(path):
         (top / path).mkdir(parents=True)

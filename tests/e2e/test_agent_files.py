@@ -1,4 +1,4 @@
-"""An agent that runs for long lets go of the files that are no longer in use."""
+"""A long-running agent releases the files that are no longer in use."""
 
 import contextlib
 import os
@@ -26,7 +26,7 @@ def sweeping_every(milliseconds):
 EAGER = sweeping_every(0)
 
 
-def order(workload, path, *actions):
+def command(workload, path, *actions):
     for action in actions:
         workload.stdin.write(f"{action} {path}\n")
         workload.stdin.flush()
@@ -48,7 +48,7 @@ def whole_stacks(directory):
 
 def spin_until_named(workload, path, directory):
     before = whole_stacks(directory)
-    wait_until(lambda: order(workload, path, "spin") or whole_stacks(directory) > before)
+    wait_until(lambda: command(workload, path, "spin") or whole_stacks(directory) > before)
 
 
 @sanitizers.rule_out("freed memory is held back")
@@ -59,7 +59,7 @@ def test_the_names_of_an_idle_file_are_freed(harness, python):
     workload = harness.ready(python, WORKLOADS / "plugins.py")
     agent = Agent(harness, "--dir", directory, "-p", workload.pid, **EAGER)
     memory = agent.wait_for("windows", 1)["resident_memory_bytes"]
-    order(workload, library, "load")
+    command(workload, library, "load")
     spin_until_named(workload, library, directory)
     assert agent.wait_for_more("store_windows_written", 5)["resident_memory_bytes"] < memory + NAME_BYTES / 2
     agent.stop()
@@ -74,10 +74,10 @@ def test_of_small_idle_files_only_a_cython_module_is_not_read_again(harness, pyt
     workload = harness.ready(python, "-c", source, env={"PYTHONPATH": f"{harness.directory}:{WORKLOADS}"})
     # Small files are closed after a tenth of that.
     agent = Agent(harness, "--dir", directory, "-p", workload.pid, **sweeping_every(20000))
-    order(workload, "", "used")
+    command(workload, "", "used")
     agent.wait_for_more("store_windows_written", 30)
     watches = Watch(plain, IN_ACCESS), Watch(module, IN_ACCESS)
-    order(workload, "", "used")
+    command(workload, "", "used")
     agent.stop()
     assert [watch.saw_it() for watch in watches] == [True, False]
 
@@ -86,7 +86,7 @@ def test_a_file_is_held_while_it_is_mapped_and_no_longer(harness, python):
     directory, library = harness.directory / "windows", libraries.build(harness)
     workload = harness.ready(python, WORKLOADS / "plugins.py")
     agent = Agent(harness, "--dir", directory, "-p", workload.pid, **EAGER)
-    order(workload, library, "load")
+    command(workload, library, "load")
     spin_until_named(workload, library, directory)
     library.unlink()
     idle = agent.wait_for_more("store_windows_written", 5)
@@ -95,7 +95,7 @@ def test_a_file_is_held_while_it_is_mapped_and_no_longer(harness, python):
     before = agent.wait_for_more("windows", 1)
     assert holds(agent, library) and before["native_files"] == idle["native_files"]
 
-    order(workload, library, "unload")
+    command(workload, library, "unload")
     wait_until(lambda: not holds(agent, library))
     assert agent.wait_for_more("windows", 2)["unwind_table_bytes"] < before["unwind_table_bytes"]
     agent.stop()
@@ -109,8 +109,8 @@ def test_an_idle_file_is_held_whichever_process_maps_it(harness, python):
     }
     agent = Agent(harness, "--dir", directory, *(f"-p{each.pid}" for each in workloads.values()), **EAGER)
     for path, workload in workloads.items():
-        order(workload, path, "load")
-        wait_until(lambda workload=workload, path=path: order(workload, path, "spin") or holds(agent, path))
+        command(workload, path, "load")
+        wait_until(lambda workload=workload, path=path: command(workload, path, "spin") or holds(agent, path))
     agent.wait_for_more("windows", 5)
     assert all(holds(agent, path) for path in workloads)
     agent.stop()
@@ -121,16 +121,16 @@ def test_a_file_that_found_no_room_gets_that_of_one_released(harness, python):
     fillers = [shutil.copy(library, harness.directory / f"filler{i}.so") for i in range(32)]
     workload = harness.ready(python, WORKLOADS / "plugins.py")
     for filler in fillers:
-        order(workload, filler, "load")
+        command(workload, filler, "load")
     # A quarter of the descriptors is the room for files.
     wrapper = ["prlimit", "--nofile=128"]
     agent = Agent(harness, "--dir", directory, "-p", workload.pid, **EAGER, wrapper=wrapper)
-    order(workload, library, "load", "spin")
+    command(workload, library, "load", "spin")
     dropped = agent.wait_for("native_files_dropped", 1)["native_files_dropped"]
     assert not holds(agent, library)
 
     for filler in fillers:
-        order(workload, filler, "unload")
+        command(workload, filler, "unload")
     spin_until_named(workload, library, directory)
     assert agent.metrics()["native_files_dropped"] >= dropped
     agent.stop()

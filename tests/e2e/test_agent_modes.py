@@ -18,7 +18,7 @@ def total_of(receiver):
 
 
 @pytest.mark.parametrize(("mode", "measure"), [("off-cpu", "off_cpu"), ("wall", "wall")])
-def test_every_way_out_has_the_same_time(harness, python, new_receiver, mode, measure):
+def test_every_output_has_the_same_time(harness, python, new_receiver, mode, measure):
     directory, pyroscope, otlp = harness.directory / "windows", new_receiver(), new_receiver()
     directory.mkdir()
     of_cpu = windows.write(directory, time.time_ns() - 60 * windows.SECOND, [windows.Sample(("old",), 5, {})])

@@ -30,11 +30,11 @@ def visit(chromium):
     context.set_default_timeout(PATIENCE_MS)
     expect.set_options(timeout=PATIENCE_MS)
 
-    def open_at(agent, place="", with_token=True, may_fail=False):
+    def open_at(agent, fragment="", with_token=True, may_fail=False):
         page = context.new_page()
         excused.extend(["console: Failed to load resource"] * may_fail)
         watch(page, problems, lambda url: url.removeprefix("blob:").startswith(agent.url))
-        page.goto(agent.url + (f"?token={agent.token}" if with_token else "") + place)
+        page.goto(agent.url + (f"?token={agent.token}" if with_token else "") + fragment)
         return page
 
     yield open_at
@@ -155,9 +155,9 @@ def test_wall_time_is_in_threads(harness, python, visit):
     expect(page.frame_locator("#graph").locator("#status")).to_contain_text("all")
 
 
-@pytest.mark.parametrize("place", [VIEW, "#last=6h"], ids=["fixed", "live"])
-def test_a_choice_made_while_the_agent_is_down_is_shown_when_it_is_back(harness, agent, visit, place):
-    page = visit(agent, place, may_fail=True)
+@pytest.mark.parametrize("fragment", [VIEW, "#last=6h"], ids=["fixed", "live"])
+def test_a_choice_made_while_the_agent_is_down_is_shown_when_it_is_back(harness, agent, visit, fragment):
+    page = visit(agent, fragment, may_fail=True)
     check_graph(page, 560)
     agent.stop()
     page.locator("#service").select_option("mail")

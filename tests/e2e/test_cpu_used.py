@@ -74,7 +74,7 @@ truth.burn(0.2)
 
 
 def test_the_agent_does_not_take_threads_that_sleep_after_a_tick_for_stolen_time(harness, python):
-    """What a thread uses after its last tick is counted only when somebody looks."""
+    """The CPU time that a thread uses after its last tick is counted only when krait iterates over the tasks."""
     source = """
 import threading, time, truth
 truth.wait_for_go()

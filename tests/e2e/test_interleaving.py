@@ -10,8 +10,8 @@ from pythons import find, on
 from support import WORKLOADS, run, tool, unavailable
 
 
-def rarely_run_part(python):
-    """Of the eval loop, as offsets from the start of the loop itself."""
+def cold_part(python):
+    """Returns the range of the eval loop's `.cold` part, as offsets from the start of the loop itself."""
     found = re.findall(r"^(\w+) (\w+) . _PyEval_EvalFrameDefault(\.cold)?$", run(tool("nm"), "-S", python), re.M)
     parts = {ending: (int(start, 16), int(size, 16)) for start, size, ending in found}
     start, size = parts.get(".cold") or unavailable(f"a Python {python.name} with a split eval loop")
@@ -21,7 +21,7 @@ def rarely_run_part(python):
 @on("3.8", "3.10", "3.11", "3.14")
 @pytest.mark.parametrize("stripped", [False, True], ids=["", "stripped"])
 def test_a_call_from_the_part_of_the_eval_loop_that_was_split_off(harness, python, stripped):
-    part = rarely_run_part(python)
+    part = cold_part(python)
     program = shutil.copy(python.path, harness.directory)
     if stripped:
         run(tool("strip"), program)

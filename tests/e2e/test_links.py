@@ -17,7 +17,7 @@ REFUSAL = "the path has a symbolic link that belongs to another user"
 
 @pytest.fixture
 def place(harness):
-    """Where the links lead."""
+    """The directory to which the links lead, and in which krait must not write."""
     (harness.directory / "in.folded").write_text("main;work 3\n")
     (harness.directory / "place" / "inner").mkdir(parents=True)
     return harness.directory / "place"

@@ -29,7 +29,7 @@ def becomes(harness, *command, **popen):
 
 
 def beside_a_neighbour(harness, odd, *options, neighbours_library=(), **popen):
-    """Records both. The neighbour runs from before the other's go until after its end, and is checked here."""
+    """Records `odd` and a sound process that is busy for all that time, and checks that the sound one lost nothing."""
     neighbour = harness.ready(find(SYSTEM), WORKLOADS / "steady.py", *neighbours_library)
     recording = harness.attach("-p", neighbour.pid, "-p", odd.pid, "-F", 999, *options, **popen)
     neighbour.go()
@@ -137,7 +137,7 @@ def test_files_that_are_slow_to_examine(harness):
     for table in ".dynstr", ".strtab":
         libraries.inflate(library, table, 60 << 20)
     preload = "LD_PRELOAD=" + ":".join(map(str, copies(library, 20).iterdir()))
-    # By the clock, as the rate limit is: on a fast machine, a fixed amount of work ends before that is used up.
+    # The loop goes by the clock, as the rate limit does. On a fast machine, fixed work would end before the limit.
     loop = "end=$((${EPOCHREALTIME/[.,]} + 1500000)); while ((${EPOCHREALTIME/[.,]} < end)); do :; done"
     profile = beside_a_neighbour(harness, becomes(harness, shutil.which("env"), preload, "bash", "-c", loop))
     assert profile.stats["files_postponed"] > 0
@@ -217,7 +217,7 @@ def as_device(path):
 
 
 def as_file_of_the_kernel(path):
-    """Reading some takes away what was read."""
+    """Reading some of the kernel's files consumes their content, so krait must not open any."""
     path.unlink()
     path.symlink_to(f"/proc/{os.getpid()}/oom_score")
 

@@ -1,4 +1,4 @@
-"""Odd names reach each way out as the same harmless text, with krait in the C locale.
+"""Odd names reach every output as the same sanitized text, with krait in the C locale.
 
 test_names.py and test_formats.py have the folded, table, pprof and HTML files, and test_top.py the live view.
 """

@@ -25,7 +25,7 @@ NUMBERS = {name: int(number) for name, number in re.findall(r"#define CAP_(\w+)\
 READING = {"SYS_PTRACE", "DAC_READ_SEARCH", "CHECKPOINT_RESTORE"}
 FILES = {"DAC_OVERRIDE", "CHOWN", "FOWNER"}
 # These two depend on the host. tests/guest has each of their cases.
-CLOCKS = {"SYS_ADMIN" if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2 else "PERFMON"}
+PERF_EVENTS = {"SYS_ADMIN" if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2 else "PERFMON"}
 HAS_UPROBE_LINKS = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 10)
 UPROBES = set() if HAS_UPROBE_LINKS else {"SYS_ADMIN", "PERFMON", "BPF"}
 
@@ -62,14 +62,14 @@ def idle(harness, python):
 @pytest.mark.parametrize(
     ("words", "kept"),
     [
-        ("record -o -", CLOCKS),
-        ("record", CLOCKS | FILES),
-        ("record -o - --stats s.json --mode wall", CLOCKS | FILES),
+        ("record -o -", PERF_EVENTS),
+        ("record", PERF_EVENTS | FILES),
+        ("record -o - --stats s.json --mode wall", PERF_EVENTS | FILES),
         ("record -o /dev/null -f text --mode off-cpu", set()),
-        ("record -o - --cython-events", CLOCKS | UPROBES),
-        ("trace", CLOCKS | UPROBES),
-        ("trace --arm", CLOCKS | UPROBES | {"DAC_OVERRIDE"}),
-        ("top --plain -i 100ms", CLOCKS),
+        ("record -o - --cython-events", PERF_EVENTS | UPROBES),
+        ("trace", PERF_EVENTS | UPROBES),
+        ("trace --arm", PERF_EVENTS | UPROBES | {"DAC_OVERRIDE"}),
+        ("top --plain -i 100ms", PERF_EVENTS),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -81,24 +81,24 @@ def test_what_every_thread_keeps(harness, idle, words, kept):
 @pytest.mark.parametrize(("options", "kept"), [([], set()), (["--dir", "windows"], FILES)])
 def test_what_the_agent_keeps(harness, idle, nobody, options, kept):
     agent = Agent(harness, "-p", idle.pid, "--otlp", nobody, *options, env=NO_PROXY)
-    assert_keeps(agent.child.pid, READING | CLOCKS | kept, threads=4)
+    assert_keeps(agent.child.pid, READING | PERF_EVENTS | kept, threads=4)
 
 
 def test_what_the_screen_of_top_keeps(harness, idle):
     terminal = Terminal(harness)
     terminal.top("-p", idle.pid)
     terminal.wait_for("SERVICE")
-    assert_keeps(terminal.krait_pid(), READING | CLOCKS | FILES, threads=3)
+    assert_keeps(terminal.krait_pid(), READING | PERF_EVENTS | FILES, threads=3)
 
 
 @pytest.mark.parametrize(("output", "kept"), [("-", set()), ("stacks.txt", FILES)])
 def test_what_dump_keeps(harness, output, kept):
     krait = begin(harness, "dump", "-d1m", "-o", output, "--", "sh", "-c", "echo begun; cat", until="begun")
-    assert_keeps(krait.pid, READING | CLOCKS | kept | {"KILL"}, threads=2)
+    assert_keeps(krait.pid, READING | PERF_EVENTS | kept | {"KILL"}, threads=2)
 
 
 def test_what_ps_and_report_keep(harness, idle):
-    """Each is looked at when it has ended, and is not yet waited for."""
+    """Both commands are short, so their capabilities are read while they are zombies."""
     (harness.directory / "in.folded").write_text("main 1\n")
     for words, kept in [(["ps", "-p", idle.pid], READING), (["report", "in.folded"], READING | FILES)]:
         krait = harness.start(KRAIT, *words, stderr=subprocess.STDOUT)
@@ -107,10 +107,10 @@ def test_what_ps_and_report_keep(harness, idle):
 
 
 def test_a_service_gives_up_its_ambient_capabilities_and_keeps_its_low_port(harness):
-    given = READING | CLOCKS | {"BPF", "PERFMON", "NET_BIND_SERVICE"}
+    given = READING | PERF_EVENTS | {"BPF", "PERFMON", "NET_BIND_SERVICE"}
     own_network = ["unshare", "--net", *only(given, "inh-caps", "ambient-caps"), *AS_STRANGER[1:]]
     agent = Agent(harness, "--listen", "0.0.0.0:80", *IDLE, wrapper=own_network, defaults=False)
-    assert_keeps(agent.child.pid, READING | CLOCKS, bounding=given, threads=3)
+    assert_keeps(agent.child.pid, READING | PERF_EVENTS, bounding=given, threads=3)
     assert re.search(r"00000000:0050 \S+ 0A ", Path(f"/proc/{agent.child.pid}/net/tcp").read_text())
 
 
@@ -129,7 +129,7 @@ def test_the_capability_that_fuse_was_set_to_admit_is_kept(harness, idle):
         f'mount -t tmpfs none /sys/module; mkdir -p {directory}; echo Y >{directory}/allow_sys_admin_access; exec "$@"'
     )
     krait = begin(harness, "record", "-o-", "-p", idle.pid, wrapper=["unshare", "--mount", "sh", "-ec", script, "sh"])
-    assert_keeps(krait.pid, READING | CLOCKS | {"SYS_ADMIN"})
+    assert_keeps(krait.pid, READING | PERF_EVENTS | {"SYS_ADMIN"})
 
 
 def test_without_ptrace_a_command_with_the_same_capabilities_is_still_read(harness, python):

@@ -8,10 +8,9 @@ import subprocess
 import time
 
 import pytest
-from agents import wait_until
 from pushers import Pusher, losses, sample, stacks_of, total_of, wide_window, window
 from receivers import HANG, HANG_UP, PASS, Answer, both_protocols
-from support import PROBES, run, tool
+from support import PROBES, run, tool, wait_until
 
 BLOCK = 4096
 
@@ -115,7 +114,7 @@ def test_a_web_page_is_no_success(harness, receiver):
     ],
     ids=["connect", "status", "endless"],
 )
-def test_what_a_server_says_is_shown_once_and_harmless(harness, receiver, protocol, media_type, body):
+def test_what_a_server_says_is_shown_once_and_sanitized(harness, receiver, protocol, media_type, body):
     receiver.always(Answer(400, body.encode(), {"Content-Type": media_type}))
     pusher = Pusher(harness, protocol, receiver.url).submit(*small_windows(10))
     assert losses(pusher.drain()) == {"rejected": 55}

@@ -140,8 +140,8 @@ def test_each_otlp_profile_has_an_id_of_its_own(harness, receiver):
 
 @both_protocols
 def test_the_gil_and_the_state_of_a_thread_make_no_series(harness, receiver, protocol):
-    moments = [{}, {"gil": "held"}, {"state": "disk"}]
-    Pusher(harness, protocol, receiver.url).submit(window([sample("work", **each) for each in moments])).drain()
+    labels = [{}, {"gil": "held"}, {"state": "disk"}]
+    Pusher(harness, protocol, receiver.url).submit(window([sample("work", **each) for each in labels])).drain()
     (profile,) = receiver.profiles()
     assert not profile["labels"].keys() & {"gil", "state"}
-    assert [each["labels"] for each in profile["samples"]] == (moments if protocol == "otlp" else [{}])
+    assert [each["labels"] for each in profile["samples"]] == (labels if protocol == "otlp" else [{}])

@@ -89,7 +89,7 @@ def in_own_root(harness):
 
 @pytest.mark.parametrize("owner", [0, NOBODY], ids=["root's", "another user's"])
 def test_a_debug_file_by_build_id_inside_the_targets_root(harness, python, owner):
-    """Any user can have such a root, and the names from it would serve everybody who maps the library."""
+    """Any user can make such a root, and krait would use its names for every process that maps the library."""
     library = libraries.build(harness, "-g", "-Wl,--build-id")
     identity, start = build_id(library), address_of(library, "hidden_work")
     debug_file = harness.directory / f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug"

@@ -43,7 +43,7 @@ def record_source(harness, python, count, source, **options):
     return record_until_told(harness, count, python, "-c", f"{PRELUDE}{source}\nsys.stdin.read()", **options)
 
 
-def record_every_make(harness, *command, **popen):
+def record_every_kind(harness, *command, **popen):
     profile = record_until_told(harness, 17, *command, WORKLOADS / "thread_names.py", **popen)
     expected = {key: told["name"] for key, told in profile.truth.items()}
     expected |= {"unknown": r"t\xff\x3b\x1b[m\x0a"}
@@ -53,8 +53,8 @@ def record_every_make(harness, *command, **popen):
 
 
 @on_all
-def test_threads_of_every_make(harness, python):
-    profile, expected = record_every_make(harness, python)
+def test_threads_of_every_kind(harness, python):
+    profile, expected = record_every_kind(harness, python)
     names = names_in(profile)
     assert {key: names[told["tid"]] for key, told in profile.truth.items()} == {k: {v} for k, v in expected.items()}
 
@@ -64,7 +64,7 @@ def test_a_stripped_interpreter_in_a_pid_namespace_of_its_own(harness, python):
     program = shutil.copy(python.path, harness.directory)
     run(tool("strip"), program)
     env = {"PYTHONHOME": str(python.prefix)}
-    profile, expected = record_every_make(harness, "unshare", "--pid", "--fork", program, env=env)
+    profile, expected = record_every_kind(harness, "unshare", "--pid", "--fork", program, env=env)
     names = names_in(profile).values()
     assert {len(each) for each in names} == {1}
     assert set().union(*names) == set(expected.values())

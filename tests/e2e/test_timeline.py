@@ -47,7 +47,7 @@ def speedscope_slices(directory, speedscope):
 
 
 def trace_slices(directory):
-    """Likewise, by tid, in nanoseconds."""
+    """Returns the slices of the Chrome trace like speedscope_slices(), by tid and in nanoseconds."""
     tracks = collections.defaultdict(list)
     for event in json.loads((directory / "p.trace.json").read_text())["traceEvents"]:
         if event["ph"] == "X":

@@ -7,10 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from agents import wait_until
 from harness import only_child
 from pythons import find, on
-from support import WORKLOADS, compile_c
+from support import WORKLOADS, compile_c, wait_until
 from traces import SCRIPT, Trace, ask, build, code_of_start, end, launch, on_traceable, serve, wait_for
 
 on_armable = on("3.14", "3.14t", "3.15")
@@ -25,7 +24,7 @@ SIX_TOOLS = "[sys.monitoring.use_tool_id(tool, 'other') for tool in range(6)]"
 
 
 def has_breakpoints(pid):
-    """Each makes a page of the interpreter's code private."""
+    """A uprobe's breakpoint makes a page of the interpreter's code private, which shows in smaps."""
     return re.search(
         r"r-xp .*python.*\n(?:(?!Anonymous:).*\n)*Anonymous: +[1-9]", Path(f"/proc/{pid}/smaps").read_text()
     )

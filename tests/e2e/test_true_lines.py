@@ -24,11 +24,11 @@ def test_a_jinja_template_shows_its_own_lines(harness, python):
         "string": ("<template>", 3),
         "script": ("script", 2),
     }
-    places = {file for file, _ in expected.values()}
-    callers = [([f for f in stack.python if f.file in places][-1], stack) for stack in profile.containing("burn")]
+    files = {file for file, _ in expected.values()}
+    callers = [([f for f in stack.python if f.file in files][-1], stack) for stack in profile.containing("burn")]
     assert {(caller.file, caller.line) for caller, _ in callers} == set(expected.values())
-    for key, place in expected.items():
-        stacks = [stack for caller, stack in callers if (caller.file, caller.line) == place]
+    for key, location in expected.items():
+        stacks = [stack for caller, stack in callers if (caller.file, caller.line) == location]
         assert profile.seconds(stacks) == profile.about_spin(key), key
 
 

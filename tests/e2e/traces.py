@@ -7,11 +7,10 @@ from collections import Counter
 
 import cythons
 import wheels
-from agents import wait_until
 from harness import parse_truth
 from profiles import Stack
 from pythons import on
-from support import KRAIT, WORKLOADS
+from support import KRAIT, WORKLOADS, wait_until
 
 VERSIONS = ("3.13", "3.14", "3.14t", "3.15")
 NEWEST_CYTHON, OLDEST_CYTHON = "3.3.2", "3.1.8"
@@ -84,7 +83,7 @@ def launch(harness, python, scenario, *options, status=0, **building):
 
 
 def ask(server, expression):
-    """Of the scenario `serves`."""
+    """Has the scenario `serves` evaluate an expression, and returns the result."""
     print(expression, file=server.stdin, flush=True)
     answer = server.stdout.readline()
     assert answer, (server.wait(), server.stderr.read())
@@ -97,7 +96,7 @@ def serve(harness, python, *options, wrapper=(), **environment):
 
 
 def end(server):
-    """It must have noticed nothing."""
+    """Ends the scenario `serves`, and checks that tracing changed neither its output nor its exit status."""
     assert server.communicate() == ("", "")
     assert server.returncode == 7
 
@@ -107,4 +106,5 @@ def wait_for(server, expression):
 
 
 def code_of_start(server):
+    """Returns the machine code of the function that fires PY_START, which shows whether it has a uprobe."""
     return ask(server, "ctypes.string_at(ctypes.pythonapi._PyMonitoring_FirePyStartEvent, 64).hex()")

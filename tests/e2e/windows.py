@@ -1,4 +1,4 @@
-"""The agent's files, read and made from docs/agent.md and pprof's field numbers alone."""
+"""Reads and writes the agent's window files without krait's code, by docs/agent.md and pprof's field numbers."""
 
 import gzip
 import time
@@ -54,7 +54,7 @@ def name_for(start):
 
 
 def write(directory, start, samples=(), agent_id=None):
-    """Writes a window of 10 s at 100 Hz, and returns its path. With an id, it has the mark of that agent."""
+    """Writes a window of 10 s at 100 Hz, and returns its path. With an id, that agent takes the file for its own."""
     strings, ids = {"": 0}, {}
 
     def text(value):

@@ -43,5 +43,5 @@ def field(tag, value):
 
 
 def message(*fields):
-    """From (field number, int or bytes) pairs."""
+    """Encodes a message from pairs of a field number and an int or bytes."""
     return b"".join(field(*pair) for pair in fields)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import kernels
 import machine
-from needs import Unavailable, program
+from prerequisites import Unavailable, program
 
 LIMIT_SECONDS = 900
 PASSED = "the command has passed"

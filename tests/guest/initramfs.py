@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import kernels
-from needs import CACHE, KRAIT, Unavailable, program
+from prerequisites import CACHE, KRAIT, Unavailable, program
 
 INSIDE = Path(__file__).resolve().parent / "inside"
 
@@ -59,7 +59,7 @@ class Tree:
             for path in source.iterdir():
                 self.add(Path(guest, path.name), path)
             return
-        # With the modification time, or Python would compile its library again.
+        # The copy keeps the modification time, since Python would otherwise compile its library again.
         shutil.copy2(source, self.place(guest))
         for library in libraries_of(source):
             if not self.place(library).exists():
@@ -75,7 +75,7 @@ class Tree:
                 self.add(path, path)
 
     def add_python(self, name: str, python: Path) -> None:
-        """At its path on the host, from which it finds its standard library and its shared libraries."""
+        """Adds an interpreter at its path on the host, since it finds its libraries relative to that."""
         python = python.resolve()
         question = "import sysconfig; print(sysconfig.get_path('stdlib'))"
         self.add(python, python)

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from needs import CACHE, Unavailable, program
+from prerequisites import CACHE, Unavailable, program
 
 METAPACKAGES = {
     "6.1": "linux-image-cloud-amd64",
@@ -46,7 +46,7 @@ def fetch(package: str) -> None:
 
 
 def modules(directory: Path) -> dict[str, bytes]:
-    """Those that were kept beside a kernel's image."""
+    """Returns the content of each kernel module that was kept beside a kernel's image."""
     return {
         module: lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
         for module in MODULES

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from needs import program
+from prerequisites import program
 
 KERNEL_TROUBLE = re.compile(r"Kernel panic|\bBUG: |\bOops\b|WARNING: CPU|general protection fault")
 

@@ -15,11 +15,11 @@ import initramfs
 import kernels
 import machine
 from machine import Result
-from needs import KRAIT, Unavailable
+from prerequisites import KRAIT, Unavailable
 
 
 @dataclass
-class Tally:
+class Totals:
     passed: int = 0
     failed: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -33,7 +33,7 @@ class Tally:
             if rest:
                 print(textwrap.indent(rest.rstrip(), " " * 8), flush=True)
 
-    def lack(self, series: str, reason: str) -> None:
+    def unavailable(self, series: str, reason: str) -> None:
         if os.environ.get("CI"):
             self.add(series, Result("required under CI", False, reason))
         else:
@@ -58,9 +58,9 @@ def main() -> int:
     arguments = parse_arguments()
     if not KRAIT.is_file():
         sys.exit(f"{KRAIT} is missing: run `make`, or set KRAIT")
-    tally = Tally()
+    totals = Totals()
     for python in initramfs.missing_pythons():
-        tally.lack("", f"{python} is missing")
+        totals.unavailable("", f"{python} is missing")
     with tempfile.TemporaryDirectory() as directory:
         archive = Path(directory) / "initramfs"
         images = {}
@@ -69,23 +69,23 @@ def main() -> int:
                 machine.emulator()
                 images[series] = kernels.image(series)
             except Unavailable as reason:
-                tally.lack(series, str(reason))
+                totals.unavailable(series, str(reason))
         try:
             if images:
                 initramfs.build(archive, images.values())
         except Unavailable as reason:
-            tally.lack("", str(reason))
+            totals.unavailable("", str(reason))
             images.clear()
 
         def boot(series: str) -> None:
             for result in machine.run(images[series], archive, arguments.selection, arguments.limit):
-                tally.add(series, result)
+                totals.add(series, result)
 
         # A guest keeps about one CPU busy, and loses ticks if it has to share that.
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             list(pool.map(boot, images))
-    print(f"{tally.passed} passed, {tally.failed} failed")
-    return 1 if tally.failed else 0
+    print(f"{totals.passed} passed, {totals.failed} failed")
+    return 1 if totals.failed else 0
 
 
 if __name__ == "__main__":

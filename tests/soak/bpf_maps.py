@@ -31,7 +31,7 @@ def bpf(command: int, layout: str, *fields: int) -> int:
 
 
 def count_keys(fd: int, key_bytes: int) -> int:
-    """A set, since the kernel starts over when the last key has been deleted meanwhile."""
+    """Counts distinct keys, since the kernel starts over if the previous key has been deleted meanwhile."""
     keys: set[bytes] = set()
     key = ctypes.create_string_buffer(key_bytes)
     try:
@@ -53,7 +53,7 @@ def ids_held_by(pid: int) -> list[int]:
 
 
 def entries(ids: list[int]) -> dict[str, int]:
-    """By the map's name."""
+    """Returns the number of entries of each map, by the map's name."""
     counts = {}
     for map_id in ids:
         fd = bpf(GET_FD_BY_ID, "I", map_id)

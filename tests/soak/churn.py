@@ -42,7 +42,7 @@ def burn_in_library(name: str) -> None:
 
 
 def burn_in_libm() -> None:
-    """Otherwise it is in a stack only by chance, and its 3 MiB of DWARF come and go."""
+    """Keeps libm in use. Otherwise it is sampled only by chance, and its 3 MiB of DWARF make the memory vary."""
     for _ in range(100_000):
         math.sin(1e22)
 

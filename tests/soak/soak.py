@@ -13,19 +13,19 @@ import tempfile
 import time
 from pathlib import Path
 
+import checks
 import usage
-import verdicts
-from subject import Agent
+from agent_process import Agent
 
 HERE = Path(__file__).resolve().parent
 PYTHONS = Path(os.environ.get("KRAIT_CACHE", "/var/cache/krait")) / "pythons"
 VERSIONS = "3.9", "3.11", "3.13", "3.14t"
-WITNESS_VERSION = "3.13"
+REFERENCE_VERSION = "3.13"
 
-# A shorter run has shorter windows and sweeps than the agent's own, and so as many of them.
+# A shorter run shortens the agent's windows and its interval for releasing files, so that it has as many of each.
 FULL_MINUTES = 30
 WINDOWS, READINGS = 180, 60
-# What krait must have seen. Caches are level only once they are full, so only the processes go by the time.
+# krait must have seen this many. A cache levels off only once it is full, so a shorter run has only fewer processes.
 PROCESSES_IN_FULL_RUN, CODES, FILES = 20_000, 1_000_000, 30_000
 SURPLUS = 1.4  # since a brief thing can fall between two ticks
 
@@ -38,8 +38,8 @@ def prepare(directory: Path) -> None:
     """The workloads run from copies, so that each script's directory is their import root."""
     for name in "churn.py", "job.py", "plugins.py":
         shutil.copy(HERE / name, directory)
-    for name in verdicts.WITNESSES:
-        shutil.copy(HERE / "witness.py", directory / f"{name}.py")
+    for name in checks.REFERENCES:
+        shutil.copy(HERE / "reference.py", directory / f"{name}.py")
     for output in ["plugin"], ["plugin.so", "-shared", "-fPIC"]:
         subprocess.run(["cc", "-O1", "-fno-inline", HERE / "plugin.c", "-o", *output], cwd=directory, check=True)
 
@@ -51,8 +51,8 @@ def output_of(process: subprocess.Popen[bytes]) -> bytes:
     return output
 
 
-def witness(agent: Agent, name: str) -> verdicts.Truth:
-    truth: verdicts.Truth = json.loads(output_of(agent.start_inside(python(WITNESS_VERSION), f"{name}.py", name)))
+def reference(agent: Agent, name: str) -> checks.Truth:
+    truth: checks.Truth = json.loads(output_of(agent.start_inside(python(REFERENCE_VERSION), f"{name}.py", name)))
     return truth
 
 
@@ -65,7 +65,7 @@ def watch_churn(agent: Agent, seconds: float, processes: int) -> list[dict[str, 
     for number in range(1, READINGS + 1):
         agent.pause(max(began + (number - 0.5) / READINGS * seconds - time.monotonic(), 0))
         readings.append(agent.levels())
-        if number % (READINGS // verdicts.PARTS) == 0:
+        if number % (READINGS // checks.PARTS) == 0:
             levels = "; ".join(f"{name} {level:,}" for name, level in readings[-1].items() if level)
             print(f"{time.monotonic() - began:.0f} s: {levels}", file=sys.stderr)
     for churn in churns:
@@ -74,29 +74,29 @@ def watch_churn(agent: Agent, seconds: float, processes: int) -> list[dict[str, 
     return readings
 
 
-def soak(directory: Path, minutes: float) -> list[verdicts.Verdict]:
+def soak(directory: Path, minutes: float) -> list[checks.Result]:
     seconds, processes = minutes * 60, round(PROCESSES_IN_FULL_RUN * minutes / FULL_MINUTES)
     prepare(directory)
-    sweep_seconds = seconds / verdicts.PARTS if minutes < FULL_MINUTES else None
+    sweep_seconds = seconds / checks.PARTS if minutes < FULL_MINUTES else None
     agent = Agent(directory, min(minutes, FULL_MINUTES) * 60 / WINDOWS, sweep_seconds)
     try:
-        first = witness(agent, "first")
+        first = reference(agent, "first")
         readings = watch_churn(agent, seconds, processes)
-        last = witness(agent, "last")
+        last = reference(agent, "last")
         own_seconds = usage.profiler_cpu_seconds(agent.pid)
         counters = agent.finish()
     finally:
         agent.kill()
     print(f"The agent used {own_seconds:.1f} s of CPU, and its BPF programs {counters['bpf_seconds']:.1f} s.")
     print(", ".join(f"{name} {value:,.0f}" for name, value in counters.items() if value))
-    seen = verdicts.Seen()
+    seen = checks.Seen()
     seen.read(agent.stacks())
     return [
-        *verdicts.levels_off(readings),
-        *verdicts.was_enough(counters, seen, processes, CODES),
-        *verdicts.ticks_add_up(counters, seen),
-        *verdicts.is_profiled_well("first", first, seen.witnesses["first"]),
-        *verdicts.is_profiled_well("last", last, seen.witnesses["last"]),
+        *checks.levels_off(readings),
+        *checks.was_enough(counters, seen, processes, CODES),
+        *checks.ticks_add_up(counters, seen),
+        *checks.is_profiled_well("first", first, seen.references["first"]),
+        *checks.is_profiled_well("last", last, seen.references["last"]),
     ]
 
 

@@ -1,4 +1,4 @@
-"""usage: real_world.py PACKAGE. Does for a while what that package is used for."""
+"""usage: real_world.py PACKAGE. Runs a typical job of that package for 0.6 s of CPU time."""
 
 import sys
 import time

@@ -7,7 +7,7 @@ import time
 
 from truth import burn, tell, wait_for_go
 
-# Deep enough for its samples to fill the ring within seconds, should krait be held up.
+# At this depth, the samples fill the ring within seconds if krait is held up.
 DEPTH = 100
 
 

@@ -1,4 +1,4 @@
-"""Threads of every make. Each tells its id and the name that Python gives it, and lasts until it is killed."""
+"""Threads of every kind. Each reports its id and the name that Python gives it, and lasts until it is killed."""
 
 import _thread
 import concurrent.futures

@@ -1,4 +1,4 @@
-"""Lets a workload say what it really did: each figure is a line of JSON on stdout."""
+"""Lets a workload report the ground truth that a test compares with. Each report is a line of JSON on stdout."""
 
 import json
 import os
@@ -28,6 +28,7 @@ def stack_of(frame):
 
 
 def burn(seconds):
+    """Uses that much CPU time, and returns how much it really was."""
     start = time.thread_time()
     while time.thread_time() - start < seconds:
         for _ in range(2000):

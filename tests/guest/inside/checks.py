@@ -131,7 +131,7 @@ def check_waits_are_timed_and_dumped(newest: Path) -> str:
     ]
     assert all(stack[1].startswith("<module> ") and GAP not in stack for stack, _ in reads), reads
     assert sum(us for _, us in reads) >= 1e6
-    # Not by the ticks, which fall short here.
+    # This adds up CPU time and not ticks, since ticks fall short under emulation.
     share = (profile.stats["wait_ns_written"] + profile.stats["cpu_used_ns"]) / profile.stats["duration_ns"]
     assert 0.9 <= share <= 1.05, share
     (process,) = json.loads(krait("dump", "--json", "-p", str(workload.process.pid)).stdout)["processes"]

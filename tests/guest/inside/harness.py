@@ -1,4 +1,4 @@
-"""What the checks are written with: workloads to command, and recordings to question."""
+"""Starts workloads and recordings for the checks, and parses their results."""
 
 import json
 import os

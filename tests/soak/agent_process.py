@@ -51,7 +51,7 @@ class Agent:
         )
 
     def levels(self) -> dict[str, int]:
-        """Of all that must not grow."""
+        """Returns the current level of every resource that must not grow."""
         status, ids = Path(f"/proc/{self.pid}/status").read_text(), bpf_maps.ids_held_by(self.pid)
         return {
             **{name: usage.number(status, field) for name, field in MEMORY.items()},
@@ -78,7 +78,7 @@ class Agent:
         return counters
 
     def kill(self) -> None:
-        """And with it all in its namespace."""
+        """Kills the agent, and with it every process in its pid namespace."""
         self.holder.kill()
         self.holder.wait()
 

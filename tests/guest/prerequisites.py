@@ -1,4 +1,4 @@
-"""Where the guest's parts are found on the host, and how a missing one is told from a broken one."""
+"""Finds on the host what a guest is made from. Something that is missing raises Unavailable."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""usage: witness.py NAME. Uses CPU in Python, then in a fresh library. Prints for each how much, and under what."""
+"""usage: reference.py NAME. Uses CPU in Python, then in a fresh library. Prints for each how much, and under what."""
 
 from __future__ import annotations
 
