@@ -83,8 +83,8 @@ $(BUILD)/%.o: %.c
 $(filter $(BUILD)/user/source/bpf/%,$(USER_OBJECTS)) $(PROBES:=.o): $(BUILD)/generated/krait.skel.h
 $(BUILD)/user/format/html.o: $(VIEWER)/page.html $(VIEWER)/viewer.css $(BUILD)/generated/viewer.js
 $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
-$(BUILD)/user/agent/website.o: $(wildcard user/web/agent/*)
-$(BUILD)/user/agent/website.o: EMBEDDED := -Wa,-Iuser/web/agent
+$(BUILD)/user/agent/routes.o: $(wildcard user/web/agent/*)
+$(BUILD)/user/agent/routes.o: EMBEDDED := -Wa,-Iuser/web/agent
 
 $(BUILD)/user/cython/mailbox.o: $(wildcard user/cython/arming/*.py)
 $(BUILD)/user/cython/mailbox.o: EMBEDDED := -Wa,-Iuser/cython/arming

@@ -9,9 +9,9 @@
 #include "util/error.h"
 
 /* This stands in for push__check(), which would open the files that the input names. */
-int __wrap_push__check(G_GNUC_UNUSED const struct push_options *options)
+bool __wrap_push__check(G_GNUC_UNUSED const struct push_options *options, G_GNUC_UNUSED GError **error)
 {
-	return 0;
+	return true;
 }
 
 static void check_request(const struct request *request)

@@ -127,10 +127,10 @@ static void try_url(const char *text)
 
 	address__blot_out(blotted);
 	check(strlen(blotted) == strlen(text));
-	if (!address__parse(text, "/v1", &address)) {
+	if (address__parse(text, "/v1", &address, NULL)) {
 		check(address.url && address.shown && !strpbrk(address.shown, "@?#"));
 		check(g_str_has_suffix(address.shown, "/v1") && g_str_has_prefix(address.url, address.shown));
-		check(address__parse(address.url, "/v1", &again) || !again.basic_auth);
+		check(!address__parse(address.url, "/v1", &again, NULL) || !again.basic_auth);
 		address__clear(&again);
 	}
 	address__clear(&address);
@@ -142,10 +142,10 @@ static void try_listen_address(const char *text)
 	g_autofree char *written = NULL;
 
 	listener__names_loopback(text);
-	if (listener__parse(text, &address))
+	if (!listener__parse(text, &address, NULL))
 		return;
 	written = listener__text(&address);
-	check(!listener__parse(written, &again) && memcmp(&address.v6, &again.v6, sizeof(address.v6)) == 0);
+	check(listener__parse(written, &again, NULL) && memcmp(&address.v6, &again.v6, sizeof(address.v6)) == 0);
 	check(listener__names_loopback(written) == listener__is_loopback(&address));
 }
 

@@ -24,9 +24,10 @@ static uint64_t number_at(const json_t *object, const char *key)
 
 static struct push_options options_of(const json_t *object)
 {
-	struct push_options options = {.timeout_ns = number_at(object, "timeout_ms") * NS_PER_MS,
-				       .request_bytes = number_at(object, "request_bytes"),
-				       .queue_bytes = number_at(object, "queue_bytes"),
+	struct push_options options = {.timeout_ns = (number_at(object, "timeout_ms") ?: 10000) * NS_PER_MS,
+				       .request_bytes = number_at(object, "request_bytes") ?: 1 << 20,
+				       .queue_bytes = number_at(object, "queue_bytes") ?: 64 << 20,
+				       .unit = "samples",
 				       .queue_directory = text_at(object, "queue_directory"),
 				       .ca_file = text_at(object, "ca_file")};
 
@@ -100,13 +101,16 @@ int main(int argc, char **argv)
 {
 	json_t *given = json_loads(argv[argc - 1], 0, NULL);
 	struct push_options options = options_of(given);
-	struct push *push = push__check(&options) ? NULL : push__open(&options);
+	g_autoptr(GError) error = NULL;
+	struct push *push = push__check(&options, &error) ? push__open(&options, &error) : NULL;
 	char *line = NULL;
 	size_t size = 0;
 
 	json_decref(given);
-	if (!push)
+	if (!push) {
+		error__print(error);
 		return EXIT_FAILED;
+	}
 	while (getline(&line, &size, stdin) > 0) {
 		json_t *window = json_loads(line, 0, NULL);
 

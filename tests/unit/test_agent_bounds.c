@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "agent/history.h"
+#include "agent/stats.h"
 #include "agent/writer.h"
 #include "util/clock.h"
 
@@ -36,23 +37,22 @@ static void remove_tree(const char *path)
 	assert_int_equal(nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
 }
 
-static struct store *open_store(const char *path, struct agent_stats *stats)
+static struct store *open_store(const char *path)
 {
-	return store__open(&(struct store_options){path, 3600 * NS_PER_SECOND, 1 << 20}, stats);
+	return store__open(&(struct store_options){path, 3600 * NS_PER_SECOND, 1 << 20}, NULL);
 }
 
 TEST(windows_with_one_start_get_numbers)
 {
 	static const char *const endings[] = {"Z.pb.gz", "Z-2.pb.gz", "Z-3.pb.gz"};
 	g_autofree char *directory = g_dir_make_tmp(NULL, NULL);
-	struct agent_stats stats = {0};
-	struct store *store = open_store(directory, &stats);
+	struct store *store = open_store(directory);
 	struct window *window = window_at(START_NS, 1);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
 		g_autofree char *path = g_strconcat(directory, "/krait-20261225T031000.123", endings[i], NULL);
 
-		assert_int_equal(store__put(store, window), 0);
+		assert_true(store__put(store, window));
 		assert_true(g_file_test(path, G_FILE_TEST_IS_REGULAR));
 	}
 	window__unref(window);
@@ -64,8 +64,7 @@ TEST(only_so_many_windows_wait_for_the_disk)
 {
 	g_autofree char *parent = g_dir_make_tmp(NULL, NULL);
 	g_autofree char *directory = g_build_filename(parent, "windows", NULL);
-	struct agent_stats stats = {0};
-	struct writer *writer = writer__start(open_store(directory, &stats), directory, &stats);
+	struct writer *writer = writer__start(open_store(directory), NULL);
 
 	remove_tree(parent);
 	for (int i = 0; i < MAX_WAITING_WINDOWS + 3; i++) {
@@ -74,10 +73,10 @@ TEST(only_so_many_windows_wait_for_the_disk)
 		writer__submit(writer, window);
 		window__unref(window);
 	}
-	assert_int_equal(writer__close(writer), -1);
-	assert_int_equal(stats.store_windows_waiting, MAX_WAITING_WINDOWS);
-	assert_int_equal(stats.store_windows_lost, 3);
-	assert_int_equal(stats.store_samples_lost, 30);
+	assert_false(writer__close(writer, NULL));
+	assert_int_equal(agent_stats.store_windows_waiting, MAX_WAITING_WINDOWS);
+	assert_int_equal(agent_stats.store_windows_lost, 3);
+	assert_int_equal(agent_stats.store_samples_lost, 30);
 }
 
 static bool never(G_GNUC_UNUSED void *context)

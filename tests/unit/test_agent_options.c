@@ -10,7 +10,7 @@ static char *address_of(const char *text)
 {
 	union listen_address address;
 
-	return listener__parse(text, &address) ? g_strdup("refused") : listener__text(&address);
+	return listener__parse(text, &address, NULL) ? listener__text(&address) : g_strdup("refused");
 }
 
 TEST(addresses_to_listen_on)
@@ -40,17 +40,17 @@ TEST(host_headers_that_name_loopback)
 
 TEST(labels_that_are_refused)
 {
-	static const char *const wrong[] = {"a",     "=b",     "a=",     "1a=b", "__name__=b",    "a-b=c",
-					    "a=b\n", "a=\xff", "host=b", "ü=b",  "service_name=b"};
+	static const char *const wrong[] = {"a",     "=b",     "a=",     "1a=b", "__name__=b",     "a-b=c",
+					    "a=b\n", "a=\xff", "host=b", "ü=b",  "service_name=b", "a\n=b"};
 	g_autoptr(GArray) labels = common_labels__new();
 
 	for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++)
-		assert_int_equal(common_labels__set(labels, wrong[i]), -1);
+		assert_false(common_labels__set(labels, wrong[i], NULL));
 	for (int i = 0; i <= MAX_OWN_LABELS; i++) {
 		g_autofree char *label = g_strdup_printf("key%d=ü", i);
 
-		assert_int_equal(common_labels__set(labels, label), i < MAX_OWN_LABELS ? 0 : -1);
+		assert_int_equal(common_labels__set(labels, label, NULL), i < MAX_OWN_LABELS);
 	}
-	assert_int_equal(common_labels__set(labels, "key0=other"), 0);
+	assert_true(common_labels__set(labels, "key0=other", NULL));
 	assert_int_equal(labels->len, 1 + MAX_OWN_LABELS);
 }

@@ -10,7 +10,7 @@ static void check_address(const char *text, const char *url, const char *shown, 
 {
 	struct address address;
 
-	assert_null(address__parse(text, "/v1/x", &address));
+	assert_true(address__parse(text, "/v1/x", &address, NULL));
 	assert_string_equal(address.url, url);
 	assert_string_equal(address.shown, shown);
 	assert_string_equal(address.basic_auth ? address.basic_auth : "none", basic_auth);
@@ -35,7 +35,7 @@ TEST(an_address_that_could_leak_a_password_is_refused)
 	struct address address;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++) {
-		assert_non_null(address__parse(wrong[i], "/x", &address));
+		assert_false(address__parse(wrong[i], "/x", &address, NULL));
 		address__clear(&address);
 	}
 }
@@ -44,8 +44,8 @@ TEST(a_percent_sign_in_a_host_is_only_for_a_zone)
 {
 	struct address address;
 
-	assert_non_null(address__parse("http://a%b", "/x", &address));
-	assert_non_null(address__parse("http://a%25", "/x", &address));
+	assert_false(address__parse("http://a%b", "/x", &address, NULL));
+	assert_false(address__parse("http://a%25", "/x", &address, NULL));
 	check_address("http://[fe80::1%25a]", "http://[fe80::1%25a]/v1/x", "http://[fe80::1%25a]/v1/x", "none", true);
 }
 
@@ -66,22 +66,22 @@ TEST(backoff_doubles_up_to_a_minute_and_is_spread)
 		}
 	}
 	assert_true(longest - shortest > 25 * NS_PER_SECOND);
-	pacing__forgive(&pacing);
+	pacing__reset_backoff(&pacing);
 	assert_int_equal(pacing__next_try(&pacing), 0);
 }
 
-TEST(retry_after_has_a_limit_and_is_not_forgiven)
+TEST(retry_after_has_a_limit_and_outlasts_the_backoff)
 {
 	struct pacing pacing = {0};
 
 	pacing__note_failure(&pacing, 0, 86400 * NS_PER_SECOND);
-	pacing__forgive(&pacing);
+	pacing__reset_backoff(&pacing);
 	assert_in_range(pacing__next_try(&pacing), 600 * NS_PER_SECOND, 660 * NS_PER_SECOND);
 }
 
 TEST(requests_shrink_after_a_413_and_grow_back)
 {
-	struct pacing pacing = {.most_bytes = 100000};
+	struct pacing pacing = {.max_bytes = 100000};
 
 	assert_int_equal(pacing__request_bytes(&pacing, 5), 100000);
 	pacing__note_too_large(&pacing, 5, 60000);
@@ -92,7 +92,7 @@ TEST(requests_shrink_after_a_413_and_grow_back)
 	assert_int_equal(pacing__request_bytes(&pacing, 5), MIN_REQUEST_BYTES);
 }
 
-static uint64_t count_regrouped(struct series *series, const char *prefix, unsigned services, uint64_t seconds)
+static uint64_t count_regrouped(GHashTable *series, const char *prefix, unsigned services, uint64_t seconds)
 {
 	struct profile *window = profile__new();
 	uint32_t frame = profile__intern(window, &(struct function){.name = "f", .file = ""}, 0);
@@ -111,13 +111,12 @@ static uint64_t count_regrouped(struct series *series, const char *prefix, unsig
 
 TEST(series_that_fell_silent_make_room)
 {
-	struct series *series = series__new();
+	g_autoptr(GHashTable) series = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
 	assert_int_equal(count_regrouped(series, "old", MAX_SERIES, 0), 0);
 	assert_int_equal(count_regrouped(series, "old", 10, SERIES_LIFE_SECONDS), 0);
 	assert_int_equal(count_regrouped(series, "new", 3, SERIES_LIFE_SECONDS), 3);
 	assert_int_equal(count_regrouped(series, "new", MAX_SERIES, SERIES_LIFE_SECONDS + 1), 10);
-	series__free(series);
 }
 
 TEST(gzip_is_expanded_only_if_whole_and_within_the_limit)

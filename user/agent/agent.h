@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Cuts a session into windows, and hands each to all that want it. Its thread waits for no disk and no client. */
+/*
+ * The agent cuts a session into windows, and passes each to the store, the HTTP server and the receivers. Those have
+ * threads of their own, so that the sampling thread never waits for a disk or a network.
+ */
 #pragma once
 
 #include "agent/listener.h"
@@ -10,21 +13,20 @@
 struct agent_options {
 	uint64_t interval_ns;
 	const char *host;
-	struct store_options store; /* none without a path */
+	struct store_options store; /* there is no store without a path */
 	union listen_address listen;
 	const char *token_file;   /* NULL for the default */
-	struct push_options push; /* already through push__check() */
+	struct push_options push; /* must have passed push__check() */
 };
 
 struct agent;
 
-/* Takes the directory and the port, and starts no thread. Borrows the options. Returns NULL after saying why not. */
-struct agent *agent__open(const struct agent_options *options);
-
-/* Borrows the session. Returns -1 after saying what failed. */
-int agent__start(struct agent *agent, struct session *session);
-
-/* Until the session ends, or for `duration_ns` unless that is 0. Returns -1 if the last windows were not stored. */
-int agent__run(struct agent *agent, uint64_t duration_ns);
-
+/* Locks the directory and binds the port, but starts no thread. Borrows the options. */
+struct agent *agent__open(const struct agent_options *options, GError **error);
 void agent__free(struct agent *agent);
+
+/* Starts the threads. Borrows the session. */
+bool agent__start(struct agent *agent, struct session *session, GError **error);
+
+/* Samples until the session ends, or for `duration_ns` unless that is 0. Fails if the last windows were not stored. */
+bool agent__run(struct agent *agent, uint64_t duration_ns, GError **error);

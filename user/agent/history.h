@@ -1,17 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The windows that the page can show: those in the directory, or without one the latest, kept in memory. */
+/* The past windows that the agent serves: those in its directory, or without one the latest, which stay in memory. */
 #pragma once
-
-#include <stdbool.h>
 
 #include "agent/window.h"
 #include "import/archive.h"
+#include "util/error.h"
 
 #define MAX_RECENT_WINDOWS 8640
-#define MAX_RECENT_BYTES (32 << 20)
-
-/* Of a merged profile. */
-#define MAX_HISTORY_NODES 1000000
 
 struct history;
 
@@ -19,12 +14,12 @@ struct history;
 struct history *history__new(const char *path);
 void history__free(struct history *history);
 
-/* Does nothing if there is a directory. Never waits for a reader. */
+/* Does nothing if there is a directory. Never waits for a query. */
 void history__add(struct history *history, struct window *window);
 
-/* The windows with since_ms <= start < until_ms, where the start is rounded down to a millisecond since 1970. */
+/* Selects the windows with since_ms <= start < until_ms. Only one thread at a time may run a query. */
 struct history_query {
-	uint64_t since_ms;
+	uint64_t since_ms; /* since 1970; a window's start is rounded down */
 	uint64_t until_ms;
 	const char *service; /* NULL for all */
 	enum sample_type sample_type;
@@ -32,14 +27,11 @@ struct history_query {
 	void *context;
 };
 
-/* The rest is for one other thread at a time. */
-
-/* Without labels. Damaged files and those of another measure are left out. Returns NULL with `error` set. */
+/* Adds the windows up, without their labels. Skips damaged files, and windows of another sample type. */
 struct profile *history__merge(struct history *history, const struct history_query *query, GError **error);
 
-/* `window` is NULL for a file that cannot be read. */
-typedef void history_visitor(void *context, const struct archive_window *window);
-
-/* Tells of all services of each window, oldest first. A sound one is read once. Returns false with `error` set. */
-bool history__visit(struct history *history, const struct history_query *query, history_visitor *visit, void *context,
-		    GError **error);
+/*
+ * Returns the struct archive_window of each window, with all its services, oldest first. An element is NULL for a file
+ * that cannot be read. The elements are cached, and valid until the next query.
+ */
+GPtrArray *history__summarize(struct history *history, const struct history_query *query, GError **error);

@@ -2,14 +2,14 @@
 #include "agent/listener.h"
 
 #include <arpa/inet.h>
+#include <netdb.h>
 #include <string.h>
 
 #include "util/descriptor.h"
-#include "util/message.h"
 
 #define BACKLOG 64
 
-/* Never a look-up: what a name stands for can change, and decides who may connect. */
+/* Names are not resolved, because the address decides who may connect, and a name's address can change. */
 static bool parse_host(const char *host, union listen_address *address)
 {
 	bool is_bracketed = host[0] == '[' && g_str_has_suffix(host, "]");
@@ -22,12 +22,7 @@ static bool parse_host(const char *host, union listen_address *address)
 	       1;
 }
 
-static in_port_t *port_of(const union listen_address *address)
-{
-	return (in_port_t *)(address->any.sa_family == AF_INET ? &address->v4.sin_port : &address->v6.sin6_port);
-}
-
-int listener__parse(const char *text, union listen_address *address)
+bool listener__parse(const char *text, union listen_address *address, GError **error)
 {
 	const char *colon = strrchr(text, ':');
 	g_autofree char *host = colon ? g_strndup(text, colon - text) : g_strdup("localhost");
@@ -35,59 +30,48 @@ int listener__parse(const char *text, union listen_address *address)
 
 	if (!parse_host(*host ? host : "[::]", address) ||
 	    !g_ascii_string_to_unsigned(colon ? colon + 1 : text, 10, 0, G_MAXUINT16, &port, NULL))
-		return fail("give a port for loopback, as in 7071; or 10.0.0.5:7071, [::1]:7071, or :7071 for every "
-			    "address",
-			    "--listen '%s' is not a numeric address with a port", text);
-	*port_of(address) = htons(port);
-	return 0;
+		return error__set(error,
+				  "give a port for loopback, as in 7071; or 10.0.0.5:7071, [::1]:7071, or :7071 for "
+				  "every address",
+				  "--listen '%s' is not a numeric address with a port", text);
+	*(address->any.sa_family == AF_INET ? &address->v4.sin_port : &address->v6.sin6_port) = htons(port);
+	return true;
 }
 
 char *listener__text(const union listen_address *address)
 {
-	bool is_v4 = address->any.sa_family == AF_INET;
-	char host[INET6_ADDRSTRLEN];
+	char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
 
-	inet_ntop(address->any.sa_family, is_v4 ? (const void *)&address->v4.sin_addr : &address->v6.sin6_addr, host,
-		  sizeof(host));
-	return g_strdup_printf(is_v4 ? "%s:%u" : "[%s]:%u", host, ntohs(*port_of(address)));
+	getnameinfo(&address->any, sizeof(*address), host, sizeof(host), port, sizeof(port),
+		    NI_NUMERICHOST | NI_NUMERICSERV);
+	return g_strdup_printf(address->any.sa_family == AF_INET ? "%s:%s" : "[%s]:%s", host, port);
 }
 
-static int bind_to(union listen_address *address)
+int listener__open(union listen_address *address, GError **error)
 {
+	g_autofree char *text = listener__text(address);
 	int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	socklen_t size = sizeof(*address);
 
-	if (fd < 0)
-		return -1;
-	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-	if (address->any.sa_family == AF_INET6)
-		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-	if (bind(fd, &address->any, size) || listen(fd, BACKLOG) || getsockname(fd, &address->any, &size))
-		close_if_open(&fd);
-	return fd;
-}
-
-static bool has_ipv6(void)
-{
-	auto_close int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	return fd >= 0;
-}
-
-int listener__open(union listen_address *address)
-{
-	g_autofree char *text = listener__text(address);
-	int fd;
-
-	if (address->any.sa_family == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr) && !has_ipv6())
+	/* On a host without IPv6, "every address" means those of IPv4. */
+	if (fd < 0 && address->any.sa_family == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr)) {
 		*address = (union listen_address){.v4 = {.sin_family = AF_INET, .sin_port = address->v6.sin6_port}};
-	fd = bind_to(address);
-	if (fd < 0)
-		return fail(errno == EADDRNOTAVAIL ? "give an address that this host has"
-			    : errno == EMFILE      ? "check `ulimit -n`"
-						   : "give another port, or 0 for any that is free",
-			    "cannot listen on %s: %s", text, strerror(errno));
-	return fd;
+		fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	}
+	if (fd >= 0) {
+		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+		if (address->any.sa_family == AF_INET6)
+			setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+		if (!bind(fd, &address->any, size) && !listen(fd, BACKLOG) && !getsockname(fd, &address->any, &size))
+			return fd;
+	}
+	error__set(error,
+		   errno == EADDRNOTAVAIL ? "give an address that this host has"
+		   : errno == EMFILE      ? "check `ulimit -n`"
+					  : "give another port, or 0 for any that is free",
+		   "cannot listen on %s: %s", text, strerror(errno));
+	close_if_open(&fd);
+	return -1;
 }
 
 bool listener__is_loopback(const union listen_address *address)

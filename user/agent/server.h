@@ -1,59 +1,44 @@
 /* SPDX-License-Identifier: MIT */
-/* An HTTP server that only answers GET and HEAD, with a thread for each connection. The only user of libmicrohttpd. */
+/* An HTTP server for GET and HEAD, with a thread for each connection. It refuses requests from other sites' pages. */
 #pragma once
 
-#include <glib.h>
+#include <microhttpd.h>
 
-#include "agent/listener.h"
-#include "agent/stats.h"
-
-#define HTTP_MAX_CONNECTIONS 64
-#define HTTP_MAX_HEAD_BYTES (32 << 10)
-#define HTTP_IDLE_SECONDS 10
+#include "util/error.h"
 
 #define HTTP_TEXT "text/plain; charset=utf-8"
 
-enum server_status {
-	HTTP_OK = 200,
-	HTTP_BAD_REQUEST = 400,
-	HTTP_UNAUTHORIZED = 401,
-	HTTP_FORBIDDEN = 403,
-	HTTP_NOT_FOUND = 404,
-	HTTP_METHOD_NOT_ALLOWED = 405,
-	HTTP_CONTENT_TOO_LARGE = 413,
-	HTTP_TOO_MANY_REQUESTS = 429,
-	HTTP_SERVER_ERROR = 500,
-	HTTP_UNAVAILABLE = 503,
-};
-
 struct server_response {
-	enum server_status status;
+	unsigned status;
 	const char *type;
-	GBytes *body;       /* given away */
-	const char *ending; /* if it is a file to save */
+	GBytes *body;       /* the server takes this reference */
+	const char *ending; /* of the file name, if the response is a download */
 };
 
 struct server;
-struct server_request;
 
-/* May take its time. */
+struct server_request {
+	struct server *server;
+	struct MHD_Connection *connection;
+};
+
+/* Runs on the connection's thread, so it may block. */
 typedef struct server_response server_handler(void *context, struct server_request *request, const char *path);
 
-/* Takes over the socket. Returns NULL after saying that it failed. */
-struct server *server__start(int socket, bool is_loopback, server_handler *handle, void *context,
-			     struct agent_stats *stats);
+/* Takes over the listening socket. */
+struct server *server__start(int socket, bool is_loopback, server_handler *handle, void *context, GError **error);
 
-/* Gives answers that are under way a moment to get out, and waits for the handlers. */
+/* Gives pending responses a second to be sent, and waits for the handlers. */
 void server__stop(struct server *server);
 
-/* Of the query string. Returns NULL if there is none. */
+/* A parameter of the query string, or NULL. */
 const char *server__argument(const struct server_request *request, const char *name);
 
-/* The bearer token of the header Authorization, or else the argument `token`. Returns NULL if there is neither. */
+/* The bearer token in the Authorization header, or else the parameter `token`, or NULL. */
 const char *server__token(const struct server_request *request);
 
-/* Whether the client has gone, or the server is stopping. Takes a struct server_request. */
+/* Whether the client of this struct server_request has gone, or the server is stopping. */
 bool server__is_abandoned(void *request);
 
-/* A line of harmless text. */
-struct server_response server__text(enum server_status status, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* A response of one sanitized line. */
+struct server_response server__text(unsigned status, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the agent counts of its own work. Any thread may update and read these. */
+/* The agent's own counters, as X(name, meaning). Their names and meanings appear in /metrics. */
 #pragma once
 
 #include <stdatomic.h>
@@ -26,11 +26,12 @@
 	X(store_failing, "1 if the last attempt to write a window failed")    \
 	X(http_profiles_running, "profiles that are being taken for a request")
 
-struct agent_stats {
+/* Any thread may read and update these. They are global, since a thread stuck on a disk can outlive the agent. */
+extern struct agent_stats {
 #define X(name, meaning) _Atomic uint64_t name;
 	AGENT_COUNTERS(X)
 	AGENT_GAUGES(X)
 #undef X
 	_Atomic uint64_t sampling[COUNTER_COUNT]; /* the session's, as of the last cut */
-	_Atomic uint64_t last_cut_ns;             /* by the monotonic clock */
-};
+	_Atomic uint64_t last_cut_ns;             /* on CLOCK_MONOTONIC */
+} agent_stats;

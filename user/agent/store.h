@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The directory of windows, as docs/agent.md describes it. Its functions wait for the disk, and are for one thread at
- * a time.
- */
+/* The directory of windows, a stored format that docs/agent.md describes. Not thread-safe, and blocks on the disk. */
 #pragma once
 
-#include "agent/stats.h"
 #include "agent/window.h"
+#include "util/error.h"
 
 struct store_options {
 	const char *path;
@@ -16,9 +13,10 @@ struct store_options {
 
 struct store;
 
-/* Borrows `stats`. Returns NULL after saying what is wrong. */
-struct store *store__open(const struct store_options *options, struct agent_stats *stats);
+/* Locks the directory, and creates it if necessary. Copies the options. */
+struct store *store__open(const struct store_options *options, GError **error);
 void store__close(struct store *store);
+const char *store__path(const struct store *store);
 
-/* Deletes the windows that are too old or leave no room, and adds this one. Returns 0 or a negative errno. */
-int store__put(struct store *store, const struct window *window);
+/* Deletes the windows that are too old or that leave no room, and writes this one. Sets errno on failure. */
+bool store__put(struct store *store, const struct window *window);

@@ -5,74 +5,29 @@
 
 #include "util/clock.h"
 
-/* A window's end and the next one's start are rounded apart, so a range stops this far short of the end. */
+#define MAX_BARS 240
+#define MAX_LAYERS 6
+#define MAX_SERVICES 200
+
+/* Rounding can put a window's end after the next one's start, so a bar's range stops this far short of its end. */
 #define MARGIN_MS 2
-
-struct bar {
-	uint64_t slot;
-	uint64_t since_ms;
-	uint64_t until_ms;
-	uint64_t covered_ns;
-	GHashTable *cpu; /* nanoseconds by service */
-};
-
-struct strip {
-	uint64_t step_ms;
-	GArray *bars;
-	GHashTable *cpu;
-	enum sample_type sample_type;
-	int damaged;
-	int of_other_mode;
-};
-
-static GHashTable *new_totals(void)
-{
-	return g_hash_table_new_full(g_str_hash, g_str_equal, (GDestroyNotify)g_ref_string_release, NULL);
-}
 
 static uint64_t total_of(GHashTable *totals, const char *service)
 {
 	return GPOINTER_TO_SIZE(g_hash_table_lookup(totals, service));
 }
 
-static void add_to(GHashTable *totals, const struct service_time *time)
+/* Adds the window's nanoseconds to `totals`, by service, and returns their sum. */
+static uint64_t add_services(GHashTable *totals, const struct archive_window *window)
 {
-	g_hash_table_insert(totals, g_ref_string_new_intern(time->service),
-			    GSIZE_TO_POINTER(total_of(totals, time->service) + time->ns));
-}
+	uint64_t sum_ns = 0;
 
-static void add_window(struct strip *strip, const struct archive_window *window)
-{
-	uint64_t start_ms = window->start_ns / NS_PER_MS, slot = start_ms / strip->step_ms;
-	GArray *bars = strip->bars;
-	struct bar *bar;
-
-	if (!bars->len || g_array_index(bars, struct bar, bars->len - 1).slot != slot)
-		g_array_append_vals(bars, &(struct bar){.slot = slot, .since_ms = start_ms, .cpu = new_totals()}, 1);
-	bar = &g_array_index(bars, struct bar, bars->len - 1);
-	bar->until_ms = start_ms + MAX(window->duration_ns / NS_PER_MS, MARGIN_MS + 1) - MARGIN_MS;
-	bar->covered_ns += window->duration_ns;
-	for (unsigned i = 0; i < window->count; i++) {
-		add_to(bar->cpu, &window->services[i]);
-		add_to(strip->cpu, &window->services[i]);
+	for (const struct service_time *time = window->services; time < window->services + window->count; time++) {
+		g_hash_table_insert(totals, (void *)time->service,
+				    GSIZE_TO_POINTER(total_of(totals, time->service) + time->ns));
+		sum_ns += time->ns;
 	}
-}
-
-static void visit(void *context, const struct archive_window *window)
-{
-	struct strip *strip = context;
-
-	if (!window)
-		strip->damaged++;
-	else if (window->sample_type != strip->sample_type)
-		strip->of_other_mode++;
-	else
-		add_window(strip, window);
-}
-
-static void clear_bar(void *bar)
-{
-	g_hash_table_unref(((struct bar *)bar)->cpu);
+	return sum_ns;
 }
 
 static int busiest_first(const void *a, const void *b, void *totals)
@@ -87,49 +42,60 @@ static json_t *milliseconds(uint64_t ns)
 	return json_real((double)ns / NS_PER_MS);
 }
 
-static json_t *bar_to_json(const struct bar *bar, const json_t *layers)
+/* Makes a bar of the window at `*at` and the next ones that start in the same step, and advances `*at` past them. */
+static json_t *next_bar(const GPtrArray *windows, unsigned *at, uint64_t step_ms, const json_t *layers)
 {
-	g_autoptr(GList) values = g_hash_table_get_values(bar->cpu);
+	g_autoptr(GHashTable) totals = g_hash_table_new(g_str_hash, g_str_equal);
+	uint64_t since_ms = ((const struct archive_window *)windows->pdata[*at])->start_ns / NS_PER_MS;
+	uint64_t until_ms = 0, covered_ns = 0, cpu_ns = 0;
 	json_t *parts = json_array();
-	uint64_t cpu_ns = 0;
 
-	for (const GList *value = values; value; value = value->next)
-		cpu_ns += GPOINTER_TO_SIZE(value->data);
+	for (; *at < windows->len; ++*at) {
+		const struct archive_window *window = windows->pdata[*at];
+		uint64_t start_ms = window->start_ns / NS_PER_MS;
+
+		if (start_ms / step_ms != since_ms / step_ms)
+			break;
+		until_ms = start_ms + MAX(window->duration_ns / NS_PER_MS, MARGIN_MS + 1) - MARGIN_MS;
+		covered_ns += window->duration_ns;
+		cpu_ns += add_services(totals, window);
+	}
 	for (size_t i = 0; i < json_array_size(layers); i++)
 		json_array_append_new(parts,
-				      milliseconds(total_of(bar->cpu, json_string_value(json_array_get(layers, i)))));
-	return json_pack("{sI sI so so so}", "since", (json_int_t)bar->since_ms, "until", (json_int_t)bar->until_ms,
-			 "covered", milliseconds(bar->covered_ns), "cpu", milliseconds(cpu_ns), "layers", parts);
+				      milliseconds(total_of(totals, json_string_value(json_array_get(layers, i)))));
+	return json_pack("{sI sI so so so}", "since", (json_int_t)since_ms, "until", (json_int_t)until_ms, "covered",
+			 milliseconds(covered_ns), "cpu", milliseconds(cpu_ns), "layers", parts);
 }
 
-static json_t *to_json(const struct strip *strip, const char *service)
+json_t *strip__to_json(const GPtrArray *windows, const struct history_query *query)
 {
-	g_autoptr(GList) names = g_list_sort_with_data(g_hash_table_get_keys(strip->cpu), busiest_first, strip->cpu);
+	g_autoptr(GHashTable) totals = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) shown = g_ptr_array_new();
+	g_autoptr(GList) names = NULL;
 	json_t *services = json_array(), *layers = json_array(), *bars = json_array();
+	int damaged = 0;
 
-	if (service)
-		json_array_append_new(layers, json_string(service));
-	for (const GList *name = names; name && json_array_size(services) < STRIP_SERVICES; name = name->next) {
+	for (unsigned i = 0; i < windows->len; i++) {
+		struct archive_window *window = windows->pdata[i];
+
+		damaged += !window;
+		if (window && window->sample_type == query->sample_type) {
+			g_ptr_array_add(shown, window);
+			add_services(totals, window);
+		}
+	}
+	names = g_list_sort_with_data(g_hash_table_get_keys(totals), busiest_first, totals);
+	if (query->service)
+		json_array_append_new(layers, json_string(query->service));
+	for (const GList *name = names; name && json_array_size(services) < MAX_SERVICES; name = name->next) {
 		json_array_append_new(services, json_pack("{ss so}", "name", name->data, "cpu",
-							  milliseconds(total_of(strip->cpu, name->data))));
-		if (!service && json_array_size(layers) < STRIP_LAYERS)
+							  milliseconds(total_of(totals, name->data))));
+		if (!query->service && json_array_size(layers) < MAX_LAYERS)
 			json_array_append_new(layers, json_string(name->data));
 	}
-	for (unsigned i = 0; i < strip->bars->len; i++)
-		json_array_append_new(bars, bar_to_json(&g_array_index(strip->bars, struct bar, i), layers));
-	return json_pack("{so so so si si}", "services", services, "layers", layers, "bars", bars, "damaged",
-			 strip->damaged, "of_other_mode", strip->of_other_mode);
-}
-
-json_t *strip__make(struct history *history, const struct history_query *query, GError **error)
-{
-	g_autoptr(GArray) bars = g_array_new(FALSE, FALSE, sizeof(struct bar));
-	g_autoptr(GHashTable) cpu = new_totals();
-	struct strip strip = {.step_ms = (query->until_ms - query->since_ms) / STRIP_BARS + 1,
-			      .bars = bars,
-			      .cpu = cpu,
-			      .sample_type = query->sample_type};
-
-	g_array_set_clear_func(bars, clear_bar);
-	return history__visit(history, query, visit, &strip, error) ? to_json(&strip, query->service) : NULL;
+	for (unsigned at = 0; at < shown->len;)
+		json_array_append_new(bars,
+				      next_bar(shown, &at, (query->until_ms - query->since_ms) / MAX_BARS + 1, layers));
+	return json_pack("{so so so si si}", "services", services, "layers", layers, "bars", bars, "damaged", damaged,
+			 "of_other_mode", (int)(windows->len - shown->len) - damaged);
 }

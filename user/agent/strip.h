@@ -1,20 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* CPU by time and service, as the page draws it. */
+/* The data of the strip chart on the agent's page: stacked bars of CPU by time and service. */
 #pragma once
 
 #include <jansson.h>
 
 #include "agent/history.h"
 
-#define STRIP_BARS 240
-#define STRIP_LAYERS 6
-#define STRIP_SERVICES 200
-
 /*
- * Returns NULL with `error` set, or an object whose times are milliseconds:
- *   services  [{name, cpu}], the busiest first
- *   layers    names: the first of those, or only the query's service
- *   bars      [{since, until, covered, cpu, layers}]; each is a run of windows, which its range selects exactly
- *   damaged   how many files could not be read
+ * Takes the result of history__summarize(), and returns an object whose times are milliseconds:
+ *   services       [{name, cpu}], the busiest first
+ *   layers         the names of the first few of those, or only of the query's service
+ *   bars           [{since, until, covered, cpu, layers}]; a bar's range selects exactly the windows in it
+ *   damaged        how many files could not be read
+ *   of_other_mode  how many windows have another sample type
  */
-json_t *strip__make(struct history *history, const struct history_query *query, GError **error);
+json_t *strip__to_json(const GPtrArray *windows, const struct history_query *query);

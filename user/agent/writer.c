@@ -1,121 +1,104 @@
 /* SPDX-License-Identifier: MIT */
 #include "agent/writer.h"
 
-#include <errno.h>
-#include <string.h>
-
-#include "os/directories.h"
+#include "agent/stats.h"
+#include "os/directory.h"
 #include "util/message.h"
 #include "util/thread.h"
 
+#define CLOSE_TIMEOUT_NS (10 * NS_PER_SECOND)
+
 struct writer {
 	struct store *store;
-	char *path;
-	struct agent_stats *stats;
 	pthread_t thread;
 
-	GMutex lock; /* for the rest */
+	GMutex lock; /* guards the members below */
 	GCond changed;
-	GQueue waiting; /* oldest first; without the one being written */
-	size_t waiting_bytes;
+	struct window_list waiting; /* without the window that is being written */
 	bool is_writing;
-	bool has_news;
+	bool has_work; /* false after a failure, until the next window comes */
 	bool is_closing;
 };
 
-static struct window *take_oldest(struct writer *writer)
+static void enforce_limit(struct writer *writer)
 {
-	struct window *window = g_queue_pop_head(&writer->waiting);
+	while (window_list__is_overfull(&writer->waiting, MAX_WAITING_WINDOWS)) {
+		struct window *window = window_list__pop(&writer->waiting);
 
-	writer->waiting_bytes -= g_bytes_get_size(window->pprof);
-	return window;
-}
-
-static void keep_bounded(struct writer *writer)
-{
-	while (writer->waiting.length > MAX_WAITING_WINDOWS ||
-	       (writer->waiting.length > 1 && writer->waiting_bytes > MAX_WAITING_BYTES)) {
-		struct window *window = take_oldest(writer);
-
-		writer->stats->store_windows_lost++;
-		writer->stats->store_samples_lost += window->samples;
+		agent_stats.store_windows_lost++;
+		agent_stats.store_samples_lost += window->samples;
 		window__unref(window);
 	}
-	writer->stats->store_windows_waiting = writer->waiting.length + writer->is_writing;
+	agent_stats.store_windows_waiting = writer->waiting.windows.length + writer->is_writing;
 }
 
-/* Speaks only of changes, or a full disk would fill the log too. */
-static bool put(struct writer *writer, const struct window *window)
+/* Prints only when writing starts to fail or works again, or a full disk would also fill the log. */
+static bool put(struct store *store, const struct window *window)
 {
-	struct agent_stats *stats = writer->stats;
-	int result = store__put(writer->store, window);
+	bool is_written = store__put(store, window);
 
-	if (result && !stats->store_failing)
-		fail("sampling goes on, and windows wait in memory", "cannot write to %s: %s", writer->path,
-		     result == -EWOULDBLOCK ? "another agent has taken it" : directories__error(-result));
-	else if (!result && stats->store_failing)
-		message("writing to %s again", writer->path);
-	stats->store_failing = result != 0;
-	stats->store_write_errors += result != 0;
-	stats->store_windows_written += !result;
-	return !result;
+	if (!is_written && !agent_stats.store_failing)
+		message__with_remedy("sampling goes on, and windows wait in memory", "cannot write to %s: %s",
+				     store__path(store),
+				     errno == EWOULDBLOCK ? "another agent has taken it" : directory__strerror(errno));
+	else if (is_written && agent_stats.store_failing)
+		message("writing to %s again", store__path(store));
+	agent_stats.store_failing = !is_written;
+	agent_stats.store_write_errors += !is_written;
+	agent_stats.store_windows_written += is_written;
+	return is_written;
 }
 
-static void write_waiting(struct writer *writer)
+/* Releases the lock while it waits for the disk. */
+static void write_oldest(struct writer *writer)
 {
-	for (bool is_written = true; is_written && writer->waiting.length;) {
-		struct window *window = take_oldest(writer);
+	struct window *window = window_list__pop(&writer->waiting);
+	bool is_written;
 
-		writer->is_writing = true;
-		g_mutex_unlock(&writer->lock);
-		is_written = put(writer, window);
-		g_mutex_lock(&writer->lock);
-		writer->is_writing = false;
-		if (is_written) {
-			window__unref(window);
-		} else {
-			g_queue_push_head(&writer->waiting, window);
-			writer->waiting_bytes += g_bytes_get_size(window->pprof);
-		}
-		keep_bounded(writer);
-	}
+	writer->is_writing = true;
+	writer->has_work = false;
+	g_mutex_unlock(&writer->lock);
+	is_written = put(writer->store, window);
+	g_mutex_lock(&writer->lock);
+	writer->is_writing = false;
+	writer->has_work |= is_written && writer->waiting.windows.length;
+	if (!is_written)
+		window_list__insert(&writer->waiting, window, 0);
+	window__unref(window);
+	enforce_limit(writer);
 }
 
 static void *work(void *context)
 {
 	struct writer *writer = context;
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
 
-	g_mutex_lock(&writer->lock);
-	while (writer->has_news || !writer->is_closing) {
-		if (writer->has_news) {
-			writer->has_news = false;
-			write_waiting(writer);
-		} else {
+	while (writer->has_work || !writer->is_closing) {
+		if (writer->has_work)
+			write_oldest(writer);
+		else
 			g_cond_wait(&writer->changed, &writer->lock);
-		}
 	}
-	g_mutex_unlock(&writer->lock);
 	return NULL;
 }
 
 static void free_writer(struct writer *writer)
 {
-	g_queue_clear_full(&writer->waiting, (GDestroyNotify)window__unref);
+	g_queue_clear_full(&writer->waiting.windows, window__unref);
 	store__close(writer->store);
 	g_mutex_clear(&writer->lock);
 	g_cond_clear(&writer->changed);
-	g_free(writer->path);
 	g_free(writer);
 }
 
-struct writer *writer__start(struct store *store, const char *path, struct agent_stats *stats)
+struct writer *writer__start(struct store *store, GError **error)
 {
-	struct writer *writer = g_new(struct writer, 1);
+	struct writer *writer = g_new0(struct writer, 1);
 
-	*writer = (struct writer){.store = store, .path = g_strdup(path), .stats = stats};
+	writer->store = store;
 	g_mutex_init(&writer->lock);
 	g_cond_init(&writer->changed);
-	if (thread__start(&writer->thread, "krait-store", work, writer))
+	if (!thread__create(&writer->thread, "krait-store", work, writer, error))
 		g_clear_pointer(&writer, free_writer);
 	return writer;
 }
@@ -124,32 +107,28 @@ void writer__submit(struct writer *writer, struct window *window)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
 
-	g_queue_push_tail(&writer->waiting, window__ref(window));
-	writer->waiting_bytes += g_bytes_get_size(window->pprof);
-	keep_bounded(writer);
-	writer->has_news = true;
-	g_cond_broadcast(&writer->changed);
+	window_list__insert(&writer->waiting, window, -1);
+	enforce_limit(writer);
+	writer->has_work = true;
+	g_cond_signal(&writer->changed);
 }
 
-static bool wait_until_done(struct writer *writer)
+bool writer__close(struct writer *writer, GError **error)
 {
+	bool has_ended;
+	uint64_t left;
+
 	g_mutex_lock(&writer->lock);
 	writer->is_closing = true;
-	g_cond_broadcast(&writer->changed);
+	g_cond_signal(&writer->changed);
 	g_mutex_unlock(&writer->lock);
-	return thread__join_by(writer->thread, clock_ns(CLOCK_MONOTONIC) + WRITER_CLOSE_SECONDS * NS_PER_SECOND);
-}
-
-int writer__close(struct writer *writer)
-{
-	bool is_done = wait_until_done(writer);
-	uint64_t left = writer->stats->store_windows_waiting;
-
+	has_ended = thread__join_by(writer->thread, clock_ns(CLOCK_MONOTONIC) + CLOSE_TIMEOUT_NS);
+	left = agent_stats.store_windows_waiting;
 	if (left)
-		fail(is_done ? NULL : "the disk did not answer in time",
-		     "the last %" G_GUINT64_FORMAT " window%s could not be written to %s", left, left == 1 ? "" : "s",
-		     writer->path);
-	if (is_done)
+		error__set(error, has_ended ? NULL : "the disk did not answer in time",
+			   "the last %" G_GUINT64_FORMAT " window%s could not be written to %s", left,
+			   left == 1 ? "" : "s", store__path(writer->store));
+	if (has_ended)
 		free_writer(writer);
-	return left ? -1 : 0;
+	return !left;
 }

@@ -35,7 +35,7 @@ static bool prepare(struct request *request, GError **error)
 	agent->host = common_labels__host(request->labels);
 	request->session.labels = request->labels;
 	request->session.writes_files = agent->store.path;
-	return !push__check(&agent->push);
+	return push__check(&agent->push, error);
 }
 
 static int run(const struct request *request, GError **error)
@@ -43,16 +43,16 @@ static int run(const struct request *request, GError **error)
 	struct target *target = NULL;
 	struct session *session = NULL;
 	int status = EXIT_FAILED;
-	struct agent *agent = agent__open(&request->agent);
+	struct agent *agent = agent__open(&request->agent, error);
 
 	if (!agent || !(target = target__open(&request->target, false, error)) ||
-	    !(session = session__open(target, &request->session, error)) || agent__start(agent, session))
+	    !(session = session__open(target, &request->session, error)) || !agent__start(agent, session, error))
 		goto out;
 	message("sampling %s at %u Hz; SIGTERM or Ctrl-C stops after the last window", target->description,
 		request->session.rate_hz);
 	if (!target__release(target, error))
 		goto out;
-	status = agent__run(agent, request->duration_ns) ? EXIT_FAILED : EXIT_OK;
+	status = agent__run(agent, request->duration_ns, error) ? EXIT_OK : EXIT_FAILED;
 	status = session__finish_target(session) ?: status;
 out:
 	agent__free(agent);

@@ -211,17 +211,17 @@ PARSER(parse_retention)
 
 PARSER(parse_address)
 {
-	return !listener__parse(text, field);
+	return listener__parse(text, field, error);
 }
 
 PARSER(parse_label)
 {
-	return !common_labels__set(*(GArray **)field, text);
+	return common_labels__set(*(GArray **)field, text, error);
 }
 
 PARSER(parse_hostname)
 {
-	return !common_labels__set_host(*(GArray **)field, text);
+	return common_labels__set_host(*(GArray **)field, text, error);
 }
 
 /* The text in a profile is sanitized, so the text of these two filters must be too, or it could not be equal. */

@@ -26,69 +26,59 @@ static bool is_loopback(const char *host)
 	return g_ascii_strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
 }
 
-static const char *take_credentials(CURLU *url, struct address *address)
+/* libcurl refuses to decode a control character, so such a part exists only in its encoded form. */
+static bool take_part(CURLU *url, CURLUPart which, char **decoded)
 {
-	g_autofree char *raw_user = part_of(url, CURLUPART_USER, 0),
-			*raw_password = part_of(url, CURLUPART_PASSWORD, 0);
-	g_autofree char *user = part_of(url, CURLUPART_USER, CURLU_URLDECODE);
-	g_autofree char *password = part_of(url, CURLUPART_PASSWORD, CURLU_URLDECODE);
+	g_autofree char *encoded = part_of(url, which, 0);
 
-	if ((raw_user && !user) || (raw_password && !password))
-		return "its user or password has a control character";
-	if (user || password)
-		address->basic_auth = g_strconcat(user ? user : "", ":", password, NULL);
-	curl_url_set(url, CURLUPART_USER, NULL, 0);
-	curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
-	return NULL;
+	*decoded = part_of(url, which, CURLU_URLDECODE);
+	curl_url_set(url, which, NULL, 0);
+	return !encoded || *decoded;
 }
 
-static void complete_path(CURLU *url, const char *ending)
+static bool refuse(GError **error, const char *cause)
 {
-	g_autofree char *given = part_of(url, CURLUPART_PATH, 0);
-	g_autofree char *path = NULL;
-
-	while (g_str_has_suffix(given, "/"))
-		given[strlen(given) - 1] = '\0';
-	path = g_strconcat(given, g_str_has_suffix(given, ending) ? "" : ending, NULL);
-	curl_url_set(url, CURLUPART_PATH, path, 0);
+	return error__set(error, "give the receiver's base URL, as in https://profiles.example.org:4040", "%s", cause);
 }
 
-/* A slash in a password ends the host early: user:12/34@example.org would be port 12 of "user", and be shown. */
-static bool has_stray_at_sign(const char *text)
-{
-	const char *authority = strstr(text, "://") + strlen("://");
-
-	return strchr(authority + strcspn(authority, "/?#"), '@');
-}
-
-const char *address__parse(const char *text, const char *path, struct address *address)
+bool address__parse(const char *text, const char *path, struct address *address, GError **error)
 {
 	bool is_plain = g_ascii_strncasecmp(text, "http://", strlen("http://")) == 0;
+	g_autofree char *host = NULL, *user = NULL, *password = NULL, *base = NULL, *whole = NULL;
 	g_autoptr(CURLU) url = curl_url();
-	g_autofree char *host = NULL;
-	const char *problem;
+	const char *authority;
 	CURLUcode code;
 
 	*address = (struct address){0};
 	if (!is_plain && g_ascii_strncasecmp(text, "https://", strlen("https://")) != 0)
-		return "it does not start with http:// or https://";
-	if (has_stray_at_sign(text))
-		return "it has an @ after the host; write @, /, ? and # in a password as %40, %2F, %3F and %23";
+		return refuse(error, "it does not start with http:// or https://");
+	/* A slash in a password ends the host early: user:12/34@example.org would be shown as port 12 of "user". */
+	authority = strstr(text, "://") + strlen("://");
+	if (strchr(authority + strcspn(authority, "/?#"), '@'))
+		return refuse(error,
+			      "it has an @ after the host; write @, /, ? and # in a password as %40, %2F, %3F and %23");
 	code = curl_url_set(url, CURLUPART_URL, text, 0);
 	if (code)
-		return curl_url_strerror(code);
+		return refuse(error, curl_url_strerror(code));
+	/* No real host has a % in its name, and libcurl would escape it again each time that it builds the URL. */
 	host = part_of(url, CURLUPART_HOST, 0);
-	/* No host is called that, and libcurl would escape it once more each time that it is asked for the URL. */
-	problem = strchr(host, '%') ? "its host has a % in its name" : take_credentials(url, address);
-	if (problem)
-		return problem;
-	complete_path(url, path);
+	if (strchr(host, '%'))
+		return refuse(error, "its host has a % in its name");
+	if (!take_part(url, CURLUPART_USER, &user) || !take_part(url, CURLUPART_PASSWORD, &password))
+		return refuse(error, "its user or password has a control character");
+
+	base = part_of(url, CURLUPART_PATH, 0);
+	while (g_str_has_suffix(base, "/"))
+		base[strlen(base) - 1] = '\0';
+	whole = g_strconcat(base, g_str_has_suffix(base, path) ? "" : path, NULL);
+	curl_url_set(url, CURLUPART_PATH, whole, 0);
 	curl_url_set(url, CURLUPART_FRAGMENT, NULL, 0);
 	address->url = part_of(url, CURLUPART_URL, 0);
 	curl_url_set(url, CURLUPART_QUERY, NULL, 0);
 	address->shown = part_of(url, CURLUPART_URL, 0);
+	address->basic_auth = user || password ? g_strconcat(user ?: "", ":", password, NULL) : NULL;
 	address->is_exposed = is_plain && !is_loopback(host);
-	return NULL;
+	return true;
 }
 
 void address__clear(struct address *address)

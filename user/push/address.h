@@ -1,20 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* A receiver's URL, taken apart so that its secrets stay out of messages. */
+/* A receiver's URL, split up so that its password and its query stay out of messages. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "util/error.h"
 
 struct address {
-	char *url;        /* for requests: without user and password */
+	char *url;        /* for requests: without the user and password */
 	char *shown;      /* for messages: without the query too */
 	char *basic_auth; /* USER:PASSWORD, or NULL */
-	bool is_exposed;  /* neither encrypted nor to this host */
+	bool is_exposed;  /* plain HTTP to another host */
 };
 
-/* Adds `path` unless the URL ends with it. Returns NULL, or what is wrong, in words that quote nothing of the URL. */
-const char *address__parse(const char *url, const char *path, struct address *address);
+/* Appends `path` unless the URL ends with it. An error says what is wrong without quoting any part of the URL. */
+bool address__parse(const char *url, const char *path, struct address *address, GError **error);
 void address__clear(struct address *address);
 
-/* Overwrites the user and password, and the query, in an argument that has been copied: `ps` shows it to all. */
+/* Overwrites the user, password and query in place. This is for argv, which `ps` shows to every user. */
 void address__blot_out(char *url);

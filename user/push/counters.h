@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* What is counted for each receiver, as X(name, meaning). */
+/* The counters of each receiver, as X(name, meaning). Their names and meanings appear in /metrics. */
 #pragma once
 
 #include <stdint.h>
 
-/* The first word of each meaning is the unit. */
+/* The message at exit replaces the first word of each meaning with the unit of the profile. */
 #define PUSH_LOSS_COUNTERS(X)                                                                \
 	X(samples_lost_queue_full, "samples dropped to keep the queue within its bound")     \
 	X(samples_lost_expired, "samples that grew older than the receiver accepts")         \
@@ -27,7 +27,6 @@
 	X(sent_bytes, "bytes in the bodies of accepted requests")                                       \
 	X(queue_write_failures, "windows that were queued in memory because the disk did not take them")
 
-/* These go up and down. */
 #define PUSH_GAUGES(X)                                 \
 	X(queue_windows, "windows waiting to be sent") \
 	X(queue_samples, "samples waiting to be sent") \

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "push/delivery.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -11,54 +12,59 @@
 #include "push/series.h"
 #include "util/message.h"
 
-/* Pyroscope's limit, which also holds where OTLP leads to it. */
-#define MAX_REQUEST_SHARES 16000
-#define MIN_SHARE_BYTES 8
+/* Pyroscope's limit on pprof samples. It applies to OTLP too, since an OTLP receiver may forward to Pyroscope. */
+#define MAX_REQUEST_STACKS 16000
+#define MIN_STACK_BYTES 8
 
-/* A window that is put off so often lets the others pass, in case it is the cause. */
-#define PATIENCE 3
-/* A window of which so many parts in a row are rejected is given up. */
+/* After this many deferrals of one window, newer ones go first, in case that window causes the errors. */
+#define MAX_DEFERRALS 3
+/* After this many rejected parts in a row, the rest of the window is dropped. */
 #define MAX_REJECTIONS 8
 
-#define MESSAGE_INTERVAL_NS (60 * NS_PER_SECOND)
-#define NEVER UINT64_MAX
+/* Each kind of warning is printed at most once in this interval. The counters show the rest. */
+#define WARNING_INTERVAL_NS (60 * NS_PER_SECOND)
 
-enum topic {
-	TOPIC_FAILURE,
-	TOPIC_REJECTED,
-	TOPIC_REMARK,
-	TOPIC_FULL,
-	TOPIC_EXPIRED,
-	TOPIC_DAMAGED,
-	TOPIC_DISK,
-	TOPICS
+enum warning {
+	WARN_FAILURE,
+	WARN_REJECTED,
+	WARN_FROM_SERVER,
+	WARN_FULL,
+	WARN_EXPIRED,
+	WARN_DAMAGED,
+	WARN_DISK,
+	WARNING_COUNT
 };
 
-/* The part of a window that is on its way. */
-struct flight {
-	uint32_t shares;
+/* A request for a part of the current window. */
+struct request {
+	uint32_t stacks;
 	uint64_t samples;
 	uint64_t plain_bytes;
-	uint64_t body_bytes;
+	GBytes *body;
 };
 
 struct delivery {
+	struct push_options options; /* its strings are not used, except for the unit */
 	struct endpoint *endpoint;
-	struct queue *queue;
-	struct series *series; /* NULL if the protocol has none */
-	uint64_t queue_bytes;
-	const char *unit;
+	struct queue queue;
+	GHashTable *series;
 	struct pacing pacing;
 	struct push_counters counters;
 
-	struct entry *entry;    /* that is being sent, or NULL */
-	struct profile *window; /* its content */
-	struct flight flight;   /* without shares between requests */
-	uint32_t most_shares;   /* in a request of this window */
-	unsigned rejections;
+	uint64_t (*poll)(void *context);
+	void *context;
+	uint64_t deadline_ns;
 
-	uint64_t quiet_until_ns[TOPICS];
-	bool told_of_failure;
+	struct {
+		struct queue_entry *entry; /* NULL between windows */
+		struct profile *window;
+		uint32_t max_stacks; /* in one request */
+		unsigned rejections;
+		bool is_posting;
+	} current;
+
+	uint64_t quiet_until_ns[WARNING_COUNT];
+	bool has_reported_failure;
 };
 
 static uint64_t now(void)
@@ -66,16 +72,16 @@ static uint64_t now(void)
 	return clock_ns(CLOCK_MONOTONIC);
 }
 
-/* Returns whether it was said. The counters have what was not. */
+/* Returns whether the warning was printed. */
 G_GNUC_PRINTF(4, 5)
-static bool tell(struct delivery *delivery, enum topic topic, const char *remedy, const char *format, ...)
+static bool warn(struct delivery *delivery, enum warning kind, const char *remedy, const char *format, ...)
 {
 	g_autofree char *text = NULL;
 	va_list arguments;
 
-	if (now() < delivery->quiet_until_ns[topic])
+	if (now() < delivery->quiet_until_ns[kind])
 		return false;
-	delivery->quiet_until_ns[topic] = now() + MESSAGE_INTERVAL_NS;
+	delivery->quiet_until_ns[kind] = now() + WARNING_INTERVAL_NS;
 	va_start(arguments, format);
 	text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
@@ -83,59 +89,60 @@ static bool tell(struct delivery *delivery, enum topic topic, const char *remedy
 	return true;
 }
 
-static void put_down(struct delivery *delivery)
+static void unload_window(struct delivery *delivery)
 {
-	g_clear_pointer(&delivery->window, profile__free);
-	delivery->entry = NULL;
-	delivery->flight = (struct flight){0};
-	delivery->rejections = 0;
+	profile__free(delivery->current.window);
+	memset(&delivery->current, 0, sizeof(delivery->current));
 }
 
-/* Adds what is left of the entry to `counter`. */
-static void drop(struct delivery *delivery, struct entry *entry, uint64_t *counter)
+/* Adds the entry's remaining samples to `counter`, and removes it. */
+static void remove_entry(struct delivery *delivery, struct queue_entry *entry, uint64_t *counter)
 {
 	*counter += entry->progress.samples_left;
-	if (entry == delivery->entry)
-		put_down(delivery);
-	queue__remove(delivery->queue, entry);
+	if (entry == delivery->current.entry)
+		unload_window(delivery);
+	queue__remove(&delivery->queue, entry);
 }
 
-/* The newest window stays whatever its size, and so does one that is on its way. */
-static void keep_within_bound(struct delivery *delivery)
+/* Drops the oldest windows, but never the newest, or the one that is being posted. */
+static void enforce_queue_limit(struct delivery *delivery)
 {
-	struct queue *queue = delivery->queue;
+	struct queue *queue = &delivery->queue;
 
-	for (GList *link = queue->entries.head; link && link->next && queue->bytes > delivery->queue_bytes;) {
-		struct entry *entry = link->data;
+	for (GList *link = queue->entries.head; link && link->next && queue->bytes > delivery->options.queue_bytes;) {
+		struct queue_entry *entry = link->data;
 
 		link = link->next;
-		if (entry == delivery->entry && delivery->flight.shares)
+		if (entry == delivery->current.entry && delivery->current.is_posting)
 			continue;
-		drop(delivery, entry, &delivery->counters.samples_lost_queue_full);
-		tell(delivery, TOPIC_FULL, "a larger --push-queue-size bridges a longer outage",
+		remove_entry(delivery, entry, &delivery->counters.samples_lost_queue_full);
+		warn(delivery, WARN_FULL, "a larger --push-queue-size bridges a longer outage",
 		     "the queue is full, so the oldest windows are dropped");
 	}
 }
 
-struct delivery *delivery__new(enum receiver receiver, const struct push_options *options)
+struct delivery *delivery__new(enum receiver receiver, const struct push_options *options, GError **error)
 {
-	struct delivery *delivery = g_new0(struct delivery, 1);
+	struct endpoint *endpoint = endpoint__new(receiver, options, error);
+	struct delivery *delivery;
 
-	delivery->endpoint = endpoint__new(receiver, options);
-	delivery->queue = delivery->endpoint ? queue__open(options->queue_directory, receiver__name(receiver)) : NULL;
-	if (!delivery->queue) {
+	if (!endpoint)
+		return NULL;
+	delivery = g_new(struct delivery, 1);
+	*delivery = (struct delivery){.options = *options,
+				      .endpoint = endpoint,
+				      .series = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+				      .pacing.max_bytes = options->request_bytes,
+				      .deadline_ns = DELIVERY_NOT_CLOSING};
+	if (!queue__open(&delivery->queue, options->queue_directory, endpoint->protocol->name, error)) {
 		delivery__free(delivery);
 		return NULL;
 	}
-	if (delivery->endpoint->address.is_exposed && credentials__header(delivery->endpoint->credentials))
+	if (endpoint->address.is_exposed && endpoint->credentials.header)
 		message__with_remedy("use https:// unless you trust the network",
-				     "%s: the credentials travel unencrypted", delivery->endpoint->address.shown);
-	delivery->series = delivery->endpoint->protocol->has_series ? series__new() : NULL;
-	delivery->queue_bytes = options->queue_bytes;
-	delivery->unit = options->unit;
-	delivery->pacing.most_bytes = options->request_bytes;
-	delivery->counters.samples_recovered = delivery->queue->samples;
-	keep_within_bound(delivery);
+				     "%s: the credentials travel unencrypted", endpoint->address.shown);
+	delivery->counters.samples_recovered = delivery->queue.samples;
+	enforce_queue_limit(delivery);
 	return delivery;
 }
 
@@ -143,284 +150,252 @@ void delivery__free(struct delivery *delivery)
 {
 	if (!delivery)
 		return;
-	put_down(delivery);
-	series__free(delivery->series);
-	queue__free(delivery->queue);
+	g_hash_table_unref(delivery->series);
+	queue__close(&delivery->queue);
 	endpoint__free(delivery->endpoint);
 	g_free(delivery);
 }
 
 void delivery__add(struct delivery *delivery, const struct profile *window)
 {
-	struct profile *fitted =
-		delivery->series ? series__fit(delivery->series, window, now(), &delivery->counters) : NULL;
-	int result = queue__add(delivery->queue, fitted ? fitted : window);
+	bool has_series = delivery->endpoint->protocol->has_series;
+	struct profile *fitted = has_series ? series__fit(delivery->series, window, now(), &delivery->counters) : NULL;
 
-	profile__free(fitted);
 	delivery->counters.samples_submitted += window->total;
-	if (result) {
+	if (!queue__save(&delivery->queue, queue__add(&delivery->queue, fitted ?: window))) {
 		delivery->counters.queue_write_failures++;
-		tell(delivery, TOPIC_DISK, NULL, "cannot write to the queue, so windows wait in memory: %s",
-		     g_strerror(-result));
+		warn(delivery, WARN_DISK, NULL, "cannot write to the queue, so windows wait in memory: %s",
+		     g_strerror(errno));
 	}
-	keep_within_bound(delivery);
+	profile__free(fitted);
+	enforce_queue_limit(delivery);
 }
 
-void delivery__count_turned_away(struct delivery *delivery, uint64_t samples)
+/* The oldest window with fewer than MAX_DEFERRALS, or else the one with the fewest. The queue must not be empty. */
+static struct queue_entry *next_entry(const struct queue *queue)
 {
-	delivery->counters.samples_submitted += samples;
-	delivery->counters.samples_lost_queue_full += samples;
-}
+	struct queue_entry *best = queue->entries.head->data;
 
-static struct entry *next_entry(const struct queue *queue)
-{
-	struct entry *best = NULL;
-
-	for (GList *link = queue->entries.head; link && !(best && best->refusals < PATIENCE); link = link->next) {
-		struct entry *entry = link->data;
-
-		if (!best || entry->refusals < best->refusals)
-			best = entry;
+	for (GList *link = queue->entries.head; link && best->deferrals >= MAX_DEFERRALS; link = link->next) {
+		if (((struct queue_entry *)link->data)->deferrals < best->deferrals)
+			best = link->data;
 	}
 	return best;
 }
 
-/* Takes up the next window, unless it is to be dropped or cannot be read yet. */
-static void pick_up(struct delivery *delivery)
+/* Makes the next window the current one. A damaged file is dropped, and an unreadable one is tried again later. */
+static void load_window(struct delivery *delivery)
 {
-	struct entry *entry = next_entry(delivery->queue);
+	struct queue_entry *entry = next_entry(&delivery->queue);
+	g_autoptr(GBytes) content = queue__read(&delivery->queue, entry);
 	g_autoptr(GError) error = NULL;
+	int cause = errno;
 
-	delivery->entry = entry;
-	delivery->most_shares = MAX_REQUEST_SHARES;
-	delivery->window = queue__read(delivery->queue, entry, &error);
-	if (!delivery->window && queue__error_may_pass(error)) {
-		tell(delivery, TOPIC_DISK, NULL, "cannot read the queue, and will try again: %s", error->message);
-		entry->refusals++;
+	if (!content && cause != ENOENT && cause != ELOOP && cause != EISDIR) {
+		warn(delivery, WARN_DISK, NULL, "cannot read the queue, and will try again: %s", g_strerror(cause));
+		entry->deferrals++;
 		pacing__note_failure(&delivery->pacing, now(), 0);
-		put_down(delivery);
-	} else if (!delivery->window) {
-		tell(delivery, TOPIC_DAMAGED, NULL, "dropping %s from the queue: %s",
-		     entry->file ? entry->file : "a window", error->message);
-		drop(delivery, entry, &delivery->counters.samples_lost_damaged);
+		return;
 	}
+	delivery->current.entry = entry;
+	delivery->current.window = profile__new();
+	delivery->current.max_stacks = MAX_REQUEST_STACKS;
+	if (content && queue__parse(entry, content, delivery->current.window, &error))
+		return;
+	warn(delivery, WARN_DAMAGED, NULL, "dropping %s from the queue: %s", entry->file ?: "a window",
+	     error ? error->message : g_strerror(cause));
+	remove_entry(delivery, entry, &delivery->counters.samples_lost_damaged);
 }
 
-/* Pyroscope takes profiles of one series and one millisecond for replicas, and shows only one. So parts start apart. */
-static struct request encode_part(struct delivery *delivery, uint32_t count)
+/* The same progress and limit always give the same request, so that a receiver can recognise a repeated one. */
+static struct request encode_next_part(const struct delivery *delivery)
 {
-	const struct progress *progress = &delivery->entry->progress;
-	const struct labelled_sample *first =
-		&g_array_index(delivery->window->samples, struct labelled_sample, progress->shares_done);
-	struct profile *part = parts__take(delivery->window, first, count, false);
-	struct request request;
-
-	part->start_ns += progress->requests_done * NS_PER_MS;
-	request = delivery->endpoint->protocol->encode(part);
-	delivery->flight = (struct flight){.shares = count,
-					   .samples = part->total,
-					   .plain_bytes = request.plain_bytes,
-					   .body_bytes = g_bytes_get_size(request.body)};
-	profile__free(part);
-	return request;
-}
-
-/* The same progress and limit give the same request, so that a receiver can recognise one that it has had. */
-static void send_part(struct delivery *delivery)
-{
+	const struct queue_progress *progress = &delivery->current.entry->progress;
+	const struct profile *window = delivery->current.window;
+	const void *first = &g_array_index(window->samples, struct labelled_sample, progress->stacks_done);
 	uint64_t limit = pacing__request_bytes(&delivery->pacing, now());
-	uint64_t left = delivery->window->samples->len - delivery->entry->progress.shares_done;
-	uint32_t count = MIN(left, MIN(delivery->most_shares, limit / MIN_SHARE_BYTES));
-	struct request request = encode_part(delivery, count);
+	uint32_t left = window->samples->len - progress->stacks_done;
+	struct request request = {.stacks = MIN(left, MIN(delivery->current.max_stacks, limit / MIN_STACK_BYTES))};
 
-	while (request.plain_bytes > limit && count > 1) {
-		/* Aimed a tenth lower, since stacks share their names, and fewer of them share less. */
-		count = MAX(count * (limit - limit / 10) / request.plain_bytes, 1);
+	for (;;) {
+		struct profile *part = parts__take(window, first, request.stacks, false);
+
+		/* Pyroscope takes profiles with the same series and millisecond for replicas, and shows only one. */
+		part->start_ns += progress->requests_done * NS_PER_MS;
+		request.samples = part->total;
+		request.body = delivery->endpoint->protocol->encode(part, &request.plain_bytes);
+		profile__free(part);
+		if (request.plain_bytes <= limit || request.stacks == 1)
+			return request;
 		g_bytes_unref(request.body);
-		request = encode_part(delivery, count);
+		/* Stacks share their strings, so the size falls more slowly than the count. Aim a tenth lower. */
+		request.stacks = MAX(request.stacks * (limit - limit / 10) / request.plain_bytes, 1);
 	}
-	delivery->counters.requests++;
-	endpoint__send(delivery->endpoint, request.body);
-	g_bytes_unref(request.body);
 }
 
-/* Adds the part's samples to `counter`. */
-static void settle_part(struct delivery *delivery, uint64_t *counter)
+/* Adds the request's samples to `counter`, and moves on to the next part. */
+static void finish_part(struct delivery *delivery, const struct request *request, uint64_t *counter)
 {
-	struct progress progress = delivery->entry->progress;
+	struct queue_entry *entry = delivery->current.entry;
+	struct queue_progress progress = {entry->progress.samples_left - request->samples,
+					  entry->progress.stacks_done + request->stacks,
+					  entry->progress.requests_done + 1};
 
-	progress.samples_left -= delivery->flight.samples;
-	progress.shares_done += delivery->flight.shares;
-	progress.requests_done++;
 	if (!progress.samples_left) {
-		drop(delivery, delivery->entry, counter);
+		remove_entry(delivery, entry, counter);
 		return;
 	}
-	*counter += delivery->flight.samples;
-	delivery->entry->refusals = 0;
-	queue__note_progress(delivery->queue, delivery->entry, &progress);
+	*counter += request->samples;
+	entry->deferrals = 0;
+	queue__note_progress(&delivery->queue, entry, &progress);
 }
 
-static void note_accepted(struct delivery *delivery, const struct outcome *outcome)
+static void on_accepted(struct delivery *delivery, const struct request *request, const struct post_result *result)
 {
-	if (delivery->told_of_failure)
+	if (delivery->has_reported_failure)
 		message("%s: sending works again", delivery->endpoint->address.shown);
-	delivery->told_of_failure = false;
-	if (outcome->rejected_profiles)
-		tell(delivery, TOPIC_REJECTED, NULL, "it dropped %" PRIu64 " of a request's profiles: %s",
-		     outcome->rejected_profiles, outcome->reason ? outcome->reason : "no reason given");
-	else if (outcome->reason)
-		tell(delivery, TOPIC_REMARK, NULL, "it warns: %s", outcome->reason);
-	delivery->counters.profiles_rejected += outcome->rejected_profiles;
-	delivery->counters.sent_bytes += delivery->flight.body_bytes;
-	delivery->rejections = 0;
-	pacing__forgive(&delivery->pacing);
-	settle_part(delivery, &delivery->counters.samples_sent);
+	delivery->has_reported_failure = false;
+	if (result->rejected_profiles)
+		warn(delivery, WARN_REJECTED, NULL, "it dropped %" PRIu64 " of a request's profiles: %s",
+		     result->rejected_profiles, result->reason ?: "no reason given");
+	else if (result->reason)
+		warn(delivery, WARN_FROM_SERVER, NULL, "it warns: %s", result->reason);
+	delivery->counters.profiles_rejected += result->rejected_profiles;
+	delivery->counters.sent_bytes += g_bytes_get_size(request->body);
+	delivery->current.rejections = 0;
+	pacing__reset_backoff(&delivery->pacing);
+	finish_part(delivery, request, &delivery->counters.samples_sent);
 }
 
-static void note_failure(struct delivery *delivery, const struct outcome *outcome)
+static void on_failure(struct delivery *delivery, const struct post_result *result)
 {
-	delivery->told_of_failure |=
-		tell(delivery, TOPIC_FAILURE, outcome->remedy, "cannot send, and will try again: %s", outcome->reason);
+	delivery->has_reported_failure |=
+		warn(delivery, WARN_FAILURE, result->remedy, "cannot send, and will try again: %s", result->reason);
 	delivery->counters.requests_failed++;
-	delivery->entry->refusals += outcome->reception == RECEPTION_LATER;
-	pacing__note_failure(&delivery->pacing, now(), outcome->retry_after_ns);
-	put_down(delivery);
+	delivery->current.entry->deferrals += result->kind == POST_DEFERRED;
+	pacing__note_failure(&delivery->pacing, now(), result->retry_after_ns);
+	unload_window(delivery);
 }
 
-/* This host's clock may be ahead, so it only explains a rejection. The receiver decides what is too old. */
-static bool has_expired(const struct protocol *protocol, const struct profile *window)
+static void on_rejected(struct delivery *delivery, const struct request *request, const struct post_result *result)
 {
-	return protocol->max_age_ns && window->start_ns + protocol->max_age_ns < clock_ns(CLOCK_REALTIME);
-}
+	uint64_t max_age_ns = delivery->endpoint->protocol->max_age_ns;
 
-static void note_rejected(struct delivery *delivery, const struct outcome *outcome)
-{
-	pacing__forgive(&delivery->pacing);
-	if (has_expired(delivery->endpoint->protocol, delivery->window)) {
-		tell(delivery, TOPIC_EXPIRED, outcome->remedy, "dropping old windows that it rejects: %s",
-		     outcome->reason);
-		drop(delivery, delivery->entry, &delivery->counters.samples_lost_expired);
+	pacing__reset_backoff(&delivery->pacing);
+	/* This host's clock may be ahead, so a window's age only explains a rejection, and never prevents an attempt.
+	 */
+	if (max_age_ns && delivery->current.window->start_ns + max_age_ns < clock_ns(CLOCK_REALTIME)) {
+		warn(delivery, WARN_EXPIRED, result->remedy, "dropping old windows that it rejects: %s",
+		     result->reason);
+		remove_entry(delivery, delivery->current.entry, &delivery->counters.samples_lost_expired);
 		return;
 	}
-	tell(delivery, TOPIC_REJECTED, outcome->remedy, "samples were rejected, and are dropped: %s", outcome->reason);
-	if (++delivery->rejections < MAX_REJECTIONS)
-		settle_part(delivery, &delivery->counters.samples_lost_rejected);
+	warn(delivery, WARN_REJECTED, result->remedy, "samples were rejected, and are dropped: %s", result->reason);
+	if (++delivery->current.rejections < MAX_REJECTIONS)
+		finish_part(delivery, request, &delivery->counters.samples_lost_rejected);
 	else
-		drop(delivery, delivery->entry, &delivery->counters.samples_lost_rejected);
+		remove_entry(delivery, delivery->current.entry, &delivery->counters.samples_lost_rejected);
 }
 
-/* Below the least size that is remembered, only the window at hand is split further. */
-static void note_too_large(struct delivery *delivery, const struct outcome *outcome)
+/* Polls, and returns whether to go on. When closing, a failure is retried only if windows would otherwise be lost. */
+static bool should_continue(struct delivery *delivery)
 {
-	const struct flight *flight = &delivery->flight;
+	uint64_t deadline_ns = delivery->poll(delivery->context);
 
-	delivery->counters.requests_too_large++;
-	if (flight->shares == 1)
-		note_rejected(delivery, outcome);
-	else if (flight->plain_bytes > MIN_REQUEST_BYTES)
-		pacing__note_too_large(&delivery->pacing, now(), flight->plain_bytes);
-	else
-		delivery->most_shares = flight->shares / 2;
+	if (deadline_ns == DELIVERY_NOT_CLOSING)
+		return true;
+	if (delivery->deadline_ns == DELIVERY_NOT_CLOSING)
+		pacing__reset_backoff(&delivery->pacing);
+	delivery->deadline_ns = deadline_ns;
+	return delivery->queue.entries.length && MAX(now(), pacing__next_try(&delivery->pacing)) < deadline_ns &&
+	       (!delivery->pacing.failures || !delivery->queue.parent || delivery->counters.queue_write_failures);
 }
 
-static void note_outcome(struct delivery *delivery, const struct outcome *outcome)
+static bool wait_for_response(void *context)
 {
-	switch (outcome->reception) {
-	case RECEPTION_ACCEPTED:
-		note_accepted(delivery, outcome);
-		break;
-	case RECEPTION_NO_ANSWER:
-	case RECEPTION_LATER:
-		note_failure(delivery, outcome);
-		break;
-	case RECEPTION_TOO_LARGE:
-		note_too_large(delivery, outcome);
-		break;
-	case RECEPTION_REJECTED:
-		note_rejected(delivery, outcome);
-		break;
-	}
-	delivery->flight = (struct flight){0};
-}
+	struct delivery *delivery = context;
 
-uint64_t delivery__step(struct delivery *delivery)
-{
-	struct outcome outcome;
-
-	if (delivery->flight.shares) {
-		if (!endpoint__advance(delivery->endpoint, &outcome))
-			return NEVER;
-		note_outcome(delivery, &outcome);
-		g_free(outcome.reason);
-	} else if (!delivery->queue->entries.length) {
-		return NEVER;
-	} else if (now() < pacing__next_try(&delivery->pacing)) {
-		return pacing__next_try(&delivery->pacing);
-	} else if (delivery->entry) {
-		send_part(delivery);
-	} else {
-		pick_up(delivery);
-	}
-	return 0;
-}
-
-void delivery__wait(struct delivery *delivery, uint64_t until_ns)
-{
-	uint64_t now_ns = now();
-
-	if (until_ns > now_ns)
-		http__wait(delivery->endpoint->http, until_ns - now_ns);
-}
-
-void delivery__wake(struct delivery *delivery)
-{
-	http__wake(delivery->endpoint->http);
-}
-
-void delivery__hurry(struct delivery *delivery)
-{
-	pacing__forgive(&delivery->pacing);
-}
-
-/* What is safe on disk is not worth a second try. */
-bool delivery__is_worth_going_on(const struct delivery *delivery, uint64_t deadline_ns)
-{
-	if (!delivery->queue->entries.length || MAX(now(), pacing__next_try(&delivery->pacing)) >= deadline_ns)
+	if (!should_continue(delivery))
 		return false;
-	return !delivery->pacing.failures || !delivery->queue->parent || delivery->counters.queue_write_failures;
+	endpoint__wait(delivery->endpoint, delivery->deadline_ns - MIN(now(), delivery->deadline_ns));
+	return true;
 }
 
-void delivery__finish(struct delivery *delivery)
+static void send_next_part(struct delivery *delivery)
 {
-	struct queue *queue = delivery->queue;
-	const char *shown = delivery->endpoint->address.shown;
+	struct request request = encode_next_part(delivery);
+	g_autoptr(GBytes) body = request.body;
+	struct post_result result;
 
-	put_down(delivery);
-	queue__save(queue);
+	delivery->counters.requests++;
+	delivery->current.is_posting = true;
+	if (!endpoint__post(delivery->endpoint, body, wait_for_response, delivery, &result))
+		return;
+	delivery->current.is_posting = false;
+	delivery->counters.requests_too_large += result.kind == POST_TOO_LARGE;
+	if (result.kind == POST_ACCEPTED)
+		on_accepted(delivery, &request, &result);
+	else if (result.kind == POST_UNANSWERED || result.kind == POST_DEFERRED)
+		on_failure(delivery, &result);
+	else if (result.kind == POST_REJECTED || request.stacks == 1)
+		on_rejected(delivery, &request, &result);
+	else if (request.plain_bytes > MIN_REQUEST_BYTES)
+		pacing__note_too_large(&delivery->pacing, now(), request.plain_bytes);
+	else /* The pacing has reached its floor, so only this window is split further. */
+		delivery->current.max_stacks = request.stacks / 2;
+	g_free(result.reason);
+}
+
+static void save_and_report(struct delivery *delivery)
+{
+	const char *shown = delivery->endpoint->address.shown, *unit = delivery->options.unit;
+	struct queue *queue = &delivery->queue;
+
 	for (GList *link = queue->entries.head; link;) {
-		struct entry *entry = link->data;
+		struct queue_entry *entry = link->data;
 
 		link = link->next;
+		queue__save(queue, entry);
 		if (!entry->file)
-			drop(delivery, entry, &delivery->counters.samples_lost_at_exit);
+			remove_entry(delivery, entry, &delivery->counters.samples_lost_at_exit);
 	}
 	if (queue->samples)
-		message("%s: %" PRIu64 " %s stay queued for the next run", shown, queue->samples, delivery->unit);
-#define X(name, meaning)                                                                             \
-	if (delivery->counters.name)                                                                 \
-		message("%s: lost %" PRIu64 " %s%s", shown, delivery->counters.name, delivery->unit, \
-			strchr(meaning, ' '));
+		message("%s: %" PRIu64 " %s stay queued for the next run", shown, queue->samples, unit);
+#define X(name, meaning)             \
+	if (delivery->counters.name) \
+		message("%s: lost %" PRIu64 " %s%s", shown, delivery->counters.name, unit, strchr(meaning, ' '));
 	PUSH_LOSS_COUNTERS(X)
 #undef X
 }
 
-struct push_counters delivery__counters(const struct delivery *delivery)
+void delivery__run(struct delivery *delivery, uint64_t (*poll)(void *context), void *context)
 {
-	struct push_counters counters = delivery->counters;
+	delivery->poll = poll;
+	delivery->context = context;
+	while (should_continue(delivery)) {
+		uint64_t due_ns = delivery->queue.entries.length ? pacing__next_try(&delivery->pacing) : UINT64_MAX;
+		uint64_t now_ns = now();
 
-	counters.queue_windows = delivery->queue->entries.length;
-	counters.queue_samples = delivery->queue->samples;
-	counters.queue_bytes = delivery->queue->bytes;
-	return counters;
+		if (now_ns < due_ns)
+			endpoint__wait(delivery->endpoint, due_ns - now_ns);
+		else if (delivery->current.entry)
+			send_next_part(delivery);
+		else
+			load_window(delivery);
+	}
+	unload_window(delivery);
+	save_and_report(delivery);
+}
+
+void delivery__wake(struct delivery *delivery)
+{
+	endpoint__wake(delivery->endpoint);
+}
+
+struct push_counters *delivery__counters(struct delivery *delivery)
+{
+	delivery->counters.queue_windows = delivery->queue.entries.length;
+	delivery->counters.queue_samples = delivery->queue.samples;
+	delivery->counters.queue_bytes = delivery->queue.bytes;
+	return &delivery->counters;
 }

@@ -13,36 +13,35 @@
 #define PARTIAL_SUCCESS_REJECTED 1
 #define MESSAGE 2 /* in a partial success and in a status */
 
-static struct request encode(const struct profile *part)
+static GBytes *encode(const struct profile *part, uint64_t *plain_bytes)
 {
 	g_autoptr(GBytes) plain = otlp__encode(part);
 
-	return (struct request){.body = gzip__compress(plain), .plain_bytes = g_bytes_get_size(plain)};
+	*plain_bytes = g_bytes_get_size(plain);
+	return gzip__compress(plain);
 }
 
-static bool is_retried(long status)
+static bool is_retryable(long status)
 {
 	return status == 429 || status == 502 || status == 503 || status == 504;
 }
 
-static struct remark read_answer(const struct answer *answer)
+static char *read_response(const struct response *response, uint64_t *rejected)
 {
-	const uint8_t *bytes = (const uint8_t *)answer->body->str;
-	struct wire_input body = {bytes, bytes + answer->body->len}, text;
-	struct remark remark = {0};
+	const uint8_t *bytes = (const uint8_t *)response->body->str;
+	struct wire_input body = {bytes, bytes + response->body->len}, text;
 
-	if (!g_str_has_prefix(answer->type, MEDIA_TYPE))
-		return remark;
-	if (answer__is_success(answer)) {
-		int64_t rejected;
+	if (!g_str_has_prefix(response->type, MEDIA_TYPE))
+		return NULL;
+	if (response->status / 100 == 2) {
+		int64_t count;
 
 		body = wire__find(body, RESPONSE_PARTIAL_SUCCESS).content;
-		rejected = (int64_t)wire__find(body, PARTIAL_SUCCESS_REJECTED).value;
-		remark.rejected_profiles = CLAMP(rejected, 0, UINT32_MAX);
+		count = (int64_t)wire__find(body, PARTIAL_SUCCESS_REJECTED).value;
+		*rejected = CLAMP(count, 0, UINT32_MAX);
 	}
 	text = wire__find(body, MESSAGE).content;
-	remark.text = text.next < text.end ? g_strndup((const char *)text.next, text.end - text.next) : NULL;
-	return remark;
+	return text.next < text.end ? g_strndup((const char *)text.next, text.end - text.next) : NULL;
 }
 
 const struct protocol otlp_protocol = {
@@ -50,6 +49,6 @@ const struct protocol otlp_protocol = {
 	.path = "/v1development/profiles",
 	.headers = {"Content-Type: " MEDIA_TYPE, "Content-Encoding: gzip"},
 	.encode = encode,
-	.is_retried = is_retried,
-	.read_answer = read_answer,
+	.is_retryable = is_retryable,
+	.read_response = read_response,
 };

@@ -1,15 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* Parts of a window, as profiles of their own. */
+/* Splits a window, whose samples have labels, into profiles of their own. The caller frees what is returned. */
 #pragma once
 
 #include "profile/profile.h"
 
-/* With these of the window's shares, and only the frames that they use. */
-struct profile *parts__take(const struct profile *window, const struct labelled_sample *samples, unsigned count,
-			    bool drop_labels);
+/* A profile of these samples of the window, with only the frames that they use. */
+struct profile *parts__take(const struct profile *window, const void *samples, unsigned count, bool drop_labels);
 
 /*
- * Copies a window that has labels, for a receiver, which gets only the short name of each source file. The names tell
- * apart the files of each service, so they do not change with what other services run.
+ * Groups the samples by the value of the label `key`, or by all their labels if that is NULL. Returns a GArray of
+ * struct labelled_sample for each group, in the order of first appearance.
+ */
+GPtrArray *parts__group(const struct profile *window, const char *key);
+
+/*
+ * A copy in which source files have short names instead of paths. The names need to be unique only within a service,
+ * so they are chosen for each service alone, and do not depend on what else runs on the host.
  */
 struct profile *parts__name_files(const struct profile *window);

@@ -1,36 +1,32 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Sends windows to Pyroscope and to an OTLP receiver (docs/push.md). Each receiver has a thread and a queue of its
- * own, so that none waits for the other, and the caller for neither.
+ * Sends windows to Pyroscope and to an OTLP receiver (docs/push.md). Each receiver has its own thread and queue, so a
+ * slow one delays neither the other nor the caller.
  */
 #pragma once
-
-#include <stdbool.h>
 
 #include "profile/profile.h"
 #include "push/counters.h"
 #include "push/options.h"
+#include "util/error.h"
 
 struct push;
 
 /*
- * Returns -1 after saying what is wrong with the options. It takes the credentials out of the environment, so call it
- * once the options hold copies of what they need from there, before a command is launched and before any thread starts,
- * even if no receiver is wanted.
+ * Validates the options, and removes the credentials from the environment. Call it once, even if no receiver is used:
+ * after the options are read from the environment, and before a command is launched or a thread is started.
  */
-int push__check(const struct push_options *options);
+bool push__check(const struct push_options *options, GError **error);
 
-/* Starts the threads, of which there are none without a URL. Copies the options. Returns NULL after saying why not. */
-struct push *push__open(const struct push_options *options);
+/* Starts a thread for each receiver that has a URL. Borrows only the unit from the options. */
+struct push *push__open(const struct push_options *options, GError **error);
 
-/* Copies the window, whose shares are labelled, and returns without waiting for a disk or a network. */
+/* Copies the window, whose samples must have labels. Never waits for a disk or a network. */
 void push__submit(struct push *push, const struct profile *window);
 
-/* From any thread, until push__free(). Returns false if this receiver is not in use. */
+/* Any thread may call this until push__free(). Returns false if the receiver is not in use. */
 bool push__counters(struct push *push, enum receiver receiver, struct push_counters *counters);
 
-/* Sends what is queued, for 5 seconds at most, ends the threads, and says what was not sent. Submit no more. */
+/* Sends what is queued for up to 5 seconds, ends the threads, and prints what was not sent. Freeing closes too. */
 void push__close(struct push *push);
-
-/* Closes it first, if that has not been done. */
 void push__free(struct push *push);

@@ -35,49 +35,35 @@ static uint64_t append_series(GString *body, const struct label_set *set, GBytes
 	return body->len - before - g_bytes_get_size(pprof) + MAX(g_bytes_get_size(pprof), gzip__plain_size(pprof));
 }
 
-static int compare_by_labels(const void *left, const void *right)
+static GBytes *encode(const struct profile *part, uint64_t *plain_bytes)
 {
-	const struct labelled_sample *a = left, *b = right;
-
-	return (a->labels > b->labels) - (a->labels < b->labels);
-}
-
-static struct request encode(const struct profile *part)
-{
-	g_autoptr(GArray) sorted = g_array_copy(part->samples);
-	const struct labelled_sample *samples = (const struct labelled_sample *)sorted->data;
+	g_autoptr(GPtrArray) groups = parts__group(part, NULL);
 	GString *body = g_string_new(NULL);
-	struct request request = {0};
 
-	g_array_sort(sorted, compare_by_labels);
-	for (unsigned first = 0, end = 0; first < sorted->len; first = end) {
-		g_autoptr(GBytes) pprof = NULL;
-		struct profile *series;
+	*plain_bytes = 0;
+	for (unsigned i = 0; i < groups->len; i++) {
+		const GArray *samples = groups->pdata[i];
+		uint32_t labels = g_array_index(samples, struct labelled_sample, 0).labels;
+		struct profile *series = parts__take(part, samples->data, samples->len, true);
+		g_autoptr(GBytes) pprof = pprof__encode(series);
 
-		while (end < sorted->len && samples[end].labels == samples[first].labels)
-			end++;
-		series = parts__take(part, samples + first, end - first, true);
-		pprof = pprof__encode(series);
 		profile__free(series);
-		request.plain_bytes += append_series(body, profile__labels(part, samples[first].labels), pprof);
+		*plain_bytes += append_series(body, profile__labels(part, labels), pprof);
 	}
-	request.body = g_string_free_to_bytes(body);
-	return request;
+	return g_string_free_to_bytes(body);
 }
 
-static bool is_retried(long status)
+static bool is_retryable(long status)
 {
 	return status == 408 || status == 429 || status / 100 == 5;
 }
 
-/* Connect's errors are JSON, whatever the request was. */
-static struct remark read_answer(const struct answer *answer)
+/* Connect reports errors in JSON, whatever the encoding of the request. */
+static char *read_response(const struct response *response, G_GNUC_UNUSED uint64_t *rejected)
 {
-	json_t *error = json_loadb(answer->body->str, answer->body->len, 0, NULL);
-	struct remark remark = {.text = g_strdup(json_string_value(json_object_get(error, "message")))};
+	json_auto_t *error = json_loadb(response->body->str, response->body->len, 0, NULL);
 
-	json_decref(error);
-	return remark;
+	return g_strdup(json_string_value(json_object_get(error, "message")));
 }
 
 const struct protocol pyroscope_protocol = {
@@ -87,6 +73,6 @@ const struct protocol pyroscope_protocol = {
 	.has_series = true,
 	.max_age_ns = 3600 * NS_PER_SECOND,
 	.encode = encode,
-	.is_retried = is_retried,
-	.read_answer = read_answer,
+	.is_retryable = is_retryable,
+	.read_response = read_response,
 };

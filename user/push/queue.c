@@ -1,37 +1,32 @@
 /* SPDX-License-Identifier: MIT */
 #include "push/queue.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include "format/format.h"
 #include "format/gzip.h"
 #include "import/input.h"
 #include "os/atomic_file.h"
-#include "os/directories.h"
+#include "os/directory.h"
 #include "os/disk.h"
 #include "util/descriptor.h"
-#include "util/message.h"
 
-/* Another layout of names or of content gets another ending. */
+/* The version of the stored format. Change it if the names or the content change. */
 #define ENDING ".v1"
 #define UNFINISHED "unfinished" ENDING
 #define NUMBERS_IN_NAME 4
 
-static char *file_name(uint64_t sequence, const struct progress *progress)
+static char *file_name(uint64_t sequence, const struct queue_progress *progress)
 {
 	return g_strdup_printf("%012" PRIu64 "-%" PRIu64 "-%" PRIu32 "-%" PRIu32 ENDING, sequence,
-			       progress->samples_left, progress->shares_done, progress->requests_done);
+			       progress->samples_left, progress->stacks_done, progress->requests_done);
 }
 
-/* Accepts only what file_name() makes, so that nobody else's file is ever deleted. */
-static bool parse_name(const char *name, struct entry *entry)
+/* Accepts only names that file_name() makes, so that the queue never deletes another program's file. */
+static bool parse_name(const char *name, struct queue_entry *entry)
 {
 	g_auto(GStrv) parts = g_strsplit_set(name, "-.", NUMBERS_IN_NAME + 1);
 	guint64 numbers[NUMBERS_IN_NAME];
@@ -41,12 +36,12 @@ static bool parse_name(const char *name, struct entry *entry)
 		if (!parts[i] || !g_ascii_string_to_unsigned(parts[i], 10, 0, INT64_MAX, &numbers[i], NULL))
 			return false;
 	}
-	*entry = (struct entry){.sequence = numbers[0], .progress = {numbers[1], numbers[2], numbers[3]}};
+	*entry = (struct queue_entry){.sequence = numbers[0], .progress = {numbers[1], numbers[2], numbers[3]}};
 	remade = file_name(entry->sequence, &entry->progress);
 	return strcmp(name, remade) == 0;
 }
 
-static struct entry *append(struct queue *queue, const struct entry *entry)
+static struct queue_entry *append(struct queue *queue, const struct queue_entry *entry)
 {
 	g_queue_push_tail(&queue->entries, g_memdup2(entry, sizeof(*entry)));
 	queue->samples += entry->progress.samples_left;
@@ -55,207 +50,143 @@ static struct entry *append(struct queue *queue, const struct entry *entry)
 	return g_queue_peek_tail(&queue->entries);
 }
 
-static int compare_entries(const void *left, const void *right, G_GNUC_UNUSED void *context)
+static bool recover(struct queue *queue)
 {
-	const struct entry *a = left, *b = right;
+	g_auto(GStrv) names = disk__list(queue->directory);
 
-	return (a->sequence > b->sequence) - (a->sequence < b->sequence);
-}
+	/* Sequence numbers have a fixed width, so the order of the names is the order of arrival. */
+	for (char **name = names; name && *name; name++) {
+		struct stat status = {.st_mode = S_IFREG};
+		struct queue_entry entry;
 
-static int recover(struct queue *queue)
-{
-	int fd = openat(queue->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-	struct dirent *item;
-
-	if (!listing) {
-		close_if_open(&fd);
-		return -errno;
-	}
-	while ((item = readdir(listing))) {
-		struct entry entry;
-		struct stat status;
-
-		if (!parse_name(item->d_name, &entry))
+		if (!parse_name(*name, &entry))
 			continue;
-		/* A file that cannot be looked at now may be readable when its turn comes. */
-		if (fstatat(queue->directory, item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-			if (!S_ISREG(status.st_mode))
-				continue;
-			entry.size = status.st_size;
-		}
-		append(queue, &entry)->file = g_strdup(item->d_name);
+		/* A file is kept if this fails, since it may be readable when its turn comes. */
+		fstatat(queue->directory, *name, &status, AT_SYMLINK_NOFOLLOW);
+		entry.size = status.st_size;
+		if (S_ISREG(status.st_mode))
+			append(queue, &entry)->file = g_strdup(*name);
 	}
-	closedir(listing);
-	g_queue_sort(&queue->entries, compare_entries, NULL);
-	return 0;
+	return names;
 }
 
-/* A symbolic link is not followed: someone else may have put it there. */
-static int enter(int parent, const char *name)
-{
-	int fd = disk__open_or_create_directory(parent, name, 0700);
-
-	return fd < 0 ? -errno : fd;
-}
-
-/* Also after someone has deleted the directory, or a full disk had no room for it. */
-static int open_directory(struct queue *queue)
+/* Opens and locks the directory unless that is done. It may have been deleted, or not have fitted on a full disk. */
+static bool open_directory(struct queue *queue)
 {
 	g_autofree char *name = NULL;
 	auto_close int above = -1, parent = -1;
 	struct stat status;
 
 	if (queue->directory >= 0 && fstat(queue->directory, &status) == 0 && status.st_nlink)
-		return 0;
+		return true;
 	close_if_open(&queue->directory);
-	above = directories__open_parent(queue->parent, &name);
-	parent = above < 0 ? above : enter(above, name);
-	queue->directory = parent < 0 ? parent : enter(parent, queue->name);
-	if (queue->directory < 0)
-		return queue->directory;
-	if (flock(queue->directory, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
+	above = directory__open_parent(queue->parent, &name);
+	parent = above < 0 ? -1 : disk__open_or_create_directory(above, name, 0700);
+	queue->directory = parent < 0 ? -1 : disk__open_or_create_directory(parent, queue->name, 0700);
+	if (queue->directory >= 0 && flock(queue->directory, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
 		close_if_open(&queue->directory);
-		return -EWOULDBLOCK;
-	}
-	return 0;
+	return queue->directory >= 0;
 }
 
-struct queue *queue__open(const char *parent, const char *name)
+bool queue__open(struct queue *queue, const char *parent, const char *name, GError **error)
 {
-	struct queue *queue = g_new(struct queue, 1);
-	int result;
-
-	*queue =
-		(struct queue){.next_sequence = 1, .parent = g_strdup(parent), .name = g_strdup(name), .directory = -1};
-	if (!parent)
-		return queue;
-	result = open_directory(queue);
-	if (!result)
-		result = recover(queue);
-	if (result && result != -ENOSPC && result != -EDQUOT) {
-		fail("give each agent a --dir of its own, that it can write to", "cannot keep a queue in %s/%s: %s",
-		     parent, name, result == -EWOULDBLOCK ? "another agent uses it" : directories__error(-result));
-		g_clear_pointer(&queue, queue__free);
-	}
-	return queue;
+	*queue = (struct queue){.next_sequence = 1, .parent = g_strdup(parent), .name = name, .directory = -1};
+	if (!parent || (open_directory(queue) && recover(queue)) || errno == ENOSPC || errno == EDQUOT)
+		return true;
+	return error__set(error, "give each agent a --dir of its own, that it can write to",
+			  "cannot keep a queue in %s/%s: %s", parent, name,
+			  errno == EWOULDBLOCK ? "another agent uses it" : directory__strerror(errno));
 }
 
 static void free_entry(void *data)
 {
-	struct entry *entry = data;
+	struct queue_entry *entry = data;
 
 	g_free(entry->file);
 	g_bytes_unref(entry->content);
 	g_free(entry);
 }
 
-void queue__free(struct queue *queue)
+void queue__close(struct queue *queue)
 {
-	if (!queue)
-		return;
 	g_queue_clear_full(&queue->entries, free_entry);
 	close_if_open(&queue->directory);
 	g_free(queue->parent);
-	g_free(queue->name);
-	g_free(queue);
 }
 
-/* Progress and removals are synced only with the next window. If a power cut undoes one, a part is sent again. */
-static int move_to_disk(struct queue *queue, struct entry *entry)
+/* Only this syncs the directory. If a power cut undoes a later rename or removal, a part is merely sent again. */
+bool queue__save(struct queue *queue, struct queue_entry *entry)
 {
 	g_autofree char *name = file_name(entry->sequence, &entry->progress);
-	int result = open_directory(queue);
 	struct atomic_file file;
 
-	if (result)
-		return result;
-	if (!atomic_file__open(&file, queue->directory, UNFINISHED, 0600))
-		return -errno;
+	if (entry->file || !queue->parent)
+		return true;
+	if (!open_directory(queue) || !atomic_file__open(&file, queue->directory, UNFINISHED, 0600))
+		return false;
 	fwrite(g_bytes_get_data(entry->content, NULL), 1, entry->size, file.stream);
 	if (!atomic_file__commit(&file, name, ATOMIC_REPLACE))
-		return -errno;
+		return false;
 	entry->file = g_steal_pointer(&name);
 	g_clear_pointer(&entry->content, g_bytes_unref);
-	return 0;
+	return true;
 }
 
-int queue__add(struct queue *queue, const struct profile *window)
+struct queue_entry *queue__add(struct queue *queue, const struct profile *window)
 {
 	GBytes *content = pprof__encode(window);
-	struct entry *entry = append(queue, &(struct entry){.sequence = queue->next_sequence,
-							    .progress.samples_left = window->total,
-							    .size = g_bytes_get_size(content),
-							    .content = content});
 
-	return queue->parent ? move_to_disk(queue, entry) : 0;
+	return append(queue, &(struct queue_entry){.sequence = queue->next_sequence,
+						   .progress.samples_left = window->total,
+						   .size = g_bytes_get_size(content),
+						   .content = content});
 }
 
-static GBytes *read_file(const struct queue *queue, const struct entry *entry, GError **error)
+GBytes *queue__read(const struct queue *queue, const struct queue_entry *entry)
 {
-	auto_close int fd = openat(queue->directory, entry->file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	auto_close int fd = -1;
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
 	uint8_t chunk[BUFSIZ];
 	ssize_t size = -1;
 
+	if (!entry->file)
+		return g_bytes_ref(entry->content);
+	fd = openat(queue->directory, entry->file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	/* A read that meets an error halfway is merely short, and the next one reports the error. */
 	while (fd >= 0 && bytes->len < MAX_INPUT_MIB * MIB && (size = read(fd, chunk, sizeof(chunk))) > 0)
 		g_byte_array_append(bytes, chunk, size);
-	if (size >= 0)
-		return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
-	g_set_error_literal(error, G_FILE_ERROR, g_file_error_from_errno(errno), g_strerror(errno));
-	return NULL;
+	return size < 0 ? NULL : g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
 }
 
-static bool fits(const struct profile *window, const struct progress *progress)
-{
-	uint64_t left = 0;
-
-	for (uint32_t i = progress->shares_done; i < window->shares->len; i++)
-		left += g_array_index(window->shares, struct share, i).value;
-	return left && left == progress->samples_left;
-}
-
-static bool parse(struct profile *window, GBytes *content, const struct progress *progress, GError **error)
+bool queue__parse(const struct queue_entry *entry, GBytes *content, struct profile *window, GError **error)
 {
 	g_autoptr(GBytes) plain = gzip__expand(content, MAX_INPUT_MIB * MIB);
+	uint64_t left = 0;
 
 	if (!plain)
-		return input__refuse(error, "it is cut short or damaged");
-	return pprof__read(window, g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), error) &&
-	       (fits(window, progress) || input__refuse(error, "its samples are not those that its name promises"));
+		return error__set(error, NULL, "it is cut short or damaged");
+	if (!pprof__read(window, g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), error))
+		return false;
+	for (uint32_t i = entry->progress.stacks_done; i < window->samples->len; i++)
+		left += g_array_index(window->samples, struct labelled_sample, i).value;
+	return (left && left == entry->progress.samples_left) ||
+	       error__set(error, NULL, "its samples are not those that its name promises");
 }
 
-struct profile *queue__read(const struct queue *queue, const struct entry *entry, GError **error)
-{
-	g_autoptr(GBytes) content = entry->file ? read_file(queue, entry, error) : g_bytes_ref(entry->content);
-	struct profile *window = profile__new();
-
-	if (!content || !parse(window, content, &entry->progress, error))
-		g_clear_pointer(&window, profile__free);
-	return window;
-}
-
-bool queue__error_may_pass(const GError *error)
-{
-	return error->domain == G_FILE_ERROR && error->code != G_FILE_ERROR_NOENT && error->code != G_FILE_ERROR_LOOP &&
-	       error->code != G_FILE_ERROR_ISDIR;
-}
-
-void queue__note_progress(struct queue *queue, struct entry *entry, const struct progress *progress)
+void queue__note_progress(struct queue *queue, struct queue_entry *entry, const struct queue_progress *progress)
 {
 	g_autofree char *name = file_name(entry->sequence, progress);
 
 	queue->samples -= entry->progress.samples_left - progress->samples_left;
 	entry->progress = *progress;
-	/* If this fails, all that follows is that a restart would send a part again. */
+	/* The name records the progress. If the rename fails, a restart merely sends a part again. */
 	if (entry->file && renameat(queue->directory, entry->file, queue->directory, name) == 0) {
 		g_free(entry->file);
 		entry->file = g_steal_pointer(&name);
 	}
 }
 
-void queue__remove(struct queue *queue, struct entry *entry)
+void queue__remove(struct queue *queue, struct queue_entry *entry)
 {
 	if (entry->file)
 		unlinkat(queue->directory, entry->file, 0);
@@ -263,12 +194,4 @@ void queue__remove(struct queue *queue, struct entry *entry)
 	queue->bytes -= disk__bytes(entry->size);
 	g_queue_remove(&queue->entries, entry);
 	free_entry(entry);
-}
-
-void queue__save(struct queue *queue)
-{
-	for (GList *link = queue->entries.head; link && queue->parent; link = link->next) {
-		if (((struct entry *)link->data)->content)
-			move_to_disk(queue, link->data);
-	}
 }

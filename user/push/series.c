@@ -8,40 +8,28 @@
 #include "stack/stack.h"
 #include "util/clock.h"
 
-#define NAME_LABEL "__name__"
+/* Pyroscope's default limits. */
+#define MAX_SERIES_DEPTH 1000
+#define MAX_SERIES_LABELS 28 /* of 30, since the server may add two */
+#define MAX_SERIES_NAME_BYTES 1024
+#define MAX_SERIES_VALUE_BYTES 2048
 
-struct series {
-	GHashTable *last_used; /* in seconds, by the labels as one text */
-};
+#define OVERFLOW_SERVICE "other"
 
 struct labels {
 	struct label list[MAX_SERIES_LABELS];
 	unsigned count;
-	GPtrArray *strings;
+	GStringChunk *strings;
 };
 
-struct placing {
+/* The series that one of the window's label sets maps to. */
+struct mapping {
 	bool is_known;
-	bool is_regrouped;
+	bool is_overflow;
 	uint32_t labels;
 };
 
-struct series *series__new(void)
-{
-	struct series *series = g_new(struct series, 1);
-
-	series->last_used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	return series;
-}
-
-void series__free(struct series *series)
-{
-	if (series)
-		g_hash_table_unref(series->last_used);
-	g_free(series);
-}
-
-/* Names that start with two underscores are the server's own. */
+/* A name has only letters, digits and _. Those that start with two underscores are reserved for the server. */
 static char *valid_name(const char *key)
 {
 	g_autofree char *name = g_strcanon(g_strdup(key), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
@@ -51,85 +39,79 @@ static char *valid_name(const char *key)
 	return g_strndup(whole, MIN(strlen(whole), MAX_SERIES_NAME_BYTES));
 }
 
-static char *valid_value(const char *value)
+/* Does nothing if the value is empty, the name is taken or the list is full. Cuts a long value between characters. */
+static void add_label(struct labels *labels, const char *name, const char *value)
 {
 	const char *end;
 
-	g_utf8_validate_len(value, strnlen(value, MAX_SERIES_VALUE_BYTES), &end);
-	return g_strndup(value, end - value);
-}
-
-/* Of two with one name, and of too many, the first stay. Takes `name`. */
-static void add_label(struct labels *labels, char *name, const char *value)
-{
-	g_ptr_array_add(labels->strings, name);
 	if (!value || !*value || labels->count == MAX_SERIES_LABELS)
 		return;
 	for (unsigned i = 0; i < labels->count; i++) {
 		if (strcmp(labels->list[i].key, name) == 0)
 			return;
 	}
-	labels->list[labels->count] = (struct label){.key = name, .value = valid_value(value)};
-	g_ptr_array_add(labels->strings, (void *)labels->list[labels->count++].value);
+	g_utf8_validate_len(value, strnlen(value, MAX_SERIES_VALUE_BYTES), &end);
+	labels->list[labels->count++] = (struct label){g_string_chunk_insert(labels->strings, name),
+						       g_string_chunk_insert_len(labels->strings, value, end - value)};
 }
 
 static void choose_labels(struct labels *labels, const struct label_set *set, const struct profile *window,
-			  bool is_regrouped)
+			  bool is_overflow)
 {
 	const struct sample_type_info *type = &sample_types[window->sample_type];
-	const char *service = is_regrouped ? NULL : label_set__find(set, LABEL_SERVICE);
+	const char *service = is_overflow ? NULL : label_set__find(set, LABEL_SERVICE);
 
 	labels->count = 0;
-	add_label(labels, g_strdup(NAME_LABEL), type->pyroscope_name ?: type->name);
-	add_label(labels, g_strdup(label__info(LABEL_SERVICE).pyroscope_key),
-		  service && *service ? service : SERVICE_OF_THE_REST);
+	add_label(labels, "__name__", type->pyroscope_name ?: type->name);
+	add_label(labels, label__info(LABEL_SERVICE).pyroscope_key, service && *service ? service : OVERFLOW_SERVICE);
 	/* With --gil every sample has this label, so it adds no series. Pyroscope shows no other sign of a filter. */
-	add_label(labels, g_strdup(LABEL_GIL), window->filter ? label_set__find(set, LABEL_GIL) : NULL);
+	add_label(labels, LABEL_GIL, window->filter ? label_set__find(set, LABEL_GIL) : NULL);
 	/* krait's own labels come first, so that they are kept if there are too many. */
 	for (const struct label_info *known = known_labels; known->key; known++) {
-		if (known->level == LEVEL_HOST || (known->level == LEVEL_SERVICE && !is_regrouped))
-			add_label(labels, g_strdup(known->pyroscope_key ?: known->key),
-				  label_set__find(set, known->key));
+		if (known->level == LEVEL_HOST || (known->level == LEVEL_SERVICE && !is_overflow))
+			add_label(labels, known->pyroscope_key ?: known->key, label_set__find(set, known->key));
 	}
 	for (unsigned i = 0; i < set->count; i++) {
+		g_autofree char *name = valid_name(set->labels[i].key);
+
 		if (label__info(set->labels[i].key).level == LEVEL_HOST)
-			add_label(labels, valid_name(set->labels[i].key), set->labels[i].value);
+			add_label(labels, name, set->labels[i].value);
 	}
 }
 
-static bool admit(struct series *series, const struct labels *labels, unsigned now)
+/* Notes when the series was last used. Returns false if it is new and there is no room for it. */
+static bool admit(GHashTable *active, const struct labels *labels, unsigned now)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	for (unsigned i = 0; i < labels->count; i++)
 		g_string_append_printf(text, "%s=%s\n", labels->list[i].key, labels->list[i].value);
-	if (g_hash_table_size(series->last_used) >= MAX_SERIES && !g_hash_table_contains(series->last_used, text->str))
+	if (g_hash_table_size(active) >= MAX_SERIES && !g_hash_table_contains(active, text->str))
 		return false;
-	g_hash_table_insert(series->last_used, g_strdup(text->str), GUINT_TO_POINTER(now));
+	g_hash_table_insert(active, g_strdup(text->str), GUINT_TO_POINTER(now));
 	return true;
 }
 
-static gboolean has_ended(G_GNUC_UNUSED void *labels, void *last_used, void *now)
+static gboolean has_expired(G_GNUC_UNUSED void *labels, void *last_used, void *now)
 {
 	return GPOINTER_TO_UINT(now) - GPOINTER_TO_UINT(last_used) > SERIES_LIFE_SECONDS;
 }
 
-static struct placing place(struct series *series, struct profile *fitted, const struct profile *window,
-			    const struct label_set *set, unsigned now)
+static struct mapping map_labels(GHashTable *active, struct profile *fitted, const struct profile *window,
+				 const struct label_set *set, unsigned now)
 {
-	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GStringChunk) strings = g_string_chunk_new(MAX_SERIES_VALUE_BYTES);
 	struct labels labels = {.strings = strings};
-	struct placing placing = {.is_known = true};
+	bool is_overflow;
 
 	choose_labels(&labels, set, window, false);
-	placing.is_regrouped = !admit(series, &labels, now);
-	if (placing.is_regrouped)
+	is_overflow = !admit(active, &labels, now);
+	if (is_overflow)
 		choose_labels(&labels, set, window, true);
-	placing.labels = profile__intern_labels(fitted, labels.list, labels.count);
-	return placing;
+	return (struct mapping){true, is_overflow, profile__intern_labels(fitted, labels.list, labels.count)};
 }
 
-/* As with krait's own limit: the process, a marker, and the innermost frames. */
+/* Keeps the process frame, a marker and the innermost frames of a stack that is too deep, as the walker does. */
 static uint32_t shorten(struct profile *profile, uint32_t leaf)
 {
 	static const struct function marker = {.kind = KIND_MARKER, .name = MARKER_TRUNCATED, .file = ""};
@@ -148,10 +130,10 @@ static uint32_t shorten(struct profile *profile, uint32_t leaf)
 	return node;
 }
 
-struct profile *series__fit(struct series *series, const struct profile *window, uint64_t now_ns,
+struct profile *series__fit(GHashTable *active, const struct profile *window, uint64_t now_ns,
 			    struct push_counters *counters)
 {
-	g_autofree struct placing *placings = g_new0(struct placing, window->label_sets->len);
+	g_autofree struct mapping *mappings = g_new0(struct mapping, window->label_sets->len);
 	struct profile *fitted = profile__new();
 	g_autofree uint32_t *nodes = profile__intern_stacks(fitted, window);
 	unsigned now = now_ns / NS_PER_SECOND;
@@ -160,19 +142,19 @@ struct profile *series__fit(struct series *series, const struct profile *window,
 	fitted->duration_ns = window->duration_ns;
 	fitted->sample_type = window->sample_type;
 	fitted->period = window->period;
-	g_hash_table_foreach_remove(series->last_used, has_ended, GUINT_TO_POINTER(now));
+	g_hash_table_foreach_remove(active, has_expired, GUINT_TO_POINTER(now));
 	for (uint32_t i = 0; i < window->samples->len; i++) {
 		const struct labelled_sample *sample = &g_array_index(window->samples, struct labelled_sample, i);
-		struct placing *placing = &placings[sample->labels];
+		struct mapping *mapping = &mappings[sample->labels];
 		uint32_t node = shorten(fitted, nodes[sample->node]);
 
-		if (!placing->is_known)
-			*placing = place(series, fitted, window, profile__labels(window, sample->labels), now);
-		if (placing->is_regrouped)
+		if (!mapping->is_known)
+			*mapping = map_labels(active, fitted, window, profile__labels(window, sample->labels), now);
+		if (mapping->is_overflow)
 			counters->samples_regrouped += sample->value;
 		if (node != nodes[sample->node])
 			counters->samples_shortened += sample->value;
-		profile__add_labelled(fitted, node, placing->labels, sample->value);
+		profile__add_labelled(fitted, node, mapping->labels, sample->value);
 	}
 	return fitted;
 }

@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: MIT */
+#include "agent/routes.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "agent/metrics.h"
+#include "agent/stats.h"
+#include "agent/strip.h"
+#include "format/format.h"
+#include "util/clock.h"
+#include "util/embed.h"
+
+#define HTML "text/html; charset=utf-8"
+#define SCRIPT "text/javascript; charset=utf-8"
+#define STYLE "text/css; charset=utf-8"
+#define BINARY "application/octet-stream"
+
+#define DEFAULT_PROFILE_SECONDS 30
+#define MAX_PROFILE_SECONDS 600
+#define MAX_PROFILE_MIB 128
+#define MAX_OVERDUE_NS (60 * NS_PER_SECOND)
+#define READING_NICENESS 10
+#define TURN_PAUSE_US 10000
+#define MAX_TIME_MS (INT64_MAX / NS_PER_MS)
+
+EMBED(page_markup, "index.html");
+EMBED(page_style, "page.css");
+EMBED(page_script, "page.js");
+EMBED(page_requests, "requests.js");
+EMBED(page_strip, "strip.js");
+EMBED(page_text, "text.js");
+
+static struct server_response ok(const char *type, GBytes *body)
+{
+	return (struct server_response){.status = MHD_HTTP_OK, .type = type, .body = body};
+}
+
+/* Frees the value. */
+static struct server_response as_json(json_t *value)
+{
+	char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(12));
+
+	json_decref(value);
+	return ok("application/json", text ? g_bytes_new_with_free_func(text, strlen(text), free, text) : NULL);
+}
+
+static struct server_response get_metrics(struct agent_site *site, G_GNUC_UNUSED struct server_request *request)
+{
+	return ok(METRICS_TYPE, metrics__render(site->push, site->sample_type));
+}
+
+/* A full disk does not fail the check, because a restart would lose the windows that wait in memory. */
+static struct server_response get_health(struct agent_site *site, G_GNUC_UNUSED struct server_request *request)
+{
+	uint64_t cut_ns = agent_stats.last_cut_ns, silent_ns = clock_ns(CLOCK_MONOTONIC) - cut_ns;
+
+	if (silent_ns > site->interval_ns + MAX_OVERDUE_NS)
+		return server__text(MHD_HTTP_SERVICE_UNAVAILABLE, "no window has been closed for %.0f s",
+				    seconds_of(silent_ns));
+	return server__text(MHD_HTTP_OK, "ok%s", agent_stats.store_failing ? ", but windows cannot be written" : "");
+}
+
+/* Fails if the parameter is invalid. Leaves `value` unchanged if it is absent. */
+static bool number_argument(const struct server_request *request, const char *name, uint64_t least, uint64_t most,
+			    uint64_t *value)
+{
+	const char *text = server__argument(request, name);
+
+	return !text || g_ascii_string_to_unsigned(text, 10, least, most, value, NULL);
+}
+
+static const char *service_argument(const struct server_request *request)
+{
+	const char *service = server__argument(request, "service");
+
+	return service && *service ? service : NULL;
+}
+
+/* Frees the profile. */
+static struct server_response in_format(struct profile *profile, const struct format *format)
+{
+	bool is_page = format->write == html__write;
+	GBytes *body = format__encode(profile, format->write, (size_t)MAX_PROFILE_MIB << 20);
+	struct server_response response = ok(is_page ? HTML : format->is_binary ? BINARY : HTTP_TEXT, body);
+
+	profile__free(profile);
+	if (!body)
+		return server__text(MHD_HTTP_SERVICE_UNAVAILABLE,
+				    "this would be over %d MiB: choose less, or use `krait report`", MAX_PROFILE_MIB);
+	response.ending = is_page ? NULL : format->ending;
+	return response;
+}
+
+static struct server_response get_pprof_profile(struct agent_site *site, struct server_request *request)
+{
+	uint64_t seconds = DEFAULT_PROFILE_SECONDS;
+	struct profile *profile;
+
+	if (!number_argument(request, "seconds", 1, MAX_PROFILE_SECONDS, &seconds))
+		return server__text(MHD_HTTP_BAD_REQUEST, "seconds must be a whole number from 1 to %d",
+				    MAX_PROFILE_SECONDS);
+	profile = profile_requests__wait(&site->profile_requests,
+					 (struct profile_request){seconds * NS_PER_SECOND, service_argument(request),
+								  server__is_abandoned, .context = request});
+	if (profile)
+		return in_format(profile, format__by_name("pprof"));
+	if (errno == EBUSY)
+		return server__text(MHD_HTTP_TOO_MANY_REQUESTS, "%d profiles are being taken already",
+				    MAX_PROFILE_REQUESTS);
+	return server__text(MHD_HTTP_SERVICE_UNAVAILABLE, "the agent is stopping");
+}
+
+static struct server_response get_profile(struct agent_site *site, struct server_request *request,
+					  const struct history_query *query)
+{
+	const char *name = server__argument(request, "format");
+	const struct format *format = format__by_name(name ? name : "html");
+	g_autoptr(GError) error = NULL;
+	struct profile *profile;
+
+	if (!format || format->needs_timeline || format->needs_calls)
+		return server__text(MHD_HTTP_BAD_REQUEST, "format must be html, pprof, folded or text");
+	profile = history__merge(site->history, query, &error);
+	if (!profile)
+		return server__text(MHD_HTTP_SERVICE_UNAVAILABLE, "%s", error->message);
+	g_free(profile->title);
+	g_free(profile->host);
+	if (!profile->total) {
+		profile->sample_type = site->sample_type;
+		profile->period = site->period;
+	}
+	profile->host = g_strdup(site->host);
+	profile->title = g_strdup(query->service && profile->total ? query->service : site->host);
+	return in_format(profile, format);
+}
+
+static struct server_response get_timeline(struct agent_site *site, G_GNUC_UNUSED struct server_request *request,
+					   const struct history_query *query)
+{
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GPtrArray) windows = history__summarize(site->history, query, &error);
+
+	if (!windows)
+		return server__text(MHD_HTTP_SERVICE_UNAVAILABLE, "%s", error->message);
+	return as_json(strip__to_json(windows, query));
+}
+
+typedef struct server_response history_reader(struct agent_site *site, struct server_request *request,
+					      const struct history_query *query);
+
+/* Queries run one at a time and at a low priority, so together they use at most one core and one merged profile. */
+static struct server_response read_history(struct agent_site *site, struct server_request *request,
+					   history_reader *read)
+{
+	struct history_query query = {.until_ms = MAX_TIME_MS,
+				      .sample_type = site->sample_type,
+				      .service = service_argument(request),
+				      .is_abandoned = server__is_abandoned,
+				      .context = request};
+	struct server_response response;
+
+	if (!number_argument(request, "since", 0, MAX_TIME_MS, &query.since_ms) ||
+	    !number_argument(request, "until", 0, MAX_TIME_MS, &query.until_ms) || query.since_ms >= query.until_ms)
+		return server__text(MHD_HTTP_BAD_REQUEST,
+				    "since and until must be milliseconds since 1970, in that order");
+	if (query.service && !g_utf8_validate(query.service, -1, NULL))
+		return server__text(MHD_HTTP_BAD_REQUEST, "service must be UTF-8");
+	/* The priority need not be restored, since the thread ends with this request. */
+	setpriority(PRIO_PROCESS, gettid(), MAX(getpriority(PRIO_PROCESS, gettid()), READING_NICENESS));
+	while (atomic_exchange(&site->is_reading_history, true)) {
+		if (server__is_abandoned(request))
+			return server__text(MHD_HTTP_SERVICE_UNAVAILABLE, "the request was given up");
+		g_usleep(TURN_PAUSE_US);
+	}
+	response = read(site, request, &query);
+	malloc_trim(0);
+	site->is_reading_history = false;
+	return response;
+}
+
+/* The page uses `now` because the browser's clock may differ from this host's, and `started` to detect a restart. */
+static struct server_response get_status(struct agent_site *site, G_GNUC_UNUSED struct server_request *request)
+{
+	return as_json(
+		json_pack("{ss ss sI sI sI sb}", "host", site->host, "measure", sample_types[site->sample_type].name,
+			  "now", (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "started",
+			  (json_int_t)(site->started_ns / NS_PER_MS), "interval",
+			  (json_int_t)(site->interval_ns / NS_PER_MS), "is_failing", agent_stats.store_failing != 0));
+}
+
+/* The page's own files need no token, since they are the same for every agent. */
+static const struct {
+	const char *path;
+	struct server_response (*answer)(struct agent_site *site, struct server_request *request);
+	history_reader *read;
+	const char *type;
+	const char *content;
+	bool is_public;
+} routes[] = {
+	{"/metrics", .answer = get_metrics},
+	{"/healthz", .answer = get_health, .is_public = true},
+	{"/debug/pprof/profile", .answer = get_pprof_profile},
+	{"/profile", .read = get_profile},
+	{"/timeline", .read = get_timeline},
+	{"/status", .answer = get_status},
+	{"/", .type = HTML, .content = page_markup},
+	{"/page.css", .type = STYLE, .content = page_style},
+	{"/page.js", .type = SCRIPT, .content = page_script},
+	{"/requests.js", .type = SCRIPT, .content = page_requests},
+	{"/strip.js", .type = SCRIPT, .content = page_strip},
+	{"/text.js", .type = SCRIPT, .content = page_text},
+};
+
+struct server_response routes__answer(void *context, struct server_request *request, const char *path)
+{
+	struct agent_site *site = context;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
+		if (strcmp(path, routes[i].path) != 0)
+			continue;
+		if (routes[i].content)
+			return ok(routes[i].type, g_bytes_new_static(routes[i].content, strlen(routes[i].content)));
+		if (!routes[i].is_public && !token__matches(&site->token, server__token(request)))
+			return server__text(MHD_HTTP_UNAUTHORIZED,
+					    "send the agent's token as `Authorization: Bearer TOKEN`; "
+					    "the agent names its file when it starts");
+		return routes[i].read ? read_history(site, request, routes[i].read) : routes[i].answer(site, request);
+	}
+	return server__text(MHD_HTTP_NOT_FOUND, "there are /, /metrics, /healthz, /profile and /debug/pprof/profile");
+}
