@@ -71,7 +71,11 @@ $(BUILD)/generated/krait.skel.h: $(BPF_OBJECTS)
 	$(BPFTOOL) gen object $(BUILD)/bpf/krait.o $^
 	$(BPFTOOL) gen skeleton $(BUILD)/bpf/krait.o name krait_bpf > $@
 
-$(BUILD)/generated/viewer.js: $(VIEWER)/scripts.txt $(wildcard $(VIEWER)/*.js)
+$(BUILD)/generated/viewer.css: user/web/common.css $(VIEWER)/page.css
+	@mkdir -p $(@D)
+	cat $^ > $@
+
+$(BUILD)/generated/viewer.js: $(VIEWER)/scripts.txt user/web/common.js $(wildcard $(VIEWER)/*.js)
 	@mkdir -p $(@D)
 	cat $(addprefix $(VIEWER)/,$(shell cat $<)) > $@
 
@@ -81,10 +85,10 @@ $(BUILD)/%.o: %.c
 
 # The compiler lists no dependency on the skeleton, since it counts as a system header.
 $(filter $(BUILD)/user/source/bpf/%,$(USER_OBJECTS)) $(PROBES:=.o): $(BUILD)/generated/krait.skel.h
-$(BUILD)/user/format/html.o: $(VIEWER)/page.html $(VIEWER)/viewer.css $(BUILD)/generated/viewer.js
+$(BUILD)/user/format/html.o: $(VIEWER)/page.html $(BUILD)/generated/viewer.css $(BUILD)/generated/viewer.js
 $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
-$(BUILD)/user/agent/routes.o: $(wildcard user/web/agent/*)
-$(BUILD)/user/agent/routes.o: EMBEDDED := -Wa,-Iuser/web/agent
+$(BUILD)/user/agent/routes.o: $(wildcard user/web/common.* user/web/agent/*)
+$(BUILD)/user/agent/routes.o: EMBEDDED := -Wa,-Iuser/web,-Iuser/web/agent
 
 $(BUILD)/user/cython/mailbox.o: $(wildcard user/cython/arming/*.py)
 $(BUILD)/user/cython/mailbox.o: EMBEDDED := -Wa,-Iuser/cython/arming

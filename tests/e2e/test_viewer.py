@@ -44,7 +44,7 @@ class Tree:
             "nodes": {"parent": [n[0] for n in self.nodes], "frame": [n[1] for n in self.nodes], "self": self.self},
         }
         parts = {
-            "@STYLE@": (VIEWER / "viewer.css").read_text(),
+            "@STYLE@": (VIEWER / "../common.css").read_text() + (VIEWER / "page.css").read_text(),
             "@DATA@": json.dumps(data | overrides).replace("<", "\\u003c"),
             "@SCRIPT@": "".join((VIEWER / name).read_text() for name in (VIEWER / "scripts.txt").read_text().split()),
         }

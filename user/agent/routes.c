@@ -27,6 +27,8 @@
 #define TURN_PAUSE_US 10000
 #define MAX_TIME_MS (INT64_MAX / NS_PER_MS)
 
+EMBED(common_style, "common.css");
+EMBED(common_script, "common.js");
 EMBED(page_markup, "index.html");
 EMBED(page_style, "page.css");
 EMBED(page_script, "page.js");
@@ -208,6 +210,8 @@ static const struct {
 	{"/timeline", .read = get_timeline},
 	{"/status", .answer = get_status},
 	{"/", .type = HTML, .content = page_markup},
+	{"/common.css", .type = STYLE, .content = common_style},
+	{"/common.js", .type = SCRIPT, .content = common_script},
 	{"/page.css", .type = STYLE, .content = page_style},
 	{"/page.js", .type = SCRIPT, .content = page_script},
 	{"/requests.js", .type = SCRIPT, .content = page_requests},

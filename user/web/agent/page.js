@@ -1,28 +1,26 @@
-// The agent's page. What it shows is all in the address after "#", so that it can be shared, and Back works.
+/// <reference path="../common.js" />
+// The agent's page. All of its state is in the URL's fragment, so that links can be shared and Back works.
 
 import { TokenError, request, setToken } from "./requests.js";
-import { REST_COLOUR, Strip, holds } from "./strip.js";
-import { DAY, HOUR, MINUTE, SECOND, WORDS, coresText, durationText, element, localTime, rangeText } from "./text.js";
+import { REST_COLOUR, Strip, contains } from "./strip.js";
+import { DAY, HOUR, MINUTE, SECOND, WORDS, coresText, durationText, localTime, rangeText } from "./text.js";
 
 /**
  * @typedef {import("./strip.js").Range} Range
  * @typedef {import("./strip.js").Bar} Bar
  * @typedef {{services: {name: string, cpu: number}[], layers: string[], bars: Bar[], damaged: number, of_other_mode: number}} Timeline
- * @typedef {{last: string, view: Range | null, chosen: Range | null, service: string}} Place
+ * @typedef {{last: string, view: Range | null, selection: Range | null, service: string}} State
  */
 
 const SPANS = new Map(Object.entries({ "5m": 5 * MINUTE, "1h": HOUR, "6h": 6 * HOUR, "24h": DAY, "7d": 7 * DAY }));
 const DEFAULT_SPAN = "1h";
 const LAYER_COLOURS = 6;
-const LEAST_RETRY = 2 * SECOND;
-const MOST_RETRY = 30 * SECOND;
+const MIN_RETRY = 2 * SECOND;
+const MAX_RETRY = 30 * SECOND;
 // After a failure the page waits this many times as long as the attempt took, so that retries cost the agent little.
 const RETRY_FACTOR = 5;
 const BAD_ORDER = "The start must be before the end.";
-const SYSTEM_DARK = matchMedia("(prefers-color-scheme: dark)");
 
-/** @param {string} id */
-const part = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 const graph = () => /** @type {HTMLIFrameElement} */ (document.getElementById("graph"));
 const main = /** @type {HTMLElement} */ (graph().parentElement);
 
@@ -36,7 +34,7 @@ let words = WORDS.cpu;
 /** @type {(string | null)[]} The service that has each colour. */
 const coloured = Array(LAYER_COLOURS).fill(null);
 /**
- * What the graph shows, and from which run of the agent. It is null while the graph does not show the choice.
+ * What the graph shows, and from which run of the agent. It is null while the graph does not match the URL.
  * @type {{query: string, started: number} | null}
  */
 let shown = null;
@@ -49,53 +47,53 @@ function parseRange(text) {
   return since < until ? { since, until } : null;
 }
 
-/** @returns {Place} */
-function currentPlace() {
+/** @returns {State} */
+function currentState() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const last = fields.get("last") ?? "";
   return {
     last: SPANS.has(last) ? last : "",
     view: parseRange(fields.get("view")),
-    chosen: parseRange(fields.get("range")),
+    selection: parseRange(fields.get("range")),
     service: fields.get("service") ?? "",
   };
 }
 
-/** @param {Place} place */
-function hashOf(place) {
+/** @param {State} state */
+function hashOf(state) {
   const fields = new URLSearchParams();
-  if (place.view) fields.set("view", `${place.view.since}-${place.view.until}`);
-  else if (place.last) fields.set("last", place.last);
-  if (place.chosen) fields.set("range", `${place.chosen.since}-${place.chosen.until}`);
-  if (place.service) fields.set("service", place.service);
+  if (state.view) fields.set("view", `${state.view.since}-${state.view.until}`);
+  else if (state.last) fields.set("last", state.last);
+  if (state.selection) fields.set("range", `${state.selection.since}-${state.selection.until}`);
+  if (state.service) fields.set("service", state.service);
   return String(fields) ? `#${fields}` : "";
 }
 
-/** @param {Partial<Place>} change */
+/** @param {Partial<State>} change */
 function go(change) {
-  const hash = hashOf({ ...currentPlace(), ...change });
+  const hash = hashOf({ ...currentState(), ...change });
   if (hash !== location.hash) history.pushState(null, "", location.pathname + hash);
-  choose();
+  onNavigate();
 }
 
-/** The address has a new choice. Until its data is here, nothing may pass for that. */
-function choose() {
-  const place = currentPlace();
-  // This takes the token out of the address, and whatever else the page does not go by.
-  history.replaceState(null, "", location.pathname + hashOf(place));
-  forgetGraph();
+/** Follows a change of the URL. The old data is marked as stale until the new data has arrived. */
+function onNavigate() {
+  const state = currentState();
+  // This removes the token from the URL, and any field that the page does not use.
+  history.replaceState(null, "", location.pathname + hashOf(state));
+  invalidateGraph();
   document.body.classList.add("stale");
-  showControls(place);
-  strip.show(view, timeline.bars, timeline.layers.map(colourOf), place.chosen);
+  showControls(state);
+  strip.show(view, timeline.bars, timeline.layers.map(colourOf), state.selection);
   void load();
 }
 
-function forgetGraph() {
+function invalidateGraph() {
   shown = null;
   main.ariaBusy = "true";
-  part("summary").textContent = "Your choice is not shown yet.";
-  part("notice").textContent &&= "Loading…";
-  part("download").disabled = true;
+  byId("summary").textContent = "Your choice is not shown yet.";
+  byId("notice").textContent &&= "Loading…";
+  byId("download").disabled = true;
 }
 
 /**
@@ -130,40 +128,40 @@ function assignColours() {
 /** @param {string} service */
 const colourOf = (service) => `var(--layer-${Math.max(coloured.indexOf(service), 0)})`;
 
-/** @param {string} chosen */
-function showServices(chosen) {
+/** @param {string} selected */
+function showServices(selected) {
   const covered = sum(timeline.bars, (bar) => bar.covered);
-  const names = new Set([...timeline.services.map(({ name }) => name), chosen].filter(Boolean).sort());
+  const names = new Set([...timeline.services.map(({ name }) => name), selected].filter(Boolean).sort());
   const buttons = timeline.services.slice(0, LAYER_COLOURS).map(({ name, cpu }) => {
     const swatch = element("i", "");
     const cores = coresText(cpu / covered);
     const button = element("button", "", swatch, element("span", "name", name), element("span", "faint", cores));
-    swatch.style.background = chosen && chosen !== name ? REST_COLOUR : colourOf(name);
+    swatch.style.background = selected && selected !== name ? REST_COLOUR : colourOf(name);
     button.title = `${name}: ${cores} ${words.unit}s on average over the strip`;
-    button.ariaPressed = String(name === chosen);
-    button.addEventListener("click", () => go({ service: name === chosen ? "" : name }));
+    button.ariaPressed = String(name === selected);
+    button.addEventListener("click", () => go({ service: name === selected ? "" : name }));
     return button;
   });
-  part("legend").replaceChildren(...buttons);
-  part("service").replaceChildren(new Option("All services", ""), ...[...names].map((name) => new Option(name, name)));
-  part("service").value = chosen;
+  byId("legend").replaceChildren(...buttons);
+  byId("service").replaceChildren(new Option("All services", ""), ...[...names].map((name) => new Option(name, name)));
+  byId("service").value = selected;
 }
 
-/** @param {Place} place */
-function showControls(place) {
-  const span = place.view ? 0 : (SPANS.get(place.last) ?? view.until - view.since);
-  const { since, until } = place.view ?? { since: view.until - span, until: view.until };
-  for (const button of part("spans").children) button.ariaPressed = String(SPANS.get(button.textContent ?? "") === span);
+/** @param {State} state */
+function showControls(state) {
+  const span = state.view ? 0 : (SPANS.get(state.last) ?? view.until - view.since);
+  const { since, until } = state.view ?? { since: view.until - span, until: view.until };
+  for (const button of byId("spans").children) button.ariaPressed = String(SPANS.get(button.textContent ?? "") === span);
   for (const [id, time] of Object.entries({ from: since, to: until })) {
     // Setting even the same value would interrupt someone who is typing it.
-    if (part(id).value.padEnd(19, ":00") !== localTime(time)) part(id).value = localTime(time);
+    if (byId(id).value.padEnd(19, ":00") !== localTime(time)) byId(id).value = localTime(time);
   }
-  part("zoom").disabled = !place.chosen;
-  showServices(place.service);
+  byId("zoom").disabled = !state.selection;
+  showServices(state.service);
 }
 
 /**
- * Each graph gets a new frame. With one for all, Back would restore an earlier graph from the frame's own history.
+ * Each graph gets a new frame. If the frame were reused, Back would restore an earlier graph from the frame's own history.
  * @param {Blob} page
  */
 async function replaceFrame(page) {
@@ -172,70 +170,63 @@ async function replaceFrame(page) {
   frame.src = URL.createObjectURL(page);
   graph().replaceWith(frame);
   await new Promise((resolve) => frame.addEventListener("load", resolve));
-  dressGraph();
+  styleGraph();
 }
 
 /**
- * @param {Place} place
+ * @param {State} state
  * @param {number} started
  * @param {AbortSignal} signal
  */
-async function showGraph({ chosen, service }, started, signal) {
-  const bars = timeline.bars.filter((bar) => holds(chosen ?? view, bar));
+async function showGraph({ selection, service }, started, signal) {
+  const bars = timeline.bars.filter((bar) => contains(selection ?? view, bar));
   const cpu = sum(bars, cpuOf);
   const covered = sum(bars, (bar) => bar.covered);
-  const range = chosen ?? (bars.length ? { since: bars[0].since, until: bars[bars.length - 1].until } : view);
+  const range = selection ?? (bars.length ? { since: bars[0].since, until: bars[bars.length - 1].until } : view);
   const query = queryOf(range, service);
   const amounts = `${durationText(cpu)} of ${words.time} in ${durationText(covered)}, ${coresText(cpu / covered)} ${words.unit}s on average`;
-  // A link's range need not fit the bars of a later strip, and only the graph itself knows its total then.
+  // The range in a shared link may not line up with the current bars, and then their sum is not the graph's total.
   const fits = bars.length > 0 && bars[0].since === range.since && bars[bars.length - 1].until === range.until;
-  const notice = cpu > 0 || (chosen && !fits) ? "" : explainNothing(bars, service);
+  const notice = cpu > 0 || (selection && !fits) ? "" : explainEmpty(bars, service);
 
   if (!notice) {
-    if (shown) forgetGraph();
+    if (shown) invalidateGraph();
     await replaceFrame(await (await request(`profile?${query}`, signal)).blob());
   }
   signal.throwIfAborted();
   shown = { query, started };
   main.ariaBusy = "false";
-  part("summary").replaceChildren(element("strong", "", rangeText(range)), element("span", "faint", fits ? ` · ${amounts}` : ""));
-  part("notice").textContent = notice;
-  part("download").disabled = Boolean(notice);
+  byId("summary").replaceChildren(element("strong", "", rangeText(range)), element("span", "faint", fits ? ` · ${amounts}` : ""));
+  byId("notice").textContent = notice;
+  byId("download").disabled = Boolean(notice);
 }
 
 /**
  * @param {Bar[]} bars
  * @param {string} service
  */
-function explainNothing(bars, service) {
+function explainEmpty(bars, service) {
   if (bars.length) return `${service || "Python"} ${words.none} in this range.`;
-  return currentPlace().view ? "The agent has no windows from this range." : "Waiting for the agent's next window…";
+  return currentState().view ? "The agent has no windows from this range." : "Waiting for the agent's next window…";
 }
 
 /**
- * An hour would be mostly blank just after the agent's start, so until a span is chosen the strip shrinks to fit.
- * @param {Place} place
+ * Just after the agent's start an hour would be mostly blank, so the strip shrinks to fit until the user picks a span.
+ * @param {State} state
  * @param {number} now
  * @param {AbortSignal} signal
  */
-async function fetchView(place, now, signal) {
-  let range = place.view ?? { since: Math.max(now - (SPANS.get(place.last || DEFAULT_SPAN) ?? 0), 0), until: now };
-  const fetchRange = () => fetchJson(`timeline?${queryOf(range, place.service)}`, signal);
+async function fetchView(state, now, signal) {
+  let range = state.view ?? { since: Math.max(now - (SPANS.get(state.last || DEFAULT_SPAN) ?? 0), 0), until: now };
+  const fetchRange = () => fetchJson(`timeline?${queryOf(range, state.service)}`, signal);
   /** @type {Timeline} */
   let found = await fetchRange();
   const first = Math.min(found.bars[0]?.since ?? now, now - 10 * SECOND);
-  if (!place.view && !place.last && first > range.since + MINUTE) {
+  if (!state.view && !state.last && first > range.since + MINUTE) {
     range = { since: first, until: now };
     found = await fetchRange();
   }
   return { range, found };
-}
-
-/** @param {import("./text.js").Words} chosen */
-function setWords(chosen) {
-  words = chosen;
-  strip.unit = words.unit;
-  part("strip").closest("section")?.setAttribute("aria-label", words.strip);
 }
 
 /** @param {unknown} error */
@@ -246,28 +237,30 @@ function explainFailure(error) {
 
 /** @param {unknown} error */
 function showFailure(error) {
-  part("problem").textContent = explainFailure(error);
-  part("token").hidden = !(error instanceof TokenError);
+  byId("problem").textContent = explainFailure(error);
+  byId("token").hidden = !(error instanceof TokenError);
   if (shown) return;
-  part("notice").textContent = `Your choice cannot be shown yet. The page keeps trying.\n${explainFailure(error)}`;
+  byId("notice").textContent = `Your choice cannot be shown yet. The page keeps trying.\n${explainFailure(error)}`;
   main.ariaBusy = "false";
 }
 
 /** @param {{host: string, measure: string, is_failing: boolean}} status */
 function showStatus(status) {
-  setWords(WORDS[status.measure]);
-  part("token").hidden = true;
-  part("host").textContent = status.host;
+  words = WORDS[status.measure];
+  strip.unit = words.unit;
+  byId("strip").closest("section")?.setAttribute("aria-label", words.strip);
+  byId("token").hidden = true;
+  byId("host").textContent = status.host;
   document.title = `${status.host} · krait`;
-  part("problem").textContent = status.is_failing ? "New windows cannot be written to the disk." : "";
-  if (timeline.damaged) part("problem").append(` Damaged files left out: ${timeline.damaged}.`);
-  if (timeline.of_other_mode) part("problem").append(` Windows of another mode left out: ${timeline.of_other_mode}.`);
-  if (!typedRange()) part("problem").append(` ${BAD_ORDER}`);
+  byId("problem").textContent = status.is_failing ? "New windows cannot be written to the disk." : "";
+  if (timeline.damaged) byId("problem").append(` Damaged files left out: ${timeline.damaged}.`);
+  if (timeline.of_other_mode) byId("problem").append(` Windows of another mode left out: ${timeline.of_other_mode}.`);
+  if (!typedRange()) byId("problem").append(` ${BAD_ORDER}`);
 }
 
-/** Brings the page up to date. A graph that shows the choice stays as it is, since someone may be reading it. */
+/** Refreshes the page. A graph that matches the URL is not reloaded, since someone may be reading it. */
 async function load() {
-  const place = currentPlace();
+  const state = currentState();
   const began = performance.now();
   clearTimeout(timer);
   fetching.abort();
@@ -275,23 +268,23 @@ async function load() {
   try {
     const status = await fetchJson("status", signal);
     signal.throwIfAborted();
-    if (shown && shown.started !== status.started) forgetGraph();
-    const { range, found } = await fetchView(place, status.now, signal);
+    if (shown && shown.started !== status.started) invalidateGraph();
+    const { range, found } = await fetchView(state, status.now, signal);
     signal.throwIfAborted();
     if (!strip.isDragging) {
-      [view, timeline, timelineService] = [range, found, place.service];
+      [view, timeline, timelineService] = [range, found, state.service];
       assignColours();
-      strip.show(view, timeline.bars, timeline.layers.map(colourOf), place.chosen);
+      strip.show(view, timeline.bars, timeline.layers.map(colourOf), state.selection);
       document.body.classList.remove("stale");
-      if (!shown || !document.querySelector("input:focus, select:focus, #legend :focus")) showControls(place);
+      if (!shown || !document.querySelector("input:focus, select:focus, #legend :focus")) showControls(state);
       showStatus(status);
-      if (!shown || part("notice").textContent) await showGraph(place, status.started, signal);
+      if (!shown || byId("notice").textContent) await showGraph(state, status.started, signal);
     }
-    if (!place.view) timer = setTimeout(refresh, Math.max(status.interval, SECOND, (range.until - range.since) / 500));
+    if (!state.view) timer = setTimeout(refresh, Math.max(status.interval, SECOND, (range.until - range.since) / 500));
   } catch (error) {
     if (signal.aborted) return;
     showFailure(error);
-    timer = setTimeout(refresh, Math.min(Math.max(RETRY_FACTOR * (performance.now() - began), LEAST_RETRY), MOST_RETRY));
+    timer = setTimeout(refresh, Math.min(Math.max(RETRY_FACTOR * (performance.now() - began), MIN_RETRY), MAX_RETRY));
   }
 }
 
@@ -300,76 +293,67 @@ function refresh() {
   else void load();
 }
 
-/** The viewer's own header would repeat this page's, but its button is the way to change its theme. */
-function dressGraph() {
+/** Hides the viewer's header, which would repeat this page's, and sets the viewer's theme through its own button. */
+function styleGraph() {
   const inside = graph().contentDocument;
   if (!inside) return;
   inside.querySelector("header")?.setAttribute("hidden", "");
-  if (inside.documentElement.dataset.theme !== document.documentElement.dataset.theme) inside.getElementById("theme")?.click();
-}
-
-/** @param {boolean} dark */
-function setTheme(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
-  part("theme").ariaPressed = String(dark);
-  dressGraph();
+  if (inside.documentElement.dataset.theme !== currentTheme()) inside.getElementById("theme")?.click();
 }
 
 function typedRange() {
-  const [since, until] = ["from", "to"].map((id) => new Date(part(id).value).getTime());
+  const [since, until] = ["from", "to"].map((id) => new Date(byId(id).value).getTime());
   return since >= 0 && since < until ? { since, until } : null;
 }
 
 function goToTyped() {
   const typed = typedRange();
-  if (typed) go({ view: typed, chosen: null });
-  else part("problem").textContent = BAD_ORDER;
+  if (typed) go({ view: typed, selection: null });
+  else byId("problem").textContent = BAD_ORDER;
 }
 
-/** It loads first, since an agent that was restarted may have other windows than the graph shows. */
+/** Refreshes first, since a restarted agent may have other windows than those that the graph shows. */
 async function download() {
   await load();
-  if (!shown || part("download").disabled) return;
+  if (!shown || byId("download").disabled) return;
   try {
     const profile = await (await request(`profile?${shown.query}&format=pprof`)).blob();
     const link = Object.assign(element("a", ""), { href: URL.createObjectURL(profile), download: "krait.pb.gz" });
     link.click();
     URL.revokeObjectURL(link.href);
   } catch (error) {
-    part("problem").textContent = `Nothing was downloaded. ${explainFailure(error)}`;
+    byId("problem").textContent = `Nothing was downloaded. ${explainFailure(error)}`;
   }
 }
 
 function zoom() {
-  const { chosen } = currentPlace();
-  if (chosen) go({ view: chosen, chosen: null });
+  const { selection } = currentState();
+  if (selection) go({ view: selection, selection: null });
 }
 
 /** @param {Bar | null} bar */
 function showReading(bar) {
-  part("reading").textContent = bar ? `${rangeText(bar)} · ${coresText(cpuOf(bar) / bar.covered)} ${words.unit}s` : "Drag to choose a range";
+  byId("reading").textContent = bar ? `${rangeText(bar)} · ${coresText(cpuOf(bar) / bar.covered)} ${words.unit}s` : "Drag to choose a range";
 }
 
-const strip = new Strip(part("strip"), { choose: (chosen) => go({ chosen }), zoom, point: showReading });
+const strip = new Strip(byId("strip"), { select: (selection) => go({ selection }), zoom, hover: showReading });
 
 for (const last of SPANS.keys()) {
   const button = element("button", "", last);
-  button.addEventListener("click", () => go({ last, view: null, chosen: null }));
-  part("spans").append(button);
+  button.addEventListener("click", () => go({ last, view: null, selection: null }));
+  byId("spans").append(button);
 }
-for (const id of ["from", "to"]) part(id).addEventListener("change", goToTyped);
-part("service").addEventListener("change", () => go({ service: part("service").value }));
-part("zoom").addEventListener("click", zoom);
-part("whole").addEventListener("click", () => go({ chosen: null }));
-part("theme").addEventListener("click", () => setTheme(part("theme").ariaPressed !== "true"));
-SYSTEM_DARK.addEventListener("change", () => setTheme(SYSTEM_DARK.matches));
-part("download").addEventListener("click", () => void download());
-part("token").addEventListener("change", () => {
-  setToken(part("token").value.trim());
+for (const id of ["from", "to"]) byId(id).addEventListener("change", goToTyped);
+byId("service").addEventListener("change", () => go({ service: byId("service").value }));
+byId("zoom").addEventListener("click", zoom);
+byId("whole").addEventListener("click", () => go({ selection: null }));
+byId("download").addEventListener("click", () => void download());
+byId("token").addEventListener("change", () => {
+  setToken(byId("token").value.trim());
   void load();
 });
-addEventListener("popstate", choose);
+addEventListener("popstate", onNavigate);
 
-setTheme(SYSTEM_DARK.matches);
+watchTheme(styleGraph);
 showReading(null);
-choose();
+onNavigate();

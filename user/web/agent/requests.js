@@ -1,5 +1,5 @@
-// Requests to the agent, with its token. The token comes in the address once, and stays in localStorage, which belongs
-// to one host and port. A cookie would also go to every other port of the host, where any user can listen.
+// Requests to the agent, with its token. The token arrives once in the URL, and is kept in localStorage, which belongs
+// to one host and port. A cookie would also be sent to every other port of the host, where any user can listen.
 
 const KEY = "krait-token";
 
@@ -14,7 +14,7 @@ export const setToken = (token) => localStorage.setItem(KEY, token);
  * @param {AbortSignal} [signal]
  */
 export async function request(address, signal) {
-  // A header takes only ASCII, and so does a token.
+  // A valid token is printable ASCII, and fetch() would throw on some other characters in a header.
   const token = (localStorage.getItem(KEY) ?? "").replace(/[^!-~]/g, "");
   const response = await fetch(address, { signal, headers: { Authorization: `Bearer ${token}` } });
   if (response.status === 401) throw new TokenError();

@@ -1,11 +1,11 @@
-// The strip of CPU by time, and choosing a range in it.
+// The strip chart of CPU by time, in which the user selects a range with the pointer or the keyboard.
 
 import { DAY, HOUR, MINUTE, SECOND, dayText, localTime, zoneOffset } from "./text.js";
 
 /**
  * @typedef {{since: number, until: number}} Range
  * @typedef {Range & {covered: number, cpu: number, layers: number[]}} Bar
- * @typedef {{choose: (range: Range | null) => void, zoom: () => void, point: (bar: Bar | null) => void}} Listener
+ * @typedef {{select: (range: Range | null) => void, zoom: () => void, hover: (bar: Bar | null) => void}} Listener
  */
 
 const AXIS_HEIGHT = 18;
@@ -23,7 +23,7 @@ export const REST_COLOUR = "var(--layer-rest)";
  * @param {Record<string, string | number>} attributes
  * @param {(string | Node)[]} children
  */
-function shape(tag, attributes, ...children) {
+function svg(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
   made.append(...children);
@@ -43,7 +43,7 @@ function roundDown(value) {
  * @param {Range} range
  * @param {Bar} bar
  */
-export const holds = (range, bar) => bar.since >= range.since && bar.since < range.until;
+export const contains = (range, bar) => bar.since >= range.since && bar.since < range.until;
 
 export class Strip {
   unit = "core";
@@ -57,10 +57,10 @@ export class Strip {
   /** @type {string[]} */
   #colours = [];
   /** @type {Range | null} */
-  #chosen = null;
+  #selection = null;
   /** @type {number | null} The time at which a drag began. */
   #anchor = null;
-  #pointed = shape("rect", { class: "pointed" });
+  #hovered = svg("rect", { class: "hovered" });
 
   /**
    * @param {HTMLElement} box
@@ -75,7 +75,7 @@ export class Strip {
     box.addEventListener("pointermove", (event) => this.#move(event));
     box.addEventListener("pointerup", () => this.#release());
     box.addEventListener("pointercancel", () => this.#release());
-    box.addEventListener("pointerleave", () => this.#point(null));
+    box.addEventListener("pointerleave", () => this.#hover(null));
     box.addEventListener("keydown", (event) => this.#onKey(event));
   }
 
@@ -87,11 +87,11 @@ export class Strip {
    * @param {Range} view
    * @param {Bar[]} bars
    * @param {string[]} colours Of the layers.
-   * @param {Range | null} chosen
+   * @param {Range | null} selection
    */
-  show(view, bars, colours, chosen) {
-    [this.#view, this.#bars, this.#colours, this.#chosen] = [view, bars, colours, chosen];
-    this.#point(null);
+  show(view, bars, colours, selection) {
+    [this.#view, this.#bars, this.#colours, this.#selection] = [view, bars, colours, selection];
+    this.#hover(null);
     this.#draw();
   }
 
@@ -113,21 +113,21 @@ export class Strip {
 
   /**
    * @param {Bar} bar
-   * @param {number} scale Pixels for a core.
+   * @param {number} scale Pixels per core.
    */
   #drawBar(bar, scale) {
     const { x, width } = this.#column(bar);
     const parts = [...bar.layers, bar.cpu - bar.layers.reduce((sum, cpu) => sum + cpu, 0)];
-    const group = shape("g", { class: this.#chosen && !holds(this.#chosen, bar) ? "bar outside" : "bar" });
-    // The line at the foot tells an idle host from an agent that was not running.
+    const group = svg("g", { class: this.#selection && !contains(this.#selection, bar) ? "bar outside" : "bar" });
+    // The baseline distinguishes an idle host from a time at which no agent ran.
     const across = { x, width: width > 8 ? width - 1 : width };
     let y = this.#floor;
-    group.append(shape("rect", { ...across, y: y - 2, height: 2, fill: REST_COLOUR }));
+    group.append(svg("rect", { ...across, y: y - 2, height: 2, fill: REST_COLOUR }));
     parts.forEach((cpu, layer) => {
       const height = (cpu / bar.covered) * scale;
       if (!(height > 0.01)) return;
       y -= height;
-      group.append(shape("rect", { ...across, y, height, fill: this.#colours[layer] ?? REST_COLOUR }));
+      group.append(svg("rect", { ...across, y, height, fill: this.#colours[layer] ?? REST_COLOUR }));
     });
     return group;
   }
@@ -135,15 +135,15 @@ export class Strip {
   *#drawTimes() {
     const { since, until } = this.#view;
     const width = this.#box.clientWidth;
-    const least = ((until - since) * LABEL_WIDTH) / Math.max(width, LABEL_WIDTH);
-    const step = TICK_STEPS.find((each) => each >= least) ?? Math.ceil(least / DAY) * DAY;
+    const minStep = ((until - since) * LABEL_WIDTH) / Math.max(width, LABEL_WIDTH);
+    const step = TICK_STEPS.find((each) => each >= minStep) ?? Math.ceil(minStep / DAY) * DAY;
     const offset = zoneOffset(since);
     for (let time = Math.ceil((since - offset) / step) * step + offset; time < until; time += step) {
       const x = Math.round(this.#x(time));
       const clock = localTime(time).slice(11, step < MINUTE ? 19 : 16);
       const label = step >= DAY || clock === "00:00" ? dayText(time + HOUR) : clock;
-      yield shape("rect", { class: "grid", x, width: 1, y: 1, height: this.#floor + 3 });
-      if (x > 26 && x < width - 26) yield shape("text", { x, y: this.#floor + 15, "text-anchor": "middle" }, label);
+      yield svg("rect", { class: "grid", x, width: 1, y: 1, height: this.#floor + 3 });
+      if (x > 26 && x < width - 26) yield svg("text", { x, y: this.#floor + 15, "text-anchor": "middle" }, label);
     }
   }
 
@@ -155,13 +155,13 @@ export class Strip {
     const mark = roundDown(peak);
     const markY = Math.round(this.#floor - mark * scale);
     this.#plot.replaceChildren(
-      shape("rect", { class: "ground", x: 0.5, y: 0.5, width: width - 1, height: this.#floor, rx: 4 }),
+      svg("rect", { class: "ground", x: 0.5, y: 0.5, width: width - 1, height: this.#floor, rx: 4 }),
       ...this.#drawTimes(),
-      shape("rect", { class: "grid", x: 1, width: width - 2, y: markY, height: 1 }),
+      svg("rect", { class: "grid", x: 1, width: width - 2, y: markY, height: 1 }),
       ...this.#bars.map((bar) => this.#drawBar(bar, scale)),
-      ...(this.#chosen ? [shape("rect", { class: "chosen", ...this.#column(this.#chosen), rx: 2 })] : []),
-      this.#pointed,
-      shape("text", { class: "scale", x: 6, y: markY - 3 }, `${mark} ${this.unit}${mark === 1 ? "" : "s"}`),
+      ...(this.#selection ? [svg("rect", { class: "selection", ...this.#column(this.#selection), rx: 2 })] : []),
+      this.#hovered,
+      svg("text", { class: "scale", x: 6, y: markY - 3 }, `${mark} ${this.unit}${mark === 1 ? "" : "s"}`),
     );
   }
 
@@ -177,22 +177,22 @@ export class Strip {
    * @param {number} b
    */
   #between(a, b) {
-    const slack = (this.#view.until - this.#view.since) / this.#box.clientWidth / 2;
-    return this.#bars.filter((bar) => bar.until + slack >= Math.min(a, b) && bar.since <= Math.max(a, b));
+    const tolerance = (this.#view.until - this.#view.since) / this.#box.clientWidth / 2;
+    return this.#bars.filter((bar) => bar.until + tolerance >= Math.min(a, b) && bar.since <= Math.max(a, b));
   }
 
   /** @param {Bar[]} bars */
-  #mark(bars) {
-    this.#chosen = bars.length ? { since: bars[0].since, until: bars[bars.length - 1].until } : null;
+  #selectBars(bars) {
+    this.#selection = bars.length ? { since: bars[0].since, until: bars[bars.length - 1].until } : null;
     this.#draw();
   }
 
   /** @param {Bar | null} bar */
-  #point(bar) {
-    const pointed = shape("rect", { class: "pointed", ...(bar ? this.#column(bar) : {}) });
-    this.#pointed.replaceWith(pointed);
-    this.#pointed = pointed;
-    this.#listener.point(bar);
+  #hover(bar) {
+    const hovered = svg("rect", { class: "hovered", ...(bar ? this.#column(bar) : {}) });
+    this.#hovered.replaceWith(hovered);
+    this.#hovered = hovered;
+    this.#listener.hover(bar);
   }
 
   /** @param {PointerEvent} event */
@@ -206,29 +206,29 @@ export class Strip {
   /** @param {PointerEvent} event */
   #move(event) {
     const time = this.#timeAt(event);
-    if (this.#anchor !== null) this.#mark(this.#between(this.#anchor, time));
-    this.#point(this.#between(time, time).at(-1) ?? null);
+    if (this.#anchor !== null) this.#selectBars(this.#between(this.#anchor, time));
+    this.#hover(this.#between(time, time).at(-1) ?? null);
   }
 
   #release() {
     if (this.#anchor === null) return;
     this.#anchor = null;
-    this.#listener.choose(this.#chosen);
+    this.#listener.select(this.#selection);
   }
 
   /**
-   * Goes to the bar beside the chosen ones, or adds it to them.
+   * Selects the bar next to the selected ones, or extends the selection to it.
    * @param {boolean} back
    * @param {boolean} extend
    */
   #step(back, extend) {
-    const chosen = this.#chosen;
-    const held = this.#bars.filter((bar) => chosen && holds(chosen, bar));
-    const edge = held.at(back ? 0 : -1);
+    const selection = this.#selection;
+    const selected = this.#bars.filter((bar) => selection && contains(selection, bar));
+    const edge = selected.at(back ? 0 : -1);
     const next = edge ? this.#bars[this.#bars.indexOf(edge) + (back ? -1 : 1)] : this.#bars.at(back ? -1 : 0);
     if (!next) return;
-    this.#mark(!extend ? [next] : back ? [next, ...held] : [...held, next]);
-    this.#listener.choose(this.#chosen);
+    this.#selectBars(!extend ? [next] : back ? [next, ...selected] : [...selected, next]);
+    this.#listener.select(this.#selection);
   }
 
   /** @param {KeyboardEvent} event */
@@ -236,7 +236,7 @@ export class Strip {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
     if (event.key === "ArrowLeft" || event.key === "ArrowRight") this.#step(event.key === "ArrowLeft", event.shiftKey);
     else if (event.key === "Enter") this.#listener.zoom();
-    else if (event.key === "Escape") this.#listener.choose(null);
+    else if (event.key === "Escape") this.#listener.select(null);
     else return;
     event.preventDefault();
   }

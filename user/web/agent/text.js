@@ -31,7 +31,7 @@ export function durationText(time) {
 }
 
 /**
- * What the agent measures, by its name in pprof. An amount of it for each unit of time is in cores or in threads.
+ * The wording for each sample type. `unit` is that of the measured time divided by the elapsed time.
  * @typedef {{time: string, unit: string, strip: string, none: string}} Words
  * @type {Record<string, Words>}
  */
@@ -43,17 +43,3 @@ export const WORDS = {
 
 /** @param {number} cores */
 export const coresText = (cores) => (cores > 0 && cores < 0.005 ? "<0.01" : cores.toFixed(2));
-
-/**
- * Text goes in as text, never as markup.
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {string} className
- * @param {(string | Node)[]} children
- */
-export function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  return made;
-}

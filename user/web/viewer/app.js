@@ -1,95 +1,74 @@
-"use strict";
-
-// Wires the parts together. Every change of view or zoom goes through go(), and so into the browser's history.
+/// <reference path="../common.js" />
+// Connects the widgets. Every change of view or zoom goes through go(), and so into the browser's history.
 
 /**
  * @typedef {"graph" | "inverted" | "table"} View
- * @typedef {{view: View, part: Part, merged: boolean, path: Path}} Place
+ * @typedef {{view: View, part: Part, merged: boolean, path: Path}} State
+ *
+ * @typedef {object} Display What the widgets show. The App changes it, and then tells them to redraw.
+ * @property {Profile} profile The part of the whole profile that is selected.
+ * @property {Tree} tree
+ * @property {Palette} palette
+ * @property {Matches | null} matches
  */
 
 /** @type {View[]} */
 const VIEWS = ["graph", "inverted", "table"];
-const SYSTEM_DARK = matchMedia("(prefers-color-scheme: dark)");
-
-/** @param {boolean} dark */
-function applyTheme(dark) {
-  const theme = dark ? "dark" : "light";
-  document.documentElement.dataset.theme = theme;
-  byId("theme").ariaPressed = String(dark);
-  return theme;
-}
-
-/** @param {(theme: "light" | "dark") => void} changed */
-function watchTheme(changed) {
-  SYSTEM_DARK.addEventListener("change", () => changed(applyTheme(SYSTEM_DARK.matches)));
-  byId("theme").addEventListener("click", () => changed(applyTheme(byId("theme").ariaPressed !== "true")));
-}
 
 class App {
-  #search = inputById("search");
+  #search = byId("search");
   #whole;
-  /** The part of the whole that is shown. */
-  #profile;
-  #palette;
-  #tree;
+  /** @type {Display} */
+  #display;
   #flame;
   #table;
   #tooltip;
-  /** @type {Place} */
-  #place = { view: "graph", part: "all", merged: false, path: [] };
-  /** @type {Matches | null} */
-  #matches = null;
+  /** @type {State} */
+  #state = { view: "graph", part: "all", merged: false, path: [] };
   /** @type {Func | null} Picked in the table. Until the search is edited it matches alone, whatever shares its name. */
   #picked = null;
   /** @type {Path | null} The match that was zoomed to last. */
   #steppedTo = null;
 
-  /**
-   * @param {Profile} profile
-   * @param {"light" | "dark"} theme
-   */
-  constructor(profile, theme) {
-    const palette = new Palette(theme, profile);
-    this.#whole = this.#profile = profile;
-    this.#palette = palette;
-    this.#tree = new Tree(profile.stacks(false), false, profile.rootName);
-    this.#tooltip = new Tooltip(profile);
-    this.#table = new FunctionTable(profile, palette, (func, view) => this.#openFunction(func, view));
-    this.#flame = new Flame(this.#tree, palette, {
+  /** @param {Profile} profile */
+  constructor(profile) {
+    const tree = new Tree(profile.stacks(false), false, profile.rootName);
+    const display = (this.#display = { profile, tree, palette: new Palette(profile), matches: null });
+    this.#whole = profile;
+    this.#tooltip = new Tooltip(display);
+    this.#table = new FunctionTable(display, (func, view) => this.#openFunction(func, view));
+    this.#flame = new Flame(display, {
       zoom: (box) => this.#go({ path: pathTo(box) }),
-      select: (box) => showStatus(this.#profile, box),
-      point: (box, x, y) => (box ? this.#tooltip.show(this.#tree, box, this.#palette, x, y) : this.#tooltip.hide()),
+      select: (box) => showStatus(display.profile, box),
+      hover: (box, x, y) => (box ? this.#tooltip.show(box, x, y) : this.#tooltip.hide()),
     });
-    showLegend(profile, palette);
+    showLegend(display);
     byId("parts").hidden = !profile.isMixed;
     this.#listen();
     this.#runSearch();
-    history.replaceState(this.#place, "");
-    this.#show(this.#place);
+    history.replaceState(this.#state, "");
+    this.#show(this.#state);
   }
 
-  /** @param {"light" | "dark"} theme */
-  setTheme(theme) {
-    const palette = new Palette(theme, this.#profile);
-    this.#palette = palette;
-    this.#flame.setPalette(palette);
-    this.#table.setPalette(palette);
-    showLegend(this.#profile, palette);
+  updatePalette() {
+    this.#display.palette = new Palette(this.#display.profile);
+    this.#flame.schedulePaint();
+    this.#table.onPaletteChange();
+    showLegend(this.#display);
   }
 
   /** @param {Part} part */
   #showPart(part) {
-    this.#profile = this.#whole.only(part);
+    this.#display.profile = this.#whole.only(part);
     this.#tooltip.hide();
-    this.#tooltip = new Tooltip(this.#profile);
-    this.#table.setProfile(this.#profile);
-    this.setTheme(this.#palette.theme);
+    this.#table.onProfileChange();
+    this.updatePalette();
   }
 
   #listen() {
     for (const part of PARTS) byId(`part-${part}`).addEventListener("click", () => this.#go({ part }));
     for (const view of VIEWS) byId(`view-${view}`).addEventListener("click", () => this.#switchTo(view));
-    byId("merge").addEventListener("change", () => this.#go({ merged: inputById("merge").checked }));
+    byId("merge").addEventListener("change", () => this.#go({ merged: byId("merge").checked }));
     byId("reset").addEventListener("click", () => this.#go({ path: [] }));
     byId("next-match").addEventListener("click", () => this.#stepMatch(1));
     byId("previous-match").addEventListener("click", () => this.#stepMatch(-1));
@@ -108,8 +87,8 @@ class App {
   #onKey(event) {
     const { key, target } = event;
     if (event.altKey || event.ctrlKey || event.metaKey || event.isComposing) return;
-    const inTable = this.#place.view === "table";
-    const field = inTable ? inputById("filter") : this.#search;
+    const inTable = this.#state.view === "table";
+    const field = inTable ? byId("filter") : this.#search;
     if (key === "Escape") this.#escape();
     else if (key === "Enter" && target === this.#search) this.#stepMatch(event.shiftKey ? -1 : 1);
     else if (target === field) return;
@@ -117,19 +96,19 @@ class App {
     else if (key === "g") this.#switchTo("graph");
     else if (key === "i") this.#switchTo("inverted");
     else if (key === "t") this.#switchTo("table");
-    else if (key === "w" && this.#whole.isMixed) this.#go({ part: partAfter(this.#place.part) });
-    else if (key === "m" && !inTable) this.#go({ merged: !this.#place.merged });
+    else if (key === "w" && this.#whole.isMixed) this.#go({ part: partAfter(this.#state.part) });
+    else if (key === "m" && !inTable) this.#go({ merged: !this.#state.merged });
     else if (key.toLowerCase() === "n" && !inTable) this.#stepMatch(event.shiftKey ? -1 : 1);
     else return;
     event.preventDefault();
   }
 
-  /** Undoes one thing at a time: the text being typed, then the zoom, then a search left standing. */
+  /** Undoes one thing at a time: the text being typed, then the zoom, then a remaining search. */
   #escape() {
     const typing = document.activeElement === this.#search && this.#search.value !== "";
-    if (this.#place.view === "table") {
+    if (this.#state.view === "table") {
       this.#table.clearFilter();
-    } else if (!typing && this.#place.path.length > 0) {
+    } else if (!typing && this.#state.path.length > 0) {
       this.#go({ path: [] });
     } else {
       this.#search.value = "";
@@ -139,48 +118,49 @@ class App {
 
   /** @param {View} view */
   #switchTo(view) {
-    if (view !== this.#place.view) this.#go({ view, path: [] });
+    if (view !== this.#state.view) this.#go({ view, path: [] });
   }
 
   /**
-   * @param {Partial<Place>} change
-   * @param {boolean} [replace] Take the place of the newest entry in the history.
+   * @param {Partial<State>} change
+   * @param {boolean} [replace] Replace the newest entry in the history.
    */
   #go(change, replace = false) {
-    const place = { ...this.#place, ...change };
-    const moved = JSON.stringify(place) !== JSON.stringify(this.#place);
-    this.#show(place);
-    if (moved) history[replace ? "replaceState" : "pushState"](place, "");
+    const state = { ...this.#state, ...change };
+    const moved = JSON.stringify(state) !== JSON.stringify(this.#state);
+    this.#show(state);
+    if (moved) history[replace ? "replaceState" : "pushState"](state, "");
   }
 
-  /** @param {Place} place */
-  #show(place) {
-    if (place.part !== this.#place.part) this.#showPart(place.part);
-    this.#place = place;
-    document.body.classList.toggle("mixed", this.#profile.isMixed);
-    for (const part of PARTS) byId(`part-${part}`).ariaPressed = String(part === place.part);
-    const inTable = place.view === "table";
-    for (const view of VIEWS) byId(`view-${view}`).ariaPressed = String(view === place.view);
+  /** @param {State} state */
+  #show(state) {
+    if (state.part !== this.#state.part) this.#showPart(state.part);
+    this.#state = state;
+    const { profile, tree } = this.#display;
+    document.body.classList.toggle("mixed", profile.isMixed);
+    for (const part of PARTS) byId(`part-${part}`).ariaPressed = String(part === state.part);
+    const inTable = state.view === "table";
+    for (const view of VIEWS) byId(`view-${view}`).ariaPressed = String(view === state.view);
     for (const id of ["graph", "graph-controls", "keys"]) byId(id).hidden = inTable;
     for (const id of ["table", "table-controls"]) byId(id).hidden = !inTable;
-    inputById("merge").checked = place.merged;
-    enable("reset", place.path.length > 0);
+    byId("merge").checked = state.merged;
+    byId("reset").disabled = state.path.length === 0;
     if (inTable) {
       this.#tooltip.hide();
       this.#table.show();
-      showStatus(this.#profile, new Tree(this.#profile.stacks(false), false, this.#profile.rootName).root);
+      showStatus(profile, new Tree(profile.stacks(false), false, profile.rootName).root);
       return;
     }
 
-    const stacks = this.#profile.stacks(place.merged);
-    const inverted = place.view === "inverted";
-    if (stacks !== this.#tree.stacks || inverted !== this.#tree.inverted) {
-      this.#tree = new Tree(stacks, inverted, this.#profile.rootName);
+    const stacks = profile.stacks(state.merged);
+    const inverted = state.view === "inverted";
+    if (stacks !== tree.stacks || inverted !== tree.inverted) {
+      this.#display.tree = new Tree(stacks, inverted, profile.rootName);
       this.#runSearch();
     }
-    const focus = this.#tree.find(place.path);
-    this.#flame.show(this.#tree, focus);
-    showStatus(this.#profile, focus);
+    const focus = this.#display.tree.find(state.path);
+    this.#flame.show(focus);
+    showStatus(profile, focus);
   }
 
   /**
@@ -188,7 +168,7 @@ class App {
    * @param {View} view
    */
   #openFunction(func, view) {
-    // For the callers a search would only dim what was asked for, and merging gathers them all below one box.
+    // To show callers, lines are merged so that all of them are below one box. A search would only dim them.
     const callers = view === "inverted";
     this.#picked = callers ? null : func;
     this.#search.value = callers ? "" : frameText({ func, line: 0 });
@@ -203,41 +183,43 @@ class App {
   }
 
   #runSearch() {
+    const display = this.#display;
     const query = this.#search.value;
     const picked = this.#picked;
     const isRegex = byId("regex").ariaPressed === "true";
     let problem = "";
-    this.#matches = null;
+    display.matches = null;
     try {
-      if (picked) this.#matches = new Matches(this.#tree, (frame) => frame.func.id === picked.id);
-      else if (query) this.#matches = new Matches(this.#tree, frameMatcher(query, isRegex));
+      if (picked) display.matches = new Matches(display.tree, (frame) => frame.func.id === picked.id);
+      else if (query) display.matches = new Matches(display.tree, frameMatcher(query, isRegex));
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
       problem = "Not a valid regular expression";
     }
-    this.#flame.setMatches(this.#matches);
-    showMatches(this.#profile, this.#matches, problem);
+    this.#flame.schedulePaint();
+    showMatches(display, problem);
   }
 
   /** @param {1 | -1} direction */
   #stepMatch(direction) {
-    const matches = this.#matches;
+    const { matches } = this.#display;
     if (!matches?.count) return;
     // A run of steps is one entry in the history, so that Back returns to where the search began.
-    const replace = this.#place.path === this.#steppedTo;
+    const replace = this.#state.path === this.#steppedTo;
     this.#steppedTo = matches.step(direction);
     this.#go({ path: this.#steppedTo }, replace);
-    showMatches(this.#profile, matches, "");
+    showMatches(this.#display, "");
   }
 }
 
 function main() {
   const profile = new Profile(JSON.parse(byId("profile").textContent ?? ""));
-  const theme = applyTheme(SYSTEM_DARK.matches);
+  /** @type {App | undefined} */
+  let app;
+  watchTheme(() => app?.updatePalette());
   showHeader(profile);
   document.body.classList.toggle("comparison", profile.comparison !== null);
-  const app = profile.total > 0 ? new App(profile, theme) : null;
-  watchTheme((changed) => app?.setTheme(changed));
+  if (profile.total > 0) app = new App(profile);
   if (app) return;
   for (const id of ["controls", "graph", "footer"]) byId(id).hidden = true;
   byId(profile.measure === "wall" || profile.measure === "off_cpu" ? "empty-of-waits" : "empty").hidden = false;

@@ -1,15 +1,13 @@
-"use strict";
+// Compares a profile with a base. Each value is then the sum of both sides, so that a stack that has disappeared still
+// has a width, and it comes with the base's part of that sum.
 
-// A profile beside its base. Each value is then the sum of both sides, so that what is gone has a width too, and comes
-// with the base's part of that sum.
-
-/** Values are billionths of the comparison's unit. They are whole, which keeps their sums exact. */
+/** Values are billionths of the comparison's unit. They are integers, which keeps their sums exact. */
 const PARTS_PER_UNIT = 1e9;
 /** Below this ratio between the sides, a box counts as unchanged. */
 const SAME_RATIO = 1.02;
 
 /**
- * From -1 (halved, or less) through 0 to 1 (doubled, or more). It rises steeply at first, since a third more matters.
+ * From -1 (halved, or less) through 0 to 1 (doubled, or more). The curve is steep near 0, so that +30% shows.
  * @param {number} sum
  * @param {number} base
  */
@@ -42,50 +40,28 @@ class Comparison {
   }
 
   /**
-   * Without the unit, unless that is a percent sign.
+   * Formats a value without its unit, unless that is a percent sign.
    * @param {number} value
    */
-  number(value) {
+  #number(value) {
     const amount = (value / PARTS_PER_UNIT) * (this.#unit ? 1 : 100);
     const digits = this.#unit && amount < 100 ? 4 : 2;
     return (amount === 0 ? "0" : amount.toFixed(digits)) + (this.#unit ? "" : "%");
   }
 
   /**
+   * Formats both sides and the change between them, as separate cells and as one sentence.
    * @param {number} sum
    * @param {number} base
    */
-  difference(sum, base) {
+  describe(sum, base) {
     const change = changeOf(sum, base);
-    return signOf(change) + this.number(Math.abs(change));
-  }
-
-  /**
-   * @param {number} sum
-   * @param {number} base
-   */
-  relative(sum, base) {
-    if (sum === 0) return "";
-    if (base === 0 || base === sum) return base === 0 ? "new" : "gone";
-    const percent = Math.round((100 * changeOf(sum, base)) / base);
-    return `${signOf(percent)}${formatCount(Math.abs(percent))}%`;
-  }
-
-  /**
-   * The base, now, the difference, and that as a part of the base.
-   * @param {number} sum
-   * @param {number} base
-   */
-  cells(sum, base) {
-    return [this.number(base), this.number(sum - base), this.difference(sum, base), this.relative(sum, base)];
-  }
-
-  /**
-   * @param {number} sum
-   * @param {number} base
-   */
-  sentence(sum, base) {
-    const [before, now, difference, relative] = this.cells(sum, base);
-    return `${before} \u2192 ${[now, this.#unit].join(" ").trim()} \u00b7 ${difference} (${relative})`;
+    const percent = Math.round((100 * change) / base);
+    const [before, now] = [this.#number(base), this.#number(sum - base)];
+    const difference = signOf(change) + this.#number(Math.abs(change));
+    let relative = `${signOf(percent)}${formatCount(Math.abs(percent))}%`;
+    if (base === 0 || base === sum) relative = sum === 0 ? "" : base === 0 ? "new" : "gone";
+    const sentence = `${before} \u2192 ${[now, this.#unit].join(" ").trim()} \u00b7 ${difference} (${relative})`;
+    return { before, now, difference, relative, cells: [before, now, difference, relative], sentence };
   }
 }

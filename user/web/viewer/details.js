@@ -1,6 +1,4 @@
-"use strict";
-
-// The words around the graph: header, legend, status line, result of a search and tooltip.
+// The text around the graph: the header, the legend, the status line, the search result and the tooltip.
 
 const MARKER_NOTES = new Map([
   ["[no Python frames]", "The thread was running no Python code: it was starting, ending, or is a native thread."],
@@ -43,11 +41,8 @@ function showChangeLegend(comparison, palette) {
   );
 }
 
-/**
- * @param {Profile} profile
- * @param {Palette} palette
- */
-function showLegend(profile, palette) {
+/** @param {Display} display */
+function showLegend({ profile, palette }) {
   if (profile.comparison) return showChangeLegend(profile.comparison, palette);
   /** @type {Map<Style | undefined, number>} */
   const selfByStyle = new Map();
@@ -82,25 +77,24 @@ function showLegend(profile, palette) {
 function showStatus(profile, box) {
   const name = element("strong", "", box.frame ? frameText(box.frame) : boxName(box));
   const waiting = profile.isMixed ? [`${formatShare(box.waiting, box.total)} of it waiting`] : [];
-  // The name of a filtered profile's root gives its share of the whole.
+  // The root of a filtered profile has its share of the whole in its name already.
   const share = profile.isFiltered && !box.parent ? [] : [profile.share(box.total)];
   const amounts = [...share, ...profile.amounts(box.total), ...waiting].join(" \u00b7 ");
-  byId("status").replaceChildren(name, ` \u00b7 ${profile.comparison?.sentence(box.total, box.base) ?? amounts}`);
+  const change = profile.comparison?.describe(box.total, box.base).sentence;
+  byId("status").replaceChildren(name, ` \u00b7 ${change ?? amounts}`);
 }
 
 /**
- * @param {Profile} profile
- * @param {Matches | null} matches
+ * @param {Display} display
  * @param {string} problem What is wrong with the query, or "".
  */
-function showMatches(profile, matches, problem) {
+function showMatches({ profile, matches }, problem) {
   const output = byId("matched");
   if (matches?.count) {
     const position = matches.current < 0 ? "" : `${formatCount(matches.current + 1)} of `;
     const { total, base, count } = matches;
-    const [lead, rest] = profile.comparison
-      ? [profile.comparison.relative(total, base), profile.comparison.difference(total, base)]
-      : [profile.share(total), profile.time(total)];
+    const change = profile.comparison?.describe(total, base);
+    const [lead, rest] = change ? [change.relative, change.difference] : [profile.share(total), profile.time(total)];
     const parts = [rest, position + formatPlural(count, "match", "matches")];
     output.replaceChildren(element("strong", "", lead), ` \u00b7 ${parts.join(" \u00b7 ")}`);
   } else {
@@ -108,18 +102,18 @@ function showMatches(profile, matches, problem) {
   }
   output.classList.toggle("problem", problem !== "");
   byId("search").setAttribute("aria-invalid", String(problem !== ""));
-  for (const id of ["previous-match", "next-match"]) enable(id, Boolean(matches?.count));
+  for (const id of ["previous-match", "next-match"]) byId(id).disabled = !matches?.count;
 }
 
 class Tooltip {
   #element = byId("tooltip");
-  #profile;
+  #display;
   /** @type {Box | null} */
   #box = null;
 
-  /** @param {Profile} profile */
-  constructor(profile) {
-    this.#profile = profile;
+  /** @param {Display} display */
+  constructor(display) {
+    this.#display = display;
   }
 
   hide() {
@@ -128,15 +122,13 @@ class Tooltip {
   }
 
   /**
-   * @param {Tree} tree
    * @param {Box} box
-   * @param {Palette} palette
    * @param {number} x
    * @param {number} y
    */
-  show(tree, box, palette, x, y) {
+  show(box, x, y) {
     const tip = this.#element;
-    if (box !== this.#box) tip.replaceChildren(...this.#heading(box, palette), this.#figures(tree, box));
+    if (box !== this.#box) tip.replaceChildren(...this.#heading(box), this.#figures(box));
     this.#box = box;
     tip.hidden = false;
     const left = Math.min(x + TOOLTIP_OFFSET, innerWidth - tip.offsetWidth - TOOLTIP_MARGIN);
@@ -146,16 +138,13 @@ class Tooltip {
     tip.style.top = `${Math.max(top, TOOLTIP_MARGIN)}px`;
   }
 
-  /**
-   * @param {Box} box
-   * @param {Palette} palette
-   */
-  #heading(box, palette) {
+  /** @param {Box} box */
+  #heading(box) {
     const parts = [element("h2", "", boxName(box))];
     if (box.frame) {
       const { kind, name } = box.frame.func;
       const origin = [KINDS.get(kind)?.title, frameSource(box.frame)].filter(Boolean).join(" \u00b7 ");
-      parts.push(element("p", "", palette.swatch(styleOf(box.frame.func)), origin));
+      parts.push(element("p", "", this.#display.palette.swatch(styleOf(box.frame.func)), origin));
       const note = kind === "marker" && MARKER_NOTES.get(name);
       if (note) parts.push(element("p", "note", note));
     } else if (box.parent) {
@@ -164,13 +153,11 @@ class Tooltip {
     return parts;
   }
 
-  /**
-   * @param {Tree} tree
-   * @param {Box} box
-   */
-  #figures(tree, box) {
+  /** @param {Box} box */
+  #figures(box) {
     const func = box.frame?.func;
-    const { comparison } = this.#profile;
+    const { profile, tree } = this.#display;
+    const { comparison } = profile;
     /** @type {[name: string, value: number, base: number][]} */
     const figures = [];
     if (!func) {
@@ -183,22 +170,23 @@ class Tooltip {
       if (func.total > box.total) figures.push(["Function's total", func.total, func.baseTotal]);
     }
     const rows = figures.map(([name, value, base]) => {
-      const cells = comparison?.cells(value, base) ?? [this.#profile.share(value), ...this.#profile.amounts(value)];
+      const cells = comparison?.describe(value, base).cells ?? [profile.share(value), ...profile.amounts(value)];
       return element("tr", "", element("th", "", name), ...cells.map((cell) => element("td", "", cell)));
     });
-    if (this.#profile.isMixed) rows.splice(1, 0, ...this.#parts(box));
+    if (profile.isMixed) rows.splice(1, 0, ...this.#parts(box));
     const headings = comparison ? ["", "Base", "Now", "Change", ""].map((text) => element("th", "column", text)) : [];
     if (comparison) rows.unshift(element("tr", "", ...headings));
     return element("table", "", ...rows);
   }
 
   /**
-   * As shares of the box, not of the profile.
+   * The rows for running and waiting. Their shares are of the box, not of the profile.
    * @param {Box} box
    */
   #parts({ total, waiting }) {
+    const { profile } = this.#display;
     return Object.entries({ "of which running": total - waiting, "of which waiting": waiting }).map(([name, value]) => {
-      const cells = [formatShare(value, total), this.#profile.time(value)].map((cell) => element("td", "", cell));
+      const cells = [formatShare(value, total), profile.time(value)].map((cell) => element("td", "", cell));
       return element("tr", "part", element("th", "", name), ...cells);
     });
   }

@@ -1,7 +1,5 @@
-"use strict";
-
-// The flame graph as a widget: scrolling, pointer, keys and the zoom's motion. It asks its owner for a zoom instead of
-// making one, because the owner keeps the history.
+// The flame graph widget: scrolling, the pointer, the keys and the zoom animation. It asks its owner to zoom, because
+// the owner keeps the browser's history.
 
 const ZOOM_MILLISECONDS = 160;
 /** Rows kept in sight above and below a box that is scrolled to. */
@@ -10,39 +8,34 @@ const CONTEXT_ROWS = 3;
 /**
  * @typedef {object} FlameEvents
  * @property {(box: Box) => void} zoom
- * @property {(box: Box | null, x: number, y: number) => void} point The pointer or the keyboard is on a box.
+ * @property {(box: Box | null, x: number, y: number) => void} hover The pointer or the keyboard is on a box.
  * @property {(box: Box) => void} select The keyboard has moved to a box.
  */
 
 class Flame {
   #scroller = byId("graph");
   #extent = byId("extent");
-  #canvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
+  #canvas = /** @type {HTMLCanvasElement} */ (document.getElementById("flame"));
   #painter = new Painter(this.#canvas);
   #events;
-  #tree;
+  #display;
   #layout;
-  #palette;
-  /** @type {Matches | null} */
-  #matches = null;
   /** @type {Box | null} */
   #outlined = null;
-  /** @type {{x: number, y: number} | null} Null while the pointer is elsewhere or the keyboard leads. */
+  /** @type {{x: number, y: number} | null} Null while the pointer is elsewhere or the keyboard is in use. */
   #pointer = null;
   /** @type {{from: Layout, began: number} | null} */
-  #motion = null;
+  #animation = null;
   #scheduled = false;
 
   /**
-   * @param {Tree} tree
-   * @param {Palette} palette
+   * @param {Display} display
    * @param {FlameEvents} events
    */
-  constructor(tree, palette, events) {
-    this.#tree = tree;
-    this.#palette = palette;
+  constructor(display, events) {
+    this.#display = display;
     this.#events = events;
-    this.#layout = new Layout(tree, tree.root, 0);
+    this.#layout = new Layout(display.tree, display.tree.root, 0);
 
     new ResizeObserver(() => this.#resize()).observe(this.#scroller);
     this.#watchPixelRatio();
@@ -57,45 +50,30 @@ class Flame {
     this.#canvas.addEventListener("click", ({ x, y }) => this.#zoom(this.#boxAt(x, y)));
   }
 
-  /**
-   * @param {Tree} tree
-   * @param {Box} focus
-   */
-  show(tree, focus) {
+  /** @param {Box} focus The box to zoom to. */
+  show(focus) {
     const from = this.#layout;
-    const glide = tree === this.#tree && focus !== from.focus && !matchMedia("(prefers-reduced-motion)").matches;
-    // Scrolling up comes first, or a wide graph would be laid out down to where a narrow one was being read.
-    if (tree !== this.#tree) this.#scroller.scrollTop = 0;
+    const isSameTree = from.tree === this.#display.tree;
+    const animate = isSameTree && focus !== from.focus && !matchMedia("(prefers-reduced-motion)").matches;
+    // Rows are laid out down to the scroll position. Scrolling up first avoids that work for a much wider graph.
+    if (!isSameTree) this.#scroller.scrollTop = 0;
     else if (focus.depth * ROW_HEIGHT < this.#scroller.scrollTop) this.#scrollTo(focus);
-    this.#tree = tree;
     this.#layOut(focus);
-    this.#motion = glide ? { from, began: performance.now() } : null;
+    this.#animation = animate ? { from, began: performance.now() } : null;
     this.#scrollTo(focus);
     this.#hover(this.#pointer);
     this.#refresh();
     if (!this.#pointer && document.activeElement === this.#scroller) this.#outlined = focus;
   }
 
-  /** @param {Matches | null} matches */
-  setMatches(matches) {
-    this.#matches = matches;
-    this.#schedulePaint();
-  }
-
-  /** @param {Palette} palette */
-  setPalette(palette) {
-    this.#palette = palette;
-    this.#schedulePaint();
-  }
-
   /** @param {Box} focus */
   #layOut(focus) {
     this.#painter.resize(this.#extent.clientWidth, this.#scroller.clientHeight);
-    this.#layout = new Layout(this.#tree, focus, this.#painter.width);
+    this.#layout = new Layout(this.#display.tree, focus, this.#painter.width);
     this.#extendLayout();
   }
 
-  /** Stays ahead of the scrolling, so that the scroll bar ends only where the graph does. */
+  /** Lays out rows beyond the visible ones, so that the scroll bar ends only where the graph does. */
   #extendLayout() {
     const top = Math.max(this.#scroller.scrollTop, this.#layout.focus.depth * ROW_HEIGHT);
     this.#layout.extend(Math.ceil((top + this.#painter.height) / ROW_HEIGHT) + 2 * CONTEXT_ROWS);
@@ -110,7 +88,7 @@ class Flame {
     this.#paint();
   }
 
-  /** Moving the window to another screen changes the pixels but not the size. */
+  /** Moving the window to another screen changes the pixel ratio, which the ResizeObserver does not report. */
   #watchPixelRatio() {
     const changed = () => {
       this.#resize();
@@ -122,10 +100,10 @@ class Flame {
   #refresh() {
     this.#extendLayout();
     if (this.#pointer) this.#hover(this.#pointer);
-    this.#schedulePaint();
+    this.schedulePaint();
   }
 
-  #schedulePaint() {
+  schedulePaint() {
     if (this.#scheduled) return;
     this.#scheduled = true;
     requestAnimationFrame(() => {
@@ -138,9 +116,9 @@ class Flame {
     let layout = this.#layout;
     /** @type {Span} */
     let span = layout.focus;
-    const progress = this.#motion ? (performance.now() - this.#motion.began) / ZOOM_MILLISECONDS : 1;
-    if (this.#motion && progress < 1) {
-      const { from } = this.#motion;
+    const progress = this.#animation ? (performance.now() - this.#animation.began) / ZOOM_MILLISECONDS : 1;
+    if (this.#animation && progress < 1) {
+      const { from } = this.#animation;
       const remaining = (1 - progress) ** 3;
       span = {
         start: span.start + (from.focus.start - span.start) * remaining,
@@ -148,18 +126,11 @@ class Flame {
       };
       // Only the wider of the two has the boxes that slide in or out at the sides.
       if (from.focus.total > layout.focus.total) layout = from;
-      this.#schedulePaint();
+      this.schedulePaint();
     } else {
-      this.#motion = null;
+      this.#animation = null;
     }
-    this.#painter.paint({
-      layout,
-      span,
-      scroll: this.#scroller.scrollTop,
-      palette: this.#palette,
-      matches: this.#matches,
-      outlined: this.#outlined,
-    });
+    this.#painter.paint({ ...this.#display, layout, span, scroll: this.#scroller.scrollTop, outlined: this.#outlined });
   }
 
   /** @param {Box} box */
@@ -182,11 +153,11 @@ class Flame {
   /** @param {{x: number, y: number} | null} pointer */
   #hover(pointer) {
     const box = pointer && this.#boxAt(pointer.x, pointer.y);
-    if (box !== this.#outlined) this.#schedulePaint();
+    if (box !== this.#outlined) this.schedulePaint();
     this.#pointer = pointer;
     this.#outlined = box;
     this.#canvas.style.cursor = box ? "pointer" : "";
-    this.#events.point(box, pointer?.x ?? 0, pointer?.y ?? 0);
+    this.#events.hover(box, pointer?.x ?? 0, pointer?.y ?? 0);
   }
 
   /** @param {Box} box */
@@ -196,8 +167,8 @@ class Flame {
     this.#scrollTo(box);
     this.#refresh();
     const { left, top } = this.#canvas.getBoundingClientRect();
-    const { x, y } = this.#painter.place(box, this.#layout.focus, this.#scroller.scrollTop);
-    this.#events.point(box, left + x, top + y + ROW_HEIGHT / 2);
+    const { x, y } = this.#painter.locate(box, this.#layout.focus, this.#scroller.scrollTop);
+    this.#events.hover(box, left + x, top + y + ROW_HEIGHT / 2);
     this.#events.select(box);
   }
 

@@ -1,14 +1,11 @@
-"use strict";
-
 // The boxes that are wide enough to draw at one zoom, row by row.
 
 const ROW_HEIGHT = 20;
 const MIN_BOX_WIDTH = 0.75;
-/** Steps spent on rows below the window. Enough to give most graphs their true scroll bar at once. */
+/** The work spent on rows below the window. It is enough to give most graphs their final scroll bar at once. */
 const LOOKAHEAD_WORK = 30000;
 
 class Layout {
-  #tree;
   #minTotal;
   #complete = false;
 
@@ -18,7 +15,7 @@ class Layout {
    * @param {number} width In CSS pixels.
    */
   constructor(tree, focus, width) {
-    this.#tree = tree;
+    this.tree = tree;
     this.#minTotal = (focus.total * MIN_BOX_WIDTH) / Math.max(width, 1);
     this.focus = focus;
     /** @type {Box[][]} Indexed by depth, each from left to right. */
@@ -35,9 +32,9 @@ class Layout {
     if (this.rows.length >= count) return;
     let budget = LOOKAHEAD_WORK;
     while (!this.#complete && (this.rows.length < count || budget > 0)) {
-      const before = this.#tree.work;
+      const before = this.tree.work;
       const row = this.#rowBelow(this.rows[this.rows.length - 1]);
-      budget -= row.length + this.#tree.work - before;
+      budget -= row.length + this.tree.work - before;
       if (row.length > 0) this.rows.push(row);
       else this.#complete = true;
     }
@@ -47,7 +44,7 @@ class Layout {
   #rowBelow(above) {
     const row = [];
     for (const parent of above) {
-      const children = this.#tree.children(parent);
+      const children = this.tree.children(parent);
       for (const child of children) {
         if (child.total >= this.#minTotal) {
           row.push(child);

@@ -1,10 +1,8 @@
-"use strict";
-
 // Draws the rows of a layout that are in the window.
 
 const LABEL_PADDING = 5;
 const MIN_LABEL_WIDTH = 22;
-/** No glyph that matters is narrower, which bounds how much of a huge name is measured. */
+/** No ordinary glyph is narrower. This bounds how much of a very long name has to be measured. */
 const MIN_GLYPH_WIDTH = 2.5;
 /** Narrower boxes get no gap and no round corners, which would leave nothing of them. */
 const MIN_SPACED_WIDTH = 4;
@@ -62,12 +60,12 @@ class Painter {
   }
 
   /**
-   * Where a box is on the canvas. Its edges lie on device pixels, to be sharp.
+   * Where a box is on the canvas. Its edges are snapped to device pixels, so that they are sharp.
    * @param {Box} box
    * @param {Span} span
    * @param {number} scroll
    */
-  place(box, span, scroll) {
+  locate(box, span, scroll) {
     const scale = this.width / span.total;
     const x = this.#snap(Math.max(0, (box.start - span.start) * scale));
     const right = this.#snap(Math.min(this.width, (box.start + box.total - span.start) * scale));
@@ -85,7 +83,7 @@ class Painter {
    */
   #paintBox(box, { layout, span, scroll, palette, matches, outlined }) {
     const context = this.#context;
-    const { x, y, width } = this.place(box, span, scroll);
+    const { x, y, width } = this.locate(box, span, scroll);
     if (width <= 0) return;
     const { frame } = box;
     const dimmed = matches !== null && !(frame && matches.frames.has(frame));

@@ -1,5 +1,3 @@
-"use strict";
-
 // The kinds of frame and their colours, and those of a comparison, in the current theme.
 
 /**
@@ -36,7 +34,7 @@ const HATCH_COLOURS = { light: "rgb(255 255 255 / 60%)", dark: "rgb(10 12 15 / 5
  * A number from -1 to 1 that depends only on the text (FNV-1a), so that a function looks the same in every profile.
  * @param {string} text
  */
-function scatter(text) {
+function jitter(text) {
   let hash = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
   return ((hash >>> 0) % 201) / 100 - 1;
@@ -67,16 +65,14 @@ class Palette {
   #fills = new Map();
   #showsChange;
 
-  /**
-   * @param {"light" | "dark"} theme Must already be the page's.
-   * @param {Profile} profile In a comparison, boxes are coloured by their change, not by their kind.
-   */
-  constructor(theme, profile) {
+  /** @param {Profile} profile In a comparison, boxes are coloured by their change, not by their kind. */
+  constructor(profile) {
+    /** @type {"light" | "dark"} */
+    this.theme = currentTheme();
     this.#showsChange = profile.comparison !== null;
     /** Laid over the part of a box that was waiting. */
-    this.hatch = profile.isMixed ? newHatch(HATCH_COLOURS[theme]) : null;
+    this.hatch = profile.isMixed ? newHatch(HATCH_COLOURS[this.theme]) : null;
     const style = getComputedStyle(document.documentElement);
-    this.theme = theme;
     this.font = `12px ${style.fontFamily}`;
     this.text = style.getPropertyValue("--text");
     this.muted = style.getPropertyValue("--muted");
@@ -113,7 +109,7 @@ class Palette {
     let fill = this.#fills.get(func);
     if (fill) return fill;
     const spread = waitOf(func) ? 0 : 1;
-    fill = this.#colour(styleOf(func), 8 * spread * scatter(func.file), 4 * spread * scatter(func.name));
+    fill = this.#colour(styleOf(func), 8 * spread * jitter(func.file), 4 * spread * jitter(func.name));
     this.#fills.set(func, fill);
     return fill;
   }

@@ -1,7 +1,5 @@
-"use strict";
-
-// The embedded profile and its sums. Stacks can be deeper than JavaScript's own, so nothing here recurses: a parent
-// comes before its children, which makes a forward loop top-down and a backward loop bottom-up.
+// The embedded profile and its sums. Stacks can be deeper than JavaScript's call stack, so nothing here recurses. A
+// parent comes before its children, which makes a forward loop top-down and a backward loop bottom-up.
 
 /**
  * @typedef {"process" | "python" | "cython" | "native" | "kernel" | "marker"} Kind
@@ -155,7 +153,7 @@ class Profile {
     if (this.comparison) this.#sumOwnTimes();
   }
 
-  /** A Python function that got slower mostly shows it in the interpreter's functions below it. */
+  /** When a Python function gets slower, most of the extra time is self time of the native functions that it calls. */
   #sumOwnTimes() {
     const stacks = this.#byLine;
     /** @type {(Func | null)[]} The innermost Python or Cython function of each stack. */

@@ -1,5 +1,3 @@
-"use strict";
-
 // Which frames match, how much of the profile they cover, and where they are.
 
 /**
@@ -23,7 +21,7 @@ class Matches {
   /** @type {number[]} The matching nodes. */
   #nodes = [];
   /** @type {[node: number, from: number][] | undefined} A match, and the node in the top row that leads to it. */
-  #places;
+  #locations;
 
   /**
    * @param {Tree} tree
@@ -48,22 +46,22 @@ class Matches {
       this.total += self[node];
       this.base += baseSelf[node];
     }
-    /** How many places step() visits. */
+    /** How many locations step() visits. */
     this.count = tree.inverted ? new Set(this.#nodes.map((node) => frame[node])).size : this.#nodes.length;
   }
 
   /**
-   * Goes to the next or the previous match, around the ends. There must be one.
+   * Goes to the next or the previous match, wrapping around at the ends. There must be at least one.
    * @param {1 | -1} direction
    * @returns {Path}
    */
   step(direction) {
     const { stacks, inverted } = this.#tree;
-    this.#places ??= inverted ? this.#invertedPlaces() : this.#uprightPlaces();
+    this.#locations ??= inverted ? this.#invertedLocations() : this.#uprightLocations();
     const from = this.current < 0 && direction < 0 ? 0 : this.current;
     this.current = (from + direction + this.count) % this.count;
 
-    const [match, top] = this.#places[this.current];
+    const [match, top] = this.#locations[this.current];
     const [inner, end] = inverted ? [top, stacks.parent[match]] : [match, top];
     /** @type {Path} */
     const path = [];
@@ -78,17 +76,17 @@ class Matches {
    * Every matching box, widest first.
    * @returns {[number, number][]}
    */
-  #uprightPlaces() {
+  #uprightLocations() {
     const { total } = this.#tree.stacks;
     return this.#nodes.sort((a, b) => total[b] - total[a]).map((node) => [node, 0]);
   }
 
   /**
-   * A caller appears once below everything it leads to, so each matching frame gets one place: in the top row if it
+   * A caller appears once below everything it leads to, so each matching frame gets one location: in the top row if it
    * has self time, and otherwise in its heaviest stack.
    * @returns {[number, number][]}
    */
-  #invertedPlaces() {
+  #invertedLocations() {
     const { frame, parent, self, size } = this.#tree.stacks;
     const heaviest = Int32Array.from({ length: size }, (_, node) => node);
     for (let node = size - 1; node > 0; node--) {

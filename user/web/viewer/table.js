@@ -1,5 +1,3 @@
-"use strict";
-
 // The table of functions. It shows a page at a time, so the document stays small whatever the profile's size.
 
 const PAGE_ROWS = 100;
@@ -17,10 +15,9 @@ const COLUMNS = new Map([
 ]);
 
 class FunctionTable {
-  #filter = inputById("filter");
-  #native = inputById("native");
-  #profile;
-  #palette;
+  #filter = byId("filter");
+  #native = byId("native");
+  #display;
   #open;
   #column;
   #reversed = false;
@@ -31,13 +28,12 @@ class FunctionTable {
   #page = 0;
 
   /**
-   * @param {Profile} profile
-   * @param {Palette} palette
+   * @param {Display} display
    * @param {(func: Func, view: View) => void} open Shows a function in one of the graphs.
    */
-  constructor(profile, palette, open) {
-    this.#profile = profile;
-    this.#palette = palette;
+  constructor(display, open) {
+    const { profile } = display;
+    this.#display = display;
     this.#open = open;
     this.#column = profile.comparison ? "self-change" : "self";
     for (const column of COLUMNS.keys()) {
@@ -63,22 +59,18 @@ class FunctionTable {
     this.#applyFilter();
   }
 
-  /** @param {Palette} palette */
-  setPalette(palette) {
-    this.#palette = palette;
+  onPaletteChange() {
     if (this.#sorted) this.#render();
   }
 
-  /** @param {Profile} profile */
-  setProfile(profile) {
-    this.#profile = profile;
+  onProfileChange() {
     if (this.#column === "waiting") this.#column = "total";
     this.#sorted = null;
   }
 
   #sort() {
     const hidden = this.#native.checked ? [] : ["native", "kernel"];
-    const shown = this.#profile.functions.filter((func) => func.total > 0 && !hidden.includes(func.kind));
+    const shown = this.#display.profile.functions.filter((func) => func.total > 0 && !hidden.includes(func.kind));
     this.#sorted = shown.sort(COLUMNS.get(this.#column));
     if (this.#reversed) this.#sorted.reverse();
     for (const column of COLUMNS.keys()) byId(`sort-${column}`).removeAttribute("aria-sort");
@@ -109,8 +101,8 @@ class FunctionTable {
     byId("rows").replaceChildren(...this.#filtered.slice(first, end).map((func) => this.#row(func)));
     const range = count > PAGE_ROWS ? `${formatCount(first + 1)}\u2013${formatCount(end)} of ` : "";
     byId("page").textContent = count ? range + formatPlural(count, "function", "functions") : "No matches";
-    enable("previous-page", first > 0);
-    enable("next-page", end < count);
+    byId("previous-page").disabled = first === 0;
+    byId("next-page").disabled = end === count;
   }
 
   /** @param {Func} func */
@@ -118,7 +110,7 @@ class FunctionTable {
     const name = element("button", "name", func.name);
     name.title = `Show ${func.name} in the flame graph`;
     name.addEventListener("click", () => this.#open(func, "graph"));
-    const links = element("div", "", this.#palette.swatch(styleOf(func)), name);
+    const links = element("div", "", this.#display.palette.swatch(styleOf(func)), name);
     // Without self time, a function has no box in the inverted graph's top row.
     if (func.self > 0) {
       const callers = element("button", "callers", "Callers");
@@ -129,9 +121,9 @@ class FunctionTable {
     }
     const file = element("td", "file", func.file);
     file.title = func.file;
-    const { comparison } = this.#profile;
+    const { comparison } = this.#display.profile;
     const amounts = comparison ? this.#changes(comparison, func) : [this.#amount(func.self), this.#amount(func.total)];
-    if (this.#profile.isMixed) amounts.push(this.#amount(func.waiting, func.total));
+    if (this.#display.profile.isMixed) amounts.push(this.#amount(func.waiting, func.total));
     return element("tr", "", ...amounts, element("td", "", links), file);
   }
 
@@ -144,10 +136,10 @@ class FunctionTable {
       [own, baseOwn],
       [total, baseTotal],
     ].map(([sum, base]) => {
-      const [before, now, difference, relative] = comparison.cells(sum, base);
+      const { before, now, difference, relative } = comparison.describe(sum, base);
       const change = element("div", "", element("span", "", difference), element("span", "", relative));
       const strength = changeStrength(sum, base);
-      if (strength) change.style.boxShadow = `inset 4px 0 ${this.#palette.change(strength)}`;
+      if (strength) change.style.boxShadow = `inset 4px 0 ${this.#display.palette.change(strength)}`;
       return [change, element("div", "sides", `${before} \u2192 ${now}`)].map((cell) => element("td", "amount", cell));
     });
     return [cells[0][0], cells[1][0], cells[0][1], cells[1][1]];
@@ -157,8 +149,8 @@ class FunctionTable {
    * @param {number} value
    * @param {number} [whole]
    */
-  #amount(value, whole = this.#profile.total) {
-    const profile = this.#profile;
+  #amount(value, whole = this.#display.profile.total) {
+    const { profile } = this.#display;
     const share = formatShare(value, whole);
     const bar = element("div", "", element("span", "", share), element("span", "", profile.time(value)));
     bar.style.setProperty("--share", `${(100 * value) / whole}%`);

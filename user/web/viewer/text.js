@@ -1,13 +1,6 @@
-"use strict";
+// Formats counts, shares and times.
 
-// Numbers as text, and text as elements. Names come from the target, so they enter the page only as text nodes.
-
-const COUNT_FORMAT = new Intl.NumberFormat("en-US");
-
-/** @param {number} count */
-function formatCount(count) {
-  return COUNT_FORMAT.format(count);
-}
+const formatCount = new Intl.NumberFormat("en-US").format;
 
 /**
  * @param {number} count
@@ -19,7 +12,7 @@ function formatPlural(count, one, many) {
 }
 
 /**
- * Never rounds something to nothing, nor a part to the whole.
+ * A nonzero share is never shown as 0%, nor a partial one as 100%.
  * @param {number} part
  * @param {number} whole
  */
@@ -44,35 +37,4 @@ function formatTime(nanoseconds) {
     value /= 1000;
   }
   return `${formatCount(Math.round(nanoseconds / 1e9))} s`;
-}
-
-/**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {string} className
- * @param {...(Node | string)} children
- */
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children);
-  return made;
-}
-
-/** @param {string} id */
-function byId(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
-}
-
-/** @param {string} id */
-function inputById(id) {
-  return /** @type {HTMLInputElement} */ (byId(id));
-}
-
-/**
- * @param {string} id
- * @param {boolean} enabled
- */
-function enable(id, enabled) {
-  byId(id).toggleAttribute("disabled", !enabled);
 }

@@ -1,7 +1,5 @@
-"use strict";
-
 // The boxes of a flame graph, made when they are first needed. The whole inverted tree has up to stacks x depth boxes,
-// which is hundreds of millions for a profile that is small the right way up.
+// which can be hundreds of millions even if the upright tree is small.
 
 /**
  * @typedef {object} Box
@@ -58,12 +56,9 @@ class Tree {
   constructor(stacks, inverted, rootName) {
     this.stacks = stacks;
     this.inverted = inverted;
-    this.root = newBox(null, null);
-    this.root.name = rootName;
-    this.root.total = stacks.total[0];
-    this.root.base = stacks.baseTotal[0];
-    this.root.waiting = stacks.waiting[0];
-    this.root.nodes = [0];
+    const amounts = { total: stacks.total[0], base: stacks.baseTotal[0], waiting: stacks.waiting[0] };
+    /** @type {Box} */
+    this.root = { ...newBox(null, null), ...amounts, name: rootName, nodes: [0] };
     /** Nodes visited so far, for callers that work to a budget. */
     this.work = 0;
     this.#weights = new Float64Array(stacks.size);
@@ -100,13 +95,13 @@ class Tree {
       child.waiting = this.#waitingIn(child, box);
       start += child.total;
     }
-    // Kept for every row, these would add up to stacks x depth after all.
+    // If these were kept for every row, they would take memory in proportion to stacks x depth.
     box.nodes.length = box.weights.length = box.bases.length = 0;
     return box.children;
   }
 
   /**
-   * Inverted, all that is in a box ends in the same frame: the one in the top row.
+   * In the inverted tree, all the stacks of a box end in the same frame, which is the one in the top row.
    * @param {Box} box
    * @param {Box} parent
    */
@@ -167,8 +162,8 @@ class Tree {
   }
 
   /**
-   * Follows a path as far as it goes. Another line of the same function will do, so that a zoom outlives the merging
-   * and splitting of lines.
+   * Follows a path as far as it goes. Another line of the same function will do, so that a zoom survives when lines
+   * are merged or split.
    * @param {Path} path
    */
   find(path) {

@@ -1,5 +1,3 @@
-"use strict";
-
 // Time off the CPU. In a profile of wall time, a stack is waiting if it ends in one of these markers, or else running.
 
 /** @typedef {"all" | "running" | "waiting"} Part Which stacks are shown. */
