@@ -38,7 +38,13 @@ EMBED(page_text, "text.js");
 
 static struct server_response ok(const char *type, GBytes *body)
 {
-	return (struct server_response){.status = MHD_HTTP_OK, .type = type, .body = body};
+	return (struct server_response){.status = HTTP_OK, .type = type, .body = body};
+}
+
+/* The remedy is left out, since it names options of `krait report`. */
+static struct server_response unavailable(const GError *error)
+{
+	return server__text(HTTP_UNAVAILABLE, "%.*s", (int)strcspn(error->message, "\n"), error->message);
 }
 
 /* Frees the value. */
@@ -61,9 +67,8 @@ static struct server_response get_health(struct agent_site *site, G_GNUC_UNUSED 
 	uint64_t cut_ns = agent_stats.last_cut_ns, silent_ns = clock_ns(CLOCK_MONOTONIC) - cut_ns;
 
 	if (silent_ns > site->interval_ns + MAX_OVERDUE_NS)
-		return server__text(MHD_HTTP_SERVICE_UNAVAILABLE, "no window has been closed for %.0f s",
-				    seconds_of(silent_ns));
-	return server__text(MHD_HTTP_OK, "ok%s", agent_stats.store_failing ? ", but windows cannot be written" : "");
+		return server__text(HTTP_UNAVAILABLE, "no window has been closed for %.0f s", seconds_of(silent_ns));
+	return server__text(HTTP_OK, "ok%s", agent_stats.store_failing ? ", but windows cannot be written" : "");
 }
 
 /* Fails if the parameter is invalid. Leaves `value` unchanged if it is absent. */
@@ -91,8 +96,8 @@ static struct server_response in_format(struct profile *profile, const struct fo
 
 	profile__free(profile);
 	if (!body)
-		return server__text(MHD_HTTP_SERVICE_UNAVAILABLE,
-				    "this would be over %d MiB: choose less, or use `krait report`", MAX_PROFILE_MIB);
+		return server__text(HTTP_UNAVAILABLE, "this would be over %d MiB: choose less, or use `krait report`",
+				    MAX_PROFILE_MIB);
 	response.ending = is_page ? NULL : format->ending;
 	return response;
 }
@@ -103,7 +108,7 @@ static struct server_response get_pprof_profile(struct agent_site *site, struct 
 	struct profile *profile;
 
 	if (!number_argument(request, "seconds", 1, MAX_PROFILE_SECONDS, &seconds))
-		return server__text(MHD_HTTP_BAD_REQUEST, "seconds must be a whole number from 1 to %d",
+		return server__text(HTTP_BAD_REQUEST, "seconds must be a whole number from 1 to %d",
 				    MAX_PROFILE_SECONDS);
 	profile = profile_requests__wait(&site->profile_requests,
 					 (struct profile_request){seconds * NS_PER_SECOND, service_argument(request),
@@ -111,9 +116,9 @@ static struct server_response get_pprof_profile(struct agent_site *site, struct 
 	if (profile)
 		return in_format(profile, format__by_name("pprof"));
 	if (errno == EBUSY)
-		return server__text(MHD_HTTP_TOO_MANY_REQUESTS, "%d profiles are being taken already",
+		return server__text(HTTP_TOO_MANY_REQUESTS, "%d profiles are being taken already",
 				    MAX_PROFILE_REQUESTS);
-	return server__text(MHD_HTTP_SERVICE_UNAVAILABLE, "the agent is stopping");
+	return server__text(HTTP_UNAVAILABLE, "the agent is stopping");
 }
 
 static struct server_response get_profile(struct agent_site *site, struct server_request *request,
@@ -125,10 +130,10 @@ static struct server_response get_profile(struct agent_site *site, struct server
 	struct profile *profile;
 
 	if (!format || format->needs_timeline || format->needs_calls)
-		return server__text(MHD_HTTP_BAD_REQUEST, "format must be html, pprof, folded or text");
+		return server__text(HTTP_BAD_REQUEST, "format must be html, pprof, folded or text");
 	profile = history__merge(site->history, query, &error);
 	if (!profile)
-		return server__text(MHD_HTTP_SERVICE_UNAVAILABLE, "%s", error->message);
+		return unavailable(error);
 	g_free(profile->title);
 	g_free(profile->host);
 	if (!profile->total) {
@@ -147,7 +152,7 @@ static struct server_response get_timeline(struct agent_site *site, G_GNUC_UNUSE
 	g_autoptr(GPtrArray) windows = history__summarize(site->history, query, &error);
 
 	if (!windows)
-		return server__text(MHD_HTTP_SERVICE_UNAVAILABLE, "%s", error->message);
+		return unavailable(error);
 	return as_json(strip__to_json(windows, query));
 }
 
@@ -167,15 +172,14 @@ static struct server_response read_history(struct agent_site *site, struct serve
 
 	if (!number_argument(request, "since", 0, MAX_TIME_MS, &query.since_ms) ||
 	    !number_argument(request, "until", 0, MAX_TIME_MS, &query.until_ms) || query.since_ms >= query.until_ms)
-		return server__text(MHD_HTTP_BAD_REQUEST,
-				    "since and until must be milliseconds since 1970, in that order");
+		return server__text(HTTP_BAD_REQUEST, "since and until must be milliseconds since 1970, in that order");
 	if (query.service && !g_utf8_validate(query.service, -1, NULL))
-		return server__text(MHD_HTTP_BAD_REQUEST, "service must be UTF-8");
+		return server__text(HTTP_BAD_REQUEST, "service must be UTF-8");
 	/* The priority need not be restored, since the thread ends with this request. */
 	setpriority(PRIO_PROCESS, gettid(), MAX(getpriority(PRIO_PROCESS, gettid()), READING_NICENESS));
 	while (atomic_exchange(&site->is_reading_history, true)) {
 		if (server__is_abandoned(request))
-			return server__text(MHD_HTTP_SERVICE_UNAVAILABLE, "the request was given up");
+			return server__text(HTTP_UNAVAILABLE, "the request was given up");
 		g_usleep(TURN_PAUSE_US);
 	}
 	response = read(site, request, &query);
@@ -229,10 +233,10 @@ struct server_response routes__answer(void *context, struct server_request *requ
 		if (routes[i].content)
 			return ok(routes[i].type, g_bytes_new_static(routes[i].content, strlen(routes[i].content)));
 		if (!routes[i].is_public && !token__matches(&site->token, server__token(request)))
-			return server__text(MHD_HTTP_UNAUTHORIZED,
+			return server__text(HTTP_UNAUTHORIZED,
 					    "send the agent's token as `Authorization: Bearer TOKEN`; "
 					    "the agent names its file when it starts");
 		return routes[i].read ? read_history(site, request, routes[i].read) : routes[i].answer(site, request);
 	}
-	return server__text(MHD_HTTP_NOT_FOUND, "there are /, /metrics, /healthz, /profile and /debug/pprof/profile");
+	return server__text(HTTP_NOT_FOUND, "there are /, /metrics, /healthz, /profile and /debug/pprof/profile");
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "agent/server.h"
 
+#include <microhttpd.h>
 #include <poll.h>
 #include <string.h>
 
@@ -35,9 +36,14 @@ struct server {
 	_Atomic unsigned open_requests;
 };
 
+struct server_request {
+	struct server *server;
+	struct MHD_Connection *connection;
+};
+
 static _Atomic size_t unsent_bytes;
 
-struct server_response server__text(unsigned status, const char *format, ...)
+struct server_response server__text(enum server_status status, const char *format, ...)
 {
 	g_autofree char *raw = NULL, *text = NULL;
 	va_list arguments;
@@ -89,15 +95,15 @@ static struct server_response respond(struct server_request *request, const char
 
 	/* DNS rebinding: a web page can make its own name resolve to 127.0.0.1, and could then read the responses. */
 	if (server->is_loopback && host && !listener__names_loopback(host))
-		return server__text(MHD_HTTP_FORBIDDEN, "this agent answers only as localhost, 127.0.0.1 or [::1]");
+		return server__text(HTTP_FORBIDDEN, "this agent answers only as localhost, 127.0.0.1 or [::1]");
 	/* Other sites may link to the agent, but their scripts may not make it do work. */
 	if (site && strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0 && strcmp(path, "/") != 0 &&
 	    g_strcmp0(header(request, "Sec-Fetch-User"), "?1") != 0)
-		return server__text(MHD_HTTP_FORBIDDEN, "this agent does not answer pages of other sites");
+		return server__text(HTTP_FORBIDDEN, "this agent does not answer pages of other sites");
 	if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
-		return server__text(MHD_HTTP_METHOD_NOT_ALLOWED, "use GET or HEAD");
+		return server__text(HTTP_METHOD_NOT_ALLOWED, "use GET or HEAD");
 	if ((length && strcmp(length, "0") != 0) || header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING))
-		return server__text(MHD_HTTP_CONTENT_TOO_LARGE, "a request may have no body");
+		return server__text(HTTP_CONTENT_TOO_LARGE, "a request may have no body");
 	return server->handle(server->context, request, path);
 }
 
@@ -112,12 +118,12 @@ static void add_headers(struct MHD_Response *sent, const struct server_response 
 	MHD_add_response_header(sent, "Content-Security-Policy", POLICY);
 	if (response->ending)
 		MHD_add_response_header(sent, "Content-Disposition", saved);
-	if (response->status == MHD_HTTP_UNAUTHORIZED)
+	if (response->status == HTTP_UNAUTHORIZED)
 		MHD_add_response_header(sent, MHD_HTTP_HEADER_WWW_AUTHENTICATE, BEARER "realm=\"krait\"");
-	if (response->status == MHD_HTTP_METHOD_NOT_ALLOWED)
+	if (response->status == HTTP_METHOD_NOT_ALLOWED)
 		MHD_add_response_header(sent, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
 	/* `go tool pprof` prints the body of an error only if this header is present. */
-	if (response->status != MHD_HTTP_OK && g_str_has_prefix(path, "/debug/pprof/"))
+	if (response->status != HTTP_OK && g_str_has_prefix(path, "/debug/pprof/"))
 		MHD_add_response_header(sent, "X-Go-Pprof", "1");
 }
 
@@ -135,7 +141,7 @@ static struct MHD_Response *create_response(struct server_response *response)
 
 	if ((unsent_bytes += size) > MAX_UNSENT_BYTES && size > SMALL_RESPONSE_BYTES) {
 		release_body(response->body);
-		*response = server__text(MHD_HTTP_TOO_MANY_REQUESTS, "other clients have yet to read their answers");
+		*response = server__text(HTTP_TOO_MANY_REQUESTS, "other clients have yet to read their answers");
 		size = g_bytes_get_size(response->body);
 		unsent_bytes += size;
 	}
@@ -161,9 +167,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	agent_stats.http_requests++;
 	response = respond(&(struct server_request){server, connection}, method, path);
 	if (!response.body)
-		response = server__text(MHD_HTTP_INTERNAL_SERVER_ERROR, "out of memory");
+		response = server__text(HTTP_SERVER_ERROR, "out of memory");
 	sent = create_response(&response);
-	agent_stats.http_requests_refused += response.status != MHD_HTTP_OK;
+	agent_stats.http_requests_refused += response.status != HTTP_OK;
 	if (!sent)
 		return MHD_NO;
 	add_headers(sent, &response, path);

@@ -2,25 +2,32 @@
 /* An HTTP server for GET and HEAD, with a thread for each connection. It refuses requests from other sites' pages. */
 #pragma once
 
-#include <microhttpd.h>
-
 #include "util/error.h"
 
 #define HTTP_TEXT "text/plain; charset=utf-8"
 
+enum server_status {
+	HTTP_OK = 200,
+	HTTP_BAD_REQUEST = 400,
+	HTTP_UNAUTHORIZED = 401,
+	HTTP_FORBIDDEN = 403,
+	HTTP_NOT_FOUND = 404,
+	HTTP_METHOD_NOT_ALLOWED = 405,
+	HTTP_CONTENT_TOO_LARGE = 413,
+	HTTP_TOO_MANY_REQUESTS = 429,
+	HTTP_SERVER_ERROR = 500,
+	HTTP_UNAVAILABLE = 503,
+};
+
 struct server_response {
-	unsigned status;
+	enum server_status status;
 	const char *type;
 	GBytes *body;       /* the server takes this reference */
 	const char *ending; /* of the file name, if the response is a download */
 };
 
 struct server;
-
-struct server_request {
-	struct server *server;
-	struct MHD_Connection *connection;
-};
+struct server_request;
 
 /* Runs on the connection's thread, so it may block. */
 typedef struct server_response server_handler(void *context, struct server_request *request, const char *path);
@@ -41,4 +48,4 @@ const char *server__token(const struct server_request *request);
 bool server__is_abandoned(void *request);
 
 /* A response of one sanitized line. */
-struct server_response server__text(unsigned status, const char *format, ...) G_GNUC_PRINTF(2, 3);
+struct server_response server__text(enum server_status status, const char *format, ...) G_GNUC_PRINTF(2, 3);
