@@ -8,6 +8,7 @@
 #include "collect/python_frames.h"
 #include "collect/traced_names.h"
 #include "profile/timeline.h"
+#include "util/direct_cache.h"
 #include "util/hash_table.h"
 #include "util/seed.h"
 
@@ -29,24 +30,9 @@ struct aggregator_entry {
 	uint32_t frames[] __attribute__((aligned(8)));
 };
 
-#define CACHED_FRAMES 2048
-#define CACHED_THREADS 64
-
 /* Distinct samples share most of their frames and threads, so recent results for both are cached. */
-struct caches {
-	struct cached_frame {
-		uint64_t code;
-		int32_t offset;
-		uint32_t frame;
-	} frames[CACHED_FRAMES];
-	struct cached_thread {
-		uint64_t image;
-		uint32_t tid;
-		uint8_t activity;
-		uint8_t holds_gil;
-		struct attribution attribution;
-	} threads[CACHED_THREADS];
-};
+typedef CACHE_SLOT(uint32_t) cached_frame;
+typedef CACHE_SLOT(struct attribution) cached_thread;
 
 struct aggregator {
 	struct collection *collection;
@@ -54,7 +40,8 @@ struct aggregator {
 	GHashTable *entries;
 	GPtrArray *unnamed_spans; /* the entries of the timeline's last spans */
 	size_t bytes;
-	struct caches caches; /* of the current profile */
+	cached_frame frames[2048]; /* Both caches are of the current profile. */
+	cached_thread threads[64];
 };
 
 static gboolean equal_hashes(const void *a, const void *b)
@@ -100,40 +87,35 @@ static XXH128_hash_t hash_of(const struct aggregator *aggregator, const struct s
 static uint32_t name_frame(struct aggregator *aggregator, const struct code_cache *codes,
 			   const struct python_frame *python, bool *has_unnamed)
 {
-	struct cached_frame *cached =
-		&aggregator->caches.frames[(python->code + (uint32_t)python->offset) % CACHED_FRAMES];
+	const struct collection *collection = aggregator->collection;
+	struct cache_key key = {python->code, python->offset};
+	cached_frame *slot = direct_cache__slot(aggregator->frames, key);
 	bool is_unnamed = false;
-	uint32_t frame;
 
-	if (cached->code && cached->code == python->code && cached->offset == python->offset)
-		return cached->frame;
-	frame = python_frames__name(aggregator->collection->profile, codes, python,
-				    aggregator->collection->options->no_lines, &is_unnamed);
-	if (is_unnamed)
-		*has_unnamed = true;
-	else
-		*cached = (struct cached_frame){.code = python->code, .offset = python->offset, .frame = frame};
-	return frame;
+	if (!direct_cache__hits(slot, key)) {
+		slot->value = python_frames__name(collection->profile, codes, python, collection->options->no_lines,
+						  &is_unnamed);
+		/* The code object may yet arrive, so a frame without a name is not cached. */
+		slot->key = is_unnamed ? (struct cache_key){0} : key;
+	}
+	*has_unnamed |= is_unnamed;
+	return slot->value;
 }
 
-/* Returns false if the sample's process is not known. */
-static bool find_attribution(struct aggregator *aggregator, const struct sample_record *sample,
-			     struct attribution *attribution)
+/* Returns NULL if the sample's process is not known. */
+static const struct attribution *attribution_of(struct aggregator *aggregator, const struct sample_record *sample)
 {
-	const struct record_header *header = &sample->header;
-	struct cached_thread *cached =
-		&aggregator->caches.threads[(2 * header->tid + sample->holds_gil) % CACHED_THREADS];
+	const struct collection *collection = aggregator->collection;
+	struct cache_key key = {sample->header.image,
+				(sample->activity << TID_BITS | sample->header.tid) << 1 | !!sample->holds_gil};
+	cached_thread *slot = direct_cache__slot(aggregator->threads, key);
 
-	if (cached->image == header->image && cached->tid == header->tid && cached->activity == sample->activity &&
-	    cached->holds_gil == sample->holds_gil &&
-	    processes__find(aggregator->collection->processes, header->image)) {
-		*attribution = cached->attribution;
-		return true;
-	}
-	if (!sample_labels__find(aggregator->collection, aggregator->collection->profile, sample, attribution))
-		return false;
-	*cached = (struct cached_thread){header->image, header->tid, sample->activity, sample->holds_gil, *attribution};
-	return true;
+	if (!processes__find(collection->processes, key.id))
+		return NULL;
+	if (!direct_cache__hits(slot, key))
+		sample_labels__find(collection, collection->profile, sample, &slot->value);
+	slot->key = key;
+	return &slot->value;
 }
 
 static struct aggregator_entry *new_entry(struct aggregator *aggregator, const struct sample_record *sample,
@@ -161,15 +143,16 @@ struct aggregator_entry *aggregator__enter(struct aggregator *aggregator, const 
 	const struct sample_record *sample = (const struct sample_record *)record->header;
 	XXH128_hash_t hash = hash_of(aggregator, sample, record->size);
 	struct aggregator_entry *entry = g_hash_table_lookup(aggregator->entries, &hash);
-	struct attribution attribution;
 
 	sample_labels__name_thread(aggregator->collection, aggregator->collection->profile, sample);
 	if (!entry) {
-		if (!find_attribution(aggregator, sample, &attribution))
+		const struct attribution *attribution = attribution_of(aggregator, sample);
+
+		if (!attribution)
 			return NULL;
 		entry = new_entry(aggregator, sample, record->size, record->codes);
 		entry->hash = hash;
-		entry->attribution = attribution;
+		entry->attribution = *attribution;
 		g_hash_table_add(aggregator->entries, entry);
 	}
 	entry->count++;
@@ -207,8 +190,8 @@ void aggregator__release(struct aggregator_entry *entry)
 	entry->holders--;
 }
 
-/* Looks up what the ids in the entry's raw frames stand for, and returns the node of its named stack. */
-static uint32_t name_stack(const struct collection *collection, const struct aggregator_entry *entry)
+/* Looks up what the ids in the entry's raw frames stand for, and adds its named stack to the profile. */
+static void add_to_profile(const struct collection *collection, struct aggregator_entry *entry)
 {
 	const struct sample_record *sample = &entry->sample;
 	const uint64_t *kernel = (const uint64_t *)&entry->frames[2 * (size_t)sample->python_depth];
@@ -238,16 +221,9 @@ static uint32_t name_stack(const struct collection *collection, const struct agg
 				      : libraries__binary(collection->processes->libraries, native[i].file);
 	for (unsigned i = 0; i < sample->cython_depth; i++)
 		cython_frames[i] = traced_names__frame(collection, raw.cython[i].function, false);
-	return stack__intern(&namer, &raw, entry->attribution.root, entry->count, collection->counters);
-}
-
-static void add_to_profile(const struct collection *collection, struct aggregator_entry *entry)
-{
-	struct profile *profile = collection->profile;
-
-	entry->node = name_stack(collection, entry);
-	profile__add_labelled(profile, entry->node, entry->attribution.labels,
-			      MAX((entry->ns + profile->period / 2) / profile->period, 1));
+	entry->node = stack__intern(&namer, &raw, entry->attribution.root, entry->count, collection->counters);
+	profile__add_labelled(namer.profile, entry->node, entry->attribution.labels,
+			      MAX((entry->ns + namer.profile->period / 2) / namer.profile->period, 1));
 	collection->counters->of[COUNT_samples_unnamed] += entry->has_unnamed ? entry->count : 0;
 	collection->counters->of[COUNT_samples_without_line] += entry->lacks_line ? entry->count : 0;
 	entry->count = entry->ns = 0;
@@ -287,7 +263,8 @@ void aggregator__leave_profile(struct aggregator *aggregator, const struct profi
 	struct profile *profile = aggregator->collection->profile;
 	struct aggregator_entry *entry;
 
-	memset(&aggregator->caches, 0, sizeof(aggregator->caches));
+	memset(aggregator->frames, 0, sizeof(aggregator->frames));
+	memset(aggregator->threads, 0, sizeof(aggregator->threads));
 	for (EACH_VALUE(entry, aggregator->entries)) {
 		for (unsigned i = 0; i < entry->sample.python_depth; i++) {
 			const struct frame *frame = profile__frame(old, entry->frames[i]);

@@ -4,9 +4,6 @@
 #include "profile/labels.h"
 #include "profile/timeline.h"
 
-/* Every pid that Linux gives out fits into this many bits. */
-#define TID_BITS 22
-
 #define THREAD_ROOT "thread %u (%s)"
 
 static uint64_t track_key(const struct record_header *header)

@@ -4,6 +4,9 @@
 
 #include "collect/collector.h"
 
+/* Every pid that Linux gives out fits into this many bits. */
+#define TID_BITS 22
+
 /* A node and a set of labels in a profile. */
 struct attribution {
 	uint32_t root;

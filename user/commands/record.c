@@ -41,16 +41,11 @@ static bool write_calls(const struct session *session, struct destinations *dest
 	return is_written;
 }
 
-static void write_stats(const void *session, FILE *stream)
-{
-	summary__write_stats(session, stream);
-}
-
 static int write_results(const struct session *session, struct destinations *destinations, struct output *stats,
 			 GError **error)
 {
 	g_autoptr(GError) stats_error = NULL;
-	bool failed = stats && !output__write(stats, write_stats, session, &stats_error);
+	bool failed = stats && !output__write(stats, summary__write_stats, session, &stats_error);
 	bool is_written = (session->profile->calls ? write_calls : write_samples)(session, destinations, error);
 
 	if (failed)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "session/summary.h"
 
-#include <errno.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -160,18 +159,15 @@ void summary__explain_empty(const struct session *session)
 			"no samples: no Python process was found running");
 }
 
-int summary__write_stats(const void *content, FILE *stream)
+void summary__write_stats(const void *content, FILE *stream)
 {
 	const struct session *session = content;
 	json_t *stats = json_pack("{sI sI}", "duration_ns", (json_int_t)session->profile->duration_ns, "period_ns",
 				  (json_int_t)session->tick_ns);
-	int failed = 0;
 
 	for (int i = 0; i < COUNTER_COUNT; i++)
-		failed |=
-			json_object_set_new(stats, counter__name(i), json_integer((json_int_t)session->counters.of[i]));
+		json_object_set_new(stats, counter__name(i), json_integer((json_int_t)session->counters.of[i]));
 	json_dumpf(stats, stream, JSON_INDENT(2));
 	fputc('\n', stream);
 	json_decref(stats);
-	return failed ? -ENOMEM : 0;
 }

@@ -20,7 +20,7 @@ void summary__print(const struct session *session);
 void summary__explain_empty(const struct session *session);
 
 /* Writes every counter of a struct session as JSON. It is an output_writer. */
-int summary__write_stats(const void *session, FILE *stream);
+void summary__write_stats(const void *session, FILE *stream);
 
 /* For a trace: prints the top functions if asked, then the counts, what went wrong, and what the probes cost. */
 void trace_summary__print(const struct session *session, bool with_functions);

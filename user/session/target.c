@@ -43,15 +43,15 @@ static bool watch(struct target *target, pid_t pid, GError **error)
 
 static bool open_pids(struct target *target, const GArray *pids, GError **error)
 {
-	GString *text = g_string_new(pids->len > 1 ? "pids" : "pid");
-	bool is_open = true;
+	g_autoptr(GString) text = g_string_new(pids->len > 1 ? "pids" : "pid");
 
-	for (unsigned i = 0; i < pids->len && is_open; i++) {
+	for (unsigned i = 0; i < pids->len; i++) {
 		g_string_append_printf(text, "%s %d", i ? "," : "", g_array_index(pids, pid_t, i));
-		is_open = watch(target, g_array_index(pids, pid_t, i), error);
+		if (!watch(target, g_array_index(pids, pid_t, i), error))
+			return false;
 	}
-	target->description = g_string_free(text, FALSE);
-	return is_open;
+	target->description = g_strdup(text->str);
+	return true;
 }
 
 struct target *target__open(const struct target_spec *spec, bool stdout_is_taken, GError **error)
@@ -125,7 +125,6 @@ static bool follow_families(struct source *source, const GArray *roots, GError *
 }
 
 struct examination {
-	bool has_python;
 	const struct interpreter *unsupported;
 	int error_code; /* of a process that could not be read */
 };
@@ -137,14 +136,12 @@ static struct examination examine(struct target *target, struct source *source, 
 	for (unsigned i = 0; i < pids->len; i++) {
 		const struct interpreter *interpreter = source->type->examine(source, g_array_index(pids, pid_t, i));
 
-		if (interpreter && interpreter__is_supported(interpreter)) {
+		if (interpreter && interpreter__is_supported(interpreter))
 			g_array_append_val(target->pythons, g_array_index(pids, pid_t, i));
-			found.has_python = true;
-		} else if (interpreter) {
+		else if (interpreter)
 			found.unsupported = interpreter;
-		} else if (errno == EPERM || errno == EACCES || errno == ETIMEDOUT) {
+		else if (errno == EPERM || errno == EACCES || errno == ETIMEDOUT)
 			found.error_code = errno;
-		}
 	}
 	return found;
 }
@@ -182,16 +179,17 @@ static bool enter_pids(struct target *target, struct source *source, GError **er
 	for (unsigned i = 0; i < pids->len;) {
 		pid_t pid = g_array_index(pids, pid_t, i);
 		g_autoptr(GArray) family = procfs__family(&pid, 1);
+		unsigned known = target->pythons->len;
 		struct examination found = examine(target, source, family);
 		g_autoptr(GError) warning = NULL;
 
-		if (!found.has_python && !found.unsupported && !found.error_code && attempts) {
+		if (target->pythons->len == known && !found.unsupported && !found.error_code && attempts) {
 			attempts--;
 			g_usleep(PYTHON_ATTEMPT_US);
 			continue;
 		}
 		i++;
-		if (!found.has_python)
+		if (target->pythons->len == known)
 			explain_no_python(pid, &found, i == pids->len && !target->pythons->len ? error : &warning);
 		if (warning)
 			error__print(warning);

@@ -198,11 +198,6 @@ void processes__add_code(struct processes *processes, const struct code_record *
 		processes->counters.of[COUNT_codes_without_lines]++;
 }
 
-struct image *processes__find(const struct processes *processes, uint64_t image)
-{
-	return g_hash_table_lookup(processes->images, (void *)image);
-}
-
 void processes__sweep(struct processes *processes)
 {
 	struct image *image;

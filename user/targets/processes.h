@@ -57,7 +57,10 @@ bool processes__begin_from_proc(struct processes *processes, struct record_heade
 void processes__add_code(struct processes *processes, const struct code_record *record, size_t size);
 
 /* Returns NULL if the image has ended. */
-struct image *processes__find(const struct processes *processes, uint64_t image);
+static inline struct image *processes__find(const struct processes *processes, uint64_t image)
+{
+	return g_hash_table_lookup(processes->images, (void *)image);
+}
 
 /* Ends the images whose last record was lost. Call it now and then, when no records are waiting. */
 void processes__sweep(struct processes *processes);

@@ -4,9 +4,8 @@
 #include "bpf/python/walk.h"
 #include "bpf/unwind/unwind.h"
 
-#include "proc/files.h"
-
-#define PAGE_MEMOS 16
+#include "proc/maps.h"
+#include "util/direct_cache.h"
 
 /* The code in bpf/ calls back with a pointer to one of the walker's members. */
 #define WALKER_OF(pointer, member) ((struct walker *)((char *)(pointer)-offsetof(struct walker, member)))
@@ -14,15 +13,12 @@
 /* A fixed seed is safe here: these code ids are used within one process only, so a collision harms no other. */
 const volatile struct settings settings = {.seed = 0x9e3779b97f4a7c15};
 
-struct page_memo {
-	struct unwind_page_key key;
-	struct unwind_page page;
-};
+typedef CACHE_SLOT(struct unwind_page) cached_page;
 
 struct walker {
 	const struct walked_process *process;
 	GHashTable *file_ids; /* by the start of a mapping */
-	struct page_memo pages[PAGE_MEMOS];
+	cached_page pages[16];
 	struct python_walk walk;
 	struct native_unwinder unwinder;
 	struct sample_buffer sample;
@@ -42,15 +38,15 @@ struct walker *walker__of_unwinder(struct native_unwinder *unwinder)
 
 struct unwind_page *walker__unwind_page(struct walker *walker, const struct unwind_page_key *key)
 {
-	struct page_memo *memo =
-		&walker->pages[(key->file * 5 + key->page + (key->page >= FIRST_RULE_PAGE)) % PAGE_MEMOS];
+	/* A file's first page of rules must not evict its first page of rows. */
+	struct cache_key wanted = {key->file, key->page + (key->page >= FIRST_RULE_PAGE)};
+	cached_page *slot = direct_cache__slot(walker->pages, wanted);
 
-	if (memo->key.file != key->file || memo->key.page != key->page) {
-		if (!walker->process->unwind_page(walker->process->context, key, &memo->page))
-			return NULL;
-		memo->key = *key;
-	}
-	return &memo->page;
+	if (!direct_cache__hits(slot, wanted) &&
+	    !walker->process->unwind_page(walker->process->context, key, &slot->value))
+		return NULL;
+	slot->key = wanted;
+	return &slot->value;
 }
 
 int mapping__find(struct mapping *mapping, G_GNUC_UNUSED __u64 mm, __u64 address)

@@ -32,7 +32,7 @@ struct bpf_source {
 
 /* Answers their question about a file. Returns whether it is an interpreter. */
 bool discovery__answer(struct bpf_source *source, const struct file_record *question);
-/* As catalog__find_in_process(), and also tells the programs of the file. */
+/* As catalog__open_interpreter(), and also tells the programs of the file. */
 int discovery__open_interpreter(struct bpf_source *source, pid_t pid, const struct interpreter **interpreter,
 				uint64_t *text);
 /* Lets the programs ask again about the files that could not be examined. */

@@ -79,7 +79,7 @@ void discovery__retry(struct bpf_source *source)
 int discovery__open_interpreter(struct bpf_source *source, pid_t pid, const struct interpreter **interpreter,
 				uint64_t *text)
 {
-	int fd = catalog__find_in_process(source->processes->catalog, pid, interpreter, text);
+	int fd = catalog__open_interpreter(source->processes->catalog, pid, interpreter, text);
 
 	if (fd >= 0)
 		describe(source, fd, &(struct file_key){0});
@@ -92,10 +92,8 @@ const struct interpreter *discovery__examine(struct source *base, pid_t pid)
 	const struct interpreter *interpreter;
 	auto_close int fd = discovery__open_interpreter(source, pid, &interpreter, NULL);
 
-	if (fd < 0) {
-		errno = -fd;
+	if (fd < 0)
 		return NULL;
-	}
 	if (source->native_files && interpreter__is_supported(interpreter))
 		native_files__add_process(source->native_files, pid);
 	return interpreter;
