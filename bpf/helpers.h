@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Maps, the ring buffer and counters. user_helpers.h replaces this file in user space. */
+/*
+ * Settings, maps, the ring buffer and counters. user_helpers.h replaces this file in user space.
+ *
+ * A map or variable that a header defines is __weak, so that the linker makes one of all the files' definitions.
+ */
 #pragma once
 
 #include "kernel.h"
@@ -20,7 +24,6 @@ typedef __u32 unaligned_u32;
 /* As a map's size: user space sets it before loading. */
 #define SIZED_AT_LOAD 0
 
-/* Defines a map. It is weak, so a header can define one for several files. */
 #define MAP(name, kind, key_type, value_type, entries, flags) \
 	struct {                                              \
 		__uint(type, BPF_MAP_TYPE_##kind);            \
@@ -48,11 +51,20 @@ typedef __u32 unaligned_u32;
 		(typeof((map).value))bpf_map_lookup_elem(&(map), &key_); \
 	})
 
+/* Adds an entry unless the key has one, and returns the key's value. Returns NULL if there is no room. */
+#define insert(map, key, initial) \
+	(bpf_map_update_elem(&(map), key, initial, BPF_NOEXIST), (typeof((map).value))bpf_map_lookup_elem(&(map), key))
+
+const volatile struct settings settings __weak = {};
+
 RING(ring, RINGBUF, SIZED_AT_LOAD);
 PER_CPU(counters, struct counters, 1);
 
 /* When the recording ended, or 0. The programs keep running for as long as it takes to detach them. */
-extern __u64 stopped_ns;
+__u64 stopped_ns __weak = 0;
+
+/* User space increments this to invalidate the file ids that are cached for mappings. */
+__u64 native_files_epoch __weak = 0;
 
 /* min(value, limit), in assembly, since the compiler could turn it into a form that the verifier cannot follow. */
 static __always_inline __u64 at_most(__u64 value, __u64 limit)
@@ -70,7 +82,7 @@ static __always_inline void count(enum counter counter, __u64 amount)
 		__sync_fetch_and_add(&all->of[counter], amount);
 }
 
-/* Waking user space costs more than a whole sample, so it normally reads the ring on a timer. */
+/* Returns the flag for sending a record. A wake-up costs more than a sample, so user space mostly reads on a timer. */
 static __always_inline __u64 wakeup_if_filling(void)
 {
 	bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;

@@ -9,49 +9,35 @@ struct sample_buffer {
 	__u8 frames[MAX_SAMPLE_FRAME_BYTES];
 };
 
-static __always_inline struct python_frame *sample__python_frame(struct sample_buffer *sample, __u64 index)
+enum frame_kind {
+	FRAMES_PYTHON,
+	FRAMES_KERNEL,
+	FRAMES_NATIVE,
+	FRAMES_CYTHON,
+	FRAME_KINDS,
+};
+
+/* The size of the frames that come before those of this kind. */
+static __always_inline __u64 sample__bytes_before(const struct sample_buffer *sample, enum frame_kind kind)
 {
-	return (struct python_frame *)sample->frames + at_most(index, MAX_PYTHON_FRAMES - 1);
+#define BYTES_OF(other, depth, limit, type) (kind > (other) ? at_most(sample->record.depth, limit) * sizeof(type) : 0)
+	return BYTES_OF(FRAMES_PYTHON, python_depth, MAX_PYTHON_FRAMES, struct python_frame) +
+	       BYTES_OF(FRAMES_KERNEL, kernel_depth, MAX_KERNEL_FRAMES, __u64) +
+	       BYTES_OF(FRAMES_NATIVE, native_depth, MAX_NATIVE_FRAMES, struct native_frame) +
+	       BYTES_OF(FRAMES_CYTHON, cython_depth, MAX_CYTHON_FRAMES, struct cython_frame);
 }
 
-static __always_inline __u64 sample__python_bytes(const struct sample_buffer *sample)
-{
-	return at_most(sample->record.python_depth, MAX_PYTHON_FRAMES) * sizeof(struct python_frame);
-}
+#define sample__size(sample) (sizeof((sample)->record) + sample__bytes_before(sample, FRAME_KINDS))
+#define sample__frames(sample, kind) ((void *)&(sample)->frames[sample__bytes_before(sample, kind)])
+#define sample__kernel_frames(sample) sample__frames(sample, FRAMES_KERNEL)
 
-static __always_inline __u64 sample__bytes_before_native(const struct sample_buffer *sample)
-{
-	return sample__python_bytes(sample) + at_most(sample->record.kernel_depth, MAX_KERNEL_FRAMES) * sizeof(__u64);
-}
-
-static __always_inline void *sample__kernel_frames(struct sample_buffer *sample)
-{
-	return &sample->frames[sample__python_bytes(sample)];
-}
-
-static __always_inline struct native_frame *sample__native_frame(struct sample_buffer *sample, __u64 index)
-{
-	return (struct native_frame *)&sample->frames[sample__bytes_before_native(sample)] +
-	       at_most(index, MAX_NATIVE_FRAMES - 1);
-}
-
-static __always_inline __u64 sample__bytes_before_cython(const struct sample_buffer *sample)
-{
-	return sample__bytes_before_native(sample) +
-	       at_most(sample->record.native_depth, MAX_NATIVE_FRAMES) * sizeof(struct native_frame);
-}
-
-static __always_inline struct cython_frame *sample__cython_frame(struct sample_buffer *sample, __u64 index)
-{
-	return (struct cython_frame *)&sample->frames[sample__bytes_before_cython(sample)] +
-	       at_most(index, MAX_CYTHON_FRAMES - 1);
-}
-
-static __always_inline __u64 sample__size(const struct sample_buffer *sample)
-{
-	return sizeof(sample->record) + sample__bytes_before_cython(sample) +
-	       at_most(sample->record.cython_depth, MAX_CYTHON_FRAMES) * sizeof(struct cython_frame);
-}
+/* Each of these returns a pointer to one frame. */
+#define sample__python_frame(sample, index) \
+	((struct python_frame *)(sample)->frames + at_most(index, MAX_PYTHON_FRAMES - 1))
+#define sample__native_frame(sample, index) \
+	((struct native_frame *)sample__frames(sample, FRAMES_NATIVE) + at_most(index, MAX_NATIVE_FRAMES - 1))
+#define sample__cython_frame(sample, index) \
+	((struct cython_frame *)sample__frames(sample, FRAMES_CYTHON) + at_most(index, MAX_CYTHON_FRAMES - 1))
 
 #ifdef __bpf__
 static __always_inline void sample__begin(struct sample_buffer *sample, struct record_header header,

@@ -17,17 +17,10 @@
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_FROZEN 0x8000
 #define JOBCTL_TRAP_FREEZE 0x800000
-#define FUTEX_COMMAND_MASK 0x7f
-#define FUTEX_WAIT 0
-#define FUTEX_WAIT_BITSET 9
 #define VM_EXEC 0x00000004
 #define VM_MAYSHARE 0x00000080
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-typedef struct {
-	int counter;
-} atomic_t;
 
 struct timespec64 {
 	long long tv_sec;
@@ -55,45 +48,30 @@ struct inode___until_6_10 {
 	struct timespec64 __i_mtime;
 };
 
-struct qstr {
-	const unsigned char *name;
-};
-
 struct dentry {
-	struct qstr d_name;
-};
-
-struct path {
-	struct dentry *dentry;
+	struct {
+		const unsigned char *name;
+	} d_name;
 };
 
 struct file {
-	struct path f_path;
+	struct {
+		struct dentry *dentry;
+	} f_path;
 	struct inode *f_inode;
 };
 
 enum maple_type {
 	maple_leaf_64,
-	maple_range_64,
 	maple_arange_64,
 };
 
 struct maple_range_64 {
-	unsigned long pivot[1];
 	void *slot[1];
 };
 
 struct maple_arange_64 {
-	unsigned long pivot[1];
 	void *slot[1];
-};
-
-struct maple_tree {
-	void *ma_root;
-};
-
-struct seqcount {
-	unsigned int sequence;
 };
 
 struct mm_struct___until_6_13 {
@@ -101,8 +79,12 @@ struct mm_struct___until_6_13 {
 };
 
 struct mm_struct {
-	struct seqcount mm_lock_seq;
-	struct maple_tree mm_mt;
+	struct {
+		unsigned int sequence;
+	} mm_lock_seq;
+	struct {
+		void *ma_root;
+	} mm_mt;
 	unsigned long exec_vm;
 	unsigned long start_code;
 	unsigned long arg_start;
@@ -120,8 +102,6 @@ struct vm_area_struct {
 	struct file *vm_file;
 };
 
-struct pid_namespace;
-
 struct upid {
 	int nr;
 	struct pid_namespace *ns;
@@ -133,11 +113,9 @@ struct pid {
 };
 
 struct signal_struct {
-	atomic_t live;
-};
-
-struct sched_entity {
-	__u64 sum_exec_runtime;
+	struct {
+		int counter;
+	} live;
 };
 
 struct task_struct {
@@ -153,7 +131,9 @@ struct task_struct {
 	unsigned long nivcsw;
 	__u64 start_time;
 	__u64 self_exec_id;
-	struct sched_entity se;
+	struct {
+		__u64 sum_exec_runtime;
+	} se;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
@@ -163,8 +143,6 @@ struct task_struct {
 enum cpuhp_state {
 	CPUHP_AP_ACTIVE,
 };
-
-struct seq_file;
 
 struct bpf_iter_meta {
 	struct seq_file *seq;

@@ -8,20 +8,16 @@ struct pt_regs {
 	unsigned long ax, dx, cx, bx, si, di, bp, sp, r8, r9, r10, r11, r12, r13, r14, r15, ip, orig_ax;
 };
 
-struct thread_struct {
-	unsigned long fsbase;
-};
-
-typedef struct {
-	void *vdso;
-} mm_context_t;
-
 struct task_struct___x86_64 {
-	struct thread_struct thread;
+	struct {
+		unsigned long fsbase;
+	} thread;
 };
 
 struct mm_struct___x86_64 {
-	mm_context_t context;
+	struct {
+		void *vdso;
+	} context;
 };
 
 #pragma clang attribute pop

@@ -2,9 +2,9 @@
 /*
  * All that the BPF programs know of the processor. To add an architecture, add its line to the table in
  * include/arch/registers.h, and write its header there and in this directory. The header here defines the functions
- * below, and these constants:
+ * below, and these macros:
  *
- *   PAGE_SHIFT                 log2 of the size of a page
+ *   ARCH_PAGE_SHIFT            log2 of the size of this kernel's pages; it may be computed at run time
  *   USER_ADDRESS_END           an address above every user address
  *   ARCH_FRAME_POINTER_RULE    the unwind rule of a function that keeps a frame pointer
  *   ARCH_IRQ_WORK_TRACEPOINT   a tracepoint that fires in the interrupt that self_interrupt.h raises
@@ -13,7 +13,8 @@
 
 #include "bpf/common.h"
 
-#define PAGE_SIZE (1ul << PAGE_SHIFT)
+/* Any page is a multiple of this, so an aligned block of this size can be read either whole or not at all. */
+#define MIN_PAGE_BYTES 4096ul
 
 /* Turns a return address, as a function saved it, into the address of an instruction. */
 static __always_inline __u64 arch__code_address(__u64 saved);

@@ -13,7 +13,7 @@
 #define FOR_EACH_INTERRUPT_RING(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
 #define INTERRUPT_RINGS 8
 
-#define X(number) RING(interrupt_ring_##number, USER_RINGBUF, PAGE_SIZE);
+#define X(number) RING(interrupt_ring_##number, USER_RINGBUF, MIN_PAGE_BYTES);
 FOR_EACH_INTERRUPT_RING(X)
 #undef X
 

@@ -2,7 +2,7 @@
 /* Implements arch.h for x86-64. */
 #pragma once
 
-#define PAGE_SHIFT 12
+#define ARCH_PAGE_SHIFT 12
 #define USER_ADDRESS_END (1ul << 56) /* with 5-level paging too */
 #define ARCH_IRQ_WORK_TRACEPOINT "irq_work_exit"
 

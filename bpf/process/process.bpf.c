@@ -3,20 +3,18 @@
 
 #include "bpf/process/thread.h"
 
-const struct process_state unknown_process = {};
 static const struct file_info pending_file = {};
 
-__u64 last_image = 0;
-__u32 is_counting = false;
-
+/* What user space has found each executable file to be. */
 MAP(files, LRU_HASH, struct file_key, struct file_info, MAX_FILES, 0);
 
 __noinline int process__start_counting(struct process_state *process)
 {
+	REQUIRE(process);
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 now = bpf_ktime_get_ns(), missed;
 
-	if (!process || __sync_val_compare_and_swap(&process->counted_since_ns, 0, now))
+	if (__sync_val_compare_and_swap(&process->counted_since_ns, 0, now))
 		return 0;
 	thread__count_cpu(thread__of(task), task, now);
 	/* These ticks are the only measure of what the process used while user space examined its files. */
@@ -27,7 +25,7 @@ __noinline int process__start_counting(struct process_state *process)
 	return 0;
 }
 
-/* The pending entry ensures that each file is asked about once. */
+/* Asks user space what a file is. The pending entry keeps other ticks from asking again. */
 static __always_inline void ask_about_file(const struct mapping *mapping, __u32 pid)
 {
 	struct file_record record = {current_header(RECORD_FILE, pid, 0), mapping->key, mapping->start, mapping->end};
@@ -40,12 +38,10 @@ static __always_inline void ask_about_file(const struct mapping *mapping, __u32 
 __noinline int process__try_address(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address,
 				    __u32 as_second)
 {
+	REQUIRE(process && mapping);
+	int kind = mapping__find(mapping, process->mm, address), status;
 	struct file_info *file;
-	int kind, status;
 
-	if (!process || !mapping)
-		return PYTHON_PENDING;
-	kind = mapping__find(mapping, process->mm, address);
 	if (kind != MAPPING_CODE)
 		return kind == MAPPING_UNSURE ? PYTHON_PENDING : PYTHON_NONE;
 	file = lookup(files, mapping->key);
@@ -67,7 +63,7 @@ __noinline int process__try_address(struct process_state *process, struct mappin
 			return PYTHON_NONE;
 		process->second.descriptor = file->interpreter;
 		/* The executable is loaded first, and then libraries from the top down. */
-		process->second.is_outer = mapping->start == (executable & ~(PAGE_SIZE - 1)) ||
+		process->second.is_outer = mapping->start == executable >> ARCH_PAGE_SHIFT << ARCH_PAGE_SHIFT ||
 					   (mapping->start > process->text && process->text > executable);
 		barrier();
 		process->second.text = mapping->start;
@@ -82,6 +78,7 @@ __noinline int process__try_address(struct process_state *process, struct mappin
 	return process->status = status;
 }
 
+/* Looks at one mapping in the search for a second interpreter. */
 static long second_step(UNUSED __u64 index, struct scan_context *context)
 {
 	struct mapping_scan *scan = &context->process->second_scan;
@@ -100,8 +97,7 @@ __noinline int process__find_second(struct process_state *process, __u32 pid)
 	struct mapping *mapping = lookup(mappings, CONTEXT_TICK);
 	struct scan_context context = {.process = process, .mapping = mapping, .pid = pid};
 
-	if (!process || !mapping)
-		return 0;
+	REQUIRE(process && mapping);
 	if (!process->second_scan.address) {
 		process->second_scan.pages = process->interpreter_scan.pages;
 		if (process->second.text &&
@@ -115,11 +111,9 @@ __noinline int process__find_second(struct process_state *process, __u32 pid)
 
 __noinline int process__check_interpreter(struct process_state *process, struct mapping *mapping, __u32 pid)
 {
-	int kind;
+	REQUIRE(process && mapping);
+	int kind = mapping__find(mapping, process->mm, process->text);
 
-	if (!process || !mapping)
-		return true;
-	kind = mapping__find(mapping, process->mm, process->text);
 	/* The rest of the key is not compared, since a file that was merely touched is still the interpreter. */
 	if (kind == MAPPING_UNSURE ||
 	    (kind == MAPPING_CODE && mapping->key.inode == process->file.inode &&
@@ -130,6 +124,7 @@ __noinline int process__check_interpreter(struct process_state *process, struct 
 	return false;
 }
 
+/* Looks at one mapping in the search for an interpreter. If the whole search finds none, the process is not Python. */
 static long interpreter_step(UNUSED __u64 index, struct scan_context *context)
 {
 	struct process_state *process = context->process;
@@ -154,13 +149,12 @@ static long interpreter_step(UNUSED __u64 index, struct scan_context *context)
 
 __noinline int process__recognise(struct process_state *process, struct mapping *mapping, __u32 pid)
 {
+	REQUIRE(process && mapping);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct scan_context context = {.process = process, .mapping = mapping, .pid = pid};
 	__u64 mm = (__u64)BPF_CORE_READ(task, mm);
 	__u64 pages = task->mm->exec_vm;
 
-	if (!process)
-		return PYTHON_NONE;
 	if (!mm)
 		return process->status;
 	/* The task is in the middle of execve(), and the event that ends the old image is about to come. */
@@ -182,21 +176,21 @@ __noinline int process__recognise(struct process_state *process, struct mapping 
 		process->scan_is_partial = false;
 	}
 	/* The executable and the running code are the likeliest places, so they are tried before the scan. */
-	if (!is_interpreter(process__try_address(process, context.mapping, pid, task->mm->start_code, false)) &&
-	    !is_interpreter(process__try_address(process, context.mapping, pid, arch__user_pc(task), false)) &&
-	    context.mapping)
+	if (!is_interpreter(process__try_address(process, mapping, pid, task->mm->start_code, false)) &&
+	    !is_interpreter(process__try_address(process, mapping, pid, arch__user_pc(task), false)))
 		bpf_loop(SCAN_STEPS, interpreter_step, &context, 0);
 	return process->status;
 }
 
 __noinline int process__announce(struct process_state *process, __u32 pid)
 {
+	REQUIRE(process);
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	struct process_record *record;
 	__u64 image, size;
 
-	if (!process || process->image)
-		return process != NULL;
+	if (process->image)
+		return true;
 	record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
 	if (!record)
 		return false;
@@ -226,8 +220,7 @@ __noinline int process__announce(struct process_state *process, __u32 pid)
 
 __noinline int process__end(struct process_state *process, __u32 pid)
 {
-	if (!process)
-		return 0;
+	REQUIRE(process);
 	/* If the ring is full, user space finds out when the pid is gone. */
 	if (process->image)
 		ring__send_header(BPF_RB_NO_WAKEUP, .type = RECORD_PROCESS_END, .pid = pid, .image = process->image);

@@ -15,10 +15,10 @@ MAP(processes, HASH, __u32, struct process_state, MAX_PROCESSES, BPF_F_NO_PREALL
 /* After its exit event a process's pid can be reused, although ticks still come. So its main thread holds its state. */
 PER_TASK(exited_processes, struct process_state);
 
-extern const struct process_state unknown_process;
+const struct process_state unknown_process __weak = {};
 
 /* The id of the newest image. */
-extern __u64 last_image;
+__u64 last_image __weak = 0;
 
 /* A tick can interrupt a tracepoint's program, so each has working memory of its own. */
 enum context {
@@ -40,8 +40,7 @@ static __always_inline struct process_state *process__current(struct task_struct
 	/* An entry made after the exit event would never be removed. */
 	if (process || settings.scope == SCOPE_TREE || task->flags & PF_EXITING)
 		return process;
-	bpf_map_update_elem(&processes, &pid, &unknown_process, BPF_NOEXIST);
-	process = bpf_map_lookup_elem(&processes, &pid);
+	process = insert(processes, &pid, &unknown_process);
 	if (!process)
 		count(COUNT_processes_untracked, 1);
 	return process;
@@ -68,7 +67,7 @@ int process__recognise(struct process_state *process, struct mapping *mapping, _
 int process__try_address(struct process_state *process, struct mapping *mapping, __u32 pid, __u64 address,
 			 __u32 as_second);
 
-/* Continues the current process's second_scan. */
+/* Continues the search of the current process's mappings for a second Python library. */
 int process__find_second(struct process_state *process, __u32 pid);
 
 /* Ends the image, and returns false, if the interpreter is no longer mapped where it was. */

@@ -27,8 +27,8 @@ struct thread_state {
 
 PER_TASK(threads, struct thread_state);
 
-/* Perf events start and stop one CPU at a time, which can take tens of milliseconds. This switches all at once. */
-extern __u32 is_counting;
+/* Whether ticks count. Starting the perf events of all CPUs takes tens of milliseconds; setting this takes none. */
+__u32 is_counting __weak = false;
 
 /* Creates the state if there is none. Returns NULL if memory is short. */
 static __always_inline struct thread_state *thread__of(struct task_struct *task)

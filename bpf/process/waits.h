@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <linux/futex.h>
+
 #include "bpf/arch/arch.h"
 #include "bpf/task/scope.h"
 
@@ -46,7 +48,7 @@ static __always_inline struct waiter *waiter__find(struct task_struct *task)
 	return bpf_task_storage_get(&waiters, task, NULL, 0);
 }
 
-/* `state` is the scheduler's, of a task that is not running. */
+/* Says why a task is not running, given the state in which the scheduler holds it. */
 static __always_inline enum activity activity_of(const struct task_struct *task, __u32 state)
 {
 	/* A task that cgroup v2 has frozen looks like one that sleeps. */
@@ -64,7 +66,7 @@ static __always_inline __u64 awaited_futex(struct task_struct *task, enum activi
 	__u32 command;
 	__u64 address = arch__futex_call(task, &command);
 
-	command &= FUTEX_COMMAND_MASK;
+	command &= FUTEX_CMD_MASK;
 	return activity != ACTIVITY_STOPPED && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) ? address : 0;
 }
 

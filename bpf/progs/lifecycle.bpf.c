@@ -38,7 +38,7 @@ int on_fork(__u64 *arguments)
 
 	if (pid && child->pid == child->tgid)
 		inherit((struct task_struct *)arguments[0], child, pid);
-	/* This memory cannot be allocated later, when the thread first leaves a CPU. */
+	/* The new thread's state is allocated here, because that is not safe during its first context switch. */
 	if (pid && settings.mode != MODE_CPU && (settings.scope != SCOPE_TREE || lookup(processes, pid))) {
 		waiter__create(child);
 		thread__of(child);
@@ -47,9 +47,10 @@ int on_fork(__u64 *arguments)
 	return 0;
 }
 
+/* Whether the current process's ticks and CPU time count. */
 static __always_inline bool is_counted(const struct process_state *process)
 {
-	return process && process->counted_since_ns && current_is_in_cgroup_scope();
+	return process->counted_since_ns && current_is_in_cgroup_scope();
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -63,7 +64,7 @@ int on_exec(__u64 *arguments)
 	/* The second argument is the thread's old id. It differs if a thread other than the main one called exec. */
 	if (process && settings.tracing && (int)arguments[1] != task->pid)
 		ring__send_header(BPF_RB_FORCE_WAKEUP, .type = RECORD_THREAD_EXEC, .pid = pid, .tid = pid);
-	if (is_counted(process)) {
+	if (process && is_counted(process)) {
 		thread__count_cpu(thread__of(task), task, process->counted_since_ns);
 		count(COUNT_cpu_transitions, 1);
 	}
@@ -106,7 +107,7 @@ int on_exit(UNUSED __u64 *arguments)
 	__u64 began = bpf_ktime_get_ns();
 	__u32 pid = visible_pid(task);
 	struct process_state *process = process__of_exiting(task, pid);
-	struct thread_state *thread = is_counted(process) ? thread__of(task) : NULL;
+	struct thread_state *thread = process && is_counted(process) ? thread__of(task) : NULL;
 	struct waiter *waiter = settings.mode != MODE_CPU ? waiter__find(task) : NULL;
 
 	if (process && thread) {

@@ -5,11 +5,10 @@
  */
 #include "bpf/process/process.h"
 
-/* This time is earlier than any thread's start. */
+/* As a process's counted_since_ns: a time that is earlier than any thread's start. */
 #define SINCE_BOOT 1
 
-__u64 own_namespace = 0;
-__u32 own_level = 0;
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct file_key identified = {};
 char kernel_symbol[MAX_FILE_NAME_BYTES] = {};
@@ -48,9 +47,7 @@ int name_kernel_address(struct bpf_raw_tracepoint_args *context)
 /* For a pid that user space has found in scope. Returns NULL if there is no room, or it has left a process tree. */
 static __always_inline struct process_state *add_process(__u32 pid)
 {
-	if (settings.scope != SCOPE_TREE)
-		bpf_map_update_elem(&processes, &pid, &unknown_process, BPF_NOEXIST);
-	return lookup(processes, pid);
+	return settings.scope == SCOPE_TREE ? lookup(processes, pid) : insert(processes, &pid, &unknown_process);
 }
 
 /* Makes a Python process's CPU time count from the start of the recording, instead of from its first tick. */
@@ -64,7 +61,7 @@ int count_from_start(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-/* Sets `given_image` to a process's image. User space needs that for one that has been asleep the whole time. */
+/* Gives a process an image if it has none, and sets `given_image`. This is for processes that stay asleep. */
 SEC("raw_tp")
 int give_image(struct bpf_raw_tracepoint_args *context)
 {

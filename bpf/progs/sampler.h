@@ -19,15 +19,6 @@ static __always_inline bool runs_user_code(struct task_struct *task)
 	return task->mm && !(task->flags & (PF_IO_WORKER | PF_USER_WORKER));
 }
 
-static __always_inline struct python_walk *sampler__walk(void)
-{
-	struct python_walk *walk = lookup(walks, bpf_get_smp_processor_id());
-
-	if (walk)
-		walk->slot = bpf_get_smp_processor_id();
-	return walk;
-}
-
 /* Call this after python_walk__begin(). Returns false if the interpreter has been unloaded. */
 static __always_inline bool sampler__add_python(struct python_walk *walk, struct process_state *process,
 						struct thread_state *thread, struct sample_buffer *sample, __u64 futex)
@@ -55,7 +46,7 @@ static __always_inline __u64 version_of_mappings(struct task_struct *task, __u64
 	return mix(mix(settings.seed, image), native_files_epoch << 32 | changes);
 }
 
-/* `context` is NULL for a tick that interrupted user code, and so has no kernel frames. */
+/* `context` is the program's. It is NULL for a tick that interrupted user code, and so has no kernel frames. */
 static __always_inline void sampler__add_kernel_frames(void *context, struct sample_buffer *sample)
 {
 	long bytes =

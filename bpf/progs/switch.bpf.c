@@ -4,17 +4,16 @@
 #include "bpf/progs/sampler.h"
 #include "bpf/progs/wait_sampling.h"
 
-/* Reading the clock again would be much of the cost of a switch without a stack, so only one in this many is timed. */
+/* The program times itself. For a switch with no stack that is much of the cost, so it times 1 in this many. */
 #define TIMING_INTERVAL 16
 
 /* Begins a wait's sample, and its walk if there is one. It is not inlined, since the walker leaves little stack. */
 __noinline int switch__begin_sample(struct sample_buffer *sample, struct waiter *waiter, __u64 now,
 				    struct python_walk *walk, struct process_state *process)
 {
+	REQUIRE(sample && waiter);
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (!sample || !waiter)
-		return 0;
 	sample__begin(sample, waiter->header, task, now);
 	sample->record.header.type = RECORD_SAMPLE;
 	sample->record.activity = waiter->activity;
@@ -31,7 +30,7 @@ static __always_inline __u32 take_stack(void *context, struct process_state *pro
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_state *thread = thread__find(task);
 	struct sample_buffer *sample = lookup(samples, 0);
-	struct python_walk *walk = sampler__walk();
+	struct python_walk *walk = lookup(walks, bpf_get_smp_processor_id());
 	__u64 futex = awaited_futex(task, waiter->activity);
 
 	if (!sample || !walk)
@@ -51,7 +50,7 @@ static __always_inline void send_pending(struct waiter *waiter, __u32 site)
 	waiter->pending.weight_ns = 0;
 }
 
-/* For a deferred stack that cannot be taken. The time still goes to the thread, under a marker. */
+/* Sends a wait whose deferred stack cannot be taken. Its time still goes to the thread, under a marker. */
 static __always_inline void send_pending_as_torn(struct waiter *waiter, struct task_struct *task)
 {
 	struct sample_buffer *sample = lookup(samples, 0);
@@ -68,11 +67,9 @@ static __always_inline void send_pending_as_torn(struct waiter *waiter, struct t
 /* Updates the current task's is_python and header. Returns false if its process is known not to be a supported one. */
 __noinline int switch__recognise(struct waiter *waiter, struct process_state *process)
 {
-	int status;
+	REQUIRE(waiter && process);
+	int status = process__recognise(process, lookup(mappings, CONTEXT_TICK), waiter->header.pid);
 
-	if (!waiter || !process)
-		return false;
-	status = process__recognise(process, lookup(mappings, CONTEXT_TICK), waiter->header.pid);
 	if (status == PYTHON_NONE)
 		return false;
 	waiter->is_python = status != PYTHON_PENDING && process__announce(process, waiter->header.pid) &&
@@ -82,7 +79,7 @@ __noinline int switch__recognise(struct waiter *waiter, struct process_state *pr
 	return status != PYTHON_UNSUPPORTED;
 }
 
-/* For the current task, which is leaving its CPU. Returns whether it took a stack. */
+/* Begins a wait of the current task, which is leaving its CPU. Returns whether it took a stack. */
 static __always_inline bool begin_wait(void *context, struct task_struct *task, struct waiter *waiter, __u32 activity,
 				       __u64 now, bool to_idle)
 {
@@ -116,11 +113,12 @@ static __always_inline bool begin_wait(void *context, struct task_struct *task, 
 /* Ends the wait, if there is one. Returns whether it is now pending, and needs a stack. */
 __noinline int switch__end_wait(struct waiter *waiter, __u64 now)
 {
+	REQUIRE(waiter);
 	/* This is atomic because the task iterator may be reporting the time so far. */
-	__u64 since_ns = waiter ? __sync_lock_test_and_set(&waiter->since_ns, 0) : 0;
+	__u64 since_ns = __sync_lock_test_and_set(&waiter->since_ns, 0);
 	__u64 ns = now - at_most(since_ns, now), threshold_ns;
 
-	if (!waiter || !since_ns)
+	if (!since_ns)
 		return false;
 	threshold_ns = waiter->is_python ? wait_sampling__spend(waiter->is_deferred ? ns : ~0ull, now) : 0;
 	if (!waiter->is_deferred) {

@@ -14,20 +14,16 @@ struct last_tick {
 
 PER_CPU(last_ticks, struct last_tick, 1);
 
-/* Fingerprints of threads that are not Python. Most ticks on most hosts end at this cache, with no map lookup. */
+/*
+ * Fingerprints of threads that are not Python. Most ticks on most hosts end at this cache, with no map lookup. A
+ * fingerprint changes when the thread executes another program or loads code, and the thread is then examined again.
+ */
 static __u64 ignored_threads[IGNORED_THREADS];
 
-/* It changes at an exec, and when code is loaded. */
-static __always_inline __u64 fingerprint_of(struct task_struct *task)
-{
-	return mix(mix(mix(settings.seed, task->start_time), task->self_exec_id << 32 | (__u32)task->pid),
-		   task->mm->exec_vm);
-}
-
 /* Counts a tick on a Python process. Returns the sample that it has begun for it, or NULL if the tick is lost. */
-static __always_inline struct sample_buffer *admit(struct task_struct *task, struct process_state *process,
-						   struct thread_state *thread, struct record_header header, int status,
-						   const struct last_tick *last)
+static __always_inline struct sample_buffer *begin_sample(struct task_struct *task, struct process_state *process,
+							  struct thread_state *thread, struct record_header header,
+							  int status, const struct last_tick *last)
 {
 	struct sample_buffer *sample = lookup(samples, 0);
 
@@ -55,7 +51,7 @@ static __always_inline struct sample_buffer *admit(struct task_struct *task, str
 static __always_inline void take_sample(void *context, struct task_struct *task, struct process_state *process,
 					struct thread_state *thread, struct sample_buffer *sample)
 {
-	struct python_walk *walk = sampler__walk();
+	struct python_walk *walk = lookup(walks, bpf_get_smp_processor_id());
 
 	if (!sample || !walk)
 		return;
@@ -69,15 +65,15 @@ static __always_inline void take_sample(void *context, struct task_struct *task,
 		count(COUNT_lost_ring_full, 1);
 }
 
-/* For a thread that is in exit or exec, and has run its last instruction. Only the kernel's frames are left. */
+/* Samples a thread that is in exit or exec, and has run its last instruction. Only the kernel's frames are left. */
 static __always_inline void tick_after_end(void *context, struct task_struct *task, struct process_state *process,
 					   struct record_header header, const struct last_tick *last)
 {
 	bool is_in_exec = !(task->flags & PF_EXITING);
-	/* To announce the process now would give it the name of the next program. */
+	/* A process that is new to user space is not announced now, since it would get the next program's name. */
 	bool is_nameless = is_in_exec && !process->image && !process->parent_image;
-	struct sample_buffer *sample =
-		admit(task, process, thread__of(task), header, is_nameless ? PYTHON_PENDING : process->status, last);
+	struct sample_buffer *sample = begin_sample(task, process, thread__of(task), header,
+						    is_nameless ? PYTHON_PENDING : process->status, last);
 
 	if (!sample)
 		return;
@@ -118,7 +114,8 @@ static __always_inline void tick(void *context, struct task_struct *task, const 
 	__u64 *ignored = &ignored_threads[(__u32)task->pid % IGNORED_THREADS];
 	struct record_header header = {.type = RECORD_SAMPLE};
 	bool takes_samples = settings.tracing < TRACING_CALLS;
-	__u64 fingerprint = fingerprint_of(task);
+	__u64 fingerprint = mix(mix(mix(settings.seed, task->start_time), task->self_exec_id << 32 | (__u32)task->pid),
+				task->mm->exec_vm);
 	struct process_state *process = *ignored == fingerprint ? NULL : find_process(task, &header);
 	struct thread_state *thread;
 	bool was_counted;
@@ -154,7 +151,7 @@ static __always_inline void tick(void *context, struct task_struct *task, const 
 		return;
 	}
 	thread = thread__of(task);
-	take_sample(context, task, process, thread, admit(task, process, thread, header, status, last));
+	take_sample(context, task, process, thread, begin_sample(task, process, thread, header, status, last));
 }
 
 SEC("perf_event")

@@ -22,15 +22,12 @@ MAP(no_programs, PROG_ARRAY, __u32, __u32, 1, 0);
 #define ALWAYS_TIMED_USES 256
 #define TIMING_INTERVAL 64
 
-/* Returns NULL if the slot is in use. */
+/* Takes one slot of the pool. Returns NULL if it is in use. */
 static __always_inline struct event *take(__u32 slot)
 {
 	struct event *event = lookup(events, slot);
 
-	if (!event || __sync_lock_test_and_set(&event->is_taken, 1))
-		return NULL;
-	event->walk.slot = settings.cpus + slot;
-	return event;
+	return event && !__sync_lock_test_and_set(&event->is_taken, 1) ? event : NULL;
 }
 
 static long take_spare(__u64 index, __u32 *slot)
@@ -54,11 +51,11 @@ static __always_inline struct event *take_any(void)
 	return lookup(events, slot);
 }
 
-/* For a thread's first event in an image. Returns false if the process is not Python or cannot be announced. */
+/* Runs at a thread's first event in an image. Returns false if the process is not Python or cannot be announced. */
 __noinline int probe__recognise(struct event *event, struct process_state *process, __u32 pid)
 {
-	if (!event || !process || process__recognise(process, &event->mapping, pid) != PYTHON_SUPPORTED ||
-	    !process__announce(process, pid))
+	REQUIRE(event && process);
+	if (process__recognise(process, &event->mapping, pid) != PYTHON_SUPPORTED || !process__announce(process, pid))
 		return false;
 	event->walk.header = current_header(RECORD_SAMPLE, pid, process->image);
 	event->walk.main_interpreter = 0;

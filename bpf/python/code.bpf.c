@@ -11,7 +11,7 @@
 /* One read fetches a text object's header and, as a rule, its content. */
 #define TEXT_READ_BYTES 256
 
-/* Hashing runs inside the tick, so one walk hashes at most this much of line tables. Further frames get no line. */
+/* Hashing runs with interrupts off, so a walk hashes at most this much of line tables. Further frames get no line. */
 #define MAX_HASHED_LINE_BYTES (512 * 1024)
 
 /* Longer records may use only half of the ring, since one stack can have enough of them to fill it. */
@@ -19,12 +19,8 @@
 
 #ifdef __bpf__
 MAP(known_codes, ARRAY, __u32, struct code_set, CODE_SETS, 0);
-MAP(code_buffers, ARRAY, __u32, struct code_buffer, SIZED_AT_LOAD, 0);
-
-__u64 codes_forgotten = 0;
 
 #define code_set_of(walk, id) lookup(known_codes, (id) % CODE_SETS)
-#define code_buffer_of(walk) lookup(code_buffers, (walk)->slot)
 #define ring_is_crowded() (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > 2ull * settings.ring_wake_bytes)
 #define output_code(walk, buffer, size, can_wait) \
 	ring__send(buffer, size, (can_wait) ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP)
@@ -32,12 +28,12 @@ __u64 codes_forgotten = 0;
 #else
 /* In user space a record is handed over by a call, which cannot fail. A repeat costs little, so one set is enough. */
 #define code_set_of(walk, id) (&(walk)->known_codes)
-#define code_buffer_of(walk) (&(walk)->code_buffer)
 #define ring_is_crowded() false
 #define output_code(walk, buffer, size, can_wait) (walker__receive_code(walk, &(buffer)->record, size), true)
 #define count_deferred_code() (void)0
 #endif
 
+/* The address of a name or of the line table of the code object that is copied in walk->code. */
 static __always_inline __u64 part_object(const struct python_walk *walk, __u32 part)
 {
 	const struct python_layout *layout = &walk->layout;
@@ -52,7 +48,7 @@ static __always_inline __u64 part_object(const struct python_walk *walk, __u32 p
 /* Copies the start of a str or bytes object into walk->scratch. Returns how many bytes that is, or 0. */
 static __always_inline __u32 read_text_object(struct python_walk *walk, __u64 object)
 {
-	__u32 rest_of_page = PAGE_SIZE - object % PAGE_SIZE;
+	__u32 rest_of_page = MIN_PAGE_BYTES - object % MIN_PAGE_BYTES;
 
 	if (!read_object(walk, &walk->scratch, TEXT_READ_BYTES, object))
 		return TEXT_READ_BYTES;
@@ -76,16 +72,12 @@ static __always_inline struct python_text text_of(struct python_walk *walk, __u6
  */
 __noinline int python_code__hash_buffer(struct python_walk *walk, __u32 start, __u32 size)
 {
-	__u64 lanes[4];
-	unaligned_u64 *end;
-	__u8 *bytes;
+	REQUIRE(walk);
+	__u64 lanes[] = {walk->hash, walk->hash, walk->hash, walk->hash};
+	__u8 *bytes = &walk->hashed[at_most(start, TEXT_READ_BYTES)];
+	unaligned_u64 *end = (unaligned_u64 *)&bytes[at_most(size, HASH_BUFFER_BYTES)];
 
-	if (!walk)
-		return 0;
-	bytes = &walk->hashed[at_most(start, TEXT_READ_BYTES)];
-	end = (unaligned_u64 *)&bytes[at_most(size, HASH_BUFFER_BYTES)];
 	end[0] = end[1] = end[2] = end[3] = 0;
-	lanes[0] = lanes[1] = lanes[2] = lanes[3] = walk->hash;
 	for (__u32 i = 0; i < HASH_BUFFER_BYTES && i < size; i += sizeof(lanes)) {
 		const unaligned_u64 *words = (const unaligned_u64 *)&bytes[i];
 
@@ -101,13 +93,10 @@ __noinline int python_code__hash_buffer(struct python_walk *walk, __u32 start, _
 /* Mixes all that krait uses of a name or line table into walk->hash. Returns false if that would take too long. */
 __noinline int python_code__hash_text(struct python_walk *walk, __u32 part)
 {
+	REQUIRE(walk);
+	__u64 object = part_object(walk, part), copied = read_text_object(walk, object), start;
 	struct python_text text;
-	__u64 object, start, copied;
 
-	if (!walk)
-		return false;
-	object = part_object(walk, part);
-	copied = read_text_object(walk, object);
 	if (!copied)
 		return true;
 	text = text_of(walk, object, part);
@@ -174,8 +163,7 @@ static __always_inline __u64 id_of(struct python_walk *walk, __u64 address)
 
 __noinline int python_code__hash_origin(struct python_walk *walk)
 {
-	if (!walk)
-		return 0;
+	REQUIRE(walk);
 	walk->hash = mix(settings.seed, object__u32(&walk->code, walk->layout.code_first_line));
 	python_code__hash_text(walk, CODE_FILE);
 	python_code__hash_text(walk, CODE_QUALIFIED_NAME);
@@ -198,26 +186,16 @@ static __always_inline __u64 copy_part(struct python_walk *walk, struct code_buf
 	return at_most(copy->copied, limit);
 }
 
-/* Whether the file name that ends at `end` ends in "py". Any other may be a template's. */
-static __always_inline bool is_from_python_file(const struct code_buffer *buffer, __u64 end)
-{
-	const __u8 *ending = &buffer->bytes[at_most(end - 2, MAX_CODE_BYTES - 2)];
-
-	return ending[0] == 'p' && ending[1] == 'y';
-}
-
 /* Sends the code object in walk->code. Returns false if the ring is full. */
 __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 id, __u32 slot)
 {
-	struct code_buffer *buffer = walk ? code_buffer_of(walk) : NULL;
-	struct code_record *record;
-	bool is_crowded = ring_is_crowded();
-	bool can_wait;
+	REQUIRE(walk);
+	struct code_buffer *buffer = &walk->code_buffer;
+	struct code_record *record = &buffer->record;
+	bool is_crowded = ring_is_crowded(), can_wait;
+	const __u8 *ending;
 	__u64 size = 0;
 
-	if (!walk || !buffer)
-		return false;
-	record = &buffer->record;
 	record->header = walk->header;
 	record->header.type = RECORD_CODE;
 	record->id = id;
@@ -229,7 +207,9 @@ __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 
 	size += copy_part(walk, buffer, CODE_NAME, size, MAX_NAME_BYTES);
 	size += copy_part(walk, buffer, CODE_QUALIFIED_NAME, size, MAX_NAME_BYTES);
 	size += copy_part(walk, buffer, CODE_FILE, size, MAX_PATH_BYTES);
-	can_wait = is_from_python_file(buffer, size);
+	/* Code from a file whose name does not end in "py" may be a compiled template. */
+	ending = &buffer->bytes[at_most(size - 2, MAX_CODE_BYTES - 2)];
+	can_wait = ending[0] == 'p' && ending[1] == 'y';
 	size += copy_part(walk, buffer, CODE_LINES, size, is_crowded ? SHORT_CODE_BYTES : MAX_LINE_TABLE_BYTES);
 	if (is_crowded && size >= SHORT_CODE_BYTES)
 		return false;
@@ -288,14 +268,12 @@ static __always_inline bool is_code_type(struct python_walk *walk, __u64 type)
 
 __noinline int python_code__identify(struct python_walk *walk, __u64 address)
 {
-	const struct python_layout *layout;
+	REQUIRE(walk);
+	const struct python_layout *layout = &walk->layout;
 	struct cached_code *code;
 
-	if (!walk)
-		return CHAIN_UNREADABLE;
-	layout = &walk->layout;
 	if (read_object(walk, &walk->code, layout->code_bytes, address))
-		return address < PAGE_SIZE || address >= USER_ADDRESS_END ? CHAIN_BAD_FRAME : CHAIN_UNREADABLE;
+		return address < MIN_PAGE_BYTES || address >= USER_ADDRESS_END ? CHAIN_BAD_FRAME : CHAIN_UNREADABLE;
 	if (!is_code_type(walk, object__u64(&walk->code, layout->object_type)))
 		return CHAIN_BAD_FRAME;
 

@@ -20,7 +20,7 @@
 /* In no version do more than two values of frame_owner mean an entry frame. */
 #define ENTRY_OWNERS 2
 
-/* Stands beside the values of enum chain_end: there may be more frames. */
+/* Returned in place of an enum chain_end while there may be more frames. */
 #define CHAIN_CONTINUES (-1)
 
 static __always_inline const void *in_window(const struct python_walk *walk, __u32 frame, __u32 offset)
@@ -44,6 +44,7 @@ static __always_inline bool fill_window(struct python_walk *walk, __u64 start, _
 	return true;
 }
 
+/* Makes `chunk` the one in which frames are expected. If it is 0 or unreadable, each frame takes a read of its own. */
 static __always_inline void enter_chunk(struct python_walk *walk, __u64 chunk)
 {
 	struct frame_chain *chain = &walk->chain;
@@ -74,13 +75,10 @@ static __always_inline bool is_in_window(const struct python_walk *walk)
 /* Copies the current frame into the window. Returns its offset there, or -1. */
 __noinline int python_frames__fetch(struct python_walk *walk)
 {
-	struct frame_chain *chain;
-	__u64 start, end;
+	REQUIRE(walk);
+	struct frame_chain *chain = &walk->chain;
+	__u64 start, end = chain->frame + walk->layout.frame_bytes;
 
-	if (!walk)
-		return -1;
-	chain = &walk->chain;
-	end = chain->frame + walk->layout.frame_bytes;
 	/* Once a chunk has been read down to its start, further frames of the data stack are in the one before it. */
 	if (chain->chunk && chain->window_start == chain->chunk)
 		enter_chunk(walk, chain->previous_chunk);
@@ -99,7 +97,7 @@ __noinline int python_frames__fetch(struct python_walk *walk)
 	return WINDOW_CHUNK_BYTES;
 }
 
-/* `address` is on the C stack, in the call of the eval loop that runs the frame that was appended last. */
+/* Records where the newest frame belongs among the native frames. `address` is in its eval loop's C frame. */
 static __always_inline void anchor_last_frame(struct sample_buffer *sample, __u64 address)
 {
 	struct python_frame *last = sample__python_frame(sample, sample->record.python_depth - 1);
@@ -282,10 +280,9 @@ static __always_inline int take_step(struct python_walk *walk, struct sample_buf
 /* Returns true, and sets python_end, if the chain has ended. */
 __noinline int python_frames__steps(struct python_walk *walk, struct sample_buffer *sample)
 {
+	REQUIRE(walk && sample);
 	int end = CHAIN_CONTINUES;
 
-	if (!walk || !sample)
-		return true;
 #pragma GCC unroll 1
 	for (int i = 0; i < STEPS_PER_CALL && end == CHAIN_CONTINUES; i++)
 		end = take_step(walk, sample);
@@ -307,14 +304,11 @@ static long step(UNUSED __u64 index, struct loop *loop)
 /* Prepares walk->chain and the epoch for the state in walk->thread. */
 __noinline int python_frames__begin_chain(struct python_walk *walk)
 {
-	const struct python_layout *layout;
-	__u64 interpreter, id = 0, executors = 0;
+	REQUIRE(walk);
+	const struct python_layout *layout = &walk->layout;
+	__u64 interpreter = state_field(walk, thread_interpreter), id = 0, executors = 0;
 	__u32 epoch = 0;
 
-	if (!walk)
-		return 0;
-	layout = &walk->layout;
-	interpreter = state_field(walk, thread_interpreter);
 	walk->chain = (struct frame_chain){.frame = walk->chain.frame, .hash = walk->chain.hash};
 	if (layout->thread_cframe != ABSENT)
 		walk->chain.cframe = state_field(walk, thread_cframe);
@@ -356,12 +350,10 @@ static __always_inline void follow_chain(struct python_walk *walk, struct sample
 
 __noinline int python_frames__follow(struct python_walk *walk, struct sample_buffer *sample)
 {
-	struct sample_record *record;
-	__u64 state;
+	REQUIRE(walk && sample);
+	struct sample_record *record = &sample->record;
+	__u64 state = walk->state;
 
-	if (!walk || !sample)
-		return 0;
-	record = &sample->record;
 	record->python_depth = walk->kept_frames;
 	walk->chain.hash = 0;
 	follow_chain(walk, sample);
@@ -369,7 +361,6 @@ __noinline int python_frames__follow(struct python_walk *walk, struct sample_buf
 	if (walk->chain.runs_in_jit && record->python_depth && !walk->kept_frames && record->holds_gil)
 		sample__python_frame(sample, 0)->offset = OFFSET_UNKNOWN;
 
-	state = walk->state;
 	if (record->python_end == CHAIN_COMPLETE && walk->caller_state) {
 		if (python_thread__enter(walk, walk->caller_state))
 			follow_chain(walk, sample);

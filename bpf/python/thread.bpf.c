@@ -22,7 +22,7 @@
 #define PAGES_PER_SCAN 16
 #define MAX_SCANNED_PAGES 256
 
-/* Positions that are not addresses. */
+/* The positions of states for which no stack address is known. They sort below or above every address. */
 #define NOT_ON_THREAD 0
 #define INNERMOST 1
 #define IN_BETWEEN (~0ull - 2)
@@ -36,32 +36,25 @@ static __always_inline __u64 resolve_runtime(const struct python_walk *walk, __u
 	return address;
 }
 
+#define runtime_of(walk, info, text) resolve_runtime(walk, (text) + (info)->runtime, (info)->runtime_is_indirect)
+
 __noinline int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second)
 {
-	const struct interpreter_info *interpreter;
-	__u64 text;
+	REQUIRE(walk && process);
+	const struct interpreter_info *interpreter = is_second ? &process->second.descriptor : &process->interpreter;
+	__u64 text = is_second ? process->second.text : process->text;
 
-	if (!walk || !process)
-		return 0;
-	interpreter = is_second ? &process->second.descriptor : &process->interpreter;
-	text = is_second ? process->second.text : process->text;
+	if (is_second && runtime_of(walk, interpreter, text) == runtime_of(walk, &process->interpreter, process->text))
+		return false;
 	walk->interpreter = interpreter->id;
 	walk->runtime = text + interpreter->runtime;
 	walk->runtime_is_indirect = interpreter->runtime_is_indirect;
 	walk->layout = interpreter->layout;
 	walk->code_type = is_second ? text + interpreter->code_type : process->code_type;
-	return 0;
+	return true;
 }
 
-#define runtime_of(walk, info, text) resolve_runtime(walk, (text) + (info).runtime, (info).runtime_is_indirect)
-
-__noinline int python_walk__has_second(struct python_walk *walk, const struct process_state *process)
-{
-	return walk && process &&
-	       runtime_of(walk, process->second.descriptor, process->second.text) !=
-		       runtime_of(walk, process->interpreter, process->text);
-}
-
+/* This and the functions below ask about the thread state of which walk->thread is a copy. */
 static __always_inline bool is_own(const struct python_walk *walk)
 {
 	return state_field(walk, thread_owner) == walk->pthread;
@@ -100,8 +93,7 @@ static __always_inline bool find_innermost_frame(struct python_walk *walk, __u64
 
 __noinline int python_thread__enter(struct python_walk *walk, __u64 state)
 {
-	if (!walk)
-		return false;
+	REQUIRE(walk);
 	walk->state = state && !read_object(walk, &walk->thread, walk->layout.thread_bytes, state) ? state : 0;
 	return walk->state && find_innermost_frame(walk, state);
 }
@@ -116,13 +108,11 @@ static __always_inline bool is_on_stack(const struct python_walk *walk, __u64 ad
 /* Advances walk->unread_address to the next word that equals `value`, or else to the next page. Returns which. */
 __noinline int python_thread__find_word(struct python_walk *walk, __u64 value)
 {
-	__u64 size, offset = 0;
+	REQUIRE(walk);
+	__u64 size = at_most(MIN_PAGE_BYTES - walk->unread_address % MIN_PAGE_BYTES, MIN_PAGE_BYTES), offset = 0;
 
-	if (!walk)
-		return false;
-	size = at_most(PAGE_SIZE - walk->unread_address % PAGE_SIZE, PAGE_SIZE);
 	read_bytes(walk, walk->window, size, walk->unread_address);
-	while (offset < PAGE_SIZE && ((const __u64 *)walk->window)[offset / sizeof(value)] != value)
+	while (offset < MIN_PAGE_BYTES && ((const __u64 *)walk->window)[offset / sizeof(value)] != value)
 		offset += sizeof(value);
 	walk->unread_address += offset < size ? offset : size;
 	return offset < size;
@@ -159,7 +149,7 @@ static __always_inline __u64 position_of_state(struct python_walk *walk)
 }
 
 /* Records the copied state if it is this thread's. Returns true if the rest of the search could not find a better. */
-static __always_inline bool consider(struct python_walk *walk, __u64 state)
+static __always_inline bool note_state(struct python_walk *walk, __u64 state)
 {
 	struct thread_search *search = &walk->search;
 	__u64 position = position_of_state(walk);
@@ -185,13 +175,12 @@ static __always_inline bool consider(struct python_walk *walk, __u64 state)
 /* Visits the next state or interpreter. Returns true to stop; that is a failure unless search->finished is set. */
 __noinline int python_thread__search_step(struct python_walk *walk)
 {
-	struct thread_search *search;
-	__u64 state, serial;
+	REQUIRE(walk);
+	struct thread_search *search = &walk->search;
+	__u64 state = search->next_state, serial;
 
-	if (!walk || walk->search.scanned_pages > MAX_SCANNED_PAGES)
+	if (search->scanned_pages > MAX_SCANNED_PAGES)
 		return true;
-	search = &walk->search;
-	state = search->next_state;
 	search->finished = !state && !search->next_interpreter;
 	if (search->finished || cycle_check__step(&search->cycle, state ?: search->next_interpreter))
 		return true;
@@ -212,7 +201,7 @@ __noinline int python_thread__search_step(struct python_walk *walk)
 		search->newest_serial = serial;
 	if (++search->visited > SHORT_LIST && serial <= search->stop_serial)
 		return search->finished = true;
-	search->finished = consider(walk, state);
+	search->finished = note_state(walk, state);
 	if (is_idle(walk, state) && state != search->idle_state)
 		search->oldest_idle_serial = serial;
 	return search->finished;
@@ -258,12 +247,10 @@ static __always_inline void cache_search(const struct thread_search *search, str
 
 __noinline int python_thread__find(struct python_walk *walk, struct state_cache *cache, struct sample_buffer *sample)
 {
-	struct thread_search *search;
+	REQUIRE(walk && sample);
+	struct thread_search *search = &walk->search;
 	bool is_active;
 
-	if (!walk || !sample)
-		return false;
-	search = &walk->search;
 	walk->caller_state = walk->lacks_callers = walk->own_cache.image = 0;
 	cache = cache ?: &walk->own_cache;
 	if (cache->image != walk->header.image)
@@ -317,25 +304,23 @@ static __always_inline __u64 find_gil(const struct python_walk *walk)
 	return address;
 }
 
-static __always_inline bool holds_gil(struct python_walk *walk)
-{
-	const struct python_layout *layout = &walk->layout;
-
-	if (layout->thread_holds_gil != ABSENT)
-		return object__u32(&walk->thread, layout->thread_holds_gil) >> layout->holds_gil_bit & 1;
-	return !read_object(walk, &walk->scratch, layout->gil_is_locked + sizeof(__u32), find_gil(walk)) &&
-	       object__u64(&walk->scratch, layout->gil_holder) == walk->state &&
-	       object__u32(&walk->scratch, layout->gil_is_locked) == 1;
-}
-
 __noinline int python_thread__check_gil(struct python_walk *walk, struct sample_buffer *sample, __u64 futex)
 {
-	if (!walk || !sample || !walk->state)
+	REQUIRE(walk && sample);
+	const struct python_layout *layout = &walk->layout;
+
+	if (!walk->state)
 		return 0;
 	/* A thread that waits to take the GIL, or to hand it over, sleeps on a futex inside the GIL's struct. */
-	if (futex && futex - find_gil(walk) < walk->layout.gil_bytes)
+	if (futex && futex - find_gil(walk) < layout->gil_bytes)
 		sample->record.activity = ACTIVITY_GIL_WAIT;
+	else if (layout->thread_holds_gil != ABSENT)
+		sample->record.holds_gil =
+			object__u32(&walk->thread, layout->thread_holds_gil) >> layout->holds_gil_bit & 1;
 	else
-		sample->record.holds_gil = holds_gil(walk);
+		sample->record.holds_gil =
+			!read_object(walk, &walk->scratch, layout->gil_is_locked + sizeof(__u32), find_gil(walk)) &&
+			object__u64(&walk->scratch, layout->gil_holder) == walk->state &&
+			object__u32(&walk->scratch, layout->gil_is_locked) == 1;
 	return 0;
 }

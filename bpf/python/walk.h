@@ -10,7 +10,8 @@
  *   An entry frame    From 3.12, a dummy frame that each call of the eval loop links into the chain from its C stack.
  *
  * thread.bpf.c finds the thread state, frames.bpf.c follows the chain of frames, and code.bpf.c gives each code object
- * an id. The Python half needs no registers, and python_frames__follow() can start from any frame.
+ * an id. The walker needs no registers. It can also start from any frame, with a thread state of all zeros:
+ * walker__walk_from_frame() in user/walker/ does that.
  *
  * All that is read is untrusted, and may be half written, since a tick can come between any two instructions.
  */
@@ -73,7 +74,7 @@ struct thread_search {
 	__u32 visited;
 	__u32 scanned_pages;
 	__u32 single_interpreter;
-	__u32 finished;
+	int finished;
 };
 
 /* The progress along one thread state's chain of frames. */
@@ -138,7 +139,6 @@ struct python_walk {
 	__u64 unread_size;
 	__u32 hashed_line_bytes;
 	__u32 lacks_callers; /* the thread has further active states, in an order that is not known */
-	__u32 slot;          /* the index of this walk's code buffer */
 	__u32 caller_count;  /* only while tracing */
 	__u32 interpreter;   /* the id of the file that `runtime` and `layout` belong to */
 	__u32 kept_frames;   /* how many frames the process's other Python library has put into the sample */
@@ -157,17 +157,17 @@ struct python_walk {
 	struct cached_code codes[CACHED_CODES];
 	struct python_caller callers[MAX_PYTHON_CALLERS];
 	__u8 window[WINDOW_BYTES + sizeof(__u64)] __attribute__((aligned(8)));
+	struct code_buffer code_buffer;
 #ifndef __bpf__
 	/* BPF keeps these in maps, which all its walks share. */
 	__u64 codes_forgotten;
 	struct code_set known_codes;
-	struct code_buffer code_buffer;
 #endif
 };
 
 /* Counts the code objects that were evicted or could not be sent. It is part of the epoch, so they are sent again. */
 #ifdef __bpf__
-extern __u64 codes_forgotten;
+__u64 codes_forgotten __weak = 0;
 #define codes_forgotten_by(walk) codes_forgotten
 #else
 #define codes_forgotten_by(walk) ((walk)->codes_forgotten)
@@ -213,14 +213,11 @@ int python_code__identify(struct python_walk *walk, __u64 address);
 /* Sets walk->hash to a hash of walk->code's name, file and first line, which is the same in every process. */
 int python_code__hash_origin(struct python_walk *walk);
 
-/* Points the walk at the process's first Python library, or at its second. */
-int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second);
-
 /*
- * Whether the second Python library has a runtime of its own. An extension can bring along a libpython whose symbols
- * the loader then binds to the first library's, and that copy runs nothing.
+ * Points the walk at the process's first Python library, or at its second. Returns false, and changes nothing, if the
+ * second runs nothing: an extension can bring along a libpython whose symbols the loader binds to the first library's.
  */
-int python_walk__has_second(struct python_walk *walk, const struct process_state *process);
+int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second);
 
 /*
  * Sets walk->state, walk->thread and walk->chain.frame. Returns whether the thread is running Python code. If that
@@ -272,13 +269,15 @@ static __always_inline void python_walk__add_frames(struct python_walk *walk, st
 		cache->image = 0;
 }
 
-/* The whole walk, after python_walk__begin(). `cache` is the thread's, or NULL. Of two libraries the inner is first. */
+/*
+ * Does the whole walk, after python_walk__begin(). `cache` is the thread's, or NULL. If the process has two Python
+ * libraries, the frames of the one that was called come first.
+ */
 static __always_inline void python_walk__run(struct python_walk *walk, struct process_state *process,
 					     struct state_cache *cache, struct sample_buffer *sample, __u64 futex)
 {
 	sample->record.pthread = walk->pthread;
-	if (process->second.text && !process->second.is_outer && python_walk__has_second(walk, process)) {
-		python_walk__use(walk, process, true);
+	if (process->second.text && !process->second.is_outer && python_walk__use(walk, process, true)) {
 		python_walk__add_frames(walk, NULL, sample, futex);
 		if (sample->record.python_end != CHAIN_COMPLETE)
 			return;
@@ -287,8 +286,6 @@ static __always_inline void python_walk__run(struct python_walk *walk, struct pr
 	python_walk__add_frames(walk, cache, sample, futex);
 	process->code_type = walk->code_type;
 	if (process->second.text && process->second.is_outer && sample->record.python_end == CHAIN_COMPLETE &&
-	    python_walk__has_second(walk, process)) {
-		python_walk__use(walk, process, true);
+	    python_walk__use(walk, process, true))
 		python_walk__add_frames(walk, NULL, sample, futex);
-	}
 }

@@ -20,12 +20,11 @@ enum step {
 /* Replaces the node at `*entry` by its child that covers `address`, and sets mapping->start to the child's start. */
 __noinline int mapping__descend(struct mapping *mapping, __u64 *entry, __u64 address)
 {
-	__u64 node, type, slots, i;
+	REQUIRE(mapping && entry);
+	__u64 node = *entry & ~MAPLE_TAG_MASK, type = (*entry >> MAPLE_TYPE_SHIFT) & MAPLE_TYPE_MASK;
+	__u64 slots, i;
 
-	if (!mapping || !entry)
-		return STEP_FAILED;
-	node = *entry & ~MAPLE_TAG_MASK;
-	type = (*entry >> MAPLE_TYPE_SHIFT) & MAPLE_TYPE_MASK;
+	/* `slots` is the index of the node's first slot, in words. */
 	if (type == bpf_core_enum_value(enum maple_type, maple_arange_64))
 		slots = bpf_core_field_offset(struct maple_arange_64, slot) / sizeof(__u64);
 	else
@@ -90,7 +89,7 @@ static __always_inline int describe(struct mapping *mapping, struct vm_area_stru
 
 	inode = BPF_CORE_READ(file, f_inode);
 	mapping->file = (__u64)file;
-	mapping->file_offset = OF_VMA(vm_pgoff) << PAGE_SHIFT;
+	mapping->file_offset = OF_VMA(vm_pgoff) << ARCH_PAGE_SHIFT;
 	mapping->key.inode = BPF_CORE_READ(inode, i_ino);
 	mapping->key.size = BPF_CORE_READ(inode, i_size);
 	mapping->key.modified_ns = modified_ns(inode);
@@ -101,18 +100,17 @@ static __always_inline int describe(struct mapping *mapping, struct vm_area_stru
 
 __noinline int mapping__find(struct mapping *mapping, __u64 mm, __u64 address)
 {
+	REQUIRE(mapping);
 	struct mm_struct *space = (struct mm_struct *)mm;
 	__u64 entry = (__u64)BPF_CORE_READ(space, mm_mt.ma_root);
 	int step = STEP_TO_NODE, kind = MAPPING_UNSURE;
 
-	if (!mapping)
-		return MAPPING_UNSURE;
 	mapping->start = 0;
 	for (int level = 0; level < MAPLE_MAX_HEIGHT && step == STEP_TO_NODE; level++)
 		step = mapping__descend(mapping, &entry, address);
 	if (step == STEP_TO_LEAF)
 		kind = entry ? describe(mapping, (struct vm_area_struct *)entry, mm, address) : MAPPING_NONE;
 	if (kind == MAPPING_UNSURE)
-		mapping->start = address & ~(PAGE_SIZE - 1);
+		mapping->start = address & ~(MIN_PAGE_BYTES - 1);
 	return kind;
 }

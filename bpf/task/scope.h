@@ -5,8 +5,8 @@
 #include "bpf/common.h"
 
 /* krait's own pid namespace, and how deeply it is nested. identify() sets them before any other program runs. */
-extern __u64 own_namespace;
-extern __u32 own_level;
+__u64 own_namespace __weak = 0;
+__u32 own_level __weak = 0;
 
 MAP(scope_cgroup, CGROUP_ARRAY, __u32, __u32, 1, 0);
 

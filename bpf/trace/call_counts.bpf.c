@@ -13,7 +13,7 @@ struct generator_key {
 MAP(traced_functions, HASH, __u64, struct traced_function, SIZED_AT_LOAD, 0);
 MAP(call_paths, HASH, __u64, struct call_path, SIZED_AT_LOAD, 0);
 
-/* The time that each has run so far, in nanoseconds. */
+/* The time for which each suspended generator has run so far, in nanoseconds. */
 MAP(suspended_generators, LRU_HASH, struct generator_key, __u64, SIZED_AT_LOAD, 0);
 
 static const struct traced_function new_function = {};
@@ -22,15 +22,13 @@ static const struct traced_function new_function = {};
 
 __noinline int call_counts__note_site(struct event *event)
 {
-	struct traced_function *function = event ? lookup(traced_functions, event->site_is_wanted_for) : NULL;
+	REQUIRE(event);
+	struct traced_function *function = lookup(traced_functions, event->site_is_wanted_for);
 	__u64 mm = (__u64)BPF_CORE_READ(bpf_get_current_task_btf(), mm), returns[2], to_offset;
-	struct mapping *mapping;
+	struct mapping *mapping = &event->mapping;
 
-	if (!event || !function)
-		return 0;
-	mapping = &event->mapping;
 	arch__return_addresses(event->registers, event->position.stack_pointer, returns);
-	if (mapping__find(mapping, mm, returns[0]) != MAPPING_CODE)
+	if (!function || mapping__find(mapping, mm, returns[0]) != MAPPING_CODE)
 		return 0;
 	/* As in a native frame, the offset is that of the call instruction's last byte. */
 	to_offset = mapping->file_offset - mapping->start - 1;
@@ -50,9 +48,7 @@ static __always_inline bool find_function(struct event *event, __u64 code_id)
 
 	python_code__hash_origin(&event->walk);
 	key = event->call.function = record->key = event->walk.hash;
-	if (!lookup(traced_functions, key))
-		bpf_map_update_elem(&traced_functions, &key, &new_function, BPF_NOEXIST);
-	function = lookup(traced_functions, key);
+	function = lookup(traced_functions, key) ?: insert(traced_functions, &key, &new_function);
 	if (!function)
 		return false;
 	if (function->is_announced)
@@ -69,7 +65,8 @@ static __always_inline bool find_function(struct event *event, __u64 code_id)
 /* Every thread that finds the path unannounced sends it, so that no record can refer to a path that is not sent. */
 static __always_inline bool announce_path(struct event *event, struct call_path *path)
 {
-	__u64 size = sizeof(event->path) + sizeof(event->sample.record) + sample__python_bytes(&event->sample);
+	__u64 size = sizeof(event->path) + sizeof(event->sample.record) +
+		     sample__bytes_before(&event->sample, FRAMES_KERNEL);
 
 	if (!path->is_announced) {
 		event->path.header = event->walk.header;
@@ -102,9 +99,7 @@ static __always_inline bool find_path(struct event *event, __u64 code_id, __u64 
 	if (!path) {
 		if (!find_function(event, code_id))
 			return false;
-		bpf_map_update_elem(&call_paths, &id, &(struct call_path){.function = event->call.function},
-				    BPF_NOEXIST);
-		path = bpf_map_lookup_elem(&call_paths, &id);
+		path = insert(call_paths, &id, &(struct call_path){.function = event->call.function});
 	}
 	if (path)
 		event->call.function = path->function;
@@ -120,10 +115,10 @@ static __always_inline bool find_path(struct event *event, __u64 code_id, __u64 
 
 __noinline int call_counts__begin(struct event *event, __u64 code_id, __u64 parent_path)
 {
+	REQUIRE(event);
 	struct traced_function *function;
 
-	if (!event || !find_path(event, code_id, parent_path) ||
-	    !(function = lookup(traced_functions, event->call.function))) {
+	if (!find_path(event, code_id, parent_path) || !(function = lookup(traced_functions, event->call.function))) {
 		count(COUNT_events_lost, 1);
 		return false;
 	}
@@ -193,11 +188,12 @@ static __always_inline void add_latency(struct event *event, struct open_call *c
 
 __noinline int call_counts__end(struct event *event, struct open_call *call, __u32 end_was_seen)
 {
-	struct traced_function *function = call ? lookup(traced_functions, call->function) : NULL;
+	REQUIRE(event && call);
+	struct traced_function *function = lookup(traced_functions, call->function);
 	__u64 total_ns, self_ns;
 	struct call_path *path;
 
-	if (!event || !call || !function)
+	if (!function)
 		return 0;
 	if (end_was_seen && !function->site_is_of_end) {
 		function->site_is_of_end = true;

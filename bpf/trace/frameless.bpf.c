@@ -48,8 +48,7 @@ static __always_inline struct open_call *first_call_of(const struct python_walk 
 /* The digest has one byte of hash for each word of the stack from `address` up. */
 __noinline int frameless__digest(struct python_walk *walk, struct digest *digest, __u64 address)
 {
-	if (!walk || !digest)
-		return 0;
+	REQUIRE(walk && digest);
 	read_object(walk, &walk->scratch, OBJECT_BYTES, address & ~(sizeof(__u64) - 1));
 #pragma nounroll
 	for (int i = 0; i < DIGEST_WORDS; i++) {
@@ -81,7 +80,8 @@ static __always_inline __u64 changes_between(const __u64 *a, const __u64 *b)
 	return changes;
 }
 
-static long consider(__u64 index, struct choice *choice)
+/* Compares one frameless stack's digest with the running C stack, and keeps the best match. */
+static long compare_stack(__u64 index, struct choice *choice)
 {
 	struct python_walk *walk = choice->walk;
 	struct digest *digest = (struct digest *)&walk->code; /* the BPF stack has no room for it */
@@ -110,23 +110,23 @@ static long consider(__u64 index, struct choice *choice)
 
 __noinline int frameless__find(struct python_walk *walk, struct thread_state *thread, struct position *position)
 {
+	REQUIRE(walk && position);
 	struct choice choice = {.walk = walk, .position = position, .fewest_changes = ~0ull, .best = NO_STACK};
 	struct open_call *first;
 	bool is_in_uprobe;
 	int near_changes;
 
-	if (!walk || !position)
-		return false;
 	position->caller = (struct python_caller){};
 	if (!thread)
 		return false;
 	position->caller.frame = frame_of(walk, thread->last_frameless_stack);
 	first = thread->frameless_stacks ? first_call_of(walk, thread->last_frameless_stack) : NULL;
+	/* If the thread has not switched greenlets since, it is still in the same stack. */
 	if (first && first->switches == state_field(walk, thread_switches))
 		return true;
 
 	choice.first_free = at_most(thread->frameless_stacks, NO_STACK);
-	bpf_loop(choice.first_free, consider, &choice, 0);
+	bpf_loop(choice.first_free, compare_stack, &choice, 0);
 	/* A tick can come between a uprobe's choice of a number and its use, so only a uprobe may write. */
 	is_in_uprobe = position->new_state || position->ended_code;
 	if (is_in_uprobe)

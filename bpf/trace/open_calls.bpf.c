@@ -33,7 +33,8 @@ static __always_inline bool code_is_idle(const struct open_call *call, struct py
 
 __noinline int open_call__may_be_running(struct open_call *call, struct python_walk *walk, struct position *position)
 {
-	if (!call || !walk || !position || call->caller_code != position->caller.code)
+	REQUIRE(call && walk && position);
+	if (call->caller_code != position->caller.code)
 		return false;
 	if (call->kind == CALL_FOREIGN)
 		return true;
@@ -76,12 +77,10 @@ static long add_call(UNUSED __u64 index, struct listing *listing)
 __noinline int open_calls__add_under_caller(struct python_walk *walk, struct sample_buffer *sample,
 					    struct position *position)
 {
+	REQUIRE(walk && sample && position);
+	struct open_call *first = open_calls__at(open_calls__first(walk->header.image, position->caller.frame));
 	struct listing listing = {.walk = walk, .sample = sample, .position = position};
-	struct open_call *first;
 
-	if (!walk || !sample || !position)
-		return 0;
-	first = open_calls__at(open_calls__first(walk->header.image, position->caller.frame));
 	if (first) {
 		listing.next = first->last;
 		bpf_loop(MAX_CALL_PATH_DEPTH, add_call, &listing, 0);
@@ -99,12 +98,12 @@ static long add_under_caller(__u64 index, struct listing *listing)
 __noinline int open_calls__add_to_sample(struct python_walk *walk, struct thread_state *thread,
 					 struct sample_buffer *sample)
 {
-	struct position position = {};
+	REQUIRE(walk && sample);
+	struct position position = {.stack_pointer = walk->stack_pointer};
 	struct listing listing = {.walk = walk, .sample = sample, .position = &position};
 
-	if (!walk || !sample || sample->record.python_end > CHAIN_TRUNCATED)
+	if (sample->record.python_end > CHAIN_TRUNCATED)
 		return 0;
-	position.stack_pointer = walk->stack_pointer;
 	bpf_loop(walk->caller_count, add_under_caller, &listing, 0);
 	if (sample->record.python_end == CHAIN_COMPLETE && frameless__find(walk, thread, &position)) {
 		position.caller.python_callees = sample->record.python_depth;

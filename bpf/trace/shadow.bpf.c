@@ -60,8 +60,7 @@ static long abandon_step(UNUSED __u64 index, struct event **context)
 /* Pops a call whose end was not seen, and all the calls within it. */
 __noinline int shadow__abandon(struct event *event, __u32 number)
 {
-	if (!event)
-		return 0;
+	REQUIRE(event);
 	event->number = number;
 	event->steps = 0;
 	bpf_loop(2 * MAX_OPEN_CALLS, abandon_step, &event, 0);
@@ -113,8 +112,7 @@ static __always_inline void read_innermost_frame(struct event *event)
 
 __noinline int shadow__find_parent_in_own_frame(struct event *event, struct thread_state *thread)
 {
-	if (!event)
-		return true;
+	REQUIRE(event);
 	event->position.new_state = event->state;
 	if (!event->walk.chain.frame)
 		frameless__find(&event->walk, thread, &event->position);
@@ -136,26 +134,19 @@ static long try_caller(__u64 index, struct event **context)
 /* Leaves in event->sample only the Python frames between the two calls. */
 __noinline int shadow__find_parent_after_walk(struct event *event, struct thread_state *thread)
 {
-	struct sample_record *sample;
-	struct python_walk *walk;
+	REQUIRE(event);
+	struct sample_record *sample = &event->sample.record;
+	struct python_walk *walk = &event->walk;
 
-	if (!event)
-		return 0;
-	walk = &event->walk;
-	sample = &event->sample.record;
 	event->frames_hash = walk->chain.hash;
 	if (walk->caller_count)
 		event->caller = walk->callers[0];
 	if (walk->caller_count > 1)
 		bpf_loop(walk->caller_count - 1, try_caller, &event, 0);
-	if (event->number != NO_CALL) {
+	if (event->number != NO_CALL || walk->caller_count == MAX_PYTHON_CALLERS) {
+		/* If no parent is among the callers that were kept, it may be further out, so the stack is marked. */
 		sample->python_depth = at_most(event->position.caller.python_callees, sample->python_depth);
-		sample->python_end = CHAIN_COMPLETE;
-		event->frames_hash = event->position.caller.callees_hash;
-	} else if (walk->caller_count == MAX_PYTHON_CALLERS) {
-		/* The parent may be further out, so the frames beyond the last one kept would be a false stack. */
-		sample->python_depth = at_most(event->position.caller.python_callees, sample->python_depth);
-		sample->python_end = CHAIN_TRUNCATED;
+		sample->python_end = event->number != NO_CALL ? CHAIN_COMPLETE : CHAIN_TRUNCATED;
 		event->frames_hash = event->position.caller.callees_hash;
 	} else if (sample->python_end == CHAIN_COMPLETE && thread && thread->frameless_stacks &&
 		   frameless__find(walk, thread, &event->position)) {
@@ -203,7 +194,7 @@ static __always_inline void describe_call(struct event *event)
 }
 
 /* Links event->call to its parent, pops the calls that must be over by now, and returns the parent's path. */
-static __always_inline __u64 adopt(struct event *event)
+static __always_inline __u64 link_to_parent(struct event *event)
 {
 	struct open_call *call = &event->call, *parent = open_calls__at(call->parent);
 
@@ -237,13 +228,12 @@ static __always_inline __u32 take_number(__u64 key)
 /* Puts event->call on its stack. A tick can interrupt this, so a call is linked in only when it is complete. */
 __noinline int shadow__push(struct event *event, struct thread_state *thread)
 {
+	REQUIRE(event);
 	struct open_call *call, *other;
 	struct call_set *set;
 	__u32 number;
 	__u64 key;
 
-	if (!event)
-		return 0;
 	/* Only a first call is ever looked up. The key of any other just spreads the calls over the sets. */
 	key = open_calls__key(event->call.image,
 			      event->call.first == NO_CALL ? event->caller.frame : ~(__u64)event->call.parent);
@@ -292,12 +282,13 @@ static __always_inline bool identify_code(struct event *event)
 
 __noinline int shadow__begin_call(struct event *event, struct thread_state *thread)
 {
+	REQUIRE(event);
 	__u64 parent_path;
 
-	if (!event || !identify_code(event))
+	if (!identify_code(event))
 		return 0;
 	describe_call(event);
-	parent_path = adopt(event);
+	parent_path = link_to_parent(event);
 	if (!call_counts__begin(event, python_code__cached(&event->walk, event->code)->id, parent_path))
 		return 0;
 	event->number = event->call.parent;
@@ -306,6 +297,7 @@ __noinline int shadow__begin_call(struct event *event, struct thread_state *thre
 	return shadow__push(event, thread);
 }
 
+/* Whether the event has the call's code object, and points into the call's monitoring states. */
 static __always_inline bool is_own_end(const struct event *event, const struct open_call *call)
 {
 	return call->code == event->code && event->state - call->state < GENERATOR_STATES_BYTES;
@@ -332,10 +324,9 @@ static long match_step(UNUSED __u64 index, struct event **context)
 /* Moves event->number outwards to the call that the event ends. Returns false if there is none. */
 __noinline int shadow__find_ended(struct event *event)
 {
+	REQUIRE(event);
 	struct open_call *call;
 
-	if (!event)
-		return false;
 	bpf_loop(MAX_SKIPPED_CALLS, match_step, &event, 0);
 	call = open_calls__at(event->number);
 	if (call && is_own_end(event, call))
@@ -348,11 +339,10 @@ __noinline int shadow__find_ended(struct event *event)
 
 __noinline int shadow__end_call(struct event *event, struct thread_state *thread)
 {
+	REQUIRE(event);
 	struct open_call *call;
 	__u32 number;
 
-	if (!event)
-		return 0;
 	event->position.ended_code = event->code;
 	if (!event->walk.chain.frame)
 		frameless__find(&event->walk, thread, &event->position);

@@ -11,15 +11,12 @@ MAP(native_files, HASH, struct file_key, struct native_file, MAX_NATIVE_FILES, B
 
 __noinline int native_files__id(struct mapping *mapping, __u32 pid, __u32 is_needed)
 {
+	REQUIRE(mapping);
+	struct file_key key = mapping->key;
+	struct native_file *known = bpf_map_lookup_elem(&native_files, &key), file;
+	struct file *mapped = (struct file *)mapping->file;
 	struct native_file_record *record;
-	struct native_file *known, file;
-	struct file_key key;
-	struct file *mapped;
 
-	if (!mapping)
-		return FILE_UNKNOWN;
-	key = mapping->key;
-	known = bpf_map_lookup_elem(&native_files, &key);
 	if (known && known->is_needed >= is_needed)
 		return (int)known->id;
 
@@ -42,7 +39,6 @@ __noinline int native_files__id(struct mapping *mapping, __u32 pid, __u32 is_nee
 	record->mapped =
 		(struct file_record){current_header(RECORD_NATIVE_FILE, pid, 0), key, mapping->start, mapping->end};
 	record->file = file;
-	mapped = (struct file *)mapping->file;
 	bpf_probe_read_kernel_str(record->name, sizeof(record->name),
 				  BPF_CORE_READ(mapped, f_path.dentry, d_name.name));
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
@@ -80,9 +76,10 @@ static __always_inline bool layout_was_listed(const struct process_state *proces
 
 __noinline int native_files__list(struct mapping *mapping, struct process_state *process, __u32 pid)
 {
+	REQUIRE(mapping && process);
 	struct scan_context scan = {.mapping = mapping, .process = process, .pid = pid};
 
-	if (!mapping || !process || !mapping_scan__is_due(&process->file_scan, process))
+	if (!mapping_scan__is_due(&process->file_scan, process))
 		return 0;
 	if (!process->file_scan.address) {
 		process->file_scan.pages = process->interpreter_scan.pages;

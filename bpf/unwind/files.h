@@ -23,6 +23,3 @@ struct rule_span {
 
 /* Returns false, and leaves the span as it was, if the file has no table, or none yet. */
 int native_files__rule(IN_USER_SPACE(struct walker *walker, ) struct rule_span *span, __u32 file, __u32 offset);
-
-/* User space increments this to invalidate the file ids that are cached for mappings. */
-extern __u64 native_files_epoch;

@@ -36,12 +36,10 @@ static __always_inline __u64 strides_reached(const struct unwind_row *first, __u
  */
 __noinline int native_files__search_page(struct unwind_page *page, __u32 offset)
 {
-	__u64 found;
-
-	if (!page)
-		return 0;
+	REQUIRE(page);
 	/* The last block overlaps the one before it, so that no step can leave the page. */
-	found = at_most(strides_reached(page->rows, BLOCK_ROWS, offset) * BLOCK_ROWS, LAST_BLOCK);
+	__u64 found = at_most(strides_reached(page->rows, BLOCK_ROWS, offset) * BLOCK_ROWS, LAST_BLOCK);
+
 	found += strides_reached(&page->rows[found], WAYS, offset) * WAYS;
 	return (int)(found + strides_reached(&page->rows[found], 1, offset));
 }

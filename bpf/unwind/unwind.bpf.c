@@ -2,9 +2,10 @@
 #include "bpf/unwind/unwind.h"
 
 #define WORD sizeof(__u64)
-#define ALL_REGISTERS ((1u << REGISTERS) - 1)
+#define BIT(number) (1ull << (number) % 64)
+#define ALL_REGISTERS (BIT(REGISTERS) - 1)
 
-/* A frame's return address is read first, and its saved registers lie within this distance below that. */
+/* A read of the stack starts this far below the return address, so that it also gets the frame's saved registers. */
 #define WINDOW_SLACK 256
 
 /* Interrupted instructions within one aligned block of this size share a slot of the cache of rules. */
@@ -13,31 +14,25 @@
 /* A value further above the stack pointer than this is not taken for a frame pointer. */
 #define MAX_GUESSED_FRAME_BYTES (1 << 20)
 
-/* Stands beside the values of enum native_end: there is a caller. */
+/* Returned in place of an enum native_end while there is a caller. */
 #define NATIVE_CONTINUES (-1)
-
-static __always_inline __u32 bit(__u32 number)
-{
-	return 1u << (number % 32);
-}
 
 /* Reads a word, and with it the rest of its page, since unwinding moves up the stack. Returns false on failure. */
 __noinline int native_unwinder__fetch(struct native_unwinder *unwinder, __u64 *word, __u64 address)
 {
-	__u64 page = address & ~(PAGE_SIZE - 1);
+	REQUIRE(unwinder && word);
+	__u64 page = address & ~(MIN_PAGE_BYTES - 1);
 	__u64 start = address - page > WINDOW_SLACK ? address - WINDOW_SLACK : page;
 
-	if (!unwinder || !word)
-		return false;
 	if (address % WORD)
 		return !target_memory__read_word(&unwinder->memory, word, address);
 	unwinder->window_start = unwinder->window_end = 0;
-	if (target_memory__read(&unwinder->memory, unwinder->window, at_most(page + PAGE_SIZE - start, PAGE_SIZE),
-				start))
+	if (target_memory__read(&unwinder->memory, unwinder->window,
+				at_most(page + MIN_PAGE_BYTES - start, MIN_PAGE_BYTES), start))
 		return false;
 	unwinder->window_start = start;
-	unwinder->window_end = page + PAGE_SIZE;
-	*word = *(__u64 *)&unwinder->window[at_most(address - start, PAGE_SIZE)];
+	unwinder->window_end = page + MIN_PAGE_BYTES;
+	*word = *(__u64 *)&unwinder->window[at_most(address - start, MIN_PAGE_BYTES)];
 	return true;
 }
 
@@ -46,7 +41,7 @@ static __always_inline bool read_stack(struct native_unwinder *unwinder, __u64 *
 {
 	if (address % WORD || address < unwinder->window_start || address >= unwinder->window_end)
 		return native_unwinder__fetch(unwinder, word, address);
-	*word = *(__u64 *)&unwinder->window[at_most(address - unwinder->window_start, PAGE_SIZE)];
+	*word = *(__u64 *)&unwinder->window[at_most(address - unwinder->window_start, MIN_PAGE_BYTES)];
 	return true;
 }
 
@@ -58,11 +53,10 @@ static __always_inline bool contains(const struct cached_mapping *mapping, __u64
 /* Returns the index in the cache of the mapping that holds the address, or -1 if that is not code. */
 __noinline int native_unwinder__locate(struct native_unwinder *unwinder, struct mapping_cache *cache, __u64 address)
 {
+	REQUIRE(unwinder && cache);
 	struct cached_mapping *cached;
 	int index, kind;
 
-	if (!unwinder || !cache)
-		return -1;
 	for (__u32 i = 0; i < CACHED_MAPPINGS && i < cache->count; i++) {
 		if (contains(&cache->of[i], address))
 			return (int)i;
@@ -93,7 +87,7 @@ static __always_inline bool restore(struct native_unwinder *unwinder, const stru
 	case SAVED_AT_CFA:
 		return read_stack(unwinder, result, cfa + saved->value);
 	case SAVED_AT_FP:
-		return unwinder->known_registers & bit(REGISTER_FP) &&
+		return unwinder->known_registers & BIT(REGISTER_FP) &&
 		       native_unwinder__fetch(unwinder, result, unwinder->registers[REGISTER_FP] + saved->value);
 	case SAVED_IN_REGISTER:
 		number = (__u16)saved->value;
@@ -104,18 +98,17 @@ static __always_inline bool restore(struct native_unwinder *unwinder, const stru
 		return false;
 	}
 	*result = unwinder->registers[at_most(number, REGISTERS - 1)];
-	return unwinder->known_registers & bit(number);
+	return unwinder->known_registers & BIT(number);
 }
 
 /* Replaces the registers by the caller's. Returns false if the rule needs something that is unknown or unreadable. */
 __noinline int native_unwinder__apply(struct native_unwinder *unwinder, struct unwind_rule *rule)
 {
-	__u32 known = bit(REGISTER_SP) | bit(REGISTER_PC);
-	__u64 cfa, *registers;
+	REQUIRE(unwinder && rule);
+	__u64 known = BIT(REGISTER_SP) | BIT(REGISTER_PC), cfa, *registers = unwinder->registers;
 
-	if (!unwinder || !rule || !(unwinder->known_registers & bit(rule->cfa_register)))
+	if (!(unwinder->known_registers & BIT(rule->cfa_register)))
 		return false;
-	registers = unwinder->registers;
 	cfa = registers[at_most(rule->cfa_register, REGISTERS - 1)] + rule->cfa_offset;
 	if (rule->kind == RULE_INDIRECT) {
 		if (!native_unwinder__fetch(unwinder, &cfa, cfa))
@@ -131,9 +124,9 @@ __noinline int native_unwinder__apply(struct native_unwinder *unwinder, struct u
 	if (!restore(unwinder, &rule->saved[TRACKED_PC], REGISTER_PC, cfa))
 		return false;
 	if (restore(unwinder, &rule->saved[TRACKED_FP], REGISTER_FP, cfa))
-		known |= bit(REGISTER_FP);
+		known |= BIT(REGISTER_FP);
 	if (restore(unwinder, &rule->saved[TRACKED_BASE], REGISTER_BASE, cfa))
-		known |= bit(REGISTER_BASE);
+		known |= BIT(REGISTER_BASE);
 	registers[REGISTER_PC] = arch__code_address(unwinder->restored[REGISTER_PC]);
 	registers[REGISTER_FP] = unwinder->restored[REGISTER_FP];
 	registers[REGISTER_BASE] = unwinder->restored[REGISTER_BASE];
@@ -152,6 +145,7 @@ static __always_inline bool follow_frame_pointer(struct native_unwinder *unwinde
 	       native_unwinder__apply(unwinder, &ARCH_FRAME_POINTER_RULE);
 }
 
+/* This is a function of its own so that its loop is verified only once. */
 __noinline int native_unwinder__is_in_trampoline(struct native_unwinder *unwinder)
 {
 	return unwinder && arch__trampoline_rule(&unwinder->memory, &unwinder->trampoline_rule,
@@ -227,12 +221,11 @@ static __always_inline int leave_frame(struct native_unwinder *unwinder, struct 
 __noinline int native_unwinder__step(struct native_unwinder *unwinder, struct mapping_cache *cache,
 				     struct sample_buffer *sample)
 {
+	REQUIRE(unwinder && cache && sample);
 	struct cached_mapping *mapping;
 	struct native_frame *frame;
 	__u64 address, offset;
 
-	if (!unwinder || !cache || !sample)
-		return NATIVE_FAILED;
 	/* A call can be its function's last instruction, and then the return address is in the next function. */
 	address = unwinder->registers[REGISTER_PC] - unwinder->is_caller;
 	if (!cache->count || !contains(&cache->of[at_most(unwinder->last_mapping, CACHED_MAPPINGS - 1)], address)) {
@@ -272,8 +265,7 @@ static long step(UNUSED __u64 index, struct loop *loop)
 __noinline int native_unwinder__run(struct native_unwinder *unwinder, struct sample_buffer *sample,
 				    struct mapping_cache *cache, __u64 version)
 {
-	if (!unwinder || !sample)
-		return 0;
+	REQUIRE(unwinder && sample);
 	cache = cache ?: &unwinder->own_cache;
 	if (cache->version != version || version == NO_VERSION)
 		cache->count = 0;

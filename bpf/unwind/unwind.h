@@ -45,7 +45,7 @@ struct native_unwinder {
 	__u32 pid;
 	struct target_memory memory;
 
-	__u32 known_registers; /* a bit for each */
+	__u64 known_registers; /* a bit for each */
 	__u32 is_caller;       /* the program counter is a return address, not an interrupted instruction */
 	__u32 last_mapping;    /* the index in the cache of the previous frame's */
 	__u64 restored[REGISTERS];
@@ -54,7 +54,7 @@ struct native_unwinder {
 	struct mapping_cache own_cache;
 	struct unwind_rule trampoline_rule;
 	struct mapping mapping;
-	__u8 window[PAGE_SIZE + sizeof(__u64)] __attribute__((aligned(8))); /* a copy of part of the stack */
+	__u8 window[MIN_PAGE_BYTES + sizeof(__u64)] __attribute__((aligned(8))); /* a copy of part of the stack */
 };
 
 /*

@@ -8,7 +8,7 @@
  *   REGISTER_FP       the frame pointer
  *   REGISTER_BASE     the register in which code that realigns its stack remembers where its frame is
  *   REGISTER_RESULT   the register that holds a system call's result
- *   REGISTERS         the length of an array that is indexed by register; at most 31
+ *   REGISTERS         the length of an array that is indexed by register; at most 63
  */
 #pragma once
 

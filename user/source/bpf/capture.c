@@ -83,7 +83,6 @@ static bool size_maps(struct krait_bpf *bpf, const struct settings *settings, ui
 	} sizes[] = {
 		{bpf->maps.ring, ring_size, false},
 		{bpf->maps.walks, settings->cpus, false},
-		{bpf->maps.code_buffers, settings->cpus + settings->workspaces, false},
 		{bpf->maps.events, settings->workspaces, true},
 		{bpf->maps.call_sets, CALL_SETS, true},
 		{bpf->maps.open_calls, CALL_SETS * CALL_WAYS, true},
