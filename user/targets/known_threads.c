@@ -106,16 +106,15 @@ static char *name_in_kernel(pid_t pid, const struct sample_record *sample)
 static char *read_name(struct known_threads *threads, struct known_thread *thread, const struct sample_record *sample)
 {
 	pid_t tid = (pid_t)sample->header.tid;
-	char *name = thread_names__find(threads->python, tid, sample->pthread);
+	g_autofree char *name = thread_names__find(threads->python, tid, sample->pthread);
 
 	thread->read_ns = clock_ns(CLOCK_MONOTONIC);
 	thread->early_reads += sample->python_depth && thread->early_reads < EARLY_SAMPLES;
 	if (name && *name) {
 		thread->is_named_by_python = true;
 		thread->pthread = sample->pthread;
-		return name;
+		return g_steal_pointer(&name);
 	}
-	g_free(name);
 	if (thread->is_named_by_python && thread->pthread == sample->pthread)
 		return NULL;
 	thread->is_named_by_python = false;

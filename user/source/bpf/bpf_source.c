@@ -71,9 +71,8 @@ static void close_source(struct source *base)
 
 static bool follow(struct source *base, pid_t pid)
 {
-	static const struct process_state unknown;
-
-	return !bpf_map_update_elem(MAP_FD(BPF_SOURCE(base)->capture, processes), &pid, &unknown, BPF_NOEXIST);
+	return !bpf_map_update_elem(MAP_FD(BPF_SOURCE(base)->capture, processes), &pid, &(struct process_state){0},
+				    BPF_NOEXIST);
 }
 
 static bool start(struct source *base, const GArray *pythons, GError **error)

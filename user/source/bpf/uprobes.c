@@ -57,21 +57,16 @@ static int create_link(int program, pid_t pid, const char *path, const uint64_t 
  * In the first kernels that had such links, they fired only in a process's main thread. The fix for that also made a
  * negative pid invalid, which is what this tests. The path is a directory, so nothing is attached in either case.
  */
-static bool has_working_links(void)
+void uprobes__prepare(struct bpf_program *program)
 {
 	static const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
-	auto_close int program =
+	auto_close int trial =
 		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, G_N_ELEMENTS(nothing), &options);
 	const uint64_t offset = 0;
 
-	return program >= 0 && create_link(program, getpid(), "/", &offset, NULL, 1) < 0 && errno == EBADF &&
-	       create_link(program, -1, "/", &offset, NULL, 1) < 0 && errno == EINVAL;
-}
-
-void uprobes__prepare(struct bpf_program *program)
-{
-	if (has_working_links())
+	if (trial >= 0 && create_link(trial, getpid(), "/", &offset, NULL, 1) < 0 && errno == EBADF &&
+	    create_link(trial, -1, "/", &offset, NULL, 1) < 0 && errno == EINVAL)
 		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 }
 
