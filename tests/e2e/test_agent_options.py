@@ -38,13 +38,16 @@ def test_wrong_calls(harness, options, complaint):
         ("dir = d\n\n# note\nintervall = 1s\n", {}, "agent.conf, line 4: unknown key 'intervall'"),
         ("dir = d\r\nkeep = long\r\n", {}, "agent.conf, line 2: --keep 'long' is not a time"),
         ("dir = d\ndir = e\n", {}, "line 2: 'dir' is set already, in agent.conf, line 1"),
+        ("dir = d\nlabel = team=café\n", {}, "agent.conf, line 2: the label 'team' cannot have that value"),
+        ("listen = web:80\n", {}, "agent.conf, line 1: --listen 'web:80' is not a numeric address"),
+        ("dir = d\ntoken: hunter2=\n", {}, "agent.conf, line 2: expected KEY = VALUE"),
         ("dir = d\ntoken: hunter2\n", {}, "agent.conf, line 2: expected KEY = VALUE"),
         ("dir = d\n", {"KRAIT_MAX_SIZE": "lots"}, "KRAIT_MAX_SIZE: --max-size 'lots' is not a size"),
         ("dir = d\n", {"KRAIT_NO_LINES": "maybe"}, "KRAIT_NO_LINES: 'maybe' is neither"),
     ],
 )
 def test_a_wrong_setting_is_located(harness, text, variables, complaint):
-    (harness.directory / "agent.conf").write_text(text)
+    (harness.directory / "agent.conf").write_text(text, encoding="latin-1")
     result = harness.krait("agent", "--config", "agent.conf", "--", "true", env=variables)
     assert result.returncode == 2
     assert complaint in result.stderr
