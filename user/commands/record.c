@@ -11,8 +11,7 @@ static bool prepare(struct request *request, GError **error)
 	       error__set(error, "add --cython-events, or drop it", "--arm does nothing for plain sampling");
 }
 
-static bool write_samples(const struct session *session, struct destinations *destinations,
-			  G_GNUC_UNUSED GError **error)
+static bool write_samples(const struct session *session, struct destinations *destinations)
 {
 	if (!session->profile->total) {
 		summary__explain_empty(session);
@@ -25,7 +24,7 @@ static bool write_samples(const struct session *session, struct destinations *de
 }
 
 /* A table on stdout can be long, so in that case the summary is printed after it. */
-static bool write_calls(const struct session *session, struct destinations *destinations, G_GNUC_UNUSED GError **error)
+static bool write_calls(const struct session *session, struct destinations *destinations)
 {
 	bool has_table = destinations->print_table, is_written;
 
@@ -41,12 +40,11 @@ static bool write_calls(const struct session *session, struct destinations *dest
 	return is_written;
 }
 
-static int write_results(const struct session *session, struct destinations *destinations, struct output *stats,
-			 GError **error)
+static int write_results(const struct session *session, struct destinations *destinations, struct output *stats)
 {
 	g_autoptr(GError) stats_error = NULL;
 	bool failed = stats && !output__write(stats, summary__write_stats, session, &stats_error);
-	bool is_written = (session->profile->calls ? write_calls : write_samples)(session, destinations, error);
+	bool is_written = (session->profile->calls ? write_calls : write_samples)(session, destinations);
 
 	if (failed)
 		error__print(stats_error);
@@ -83,7 +81,7 @@ int record__run(const struct request *request, GError **error)
 		is_trace ? "result" : "profile");
 	if (!session__run(session, request->duration_ns, error))
 		goto out;
-	status = write_results(session, destinations, stats, error);
+	status = write_results(session, destinations, stats);
 	status = session__finish_target(session) ?: status;
 out:
 	session__free(session);
