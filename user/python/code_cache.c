@@ -23,7 +23,7 @@ struct entry {
 	struct code code;
 	GQueue *owner;
 	GList link;
-	char lines_and_name[];
+	char lines_and_texts[];
 };
 
 struct slot {
@@ -55,8 +55,6 @@ static void remove_entry(struct code_cache *cache, struct entry *entry)
 	*(slot->current == entry ? &slot->current : &slot->previous) = NULL;
 	cache->counted_bytes -= entry->counted_bytes;
 	g_queue_unlink(entry->owner, &entry->link);
-	g_ref_string_release(entry->code.file);
-	g_clear_pointer(&entry->code.path, g_ref_string_release);
 	g_free(entry);
 }
 
@@ -78,30 +76,41 @@ static size_t size_of_text(const char *text)
 	return text ? strlen(text) + 1 : 0;
 }
 
+/* Copies the bytes to `*next`, and advances that. Returns the copy, or NULL if there are no bytes. */
+static void *append(char **next, const void *bytes, size_t size)
+{
+	*next += size;
+	return size ? memcpy(*next - size, bytes, size) : NULL;
+}
+
 static struct entry *new_entry(struct code_cache *cache, struct code *code)
 {
-	size_t text_bytes = size_of_text(code->name) + size_of_text(code->path ?: code->file), name_bytes;
+	size_t text_bytes = size_of_text(code->name) + size_of_text(code->path ?: code->file), name_bytes, path_bytes;
 	size_t line_bytes = code->lines ? line_table__size(code->lines) : 0;
 	size_t counted_before = cache->counted_bytes;
-	const char *path;
 	struct entry *entry;
+	bool file_ends_path;
+	char *next;
 
 	if (text_bytes > USUAL_TEXT_BYTES && !take_room(cache, text_bytes, USUAL_TEXT_BYTES))
 		code__cut_texts(code, USUAL_TEXT_BYTES / 2);
 	if (!take_room(cache, line_bytes, USUAL_LINE_TABLE_BYTES))
 		line_bytes = 0;
 	name_bytes = size_of_text(code->name);
-	entry = g_malloc(sizeof(*entry) + line_bytes + name_bytes);
+	path_bytes = size_of_text(code->path);
+	file_ends_path = code->path && g_str_has_suffix(code->path, code->file);
+	entry = g_malloc(sizeof(*entry) + line_bytes + name_bytes + path_bytes +
+			 (file_ends_path ? 0 : size_of_text(code->file)));
 	*entry = (struct entry){.counted_bytes = cache->counted_bytes - counted_before, .link.data = entry};
-	if (line_bytes)
-		entry->code.lines = memcpy(entry->lines_and_name, code->lines, line_bytes);
-	if (name_bytes)
-		entry->code.name = memcpy(entry->lines_and_name + line_bytes, code->name, name_bytes);
-	entry->code.file = g_ref_string_new_intern(code->file);
-	entry->code.path = code->path ? g_ref_string_new_intern(code->path) : NULL;
-	path = code->path ?: code->file;
-	entry->code.texts_hash =
-		XXH3_64bits_withSeed(code->name, name_bytes, XXH3_64bits_withSeed(path, strlen(path), cache->seed));
+	next = entry->lines_and_texts;
+	entry->code.lines = append(&next, code->lines, line_bytes);
+	entry->code.name = append(&next, code->name, name_bytes);
+	entry->code.path = append(&next, code->path, path_bytes);
+	entry->code.file =
+		file_ends_path ? next - size_of_text(code->file) : append(&next, code->file, size_of_text(code->file));
+	/* The path follows the name, or the file does if there is no path. */
+	entry->code.texts_hash = XXH3_64bits_withSeed(entry->lines_and_texts + line_bytes,
+						      name_bytes + size_of_text(code->path ?: code->file), cache->seed);
 	return entry;
 }
 
