@@ -146,6 +146,7 @@ DAMAGE = {
     "line 3: it ends in 'x'": lambda: b"bad 1\r\n\r\nbad x\r\n",
     "it ends in '1.5'": lambda: b"bad 1.5\n",
     "it ends in '-1'": lambda: b"bad -1\n",
+    "line 2: it ends in two numbers": lambda: b"bad (a.py) 1\nbad (a.py) 1 200\n",
     "63 bits": lambda: b"bad 9223372036854775807\nbad 1\n",
     "only inuse_space/bytes": lambda: pprof([(["bad"], [1])], [("inuse_space", "bytes")]),
     "negative values": lambda: cpu({"bad": -1}),
@@ -154,11 +155,12 @@ DAMAGE = {
     "a string that it lacks": lambda: GOOD + message((1001, 999)),
     "limit of 16384 frames": lambda: b"bad;" * 16385 + b" 1\n",
     "frames in all": lambda: (
-        pprof([([[("bad", "", 1)] * 10_000], [1, 1])]) + message((2, message((1, 2**40), (2, 1), (2, 1)))) * 20_000
+        pprof([([[("bad", "", 1)] * 10_000], [1, 10**7])])
+        + message((2, message((1, 2**40), (2, 1), (2, 10**7)))) * 20_000
     ),
     "line 1: it is longer than the limit of 4 MiB": lambda: b"b" * 4 * MIB + b" 1\n",
     "limit of 256 MiB": lambda: gzip.compress(bytes(MIB)) * 10_000,
-    "limit of 1024 MiB": lambda: gzip.compress(b"\x12\x00" * MIB) * 12,
+    "limit of 16777216 messages": lambda: gzip.compress(b"\x12\x00" * MIB) * 17,
 }
 
 
@@ -187,6 +189,13 @@ def test_mutated_files_are_read_or_named(report):
     read = int(result.stderr.split("\nread ")[1].split()[0])
     assert 100 < read < 900
     assert read + result.stderr.count("krait: left out") == 1001
+
+
+def test_endings_in_a_directory_may_be_in_capitals(report):
+    report.save("a.FOLDED", "main 2\n")
+    report.save("b.folded", "main 1\n")
+    report.save("c.txt", "main 4\n")
+    assert report.counts(".") == {"main": 3}
 
 
 def test_only_regular_files_in_a_directory_are_opened(report):

@@ -19,3 +19,15 @@ TEST(a_process_that_is_named_like_a_comment_keeps_its_samples)
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
 		assert_string_equal(profile__function_at(read, i)->name, names[i]);
 }
+
+TEST(a_frame_that_ends_like_a_count_is_read_back_as_a_frame)
+{
+	struct function function = {.kind = KIND_NATIVE, .name = "worker (pool) 7", .file = ""};
+	auto_free_profile struct profile *profile = profile__new(), *read = NULL;
+
+	profile__add(profile, profile__intern_node(profile, NO_NODE, profile__intern(profile, &function, 0)), 2);
+	read = stacks__through(profile, folded__write);
+	assert_non_null(read);
+	assert_int_equal(read->total, 2);
+	assert_string_equal(profile__function_at(read, 0)->name, function.name);
+}

@@ -1,11 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /* A line per stack: "process;outermost;...;innermost COUNT". A comparison has the base's count before that. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "format/format.h"
 #include "profile/comparison.h"
 #include "profile/views.h"
 #include "util/encoding.h"
+
+bool folded__ends_in_number(const char *text)
+{
+	const char *space = strrchr(text, ' ');
+
+	return space && space > text && strchr(")]", space[-1]) &&
+	       g_ascii_string_to_unsigned(space + 1, 10, 0, UINT64_MAX, NULL, NULL);
+}
 
 static char *frame_text(const struct profile *profile, uint32_t index)
 {
@@ -23,8 +32,10 @@ static double base_count(const struct profile *profile, uint32_t node)
 	       comparison__scale(profile, profile);
 }
 
-static void write_lines(const struct profile *profile, FILE *stream)
+void folded__write(const struct profile *whole, FILE *stream)
 {
+	auto_free_profile struct profile *view = whole->base ? NULL : views__add(NULL, whole, (struct view_options){0});
+	const struct profile *profile = view ?: whole;
 	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) stack = g_ptr_array_new();
 
@@ -41,18 +52,10 @@ static void write_lines(const struct profile *profile, FILE *stream)
 			fputc_unlocked(' ', stream);
 		for (unsigned i = stack->len; i-- > 0;) {
 			fputs_unlocked(stack->pdata[i], stream);
-			fputc_unlocked(i ? ';' : ' ', stream);
+			fputs_unlocked(i ? ";" : folded__ends_in_number(stack->pdata[0]) ? "; " : " ", stream);
 		}
 		if (profile->base)
 			fprintf(stream, "%.0f ", base_count(profile, leaf));
 		fprintf(stream, "%" PRIu64 "\n", profile__node(profile, leaf)->self);
 	}
-}
-
-void folded__write(const struct profile *profile, FILE *stream)
-{
-	auto_free_profile struct profile *view =
-		profile->base ? NULL : views__add(NULL, profile, (struct view_options){0});
-
-	write_lines(view ?: profile, stream);
 }

@@ -33,6 +33,9 @@ const struct format *format__by_ending(const char *path);
 
 format_writer html__write, folded__write, pprof__write, speedscope__write, trace_events__write, table__write;
 
+/* Whether text ends as "f (a.py) 12" does. On a folded line such a number would be a second count. */
+bool folded__ends_in_number(const char *text);
+
 /* Returns the profile in one of the formats, or NULL if that takes more than `limit` bytes. */
 GBytes *format__encode(const struct profile *profile, format_writer *write, size_t limit);
 

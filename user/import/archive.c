@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "format/format.h"
 #include "import/input.h"
 #include "import/window_name.h"
 #include "proc/files.h"
@@ -25,8 +26,8 @@ struct reading {
 	const struct archive_query *query;
 	struct profile *profile;
 	struct archive_counts counts;
-	GHashTable *seen; /* files, by identity */
-	GArray *intervals;
+	GHashTable *seen;  /* files, by identity */
+	GArray *intervals; /* of the files that give their start */
 	uint64_t undated_ns;
 	bool lacks_duration;
 	bool has_several_titles;
@@ -172,8 +173,9 @@ static bool add_entry(struct reading *reading, const char *directory_path, int d
 
 static int is_profile(const struct dirent *entry)
 {
-	return entry->d_name[0] != '.' &&
-	       (g_str_has_suffix(entry->d_name, ".pb.gz") || g_str_has_suffix(entry->d_name, ".folded"));
+	const struct format *format = format__by_ending(entry->d_name);
+
+	return entry->d_name[0] != '.' && format && (format->write == pprof__write || format->write == folded__write);
 }
 
 static bool add_path(struct reading *reading, const char *path)

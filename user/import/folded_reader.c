@@ -2,6 +2,7 @@
 /* Reads "outermost;...;innermost COUNT". Only Austin's files say what they count, and for how long, in comments. */
 #include <string.h>
 
+#include "format/format.h"
 #include "import/frame_text.h"
 #include "import/input.h"
 #include "util/clock.h"
@@ -13,14 +14,17 @@
 
 struct reader {
 	struct profile *profile;
-	/* Frames plus one, by text that is in the file's buffer. A stack's first frames may name a process. */
+	/*
+	 * These map text in the file's buffer to a frame's index plus one. There are three, since the same text may be
+	 * a process at the root, a thread below a process, and a function elsewhere.
+	 */
 	GHashTable *roots;
 	GHashTable *groups;
 	GHashTable *frames;
 	bool is_austins;
 };
 
-static char *harmless(const char *raw)
+static char *sanitize(const char *raw)
 {
 	g_autofree char *plain = text__from_string(*raw ? raw : "unknown");
 	GString *text = g_string_new(plain);
@@ -29,7 +33,7 @@ static char *harmless(const char *raw)
 	return g_string_free(text, FALSE);
 }
 
-/* krait and perf start each stack with a process. Others start with a function. */
+/* krait and perf start each stack with a process, and other tools with a function. `rest` follows the first frame. */
 static bool names_process(const char *text, const char *rest)
 {
 	g_autofree char *own = g_strdup(text);
@@ -56,7 +60,7 @@ static uint32_t frame_of(struct reader *reader, uint32_t parent, const char *raw
 
 	if (frame)
 		return frame - 1;
-	text = harmless(raw);
+	text = sanitize(raw);
 	if ((may_be_group && frame_text__names_group(text)) || (parent == NO_NODE && names_process(text, rest)))
 		function = (struct function){.kind = KIND_PROCESS, .name = text, .file = ""};
 	else
@@ -91,7 +95,7 @@ static bool read_comment(struct reader *reader, const char *line, GError **error
 	const char *value = strchr(line, ':');
 	guint64 number;
 
-	/* After a stack it is only a comment, or it would change the unit of what has been read. */
+	/* Austin's header counts only before the first stack, since it changes the unit of the counts. */
 	if (g_str_has_prefix(line, "# austin:") && !profile->total) {
 		reader->is_austins = true;
 		profile->period = NS_PER_US;
@@ -127,7 +131,7 @@ static bool read_line(struct reader *reader, char *line, GError **error)
 
 	if (strlen(line) > MAX_LINE_MIB * MIB)
 		return input__refuse(error, "it is longer than the limit of %d MiB", MAX_LINE_MIB);
-	/* Files that were joined have a mark at the start of each. */
+	/* Files that were concatenated have a byte order mark at the start of each. */
 	line = encoding__skip_mark(line);
 	if (!*g_strchomp(line))
 		return true;
@@ -142,7 +146,9 @@ static bool read_line(struct reader *reader, char *line, GError **error)
 				     quoted);
 	}
 	word[-1] = '\0';
-	return !count || read_stack(reader, g_strchomp(line + strspn(line, BLANKS)), count, error);
+	if (folded__ends_in_number(g_strchomp(line)))
+		return input__refuse(error, "it ends in two numbers, as in a comparison or a count with a space in it");
+	return !count || read_stack(reader, line + strspn(line, BLANKS), count, error);
 }
 
 bool folded__read(struct profile *profile, char *text, GError **error)
