@@ -14,8 +14,8 @@ FUZZED_PATTERNS := \
 	commands/agent commands/config commands/options commands/request commands/values \
 	cython/bypass cython/constants cython/evidence cython/flow cython/generated_c cython/module cython/punycode \
 	cython/survey cython/symbol cython/tables cython/verdicts \
-	format/folded format/pprof \
-	import/folded_reader import/frame_text import/input import/pprof* import/window_name \
+	format/folded format/pprof format/wire \
+	import/folded_reader import/frame_text import/input import/pprof_reader import/window_name \
 	native/* \
 	proc/maps proc/procfs proc/service \
 	profile/file_names profile/merge profile/profile \
@@ -34,7 +34,7 @@ FUZZERS := $(ALL_FUZZ_TARGETS:%=$(FUZZ)/%)
 
 .PHONY: fuzz fuzz-briefly fuzzers
 
-$(FUZZ)/%.o: %.c $(PROTOCOLS:=.h)
+$(FUZZ)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CLANG) $(USER_FLAGS) $(FUZZ_CFLAGS) $(FUZZ_SANITIZERS) -MMD -c $< -o $@
 
