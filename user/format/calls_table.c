@@ -9,8 +9,8 @@
 #define TOP_CALLERS 3
 #define BAR_WIDTH 40
 
-/* The width of the columns before a function's name. */
-#define INDENT "%62s"
+#define HEADING "      CALLS     TOTAL      SELF       P50       P99   EXCEPT  FUNCTION\n"
+#define INDENT "%62s" /* as wide as the columns before a function's name */
 
 struct duration_text {
 	char text[16];
@@ -85,17 +85,12 @@ static void write_row(const struct profile *profile, const struct called_functio
 	fputc('\n', stream);
 }
 
-static void write_heading(FILE *stream)
-{
-	fprintf(stream, "%11s %9s %9s %9s %9s %8s  %s\n", "CALLS", "TOTAL", "SELF", "P50", "P99", "EXCEPT", "FUNCTION");
-}
-
 void calls_table__write_top(const struct profile *profile, FILE *stream, unsigned rows)
 {
 	const GArray *functions = profile->calls->functions;
 
 	table__write_filter(profile, stream);
-	write_heading(stream);
+	fputs(HEADING, stream);
 	for (unsigned i = 0; i < MIN(functions->len, rows); i++)
 		write_row(profile, &g_array_index(functions, struct called_function, i), stream);
 }
@@ -118,7 +113,7 @@ void calls_table__write(const struct profile *profile, FILE *stream)
 		functions->len == 1 ? "" : "s", seconds_of(profile->duration_ns), cost);
 	table__write_filter(profile, stream);
 	fputc('\n', stream);
-	write_heading(stream);
+	fputs(HEADING, stream);
 	for (unsigned i = 0; i < functions->len; i++) {
 		const struct called_function *function = &g_array_index(functions, struct called_function, i);
 

@@ -57,12 +57,6 @@ static void write_total(const struct profile *profile, const struct profile *sid
 		fprintf(stream, " (the mean of %u runs)", comparison__runs(side));
 }
 
-static void write_line(const char *lead, const char *text, FILE *stream)
-{
-	if (text)
-		fprintf(stream, "%s%s\n", lead, text);
-}
-
 void changes__write_top(const struct profile *profile, FILE *stream, unsigned rows)
 {
 	g_autofree char *filter = filter__describe(profile), *base_filter = filter__describe(profile->base);
@@ -77,9 +71,12 @@ void changes__write_top(const struct profile *profile, FILE *stream, unsigned ro
 		fputs(" in the base", stream);
 	}
 	fputc('\n', stream);
-	write_line("", comparison__caveat(profile), stream);
-	write_line("Now has ", filter, stream);
-	write_line("The base has ", base_filter, stream);
+	if (comparison__caveat(profile))
+		fprintf(stream, "%s\n", comparison__caveat(profile));
+	if (filter)
+		fprintf(stream, "Now has %s\n", filter);
+	if (base_filter)
+		fprintf(stream, "The base has %s\n", base_filter);
 	write_table(profile, stream, rows, true);
 	write_table(profile, stream, rows, false);
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The flame graph: the viewer's files and the profile as JSON, in one page. */
 #include <jansson.h>
-#include <string.h>
 
 #include "format/format.h"
 #include "profile/comparison.h"
@@ -136,16 +135,6 @@ static int write_escaped(const char *json, size_t size, void *stream)
 	return 0;
 }
 
-/* Writes the page up to a placeholder, and returns what follows that. */
-static const char *write_up_to(const char *page, const char *placeholder, FILE *stream)
-{
-	const char *found = strstr(page, placeholder);
-
-	g_assert(found);
-	fwrite(page, 1, found - page, stream);
-	return found + strlen(placeholder);
-}
-
 void html__write(const struct profile *profile, FILE *stream)
 {
 	json_auto_t *data = json_pack("{ss ss so ss sI so so so}", "title", profile->title, "measure",
@@ -153,17 +142,13 @@ void html__write(const struct profile *profile, FILE *stream)
 				      profile__unit(profile), "unit_ns", (json_int_t)profile->period, "functions",
 				      functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
 	g_autofree char *filter = filter__describe(profile);
-	const char *page = viewer_page;
+	g_auto(GStrv) page = g_regex_split_simple("@STYLE@|@DATA@|@SCRIPT@", viewer_page, 0, 0); /* in this order */
 
 	if (profile->base)
 		json_object_set_new(data, "compared_in", json_string(comparison__unit(profile)));
 	if (filter || (profile->base && profile->base->filter))
 		json_object_set_new(data, "filter", json_string(profile->base ? "filtered" : filter));
-	page = write_up_to(page, "@STYLE@", stream);
-	fputs(viewer_style, stream);
-	page = write_up_to(page, "@DATA@", stream);
+	fprintf(stream, "%s%s%s", page[0], viewer_style, page[1]);
 	json_dump_callback(data, write_escaped, stream, JSON_COMPACT);
-	page = write_up_to(page, "@SCRIPT@", stream);
-	fputs(viewer_script, stream);
-	fputs(page, stream);
+	fprintf(stream, "%s%s%s", page[2], viewer_script, page[3]);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * pprof: a gzipped protocol buffer. Its fields may come in any order, so they are compressed as they are written, and a
- * large profile is never whole in memory.
+ * large profile's samples are never all in memory.
  */
 #include "format/pprof.h"
 
@@ -15,12 +15,12 @@
 struct writer {
 	const struct profile *profile;
 	FILE *stream;
-	z_stream gzip;
-	GString *pending; /* not compressed yet */
-	GPtrArray *strings;
-	GPtrArray *own_strings;     /* those of `strings` that the profile does not own */
+	GString *pending;           /* not compressed yet */
+	GString *strings;           /* the string table, which is written last */
 	GHashTable *string_indexes; /* by address, since the profile has interned its files and labels */
 	GHashTable *mapping_ids;    /* by module */
+	uint32_t string_count;
+	z_stream gzip;
 };
 
 /* Ends a field of the outermost message. */
@@ -33,13 +33,13 @@ static void end_element(struct writer *writer, size_t start)
 	g_string_truncate(writer->pending, 0);
 }
 
-/* The text must outlive the writer. Function names rarely repeat, so they are added without a lookup. */
+/* Function names rarely repeat, so they are added without a lookup. */
 static uint32_t add_string(struct writer *writer, const char *text)
 {
 	if (!text || !*text)
 		return 0;
-	g_ptr_array_add(writer->strings, (void *)text);
-	return writer->strings->len - 1;
+	wire__text(writer->strings, PROFILE_STRING, text);
+	return ++writer->string_count;
 }
 
 static uint32_t string_index(struct writer *writer, const char *text)
@@ -157,9 +157,8 @@ static void write_functions(struct writer *writer, const struct profile *profile
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
 		const struct function *known = profile__function(profile, i);
 		size_t function = wire__begin(writer->pending, PROFILE_FUNCTION);
-		char *longer_name = known->kind == KIND_KERNEL ? function__name(known) : NULL;
+		g_autofree char *longer_name = known->kind == KIND_KERNEL ? function__name(known) : NULL;
 
-		g_ptr_array_add(writer->own_strings, longer_name);
 		wire__number(writer->pending, PPROF_ID, i + 1);
 		wire__number(writer->pending, FUNCTION_NAME, add_string(writer, longer_name ?: known->name));
 		write_text(writer, FUNCTION_FILE, known->source ?: known->file);
@@ -179,7 +178,7 @@ static void write_value_type(struct writer *writer, unsigned field, const char *
 	end_element(writer, start);
 }
 
-static void write_header_and_strings(struct writer *writer, const struct profile *profile)
+static void write_header(struct writer *writer, const struct profile *profile)
 {
 	const struct sample_type_info *type = profile__type(profile);
 	g_autofree char *comment = filter__describe(profile);
@@ -201,34 +200,22 @@ static void write_header_and_strings(struct writer *writer, const struct profile
 	wire__number(out, PROFILE_IS_SPAN, profile->coverage == COVERS_SPAN);
 	wire__number(out, PROFILE_HAS_WHOLE_RUNS, profile->coverage == COVERS_RUNS);
 	wire__number(out, PROFILE_RECORDINGS, profile->recordings);
-	for (uint32_t i = 0; i < writer->strings->len; i++) {
-		size_t start = wire__begin(out, PROFILE_STRING);
-
-		g_string_append(out, writer->strings->pdata[i]);
-		end_element(writer, start);
-	}
 }
 
 static void write_with(enum gzip_effort effort, const struct profile *profile, FILE *stream)
 {
 	g_autoptr(GHashTable) string_indexes = g_hash_table_new(NULL, NULL), mapping_ids = g_hash_table_new(NULL, NULL);
-	g_autoptr(GPtrArray) strings = g_ptr_array_new(), own_strings = g_ptr_array_new_with_free_func(g_free);
-	g_autoptr(GString) pending = g_string_new(NULL);
-	struct writer writer = {.profile = profile,
-				.stream = stream,
-				.pending = pending,
-				.strings = strings,
-				.own_strings = own_strings,
-				.string_indexes = string_indexes,
-				.mapping_ids = mapping_ids};
+	g_autoptr(GString) pending = g_string_new(NULL), strings = g_string_new(NULL);
+	struct writer writer = {profile, stream, pending, strings, string_indexes, mapping_ids, .string_count = 0};
 
 	gzip__begin(&writer.gzip, effort);
-	g_ptr_array_add(strings, "");
+	wire__text(strings, PROFILE_STRING, "");
 	write_samples(&writer, profile);
 	write_locations(&writer, profile);
 	write_functions(&writer, profile);
-	write_header_and_strings(&writer, profile);
-	gzip__write(&writer.gzip, stream, pending->str, pending->len, true);
+	write_header(&writer, profile);
+	gzip__write(&writer.gzip, stream, pending->str, pending->len, false);
+	gzip__write(&writer.gzip, stream, strings->str, strings->len, true);
 }
 
 void pprof__write(const struct profile *profile, FILE *stream)

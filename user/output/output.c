@@ -78,18 +78,17 @@ static bool open_path(struct output *output)
 	return (opened.st_dev == seen.st_dev && opened.st_ino == seen.st_ino) || false_with_errno(ESTALE);
 }
 
-static bool refuse(const char *path, int cause, const char *remedy, GError **error)
+static const char *remedy_for(int cause)
 {
 	if (cause == ENOENT)
-		remedy = remedy ?: "create its directory first, or name another file";
-	else if (cause == DIRECTORY_HAS_FOREIGN_LINK)
-		remedy = remedy ?: "if you trust where it leads, name that place";
-	else if (cause == DIRECTORY_HAS_PLANTED_FILE)
-		remedy = remedy ?: "remove it, or name another file";
-	else if (cause == ENOSPC || cause == EDQUOT)
-		remedy = remedy ?: "free some space, or name a file on another disk";
-	return error__set(error, remedy ?: "name a file in a directory that you can write to", "cannot write %s: %s",
-			  path, directory__strerror(cause));
+		return "create its directory first, or name another file";
+	if (cause == DIRECTORY_HAS_FOREIGN_LINK)
+		return "if you trust where it leads, name that place";
+	if (cause == DIRECTORY_HAS_PLANTED_FILE)
+		return "remove it, or name another file";
+	if (cause == ENOSPC || cause == EDQUOT)
+		return "free some space, or name a file on another disk";
+	return "name a file in a directory that you can write to";
 }
 
 void output__ignore_signals(void)
@@ -106,7 +105,7 @@ struct output *output__open(const char *path, GError **error)
 	*output = (struct output){.path = g_strdup(path), .fd = -1, .directory = -1};
 	if (descriptor >= 0 ? open_descriptor(output, descriptor) : open_path(output))
 		return output;
-	refuse(path, errno, NULL, error);
+	error__set(error, remedy_for(errno), "cannot write %s: %s", path, directory__strerror(errno));
 	output__free(output);
 	return NULL;
 }
@@ -185,5 +184,6 @@ bool output__write(struct output *output, output_writer *write, const void *cont
 	int cause = errno;
 	g_autofree char *rescued = !is_written && output->is_file ? write_rescue_copy(output, write, content) : NULL;
 
-	return is_written || refuse(output->path, cause, rescued, error);
+	return is_written ||
+	       error__set(error, rescued ?: remedy_for(cause), "cannot write %s: %s", output->path, g_strerror(cause));
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "profile/profile.h"
+#include "util/compare.h"
 #include "util/text.h"
 
 struct sorting {
@@ -78,28 +79,24 @@ static uint64_t key_of(const struct called_function *function, enum call_order o
 	return keys[order];
 }
 
-static int largest_first(uint64_t a, uint64_t b)
-{
-	return (a < b) - (a > b);
-}
-
 static int compare_functions(const void *left, const void *right, void *context)
 {
 	const struct sorting *sorting = context;
 	const struct called_function *a = left, *b = right;
 	const struct frame *first = profile__frame(sorting->profile, a->frame),
 			   *second = profile__frame(sorting->profile, b->frame);
+	uint64_t key_a = key_of(a, sorting->order), key_b = key_of(b, sorting->order);
 
-	return largest_first(key_of(a, sorting->order), key_of(b, sorting->order))
+	return COMPARE(key_b, key_a)
 		       ?: strcmp(profile__function(sorting->profile, first->function)->name, profile__function(sorting->profile, second->function)->name)
-		       ?: largest_first(second->line, first->line);
+		       ?: COMPARE(first->line, second->line);
 }
 
 static int compare_callers(const void *left, const void *right)
 {
 	const struct caller *a = left, *b = right;
 
-	return largest_first(a->calls, b->calls) ?: largest_first(a->total_ns, b->total_ns);
+	return COMPARE(b->calls, a->calls) ?: COMPARE(b->total_ns, a->total_ns);
 }
 
 void calls__sort(struct calls *calls, const struct profile *profile, enum call_order order)

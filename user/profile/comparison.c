@@ -9,6 +9,7 @@
 #include "profile/totals.h"
 #include "profile/views.h"
 #include "util/clock.h"
+#include "util/compare.h"
 
 static struct profile *new_side(const struct profile *profile, const struct profile *base, GHashTable *moved,
 				bool is_base)
@@ -130,9 +131,7 @@ static int compare_changes(const void *left, const void *right)
 		first = a->total - a->base_total;
 		second = b->total - b->base_total;
 	}
-	if (fabs(first) != fabs(second))
-		return fabs(first) > fabs(second) ? -1 : 1;
-	return strcmp(a->text, b->text);
+	return COMPARE(fabs(second), fabs(first)) ?: strcmp(a->text, b->text);
 }
 
 /* Both sides have the same stacks, so a function has the same index in the views of both. */

@@ -11,12 +11,12 @@
 struct file {
 	const char *path;
 	size_t unused; /* the length of the prefix of the path that is not yet part of the name */
-	GString *name;
+	char *name;
 };
 
 static void free_file(void *file)
 {
-	g_string_free(((struct file *)file)->name, TRUE);
+	g_free(((struct file *)file)->name);
 	g_free(file);
 }
 
@@ -24,7 +24,7 @@ static struct file *new_file(const struct function *function)
 {
 	const char *path = function__path(function), *name = function->import_path ?: function->file;
 	const char *ending = g_str_has_suffix(path, name) ? name : text__base_name(path);
-	struct file file = {.path = path, .unused = strlen(path) - strlen(ending), .name = g_string_new(name)};
+	struct file file = {.path = path, .unused = strlen(path) - strlen(ending), .name = g_strdup(name)};
 
 	return g_memdup2(&file, sizeof(file));
 }
@@ -52,39 +52,30 @@ static bool share_next_directory(const GPtrArray *group)
 	return length;
 }
 
-static void use_whole_path(G_GNUC_UNUSED void *path, void *value, G_GNUC_UNUSED void *context)
+/* Prepends to each name of the group the innermost directory in which their paths differ, or else the whole path. */
+static void lengthen(const GPtrArray *group, bool use_whole_paths)
 {
-	struct file *file = value;
+	struct file **files = (struct file **)group->pdata;
+	const char *gap = "";
 
-	g_string_assign(file->name, file->path);
-	file->unused = 0;
-}
-
-/* Prepends to each name of the group the innermost directory in which their paths differ. */
-static void lengthen(const GPtrArray *group)
-{
-	bool has_gap = false;
-
-	for (; share_next_directory(group); has_gap = true) {
+	for (; share_next_directory(group); gap = ".../") {
 		for (unsigned i = 0; i < group->len; i++)
-			((struct file *)group->pdata[i])->unused -= next_length(group->pdata[i]);
+			files[i]->unused -= next_length(files[i]);
 	}
 	for (unsigned i = 0; i < group->len; i++) {
-		struct file *file = group->pdata[i];
-		size_t length = next_length(file);
+		struct file *file = files[i];
+		g_autofree char *name = file->name;
+		int length = (int)next_length(file);
+		bool is_whole = use_whole_paths || length <= (int)strlen("/");
 
-		if (length <= strlen("/")) {
-			use_whole_path(NULL, file, NULL);
-			continue;
-		}
-		file->unused -= length;
-		g_string_prepend(file->name, has_gap ? ".../" : "");
-		g_string_prepend_len(file->name, file->path + file->unused, (gssize)length);
+		file->unused = is_whole ? 0 : file->unused - length;
+		file->name = is_whole ? g_strdup(file->path)
+				      : g_strdup_printf("%.*s%s%s", length, file->path + file->unused, gap, name);
 	}
 }
 
 /* Returns whether any name was shared. */
-static bool lengthen_shared_names(GHashTable *files)
+static bool lengthen_shared_names(GHashTable *files, bool use_whole_paths)
 {
 	g_autoptr(GHashTable) by_name =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
@@ -93,16 +84,16 @@ static bool lengthen_shared_names(GHashTable *files)
 	struct file *file;
 
 	for (g_hash_table_iter_init(&all, files); g_hash_table_iter_next(&all, NULL, (void **)&file);) {
-		group = g_hash_table_lookup(by_name, file->name->str);
+		group = g_hash_table_lookup(by_name, file->name);
 		if (!group) {
 			group = g_ptr_array_new();
-			g_hash_table_insert(by_name, g_strdup(file->name->str), group);
+			g_hash_table_insert(by_name, g_strdup(file->name), group);
 		}
 		g_ptr_array_add(group, file);
 	}
 	for (g_hash_table_iter_init(&all, by_name); g_hash_table_iter_next(&all, NULL, (void **)&group);) {
-		if (group->len > 1)
-			lengthen(group);
+		if (group->len > 1 || use_whole_paths)
+			lengthen(group, use_whole_paths);
 	}
 	return g_hash_table_size(by_name) < g_hash_table_size(files);
 }
@@ -111,7 +102,6 @@ void file_names__assign(struct profile *profile)
 {
 	/* A profile stores each path once, so its address identifies it. */
 	g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, free_file);
-	unsigned rounds = 0;
 
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
 		const struct function *function = profile__function(profile, i);
@@ -121,14 +111,12 @@ void file_names__assign(struct profile *profile)
 		    !g_hash_table_contains(files, function__path(function)))
 			g_hash_table_insert(files, (void *)function__path(function), new_file(function));
 	}
-	while (lengthen_shared_names(files)) {
-		if (++rounds == MAX_ROUNDS)
-			g_hash_table_foreach(files, use_whole_path, NULL);
-	}
+	for (unsigned rounds = 0; lengthen_shared_names(files, rounds >= MAX_ROUNDS);)
+		rounds++;
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
 		const char *path = profile__function(profile, i)->path;
 
 		if (path)
-			profile__set_file(profile, i, ((struct file *)g_hash_table_lookup(files, path))->name->str);
+			profile__set_file(profile, i, ((struct file *)g_hash_table_lookup(files, path))->name);
 	}
 }

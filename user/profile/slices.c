@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "util/compare.h"
+
 struct walk {
 	const struct profile *profile;
 	const struct slice_visitor *visitor;
@@ -110,43 +112,12 @@ static void visit_calls(const struct walk *walk, const struct span *spans, size_
 	}
 }
 
-static void visit_track(const struct walk *walk, const struct timeline_thread *thread, struct span *spans, size_t count)
-{
-	walk->visitor->begin_track(walk->context, thread);
-	if (walk->profile->timeline && profile__type(walk->profile)->has_exact_spans)
-		visit_calls(walk, spans, count);
-	else
-		visit_samples(walk, spans, count);
-	if (walk->visitor->end_track)
-		walk->visitor->end_track(walk->context);
-}
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* Of two spans that start together, the outer one comes first. */
 static int compare_spans(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
 
-	if (a->thread != b->thread)
-		return COMPARE(a->thread, b->thread);
-	if (a->start_ns != b->start_ns)
-		return COMPARE(a->start_ns, b->start_ns);
-	return a->duration_ns != b->duration_ns ? COMPARE(b->duration_ns, a->duration_ns) : COMPARE(a->node, b->node);
-}
-
-static void visit_timeline(const struct walk *walk, const struct timeline *timeline)
-{
-	g_autoptr(GArray) sorted = g_array_copy(timeline->spans);
-	struct span *spans = (struct span *)sorted->data;
-
-	g_array_sort(sorted, compare_spans);
-	for (size_t first = 0, end = 0; first < sorted->len; first = end) {
-		while (end < sorted->len && spans[end].thread == spans[first].thread)
-			end++;
-		visit_track(walk, &g_array_index(timeline->threads, struct timeline_thread, spans[first].thread),
-			    spans + first, end - first);
-	}
+	return COMPARE(a->thread, b->thread) ?: COMPARE(a->start_ns, b->start_ns) ?: COMPARE(b->duration_ns, a->duration_ns) ?: COMPARE(a->node, b->node);
 }
 
 /* Siblings are sorted by name, so that the lines of one function are neighbours. */
@@ -190,34 +161,42 @@ static uint64_t *lay_out(const struct profile *profile)
 	return starts;
 }
 
-static void visit_stacks(const struct walk *walk)
+/* Returns a span for each stack that has self time. */
+static GArray *spans_of_stacks(const struct profile *profile)
 {
-	const struct profile *profile = walk->profile;
-	struct timeline_thread thread = {
-		.pid = 1, .tid = 1, .process = profile->title, .name = "all stacks, not in time order"};
-	g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct span));
+	GArray *spans = g_array_new(FALSE, FALSE, sizeof(struct span));
 	g_autofree uint64_t *starts = lay_out(profile);
 	uint64_t period = MAX(profile->period, 1);
 
 	for (uint32_t i = 0; i < profile->nodes->len; i++) {
-		struct span span = {.start_ns = starts[i] * period,
-				    .duration_ns = profile__node(profile, i)->self * period,
-				    .node = i};
+		struct span span = {starts[i] * period, profile__node(profile, i)->self * period, .node = i};
 
 		if (span.duration_ns)
 			g_array_append_val(spans, span);
 	}
-	g_array_sort(spans, compare_spans);
-	visit_track(walk, &thread, (struct span *)spans->data, spans->len);
+	return spans;
 }
 
 void slices__visit(const struct profile *profile, const struct slice_visitor *visitor, void *context)
 {
+	const struct timeline *timeline = profile->timeline;
+	struct timeline_thread all = {1, 1, .process = profile->title, .name = "all stacks, not in time order"};
+	const struct timeline_thread *threads = timeline ? (struct timeline_thread *)timeline->threads->data : &all;
+	g_autoptr(GArray) sorted = timeline ? g_array_copy(timeline->spans) : spans_of_stacks(profile);
+	struct span *spans = (struct span *)sorted->data;
 	g_autofree uint32_t *depths = find_depths(profile);
 	struct walk walk = {.profile = profile, .visitor = visitor, .context = context, .depths = depths};
 
-	if (profile->timeline)
-		visit_timeline(&walk, profile->timeline);
-	else
-		visit_stacks(&walk);
+	g_array_sort(sorted, compare_spans);
+	for (size_t first = 0, end = 0; first < sorted->len; first = end) {
+		while (end < sorted->len && spans[end].thread == spans[first].thread)
+			end++;
+		visitor->begin_track(context, &threads[spans[first].thread]);
+		if (timeline && profile__type(profile)->has_exact_spans)
+			visit_calls(&walk, spans + first, end - first);
+		else
+			visit_samples(&walk, spans + first, end - first);
+		if (visitor->end_track)
+			visitor->end_track(context);
+	}
 }

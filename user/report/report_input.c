@@ -22,18 +22,13 @@ struct findings {
 	bool has_more_services;
 };
 
-static char *local_time(uint64_t ns, const char *otherwise)
-{
-	g_autoptr(GDateTime) time = g_date_time_new_from_unix_local((gint64)(ns / NS_PER_SECOND));
-
-	return ns ? g_date_time_format(time, "%F %T %Z") : g_strdup(otherwise);
-}
-
 static char *range_text(uint64_t since_ns, uint64_t until_ns)
 {
-	g_autofree char *since = local_time(since_ns, "the beginning"), *until = local_time(until_ns, "now");
+	g_autoptr(GDateTime) since = g_date_time_new_from_unix_local((gint64)(since_ns / NS_PER_SECOND));
+	g_autoptr(GDateTime) until = g_date_time_new_from_unix_local((gint64)(until_ns / NS_PER_SECOND));
+	g_autofree char *from = g_date_time_format(since, "%F %T %Z"), *to = g_date_time_format(until, "%F %T %Z");
 
-	return g_strdup_printf("from %s to %s", since, until);
+	return g_strdup_printf("from %s to %s", since_ns ? from : "the beginning", until_ns ? to : "now");
 }
 
 bool report_input__divide(struct report_input *now_input, struct report_input *base_input, GError **error)
