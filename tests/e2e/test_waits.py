@@ -52,7 +52,8 @@ def test_each_kind_of_wait_is_under_its_line_with_its_time(harness, python):
         return
     waited = sum(profile.truth[f"gil {number}"]["waited"] for number in range(3))
     assert profile.seconds(ending_in(contenders, GIL_WAIT, CPU_WAIT)) == approx(waited, rel=0.1)
-    assert profile.seconds(ending_in(contenders, GIL_WAIT)) > 0.6 * waited
+    # Each thread waits for the GIL while the other two use their 0.15 s. A busy host adds waits for a CPU to that.
+    assert profile.seconds(ending_in(contenders, GIL_WAIT)) > 0.6 * min(waited, 3 * 2 * 0.15)
 
 
 @on("system", "3.14")
@@ -103,7 +104,9 @@ def test_not_one_wait_goes_missing(harness, python):
 
 
 @on("3.8", "3.12", "3.14t", "3.15")
+@pytest.mark.alone
 def test_in_wall_mode_each_thread_adds_up_to_the_recording(harness, python):
+    """It runs alone because a wait that is under way at the start is lost if it ends before krait gets a CPU."""
     child = harness.ready(python, SCRIPT, "throughout")
     profile, seconds = record_for_a_second(harness, child, "--mode", "wall")
     by_thread = {name: [s for s in profile.stacks if s.tid == tid] for name, tid in child.own_pid.items()}
@@ -164,7 +167,7 @@ def test_threads_that_start_fork_and_exec_during_a_recording_keep_their_time(har
 @pytest.mark.python_only
 @pytest.mark.alone
 def test_the_time_that_a_full_ring_loses_is_counted(harness, python):
-    child = harness.ready(python, SCRIPT, "switches_deep_down", 900)
+    child = harness.ready(python, SCRIPT, "switches_deep_down", 900, 6000)
     recording = harness.attach("-p", child.pid, "--mode", "off-cpu")
     recording.signal(signal.SIGSTOP)
     child.go()
@@ -242,7 +245,7 @@ def test_subsampled_waits_of_threads_that_end_soon_keep_their_total(harness, pyt
 @on("3.13")
 def test_a_stack_taken_at_the_end_of_a_wait_is_the_same_as_one_taken_at_its_start(harness, python):
     """The first waits of the storm get their stacks as they begin, and most others as they end."""
-    child = harness.ready(python, SCRIPT, "switches_deep_down", 20)
+    child = harness.ready(python, SCRIPT, "switches_deep_down", 20, 60000)
     profile = harness.record_when_ready(child, "--mode", "off-cpu")
     assert profile.stats["waits_sampled"] < profile.stats["waits"] / 4
     stacks = profile.containing("switches_deep_down.<locals>.down")

@@ -183,10 +183,12 @@ def switches_in_short_threads():
 
 
 def switches_deep_down():
+    """The arguments: under how many frames, and how many brief waits."""
+
     def down(depth):
         if depth:
             return down(depth - 1)
-        for _ in range(60000):
+        for _ in range(int(sys.argv[3])):
             ours.send(b"x")
             ours.recv(1)
 
