@@ -30,15 +30,16 @@ PER_TASK(threads, struct thread_state);
 /* Whether ticks count. Starting the perf events of all CPUs takes tens of milliseconds; setting this takes none. */
 __u32 is_counting __weak = false;
 
-/* Creates the state if there is none. Returns NULL if memory is short. */
-static __always_inline struct thread_state *thread__of(struct task_struct *task)
-{
-	return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-}
-
 static __always_inline struct thread_state *thread__find(struct task_struct *task)
 {
 	return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+/* Creates the state if there is none. Returns NULL if memory is short. */
+static __always_inline struct thread_state *thread__of(struct task_struct *task)
+{
+	/* Creating also fails if a tick interrupts it and creates the state first. The second look finds that one. */
+	return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE) ?: thread__find(task);
 }
 
 /*

@@ -158,7 +158,7 @@ for _ in range(3000): thread = threading.Thread(); thread.start(); thread.join()
 truth.tell("done", True); input()
 """
     child = harness.ready(python, "-c", source)
-    recording = harness.attach("-p", child.pid, "--by", "thread")
+    recording = harness.attach("-p", child.pid, "--by", "thread", "-F", 4999)
     child.go()
     profile = recording.stop(parse_truth(child.stdout.readline()))
     assert profile.containing("do_exit_[k]") and profile.lacks(EXIT)
