@@ -25,12 +25,12 @@ LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libcurl libmicrohttpd ncu
 SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -iquote . -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty
+LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lcapstone -liberty
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__$(ARCH)__ -iquote . -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(ARCH)-linux-gnu
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c bpf/*/*.bpf.c)
-USER_SOURCES := $(wildcard user/*.c user/*/*.c user/*/*/*.c)
+USER_SOURCES := $(filter-out user/arch/%,$(wildcard user/*.c user/*/*.c user/*/*/*.c)) $(wildcard user/arch/$(ARCH)/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c tests/invariants/*.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 WALKER := $(basename $(basename $(wildcard bpf/python/*.bpf.c))) bpf/unwind/unwind bpf/unwind/rules
@@ -90,8 +90,8 @@ $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
 $(BUILD)/user/agent/routes.o: $(wildcard user/web/common.* user/web/agent/*)
 $(BUILD)/user/agent/routes.o: EMBEDDED := -Wa,-Iuser/web,-Iuser/web/agent
 
-$(BUILD)/user/cython/mailbox.o: $(wildcard user/cython/arming/*.py)
-$(BUILD)/user/cython/mailbox.o: EMBEDDED := -Wa,-Iuser/cython/arming
+$(BUILD)/user/cython/arming_channel.o: $(wildcard user/cython/arming/*.py)
+$(BUILD)/user/cython/arming_channel.o: EMBEDDED := -Wa,-Iuser/cython/arming
 
 $(BUILD)/user/walker/walker.o: EMBEDDED := -fno-strict-aliasing
 $(BUILD)/tests/unit/test_binary.o: EMBEDDED := -g

@@ -10,10 +10,11 @@ FUZZ_SANITIZERS := -fsanitize=address,undefined,fuzzer -fno-sanitize-recover=all
 # A pattern that matches no file is an error, so that a renamed file does not silently lose its instrumentation.
 FUZZED_PATTERNS := \
 	agent/common_labels agent/listener \
+	arch/$(ARCH)/* \
 	collect/* \
 	commands/agent commands/config commands/options commands/request commands/values \
-	cython/bypass cython/constants cython/evidence cython/flow cython/generated_c cython/module cython/punycode \
-	cython/survey cython/symbol cython/tables cython/verdicts \
+	cython/analysis cython/bypass cython/constants cython/facts cython/flow cython/generated_c cython/module \
+	cython/symbol cython/tables \
 	format/folded format/pprof format/wire \
 	import/folded_reader import/frame_text import/input import/pprof_reader import/window_name \
 	native/* \

@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: MIT */
 /* The input is a C file if it starts with a comment, and else a symbol, a qualified name and punycode all at once. */
 #include "cython/generated_c.h"
-#include "cython/punycode.h"
 #include "cython/symbol.h"
 #include "fuzz.h"
 
 static void try_symbol(const char *symbol)
 {
-	g_autoptr(GPtrArray) readings = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) of_copy = g_ptr_array_new_with_free_func(g_free);
 	g_autofree char *copy = g_strconcat(symbol, ".isra.0", NULL);
-	enum symbol_kind kind = cython_symbol__parse(symbol, readings);
+	enum symbol_kind kind = cython_symbol__parse(symbol, candidates);
 
-	check((readings->len > 0) ==
+	check((candidates->len > 0) ==
 	      (kind == SYMBOL_WRAPPER || kind == SYMBOL_BODY || kind == SYMBOL_CDEF || kind == SYMBOL_LAMBDA));
-	check(kind == SYMBOL_FOREIGN || (cython_symbol__parse(copy, of_copy) == kind && of_copy->len == readings->len));
-	for (unsigned i = 0; i < readings->len; i++) {
-		check(g_utf8_validate(readings->pdata[i], -1, NULL));
-		check(g_utf8_strlen(readings->pdata[i], -1) <= MAX_CYTHON_NAME_BYTES);
-		check(strcmp(readings->pdata[i], of_copy->pdata[i]) == 0);
+	check(kind == SYMBOL_FOREIGN ||
+	      (cython_symbol__parse(copy, of_copy) == kind && of_copy->len == candidates->len));
+	for (unsigned i = 0; i < candidates->len; i++) {
+		check(g_utf8_validate(candidates->pdata[i], -1, NULL));
+		check(g_utf8_strlen(candidates->pdata[i], -1) <= MAX_CYTHON_NAME_BYTES);
+		check(strcmp(candidates->pdata[i], of_copy->pdata[i]) == 0);
 	}
 }
 
@@ -41,7 +41,7 @@ static void try_name(const char *name)
 /* Decoding only inserts characters beyond ASCII, at most one for each letter after the last underscore. */
 static void try_punycode(const char *text)
 {
-	g_autofree char *decoded = punycode__decode(text);
+	g_autofree char *decoded = cython_name__from_punycode(text);
 	const char *plain = text, *end = strrchr(text, '_');
 
 	if (!decoded)

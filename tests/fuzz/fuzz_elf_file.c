@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The input is a file that a target maps. It is examined as an interpreter, and its functions are named: by symbols,
- * DWARF and the survey of a Cython module. The seeds are built from seeds/library.c, and lie beside the fuzzer.
+ * DWARF and the analysis of a Cython module. The seeds are built from seeds/library.c, and lie beside the fuzzer.
  */
 #include <errno.h>
 
 #include "../invariants/faults.h"
 #include "fuzz.h"
 #include "native/eh_frame.h"
-#include "native/probe_site.h"
+#include "native/machine_code.h"
 #include "python/interpreter.h"
 #include "symbolize/binary.h"
 
@@ -58,7 +58,7 @@ static unsigned try_functions(struct binary *binary, const struct elf_file *file
 		const struct address_range *range = &g_array_index(ranges, struct address_range, i);
 		uint64_t size = range->end - range->start, offset;
 
-		check(probe_site__find(file, range->start, size, i % 2).address - range->start < size);
+		check(machine_code__probe_site(file, range->start, size, i % 2).address - range->start < size);
 		if (elf_file__offset_of(file, range->start + size / 2, 1, &offset))
 			cython += try_offset(binary, offset) + try_offset(binary, offset + size - size / 2);
 	}

@@ -120,7 +120,7 @@ int main(int argc, char **argv)
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
 		printf("%s %u\n", kinds[i], counts[i]);
-	has_failed = !cfi || table.problem;
+	has_failed = !cfi || table.damage;
 	unwinding__clear(&table);
 	dwarf_cfi_end(cfi);
 	elf_file__close(file);

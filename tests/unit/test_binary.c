@@ -74,13 +74,13 @@ TEST(when_its_time_is_used_up_a_binary_gives_only_symbols)
 	binary__set_budget(binary, &budget);
 	assert_true(frame_of(binary, &source, first)->line > 0);
 	assert_true(budget.spent_ns > 0);
-	assert_null(binary__problem(binary));
+	assert_null(binary__damage(binary));
 	assert_false(binary__needs_reopening(binary));
 
 	budget.limit_ns = budget.spent_ns;
 	assert_string_equal(frame_of(binary, &source, second)->function.name, "second");
 	assert_int_equal(frame_of(binary, &source, second)->line, 0);
-	assert_non_null(binary__problem(binary));
+	assert_non_null(binary__damage(binary));
 	assert_true(binary__needs_reopening(binary));
 	binary__close(binary);
 	binary_source__close(&source);

@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-#include "cython/punycode.h"
 #include "cython/symbol.h"
 #include "unit.h"
 
-/* Returns the readings with spaces between. */
+/* Returns the candidates with spaces between. */
 static char *parse(const char *symbol, enum symbol_kind kind)
 {
-	g_autoptr(GPtrArray) readings = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(g_free);
 
-	assert_int_equal(cython_symbol__parse(symbol, readings), kind);
-	g_ptr_array_add(readings, NULL);
-	return g_strjoinv(" ", (char **)readings->pdata);
+	assert_int_equal(cython_symbol__parse(symbol, candidates), kind);
+	g_ptr_array_add(candidates, NULL);
+	return g_strjoinv(" ", (char **)candidates->pdata);
 }
 
 TEST(cython_cdef_symbol_has_one_reading)
@@ -56,10 +55,10 @@ TEST(cython_lambdas)
 TEST(cython_punycode)
 {
 	assert_text(parse("__pyx_Uf_4shop_6ledger_6Bcher_prfen_ytdh", SYMBOL_CDEF), "shop.ledger.Bücher.prüfen");
-	assert_text(punycode__decode("bcher_kva"), "bücher");
-	assert_null(punycode__decode("bcher_kv"));
-	assert_null(punycode__decode("bcher_99999999999999999999a"));
-	assert_null(punycode__decode("bcher_KVA"));
+	assert_text(cython_name__from_punycode("bcher_kva"), "bücher");
+	assert_null(cython_name__from_punycode("bcher_kv"));
+	assert_null(cython_name__from_punycode("bcher_99999999999999999999a"));
+	assert_null(cython_name__from_punycode("bcher_KVA"));
 }
 
 TEST(cython_symbols_without_a_name)

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "calls.h"
-#include "native/probe_site.h"
+#include "native/machine_code.h"
 #include "util/descriptor.h"
 
 enum {
@@ -20,13 +20,15 @@ enum {
 
 EXAMPLE(pushes, "", "push %rbp; call pushes; ret");
 EXAMPLE(guarded, "endbr64", "push %r13; ret");
-EXAMPLE(calls, "sub $0x28, %rsp; xor %eax, %eax; mov %rsp, %rcx; mov %rdi, (%rsp)", "call pushes; ret");
+EXAMPLE(calls, "sub $0x28, %rsp; xor %eax, %eax; mov %rsp, %rcx; mov %rdi, (%rsp); punpcklqdq %xmm1, %xmm0",
+	"call pushes; ret");
 EXAMPLE(moves, "mov %rsi, %r12; mov $12, %esi; mov %rdi, %rbx; lea 8(%rsp), %rdi", "jne pushes; ret");
 EXAMPLE(loses, "", "mov %esi, %ebx; xor %esi, %esi; call pushes; ret");
 EXAMPLE(loops, "", "sub $8, %rsp; 1: nop; call pushes; jne 1b; ret");
 EXAMPLE(switches, "", "sub $8, %rsp; call pushes; jmp *%rax");
 EXAMPLE(aligns, "", "and $-32, %rsp; call pushes; ret");
 EXAMPLE(returns, "", "xor %eax, %eax; ret; call pushes");
+EXAMPLE(clobbers, "", "rep movsb; call pushes; ret");
 EXAMPLE(indirect, "", "call *%rax; push %rbx; ret");
 
 static struct probe_site find(const char *name, bool avoid_calls, bool is_at_label)
@@ -35,7 +37,8 @@ static struct probe_site find(const char *name, bool avoid_calls, bool is_at_lab
 	auto_close int fd = open("/proc/self/exe", O_RDONLY);
 	struct elf_file *file = elf_file__open(fd);
 	uint64_t start = elf_file__symbol(file, name);
-	struct probe_site site = probe_site__find(file, start, elf_file__symbol(file, end_name) - start, avoid_calls);
+	struct probe_site site =
+		machine_code__probe_site(file, start, elf_file__symbol(file, end_name) - start, avoid_calls);
 
 	assert_int_not_equal(start, 0);
 	assert_int_equal(site.address, is_at_label ? elf_file__symbol(file, site_name) : start);
@@ -61,7 +64,7 @@ TEST(a_probe_goes_on_the_first_emulated_instruction)
 
 TEST(a_probe_stays_at_the_entry_unless_a_later_place_is_provably_safe)
 {
-	static const char *const names[] = {"loses", "loops", "switches", "aligns", "returns", "indirect"};
+	static const char *const names[] = {"loses", "loops", "switches", "aligns", "returns", "clobbers", "indirect"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
 		check(find(names[i], false, false), false, RDI, RSI, 0);

@@ -74,8 +74,9 @@ static const char *check_file(pid_t thread, const struct code_mapping *mapping, 
 	if (identity && !g_hash_table_lookup_extended(checked, identity, NULL, (void **)&problem)) {
 		struct binary_source source = binary_source__open(thread, mapping->start, mapping->end, "?");
 		struct binary *binary = source.fd < 0 ? NULL : binary__open(&source, 0);
+		const GError *damage = binary ? binary__check(binary) : NULL;
 
-		problem = binary ? binary__check(binary) : NULL;
+		problem = damage ? g_intern_string(damage->message) : NULL;
 		if (binary && hangs__count() == hangs)
 			g_hash_table_insert(checked, g_steal_pointer(&identity), (char *)problem);
 		binary__close(binary);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Tells a Python that will not run krait's sitecustomize from one that has yet to, or that ends before it would. */
+/* Detects a Python that will never run krait's sitecustomize, as opposed to one that has not run it yet. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* By its options and environment. `python_path` is the one that krait gave the command. */
+/* Judges by the process's options and environment. `python_path` is the PYTHONPATH that krait gave the command. */
 bool bypass__is_evident(pid_t pid, const char *python_path);

@@ -3,18 +3,16 @@
 
 #include <string.h>
 
+#include "arch/arch.h"
 #include "cython/symbol.h"
-#include "native/arch.h"
 
 #define MAX_POINTERS (1 << 18)
 #define WORD sizeof(uint64_t)
 
 static void add_pointer(GArray *pointers, uint64_t address, uint64_t target)
 {
-	struct pointer pointer = {.place = {address, address + WORD}, .target = target};
-
 	if (pointers->len < MAX_POINTERS)
-		g_array_append_val(pointers, pointer);
+		g_array_append_vals(pointers, &(struct pointer){address, target}, 1);
 }
 
 static void read_relocations(const struct elf_file *file, GArray *pointers)
@@ -24,14 +22,14 @@ static void read_relocations(const struct elf_file *file, GArray *pointers)
 	GElf_Rela entry;
 
 	for (int i = 0; table && gelf_getrela(table, i, &entry); i++) {
-		if (GELF_R_TYPE(entry.r_info) == ARCH_RELOCATION_RELATIVE)
+		if (GELF_R_TYPE(entry.r_info) == arch.relative_relocation)
 			add_pointer(pointers, entry.r_offset, entry.r_addend);
 	}
 }
 
 /*
- * Packed relocations leave the target in the pointer's own place. An even entry is the address of one pointer, and
- * an odd entry is a bitmap of the 63 words that follow.
+ * A packed relocation stores the target in the pointer itself. An even entry of the table is the address of one
+ * pointer. An odd entry is a bitmap that says which of the next 63 words are pointers.
  */
 static void read_packed_relocations(const struct elf_file *file, const char *section, GArray *pointers)
 {
@@ -56,32 +54,24 @@ static void read_packed_relocations(const struct elf_file *file, const char *sec
 	}
 }
 
-struct constants *constants__read(const struct elf_file *file)
+struct constants constants__read(const struct elf_file *file)
 {
-	struct constants *constants = g_new(struct constants, 1);
+	struct constants constants = {.pointers = g_array_new(FALSE, FALSE, sizeof(struct pointer)),
+				      .strings_address = elf_file__section_address(file, ".rodata")};
 
-	constants->strings = elf_file__section_bytes(file, ".rodata", &constants->strings_size);
-	constants->strings_address = elf_file__section_address(file, ".rodata");
-	constants->pointers = g_array_new(FALSE, FALSE, sizeof(struct pointer));
-	read_relocations(file, constants->pointers);
-	read_packed_relocations(file, ".data.rel.ro", constants->pointers);
-	read_packed_relocations(file, ".data", constants->pointers);
-	ranges__sort(constants->pointers);
+	constants.strings = elf_file__section_bytes(file, ".rodata", &constants.strings_size);
+	read_relocations(file, constants.pointers);
+	read_packed_relocations(file, ".data.rel.ro", constants.pointers);
+	read_packed_relocations(file, ".data", constants.pointers);
+	ranges__sort(constants.pointers);
 	return constants;
-}
-
-void constants__free(struct constants *constants)
-{
-	if (constants)
-		g_array_unref(constants->pointers);
-	g_free(constants);
 }
 
 uint64_t constants__pointer(const struct constants *constants, uint64_t address)
 {
 	const struct pointer *pointer = ranges__at_or_before(constants->pointers, address);
 
-	return pointer && pointer->place.start == address ? pointer->target : 0;
+	return pointer && pointer->address == address ? pointer->target : 0;
 }
 
 const char *constants__string(const struct constants *constants, uint64_t address)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "cython/events.h"
 
-#include "native/probe_site.h"
+#include "native/machine_code.h"
 
 /* The documented names, without the underscore, are inline functions that call these if any tool listens. */
 static const char *const symbols[] = {
@@ -15,7 +15,7 @@ bool events__find_sites(const struct elf_file *file, bool avoid_calls, struct ev
 	*sites = (struct event_sites){.are_emulated = true};
 	for (int event = 0; event < EVENT_KINDS; event++) {
 		uint64_t size = 0, start = elf_file__function(file, symbols[event], &size);
-		struct probe_site site = probe_site__find(file, start, size, avoid_calls);
+		struct probe_site site = machine_code__probe_site(file, start, size, avoid_calls);
 
 		if (!start || !elf_file__offset_of(file, site.address, 1, &sites->offsets[event]))
 			return false;

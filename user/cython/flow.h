@@ -1,41 +1,45 @@
 /* SPDX-License-Identifier: MIT */
-/* A library's machine code, reduced to the addresses that it loads and to where control goes. */
+/* A library's control flow: its machine code, reduced to the instructions that load an address or transfer control. */
 #pragma once
 
+#include "arch/arch.h"
 #include "cython/constants.h"
-#include "native/machine_step.h"
 
 #define MAX_MARKS 64
 
-/* An unwind range: a function, or the rarely run part of one. */
-struct piece {
+/* The code of one unwind entry: a function, or the cold part that the compiler split off from one. */
+struct code_part {
 	struct address_range range;
-	unsigned first_step;
-	unsigned end_step;
-	unsigned function; /* the index of the piece at which its function is entered */
+	unsigned first_instruction;
+	unsigned end_instruction;
+	unsigned function; /* the index of the part at which its function is entered */
 	bool is_entry;     /* it is called, or its address is taken */
 };
 
 struct flow {
-	GArray *pieces; /* of struct piece, in order */
-	GArray *steps;  /* of struct machine_step, in order; neither STEP_OTHER nor STEP_READ */
-	unsigned *visits;
-	unsigned visit;
-	size_t budget;
+	GArray *parts;        /* of struct code_part, in order */
+	GArray *instructions; /* of struct instruction, in order; reading a constant pointer counts as loading its
+				 target */
+	unsigned *visited_by; /* for each instruction, the last search that reached it */
+	unsigned search;
+	size_t visits_left; /* for all searches together */
 };
 
-/* It is empty if there is too much code: a function of which a part is missing could be misjudged. */
-struct flow *flow__read(const struct elf_file *file, const GArray *ranges, const struct constants *constants);
-void flow__free(struct flow *flow);
+/* The result is empty if the library has too much code, since a function that lacks a part could get a wrong name. */
+struct flow flow__read(const struct elf_file *file, const GArray *ranges, const struct constants *constants);
+void flow__clear(struct flow *flow);
 
-/* Returns NULL if no piece starts at the address. */
-const struct piece *flow__piece_at(const struct flow *flow, uint64_t address);
+#define flow__part(flow, index) (&g_array_index((flow)->parts, struct code_part, index))
+#define flow__instruction(flow, index) (&g_array_index((flow)->instructions, struct instruction, index))
 
-/* A step of a function, and a number below MAX_MARKS. */
+/* Returns the part that starts exactly at the address, or NULL. */
+struct code_part *flow__part_at(const struct flow *flow, uint64_t address);
+
+/* An instruction that loads an address, with a label. A function's labels count up from 0, below MAX_MARKS. */
 struct mark {
-	unsigned step;
+	uint64_t address;
 	unsigned number;
 };
 
-/* Takes a function's marks in order. Returns the number that comes last on the way out of it, or -1 if in doubt. */
+/* Takes a function's marks, in order. Returns the number that comes last on the paths out of it, or -1 if in doubt. */
 int flow__last_mark(struct flow *flow, unsigned function, const GArray *marks);

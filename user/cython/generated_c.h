@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The C file that Cython made, whose comments say which line of the source each stretch of it stands for. */
+/* A C file that Cython generated. Marker comments in it give the source line of the code that follows them. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,5 +10,5 @@ struct generated_c;
 struct generated_c *generated_c__read(int fd);
 void generated_c__free(struct generated_c *file);
 
-/* Returns false for a line that stands for none. `source` is a path in raw bytes, and lives as long as the file. */
+/* Returns false for a line of support code. `source` is a path that is not sanitized, and belongs to the file. */
 bool generated_c__lookup(const struct generated_c *file, int c_line, const char **source, int *line);

@@ -3,21 +3,18 @@
 
 #include <string.h>
 
-#include "cython/survey.h"
+#include "cython/analysis.h"
 #include "cython/symbol.h"
 #include "util/text.h"
-
-#define MAX_MODULES 16
-#define MAX_MODULE_CANDIDATES 256
 
 struct cython_module {
 	const struct elf_file *file;
 	const GArray *ranges;
 	bool has_dwarf;
-	struct survey *survey; /* taken on first need */
+	struct analysis *analysis; /* NULL until it is needed */
 };
 
-static bool section_holds(const struct elf_file *file, const char *section, const char *text)
+static bool section_contains(const struct elf_file *file, const char *section, const char *text)
 {
 	size_t size;
 	const char *bytes = elf_file__section_bytes(file, section, &size);
@@ -25,169 +22,137 @@ static bool section_holds(const struct elf_file *file, const char *section, cons
 	return bytes && memmem(bytes, size, text, strlen(text));
 }
 
-/* Every module adds its own frames to tracebacks, and imports "cython_runtime". The cheap tests come first. */
-static bool is_cython_module(const struct elf_file *file)
-{
-	return elf_file__is_64_bit(file) && section_holds(file, ".dynstr", "PyTraceBack_Here") &&
-	       !elf_file__symbol(file, "PyTraceBack_Here") && section_holds(file, ".rodata", "cython_runtime");
-}
-
 struct cython_module *cython_module__open(const struct elf_file *file, const GArray *ranges, bool has_dwarf)
 {
-	struct elf_file *passing = elf_file__reopen(file);
-	bool is_cython = is_cython_module(passing ?: file);
-	struct cython_module *module;
+	g_autoptr(elf_file) temporary = elf_file__reopen(file);
+	struct cython_module module = {.file = file, .ranges = ranges, .has_dwarf = has_dwarf};
 
-	elf_file__close(passing);
-	if (!is_cython)
+	/* Every Cython module calls PyTraceBack_Here() and imports "cython_runtime". The cheap tests come first. */
+	file = temporary ?: file;
+	if (!elf_file__is_64_bit(file) || !section_contains(file, ".dynstr", "PyTraceBack_Here") ||
+	    elf_file__symbol(file, "PyTraceBack_Here") || !section_contains(file, ".rodata", "cython_runtime"))
 		return NULL;
-	module = g_new(struct cython_module, 1);
-	*module = (struct cython_module){.file = file, .ranges = ranges, .has_dwarf = has_dwarf};
-	return module;
+	return g_memdup2(&module, sizeof(module));
 }
 
 void cython_module__close(struct cython_module *module)
 {
-	if (module)
-		survey__free(module->survey);
+	if (module && module->analysis)
+		analysis__free(module->analysis);
 	g_free(module);
 }
 
-/* The traceback of a module's own statements is "init shop.ledger". The names belong to the file. */
-static GPtrArray *module_names(const struct elf_file *file)
+static struct analysis *analysis_of(struct cython_module *module)
 {
-	static const char prefix[] = "init ";
-	GPtrArray *names = g_ptr_array_new();
-	size_t size;
-	const char *next = elf_file__section_bytes(file, ".rodata", &size), *end = next + size;
+	if (!module->analysis) {
+		g_autoptr(elf_file) temporary = elf_file__reopen(module->file);
 
-	for (int i = 0; next && i < MAX_MODULE_CANDIDATES && names->len < MAX_MODULES; i++) {
-		next = memmem(next, end - next, prefix, strlen(prefix));
-		if (!next)
-			break;
-		next += strlen(prefix);
-		if (memchr(next, 0, MIN(end - next, MAX_CYTHON_NAME_BYTES)) && cython_name__is_valid(next))
-			g_ptr_array_add(names, (char *)next);
+		module->analysis = analysis__run(temporary ?: module->file, module->ranges);
 	}
-	return names;
+	return module->analysis;
 }
 
-static struct survey *survey_of(struct cython_module *module)
+/* Picks the name that fits the module from those that an ambiguous symbol could stand for. Returns NULL if in doubt. */
+static const char *choose_candidate(struct analysis *analysis, const GPtrArray *candidates, uint64_t start)
 {
-	if (!module->survey) {
-		struct elf_file *passing = elf_file__reopen(module->file);
-		g_autoptr(GPtrArray) names = module_names(passing ?: module->file);
+	const char *resolved = analysis__function(analysis, start)->function.name;
+	struct consensus possible = {0}, in_traceback = {0};
 
-		module->survey = survey__take(passing ?: module->file, module->ranges, names);
-		elf_file__close(passing);
+	for (unsigned i = 0; i < candidates->len; i++) {
+		const char *name = candidates->pdata[i];
+		bool is_traceback = analysis__name(analysis, name)->is_traceback;
+
+		if (candidates->len == 1 || g_strcmp0(resolved, name) == 0)
+			return facts__intern(analysis->names, name)->text;
+		/* Every def function is in a method table, unless it fills a slot or belongs to a property. */
+		if (is_traceback || cython_name__is_special(name) ||
+		    analysis__name(analysis, cython_name__last(name))->is_method)
+			consensus__add(&possible, name);
+		if (is_traceback)
+			consensus__add(&in_traceback, name);
 	}
-	return module->survey;
-}
-
-/* Any def function is in a method table, unless it fills a slot or belongs to a property. */
-static bool could_exist(const struct survey *survey, const char *name)
-{
-	return cython_name__is_special(name) || survey__has_method(survey, cython_name__last(name)) ||
-	       survey__has_traceback(survey, name);
-}
-
-/* Returns NULL unless just one reading fits the module. */
-static const char *choose_reading(struct survey *survey, const GPtrArray *readings, uint64_t start)
-{
-	const char *own = survey__function(survey, start).name, *possible = NULL, *traced = NULL;
-	unsigned possible_count = 0, traced_count = 0;
-
-	for (unsigned i = 0; i < readings->len; i++) {
-		const char *reading = readings->pdata[i];
-
-		if (readings->len == 1 || (own && g_str_equal(own, reading)))
-			return survey__keep(survey, reading);
-		if (could_exist(survey, reading)) {
-			possible = reading;
-			possible_count++;
-		}
-		if (survey__has_traceback(survey, reading)) {
-			traced = reading;
-			traced_count++;
-		}
-	}
-	if (possible_count == 1)
-		return survey__keep(survey, possible);
-	return traced_count == 1 ? survey__keep(survey, traced) : NULL;
-}
-
-static struct cython_function named(enum cython_role role, const char *name)
-{
-	return (struct cython_function){.role = name ? role : CYTHON_NOT, .name = name};
+	resolved = consensus__get(&possible) ?: consensus__get(&in_traceback);
+	return resolved ? facts__intern(analysis->names, resolved)->text : NULL;
 }
 
 /*
- * A compiler often inlines all of a property or a __cinit__ into its shim. Without DWARF to show it there, the shim
- * must take its name, or the function would vanish from the stack.
+ * The compiler often inlines a whole property or __cinit__ into its shim. Without DWARF to show the inlined function,
+ * the shim must take its name, or the function would vanish from the stack.
  */
 static struct cython_function from_shim(struct cython_module *module, uint64_t start)
 {
-	if (start && !module->has_dwarf && survey__can_raise(survey_of(module), start)) {
-		struct cython_function inlined = survey__function(module->survey, start);
+	const struct resolved_function *shim =
+		start && !module->has_dwarf ? analysis__function(analysis_of(module), start) : NULL;
 
-		if (inlined.name && cython_name__is_special(inlined.name))
-			return inlined;
-	}
+	if (shim && shim->tracebacks && shim->function.name && cython_name__is_special(shim->function.name))
+		return shim->function;
 	return (struct cython_function){.role = CYTHON_HELPER};
 }
 
 static struct cython_function from_symbol(struct cython_module *module, uint64_t start, const char *symbol)
 {
-	g_autoptr(GPtrArray) readings = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(g_free);
+	enum symbol_kind kind = cython_symbol__parse(symbol, candidates);
+	const char *name = NULL;
 
-	switch (cython_symbol__parse(symbol, readings)) {
-	case SYMBOL_FOREIGN:
-		break;
-	case SYMBOL_HELPER:
+	if (kind == SYMBOL_HELPER)
 		return (struct cython_function){.role = CYTHON_HELPER};
-	case SYMBOL_SHIM:
+	if (kind == SYMBOL_SHIM)
 		return from_shim(module, start);
-	case SYMBOL_WRAPPER:
-		return named(CYTHON_WRAPPER, choose_reading(survey_of(module), readings, start));
-	case SYMBOL_BODY:
-	case SYMBOL_CDEF:
-		return named(CYTHON_BODY, choose_reading(survey_of(module), readings, start));
-	case SYMBOL_LAMBDA:
-		return named(CYTHON_BODY, survey__lambda(survey_of(module), readings->pdata[0]));
-	case SYMBOL_GENERATOR:
-	case SYMBOL_MODULE:
-		return named(CYTHON_BODY, survey__function(survey_of(module), start).name);
-	}
-	return (struct cython_function){.role = CYTHON_NOT};
+	if (kind == SYMBOL_LAMBDA)
+		name = consensus__get(&analysis__name(analysis_of(module), candidates->pdata[0])->lambda);
+	else if (kind == SYMBOL_GENERATOR || kind == SYMBOL_MODULE)
+		name = analysis__function(analysis_of(module), start)->function.name;
+	else if (kind != SYMBOL_FOREIGN)
+		name = choose_candidate(analysis_of(module), candidates, start);
+	if (!name)
+		return (struct cython_function){.role = CYTHON_NOT};
+	return (struct cython_function){.role = kind == SYMBOL_WRAPPER ? CYTHON_WRAPPER : CYTHON_BODY, .name = name};
 }
 
 struct cython_function cython_module__function(struct cython_module *module, uint64_t start, const char *symbol)
 {
 	struct cython_function function =
-		symbol ? from_symbol(module, start, symbol) : survey__function(survey_of(module), start);
+		symbol ? from_symbol(module, start, symbol) : analysis__function(analysis_of(module), start)->function;
 
 	if (function.name)
-		function.source = survey__source(module->survey, function.name);
+		function.source = consensus__get(&analysis__name(module->analysis, function.name)->source);
 	return function;
+}
+
+/* Looks for a function with this code name, first at the address and then in the whole module. It must be unique. */
+static const char *qualify(const struct analysis *analysis, uint64_t address, const char *code_name)
+{
+	const struct resolved_function *at = analysis__function(analysis, address);
+	struct consensus found = {0};
+
+	for (unsigned i = 0; at->tracebacks && i < at->tracebacks->len; i++) {
+		if (g_str_equal(cython_name__of_code(at->tracebacks->pdata[i]), code_name))
+			consensus__add(&found, at->tracebacks->pdata[i]);
+	}
+	/* A generator's body does not load its qualified name. */
+	if (!found.text && at->function.name && g_str_equal(cython_name__of_code(at->function.name), code_name))
+		return at->function.name;
+	return consensus__get(found.text ? &found : &analysis__name(analysis, code_name)->qualified);
 }
 
 char *cython_module__qualify(struct cython_module *module, uint64_t address, const char *name, const char *path,
 			     const char *by_dwarf)
 {
-	/* A fused function's specialisation is "scale[double]", and the module's own statements are "PyInit_ledger". */
+	/* A specialization of a fused function is named like "scale[double]", and top-level code "PyInit_ledger". */
 	const char *types = strchrnul(name, '['), *file = text__base_name(path), *qualified = by_dwarf, *source;
 	g_autofree char *plain =
 		g_str_has_prefix(name, "PyInit") ? g_strdup("<module>") : g_strndup(name, types - name);
 
-	/* What Cython supplies has a label for a file, and the same one in every class. */
+	/* Methods that Cython supplies have a label in place of a file name, and it is the same in every class. */
 	if (!strchr(file, '.'))
 		return NULL;
 	if (!qualified || !g_str_equal(cython_name__of_code(qualified), plain))
-		qualified = survey__qualify(survey_of(module), address, plain);
+		qualified = qualify(analysis_of(module), address, plain);
 	if (!qualified)
 		return NULL;
-	/* An inline function from a .pxd file belongs to another module, and may have a namesake in this one. */
-	source = survey__source(survey_of(module), qualified);
+	/* An inline function from a .pxd file belongs to another module, and one in this module may share its name. */
+	source = consensus__get(&analysis__name(analysis_of(module), qualified)->source);
 	if (source ? !g_str_equal(source, file) : g_str_has_suffix(file, ".pxd"))
 		return NULL;
 	return g_strconcat(qualified, types, NULL);

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "cython/punycode.h"
-
 #define MAX_SCOPES 32
 
 static bool skip(const char **text, const char *prefix)
@@ -15,7 +13,7 @@ static bool skip(const char **text, const char *prefix)
 	return true;
 }
 
-/* Returns 0 if there is none. A large one comes out as some number over MAX_CYTHON_NAME_BYTES. */
+/* Returns 0 if there are no digits. The result is capped at some number above MAX_CYTHON_NAME_BYTES. */
 static size_t read_number(const char **text)
 {
 	size_t number = 0;
@@ -25,8 +23,8 @@ static size_t read_number(const char **text)
 	return number;
 }
 
-/* As in "__pyx_fuse_0_1", which has an index for each fused type. */
-static bool skip_fused_mark(const char **text)
+/* Skips a prefix like "__pyx_fuse_0_1", which has an index for each fused type. */
+static bool skip_fused_prefix(const char **text)
 {
 	if (!skip(text, "__pyx_fuse_"))
 		return false;
@@ -38,7 +36,7 @@ static bool skip_fused_mark(const char **text)
 	return true;
 }
 
-/* Appends the scope and a dot. The text is valid UTF-8, and the length counts characters. */
+/* Reads one scope, and appends it and a dot. The text must be valid UTF-8, since the length counts characters. */
 static bool read_scope(const char **text, GString *scopes)
 {
 	const char *start = *text, *end;
@@ -56,11 +54,11 @@ static bool read_scope(const char **text, GString *scopes)
 	return true;
 }
 
-/* Some parts of a name are themselves C names: of a lambda's body, or of a fused cpdef function. */
+/* For a lambda's body and a fused cpdef function, a part of the name is itself a C name with scopes to remove. */
 static void append_plain(GString *name, const char *part)
 {
 	g_autoptr(GString) ignored = g_string_new(NULL);
-	bool is_fused = skip_fused_mark(&part);
+	bool is_fused = skip_fused_prefix(&part);
 
 	if (((is_fused && skip(&part, "__pyx_f_")) || skip(&part, "__pyx_lambda_funcdef_")) &&
 	    g_utf8_validate(part, -1, NULL)) {
@@ -68,6 +66,19 @@ static void append_plain(GString *name, const char *part)
 			;
 	}
 	g_string_append(name, part);
+}
+
+char *cython_name__from_punycode(const char *text)
+{
+	const char *digits = strrchr(text, '_');
+	g_autofree char *label = NULL, *decoded = NULL;
+
+	/* GLib decodes Punycode only within host names, in which a dot would begin another label. */
+	if (!digits || !g_str_is_ascii(text) || strchr(text, '.') || strpbrk(digits, G_CSET_A_2_Z "-"))
+		return NULL;
+	label = g_strdup_printf("xn--%.*s-%s", (int)(digits - text), text, digits + 1);
+	decoded = g_hostname_to_unicode(label);
+	return decoded && g_utf8_validate(decoded, -1, NULL) ? g_steal_pointer(&decoded) : NULL;
 }
 
 char *cython_name__plain(const char *name)
@@ -92,7 +103,7 @@ char *cython_name__of_event(const char *name)
 	const char *indices = name, *rest = name;
 	g_autofree char *plain = cython_name__plain(name);
 
-	if (!skip(&indices, "__pyx_fuse_") || !skip_fused_mark(&rest))
+	if (!skip(&indices, "__pyx_fuse_") || !skip_fused_prefix(&rest))
 		return g_strdup(name);
 	return g_strdup_printf("%s[%.*s]", plain, (int)(rest - indices), indices);
 }
@@ -126,31 +137,41 @@ bool cython_name__is_valid(const char *name)
 	return !at_start;
 }
 
+static int compare_names(const void *left, const void *right, G_GNUC_UNUSED void *context)
+{
+	return strcmp(left, right);
+}
+
+GTree *cython_name__new_tree(void)
+{
+	return g_tree_new_full(compare_names, NULL, NULL, g_free);
+}
+
 bool cython_name__is_special(const char *name)
 {
 	name = cython_name__last(name);
 	return skip(&name, "__") && g_str_has_suffix(name, "__");
 }
 
-/* The first def function in a scope has no counter: a body, or a lambda's wrapper. A cdef function never has one. */
-static void add_readings(const char *text, enum symbol_kind kind, GPtrArray *readings)
+/* Wrappers have a counter, except a lambda's. Bodies have one, except the first in a scope. A cdef has none. */
+static void add_candidates(const char *text, enum symbol_kind kind, GPtrArray *candidates)
 {
 	g_autoptr(GString) scopes = g_string_new(NULL);
 
 	for (int depth = 0; depth < MAX_SCOPES && read_scope(&text, scopes); depth++) {
 		const char *name = text;
 		bool has_counter = read_number(&name);
-		g_autofree char *reading = g_strconcat(scopes->str, name, NULL);
+		g_autofree char *candidate = g_strconcat(scopes->str, name, NULL);
 		bool is_lambda = g_str_has_prefix(name, "lambda") || g_str_has_prefix(name, "__pyx_lambda_");
 
 		if (has_counter ? kind == SYMBOL_CDEF : kind == SYMBOL_WRAPPER && !is_lambda)
 			continue;
-		if (cython_name__is_valid(reading))
-			g_ptr_array_add(readings, cython_name__plain(reading));
+		if (cython_name__is_valid(candidate))
+			g_ptr_array_add(candidates, cython_name__plain(candidate));
 	}
 }
 
-/* Without C++'s mangling, and without a compiler's suffix such as ".isra.0" or ".cold". */
+/* Returns the symbol without C++ mangling, and without a compiler's suffix such as ".isra.0" or ".cold". */
 static char *c_name(const char *symbol)
 {
 	size_t length;
@@ -168,7 +189,7 @@ static char *c_name(const char *symbol)
 	return length <= MAX_CYTHON_NAME_BYTES ? g_strndup(symbol, length) : NULL;
 }
 
-/* Takes what follows "__pyx_". */
+/* Reads the kind, which follows "__pyx_". */
 static enum symbol_kind read_kind(const char **text)
 {
 	static const struct {
@@ -198,36 +219,36 @@ static enum symbol_kind read_kind(const char **text)
 }
 
 /* Takes a name that begins with "__pyx_". */
-static enum symbol_kind parse_name(const char *name, GPtrArray *readings)
+static enum symbol_kind parse_name(const char *name, GPtrArray *candidates)
 {
 	const char *text = name + strlen("__pyx_");
 	enum symbol_kind kind = read_kind(&text);
 
 	if (kind == SYMBOL_LAMBDA)
-		g_ptr_array_add(readings, cython_name__plain(name));
+		g_ptr_array_add(candidates, cython_name__plain(name));
 	if (kind != SYMBOL_WRAPPER && kind != SYMBOL_BODY && kind != SYMBOL_CDEF)
 		return kind;
-	/* Helpers that are themselves written in Cython, and adapters for an override that has more arguments. */
+	/* These are helpers that are written in Cython, and adapters for overrides that take more arguments. */
 	if (skip(&text, "__pyx_") || skip(&text, "15View_dot_MemoryView_") || skip(&text, "11cfunc_dot_to_py_") ||
 	    strstr(text, "__pyx_wrap_"))
 		return SYMBOL_HELPER;
-	add_readings(text, kind, readings);
-	return readings->len ? kind : SYMBOL_FOREIGN;
+	add_candidates(text, kind, candidates);
+	return candidates->len ? kind : SYMBOL_FOREIGN;
 }
 
-enum symbol_kind cython_symbol__parse(const char *symbol, GPtrArray *readings)
+enum symbol_kind cython_symbol__parse(const char *symbol, GPtrArray *candidates)
 {
 	g_autofree char *whole = c_name(symbol), *encoded = NULL, *decoded = NULL;
 	const char *name = whole;
 
 	if (!name || !g_str_is_ascii(name))
 		return SYMBOL_FOREIGN;
-	skip_fused_mark(&name);
+	skip_fused_prefix(&name);
 	if (skip(&name, "__Pyx"))
 		return SYMBOL_HELPER;
 	if (!skip(&name, "__pyx_U"))
-		return g_str_has_prefix(name, "__pyx_") ? parse_name(name, readings) : SYMBOL_FOREIGN;
+		return g_str_has_prefix(name, "__pyx_") ? parse_name(name, candidates) : SYMBOL_FOREIGN;
 	encoded = g_strconcat("__pyx_", name, NULL);
-	decoded = punycode__decode(encoded);
-	return decoded && g_str_has_prefix(decoded, "__pyx_") ? parse_name(decoded, readings) : SYMBOL_FOREIGN;
+	decoded = cython_name__from_punycode(encoded);
+	return decoded && g_str_has_prefix(decoded, "__pyx_") ? parse_name(decoded, candidates) : SYMBOL_FOREIGN;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The grammar of Cython's C names: "__pyx_pw_4shop_6ledger_4Book_5balance" is a kind ("pw"), scopes that each have
- * their length before them and '_' after, a counter (5) and a name. A counter looks like a length, and a name may hold
- * digits and '_', so a symbol can have several readings.
+ * Parses the C names that Cython generates. "__pyx_pw_4shop_6ledger_4Book_5balance" consists of a kind ("pw"), scopes
+ * that are each written as length, name and '_', a counter (5), and the function's name. A counter looks like a length,
+ * and a name may contain digits and '_', so one symbol can stand for several candidate names.
  */
 #pragma once
 
@@ -11,35 +11,48 @@
 
 #define MAX_CYTHON_NAME_BYTES 512
 
+/* The traceback name of a module's top-level code is this, followed by the module's name. */
+#define MODULE_TRACEBACK "init "
+
+/* See module.h for shims, wrappers and bodies. */
 enum symbol_kind {
 	SYMBOL_FOREIGN, /* not Cython's, or malformed */
 	SYMBOL_HELPER,
-	SYMBOL_SHIM, /* fills a slot of a type, and calls a wrapper or has it inlined */
+	SYMBOL_SHIM,
 	SYMBOL_WRAPPER,
 	SYMBOL_BODY,      /* of a def function */
 	SYMBOL_CDEF,      /* or cpdef */
-	SYMBOL_LAMBDA,    /* a body; its one reading has no scopes */
-	SYMBOL_GENERATOR, /* a body; it has no readings */
-	SYMBOL_MODULE,    /* the module's own statements; it has no readings */
+	SYMBOL_LAMBDA,    /* a body; its one candidate has no scopes */
+	SYMBOL_GENERATOR, /* a body; it has no candidates */
+	SYMBOL_MODULE,    /* the module's top-level code; it has no candidates */
 };
 
-/* Takes a C or C++ symbol. Appends each qualified name that it may stand for, as a string to free. */
-enum symbol_kind cython_symbol__parse(const char *symbol, GPtrArray *readings);
+/* Takes a C or C++ symbol. Appends each qualified name that it may stand for, as a string that the caller frees. */
+enum symbol_kind cython_symbol__parse(const char *symbol, GPtrArray *candidates);
 
-/* A qualified name without the marks that tell the specialisations of a fused function apart. Free it. */
+/*
+ * Decodes Punycode (RFC 3492) with '_' in place of '-', which Cython uses for names beyond ASCII. Returns UTF-8 to
+ * free, or NULL if the text is malformed.
+ */
+char *cython_name__from_punycode(const char *text);
+
+/* Returns a qualified name without the prefixes that mark specializations of a fused (generic) function. Free it. */
 char *cython_name__plain(const char *name);
 
-/* A code object's name, but "scale[0_1]" for "__pyx_fuse_0_1scale", a fused cpdef function's. Free it. */
+/* Returns a copy of a code object's name, with "__pyx_fuse_0_1scale" rewritten as "scale[0_1]". Free it. */
 char *cython_name__of_event(const char *name);
 
-/* What follows the last dot, or all of it. */
+/* Returns what follows the last dot, or the whole name if it has no dot. */
 const char *cython_name__last(const char *name);
 
-/* What the code object of a function with this qualified name is called: as above, but "<lambda>" for "lambda2". */
+/* Returns the name of the function's code object. That is the last part, except that "lambda2" becomes "<lambda>". */
 const char *cython_name__of_code(const char *name);
 
-/* Whether it is made of identifiers and dots. */
+/* Whether the name consists of identifiers and dots. */
 bool cython_name__is_valid(const char *name);
 
-/* Whether its last part is like "__len__". */
+/* Whether its last part names a special method, like "__len__". */
 bool cython_name__is_special(const char *name);
+
+/* Returns a map from strings that frees its values. It is a tree, since a hostile file could make hashes collide. */
+GTree *cython_name__new_tree(void);

@@ -5,7 +5,10 @@
 
 #include "cython/symbol.h"
 
-/* Offsets in CPython's structs, the same in every version. Those of a type count from its tp_name. */
+/*
+ * Offsets in PyMethodDef, PyGetSetDef, PyType_Spec, PyType_Slot and PyTypeObject, which are the same in every version
+ * of CPython. Those in a type count from its tp_name, since the size of the object header before that varies.
+ */
 #define METHOD_FUNCTION 8
 #define METHOD_FLAGS 16
 #define METHOD_SIZE 32
@@ -25,9 +28,9 @@
 
 #define MAX_TYPE_ENTRIES (1 << 17)
 
-/* The slots that Cython fills with the wrapper itself, and that only one name can stand for. */
+/* The slots that Cython fills with the wrapper itself, and that belong to exactly one special method. */
 static const struct {
-	unsigned table; /* 0 for the type itself */
+	unsigned table; /* the offset of the pointer to the table that has the slot, or 0 if the type has it */
 	unsigned offset;
 	const char *name;
 } slots[] = {
@@ -52,14 +55,14 @@ static const char *name_at(const struct walk *walk, uint64_t address)
 	return name && cython_name__is_valid(name) ? name : NULL;
 }
 
-static const struct piece *function_at(const struct walk *walk, uint64_t address)
+static const struct code_part *function_at(const struct walk *walk, uint64_t address)
 {
-	return flow__piece_at(walk->flow, constants__pointer(walk->constants, address));
+	return flow__part_at(walk->flow, constants__pointer(walk->constants, address));
 }
 
 static void report(const struct walk *walk, uint64_t address, struct table_entry entry)
 {
-	entry.piece = function_at(walk, address);
+	entry.part = function_at(walk, address);
 	if (constants__pointer(walk->constants, address))
 		walk->handler(walk->context, &entry);
 }
@@ -88,38 +91,39 @@ static void walk_type(struct walk *walk, uint64_t address, const char *type)
 	}
 }
 
-/* Since Cython 3.1 its own types are made from a PyType_Spec. Before, they are plain type objects. */
-static void walk_support_type(struct walk *walk, uint64_t address)
+/* From Cython 3.1, its own types are described by a PyType_Spec. Before that they are static type objects. */
+static void walk_runtime_type(struct walk *walk, uint64_t address)
 {
 	uint64_t slot = constants__pointer(walk->constants, address + SPEC_SLOTS);
 
 	if (function_at(walk, address + TYPE_DEALLOC)) {
 		for (size_t i = 0; i < G_N_ELEMENTS(slots); i++) {
 			if (!slots[i].table)
-				report(walk, address + slots[i].offset, (struct table_entry){.kind = TABLE_SUPPORT});
+				report(walk, address + slots[i].offset, (struct table_entry){.kind = TABLE_RUNTIME});
 		}
 		return;
 	}
 	for (; slot && walk->type_entries++ < MAX_TYPE_ENTRIES &&
 	       constants__pointer(walk->constants, slot + SLOT_FUNCTION);
 	     slot += SLOT_SIZE)
-		report(walk, slot + SLOT_FUNCTION, (struct table_entry){.kind = TABLE_SUPPORT});
+		report(walk, slot + SLOT_FUNCTION, (struct table_entry){.kind = TABLE_RUNTIME});
 }
 
-/* Memory views bring these into the module's own namespace. */
+/* A module that uses memory views gets these types of Cython's under its own name. */
 static bool is_memory_view_type(const char *type)
 {
 	return g_strv_contains((const char *[]){"array", "memoryview", "_memoryviewslice", "Enum", NULL},
 			       cython_name__last(type));
 }
 
+/* Nothing marks a table, so each pointer to a valid name is tried as the start of a method entry or of a type. */
 void tables__for_each(const struct constants *constants, const struct flow *flow, table_entry_handler *handler,
 		      void *context)
 {
 	struct walk walk = {.constants = constants, .flow = flow, .handler = handler, .context = context};
 
 	for (unsigned i = 0; i < constants->pointers->len; i++) {
-		uint64_t address = g_array_index(constants->pointers, struct pointer, i).place.start;
+		uint64_t address = g_array_index(constants->pointers, struct pointer, i).address;
 		const char *name = name_at(&walk, address);
 
 		if (!name)
@@ -131,7 +135,7 @@ void tables__for_each(const struct constants *constants, const struct flow *flow
 		} else if (constants__pointer(constants, address + TYPE_SIZES)) {
 			continue;
 		} else if (g_str_has_prefix(name, "_cython_")) {
-			walk_support_type(&walk, address);
+			walk_runtime_type(&walk, address);
 		} else if (function_at(&walk, address + TYPE_DEALLOC) && !is_memory_view_type(name)) {
 			walk_type(&walk, address, name);
 		}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The tables through which the interpreter reaches a module's functions: methods, properties and slots of types. */
+/* Finds the tables in a module's data through which CPython calls its functions: methods, properties and type slots. */
 #pragma once
 
 #include "cython/flow.h"
@@ -7,19 +7,19 @@
 enum table_kind {
 	TABLE_METHOD,
 	TABLE_SLOT,
-	TABLE_PROPERTY, /* a shim; the entry has no name */
-	TABLE_SUPPORT,  /* a slot of one of Cython's own types, such as its generators; the entry has no name */
+	TABLE_PROPERTY, /* a getter or setter; the entry has no name */
+	TABLE_RUNTIME,  /* a slot of one of Cython's own types, such as its generator type; the entry has no name */
 };
 
 struct table_entry {
 	enum table_kind kind;
-	const struct piece *piece; /* NULL if the code is not known */
-	const char *type;          /* as "shop.ledger.Book"; NULL where the table does not say */
-	const char *name;          /* as "balance" */
+	const struct code_part *part; /* NULL if no unwind entry starts at the function */
+	const char *type;             /* like "shop.ledger.Book"; NULL if the table does not say */
+	const char *name;             /* like "balance" */
 };
 
 typedef void table_entry_handler(void *context, const struct table_entry *entry);
 
-/* A function can come up more than once. */
+/* The handler may be called more than once for the same function. */
 void tables__for_each(const struct constants *constants, const struct flow *flow, table_entry_handler *handler,
 		      void *context);

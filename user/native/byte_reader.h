@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads DWARF's encodings of numbers from untrusted bytes. Past the end it yields 0 and sets `failed`. */
+/* Reads DWARF's encodings of numbers from untrusted bytes. A read past the end gives 0 and sets `failed`. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +12,7 @@ struct byte_reader {
 	bool failed;
 };
 
-/* Returns where the bytes are, or NULL. */
+/* Returns the bytes that it skipped, or NULL. */
 static inline const uint8_t *reader__skip(struct byte_reader *reader, uint64_t size)
 {
 	if (size > (uint64_t)(reader->end - reader->next)) {
@@ -24,7 +24,7 @@ static inline const uint8_t *reader__skip(struct byte_reader *reader, uint64_t s
 	return reader->next - size;
 }
 
-/* Little-endian, of up to 8 bytes. */
+/* Reads a little-endian number of up to 8 bytes. */
 static inline uint64_t reader__unsigned(struct byte_reader *reader, unsigned size)
 {
 	const uint8_t *bytes = reader__skip(reader, size);

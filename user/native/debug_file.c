@@ -2,19 +2,18 @@
 #include "native/debug_file.h"
 
 #include <fcntl.h>
-#include <glib.h>
 #include <string.h>
 #include <zlib.h>
 
 #include "proc/debug_link.h"
-#include "proc/file_access.h"
+#include "proc/files.h"
 #include "util/descriptor.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_CHECKSUMMED_BYTES (256u << 20)
 
-/* A note is the sizes of its name and content, its type, the name "GNU", and the content. */
+/* The content of a note comes after its header and the name "GNU". */
 #define NOTE_HEADER_BYTES (sizeof(Elf64_Nhdr) + sizeof(ELF_NOTE_GNU))
 
 static char *hex_of(const uint8_t *bytes, size_t size)
@@ -41,79 +40,66 @@ char *debug_file__build_id(const struct elf_file *file)
 	return note.n_descsz <= size - NOTE_HEADER_BYTES ? hex_of(bytes + NOTE_HEADER_BYTES, note.n_descsz) : NULL;
 }
 
-static bool has_build_id(int fd, const char *wanted)
-{
-	struct elf_file *file = elf_file__open(fd);
-	g_autofree char *found = file ? debug_file__build_id(file) : NULL;
-
-	elf_file__close(file);
-	return g_strcmp0(found, wanted) == 0;
-}
-
 static bool has_checksum(int fd, uint32_t wanted)
 {
 	uint8_t block[1 << 16];
 	struct stat status;
 	uLong sum = 0;
 
-	if (file_access__stat(fd, &status) || status.st_size > MAX_CHECKSUMMED_BYTES)
+	if (files__stat(fd, &status) || status.st_size > MAX_CHECKSUMMED_BYTES)
 		return false;
 	for (size_t done = 0, size; done < (size_t)status.st_size; done += size) {
 		size = MIN(status.st_size - done, sizeof(block));
-		if (!file_access__read(fd, block, size, done))
+		if (!files__read(fd, block, size, done))
 			return false;
 		sum = crc32(sum, block, size);
 	}
 	return sum == wanted;
 }
 
-static int open_if_right(const struct elf_file *file, int root, const char *path, const char *build_id,
-			 uint32_t checksum)
+static int open_if_matching(const struct elf_file *file, int root, const char *path, const char *build_id,
+			    uint32_t checksum)
 {
-	int fd = debug_link__open(root, path, elf_file__fd(file));
+	auto_close int fd = debug_link__open(root, path, elf_file__fd(file));
+	g_autoptr(elf_file) candidate = build_id ? elf_file__open(fd) : NULL;
+	g_autofree char *found = candidate ? debug_file__build_id(candidate) : NULL;
 
-	if (fd >= 0 && !(build_id ? has_build_id(fd, build_id) : has_checksum(fd, checksum)))
-		close_if_open(&fd);
+	return fd >= 0 && (build_id ? g_strcmp0(found, build_id) == 0 : has_checksum(fd, checksum)) ? g_steal_fd(&fd)
+												    : -1;
+}
+
+/* A `path` of NULL means the build id's usual one. The host's debug packages can also serve a container. */
+static int open_by_build_id(const struct elf_file *file, int root, const char *build_id, const char *path)
+{
+	g_autofree char *usual = g_strdup_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+	auto_close int own_root = open("/", O_PATH | O_CLOEXEC);
+	int fd = open_if_matching(file, root, path ?: usual, build_id, 0);
+
+	if (fd < 0 && (!path || (g_str_has_prefix(path, DEBUG_DIRECTORY "/") && !strstr(path, ".."))))
+		return open_if_matching(file, own_root, path ?: usual, build_id, 0);
 	return fd;
 }
 
-/* A build id says what a file is, so the host's debug packages can serve a container. */
-static int open_here_or_there(const struct elf_file *file, int root, const char *path, const char *build_id)
-{
-	auto_close int own_root = open("/", O_PATH | O_CLOEXEC);
-	int fd = open_if_right(file, root, path, build_id, 0);
-
-	return fd >= 0 || !g_str_has_prefix(path, DEBUG_DIRECTORY "/") || strstr(path, "..")
-		       ? fd
-		       : open_if_right(file, own_root, path, build_id, 0);
-}
-
-static int open_by_build_id(const struct elf_file *file, int root, const char *build_id)
-{
-	g_autofree char *path = g_strdup_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
-
-	return open_here_or_there(file, root, path, build_id);
-}
-
-/* The section is a file name, padding, and a CRC-32. */
+/* The section holds a file name, padding, and a CRC-32. */
 static int open_by_link(const struct elf_file *file, int root, const char *path, const char *build_id)
 {
-	static const char *const places[][2] = {{"/", "."}, {"/", ".debug"}, {DEBUG_DIRECTORY, "."}};
+	static const char *const directories[][2] = {{"/", "."}, {"/", ".debug"}, {DEBUG_DIRECTORY, "."}};
 	g_autofree char *directory = g_path_get_dirname(path);
 	size_t size;
 	const char *name = elf_file__section_bytes(file, ".gnu_debuglink", &size);
 	uint32_t checksum;
-	int fd = -ENOENT;
+	int fd = -1;
 
 	if (size <= sizeof(checksum) || !memchr(name, '\0', size) || strchr(name, '/'))
 		return fd;
 	memcpy(&checksum, name + size - sizeof(checksum), sizeof(checksum));
-	for (size_t i = 0; i < G_N_ELEMENTS(places) && fd < 0; i++) {
-		g_autofree char *candidate = g_build_filename(places[i][0], directory, places[i][1], name, NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(directories) && fd < 0; i++) {
+		g_autofree char *candidate =
+			g_build_filename(directories[i][0], directory, directories[i][1], name, NULL);
 
-		/* The link may give the file's own name, meaning one of the other directories. */
+		/* A link may have the file's own name. It then refers to one of the other directories. */
 		if (i || strcmp(name, path + strlen(directory) + (strlen(directory) > 1)) != 0)
-			fd = open_if_right(file, root, candidate, build_id, checksum);
+			fd = open_if_matching(file, root, candidate, build_id, checksum);
 	}
 	return fd;
 }
@@ -121,12 +107,12 @@ static int open_by_link(const struct elf_file *file, int root, const char *path,
 int debug_file__find(const struct elf_file *file, int root, const char *path)
 {
 	g_autofree char *build_id = debug_file__build_id(file);
-	int fd = build_id ? open_by_build_id(file, root, build_id) : -ENOENT;
+	int fd = build_id ? open_by_build_id(file, root, build_id, NULL) : -1;
 
 	return fd >= 0 || !path || path[0] != '/' ? fd : open_by_link(file, root, path, build_id);
 }
 
-/* The section is a path and a build id. */
+/* The section holds a path and a build id. */
 int debug_file__find_shared(const struct elf_file *file, int root)
 {
 	size_t size;
@@ -136,7 +122,7 @@ int debug_file__find_shared(const struct elf_file *file, int root)
 	int fd;
 
 	if (!build_id)
-		return -EINVAL;
-	fd = open_by_build_id(file, root, build_id);
-	return fd >= 0 ? fd : open_here_or_there(file, root, path, build_id);
+		return -1;
+	fd = open_by_build_id(file, root, build_id, NULL);
+	return fd >= 0 ? fd : open_by_build_id(file, root, build_id, path);
 }

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds the separate file that holds a stripped file's symbols and DWARF. Results are open descriptors, or negative. */
+/* Finds the separate file that holds a stripped file's symbols and DWARF. A result is a descriptor, or -1. */
 #pragma once
 
 #include "native/elf_file.h"
 
-/* In hex, or NULL. Free it with g_free(). */
+/* Returns the build id in hex, or NULL. Free it with g_free(). */
 char *debug_file__build_id(const struct elf_file *file);
 
 /*
- * By build id, inside the target's root and then krait's own; or by .gnu_debuglink, beside `path` inside the target's
- * root. A candidate counts only if its build id or checksum is the right one, and debug_link__open() allows it.
+ * Searches by build id, in the target's `root` and then in krait's own, and then by .gnu_debuglink near `path`. A
+ * candidate must have the right build id or checksum, and be one that debug_link__open() allows.
  */
 int debug_file__find(const struct elf_file *file, int root, const char *path);
 
-/* The file that .gnu_debugaltlink names, which holds the DWARF that several files share. */
+/* Finds the supplementary file that .gnu_debugaltlink names, in which dwz puts the DWARF that several files share. */
 int debug_file__find_shared(const struct elf_file *file, int root);

@@ -10,13 +10,14 @@
 #include "util/budget.h"
 #include "util/descriptor.h"
 
+#define MAX_CPU_SECONDS 5 /* for all lookups in one file */
 #define MAX_NESTING 256
 #define STEPS_PER_CLOCK_CHECK 4096
 
 #define MALFORMED "its DWARF is malformed"
 
-/* A stretch of code, and the unit or function that it belongs to. */
-struct covered {
+/* A range of code, and the unit or function that it belongs to. */
+struct code_range {
 	struct address_range range;
 	Dwarf_Die owner;
 };
@@ -24,10 +25,10 @@ struct covered {
 struct debug_info {
 	Dwarf *dwarf;
 	GArray *units;
-	GHashTable *functions; /* by the offset of their unit: an array of struct covered */
-	const char *problem;
+	GHashTable *functions; /* for each unit by its offset, an array of struct code_range */
+	GError **damage;
 
-	struct elf_file *shared_file;
+	struct elf_file *shared_file; /* the supplementary file, or NULL */
 	Dwarf *shared;
 
 	struct budget budget;
@@ -39,7 +40,7 @@ static void check_budget(struct debug_info *info)
 {
 	info->is_out_of_time = !budget__has_time(&info->budget);
 	if (info->is_out_of_time)
-		info->problem = "its DWARF takes more than 5 s to read";
+		elf_file__note_damage(info->damage, "its DWARF takes more than 5 s to read");
 }
 
 static void stop_budget(struct debug_info *info)
@@ -49,7 +50,7 @@ static void stop_budget(struct debug_info *info)
 }
 
 /* Every loop over DWARF calls this. Reading the clock is a system call, so it is done only now and then. */
-static bool may_go_on(struct debug_info *info)
+static bool has_time(struct debug_info *info)
 {
 	if (++info->steps % STEPS_PER_CLOCK_CHECK == 0)
 		check_budget(info);
@@ -60,55 +61,39 @@ static bool may_go_on(struct debug_info *info)
 static bool has_more(struct debug_info *info, int result)
 {
 	if (result < 0)
-		info->problem = MALFORMED;
-	return result == 0 && may_go_on(info);
-}
-
-static uint64_t size_with_shared_part(const struct elf_file *file, int root)
-{
-	auto_close int fd = debug_file__find_shared(file, root);
-	struct elf_file *shared = fd < 0 ? NULL : elf_file__open(fd);
-	uint64_t size = dwarf_sections__size(file) + (shared ? dwarf_sections__size(shared) : 0);
-
-	elf_file__close(shared);
-	return size;
+		elf_file__note_damage(info->damage, MALFORMED);
+	return result == 0 && has_time(info);
 }
 
 static Dwarf *begin(struct debug_info *info, const struct elf_file *file)
 {
 	Dwarf *dwarf = dwarf_sections__load(file);
 
-	if (!dwarf)
-		info->problem = dwarf_sections__size(file) > MAX_DWARF_BYTES ? "its DWARF is over 512 MiB"
-									     : MALFORMED
-					", or compressed in a way that krait does not read";
+	if (!dwarf && dwarf_sections__size(file) > MAX_DWARF_BYTES)
+		elf_file__note_damage(info->damage, "its DWARF is over 512 MiB");
+	else if (!dwarf)
+		elf_file__note_damage(info->damage, MALFORMED ", or compressed in a way that krait does not read");
 	return dwarf;
 }
 
-/* libdw knows the link's section by several names, so it is the one to ask. */
-static bool has_link(Dwarf *dwarf)
-{
-	const void *build_id;
-	const char *path;
-
-	return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &build_id) != 0;
-}
-
-/* Left to itself, libdw would open whatever path the file names, in krait's root. */
+/* Unless it is given the supplementary file, libdw opens whatever path the link names, in krait's own root. */
 static bool attach_shared_part(struct debug_info *info, const struct elf_file *file, int root)
 {
 	auto_close int fd = -1;
+	const void *build_id;
+	const char *path;
 
-	if (!has_link(info->dwarf))
+	/* libdw accepts several names for the link's section, so only it can tell whether there is one. */
+	if (!dwelf_dwarf_gnu_debugaltlink(info->dwarf, &path, &build_id))
 		return true;
 	fd = debug_file__find_shared(file, root);
-	info->shared_file = fd < 0 ? NULL : elf_file__open(fd);
+	info->shared_file = elf_file__open(fd);
 	if (info->shared_file) {
 		info->shared = begin(info, info->shared_file);
 		elf_cntl(elf_file__handle(info->shared_file), ELF_C_FDDONE);
 	}
-	if (!info->shared || has_link(info->shared)) {
-		info->problem = "the shared part of its DWARF (.gnu_debugaltlink) was not found";
+	if (!info->shared || dwelf_dwarf_gnu_debugaltlink(info->shared, &path, &build_id)) {
+		elf_file__note_damage(info->damage, "the shared part of its DWARF (.gnu_debugaltlink) was not found");
 		return false;
 	}
 	dwarf_setalt(info->dwarf, info->shared);
@@ -117,27 +102,21 @@ static bool attach_shared_part(struct debug_info *info, const struct elf_file *f
 
 static void add_ranges(struct debug_info *info, GArray *index, Dwarf_Die *die)
 {
-	struct covered covered = {.owner = *die};
+	struct code_range code_range = {.owner = *die};
 	Dwarf_Addr base;
 	ptrdiff_t next = 0;
 
 	/* Code that the linker dropped is at address 0. */
-	while (may_go_on(info) &&
-	       (next = dwarf_ranges(die, next, &base, &covered.range.start, &covered.range.end)) > 0) {
-		if (covered.range.start && covered.range.start < covered.range.end)
-			g_array_append_val(index, covered);
+	while (has_time(info) &&
+	       (next = dwarf_ranges(die, next, &base, &code_range.range.start, &code_range.range.end)) > 0) {
+		if (code_range.range.start && code_range.range.start < code_range.range.end)
+			g_array_append_val(index, code_range);
 	}
 	if (next < 0)
-		info->problem = MALFORMED;
+		elf_file__note_damage(info->damage, MALFORMED);
 }
 
-static bool is_unit(int tag)
-{
-	return tag == DW_TAG_compile_unit || tag == DW_TAG_partial_unit || tag == DW_TAG_type_unit ||
-	       tag == DW_TAG_skeleton_unit;
-}
-
-/* Not by .debug_aranges, which clang leaves out. */
+/* This does not use .debug_aranges, since clang leaves that out. */
 static void index_units(struct debug_info *info)
 {
 	size_t header_size;
@@ -145,10 +124,13 @@ static void index_units(struct debug_info *info)
 
 	for (Dwarf_Off offset = 0, next;
 	     has_more(info, dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL)); offset = next) {
-		if (dwarf_offdie(info->dwarf, offset + header_size, &unit) && is_unit(dwarf_tag(&unit)))
+		int tag = dwarf_offdie(info->dwarf, offset + header_size, &unit) ? dwarf_tag(&unit) : 0;
+
+		if (tag == DW_TAG_compile_unit || tag == DW_TAG_partial_unit || tag == DW_TAG_type_unit ||
+		    tag == DW_TAG_skeleton_unit)
 			add_ranges(info, info->units, &unit);
 		else
-			info->problem = MALFORMED;
+			elf_file__note_damage(info->damage, MALFORMED);
 	}
 	ranges__sort(info->units);
 }
@@ -162,18 +144,22 @@ static bool has_dwarf(const struct elf_file *file)
 
 uint64_t debug_info__size(const struct elf_file *file, int root)
 {
-	return has_dwarf(file) ? size_with_shared_part(file, root) : 0;
+	auto_close int fd = has_dwarf(file) ? debug_file__find_shared(file, root) : -1;
+	g_autoptr(elf_file) shared = elf_file__open(fd);
+
+	return has_dwarf(file) ? dwarf_sections__size(file) + (shared ? dwarf_sections__size(shared) : 0) : 0;
 }
 
-struct debug_info *debug_info__open(const struct elf_file *file, int root, uint64_t wanted_bytes)
+struct debug_info *debug_info__open(const struct elf_file *file, int root, uint64_t max_bytes, GError **damage)
 {
 	struct debug_info *info;
 
-	if (!has_dwarf(file) || (wanted_bytes && size_with_shared_part(file, root) > wanted_bytes))
+	if (!has_dwarf(file) || (max_bytes && debug_info__size(file, root) > max_bytes))
 		return NULL;
 	info = g_new0(struct debug_info, 1);
-	info->budget.limit_ns = MAX_DWARF_SECONDS * NS_PER_SECOND;
-	info->units = g_array_new(FALSE, FALSE, sizeof(struct covered));
+	info->damage = damage;
+	info->budget.limit_ns = MAX_CPU_SECONDS * NS_PER_SECOND;
+	info->units = g_array_new(FALSE, FALSE, sizeof(struct code_range));
 	info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	budget__start(&info->budget);
 	info->dwarf = begin(info, file);
@@ -208,7 +194,7 @@ static GArray *functions_of(struct debug_info *info, Dwarf_Die unit)
 
 	if (functions)
 		return functions;
-	functions = g_array_new(FALSE, FALSE, sizeof(struct covered));
+	functions = g_array_new(FALSE, FALSE, sizeof(struct code_range));
 	g_hash_table_insert(info->functions, GSIZE_TO_POINTER(dwarf_dieoffset(&unit)), functions);
 	parents = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
 	g_array_append_val(parents, unit);
@@ -228,7 +214,7 @@ static GArray *functions_of(struct debug_info *info, Dwarf_Die unit)
 	return functions;
 }
 
-/* Moves to the child that holds the address, if one does. */
+/* Moves `scope` to its child that contains the address. Returns false if none does. */
 static bool descend(struct debug_info *info, Dwarf_Die *scope, uint64_t address)
 {
 	Dwarf_Die die;
@@ -245,7 +231,7 @@ static bool descend(struct debug_info *info, Dwarf_Die *scope, uint64_t address)
 	return false;
 }
 
-/* The mangled name has the namespaces and classes in it. C functions have it only to rename themselves. */
+/* A mangled linkage name includes namespaces and classes. A C function's is only an alias, so it is not used. */
 static const char *symbol_of(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
@@ -271,7 +257,7 @@ static void set_call_site(struct source_frame *caller, Dwarf_Die *inlined, Dwarf
 
 static unsigned look_in_unit(struct debug_info *info, Dwarf_Die unit, uint64_t address, struct source_frame *frames)
 {
-	const struct covered *function = ranges__find(functions_of(info, unit), address);
+	const struct code_range *function = ranges__find(functions_of(info, unit), address);
 	Dwarf_Die scope = function ? function->owner : unit;
 	Dwarf_Attribute attribute;
 	const char *directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
@@ -298,7 +284,7 @@ static unsigned look_in_unit(struct debug_info *info, Dwarf_Die unit, uint64_t a
 
 unsigned debug_info__lookup(struct debug_info *info, uint64_t address, struct source_frame frames[MAX_INLINE_DEPTH])
 {
-	const struct covered *unit = info->is_out_of_time ? NULL : ranges__find(info->units, address);
+	const struct code_range *unit = info->is_out_of_time ? NULL : ranges__find(info->units, address);
 	unsigned count;
 
 	if (!unit)
@@ -309,15 +295,10 @@ unsigned debug_info__lookup(struct debug_info *info, uint64_t address, struct so
 	return count;
 }
 
-const char *debug_info__problem(const struct debug_info *info)
-{
-	return info->problem;
-}
-
 void debug_info__check(struct debug_info *info)
 {
 	budget__start(&info->budget);
-	for (unsigned i = 0; i < info->units->len && may_go_on(info); i++)
-		functions_of(info, g_array_index(info->units, struct covered, i).owner);
+	for (unsigned i = 0; i < info->units->len && has_time(info); i++)
+		functions_of(info, g_array_index(info->units, struct code_range, i).owner);
 	stop_budget(info);
 }

@@ -24,7 +24,7 @@ static int demangle_job(struct helper_call *call)
 {
 	g_autoptr(GString) name = g_string_new(NULL);
 
-	/* Rust goes first, since its older scheme is also valid C++, which would leave its escapes and its hash. */
+	/* Rust is tried first. Its older scheme is also valid C++, but would then keep its escapes and its hash. */
 	if ((rust_demangle_callback(call->request, DMGL_NO_OPTS, append, name) ||
 	     cplus_demangle_v3_callback(call->request, DMGL_NO_OPTS, append, g_string_truncate(name, 0))) &&
 	    name->len <= MAX_NAME_BYTES) {

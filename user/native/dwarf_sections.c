@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "native/dwarf_sections.h"
 
-#include <glib.h>
 #include <string.h>
 
 struct section {
@@ -10,7 +9,7 @@ struct section {
 	const char *name;
 };
 
-/* libdw picks sections by name, whatever their type and flags. Each name that it knows has this word in it. */
+/* libdw picks sections by name, whatever their type and flags. Every name that it knows contains "debug". */
 static bool next_section(const struct elf_file *file, struct section *section)
 {
 	while ((section->handle = elf_nextscn(elf_file__handle(file), section->handle))) {
@@ -38,20 +37,6 @@ uint64_t dwarf_sections__size(const struct elf_file *file)
 	return total;
 }
 
-/* The old way to compress keeps the size elsewhere. */
-static bool is_size_certain(const struct elf_file *file)
-{
-	GElf_Shdr header;
-
-	for (struct section section = {0}; next_section(file, &section);) {
-		if (g_str_has_prefix(section.name, ".z"))
-			return false;
-	}
-	/* This also shows that the names could be read. */
-	return elf_file__section_named(file, ".debug_info", &header) ||
-	       elf_file__section_named(file, ".debug_str", &header);
-}
-
 static bool is_called(const struct section *section, const char *ending)
 {
 	g_autofree char *split = g_strconcat(ending, ".dwo", NULL);
@@ -60,10 +45,10 @@ static bool is_called(const struct section *section, const char *ending)
 }
 
 /*
- * libdw 0.188 lets a string run past the end of its table. One can also be in the last entry of the last unit;
- * a sound unit with code in it ends with a zero, so that is written there.
+ * libdw 0.188 lets a string run past the end of its section, so a string table must end with a zero. The last entry of
+ * the last unit can hold a string too. A valid unit with code ends with a zero, so one is written there.
  */
-static bool end_strings(const struct elf_file *file)
+static bool terminate_strings(const struct elf_file *file)
 {
 	for (struct section section = {0}; next_section(file, &section);) {
 		bool has_units = is_called(&section, "debug_info") || is_called(&section, "debug_types");
@@ -79,22 +64,22 @@ static bool end_strings(const struct elf_file *file)
 	return true;
 }
 
-static bool load_all(const struct elf_file *file)
-{
-	for (struct section section = {0}; next_section(file, &section);) {
-		if (!elf_file__load(file, &section.header))
-			return false;
-	}
-	return true;
-}
-
 Dwarf *dwarf_sections__load(const struct elf_file *file)
 {
-	Dwarf *dwarf = NULL;
+	GElf_Shdr header;
+	Dwarf *dwarf;
 
-	if (is_size_certain(file) && dwarf_sections__size(file) <= MAX_DWARF_BYTES && load_all(file))
-		dwarf = dwarf_begin_elf(elf_file__handle(file), DWARF_C_READ, NULL);
-	if (dwarf && !end_strings(file))
+	/* Finding a section by name also proves that the names are readable, without which nothing was measured. */
+	if (dwarf_sections__size(file) > MAX_DWARF_BYTES || (!elf_file__section_named(file, ".debug_info", &header) &&
+							     !elf_file__section_named(file, ".debug_str", &header)))
+		return NULL;
+	/* A .zdebug section keeps its decompressed size where dwarf_sections__size() does not look. */
+	for (struct section section = {0}; next_section(file, &section);) {
+		if (g_str_has_prefix(section.name, ".z") || !elf_file__load(file, &section.header))
+			return NULL;
+	}
+	dwarf = dwarf_begin_elf(elf_file__handle(file), DWARF_C_READ, NULL);
+	if (dwarf && !terminate_strings(file))
 		dwarf_end(g_steal_pointer(&dwarf));
 	return dwarf;
 }

@@ -8,7 +8,7 @@
 #define ENCODING_FORM 0x0f
 #define ENCODING_BASE 0x70
 
-/* Compilers write a few bytes. The bound keeps the work per entry small, since each entry repeats them. */
+/* A real CIE has a few bytes. Its instructions are run again for every FDE, so this bounds the work for each. */
 #define MAX_COMMON_BYTES 256
 
 struct section {
@@ -17,7 +17,7 @@ struct section {
 	uint64_t address;
 };
 
-/* What many entries share. */
+/* A parsed CIE. */
 struct common {
 	Dwarf_Off offset;
 	Dwarf_CIE entry;
@@ -27,29 +27,21 @@ struct common {
 
 static uint64_t read_encoded(struct byte_reader *reader, uint8_t encoding)
 {
-	switch (encoding & ENCODING_FORM) {
-	case DW_EH_PE_absptr:
-	case DW_EH_PE_udata8:
-	case DW_EH_PE_sdata8:
-		return reader__unsigned(reader, 8);
-	case DW_EH_PE_udata4:
-		return reader__unsigned(reader, 4);
-	case DW_EH_PE_sdata4:
-		return (int32_t)reader__unsigned(reader, 4);
-	case DW_EH_PE_udata2:
-		return reader__unsigned(reader, 2);
-	case DW_EH_PE_sdata2:
-		return (int16_t)reader__unsigned(reader, 2);
-	case DW_EH_PE_uleb128:
-	case DW_EH_PE_sleb128:
-		return reader__leb128(reader, encoding & DW_EH_PE_signed);
-	default:
-		reader->failed = true;
-		return 0;
-	}
+	static const uint8_t sizes[ENCODING_FORM + 1] = {
+		[DW_EH_PE_absptr] = 8, [DW_EH_PE_udata8] = 8, [DW_EH_PE_sdata8] = 8, [DW_EH_PE_udata4] = 4,
+		[DW_EH_PE_sdata4] = 4, [DW_EH_PE_udata2] = 2, [DW_EH_PE_sdata2] = 2};
+	unsigned form = encoding & ENCODING_FORM;
+	uint64_t value = reader__unsigned(reader, sizes[form]);
+
+	if (form == DW_EH_PE_uleb128 || form == DW_EH_PE_sleb128)
+		return reader__leb128(reader, form == DW_EH_PE_sleb128);
+	reader->failed |= !sizes[form];
+	return form == DW_EH_PE_sdata4   ? (uint64_t)(int32_t)value
+	       : form == DW_EH_PE_sdata2 ? (uint64_t)(int16_t)value
+					 : value;
 }
 
-/* Each letter of the augmentation string stands for some data. 'R' is how addresses are encoded. */
+/* Each letter of the augmentation string announces a field of data. Only 'R', the encoding of addresses, is used. */
 static bool read_augmentation(struct common *common)
 {
 	const Dwarf_CIE *entry = &common->entry;
@@ -108,34 +100,32 @@ static bool read_entry(const struct section *section, const struct common *commo
 	return !reader.failed && entry->range.start <= entry->range.end;
 }
 
-const char *eh_frame__for_each(const struct elf_file *file, frame_entry_handler *handler, void *context)
+void eh_frame__for_each(const struct elf_file *file, frame_entry_handler *handler, void *context, GError **damage)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = {0};
 	Elf_Scn *found = elf_file__section_named(file, ".eh_frame", &header);
-	struct section section = {.identity = (unsigned char *)elf_getident(elf_file__handle(file), NULL),
-				  .data = elf_file__data(file, found)};
+	struct section section = {(unsigned char *)elf_getident(elf_file__handle(file), NULL),
+				  elf_file__data(file, found), header.sh_addr};
 	struct common common = {.offset = (Dwarf_Off)-1};
-	const char *problem = NULL;
+	struct frame_entry entry;
+	Dwarf_CFI_Entry raw;
 
-	if (!found || !header.sh_size)
-		return NULL;
-	if (!section.data)
-		return header.sh_size > MAX_SECTION_BYTES ? "its .eh_frame is over 64 MiB"
-							  : "its .eh_frame is cut short";
-	section.address = header.sh_addr;
-	for (Dwarf_Off offset = 0, next;; offset = next) {
-		struct frame_entry entry;
-		Dwarf_CFI_Entry raw;
+	if (found && header.sh_size && !section.data)
+		elf_file__note_damage(damage, header.sh_size > MAX_SECTION_BYTES ? "its .eh_frame is over 64 MiB"
+										 : "its .eh_frame is cut short");
+	for (Dwarf_Off offset = 0, next; section.data; offset = next) {
 		int result = dwarf_next_cfi(section.identity, section.data, true, offset, &next, &raw);
 
+		if (result < 0)
+			elf_file__note_damage(damage, "its .eh_frame is malformed");
 		if (result)
-			return result < 0 ? "its .eh_frame is malformed" : problem;
+			return;
 		if (dwarf_cfi_cie_p(&raw))
 			continue;
 		if (raw.fde.CIE_pointer != common.offset)
 			load_common(&common, &section, raw.fde.CIE_pointer);
 		if (!common.is_valid || !read_entry(&section, &common, &raw.fde, &entry))
-			problem = "its .eh_frame has malformed entries";
+			elf_file__note_damage(damage, "its .eh_frame has malformed entries");
 		else if (entry.range.start < entry.range.end)
 			handler(context, &entry);
 	}
@@ -148,9 +138,10 @@ static void add_range(void *ranges, const struct frame_entry *entry)
 
 GArray *eh_frame__ranges(const struct elf_file *file)
 {
+	g_autoptr(elf_file) temporary = elf_file__reopen(file);
 	GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct address_range));
 
-	eh_frame__for_each(file, add_range, ranges);
+	eh_frame__for_each(temporary ?: file, add_range, ranges, NULL);
 	ranges__sort(ranges);
 	return ranges;
 }

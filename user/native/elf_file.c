@@ -1,97 +1,119 @@
 /* SPDX-License-Identifier: MIT */
 #include "native/elf_file.h"
 
-#include <gelf.h>
-#include <glib.h>
 #include <limits.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/mman.h>
 
-#include "native/arch.h"
-#include "native/sparse_copy.h"
-#include "proc/file_access.h"
+#include "arch/arch.h"
+#include "proc/files.h"
+#include "util/error.h"
 
 #define MAX_SEGMENTS 32
+#define BLOCK_BYTES (16u << 10)
 
 struct elf_file {
 	Elf *elf;
 	int fd;
-	struct sparse_copy *copy; /* only of a remote file */
 	unsigned segment_count;
-	GElf_Phdr segments[MAX_SEGMENTS]; /* those that are loaded */
+	GElf_Phdr segments[MAX_SEGMENTS]; /* only those of type PT_LOAD */
+
+	/*
+	 * libelf must not read a remote file itself, so it gets an image in memory. Only the blocks that were loaded
+	 * take memory, and the rest reads as zeros. No block is loaded twice, so none changes while libelf uses it.
+	 */
+	char *image; /* NULL for a local file */
+	size_t size;
+	GHashTable *loaded; /* the set of blocks, by their addresses in the image */
 };
 
-union any_header {
-	Elf32_Ehdr narrow;
-	Elf64_Ehdr wide;
-};
-
-static bool read_bytes(const struct elf_file *file, void *bytes, size_t size, uint64_t offset)
+static bool make_image(struct elf_file *file)
 {
-	if (!file->copy)
-		return file_access__read(file->fd, bytes, size, offset);
-	if (!sparse_copy__load(file->copy, offset, size))
+	struct stat status;
+	char *image;
+
+	if (files__stat(file->fd, &status))
 		return false;
-	memcpy(bytes, file->copy->bytes + offset, size);
+	image = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (image == MAP_FAILED)
+		return false;
+	/* With huge pages, each small part would take 2 MiB. */
+	madvise(image, status.st_size, MADV_NOHUGEPAGE);
+	file->image = image;
+	file->size = status.st_size;
+	file->loaded = g_hash_table_new(NULL, NULL);
 	return true;
 }
 
-/* Beyond these, a header's count says to look elsewhere for one that can be billions. */
-static bool has_plain_counts(union any_header header)
+/* Each read is a round trip to a helper process, so a run of missing blocks is read at once. */
+static bool load(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
-	if (memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
+	if (offset > file->size || size > file->size - offset)
 		return false;
-	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
-		return header.narrow.e_phnum != PN_XNUM && (header.narrow.e_shnum || !header.narrow.e_shoff);
-	return header.wide.e_phnum != PN_XNUM && (header.wide.e_shnum || !header.wide.e_shoff);
+	for (size_t start = offset - offset % BLOCK_BYTES, end; start < offset + size; start = end + BLOCK_BYTES) {
+		for (end = start; end < offset + size && !g_hash_table_contains(file->loaded, file->image + end);)
+			end += BLOCK_BYTES;
+		if (end > start && !files__read(file->fd, file->image + start, MIN(end, file->size) - start, start))
+			return false;
+		for (; start < end; start += BLOCK_BYTES)
+			g_hash_table_add(file->loaded, file->image + start);
+	}
+	return true;
 }
 
-/* A table that is not within the file is left to libelf, which treats it as it would in a local one. */
-static bool load_table(struct sparse_copy *copy, uint64_t offset, uint64_t size)
+static bool read_bytes(const struct elf_file *file, void *bytes, size_t size, uint64_t offset)
 {
-	return offset > copy->size || sparse_copy__load(copy, offset, MIN(size, copy->size - offset));
+	if (!file->image)
+		return files__read(file->fd, bytes, size, offset);
+	return load(file, offset, size) && memcpy(bytes, file->image + offset, size);
 }
 
-static Elf *begin_in_copy(struct sparse_copy *copy, union any_header header)
+/* A table that lies outside the file is left for libelf to reject, as it would in a local file. */
+static bool load_table(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
-	bool has_tables =
-		header.wide.e_ident[EI_CLASS] == ELFCLASS32
-			? load_table(copy, header.narrow.e_phoff, header.narrow.e_phnum * sizeof(Elf32_Phdr)) &&
-				  load_table(copy, header.narrow.e_shoff, header.narrow.e_shnum * sizeof(Elf32_Shdr))
-			: load_table(copy, header.wide.e_phoff, header.wide.e_phnum * sizeof(Elf64_Phdr)) &&
-				  load_table(copy, header.wide.e_shoff, header.wide.e_shnum * sizeof(Elf64_Shdr));
-
-	return has_tables ? elf_memory(copy->bytes, copy->size) : NULL;
+	return offset > file->size || load(file, offset, MIN(size, file->size - offset));
 }
 
 static Elf *begin(struct elf_file *file)
 {
-	union any_header header;
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
+	bool is_narrow;
 
-	if (file_access__is_remote(file->fd) && !(file->copy = sparse_copy__new(file->fd)))
+	if (files__is_remote(file->fd) && !make_image(file))
 		return NULL;
-	if (!read_bytes(file, &header, sizeof(header), 0) || !has_plain_counts(header))
+	if (!read_bytes(file, &header, sizeof(header), 0) || memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
+		return NULL;
+	is_narrow = header.wide.e_ident[EI_CLASS] == ELFCLASS32;
+#define FIELD(name) (is_narrow ? header.narrow.name : header.wide.name)
+	/* These values mean that the real count is elsewhere. It could be billions, for libelf to allocate. */
+	if (FIELD(e_phnum) == PN_XNUM || (!FIELD(e_shnum) && FIELD(e_shoff)))
 		return NULL;
 	elf_version(EV_CURRENT);
-	return file->copy ? begin_in_copy(file->copy, header) : elf_begin(file->fd, ELF_C_READ, NULL);
+	if (!file->image)
+		return elf_begin(file->fd, ELF_C_READ, NULL);
+	if (!load_table(file, FIELD(e_phoff), FIELD(e_phnum) * sizeof(Elf64_Phdr)) ||
+	    !load_table(file, FIELD(e_shoff), FIELD(e_shnum) * sizeof(Elf64_Shdr)))
+		return NULL;
+	return elf_memory(file->image, file->size);
 }
 
 struct elf_file *elf_file__open(int fd)
 {
-	struct elf_file *file = g_new0(struct elf_file, 1);
+	g_autoptr(elf_file) file = g_new0(struct elf_file, 1);
 	GElf_Ehdr header;
-	Elf *elf;
+	GElf_Phdr segment;
 
 	file->fd = fd;
-	elf = file->elf = begin(file);
-	if (!elf || !gelf_getehdr(elf, &header) || header.e_type == ET_CORE) {
-		elf_file__close(file);
+	if (fd < 0 || !(file->elf = begin(file)) || !gelf_getehdr(file->elf, &header) || header.e_type == ET_CORE)
 		return NULL;
+	for (int i = 0; file->segment_count < MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++) {
+		if (segment.p_type == PT_LOAD)
+			file->segments[file->segment_count++] = segment;
 	}
-	for (int i = 0;
-	     file->segment_count < MAX_SEGMENTS && gelf_getphdr(elf, i, &file->segments[file->segment_count]); i++)
-		file->segment_count += file->segments[file->segment_count].p_type == PT_LOAD;
-	return file;
+	return g_steal_pointer(&file);
 }
 
 struct elf_file *elf_file__reopen(const struct elf_file *file)
@@ -104,8 +126,16 @@ void elf_file__close(struct elf_file *file)
 	if (!file)
 		return;
 	elf_end(file->elf);
-	sparse_copy__free(file->copy);
+	if (file->image)
+		munmap(file->image, file->size);
+	g_clear_pointer(&file->loaded, g_hash_table_unref);
 	g_free(file);
+}
+
+void elf_file__note_damage(GError **damage, const char *cause)
+{
+	if (damage && !*damage)
+		error__set(damage, NULL, "%s", cause);
 }
 
 Elf *elf_file__handle(const struct elf_file *file)
@@ -130,13 +160,12 @@ uint64_t elf_file__entry(const struct elf_file *file)
 	return gelf_getehdr(file->elf, &header) ? header.e_entry : 0;
 }
 
-#define FOR_EACH_SEGMENT(segment, file)                                                                           \
-	for (const GElf_Phdr *(segment) = (file)->segments; (segment) < (file)->segments + (file)->segment_count; \
-	     (segment)++)
+#define FOR_EACH_SEGMENT(it, file) \
+	for (const GElf_Phdr *(it) = (file)->segments; (it) < (file)->segments + (file)->segment_count; (it)++)
 
 bool elf_file__text(const struct elf_file *file, uint64_t *file_offset, uint64_t *address)
 {
-	uint64_t page = sysconf(_SC_PAGESIZE);
+	uint64_t page = getpagesize();
 
 	FOR_EACH_SEGMENT(segment, file) {
 		if (segment->p_flags & PF_X) {
@@ -179,15 +208,9 @@ bool elf_file__read(const struct elf_file *file, uint64_t address, void *copy, s
 	return elf_file__offset_of(file, address, size, &offset) && read_bytes(file, copy, size, offset);
 }
 
-bool elf_file__has_sections(const struct elf_file *file)
-{
-	return elf_nextscn(file->elf, NULL);
-}
-
 bool elf_file__load(const struct elf_file *file, const GElf_Shdr *header)
 {
-	return !file->copy || header->sh_type == SHT_NOBITS ||
-	       sparse_copy__load(file->copy, header->sh_offset, header->sh_size);
+	return !file->image || header->sh_type == SHT_NOBITS || load(file, header->sh_offset, header->sh_size);
 }
 
 Elf_Data *elf_file__data(const struct elf_file *file, Elf_Scn *section)
@@ -202,12 +225,12 @@ Elf_Data *elf_file__data(const struct elf_file *file, Elf_Scn *section)
 	return data && data->d_buf ? data : NULL;
 }
 
-static bool string_is(const Elf_Data *strings, size_t offset, const char *name)
+/* Returns NULL if the string does not end within the table, or is longer than any name that krait looks for. */
+static const char *string_at(const Elf_Data *strings, size_t offset)
 {
-	size_t size = strlen(name) + 1;
+	const char *text = strings && offset < strings->d_size ? (const char *)strings->d_buf + offset : NULL;
 
-	return offset < strings->d_size && size <= strings->d_size - offset &&
-	       memcmp((const char *)strings->d_buf + offset, name, size) == 0;
+	return text && memchr(text, '\0', MIN(strings->d_size - offset, NAME_MAX + 1)) ? text : NULL;
 }
 
 Elf_Scn *elf_file__section_of_type(const struct elf_file *file, GElf_Word type, GElf_Shdr *header)
@@ -219,7 +242,7 @@ Elf_Scn *elf_file__section_of_type(const struct elf_file *file, GElf_Word type, 
 	return NULL;
 }
 
-/* libelf would decompress them for libdw, which would then see other names than these. */
+/* Compressed names are refused. libdw would decompress them, and so use sections that krait has not checked. */
 static const Elf_Data *section_names(const struct elf_file *file)
 {
 	GElf_Shdr header;
@@ -234,10 +257,7 @@ static const Elf_Data *section_names(const struct elf_file *file)
 
 const char *elf_file__section_name(const struct elf_file *file, const GElf_Shdr *header)
 {
-	const Elf_Data *names = section_names(file);
-	const char *name = names && header->sh_name < names->d_size ? (char *)names->d_buf + header->sh_name : NULL;
-
-	return name && memchr(name, '\0', MIN(names->d_size - header->sh_name, NAME_MAX)) ? name : NULL;
+	return string_at(section_names(file), header->sh_name);
 }
 
 Elf_Scn *elf_file__section_named(const struct elf_file *file, const char *name, GElf_Shdr *header)
@@ -245,13 +265,13 @@ Elf_Scn *elf_file__section_named(const struct elf_file *file, const char *name, 
 	const Elf_Data *names = section_names(file);
 
 	for (Elf_Scn *section = NULL; names && (section = elf_nextscn(file->elf, section));) {
-		if (gelf_getshdr(section, header) && string_is(names, header->sh_name, name))
+		if (gelf_getshdr(section, header) && !g_strcmp0(string_at(names, header->sh_name), name))
 			return section;
 	}
 	return NULL;
 }
 
-/* Returns the symbol's index in the table of this type, or 0. */
+/* Returns the index of a defined or undefined symbol in the table of this type, or 0. */
 static int find_symbol(const struct elf_file *file, GElf_Word table_type, const char *name, bool is_defined,
 		       GElf_Sym *symbol)
 {
@@ -265,7 +285,8 @@ static int find_symbol(const struct elf_file *file, GElf_Word table_type, const 
 	    !(symbols = elf_file__data(file, table)))
 		return 0;
 	for (int i = 1; gelf_getsym(symbols, i, symbol); i++) {
-		if ((symbol->st_shndx != SHN_UNDEF) == is_defined && string_is(names, symbol->st_name, name))
+		if ((symbol->st_shndx != SHN_UNDEF) == is_defined &&
+		    !g_strcmp0(string_at(names, symbol->st_name), name))
 			return i;
 	}
 	return 0;
@@ -318,8 +339,8 @@ uint64_t elf_file__got_slot(const struct elf_file *file, const char *name)
 
 	if (!index)
 		return 0;
-	return slot_in(file, ".rela.plt", index, ARCH_RELOCATION_PLT)
-		       ?: slot_in(file, ".rela.dyn", index, ARCH_RELOCATION_GOT);
+	return slot_in(file, ".rela.plt", index, arch.plt_relocation)
+		       ?: slot_in(file, ".rela.dyn", index, arch.got_relocation);
 }
 
 char *elf_file__soname(const struct elf_file *file)
@@ -330,9 +351,8 @@ char *elf_file__soname(const struct elf_file *file)
 	GElf_Dyn entry;
 
 	for (int i = 0; names && gelf_getdyn(entries, i, &entry); i++) {
-		if (entry.d_tag == DT_SONAME && entry.d_un.d_val < names->d_size)
-			return g_strndup((char *)names->d_buf + entry.d_un.d_val,
-					 MIN(names->d_size - entry.d_un.d_val, NAME_MAX));
+		if (entry.d_tag == DT_SONAME)
+			return g_strdup(string_at(names, entry.d_un.d_val));
 	}
 	return NULL;
 }

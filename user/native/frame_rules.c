@@ -14,7 +14,7 @@ struct state {
 	int64_t cfa_offset;
 	int64_t cfa_extra;
 	struct saved_register saved[TRACKED_REGISTERS];
-	bool moves_stack; /* as in longjmp(): the caller's stack pointer is not the CFA */
+	bool moves_stack; /* as in longjmp(), where the caller's stack pointer is not the CFA */
 };
 
 struct machine {
@@ -34,7 +34,7 @@ static uint64_t read_unsigned(struct machine *machine)
 	return reader__leb128(&machine->code, false);
 }
 
-/* In units of the entry's data alignment. Unsigned arithmetic, since the factors are untrusted. */
+/* Offsets are stored in units of the data alignment. The product is unsigned, since it may overflow. */
 static int64_t read_offset(struct machine *machine, bool is_signed)
 {
 	return (int64_t)(reader__leb128(&machine->code, is_signed) *
@@ -56,7 +56,7 @@ static int tracked_index(const struct machine *machine, uint64_t number)
 	return number == REGISTER_FP ? TRACKED_FP : number == REGISTER_BASE ? TRACKED_BASE : -1;
 }
 
-/* Not an enum saved_how: DWARF's "undefined", which for the return address marks the root. */
+/* Extends enum saved_how with DWARF's "undefined". An undefined return address marks the outermost frame. */
 #define SAVED_UNDEFINED 0xff
 
 static void save(struct machine *machine, uint64_t number, uint16_t how, int64_t value)
@@ -86,20 +86,18 @@ static bool is_at_end(const struct byte_reader *expression)
 	return !expression->failed && expression->next == expression->end;
 }
 
-/* A function that realigns its stack saves registers relative to rbp. */
+/* The only supported expression is an offset from the frame pointer, as in a function that realigns its stack. */
 static void save_by_expression(struct machine *machine, uint64_t number)
 {
 	struct byte_reader expression = read_expression(machine);
-	bool is_rbp = reader__unsigned(&expression, 1) == DW_OP_breg0 + REGISTER_FP;
+	bool is_at_fp = reader__unsigned(&expression, 1) == DW_OP_breg0 + REGISTER_FP;
 	int64_t offset = (int64_t)reader__leb128(&expression, true);
 
-	if (is_rbp && is_at_end(&expression))
-		save(machine, number, SAVED_AT_FP, offset);
-	else
-		save(machine, number, SAVED_LOST, 0);
+	is_at_fp &= is_at_end(&expression);
+	save(machine, number, is_at_fp ? SAVED_AT_FP : SAVED_LOST, is_at_fp ? offset : 0);
 }
 
-/* What linkers write for the stubs: (rip & 15) >= N ? 8 : 0, added on. */
+/* A PLT stub that pushes a word has an expression that goes on to add `(pc & 15) >= threshold ? 8 : 0`. */
 static bool match_plt(const struct byte_reader *rest, int64_t *threshold)
 {
 	static const uint8_t before[] = {DW_OP_breg0 + REGISTER_PC, 0, DW_OP_lit15, DW_OP_and};
@@ -162,7 +160,8 @@ static struct unwind_rule rule_of(const struct machine *machine)
 	return rule;
 }
 
-static void advance_by(struct machine *machine, uint64_t bytes)
+/* Emits the current rule for the next `bytes` of code. */
+static void advance(struct machine *machine, uint64_t bytes)
 {
 	uint64_t rest = machine->entry->range.end - machine->location;
 	struct unwind_rule rule = rule_of(machine);
@@ -172,109 +171,72 @@ static void advance_by(struct machine *machine, uint64_t bytes)
 	machine->location += MIN(bytes, rest);
 }
 
-static void advance(struct machine *machine, uint64_t units)
+static void define_cfa(struct state *state, uint64_t number, int64_t offset, bool is_known)
 {
-	advance_by(machine, units * machine->entry->common->code_alignment_factor);
+	state->kind = is_known ? RULE_REGISTER : RULE_UNSUPPORTED;
+	state->cfa_register = number;
+	state->cfa_offset = offset;
+	state->cfa_extra = 0;
 }
 
-/* The instructions whose first operand is a register. */
-static bool run_register_instruction(struct machine *machine, uint8_t opcode)
+/* Runs an instruction whose first operand is a register. Returns false if it is unknown. */
+static bool run_on_register(struct machine *machine, uint8_t opcode, uint64_t number)
 {
-	uint64_t number = read_unsigned(machine);
 	struct state *state = &machine->state;
 
-	switch (opcode) {
-	case DW_CFA_offset_extended:
-	case DW_CFA_offset_extended_sf:
+	if (opcode == DW_CFA_offset || opcode == DW_CFA_offset_extended || opcode == DW_CFA_offset_extended_sf)
 		save(machine, number, SAVED_AT_CFA, read_offset(machine, opcode == DW_CFA_offset_extended_sf));
-		return true;
-	case DW_CFA_restore_extended:
+	else if (opcode == DW_CFA_def_cfa)
+		define_cfa(state, number, (int64_t)read_unsigned(machine), true);
+	else if (opcode == DW_CFA_def_cfa_sf)
+		define_cfa(state, number, read_offset(machine, true), true);
+	else if (opcode == DW_CFA_def_cfa_register) /* This keeps the offset, which an expression does not have. */
+		define_cfa(state, number, state->cfa_offset, state->kind == RULE_REGISTER);
+	else if (opcode == DW_CFA_restore || opcode == DW_CFA_restore_extended)
 		restore(machine, number);
-		return true;
-	case DW_CFA_undefined:
-	case DW_CFA_same_value:
+	else if (opcode == DW_CFA_undefined || opcode == DW_CFA_same_value)
 		save(machine, number, opcode == DW_CFA_undefined ? SAVED_UNDEFINED : SAVED_UNCHANGED, 0);
-		return true;
-	case DW_CFA_register:
+	else if (opcode == DW_CFA_register)
 		save(machine, number, SAVED_IN_REGISTER, (int64_t)read_unsigned(machine));
-		return true;
-	case DW_CFA_expression:
+	else if (opcode == DW_CFA_expression)
 		save_by_expression(machine, number);
-		return true;
-	case DW_CFA_val_expression:
-		read_expression(machine);
+	else if (opcode == DW_CFA_val_expression || opcode == DW_CFA_val_offset || opcode == DW_CFA_val_offset_sf ||
+		 opcode == DW_CFA_GNU_negative_offset_extended) {
+		uint64_t operand = read_unsigned(machine);
+
+		reader__skip(&machine->code, opcode == DW_CFA_val_expression ? operand : 0);
 		save(machine, number, SAVED_LOST, 0);
-		return true;
-	case DW_CFA_val_offset:
-	case DW_CFA_val_offset_sf:
-	case DW_CFA_GNU_negative_offset_extended:
-		read_unsigned(machine);
-		save(machine, number, SAVED_LOST, 0);
-		return true;
-	case DW_CFA_def_cfa:
-	case DW_CFA_def_cfa_sf:
-	case DW_CFA_def_cfa_register:
-		if (opcode != DW_CFA_def_cfa_register)
-			state->cfa_offset =
-				opcode == DW_CFA_def_cfa ? (int64_t)read_unsigned(machine) : read_offset(machine, true);
-		/* After an expression there is no offset to keep. */
-		state->kind = opcode != DW_CFA_def_cfa_register || state->kind == RULE_REGISTER ? RULE_REGISTER
-												: RULE_UNSUPPORTED;
-		state->cfa_register = number;
-		state->cfa_extra = 0;
-		return true;
-	default:
+	} else
 		return false;
-	}
+	return true;
 }
 
 static bool run_instruction(struct machine *machine)
 {
-	uint8_t opcode = reader__unsigned(&machine->code, 1);
-	uint8_t operand = opcode & OPERAND_MASK;
+	/* The commonest instructions have their opcode in the two high bits, and an operand in the rest of the byte. */
+	uint8_t byte = reader__unsigned(&machine->code, 1), opcode = byte > OPERAND_MASK ? byte & ~OPERAND_MASK : byte;
+	uint64_t unit = machine->entry->common->code_alignment_factor;
 
-	switch (opcode & ~OPERAND_MASK ? opcode & ~OPERAND_MASK : opcode) {
-	case DW_CFA_nop:
-		return true;
-	case DW_CFA_advance_loc:
-		advance(machine, operand);
-		return true;
-	case DW_CFA_advance_loc1:
-	case DW_CFA_advance_loc2:
-	case DW_CFA_advance_loc4:
-		advance(machine, reader__unsigned(&machine->code, 1 << (opcode - DW_CFA_advance_loc1)));
-		return true;
-	case DW_CFA_offset:
-		save(machine, operand, SAVED_AT_CFA, read_offset(machine, false));
-		return true;
-	case DW_CFA_restore:
-		restore(machine, operand);
-		return true;
-	case DW_CFA_def_cfa_offset:
+	if (opcode == DW_CFA_advance_loc)
+		advance(machine, unit * (byte & OPERAND_MASK));
+	else if (opcode >= DW_CFA_advance_loc1 && opcode <= DW_CFA_advance_loc4)
+		advance(machine, unit * reader__unsigned(&machine->code, 1 << (opcode - DW_CFA_advance_loc1)));
+	else if (opcode == DW_CFA_def_cfa_offset)
 		machine->state.cfa_offset = (int64_t)read_unsigned(machine);
-		return true;
-	case DW_CFA_def_cfa_offset_sf:
+	else if (opcode == DW_CFA_def_cfa_offset_sf)
 		machine->state.cfa_offset = read_offset(machine, true);
-		return true;
-	case DW_CFA_def_cfa_expression:
+	else if (opcode == DW_CFA_def_cfa_expression)
 		define_cfa_by_expression(machine);
-		return true;
-	case DW_CFA_remember_state:
-		if (machine->remembered_count == MAX_REMEMBERED)
-			return false;
+	else if (opcode == DW_CFA_remember_state && machine->remembered_count < MAX_REMEMBERED)
 		machine->remembered[machine->remembered_count++] = machine->state;
-		return true;
-	case DW_CFA_restore_state:
-		if (!machine->remembered_count)
-			return false;
+	else if (opcode == DW_CFA_restore_state && machine->remembered_count)
 		machine->state = machine->remembered[--machine->remembered_count];
-		return true;
-	case DW_CFA_GNU_args_size:
+	else if (opcode == DW_CFA_GNU_args_size)
 		read_unsigned(machine);
-		return true;
-	default:
-		return run_register_instruction(machine, opcode);
-	}
+	else if (opcode != DW_CFA_nop)
+		return run_on_register(machine, opcode,
+				       byte > OPERAND_MASK ? byte & OPERAND_MASK : read_unsigned(machine));
+	return true;
 }
 
 static void run(struct machine *machine, const uint8_t *start, const uint8_t *end)
@@ -291,7 +253,7 @@ bool frame_rules__run(const struct frame_entry *entry, rule_handler *handler, vo
 {
 	struct machine machine;
 
-	/* Member by member: clearing the remembered states for each of a million entries would show. */
+	/* An initializer would also clear the remembered states, which is slow for a file with a million entries. */
 	machine.entry = entry;
 	machine.code.failed = false;
 	machine.location = entry->range.start;
@@ -303,6 +265,6 @@ bool frame_rules__run(const struct frame_entry *entry, rule_handler *handler, vo
 	run(&machine, entry->common->initial_instructions, entry->common->initial_instructions_end);
 	machine.initial = machine.state;
 	run(&machine, entry->instructions, entry->instructions_end);
-	advance_by(&machine, UINT64_MAX);
+	advance(&machine, UINT64_MAX);
 	return !machine.code.failed;
 }

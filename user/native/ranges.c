@@ -3,9 +3,9 @@
 
 static int compare(const void *left, const void *right)
 {
-	const struct address_range *a = left, *b = right;
+	const uint64_t *a = left, *b = right;
 
-	return (a->start > b->start) - (a->start < b->start);
+	return (*a > *b) - (*a < *b);
 }
 
 void ranges__sort(GArray *ranges)
@@ -13,7 +13,7 @@ void ranges__sort(GArray *ranges)
 	g_array_sort(ranges, compare);
 }
 
-const void *ranges__at_or_before(const GArray *ranges, uint64_t address)
+unsigned ranges__count_below(const GArray *ranges, uint64_t address)
 {
 	size_t size = g_array_get_element_size((GArray *)ranges);
 	unsigned low = 0, high = ranges->len;
@@ -21,17 +21,24 @@ const void *ranges__at_or_before(const GArray *ranges, uint64_t address)
 	while (low < high) {
 		unsigned middle = low + (high - low) / 2;
 
-		if (((const struct address_range *)(ranges->data + middle * size))->start <= address)
+		if (*(const uint64_t *)(ranges->data + middle * size) < address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low ? ranges->data + (low - 1) * size : NULL;
+	return low;
 }
 
-const void *ranges__find(const GArray *ranges, uint64_t address)
+void *ranges__at_or_before(const GArray *ranges, uint64_t address)
 {
-	const struct address_range *range = ranges__at_or_before(ranges, address);
+	size_t count = address == UINT64_MAX ? ranges->len : ranges__count_below(ranges, address + 1);
+
+	return count ? ranges->data + (count - 1) * g_array_get_element_size((GArray *)ranges) : NULL;
+}
+
+void *ranges__find(const GArray *ranges, uint64_t address)
+{
+	struct address_range *range = ranges__at_or_before(ranges, address);
 
 	return range && address < range->end ? range : NULL;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Arrays of address ranges, or of any struct that begins with one. */
+/* Sorted arrays of any struct that begins with an address. For ranges__find() it must begin with an address_range. */
 #pragma once
 
 #include <glib.h>
@@ -10,11 +10,16 @@ struct address_range {
 	uint64_t end;
 };
 
-/* By start. Those with the same start keep their order. */
+#define ranges__contains(range, address) ((address) >= (range)->start && (address) < (range)->end)
+
+/* Elements that start at the same address keep their order. */
 void ranges__sort(GArray *ranges);
 
-/* The last one that starts at or before the address, or NULL. It may end before the address. */
-const void *ranges__at_or_before(const GArray *ranges, uint64_t address);
+/* Returns how many elements start below the address, which is the index of the first that does not. */
+unsigned ranges__count_below(const GArray *ranges, uint64_t address);
 
-/* That one if it holds the address, or NULL. */
-const void *ranges__find(const GArray *ranges, uint64_t address);
+/* Returns the last element that starts at or before the address, or NULL. */
+void *ranges__at_or_before(const GArray *ranges, uint64_t address);
+
+/* Returns that element only if it contains the address. */
+void *ranges__find(const GArray *ranges, uint64_t address);

@@ -5,7 +5,8 @@
 
 #define MAX_COMPARED_BYTES 64
 
-static const char *add_table(GArray *symbols, const struct elf_file *file, GElf_Word type)
+/* Returns false if the table is there but cannot be read. */
+static bool add_table(GArray *symbols, const struct elf_file *file, GElf_Word type)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file__section_of_type(file, type, &header);
@@ -13,10 +14,8 @@ static const char *add_table(GArray *symbols, const struct elf_file *file, GElf_
 	Elf_Data *names = table ? elf_file__data(file, elf_getscn(elf_file__handle(file), header.sh_link)) : NULL;
 	GElf_Sym raw;
 
-	if (!section || !header.sh_size)
-		return NULL;
 	if (!names || !names->d_size || ((const char *)names->d_buf)[names->d_size - 1])
-		return "a symbol table is malformed, cut short, or over 64 MiB";
+		return !section || !header.sh_size;
 	for (int i = 1; gelf_getsym(table, i, &raw); i++) {
 		struct symbol symbol = {.range = {raw.st_value, raw.st_value + raw.st_size},
 					.is_exported = type == SHT_DYNSYM};
@@ -27,18 +26,18 @@ static const char *add_table(GArray *symbols, const struct elf_file *file, GElf_
 		if (*symbol.name)
 			g_array_append_val(symbols, symbol);
 	}
-	return NULL;
+	return true;
 }
 
-const char *symbols__add(GArray *symbols, const struct elf_file *file)
+void symbols__add(GArray *symbols, const struct elf_file *file, GError **damage)
 {
-	const char *exported = add_table(symbols, file, SHT_DYNSYM);
-	const char *all = add_table(symbols, file, SHT_SYMTAB);
+	bool has_exported = add_table(symbols, file, SHT_DYNSYM);
 
-	return exported ? exported : all;
+	if (!add_table(symbols, file, SHT_SYMTAB) || !has_exported)
+		elf_file__note_damage(damage, "a symbol table is malformed, cut short, or over 64 MiB");
 }
 
-/* `write` before `__write`, an exported name before a local one, and `raise` before `gsignal`. */
+/* Prefers `write` to `__write`, then an exported name to a local one, then a short name: `raise` to `gsignal`. */
 static bool is_better(const struct symbol *candidate, const struct symbol *kept)
 {
 	if ((candidate->name[0] == '_') != (kept->name[0] == '_'))
@@ -62,7 +61,7 @@ void symbols__sort(GArray *symbols)
 			all[i].range.end = last->range.end = MAX(last->range.end, all[i].range.end);
 			*last = is_better(&all[i], last) ? all[i] : *last;
 		} else if (!last || all[i].range.start >= last->range.end || all[i].range.end >= last->range.end) {
-			/* One that lies within another would hide the rest of that. */
+			/* A symbol that lies inside the last one is dropped, since it would hide the rest of that. */
 			all[kept++] = all[i];
 		}
 	}

@@ -7,12 +7,12 @@
 
 struct symbol {
 	struct address_range range; /* empty if the symbol gives no size */
-	const char *name;           /* raw bytes that belong to the file */
+	const char *name;           /* not sanitized; it belongs to the file */
 	bool is_exported;
 };
 
-/* Adds the file's .symtab and .dynsym to an array of struct symbol. Returns NULL, or why some could not be read. */
-const char *symbols__add(GArray *symbols, const struct elf_file *file);
+/* Appends the file's .dynsym and .symtab to an array of struct symbol. */
+void symbols__add(GArray *symbols, const struct elf_file *file, GError **damage);
 
-/* Puts them in order for ranges__find(). Of several names for one address, it keeps the one that people know. */
+/* Sorts them for ranges__find(). Of several names for one address, only the best known is kept. */
 void symbols__sort(GArray *symbols);

@@ -10,13 +10,13 @@
 
 #define NO_RULE 0
 
-/* Each costs a read of the file, and the C library has only a few. */
+/* Looking for the end of clone() before a root entry costs a read of the file. The C library has only a few roots. */
 #define MAX_EXAMINED_ROOTS 16
 
 G_STATIC_ASSERT(MAX_UNWIND_ROWS * 2ull < (uint64_t)ROWS_PER_PAGE * ROWS_PER_PAGE * ROWS_PER_PAGE);
 
-/* The rows of one entry. Entries come in any order. */
-struct stretch {
+/* The rows of one .eh_frame entry. Entries come in any order, so these are sorted at the end. */
+struct span {
 	struct address_range offsets;
 	unsigned first_row;
 	unsigned end_row;
@@ -27,10 +27,10 @@ struct builder {
 	struct unwinding *table;
 	GHashTable *rule_numbers;
 	GArray *rows;
-	GArray *stretches;
+	GArray *spans;
 	uint64_t address_to_offset;
 	uint64_t previous_end;           /* of the last entry, as an address */
-	struct address_range entry_code; /* as far as no entry covers it */
+	struct address_range entry_code; /* the part of the program's entry code that no entry covers */
 	unsigned roots;
 	bool is_full;
 };
@@ -64,43 +64,43 @@ static void add_row(void *context, uint64_t start, const struct unwind_rule *rul
 	g_array_append_val(builder->rows, row);
 }
 
-/* Returns false if the addresses are not in the file. Linkers leave entries of code that they dropped. */
-static bool begin_stretch(struct builder *builder, struct stretch *stretch, uint64_t start, uint64_t size)
+/* Returns false if the addresses are not in the file. Linkers leave behind the entries of code that they drop. */
+static bool begin_span(struct builder *builder, struct span *span, uint64_t start, uint64_t size)
 {
-	stretch->first_row = builder->rows->len;
-	if (builder->is_full || !elf_file__offset_of(builder->file, start, size, &stretch->offsets.start) ||
-	    stretch->offsets.start >= UINT32_MAX || size >= UINT32_MAX - stretch->offsets.start)
+	span->first_row = builder->rows->len;
+	if (builder->is_full || !elf_file__offset_of(builder->file, start, size, &span->offsets.start) ||
+	    span->offsets.start >= UINT32_MAX || size >= UINT32_MAX - span->offsets.start)
 		return false;
-	stretch->offsets.end = stretch->offsets.start + size;
-	builder->address_to_offset = stretch->offsets.start - start;
+	span->offsets.end = span->offsets.start + size;
+	builder->address_to_offset = span->offsets.start - start;
 	return true;
 }
 
-static void end_stretch(struct builder *builder, struct stretch *stretch)
+static void end_span(struct builder *builder, struct span *span)
 {
-	stretch->end_row = builder->rows->len;
+	span->end_row = builder->rows->len;
 	if (builder->is_full)
-		builder->table->problem = "its unwind table would be too large";
+		elf_file__note_damage(&builder->table->damage, "its unwind table would be too large");
 	else
-		g_array_append_vals(builder->stretches, stretch, 1);
+		g_array_append_vals(builder->spans, span, 1);
 }
 
-static void add_stretch(struct builder *builder, uint64_t start, uint64_t size, const struct unwind_rule *rule)
+static void add_span(struct builder *builder, uint64_t start, uint64_t size, const struct unwind_rule *rule)
 {
-	struct stretch stretch;
+	struct span span;
 
-	if (size && begin_stretch(builder, &stretch, start, size)) {
+	if (size && begin_span(builder, &span, start, size)) {
 		add_row(builder, start, rule);
-		end_stretch(builder, &stretch);
+		end_span(builder, &span);
 	}
 }
 
-static bool is_root(const struct builder *builder, const struct stretch *stretch)
+static bool is_root(const struct builder *builder, const struct span *span)
 {
 	const struct unwind_rule *rules = (const struct unwind_rule *)builder->table->rules->data;
 
-	return stretch->first_row < stretch->end_row &&
-	       rules[g_array_index(builder->rows, struct unwind_row, stretch->first_row).target].kind == RULE_ROOT;
+	return span->first_row < span->end_row &&
+	       rules[g_array_index(builder->rows, struct unwind_row, span->first_row).target].kind == RULE_ROOT;
 }
 
 /*
@@ -109,26 +109,24 @@ static bool is_root(const struct builder *builder, const struct stretch *stretch
  */
 static void add_end_of_clone(struct builder *builder, uint64_t start, uint64_t end)
 {
-	static const struct unwind_rule rule = {.kind = RULE_CLONE,
-						.cfa_register = REGISTER_SP,
-						.cfa_offset = 8,
-						.saved[TRACKED_PC] = {.how = SAVED_AT_CFA, .value = -8}};
+	struct unwind_rule rule = arch.entry_rule;
 
+	rule.kind = RULE_CLONE;
 	if (start < end && machine_code__is_end_of_clone(builder->file, start, end - start))
-		add_stretch(builder, start, end - start, &rule);
+		add_span(builder, start, end - start, &rule);
 }
 
 static void add_entry(void *context, const struct frame_entry *entry)
 {
 	struct builder *builder = context;
-	struct stretch stretch;
+	struct span span;
 
-	if (!begin_stretch(builder, &stretch, entry->range.start, entry->range.end - entry->range.start))
+	if (!begin_span(builder, &span, entry->range.start, entry->range.end - entry->range.start))
 		return;
 	if (!frame_rules__run(entry, add_row, builder))
-		builder->table->problem = "its .eh_frame has malformed entries";
-	end_stretch(builder, &stretch);
-	if (is_root(builder, &stretch) && builder->roots++ < MAX_EXAMINED_ROOTS)
+		elf_file__note_damage(&builder->table->damage, "its .eh_frame has malformed entries");
+	end_span(builder, &span);
+	if (is_root(builder, &span) && builder->roots++ < MAX_EXAMINED_ROOTS)
 		add_end_of_clone(builder, builder->previous_end, entry->range.start);
 	builder->previous_end = entry->range.end;
 	if (entry->range.end > builder->entry_code.start)
@@ -136,16 +134,14 @@ static void add_entry(void *context, const struct frame_entry *entry)
 }
 
 /* The dynamic loader's entry code has no unwind entry, nor has that of programs linked against an old C library. */
-static const char *add_entries(struct builder *builder)
+static void add_entries(struct builder *builder)
 {
 	struct address_range *code = &builder->entry_code;
-	const char *problem;
 
 	code->start = elf_file__entry(builder->file);
-	code->end = code->start + machine_code__entry_size(builder->file, code->start);
-	problem = eh_frame__for_each(builder->file, add_entry, builder);
-	add_stretch(builder, code->start, code->end - code->start, &(struct unwind_rule){.kind = RULE_ROOT});
-	return problem;
+	code->end = code->start + machine_code__entry_code_size(builder->file, code->start);
+	eh_frame__for_each(builder->file, add_entry, builder, &builder->table->damage);
+	add_span(builder, code->start, code->end - code->start, &(struct unwind_rule){.kind = RULE_ROOT});
 }
 
 static void append_merged(GArray *rows, struct unwind_row row)
@@ -161,15 +157,15 @@ static void put_in_order(const struct builder *builder, GArray *rows)
 	uint64_t covered = 0;
 
 	append_merged(rows, (struct unwind_row){.target = NO_RULE});
-	ranges__sort(builder->stretches);
-	for (unsigned i = 0; i < builder->stretches->len; i++) {
-		const struct stretch *stretch = &g_array_index(builder->stretches, struct stretch, i);
+	ranges__sort(builder->spans);
+	for (unsigned i = 0; i < builder->spans->len; i++) {
+		const struct span *span = &g_array_index(builder->spans, struct span, i);
 
-		if (stretch->offsets.start < covered)
+		if (span->offsets.start < covered)
 			continue;
-		for (unsigned row = stretch->first_row; row < stretch->end_row; row++)
+		for (unsigned row = span->first_row; row < span->end_row; row++)
 			append_merged(rows, g_array_index(builder->rows, struct unwind_row, row));
-		covered = stretch->offsets.end;
+		covered = span->offsets.end;
 		append_merged(rows, (struct unwind_row){.start = covered, .target = NO_RULE});
 	}
 }
@@ -182,15 +178,13 @@ struct unwinding unwinding__build(const struct elf_file *file)
 	};
 	g_autoptr(GHashTable) rule_numbers = g_hash_table_new_full(hash_rule, equal_rules, g_free, NULL);
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct unwind_row));
-	g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
+	g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct span));
 	struct builder builder = {
-		.file = file, .table = &table, .rule_numbers = rule_numbers, .rows = rows, .stretches = stretches};
-	const char *problem;
+		.file = file, .table = &table, .rule_numbers = rule_numbers, .rows = rows, .spans = spans};
 
 	g_array_set_size(table.rules, 1);
-	problem = file ? add_entries(&builder) : NULL;
-	if (problem)
-		table.problem = problem;
+	if (file)
+		add_entries(&builder);
 	put_in_order(&builder, table.rows);
 	return table;
 }
@@ -199,19 +193,7 @@ void unwinding__clear(struct unwinding *table)
 {
 	g_clear_pointer(&table->rows, g_array_unref);
 	g_clear_pointer(&table->rules, g_array_unref);
-}
-
-static bool hand_over_rules(const GArray *rules, page_handler *handler, void *context)
-{
-	for (unsigned first = 0; first < rules->len; first += RULES_PER_PAGE) {
-		struct unwind_page page = {0};
-
-		memcpy(page.rules, &g_array_index(rules, struct unwind_rule, first),
-		       MIN(RULES_PER_PAGE, rules->len - first) * sizeof(struct unwind_rule));
-		if (!handler(context, FIRST_RULE_PAGE + first / RULES_PER_PAGE, &page))
-			return false;
-	}
-	return true;
+	g_clear_error(&table->damage);
 }
 
 bool unwinding__for_each_page(const struct unwinding *table, page_handler *handler, void *context)
@@ -219,9 +201,15 @@ bool unwinding__for_each_page(const struct unwinding *table, page_handler *handl
 	g_autoptr(GArray) level = g_array_ref(table->rows);
 	uint32_t last_page = ROOT_PAGE;
 
-	if (!hand_over_rules(table->rules, handler, context))
-		return false;
-	/* From the leaves up: each level has a row for each page of the level below. */
+	for (unsigned first = 0; first < table->rules->len; first += RULES_PER_PAGE) {
+		struct unwind_page page = {0};
+
+		memcpy(page.rules, &g_array_index(table->rules, struct unwind_rule, first),
+		       MIN(RULES_PER_PAGE, table->rules->len - first) * sizeof(struct unwind_rule));
+		if (!handler(context, FIRST_RULE_PAGE + first / RULES_PER_PAGE, &page))
+			return false;
+	}
+	/* The tree is built from the leaves up. Each level has a row for each page of the level below. */
 	for (bool is_inner = false;; is_inner = true) {
 		g_autoptr(GArray) below = g_steal_pointer(&level);
 

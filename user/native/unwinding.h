@@ -2,8 +2,6 @@
 /* Makes a file's unwind table, in the form that include/unwind_table.h describes. */
 #pragma once
 
-#include <glib.h>
-
 #include "native/elf_file.h"
 #include "unwind_table.h"
 
@@ -11,9 +9,9 @@
 #define MAX_UNWIND_RULES 65536
 
 struct unwinding {
-	GArray *rows;        /* in order, from offset 0 */
-	GArray *rules;       /* the first is RULE_NONE */
-	const char *problem; /* why rows are missing, or NULL */
+	GArray *rows;   /* in order, from offset 0 */
+	GArray *rules;  /* the first is RULE_NONE */
+	GError *damage; /* why rows are missing, or NULL */
 };
 
 /* `file` may be NULL, for a table without entries. */
@@ -23,5 +21,5 @@ void unwinding__clear(struct unwinding *table);
 /* Returns false to stop. */
 typedef bool page_handler(void *context, uint32_t number, const struct unwind_page *page);
 
-/* Hands over the pages, the root last. Returns false if the handler did. */
+/* Calls the handler for each page of the table's B-tree, the root last. Returns false if the handler did. */
 bool unwinding__for_each_page(const struct unwinding *table, page_handler *handler, void *context);

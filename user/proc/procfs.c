@@ -190,13 +190,6 @@ pid_t procfs__live_thread(pid_t pid)
 	return pid;
 }
 
-bool procfs__has_shadow_stack(pid_t pid)
-{
-	g_autofree char *features = procfs__status_text(pid, "x86_Thread_features");
-
-	return features && g_str_has_prefix(features, "shstk");
-}
-
 bool procfs__is_alive(pid_t pid)
 {
 	return procfs__status(procfs__live_thread(pid), "VmSize") > 0;

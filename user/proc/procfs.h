@@ -39,9 +39,6 @@ pid_t procfs__own_tid(pid_t tid);
 /* A thread through which the process's memory can be read: the main thread, unless that has exited. */
 pid_t procfs__live_thread(pid_t pid);
 
-/* Whether the CPU keeps a shadow stack of the process's return addresses. */
-bool procfs__has_shadow_stack(pid_t pid);
-
 /* Zombies and kernel threads do not count as alive. */
 bool procfs__is_alive(pid_t pid);
 

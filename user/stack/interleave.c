@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Python frames come in runs, one for each call of the eval loop, and each run belongs in that call's native frame:
- * its host. From 3.11 a run's anchor is an address within the host. Before that, runs and hosts are counted off.
+ * Python frames come in runs, one for each call of the eval loop. That call's native frame is the run's host. From
+ * Python 3.11, a run's anchor is a stack address within its host. Before that, runs and hosts are paired in order.
  */
 #include "stack/interleave.h"
 
 /* Bounds the last native frame when its end is not known. */
 #define MAX_EVAL_FRAME_BYTES 4096
 
-/* green_switch, g_switch, g_switchstack. */
+/* A greenlet switch is in green_switch(), g_switch() and g_switchstack(). */
 #define FRAMES_OF_A_SWITCH 3
 
 struct run {
-	unsigned first; /* Python frames first to last */
+	unsigned first; /* the indices of its Python frames, both inclusive */
 	unsigned last;
 	unsigned host;
 };
@@ -20,12 +20,11 @@ struct run {
 struct placement {
 	struct run runs[MAX_PYTHON_FRAMES];
 	unsigned run_count;
-	unsigned placed; /* the innermost runs have hosts */
-	unsigned depth;  /* the native frames that are this stack's */
+	unsigned placed; /* how many runs have hosts, from the innermost */
+	unsigned depth;  /* how many native frames belong to this stack */
 	bool is_by_count;
 	bool is_greenlet;
 	bool reaches_root;
-	bool lacks_python; /* the native frames show calls of the eval loop that the chain does not have */
 };
 
 static void find_runs(const struct stack_shape *shape, struct placement *placement)
@@ -41,7 +40,7 @@ static void find_runs(const struct stack_shape *shape, struct placement *placeme
 	}
 }
 
-/* The first frame in [from, to) with this role, or `to`. */
+/* Returns the first native frame in [from, to) with this role, or `to`. */
 static unsigned find_role(const struct stack_shape *shape, enum native_role role, unsigned from, unsigned to)
 {
 	while (from < to && shape->native[from].role != role)
@@ -49,7 +48,7 @@ static unsigned find_role(const struct stack_shape *shape, enum native_role role
 	return MIN(from, to);
 }
 
-/* Whether the frames from here on only start the thread, or the greenlet. The last of all is the entry point. */
+/* Whether the frames from here on only start the thread, or the greenlet. The outermost is the entry point. */
 static bool is_at_root(const struct stack_shape *shape, unsigned index, unsigned depth)
 {
 	while (index + 1 < depth &&
@@ -107,8 +106,8 @@ static void place(const struct stack_shape *shape, struct placement *placement, 
 	find_hosts(shape, placement, 0);
 
 	/*
-	 * A greenlet's Python chain holds only its own frames, so its root is the first one beyond them. One further in
-	 * is in the act of starting another greenlet; those further out are stale copies.
+	 * A greenlet's Python chain holds only its own frames, so its root is the first one beyond them. A root that
+	 * is further in is just starting another greenlet, and those further out are stale copies.
 	 */
 	if (placement->placed == placement->run_count) {
 		placement->depth = find_role(shape, ROLE_GREENLET_ROOT, after_last_host(placement), depth);
@@ -129,18 +128,9 @@ static bool fits(const struct placement *placement)
 	return placement->reaches_root && placement->placed == placement->run_count;
 }
 
-static unsigned first_guess(const struct stack_shape *shape, unsigned depth)
-{
-	unsigned index = 0;
-
-	while (index < depth && !shape->native[index].caller_is_guessed)
-		index++;
-	return index;
-}
-
 /*
  * During a switch the C stack is being overwritten, and the thread's state belongs to one greenlet or the other.
- * Returns how many native frames can be trusted if that is where the tick came, and else 0.
+ * If the sample was taken during one, this returns how many native frames can be trusted. Otherwise it returns 0.
  */
 static unsigned frames_of_switch(const struct stack_shape *shape, const struct placement *placement)
 {
@@ -151,11 +141,11 @@ static unsigned frames_of_switch(const struct stack_shape *shape, const struct p
 
 	if (first == end)
 		return 0;
-	/* Two greenlets can be equally deep, so counting proves nothing in the switch itself. */
+	/* Two greenlets can be equally deep, so within the switch itself equal counts prove nothing. */
 	if (placement->is_by_count &&
 	    count_role(shape, ROLE_GREENLET, end) + count_role(shape, ROLE_GREENLET_ROOT, end) >= FRAMES_OF_A_SWITCH)
 		halves_agree = false;
-	/* An unwind table that is missing says nothing of a switch. */
+	/* Unwinding that stopped for lack of a table or of room is no sign of a switch. */
 	if (!placement->reaches_root &&
 	    (shape->native_end == NATIVE_NO_TABLE || shape->native_end == NATIVE_TOO_DEEP) &&
 	    shape->python_end == CHAIN_COMPLETE)
@@ -169,13 +159,13 @@ static void add(struct steps *steps, enum step_kind kind, unsigned index)
 	steps->of[steps->count++] = (struct step){.kind = kind, .index = index};
 }
 
-static void add_python(struct steps *steps, unsigned first, unsigned end)
+static void add_range(struct steps *steps, enum step_kind kind, unsigned first, unsigned end)
 {
 	for (unsigned i = first; i < end; i++)
-		add(steps, STEP_PYTHON, i);
+		add(steps, kind, i);
 }
 
-/* Returns whether a guess left a gap among them. */
+/* Adds native frames and the runs that they host. Returns whether a guessed caller left a gap among them. */
 static bool add_placed(const struct stack_shape *shape, const struct placement *placement, unsigned depth,
 		       struct steps *steps)
 {
@@ -186,7 +176,7 @@ static bool add_placed(const struct stack_shape *shape, const struct placement *
 		bool hosts_run = run < placement->runs + placement->placed && run->host == i;
 
 		if (hosts_run) {
-			add_python(steps, run->first, run->last + 1);
+			add_range(steps, STEP_PYTHON, run->first, run->last + 1);
 			run++;
 		}
 		add(steps, hosts_run || shape->native[i].is_trampoline ? STEP_HOST : STEP_NATIVE, i);
@@ -212,78 +202,71 @@ static void add_root(const struct stack_shape *shape, bool is_greenlet, bool lac
 		add(steps, STEP_GREENLET, 0);
 }
 
-/*
- * Whether the native stack has a call of the eval loop beyond the last Python frame. That does not count for a thread
- * that holds the GIL and has no frames, since it is only entering or leaving its first such call.
- */
-static bool has_eval_loop_beyond_chain(const struct stack_shape *shape, const struct placement *placement)
-{
-	return shape->python_end == CHAIN_COMPLETE && placement->placed == placement->run_count &&
-	       (shape->python_depth || !shape->holds_gil) &&
-	       find_role(shape, ROLE_EVAL, after_last_host(placement), placement->depth) < placement->depth;
-}
-
-static enum gap_reason add_mixed(const struct stack_shape *shape, struct placement *placement, struct steps *steps)
+/* Sets `lacks_python` if the native frames show a call of the eval loop beyond the last Python frame. */
+static enum gap_reason add_mixed(const struct stack_shape *shape, struct placement *placement, struct steps *steps,
+				 bool *lacks_python)
 {
 	enum gap_reason gap = placement->reaches_root ? GAP_UNMATCHED : GAP_UNWINDING;
-	unsigned guess = first_guess(shape, shape->native_depth);
-	bool lacks_callers;
-	unsigned depth;
+	bool lacks_callers, all_placed;
+	unsigned guess = 0, depth;
 
-	/* What follows a guess counts only if it led to the root, through every Python frame's host. */
+	while (guess < shape->native_depth && !shape->native[guess].caller_is_guessed)
+		guess++;
+	/* The frames beyond a guessed caller count only if they lead to the root, through every run's host. */
 	if (!fits(placement) && guess < shape->native_depth) {
 		place(shape, placement, guess + 1);
 		gap = GAP_NO_ENTRY;
 	}
-	/* With a frame too many or too few, the count may be off anywhere. */
+	/* If there is an eval frame too many or too few, any pairing by order could be wrong. */
 	if (placement->is_by_count && gap == GAP_UNMATCHED && !fits(placement))
 		placement->placed = 0;
 
-	placement->lacks_python = has_eval_loop_beyond_chain(shape, placement);
-	lacks_callers = placement->lacks_python || shape->python_end != CHAIN_COMPLETE;
+	/* A thread that holds the GIL and has no Python frames lacks none: it is entering or leaving its first. */
+	all_placed = placement->placed == placement->run_count;
+	*lacks_python = shape->python_end == CHAIN_COMPLETE && all_placed &&
+			(shape->python_depth || !shape->holds_gil) &&
+			find_role(shape, ROLE_EVAL, after_last_host(placement), placement->depth) < placement->depth;
+	lacks_callers = *lacks_python || shape->python_end != CHAIN_COMPLETE;
 
 	/* Native frames beyond an eval loop whose Python frames are missing or misplaced would be out of order. */
 	depth = placement->depth;
-	if (lacks_callers && placement->placed && placement->placed == placement->run_count)
+	if (lacks_callers && placement->placed && all_placed)
 		depth = after_last_host(placement);
-	else if (lacks_callers || placement->placed < placement->run_count)
+	else if (lacks_callers || !all_placed)
 		depth = find_role(shape, ROLE_EVAL, after_last_host(placement), depth);
 
 	if (add_placed(shape, placement, depth, steps))
 		return GAP_NO_ENTRY;
-	if (placement->placed == placement->run_count &&
-	    (placement->reaches_root || (lacks_callers && placement->placed)))
+	if (all_placed && (placement->reaches_root || (lacks_callers && placement->placed)))
 		return GAP_NONE;
 	add(steps, STEP_NATIVE_GAP, 0);
-	if (placement->placed < placement->run_count)
-		add_python(steps, placement->runs[placement->placed].first, shape->python_depth);
+	if (!all_placed)
+		add_range(steps, STEP_PYTHON, placement->runs[placement->placed].first, shape->python_depth);
 	return gap;
 }
 
 struct interleaving interleave(const struct stack_shape *shape, struct steps *steps)
 {
-	struct interleaving result = {0};
 	struct placement placement;
+	bool lacks_python;
+	enum gap_reason gap;
 	unsigned trusted;
 
 	steps->count = 0;
 	if (shape->native_end == NATIVE_OFF) {
-		add_python(steps, 0, shape->python_depth);
+		add_range(steps, STEP_PYTHON, 0, shape->python_depth);
 		add_root(shape, false, false, steps);
-		return result;
+		return (struct interleaving){0};
 	}
 	find_runs(shape, &placement);
 	place(shape, &placement, shape->native_depth);
-
 	trusted = frames_of_switch(shape, &placement);
 	if (trusted) {
-		for (unsigned i = 0; i < trusted; i++)
-			add(steps, STEP_NATIVE, i);
+		add_range(steps, STEP_NATIVE, 0, trusted);
 		add(steps, STEP_GREENLET, 0);
-		result.was_switching = true;
-		return result;
+		return (struct interleaving){.was_switching = true};
 	}
-	result.gap = add_mixed(shape, &placement, steps);
-	add_root(shape, placement.is_greenlet, placement.lacks_python, steps);
-	return result;
+	gap = add_mixed(shape, &placement, steps, &lacks_python);
+	add_root(shape, placement.is_greenlet, lacks_python, steps);
+	return (struct interleaving){.gap = gap};
 }

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Merges a sample's Python frames and native frames into one order, and cuts a greenlet's stack at its root. It is
- * a pure function of their shapes, and knows no names.
+ * Merges a sample's Python frames and native frames into one order, and cuts a greenlet's stack at its root. It needs
+ * only the frames' roles and stack addresses, not their names.
  */
 #pragma once
-
-#include <stdbool.h>
 
 #include "records.h"
 #include "symbolize/role.h"
@@ -14,7 +12,7 @@ struct native_shape {
 	uint32_t stack_pointer;
 	enum native_role role;
 	bool is_trampoline;     /* `python -X perf` calls the eval loop through one */
-	bool caller_is_guessed; /* by a frame pointer that the function may not keep: frames may be missing between */
+	bool caller_is_guessed; /* from a frame pointer that it may not keep, so frames may be missing in between */
 };
 
 /* Both lists are innermost first. */
@@ -31,7 +29,7 @@ struct stack_shape {
 enum step_kind {
 	STEP_PYTHON,
 	STEP_NATIVE,
-	STEP_HOST, /* a native frame whose work the Python frames before it stand for, or a trampoline */
+	STEP_HOST, /* a trampoline, or the call of the eval loop that runs the Python frames before it */
 	STEP_NATIVE_GAP,
 	STEP_TORN,
 	STEP_TRUNCATED,
@@ -40,6 +38,7 @@ enum step_kind {
 	STEP_GREENLET,
 };
 
+/* One element of the merged stack: a frame, or a marker. */
 struct step {
 	enum step_kind kind;
 	unsigned index; /* of the Python or native frame */
@@ -57,13 +56,13 @@ struct steps {
 enum gap_reason {
 	GAP_NONE,
 	GAP_UNWINDING, /* see native_end */
-	GAP_NO_ENTRY,
-	GAP_UNMATCHED,
+	GAP_NO_ENTRY,  /* a function had no unwind entry */
+	GAP_UNMATCHED, /* some Python frames fit into no native frame */
 };
 
 struct interleaving {
 	enum gap_reason gap;
-	bool was_switching; /* between two greenlets, where neither half can be trusted beyond the switch itself */
+	bool was_switching; /* between two greenlets, so no frame beyond the switch itself can be trusted */
 };
 
 struct interleaving interleave(const struct stack_shape *shape, struct steps *steps);

@@ -8,20 +8,15 @@
 struct merge {
 	const struct profile *profile;
 	struct named_frames *frames;
-	unsigned next; /* the calls so far are all further in */
+	unsigned next; /* all calls that were merged so far are before this frame */
 };
-
-static struct named_frame *frame_at(const struct merge *merge, unsigned index)
-{
-	return &merge->frames->of[index];
-}
 
 static const struct function *function_of(const struct merge *merge, uint32_t frame)
 {
 	return profile__function(merge->profile, profile__frame(merge->profile, frame)->function);
 }
 
-/* The native frame that holds the call's address. The subtractions wrap, so the low halves of addresses are enough. */
+/* Finds the native frame that contains the call's stack address. The subtractions wrap, so low halves are enough. */
 static uint32_t host_of(const struct raw_stack *raw, const struct cython_frame *call)
 {
 	for (unsigned i = 0; i + 1 < raw->sample->native_depth; i++) {
@@ -43,24 +38,24 @@ static bool is_same(const struct function *native, const struct function *traced
 	       (strcmp(native->name, name) == 0 || strcmp(cython_name__of_code(native->name), name) == 0);
 }
 
-static bool is_between_the_same_python_frames(const struct merge *merge, unsigned index,
-					      const struct cython_frame *call)
+static bool is_in_same_native_run(const struct merge *merge, unsigned index, const struct cython_frame *call)
 {
-	return index < merge->frames->count && !frame_at(merge, index)->is_python &&
-	       frame_at(merge, index)->python_callees == call->python_callees;
+	return index < merge->frames->count && !merge->frames->of[index].is_python &&
+	       merge->frames->of[index].python_callees == call->python_callees;
 }
 
 static bool is_beyond(const struct merge *merge, unsigned index, uint32_t host)
 {
-	return frame_at(merge, index)->native != NOT_NATIVE && frame_at(merge, index)->native > host;
+	return merge->frames->of[index].native != NOT_NATIVE && merge->frames->of[index].native > host;
 }
 
-static bool pass_twin(struct merge *merge, const struct cython_frame *call, uint32_t host, uint32_t frame)
+/* If a native frame already shows the call, moves past that frame and returns true. */
+static bool skip_if_shown(struct merge *merge, const struct cython_frame *call, uint32_t host, uint32_t frame)
 {
-	for (unsigned i = merge->next; is_between_the_same_python_frames(merge, i, call); i++) {
+	for (unsigned i = merge->next; is_in_same_native_run(merge, i, call); i++) {
 		if (call->is_in_frame && is_beyond(merge, i, host))
 			break;
-		if (is_same(function_of(merge, frame_at(merge, i)->frame), function_of(merge, frame))) {
+		if (is_same(function_of(merge, merge->frames->of[i].frame), function_of(merge, frame))) {
 			merge->next = i + 1;
 			return true;
 		}
@@ -73,17 +68,17 @@ static void move_rest(struct merge *merge, unsigned from, unsigned to)
 	unsigned rest = merge->frames->count - from;
 
 	g_assert(to + rest <= G_N_ELEMENTS(merge->frames->of));
-	memmove(frame_at(merge, to), frame_at(merge, from), rest * sizeof(struct named_frame));
+	memmove(&merge->frames->of[to], &merge->frames->of[from], rest * sizeof(struct named_frame));
 	merge->frames->count = to + rest;
 }
 
-/* A function that its host does not show was inlined there, or is the host and has no name. */
+/* The function was either inlined into its host, or is the host itself, which it replaces if that has no name. */
 static void insert(struct merge *merge, const struct cython_frame *call, uint32_t host, uint32_t frame)
 {
 	struct named_frame added = {.frame = frame, .python_callees = call->python_callees, .native = NOT_NATIVE};
 
-	while (is_between_the_same_python_frames(merge, merge->next, call)) {
-		const struct named_frame *next = frame_at(merge, merge->next);
+	while (is_in_same_native_run(merge, merge->next, call)) {
+		const struct named_frame *next = &merge->frames->of[merge->next];
 		const struct function *function = function_of(merge, next->frame);
 
 		if (is_beyond(merge, merge->next, host) ||
@@ -96,7 +91,7 @@ static void insert(struct merge *merge, const struct cython_frame *call, uint32_
 			merge->next++;
 	}
 	move_rest(merge, merge->next, merge->next + 1);
-	*frame_at(merge, merge->next++) = added;
+	merge->frames->of[merge->next++] = added;
 }
 
 void open_calls__merge(const struct stack_namer *namer, const struct raw_stack *raw, struct named_frames *frames)
@@ -106,10 +101,9 @@ void open_calls__merge(const struct stack_namer *namer, const struct raw_stack *
 	for (const struct cython_frame *call = raw->cython; call < raw->cython + raw->sample->cython_depth; call++) {
 		uint32_t frame = raw->cython_frames[call - raw->cython], host = host_of(raw, call);
 
-		while (merge.next < frames->count &&
-		       frame_at(&merge, merge.next)->python_callees < call->python_callees)
+		while (merge.next < frames->count && merge.frames->of[merge.next].python_callees < call->python_callees)
 			merge.next++;
-		if (!pass_twin(&merge, call, host, frame))
+		if (!skip_if_shown(&merge, call, host, frame))
 			insert(&merge, call, host, frame);
 	}
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Merges the open Cython calls that the uprobes know of with a sample's named frames, which may have some of them. */
+/* Adds the Cython calls that uprobes saw start, and not end, to a sample's frames, unless those already show them. */
 #pragma once
 
 #include "stack/interleave.h"
@@ -9,15 +9,15 @@
 
 struct named_frame {
 	uint32_t frame;
-	uint32_t python_callees; /* how many Python frames are further in; at a root marker, more than there are */
+	uint32_t python_callees; /* how many Python frames are further in; UINT32_MAX for a marker at the root */
 	uint32_t native;         /* the index of the native frame that it comes from */
 	bool is_python;
 };
 
-/* With all other frames this stays well under MAX_INPUT_DEPTH, so krait can read what it has written. */
+/* This keeps a whole stack well under MAX_INPUT_DEPTH, so that krait can read the files that it writes. */
 #define MAX_INLINED_FRAMES 4096
 
-/* Innermost first. The one is for a marker of waiting. */
+/* Innermost first. The extra frame is for the marker of a wait. */
 struct named_frames {
 	unsigned count;
 	struct named_frame of[1 + MAX_KERNEL_FRAMES + MAX_STACK_STEPS + MAX_INLINED_FRAMES + MAX_CYTHON_FRAMES];

@@ -3,20 +3,20 @@
 
 #include <string.h>
 
-#include "stack/interleave.h"
+#include "arch/arch.h"
 #include "stack/open_calls.h"
 
 /* From 3.14, a build with clang has a function for each instruction of the eval loop. */
 #define INSTRUCTION_PREFIX "_TAIL_CALL_"
 
-/* Names the steps from the innermost outwards. */
-struct naming {
+/* The state of turning steps into frames, from the innermost outwards. */
+struct builder {
 	const struct stack_namer *namer;
 	const struct raw_stack *raw;
 	const struct native_shape *shapes;
 	struct named_frames *frames;
 	unsigned inlined;
-	struct named_frame place;        /* of the step that is being named */
+	struct named_frame current;      /* describes the step that is being added */
 	bool is_outside_python;          /* a Python or Cython frame has been passed */
 	const struct site_frame *callee; /* the last frame added, if the current one called it directly */
 };
@@ -26,71 +26,70 @@ uint32_t stack__marker(struct profile *profile, const char *marker)
 	return profile__intern(profile, &(struct function){.kind = KIND_MARKER, .name = marker, .file = ""}, 0);
 }
 
-static void add_frame(struct naming *naming, uint32_t frame)
+static void add_frame(struct builder *builder, uint32_t frame)
 {
-	naming->place.frame = frame;
-	g_assert(naming->frames->count < G_N_ELEMENTS(naming->frames->of));
-	naming->frames->of[naming->frames->count++] = naming->place;
-	naming->callee = NULL;
+	builder->current.frame = frame;
+	g_assert(builder->frames->count < G_N_ELEMENTS(builder->frames->of));
+	builder->frames->of[builder->frames->count++] = builder->current;
+	builder->callee = NULL;
 }
 
-static void add_function(struct naming *naming, const struct function *function)
+static void add_function(struct builder *builder, enum frame_kind kind, const char *name, const char *file)
 {
-	add_frame(naming, profile__intern(naming->namer->profile, function, 0));
+	add_frame(builder, profile__intern(builder->namer->profile,
+					   &(struct function){.kind = kind, .name = name, .file = file}, 0));
 }
 
-/* The frames within which a wait's stack was taken: the tracepoint, the switch, or the interrupt just after it. */
-static bool is_part_of_switch(const char *name)
+static bool has_any_prefix(const char *name, const char *const *prefixes)
 {
-	static const char *const prefixes[] = {"bpf_",    "__bpf_",    "__traceiter_", "__switch_to", "finish_",
-					       "sysvec_", "__sysvec_", "asm_sysvec_",  "_raw_spin_",  "raw_spin_"};
+	while (*prefixes && !g_str_has_prefix(name, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
 
-	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-		if (g_str_has_prefix(name, prefixes[i]))
-			return true;
+/* A wait's stack is taken in a tracepoint, in the context switch, or in an interrupt after it. Those are left out. */
+static void add_kernel_frames(struct builder *builder)
+{
+	static const char *const tracing[] = {"bpf_",    "__bpf_",     "__traceiter_", "__switch_to",
+					      "finish_", "_raw_spin_", "raw_spin_",    NULL};
+	bool is_tracing = builder->raw->sample->activity != ACTIVITY_RUNNING;
+
+	for (unsigned i = 0; i < builder->raw->sample->kernel_depth; i++) {
+		const char *name = builder->raw->kernel[i];
+
+		is_tracing = is_tracing && (has_any_prefix(name, tracing) || has_any_prefix(name, arch.irq_prefixes) ||
+					    g_str_equal(name, "unknown"));
+		if (!is_tracing)
+			add_function(builder, KIND_KERNEL, name, "");
 	}
-	return strcmp(name, "unknown") == 0;
 }
 
-static void add_kernel_frames(struct naming *naming)
+/* Returns the first step that is still to be added. A wait for the GIL hides the kernel's and C library's frames. */
+static unsigned add_leaf(struct builder *builder, const struct steps *steps)
 {
-	bool is_in_tracepoint = naming->raw->sample->activity != ACTIVITY_RUNNING;
-
-	for (unsigned i = 0; i < naming->raw->sample->kernel_depth; i++) {
-		const char *name = naming->raw->kernel[i];
-
-		is_in_tracepoint &= is_part_of_switch(name);
-		if (!is_in_tracepoint)
-			add_function(naming, &(struct function){.kind = KIND_KERNEL, .name = name, .file = ""});
-	}
-}
-
-/* Returns the first step that is left to name. How the C library and the kernel wait for the GIL is of no interest. */
-static unsigned add_leaf(struct naming *naming, const struct steps *steps)
-{
-	enum activity activity = naming->raw->sample->activity;
-	const char *marker = activity == ACTIVITY_GIL_WAIT                                  ? MARKER_GIL_WAIT
-			     : activity == ACTIVITY_RUNNABLE                                ? MARKER_CPU_WAIT
-			     : activity != ACTIVITY_RUNNING && naming->namer->marks_off_cpu ? MARKER_OFF_CPU
-											    : NULL;
+	enum activity activity = builder->raw->sample->activity;
+	const char *marker = activity == ACTIVITY_GIL_WAIT                                   ? MARKER_GIL_WAIT
+			     : activity == ACTIVITY_RUNNABLE                                 ? MARKER_CPU_WAIT
+			     : activity != ACTIVITY_RUNNING && builder->namer->marks_off_cpu ? MARKER_OFF_CPU
+											     : NULL;
 	const struct step *step = steps->of;
 	unsigned first = 0;
 
 	if (marker)
-		add_frame(naming, stack__marker(naming->namer->profile, marker));
-	if (activity != ACTIVITY_GIL_WAIT || naming->namer->all_frames) {
-		add_kernel_frames(naming);
+		add_frame(builder, stack__marker(builder->namer->profile, marker));
+	if (activity != ACTIVITY_GIL_WAIT || builder->namer->all_frames) {
+		add_kernel_frames(builder);
 		return 0;
 	}
 	while (first < steps->count && step[first].kind == STEP_NATIVE &&
-	       naming->shapes[step[first].index].role == ROLE_STARTUP)
+	       builder->shapes[step[first].index].role == ROLE_STARTUP)
 		first++;
 	return first;
 }
 
 /*
- * One Cython function is a wrapper and one or two bodies, and a compiler may split off a part of any function. In a
- * recursion the same symbol comes again, or a wrapper.
+ * Whether two adjacent frames are one function of the source: a Cython wrapper and its body, or a function and a part
+ * that the compiler split off. Real recursion differs in that the callee has the same symbol, or is a wrapper.
  */
 static bool continues_in(const struct site_frame *caller, const struct site_frame *callee)
 {
@@ -101,69 +100,62 @@ static bool continues_in(const struct site_frame *caller, const struct site_fram
 						    : strstr(callee->symbol, ".part.") != NULL;
 }
 
-static void add_site(struct naming *naming, struct site *site)
+static void add_site(struct builder *builder, struct site *site)
 {
-	const struct stack_namer *namer = naming->namer;
-	unsigned inlined = MIN(site->count - 1, MAX_INLINED_FRAMES - naming->inlined);
+	const struct stack_namer *namer = builder->namer;
+	unsigned inlined = MIN(site->count - 1, MAX_INLINED_FRAMES - builder->inlined);
 
 	if (!namer->all_frames && strncmp(site->frames[0].symbol, INSTRUCTION_PREFIX, strlen(INSTRUCTION_PREFIX)) == 0)
 		return;
-	naming->inlined += inlined;
+	builder->inlined += inlined;
 	for (unsigned i = inlined + 1; i-- > 0;) {
 		struct site_frame *frame = &site->frames[i];
 
 		if (frame->cython == CYTHON_HELPER && !namer->all_frames)
 			continue;
-		if (!continues_in(frame, naming->callee))
-			add_frame(naming, profile__intern_again(namer->profile, &frame->function,
-								namer->no_lines ? 0 : frame->line, &frame->interned));
-		naming->callee = frame;
-		naming->is_outside_python |= frame->function.kind == KIND_CYTHON;
+		if (!continues_in(frame, builder->callee))
+			add_frame(builder, profile__intern_again(namer->profile, &frame->function,
+								 namer->no_lines ? 0 : frame->line, &frame->interned));
+		builder->callee = frame;
+		builder->is_outside_python |= frame->function.kind == KIND_CYTHON;
 	}
 }
 
-static void add_native(struct naming *naming, const struct step *step)
+static void add_native(struct builder *builder, const struct step *step)
 {
-	const struct native_frame *frame = &naming->raw->native[step->index];
-	enum native_role role = naming->shapes[step->index].role;
-	bool is_plumbing =
-		step->kind == STEP_HOST || role == ROLE_EVAL || (role == ROLE_INTERPRETER && naming->is_outside_python);
-	struct binary *binary = naming->raw->binaries[step->index];
+	const struct native_frame *frame = &builder->raw->native[step->index];
+	enum native_role role = builder->shapes[step->index].role;
+	bool is_hidden = step->kind == STEP_HOST || role == ROLE_EVAL ||
+			 (role == ROLE_INTERPRETER && builder->is_outside_python);
+	struct binary *binary = builder->raw->binaries[step->index];
 	bool is_anonymous = frame->file == FILE_ANONYMOUS || frame->file == FILE_TRAMPOLINE;
 
-	if (is_plumbing && !naming->namer->all_frames)
-		naming->callee = NULL;
+	if (is_hidden && !builder->namer->all_frames)
+		builder->callee = NULL;
 	else if (binary)
-		/* The kernel makes a signal handler return to the very start of a function. */
-		add_site(naming, binary__site(binary, frame->offset + frame->is_signal));
+		/* A handler returns to the first byte of the signal trampoline, so the usual -1 is undone. */
+		add_site(builder, binary__site(binary, frame->offset + frame->is_signal));
 	else
-		add_function(naming, &(struct function){.kind = KIND_NATIVE,
-							.name = is_anonymous ? "generated code" : "unknown",
-							.file = is_anonymous ? "anonymous memory" : "unknown file"});
+		add_function(builder, KIND_NATIVE, is_anonymous ? "generated code" : "unknown",
+			     is_anonymous ? "anonymous memory" : "unknown file");
 }
 
-/*
- * How a thread got to its first Python frame is the same for all, and would only push the Python frames off the
- * root. Returns the steps that remain without the C library's and the interpreter's frames there.
- */
-static unsigned without_startup(const struct naming *naming, const struct steps *steps)
+/* The start-up frames beyond the outermost Python frame are the same in every stack. Returns the count without them. */
+static unsigned without_startup(const struct builder *builder, const struct steps *steps)
 {
 	unsigned count = steps->count;
 
-	while (!naming->namer->all_frames && count) {
-		const struct step *step = &steps->of[count - 1];
-		/* The outermost of all is the program's entry point. */
-		bool is_entry = count == steps->count;
+	for (; !builder->namer->all_frames && count && steps->of[count - 1].kind == STEP_NATIVE; count--) {
+		enum native_role role = builder->shapes[steps->of[count - 1].index].role;
 
-		if (step->kind != STEP_NATIVE || !(is_entry || naming->shapes[step->index].role == ROLE_STARTUP ||
-						   naming->shapes[step->index].role == ROLE_INTERPRETER))
+		/* The outermost frame is the program's entry point, whatever its role. */
+		if (count < steps->count && role != ROLE_STARTUP && role != ROLE_INTERPRETER)
 			break;
-		count--;
 	}
 	return count;
 }
 
-static void add_step(struct naming *naming, const struct step *step)
+static void add_step(struct builder *builder, const struct step *step)
 {
 	static const char *const markers[] = {
 		[STEP_NATIVE_GAP] = MARKER_NATIVE_GAP, [STEP_TORN] = MARKER_TORN,
@@ -171,19 +163,19 @@ static void add_step(struct naming *naming, const struct step *step)
 		[STEP_GREENLET] = MARKER_GREENLET,     [STEP_PYTHON_MISSING] = MARKER_PYTHON_MISSING,
 	};
 
-	naming->place.is_python = step->kind == STEP_PYTHON;
-	naming->place.native = NOT_NATIVE;
+	builder->current.is_python = step->kind == STEP_PYTHON;
+	builder->current.native = NOT_NATIVE;
 	if (step->kind == STEP_PYTHON) {
-		add_frame(naming, naming->raw->python[step->index]);
-		naming->place.python_callees++;
-		naming->is_outside_python = true;
+		add_frame(builder, builder->raw->python[step->index]);
+		builder->current.python_callees++;
+		builder->is_outside_python = true;
 	} else if (step->kind == STEP_NATIVE || step->kind == STEP_HOST) {
-		naming->place.native = step->index;
-		add_native(naming, step);
+		builder->current.native = step->index;
+		add_native(builder, step);
 	} else {
 		if (step->kind != STEP_NATIVE_GAP)
-			naming->place.python_callees = UINT32_MAX;
-		add_frame(naming, stack__marker(naming->namer->profile, markers[step->kind]));
+			builder->current.python_callees = UINT32_MAX;
+		add_frame(builder, stack__marker(builder->namer->profile, markers[step->kind]));
 	}
 }
 
@@ -204,17 +196,6 @@ static void find_shapes(const struct raw_stack *raw, struct native_shape *shapes
 	}
 }
 
-static enum counter counter_of_gap(enum gap_reason gap, enum native_end end)
-{
-	if (gap == GAP_UNMATCHED)
-		return COUNT_native_unmatched;
-	if (gap == GAP_NO_ENTRY || end == NATIVE_NO_ENTRY)
-		return COUNT_native_no_entry;
-	return end == NATIVE_NO_TABLE   ? COUNT_native_no_table
-	       : end == NATIVE_TOO_DEEP ? COUNT_native_too_deep
-					: COUNT_native_failed;
-}
-
 static void count_markers(const struct sample_record *sample, struct interleaving result, const struct steps *steps,
 			  uint64_t count, struct counters *counters)
 {
@@ -225,26 +206,29 @@ static void count_markers(const struct sample_record *sample, struct interleavin
 		[CHAIN_UNREADABLE] = COUNT_torn_unreadable,
 		[CHAIN_THREAD_LIST] = COUNT_torn_thread_list,
 	};
+	static const enum counter of_step[] = {
+		[STEP_TORN] = COUNT_samples_torn,
+		[STEP_TRUNCATED] = COUNT_samples_truncated,
+		[STEP_NO_PYTHON] = COUNT_samples_no_python,
+		[STEP_PYTHON_MISSING] = COUNT_samples_python_missing,
+	};
+	enum counter gap = result.gap == GAP_UNMATCHED ? COUNT_native_unmatched
+			   : result.gap == GAP_NO_ENTRY || sample->native_end == NATIVE_NO_ENTRY ? COUNT_native_no_entry
+			   : sample->native_end == NATIVE_NO_TABLE                               ? COUNT_native_no_table
+			   : sample->native_end == NATIVE_TOO_DEEP                               ? COUNT_native_too_deep
+												 : COUNT_native_failed;
 
-	for (unsigned i = 0; i < steps->count; i++) {
-		enum step_kind kind = steps->of[i].kind;
-
-		if (kind == STEP_TORN) {
-			counters->of[COUNT_samples_torn] += count;
+	for (const struct step *step = steps->of; step < steps->of + steps->count; step++) {
+		if (step->kind >= STEP_TORN && step->kind <= STEP_PYTHON_MISSING)
+			counters->of[of_step[step->kind]] += count;
+		if (step->kind == STEP_TORN)
 			counters->of[tears[sample->python_end]] += count;
-		} else if (kind == STEP_TRUNCATED) {
-			counters->of[COUNT_samples_truncated] += count;
-		} else if (kind == STEP_NO_PYTHON) {
-			counters->of[COUNT_samples_no_python] += count;
-		} else if (kind == STEP_PYTHON_MISSING) {
-			counters->of[COUNT_samples_python_missing] += count;
-		}
 	}
 	if (result.was_switching)
 		counters->of[COUNT_samples_switching] += count;
 	if (result.gap != GAP_NONE) {
 		counters->of[COUNT_samples_native_incomplete] += count;
-		counters->of[counter_of_gap(result.gap, sample->native_end)] += count;
+		counters->of[gap] += count;
 	}
 }
 
@@ -263,22 +247,22 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 	};
 	struct steps steps;
 	struct named_frames frames;
-	struct naming naming = {
-		.namer = namer, .raw = raw, .shapes = shapes, .frames = &frames, .place.native = NOT_NATIVE};
+	struct builder builder = {
+		.namer = namer, .raw = raw, .shapes = shapes, .frames = &frames, .current.native = NOT_NATIVE};
 	struct interleaving result;
 	uint32_t node = root;
 
 	frames.count = 0;
 	if (raw->sample->python_end == CHAIN_EXITED) {
-		add_kernel_frames(&naming);
-		add_frame(&naming, stack__marker(namer->profile, MARKER_EXIT));
+		add_kernel_frames(&builder);
+		add_frame(&builder, stack__marker(namer->profile, MARKER_EXIT));
 		counters->of[COUNT_samples_exiting] += count;
 	} else {
 		find_shapes(raw, shapes);
 		result = interleave(&shape, &steps);
 		count_markers(raw->sample, result, &steps, count, counters);
-		for (unsigned i = add_leaf(&naming, &steps), end = without_startup(&naming, &steps); i < end; i++)
-			add_step(&naming, &steps.of[i]);
+		for (unsigned i = add_leaf(&builder, &steps), end = without_startup(&builder, &steps); i < end; i++)
+			add_step(&builder, &steps.of[i]);
 		if (!result.was_switching)
 			open_calls__merge(namer, raw, &frames);
 	}

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns a raw stack into named frames: interleaves its halves, hides plumbing, and merges Cython's wrappers. */
+/* Turns a raw sample into a stack of the profile: it merges Python and native frames, and hides the interpreter's. */
 #pragma once
-
-#include <glib.h>
-#include <stdbool.h>
 
 #include "counters.h"
 #include "profile/profile.h"
@@ -38,12 +35,12 @@ struct stack_namer {
 	struct profile *profile;
 	bool all_frames;
 	bool no_lines;
-	bool marks_off_cpu; /* where running and waiting are in one profile */
+	bool marks_off_cpu; /* for a profile that has both running and waiting */
 };
 
 /* Returns the stack's node in the profile, under `root`. Adds `count` to the counters of its markers. */
 uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count,
 		       struct counters *counters);
 
-/* The profile's frame for a marker. */
+/* Returns the profile's frame for a marker. */
 uint32_t stack__marker(struct profile *profile, const char *marker);

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An executable or library, as far as naming its frames goes. What is wrong with it costs only its own names. Each
- * kind of knowledge is read when it is first needed, and each answer is kept while it is in use.
+ * Symbolizes the addresses of one executable or library. Symbols, DWARF and Cython's names are each read when they are
+ * first needed, and results are cached. No call fails: a damaged file gives fewer names, or only addresses.
  */
 #pragma once
-
-#include <stdbool.h>
 
 #include "cython/module.h"
 #include "profile/profile.h"
@@ -13,66 +11,63 @@
 #include "symbolize/source.h"
 #include "util/budget.h"
 
-/* One function at an address: the one that holds it, or one that was inlined there. All text is harmless. */
+/* The function that contains an address, or one that was inlined there. The text in `function` is sanitized. */
 struct site_frame {
 	struct function function;
 	int32_t line;
 	enum cython_role cython;
-	const char *symbol;       /* interned, so equal ones are the same pointer */
-	struct interned interned; /* the one member that callers may change */
+	const char *symbol;       /* interned, so equal symbols have the same address */
+	struct interned interned; /* the only member that callers may change */
 };
 
-/* All that a site's names depend on. Without DWARF, a function's addresses share one site. */
+/* Everything that a site's frames depend on. Without DWARF, all addresses of a function share one site. */
 struct site_key {
 	uint64_t start; /* of the function */
 	const char *symbol;
-	uint64_t dwarf_address; /* or 0 */
-	bool has_true_start;
+	uint64_t dwarf_address; /* 0 without DWARF */
+	bool has_true_start;    /* otherwise `start` is only the end of the previous function */
 };
 
+/* A symbolized address. */
 struct site {
 	struct site_key key;
 	unsigned count;
-	bool is_recent;             /* asked for since binary__age() */
+	bool is_recent;             /* it was looked up since the last binary__age() */
 	struct site_frame frames[]; /* outermost first */
 };
 
 struct binary;
 
-/* Borrows the source. DWARF that is larger than `max_dwarf_bytes` is passed over, unless that is 0. */
+/* Borrows the source's path and descriptors. DWARF of more than `max_dwarf_bytes` is ignored, unless that is 0. */
 struct binary *binary__open(const struct binary_source *source, uint64_t max_dwarf_bytes);
 void binary__close(struct binary *binary);
 
-/* Charges further work to this budget. While it has no time, new sites get only their raw symbols. */
+/* Charges further work to this budget. While it has no time, new sites get only their mangled symbols. */
 void binary__set_budget(struct binary *binary, struct budget *budget);
 
-/* Whether it keeps answers that lacked time, or very many. */
+/* Whether its cache has grown very large, or holds sites that were made while the budget had no time. */
 bool binary__needs_reopening(const struct binary *binary);
 
-/* Naming a Cython module can take reading all of its code, however few symbols it has. */
+/* A Cython module is costly to reopen however few symbols it has, since naming can take decoding all of its code. */
 bool binary__is_cython(const struct binary *binary);
 
-/* These take an offset in the file. */
+/* These take an offset in the file. The last is true only if the function has certainly set up a frame pointer. */
 enum native_role binary__role(struct binary *binary, uint32_t offset);
 struct site *binary__site(struct binary *binary, uint32_t offset);
+bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_caller);
 
-/* Frees the sites that were not asked for since the last call. */
+/* Frees the sites that were not looked up since the last call. */
 void binary__age(struct binary *binary);
 
-/* See cython_module__qualify(). The result is harmless text, or NULL. */
+/* See cython_module__qualify(). The result is NULL, or sanitized text that belongs to the binary. */
 const char *binary__qualify(struct binary *binary, uint32_t offset, const char *name, const char *path);
 
 /*
- * The path that tells a Cython module's own source from its namesakes: that name, in the module's directory. It is NULL
- * for any other file, such as a .pxd that many modules include.
+ * Modules in different packages can have source files of the same name. If `file` is this module's own, this returns a
+ * path in the module's directory to tell them apart. It returns NULL for others, such as a .pxd that many include.
  */
 const char *binary__source_path(struct binary *binary, const char *file);
 
-/* Whether it is certain that the function there has rbp for its frame pointer. */
-bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_caller);
-
-/* What has been found wrong with its symbols or DWARF so far, or NULL. */
-const char *binary__problem(const struct binary *binary);
-
-/* Reads all of it, unwind entries too. Returns the first thing that is wrong, or NULL. */
-const char *binary__check(struct binary *binary);
+/* Returns the first fault that was found so far, or NULL. binary__check() first reads the whole file to find any. */
+const GError *binary__damage(const struct binary *binary);
+const GError *binary__check(struct binary *binary);

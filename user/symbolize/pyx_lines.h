@@ -1,20 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* From a line in a Cython module's DWARF to the line of Cython source that it was made from. */
+/* Maps a line in a Cython module's DWARF to the line of Cython source from which it was generated. */
 #pragma once
-
-#include <stdbool.h>
 
 #include "native/debug_info.h"
 #include "symbolize/source.h"
 
-struct pyx_lines;
-
-/* Borrows the source. */
-struct pyx_lines *pyx_lines__new(const struct binary_source *source);
-void pyx_lines__free(struct pyx_lines *lines);
+/* Returns a cache of one module's generated C files. Free it with g_hash_table_unref(). */
+GHashTable *pyx_lines__new_cache(void);
 
 /*
- * With #line directives the DWARF has it already. Otherwise it takes the generated C file, where it was compiled or
- * beside the module. Returns false if that is not to be had. `path` lives as long as `lines` and the frame's strings.
+ * If the C file had #line directives, the frame already has the answer. Otherwise the C file must be beside the module,
+ * or where it was compiled. Without it, `path` and `line` are left unchanged. `path` lives in the cache or the frame.
  */
-bool pyx_lines__find(struct pyx_lines *lines, const struct source_frame *frame, const char **path, int *line);
+void pyx_lines__find(GHashTable *cache, const struct binary_source *source, const struct source_frame *frame,
+		     const char **path, int *line);

@@ -10,13 +10,9 @@
 
 static bool is_c_library(const char *name)
 {
-	static const char *const prefixes[] = {"libc.so", "libc.musl", "libpthread.so", "ld-linux", "ld-musl"};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-		if (g_str_has_prefix(name, prefixes[i]))
-			return true;
-	}
-	return false;
+	return g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc.musl") ||
+	       g_str_has_prefix(name, "libpthread.so") || g_str_has_prefix(name, "ld-linux") ||
+	       g_str_has_prefix(name, "ld-musl");
 }
 
 struct roles roles__of(const struct elf_file *file, const GArray *ranges, const struct module *module)
@@ -29,11 +25,9 @@ struct roles roles__of(const struct elf_file *file, const GArray *ranges, const 
 			address ? ranges__find(ranges, address) : machine_code__dispatch_loop(file, ranges);
 		const struct address_range *cold = eval ? machine_code__cold_part(file, eval, ranges) : NULL;
 
-		roles.of_file = ROLE_INTERPRETER;
-		roles.eval[0] = eval ? *eval : roles.eval[0];
-		roles.eval[1] = cold ? *cold : roles.eval[1];
+		roles = (struct roles){ROLE_INTERPRETER, .eval = {eval ? eval->start : 0, cold ? cold->start : 0}};
 	} else if (strstr(module->path, "/lib-dynload/")) {
-		/* CPython's own modules, which other builds of it have inside the interpreter. */
+		/* These are CPython's own modules, which other builds link into the interpreter. */
 		roles.of_file = ROLE_INTERPRETER;
 	} else if (elf_file__symbol(file, "PyInit__greenlet") || elf_file__symbol(file, "PyInit_greenlet")) {
 		roles.of_file = ROLE_GREENLET;
@@ -47,11 +41,11 @@ struct roles roles__of(const struct elf_file *file, const GArray *ranges, const 
 enum native_role roles__find(const struct roles *roles, const struct elf_file *file,
 			     const struct address_range *function, const char *symbol)
 {
-	if (roles->of_file == ROLE_INTERPRETER && ((roles->eval[0].end && function->start == roles->eval[0].start) ||
-						   (roles->eval[1].end && function->start == roles->eval[1].start) ||
-						   (symbol && g_str_has_prefix(symbol, EVAL_LOOP))))
+	bool is_eval = function->start && (function->start == roles->eval[0] || function->start == roles->eval[1]);
+
+	if (roles->of_file == ROLE_INTERPRETER && (is_eval || (symbol && g_str_has_prefix(symbol, EVAL_LOOP))))
 		return ROLE_EVAL;
-	/* g_initialstub in 1.x, and inner_bootstrap from 2.0. No other function there calls PyObject_Call. */
+	/* The root is g_initialstub in greenlet 1, and later inner_bootstrap. Nothing else calls PyObject_Call. */
 	if (roles->of_file == ROLE_GREENLET && machine_code__calls_slot(file, function, roles->call_slot))
 		return ROLE_GREENLET_ROOT;
 	return roles->of_file;

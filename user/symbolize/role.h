@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* What a native function has to do with Python. It is told without local symbols, so stripping changes nothing. */
+/* Classifies native functions by what they do for Python. It needs no local symbols, so it works on stripped files. */
 #pragma once
-
-#include <glib.h>
 
 #include "native/elf_file.h"
 #include "native/ranges.h"
@@ -10,29 +8,27 @@
 
 enum native_role {
 	ROLE_PLAIN,
-	ROLE_STARTUP, /* the C library, or a `python` that only calls libpython: noise outside all other frames */
+	ROLE_STARTUP, /* the C library, or a `python` that only calls libpython; hidden at the root of a stack */
 	ROLE_INTERPRETER,
-	ROLE_EVAL, /* the eval loop, whose work the Python frames stand for */
+	ROLE_EVAL, /* the eval loop, which runs bytecode, and which Python frames replace */
 	ROLE_GREENLET,
-	ROLE_GREENLET_ROOT, /* calls a new greenlet's function. Beyond it lie stale frames of whoever started that. */
+	ROLE_GREENLET_ROOT, /* calls a new greenlet's function; the frames beyond it are stale, and another greenlet's
+			     */
 };
 
 /* The roles within one file. */
 struct roles {
 	enum native_role of_file;
-	struct address_range eval[2]; /* its main and its rarely run part */
-	uint64_t call_slot;           /* in greenlet: of PyObject_Call */
+	uint64_t eval[2];   /* where the eval loop and its cold part start, or 0 */
+	uint64_t call_slot; /* in the greenlet module, the GOT slot of PyObject_Call */
 };
 
-/* `ranges` are from eh_frame__ranges(), and `module` is the file. */
+/* `ranges` come from eh_frame__ranges(), and `module` describes the file. */
 struct roles roles__of(const struct elf_file *file, const GArray *ranges, const struct module *module);
 
-/* If not, every function has the role of the file. */
-static inline bool roles__vary(const struct roles *roles)
-{
-	return roles->of_file == ROLE_INTERPRETER || roles->of_file == ROLE_GREENLET;
-}
+/* Whether any function can have another role than its file. */
+#define roles__vary(roles) ((roles)->of_file == ROLE_INTERPRETER || (roles)->of_file == ROLE_GREENLET)
 
-/* `symbol` may be NULL. */
+/* Returns the role of one function. `symbol` may be NULL. */
 enum native_role roles__find(const struct roles *roles, const struct elf_file *file,
 			     const struct address_range *function, const char *symbol);

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "symbolize/source.h"
 
-#include <glib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "native/debug_file.h"
-#include "proc/file_access.h"
 #include "proc/files.h"
+#include "proc/maps.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 
@@ -16,74 +15,60 @@ static uint64_t modified_ns(const struct stat *status)
 	return status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
 }
 
-static void look_inside(struct binary_source *source)
+/* Takes over all three. */
+static struct binary_source source_of(char *path, int fd, int root)
 {
-	struct elf_file *file = source->fd < 0 ? NULL : elf_file__open(source->fd);
+	struct binary_source source = {.path = path, .fd = fd, .debug_fd = -1, .root = root};
+	g_autoptr(elf_file) file = elf_file__open(fd);
 	struct stat status;
 	GElf_Shdr header;
 	bool has_dwarf = file && elf_file__section_named(file, ".debug_info", &header);
 
-	if (source->fd >= 0 && file_access__stat(source->fd, &status) == 0) {
-		source->size = status.st_size;
-		source->modified_ns = modified_ns(&status);
+	if (fd >= 0 && files__stat(fd, &status) == 0) {
+		source.owner = status.st_uid;
+		source.size = status.st_size;
+		source.modified_ns = modified_ns(&status);
 	}
 	if (file && elf_file__section_named(file, ".eh_frame", &header))
-		source->unwind_bytes = header.sh_size;
+		source.unwind_bytes = header.sh_size;
 	if (file && !has_dwarf)
-		source->debug_fd = debug_file__find(file, source->root, source->path);
-	if (!has_dwarf && source->debug_fd < 0)
-		close_if_open(&source->root);
-	elf_file__close(file);
+		source.debug_fd = debug_file__find(file, root, path);
+	if (!has_dwarf && source.debug_fd < 0)
+		close_if_open(&source.root);
+	return source;
 }
 
 struct binary_source binary_source__open(pid_t pid, uint64_t start, uint64_t end, const char *name)
 {
-	struct binary_source source = {
-		.fd = files__open_mapped(pid, start, end),
-		.debug_fd = -1,
-		.root = files__open_root(pid),
-		.path = files__mapped_path(pid, start, end),
-	};
+	int fd = maps__open_file(pid, start, end), root = files__locate_in_proc(pid, "root");
 
-	if (!source.path)
-		source.path = g_strdup(name);
-	look_inside(&source);
-	return source;
+	return source_of(maps__file_path(pid, start, end) ?: g_strdup(name), fd, root);
 }
 
 struct binary_source binary_source__open_path(const char *path)
 {
-	struct binary_source source = {
-		.fd = files__open_regular(path),
-		.debug_fd = -1,
-		.root = files__open_root(getpid()),
-	};
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", source.fd);
+	int fd = files__open_path(path);
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
 
-	source.path = g_file_read_link(link, NULL) ?: g_strdup(path);
-	look_inside(&source);
-	return source;
+	return source_of(g_file_read_link(link, NULL) ?: g_strdup(path), fd, files__locate_in_proc(getpid(), "root"));
 }
 
 struct binary_source binary_source__vdso(void)
 {
-	struct binary_source source = {.path = g_strdup("vdso"), .fd = -1, .debug_fd = -1, .root = -1};
 	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	int fd = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
 
-	if (image)
-		source.fd = memfd_create("vdso", MFD_CLOEXEC);
-	/* The section headers are the last thing in it. */
-	if (source.fd >= 0 && write(source.fd, image, image->e_shoff + image->e_shnum * sizeof(Elf64_Shdr)) < 0)
-		close_if_open(&source.fd);
-	look_inside(&source);
-	return source;
+	/* The image ends with its section headers. */
+	if (fd >= 0 && write(fd, image, image->e_shoff + image->e_shnum * sizeof(Elf64_Shdr)) < 0)
+		close_if_open(&fd);
+	return source_of(g_strdup("vdso"), fd, -1);
 }
 
 bool binary_source__has_changed(const struct binary_source *source)
 {
 	struct stat status;
 
-	return file_access__stat(source->fd, &status) || (uint64_t)status.st_size != source->size ||
+	return files__stat(source->fd, &status) || (uint64_t)status.st_size != source->size ||
 	       modified_ns(&status) != source->modified_ns;
 }
 

@@ -31,7 +31,7 @@ struct libraries *libraries__new(struct counters *counters, uint64_t max_dwarf_b
 	getrlimit(RLIMIT_NOFILE, &descriptors);
 	*libraries = (struct libraries){
 		.by_id = g_hash_table_new_full(NULL, NULL, NULL, free_library),
-		.quota = quota__new(max_dwarf_bytes),
+		.budgets = OWNER_BUDGETS(max_dwarf_bytes),
 		.counters = counters,
 		.room = 1 + descriptors.rlim_cur / DESCRIPTORS_PER_FILE,
 	};
@@ -40,7 +40,7 @@ struct libraries *libraries__new(struct counters *counters, uint64_t max_dwarf_b
 
 void libraries__free(struct libraries *libraries)
 {
-	quota__free(libraries->quota);
+	g_hash_table_unref(libraries->budgets.by_owner);
 	g_hash_table_unref(libraries->by_id);
 	g_free(libraries);
 }
@@ -58,13 +58,13 @@ struct library *libraries__add(struct libraries *libraries, uint32_t id, struct 
 
 bool library__is_damaged(const struct library *library)
 {
-	return library->is_damaged || (library->binary && binary__problem(library->binary));
+	return library->is_damaged || (library->binary && binary__damage(library->binary));
 }
 
 static void unload(struct libraries *libraries, struct library *library)
 {
 	library->is_damaged |= library__is_damaged(library);
-	quota__close(libraries->quota, g_steal_pointer(&library->binary), &library->share);
+	owner_budgets__close(&libraries->budgets, g_steal_pointer(&library->binary), &library->share);
 }
 
 void libraries__remove(struct libraries *libraries, uint32_t id)
@@ -84,7 +84,7 @@ struct binary *libraries__binary(struct libraries *libraries, uint32_t id)
 	if (!library)
 		return NULL;
 	if (!library->binary) {
-		library->binary = quota__open(libraries->quota, &library->source, &library->share);
+		library->binary = owner_budgets__open(&libraries->budgets, library->source, &library->share);
 		libraries->counters->of[COUNT_native_files_dropped] += library->share.fell_short;
 	}
 	library->is_used = true;
@@ -122,7 +122,7 @@ void libraries__sweep(struct libraries *libraries)
 			binary__age(library->binary);
 		library->is_used = false;
 	}
-	quota__renew_time(libraries->quota);
+	owner_budgets__renew_time(&libraries->budgets);
 	malloc_trim(0);
 }
 

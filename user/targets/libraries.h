@@ -6,12 +6,12 @@
 #pragma once
 
 #include "counters.h"
-#include "symbolize/quota.h"
+#include "symbolize/owner_budgets.h"
 
 struct library {
 	struct binary_source source; /* If the file could not be opened, only its name is known. */
 	struct binary *binary;       /* NULL while its symbols are not loaded */
-	struct quota_share share;
+	struct budget_share share;
 	uint64_t idle_since_ns;  /* 0 if the current profile has a frame in it */
 	bool is_used;            /* since the last sweep */
 	_Atomic bool is_damaged; /* The thread that builds unwind tables sets this too. */
@@ -19,7 +19,7 @@ struct library {
 
 struct libraries {
 	GHashTable *by_id;
-	struct quota *quota;
+	struct owner_budgets budgets;
 	struct counters *counters;
 	uint64_t room; /* for how many more open files there are descriptors */
 };

@@ -15,33 +15,33 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Those that no kind of tool has a claim on come first.
+# The ids that are not reserved for debuggers, coverage tools, profilers or optimizers come first.
 TOOL_IDS = (4, 3, 5, 0, 1, 2)
 ANSWER_SECONDS = 5.0
 WATCH_SECONDS = 0.25
 
 
 def now() -> float:
-    """Not time.monotonic(), which test libraries freeze."""
+    """Avoids time.monotonic(), which test libraries freeze."""
     return os.times().elapsed
 
 
-def ask(directory: str, word: bytes, seconds: float = ANSWER_SECONDS) -> bool:
-    """Tells krait something, and returns whether it is still tracing. One that does not answer may be busy."""
+def ask(directory: str, message: bytes, seconds: float = ANSWER_SECONDS) -> bool:
+    """Sends a message, and returns whether krait is still tracing. If it does not answer, it may only be busy."""
     try:
         channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
         try:
             channel.settimeout(seconds)
             channel.connect(directory + "/socket")
-            channel.send(word, _socket.MSG_NOSIGNAL)
+            channel.send(message, _socket.MSG_NOSIGNAL)
             return channel.recv(1) == b"y"
         finally:
             channel.close()
     except (ConnectionError, FileNotFoundError, PermissionError):
         return False
     except Exception:
-        if word == b"armed":
-            # The program goes on without its probes. krait finds this word when it catches up.
+        if message == b"armed":
+            # The program goes on without its probes. krait finds this message when it catches up.
             ask(directory, b"late", 0)
         return True
 
@@ -76,7 +76,7 @@ class Arming:
 
 
 class Watch:
-    """A thread that ends the arming when krait says so or is gone. It steps aside for a fork, which would warn."""
+    """A thread that disarms when krait says so or is gone. It stops during a fork, since Python warns of threads."""
 
     def __init__(self, arming: Arming) -> None:
         # gevent patches the module that is imported, but not a new copy.
@@ -86,7 +86,7 @@ class Watch:
         self.arming = arming
         self.forking = self.threads.RLock()
         self.running: tuple[_thread.LockType, _thread._ThreadHandle] | None = None
-        # It outlasts the thread, which in a process that forks often never lives for a whole interval.
+        # The deadline is kept across restarts, since frequent forks could stop each thread before its first check.
         self.due = now() + WATCH_SECONDS
 
     def run(self, stop: _thread.LockType) -> None:
@@ -135,7 +135,7 @@ class Watch:
 
 
 def arm(directory: str, expires: bool) -> None:
-    """The directory's name is also that of the tool."""
+    """Registers a tool that is named after the directory, and enables its events."""
     names = [sys.monitoring.get_tool(tool) for tool in TOOL_IDS]
     if directory in names:
         ask(directory, b"armed")

@@ -1,4 +1,4 @@
-"""Stands first on a launched command's PYTHONPATH. Every version of Python must be able to run it."""
+"""Comes first on a launched command's PYTHONPATH. Every version of Python must be able to run it."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ sys.path[:] = [entry for entry in sys.path if entry != directory]
 sys.path_importer_cache.pop(directory, None)
 this_module = sys.modules.pop(__name__)  # Python 2 clears the globals of a module that nothing refers to.
 try:
-    # If there is no other, the error tells `site` just that.
+    # Run the program's own sitecustomize. If it has none, `site` ignores the ImportError as usual.
     __import__("sitecustomize")
 finally:
     if hasattr(sys, "monitoring") and sys.version_info >= (3, 13):

@@ -94,7 +94,7 @@ static void build_table(void *value, void *context)
 	struct unwinding table = unwinding__build(elf);
 
 	elf_file__close(elf);
-	file->library->is_damaged |= table.problem != NULL;
+	file->library->is_damaged |= table.damage != NULL;
 	file->did_not_fit = !unwinding__for_each_page(&table, upload_page, file);
 	/* A part of a table is of no use, and smaller tables may still fit. */
 	if (file->did_not_fit)

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "arch/arch.h"
+#include "cython/arming_channel.h"
 #include "cython/bypass.h"
 #include "cython/events.h"
-#include "cython/post.h"
-#include "native/probe_site.h"
 #include "os/descriptors.h"
 #include "proc/files.h"
 #include "proc/procfs.h"
@@ -49,7 +49,7 @@ struct tracee {
 struct tracees {
 	struct bpf_source *source;
 	const struct bpf_program *program;
-	struct post *post;
+	struct arming_channel *channel;
 	GHashTable *by_pid;
 	GHashTable *sites; /* a struct event_sites for each file */
 	char *python_path; /* NULL unless krait launches a command */
@@ -73,7 +73,7 @@ struct tracees *tracees__new(struct bpf_source *source)
 	*tracees = (struct tracees){
 		.source = source,
 		.program = source->capture->bpf->progs.on_event,
-		.post = post__new(),
+		.channel = arming_channel__new(),
 		.by_pid = g_hash_table_new_full(NULL, NULL, NULL, free_tracee),
 		.sites = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 	};
@@ -84,7 +84,7 @@ void tracees__free(struct tracees *tracees)
 {
 	/* Pending requests are withdrawn before their script is deleted. */
 	g_hash_table_unref(tracees->by_pid);
-	post__free(tracees->post);
+	arming_channel__free(tracees->channel);
 	g_hash_table_unref(tracees->sites);
 	g_free(tracees->python_path);
 	g_free(tracees);
@@ -168,7 +168,7 @@ static void attach(struct tracees *tracees, struct tracee *tracee, int fd)
 
 	if (!inode || g_hash_table_contains(tracee->probes, inode))
 		return;
-	sites = sites_of(tracees, fd, procfs__has_shadow_stack(tracee->pid));
+	sites = sites_of(tracees, fd, arch__has_shadow_stack(tracee->pid));
 	errno = ENOSYS;
 	probes = sites ? uprobes__attach(tracees->program, tracee->pid, fd, sites->offsets, sites->cookies, EVENT_KINDS)
 		       : NULL;
@@ -247,33 +247,33 @@ static void keep_files_for_summary(struct bpf_source *source, pid_t pid)
 }
 
 /* Returns whether the sender should stay armed. */
-static bool on_mail(void *context, pid_t sender, enum mail mail)
+static bool on_message(void *context, pid_t sender, enum arming_message message)
 {
 	struct tracees *tracees = context;
 	struct tracee *tracee = find(tracees, sender);
 
 	/* Unless the scope is a tree, the programs follow a process only from its first tick, fork or exec. */
-	if (mail == MAIL_ARMED && !tracees->is_ending &&
+	if (message == ARMING_ARMED && !tracees->is_ending &&
 	    (tracee ||
 	     !bpf_map_lookup_elem(MAP_FD(tracees->source->capture, processes), &sender, &(struct process_state){0})))
 		tracee = probe(tracees, sender);
-	if (mail == MAIL_LATE && (tracee || tracees->python_path || tracees->source->options.arm))
+	if (message == ARMING_LATE && (tracee || tracees->python_path || tracees->source->options.arm))
 		report(tracees, TRACE_ERROR_LATE_PROBES, sender, tracee ? tracee->interpreter->name : "ended since");
 	if (!tracee)
 		return false;
 	tracee->has_answered = true;
 	g_clear_pointer(&tracee->request, remote_script__free);
-	if (mail == MAIL_ARMED) {
+	if (message == ARMING_ARMED) {
 		if (tracees->is_ending || tracee->error == TRACE_ERROR_NO_PROBES)
 			return false;
 		tracees->source->processes->counters.of[COUNT_processes_armed] += !tracee->is_armed;
 		tracee->is_armed = true;
 		tracee->error = TRACE_ERROR_NONE;
-	} else if (mail == MAIL_NO_TOOL) {
+	} else if (message == ARMING_NO_TOOL) {
 		tracee->error = TRACE_ERROR_NO_TOOL;
-	} else if (mail == MAIL_DISARMED) {
+	} else if (message == ARMING_DISARMED) {
 		tracee->is_armed = false;
-	} else if (mail == MAIL_EXITING) {
+	} else if (message == ARMING_EXITING) {
 		keep_files_for_summary(tracees->source, sender);
 	}
 	return !tracees->is_ending;
@@ -281,12 +281,12 @@ static bool on_mail(void *context, pid_t sender, enum mail mail)
 
 int tracees__fd(const struct tracees *tracees)
 {
-	return post__fd(tracees->post);
+	return arming_channel__fd(tracees->channel);
 }
 
 void tracees__serve(struct tracees *tracees)
 {
-	post__serve(tracees->post, on_mail, tracees);
+	arming_channel__serve(tracees->channel, on_message, tracees);
 }
 
 /* Whether the process has yet to arm itself as asked or, at the end, to disarm itself. */
@@ -325,7 +325,7 @@ static void ask_to_arm(struct tracees *tracees, struct tracee *tracee)
 		return;
 	if (!remote_script__is_possible(tracee->interpreter)) {
 		tracee->error = TRACE_ERROR_CANNOT_BE_ARMED;
-	} else if ((script = post__script_for(tracees->post, procfs__live_thread(tracee->pid)))) {
+	} else if ((script = arming_channel__script_for(tracees->channel, procfs__live_thread(tracee->pid)))) {
 		tracee->error = errors[remote_script__ask(tracee->pid, tracee->interpreter, tracee->text, script,
 							  &tracee->request)];
 		tracee->was_asked |= tracee->request != NULL;
@@ -374,7 +374,7 @@ bool tracees__begin(struct source *base, const GArray *pythons, char **python_pa
 	struct tracees *tracees = BPF_SOURCE(base)->tracees;
 
 	if (python_path) {
-		*python_path = post__python_path(tracees->post, g_getenv("PYTHONPATH"));
+		*python_path = arming_channel__python_path(tracees->channel, g_getenv("PYTHONPATH"));
 		tracees->python_path = g_strdup(*python_path);
 		return *python_path || error__set(error, "one of /run, /tmp and /dev/shm must be writable",
 						  "cannot write the script that arms the command: %s", strerror(errno));
@@ -404,10 +404,9 @@ void tracees__end(struct source *base)
 		report_outcome(tracees, tracee);
 	}
 	g_hash_table_remove_all(tracees->by_pid);
-	g_clear_pointer(&tracees->post, post__free);
+	g_clear_pointer(&tracees->channel, arming_channel__free);
 	base->trace.saw_calls = call_maps__have_functions(source);
 	if (source->options.features & SOURCE_CALL_COUNTS)
-		base->trace.trap_ns = uprobes__time_trap(tracees->program, base->trace.has_slow_probes
-										   ? probe_site__stepped_example
-										   : probe_site__emulated_example);
+		base->trace.trap_ns = uprobes__time_trap(
+			tracees->program, base->trace.has_slow_probes ? arch__stepped_example : arch__emulated_example);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A mailbox is made in a target's own root, where the target can change any name at any moment. */
+/* The channel's directory is made in a target's own root, where the target can change any name at any moment. */
 #include "unit.h"
 
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 
-#include "cython/mailbox.h"
+#include "cython/arming_channel.h"
 #include "util/descriptor.h"
 
 /* What the target does, right after the call. They are the real calls otherwise. */
@@ -79,17 +79,18 @@ static void clear_scene(struct scene *scene)
 
 static void assert_refused_without_harm(struct scene *scene)
 {
-	struct mailbox *mailbox = mailbox__open(scene->root);
+	struct arming_channel *channel = arming_channel__new();
+	const char *path = arming_channel__directory(channel, scene->root);
 	struct stat status;
 
 	assert_int_equal(fstat(scene->private_fd, &status), 0);
-	mailbox__close(mailbox);
+	arming_channel__free(channel);
 	clear_scene(scene);
 	assert_int_equal(status.st_mode & ALLPERMS, 0700);
-	assert_null(mailbox);
+	assert_null(path);
 }
 
-TEST(a_mailbox_does_not_follow_a_link_out_of_the_root)
+TEST(the_arming_channel_does_not_follow_a_link_out_of_the_root)
 {
 	struct scene scene = set_scene();
 
@@ -107,7 +108,7 @@ TEST(a_link_in_place_of_the_socket_opens_nothing_to_all)
 	assert_null(link_in_place_of_socket);
 }
 
-TEST(a_private_directory_in_place_of_the_mailbox_is_not_opened_to_all)
+TEST(a_private_directory_in_place_of_the_channels_is_not_opened_to_all)
 {
 	struct scene scene = set_scene();
 
@@ -119,22 +120,22 @@ TEST(a_private_directory_in_place_of_the_mailbox_is_not_opened_to_all)
 #define CALLERS 100
 #define SPARE 16
 
-static bool agree(G_GNUC_UNUSED void *context, G_GNUC_UNUSED pid_t sender, G_GNUC_UNUSED enum mail mail)
+static bool agree(G_GNUC_UNUSED void *context, G_GNUC_UNUSED pid_t sender, G_GNUC_UNUSED enum arming_message message)
 {
 	return true;
 }
 
-TEST(silent_callers_and_further_mailboxes_leave_the_spare_descriptors)
+TEST(silent_callers_and_further_directories_leave_the_spare_descriptors)
 {
-	struct scene scene = set_scene();
-	struct mailbox *mailbox = mailbox__open(scene.root), *further;
+	struct scene scene = set_scene(), other = set_scene();
+	struct arming_channel *channel = arming_channel__new();
+	const char *path = arming_channel__directory(channel, scene.root), *further;
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	struct rlimit before, few;
 	int callers[CALLERS], highest;
 	char answer = 0;
 
-	g_snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d%s/socket", scene.root,
-		   mailbox__path(mailbox));
+	g_snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d%s/socket", scene.root, path);
 	for (int i = 0; i < CALLERS; i++) {
 		callers[i] = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
 		assert_int_equal(connect(callers[i], (struct sockaddr *)&address, sizeof(address)), 0);
@@ -144,18 +145,21 @@ TEST(silent_callers_and_further_mailboxes_leave_the_spare_descriptors)
 	getrlimit(RLIMIT_NOFILE, &before);
 	few = (struct rlimit){callers[CALLERS - 1] + SPARE + 2, before.rlim_max};
 	setrlimit(RLIMIT_NOFILE, &few);
-	mailbox__serve(mailbox, agree, NULL);
+	arming_channel__serve(channel, agree, NULL);
 	highest = fcntl(scene.root, F_DUPFD, few.rlim_cur - SPARE);
 	close_if_open(&(int){highest});
-	further = mailbox__open(scene.root);
+	further = arming_channel__directory(channel, other.root);
 	setrlimit(RLIMIT_NOFILE, &before);
 
 	assert_int_equal(highest, few.rlim_cur - SPARE);
 	assert_null(further);
+	assert_ptr_equal(arming_channel__directory(channel, scene.root), path);
+	assert_non_null(arming_channel__directory(channel, other.root));
 	for (int i = 0; i < CALLERS; i++) {
 		assert_int_equal(read(callers[i], &answer, 1) == 1 && answer == 'y', i % 2);
 		close(callers[i]);
 	}
-	mailbox__close(mailbox);
+	arming_channel__free(channel);
 	clear_scene(&scene);
+	clear_scene(&other);
 }

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All that user space knows about the processor, apart from the register numbers that it shares with BPF
+ * (include/arch/registers.h). krait profiles only programs of the architecture that it was built for.
+ *
+ * Each architecture implements this header in a directory that is named as by `uname -m`, which the Makefile picks. To
+ * add one, write that directory and add a line to the table in registers.h. Capstone is the decoding library for all.
+ *
+ * The functions work on bytes alone, and are thread-safe. The bytes are untrusted: code that cannot be decoded gives
+ * the answer that claims least. The page size is not here, since it varies between kernels: use getpagesize().
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "unwind_table.h"
+
+extern const struct architecture {
+	uint32_t got_relocation;       /* fills a slot of the global offset table (GOT) with a symbol's address */
+	uint32_t plt_relocation;       /* does the same for a slot that a PLT stub jumps through */
+	uint32_t relative_relocation;  /* sets a pointer to an address in the same file, which is its addend */
+	struct unwind_rule entry_rule; /* unwinds a function at its first instruction */
+	const char *const
+		*irq_prefixes; /* of the kernel's functions that enter an interrupt; the list ends with NULL */
+} arch;
+
+/* A run of instructions, and a position in it. */
+struct machine_code {
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t address; /* of the first byte */
+	size_t next;      /* the offset of the instruction to decode next */
+};
+
+enum instruction_kind {
+	INSTRUCTION_OTHER,
+	INSTRUCTION_LOAD_ADDRESS, /* puts `target` in a register */
+	INSTRUCTION_LOAD_WORD,    /* puts the word at `target` in a register */
+	INSTRUCTION_CALL,
+	INSTRUCTION_CALL_SLOT, /* calls the address that is stored at `target` */
+	INSTRUCTION_BRANCH,    /* a conditional jump */
+	/* After the rest, control never reaches the next instruction. */
+	INSTRUCTION_JUMP,
+	INSTRUCTION_JUMP_SLOT,
+	INSTRUCTION_JUMP_COMPUTED, /* this and the next two have no target */
+	INSTRUCTION_RETURN,
+	INSTRUCTION_TRAP,
+};
+
+struct instruction {
+	uint64_t address;
+	uint64_t target;
+	enum instruction_kind kind;
+};
+
+#define instruction__is_direct_jump(it) ((it)->kind == INSTRUCTION_JUMP || (it)->kind == INSTRUCTION_BRANCH)
+#define instruction__falls_through(it) ((it)->kind < INSTRUCTION_JUMP)
+
+/* Decodes an instruction and moves past it. Returns false at the end, and at bytes that are no instruction. */
+bool arch__decode(struct machine_code *code, struct instruction *instruction);
+
+/* Whether the code, from the start of a function, saves the frame pointer and points it at the new frame. */
+bool arch__sets_frame_pointer(struct machine_code prologue);
+
+/* If the code is a PLT stub, returns the address of the GOT slot that it jumps through. Otherwise returns 0. */
+uint64_t arch__slot_of_stub(struct machine_code stub);
+
+/* If the code starts a process, and so has no caller, returns its size. Otherwise returns 0. */
+size_t arch__entry_code_size(struct machine_code code);
+
+/* Whether the code only makes a system call, branches on its result and returns, as the end of glibc's clone() does. */
+bool arch__is_end_of_clone(struct machine_code code);
+
+#define PROBED_ARGUMENTS 2
+
+/* A place for a uprobe. The kernel emulates a few instructions, and single-steps all others at ten times the cost. */
+struct probe_site {
+	uint64_t address;
+	uint8_t argument_registers[PROBED_ARGUMENTS]; /* which hold the function's first arguments there */
+	uint32_t stack_bytes;                         /* how far the stack pointer has moved since the entry */
+	bool is_emulated;
+};
+
+/*
+ * Returns the first emulated instruction to which a function runs straight, with its arguments still in registers. If
+ * there is none, returns the entry. `avoid_calls` is for a process with a shadow stack, since some kernels emulate a
+ * call without updating that.
+ */
+struct probe_site arch__probe_site(struct machine_code function, bool avoid_calls);
+bool arch__has_shadow_stack(pid_t pid);
+
+/* Empty functions on which to time a uprobe. One begins with an emulated instruction, and the other does not. */
+void arch__emulated_example(void);
+void arch__stepped_example(void);
