@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-CHECKED = ("bpf", "include", "vmlinux")
+CHECKED = ("user", "bpf", "include", "vmlinux")
 # Every header in vmlinux/ but kernel.h is that of one architecture.
 EXEMPT = re.compile(r"(bpf|include|user)/arch/|vmlinux/(?!kernel\.h)")
 # For each architecture: its names, and those of its registers and of the instructions that krait looks for.
