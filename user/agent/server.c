@@ -3,6 +3,7 @@
 
 #include <microhttpd.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "agent/listener.h"
@@ -139,7 +140,7 @@ static struct MHD_Response *create_response(struct server_response *response)
 	size_t size = g_bytes_get_size(response->body);
 	struct MHD_Response *sent;
 
-	if ((unsent_bytes += size) > MAX_UNSENT_BYTES && size > SMALL_RESPONSE_BYTES) {
+	if (atomic_fetch_add(&unsent_bytes, size) + size > MAX_UNSENT_BYTES && size > SMALL_RESPONSE_BYTES) {
 		release_body(response->body);
 		*response = server__text(HTTP_TOO_MANY_REQUESTS, "other clients have yet to read their answers");
 		size = g_bytes_get_size(response->body);
