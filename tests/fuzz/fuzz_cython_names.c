@@ -22,7 +22,7 @@ static void try_symbol(const char *symbol)
 	}
 }
 
-/* Names come here as harmless text, and must leave as that. */
+/* Names come here as sanitized text, and must leave as that. */
 static void try_name(const char *name)
 {
 	g_autofree char *plain = cython_name__plain(name), *of_event = cython_name__of_event(name);

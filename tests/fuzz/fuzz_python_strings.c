@@ -33,7 +33,7 @@ static struct objects objects_of(unsigned version)
 	return (struct objects){.thread = getpid(), .layout = known->layout, .object_layout = known->objects};
 }
 
-/* Harmless text is left as it is, and each code point is kept or spelled out, never dropped. */
+/* Sanitized text is left as it is, and each code point is kept or escaped, never dropped. */
 static void try_text(struct byte_reader input)
 {
 	g_autofree char *text = text__from_bytes(input.next, fuzz__left(&input));

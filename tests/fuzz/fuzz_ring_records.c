@@ -79,9 +79,9 @@ uint64_t __wrap_uprobes__time_trap(G_GNUC_UNUSED const void *program, G_GNUC_UNU
 	return 0;
 }
 
-int __wrap_ticks__probe(void)
+bool __wrap_ticks__probe(void)
 {
-	return 0;
+	return true;
 }
 
 static struct recording choose_options(struct byte_reader *input)

@@ -10,7 +10,7 @@
 const char *faults__of_text(const char *text);
 const char *faults__of_function(const struct function *function);
 
-/* Its indexes lead somewhere, its values add up, and its text is harmless. */
+/* Its indexes lead somewhere, its values add up, and its text is sanitized. */
 const char *faults__of_profile(const struct profile *profile);
 
 /* All that pprof keeps comes back from it. */

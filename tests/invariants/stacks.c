@@ -22,7 +22,7 @@ char *stacks__sort_lines(const char *text)
 	return g_strjoinv("\n", lines);
 }
 
-/* Its parts are set off by tabs, which harmless text cannot hold. */
+/* Its parts are set off by tabs, which sanitized text cannot hold. */
 static char *describe_frame(const struct profile *profile, const struct frame *frame)
 {
 	const struct function *function = profile__function(profile, frame->function);

@@ -2,7 +2,7 @@
 #include "replay.h"
 
 #include "collect/python_frames.h"
-#include "proc/files.h"
+#include "proc/maps.h"
 #include "python/layouts.h"
 #include "walker/walker.h"
 

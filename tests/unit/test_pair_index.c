@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "property.h"
 
-#include "util/pair.h"
+#include "util/hash.h"
 #include "util/pair_index.h"
 
 struct element {

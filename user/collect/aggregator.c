@@ -9,8 +9,7 @@
 #include "collect/traced_names.h"
 #include "profile/timeline.h"
 #include "util/direct_cache.h"
-#include "util/hash_table.h"
-#include "util/seed.h"
+#include "util/hash.h"
 
 #define MAX_AGGREGATOR_BYTES (32u << 20)
 

@@ -12,7 +12,7 @@
 #include "profile/lanes.h"
 #include "profile/timeline.h"
 #include "util/clock.h"
-#include "util/pair.h"
+#include "util/hash.h"
 #include "util/text.h"
 
 struct call_node {

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "collect/aggregator.h"
-#include "util/hash_table.h"
+#include "util/hash.h"
 
 struct thread {
 	struct sample_record listed; /* identifies the thread; it has no frames */

@@ -5,7 +5,7 @@
  */
 #include "collect/aggregator.h"
 #include "util/clock.h"
-#include "util/hash_table.h"
+#include "util/hash.h"
 
 struct held_stack {
 	struct aggregator_entry *entry; /* NULL if there is none, or if it is left out */

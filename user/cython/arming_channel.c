@@ -13,7 +13,7 @@
 #include "proc/files.h"
 #include "util/descriptor.h"
 #include "util/embed.h"
-#include "util/seed.h"
+#include "util/hash.h"
 
 EMBED(arming_script, "arm.py");
 EMBED(arming_hook, "sitecustomize.py");

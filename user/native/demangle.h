@@ -9,6 +9,6 @@
  *
  * libiberty can run for years on a short symbol and cannot be interrupted, so it runs in a helper process, whose time
  * is charged to `budget`. A symbol that takes too long stays mangled, and is counted in `timeouts`. After a few
- * timeouts, or if helpers__start() was not called, all symbols stay mangled.
+ * timeouts, or if helpers__init() was not called, all symbols stay mangled.
  */
 char *demangle(const char *symbol, unsigned *timeouts, struct budget *budget);

@@ -24,8 +24,8 @@ static const struct {
 	{NEED_SIGNALS, BIT(CAP_KILL)},
 	/* Arming writes to /proc/PID/mem and to a container's /run, which may belong to another user. */
 	{NEED_ARMING, BIT(CAP_DAC_OVERRIDE)},
-	{NEED_CLOCKS, BIT(CAP_PERFMON)},
-	{NEED_CLOCKS_AS_ADMIN, BIT(CAP_SYS_ADMIN)},
+	{NEED_PERF_EVENTS, BIT(CAP_PERFMON)},
+	{NEED_PERF_EVENTS_AS_ADMIN, BIT(CAP_SYS_ADMIN)},
 	/* Older kernels need only CAP_PERFMON. CAP_BPF is for a program that libbpf loads at the first uprobe. */
 	{NEED_UPROBE_EVENTS, BIT(CAP_SYS_ADMIN) | BIT(CAP_PERFMON) | BIT(CAP_BPF)},
 };
@@ -63,13 +63,13 @@ bool privileges__have(unsigned capability)
 	return get_sets().effective & BIT(capability);
 }
 
-bool privileges__can_spare(unsigned capability, int (*attempt)(void))
+bool privileges__can_spare(unsigned capability, bool (*attempt)(void))
 {
 	struct sets held = get_sets(), fewer = held;
 	bool works;
 
 	fewer.effective &= ~BIT(capability);
-	works = set_sets(fewer) && attempt() == 0;
+	works = set_sets(fewer) && attempt();
 	set_sets(held);
 	return works;
 }

@@ -10,15 +10,15 @@ enum need {
 	NEED_OUTPUT_FILES = 1 << 0,
 	NEED_SIGNALS = 1 << 1,
 	NEED_ARMING = 1 << 2,
-	NEED_CLOCKS = 1 << 3,
-	NEED_CLOCKS_AS_ADMIN = 1 << 4,
+	NEED_PERF_EVENTS = 1 << 3,
+	NEED_PERF_EVENTS_AS_ADMIN = 1 << 4,
 	NEED_UPROBE_EVENTS = 1 << 5,
 };
 
 bool privileges__have(unsigned capability);
 
 /* Whether `attempt` succeeds while this thread has the capability switched off. */
-bool privileges__can_spare(unsigned capability, int (*attempt)(void));
+bool privileges__can_spare(unsigned capability, bool (*attempt)(void));
 
 /*
  * Drops for good every capability that these needs do not require, and warns if it cannot. Capabilities are per thread,

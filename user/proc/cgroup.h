@@ -2,8 +2,6 @@
 /* A v2 control group, held as a descriptor of its directory. */
 #pragma once
 
-#include "util/deprecated.h"
-
 #include <glib.h>
 #include <stdbool.h>
 
@@ -14,6 +12,3 @@ int cgroup__open_directory(const char *path, GError **error);
 GArray *cgroup__pids(int cgroup);
 
 bool cgroup__was_removed(int cgroup);
-
-/* Deprecated: call the function that each of these names. */
-#define cgroup__open(path) PRINTING(cgroup__open_directory(path, &printed))

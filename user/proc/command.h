@@ -2,8 +2,6 @@
 /* A command that krait launches. The child waits before its exec, so that krait can put it in scope first. */
 #pragma once
 
-#include "util/deprecated.h"
-
 #include <glib.h>
 #include <stdbool.h>
 #include <sys/types.h>
@@ -29,7 +27,3 @@ void command__signal(const struct command *command, int signal);
 
 /* Waits for the command, and returns its exit status as a shell would report it. */
 int command__status(struct command *command);
-
-/* Deprecated: call the function that each of these names. */
-#define command__prepare(arguments, taken) PRINTING(command__fork(arguments, taken, &printed))
-#define command__release(command, path) (PRINTING(command__exec(command, path, &printed)) ? 0 : -1)

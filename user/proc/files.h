@@ -11,10 +11,7 @@
  */
 #pragma once
 
-#include "util/deprecated.h"
-
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "proc/hangs.h"
 
@@ -56,19 +53,3 @@ struct dependency files__dependency(int fd);
 
 /* A guess for a path inside `root`, since only following the path would show which file systems it crosses. */
 struct dependency files__path_dependency(int root, const char *path);
-
-/* Deprecated: call the function that each of these names. */
-#include "proc/maps.h"
-#define files__code_mappings(pid, mappings) ({ maps__list_code_files(pid, mappings) ? 0 : -errno; })
-#define files__all_code_mappings(pid, mappings) ({ maps__list_code(pid, mappings) ? 0 : -errno; })
-#define files__open_mapped(pid, start, end) negative_errno(maps__open_file(pid, start, end))
-#define files__mapped_path maps__file_path
-#define files__open_regular(path) negative_errno(files__open_path(path))
-#define files__open_root(pid) negative_errno(files__locate_in_proc(pid, "root"))
-#define files__locate_in_root(root, path) negative_errno(files__locate_in(root, path))
-#define files__open_located(fd)                                   \
-	({                                                        \
-		int reopened = negative_errno(files__reopen(fd)); \
-		close(fd);                                        \
-		reopened;                                         \
-	})

@@ -8,8 +8,6 @@
  */
 #pragma once
 
-#include "util/deprecated.h"
-
 #include "proc/hangs.h"
 
 #define HELPER_FDS 2
@@ -51,6 +49,3 @@ int helpers__run(helper_job *job, struct helper_call *call);
 
 /* The CPU time that all helpers have spent on jobs. */
 uint64_t helpers__cpu_ns(void);
-
-/* Deprecated: call the function that each of these names. */
-#define helpers__start() (PRINTING(helpers__init(&printed)) ? 0 : -1)

@@ -28,7 +28,3 @@ int catalog__open_interpreter(struct catalog *catalog, pid_t pid, const struct i
 
 /* Returns a further interpreter that the process has loaded after the one at `first_text`, or NULL. */
 const struct interpreter *catalog__find_second(struct catalog *catalog, pid_t pid, uint64_t first_text, uint64_t *text);
-
-/* Deprecated: call the function that each of these names. */
-#include "util/deprecated.h"
-#define catalog__find_in_process(...) negative_errno(catalog__open_interpreter(__VA_ARGS__))

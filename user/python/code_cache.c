@@ -7,7 +7,7 @@
 #include <xxhash.h>
 
 #include "bounds.h"
-#include "util/seed.h"
+#include "util/hash.h"
 
 #define SLOTS (CODE_SETS * CODE_WAYS)
 

@@ -8,7 +8,7 @@
 #include "stack/stack.h"
 #include "util/clock.h"
 #include "util/counter_names.h"
-#include "util/hash_table.h"
+#include "util/hash.h"
 #include "util/message.h"
 
 static const enum counter losses[] = {

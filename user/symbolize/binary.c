@@ -13,7 +13,7 @@
 #include "native/symbols.h"
 #include "native/unwinding.h"
 #include "symbolize/pyx_lines.h"
-#include "util/hash_table.h"
+#include "util/hash.h"
 #include "util/pair_index.h"
 #include "util/text.h"
 

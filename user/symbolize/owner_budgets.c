@@ -2,7 +2,7 @@
 #include "symbolize/owner_budgets.h"
 
 #include "native/debug_info.h"
-#include "util/hash_table.h"
+#include "util/hash.h"
 
 /* An owner gets this much memory on top of the largest DWARF that one file may have. */
 #define OWNER_BYTES (384u << 20)

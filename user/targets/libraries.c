@@ -6,7 +6,7 @@
 
 #include "records.h"
 #include "util/clock.h"
-#include "util/hash_table.h"
+#include "util/hash.h"
 
 /* Any open binary takes some 25 KiB. One with no more than this to read is quickly opened again. */
 #define SMALL_BINARY_BYTES 16384

@@ -8,7 +8,7 @@
 #include "proc/procfs.h"
 #include "python/command_line.h"
 #include "util/clock.h"
-#include "util/hash_table.h"
+#include "util/hash.h"
 #include "util/text.h"
 
 #define FETCHING_BURST_NS (100 * NS_PER_MS)

@@ -26,7 +26,7 @@ static unsigned append_escaped(GArray *cells, gunichar c)
 	g_autoptr(GString) text = g_string_new(NULL);
 	unsigned used = 0;
 
-	text__spell(text, c);
+	text__escape(text, c);
 	for (const char *next = text->str; *next; next++)
 		used += append(cells, *next);
 	return used;

@@ -3,7 +3,7 @@
 
 #include "profile/labels.h"
 #include "profile/merge.h"
-#include "util/pair.h"
+#include "util/hash.h"
 
 #define MARKER_RARE "[rare stacks]"
 #define OTHER_SERVICES "[other services]"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "util/pair_index.h"
 
-#include "util/seed.h"
+#include "util/hash.h"
 
 #define FIRST_SLOTS 64
 

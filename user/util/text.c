@@ -18,7 +18,7 @@ static bool is_printable(gunichar c)
 	       type != G_UNICODE_LINE_SEPARATOR && type != G_UNICODE_PARAGRAPH_SEPARATOR;
 }
 
-void text__spell(GString *text, gunichar c)
+void text__escape(GString *text, gunichar c)
 {
 	g_string_append_printf(text, c <= 0xff ? "\\x%02x" : c <= 0xffff ? "\\u%04x" : "\\U%08x", c);
 }
@@ -28,7 +28,7 @@ static void append(GString *text, gunichar c)
 	if (is_printable(c))
 		g_string_append_unichar(text, c);
 	else
-		text__spell(text, c);
+		text__escape(text, c);
 }
 
 char *text__from_bytes(const void *bytes, size_t size)
@@ -47,7 +47,7 @@ char *text__from_bytes(const void *bytes, size_t size)
 			append(text, c);
 			next = g_utf8_next_char(next);
 		} else {
-			text__spell(text, (unsigned char)*next++);
+			text__escape(text, (unsigned char)*next++);
 		}
 	}
 	return g_string_free(text, FALSE);

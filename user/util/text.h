@@ -19,7 +19,7 @@ char *text__from_string(const char *string);
 char *text__from_code_points(const void *units, size_t size, unsigned width);
 
 /* Appends the escape sequence for a character. */
-void text__spell(GString *text, gunichar c);
+void text__escape(GString *text, gunichar c);
 
 /* Returns the part of the path after its last slash. */
 const char *text__base_name(const char *path);

@@ -2,15 +2,12 @@
 /* Threads that may block for ever on a hung disk. GLib's threads cannot be joined with a deadline. */
 #pragma once
 
-#include "util/deprecated.h"
-
 #include <pthread.h>
 #include <stdbool.h>
 #include <string.h>
 
 #include "util/clock.h"
 #include "util/error.h"
-#include "util/message.h"
 
 static inline bool thread__create(pthread_t *thread, const char *name, void *(*work)(void *context), void *context,
 				  GError **error)
@@ -30,6 +27,3 @@ static inline bool thread__join_by(pthread_t thread, uint64_t deadline_ns)
 
 	return pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == 0;
 }
-
-/* Deprecated: call the function that each of these names. */
-#define thread__start(...) (PRINTING(thread__create(__VA_ARGS__, &printed)) ? 0 : -1)

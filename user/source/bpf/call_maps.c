@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "util/hash_table.h"
+#include "util/hash.h"
 
 bool call_maps__have_functions(const struct bpf_source *source)
 {

@@ -11,7 +11,7 @@
 #include "source/bpf/uprobes.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
-#include "util/seed.h"
+#include "util/hash.h"
 
 /* The ring holds a second of typical samples from every CPU, within these bounds. */
 #define TYPICAL_SAMPLE_BYTES 1024

@@ -145,7 +145,7 @@ static struct finding check_features(void)
 
 static struct finding check_perf_events(void)
 {
-	if (ticks__probe())
+	if (!ticks__probe())
 		return finding(
 			"use a kernel with CONFIG_PERF_EVENTS=y; in a container, allow perf_event_open in its seccomp "
 			"profile; with Debian's kernel.perf_event_paranoid=3, add CAP_SYS_ADMIN",

@@ -13,7 +13,7 @@
 #include "proc/procfs.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
-#include "util/hash_table.h"
+#include "util/hash.h"
 
 /* A table is built before any stack needs it if its file's .eh_frame is no larger than this. */
 #define AHEAD_UNWIND_BYTES (2u << 20)

@@ -48,11 +48,11 @@ static int open_event(int cpu, uint64_t period_ns, bool includes_idle)
 	return (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-int ticks__probe(void)
+bool ticks__probe(void)
 {
 	auto_close int fd = open_event(sched_getcpu(), NS_PER_SECOND, false);
 
-	return fd < 0 ? -1 : 0;
+	return fd >= 0;
 }
 
 static void stop_cpu(struct cpu *cpu)

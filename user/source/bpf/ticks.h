@@ -9,8 +9,8 @@
 
 struct capture;
 
-/* Returns 0 if such an event can be opened at all, or else -1. */
-int ticks__probe(void);
+/* Whether such an event can be opened at all. If not, errno is set. */
+bool ticks__probe(void);
 
 /* Sets the capture's `ticks`, even if it fails. With `includes_idle`, the program also runs on a CPU that is idle. */
 bool ticks__start(struct capture *capture, bool includes_idle);

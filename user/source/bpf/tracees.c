@@ -10,13 +10,13 @@
 #include "cython/events.h"
 #include "os/descriptors.h"
 #include "proc/files.h"
+#include "proc/maps.h"
 #include "proc/procfs.h"
 #include "python/remote_script.h"
-#include "python/subinterpreters.h"
 #include "source/bpf/uprobes.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
-#include "util/hash_table.h"
+#include "util/hash.h"
 
 #define WAIT_FOR_ARMING_NS (300 * NS_PER_MS)
 #define WAIT_FOR_DISARMING_NS (2 * NS_PER_SECOND)
@@ -341,7 +341,8 @@ static void check_for_missed_calls(const struct tracees *tracees, struct tracee 
 	if (!uprobes__are_links(tracees->program))
 		check_main_thread(tracee);
 	if (tracee->was_asked && !tracee->has_subinterpreters)
-		tracee->has_subinterpreters = subinterpreters__exist(tracee->pid, tracee->interpreter, tracee->text);
+		tracee->has_subinterpreters =
+			remote_script__misses_interpreters(tracee->pid, tracee->interpreter, tracee->text);
 }
 
 void tracees__maintain(struct tracees *tracees)
