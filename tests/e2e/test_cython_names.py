@@ -1,6 +1,7 @@
 """The names of Cython functions, with symbols and without."""
 
 import collections
+import functools
 import random
 import re
 import struct
@@ -74,6 +75,7 @@ def site():
     return wheels.site(pythons.find("3.13"), *wheels.REAL_WORLD)
 
 
+@functools.cache
 def real_modules(site, package):
     libraries = [path for path in sorted((site / package).rglob("*.so")) if b"cython_runtime" in path.read_bytes()]
     assert libraries

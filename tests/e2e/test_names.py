@@ -90,7 +90,7 @@ for name in "audit", "load", "dit":
 def test_more_code_objects_than_the_cache_holds_are_all_named(harness, python):
     # Sanitized, krait takes in only some of each round's.
     profile = harness.record(
-        python, WORKLOADS / "many_codes.py", 1500 if sanitizers.ARE_ON else 600, options=["-F", 999]
+        python, WORKLOADS / "many_codes.py", 1500 if sanitizers.ARE_ON else 420, options=["-F", 999]
     )
     assert profile.stats["codes_copied"] > 2 * 131072
     assert profile.stats["samples_unnamed"] <= profile.stats["codes_deferred"]

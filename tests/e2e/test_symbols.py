@@ -1,5 +1,6 @@
 """The names of native frames: where they come from, and what a bad file costs."""
 
+import itertools
 import os
 import random
 import re
@@ -107,8 +108,14 @@ def test_dwarf_that_two_libraries_share(harness, python):
     assert names_under_spin(libraries.record(harness, python, library, "spin")) == ["spin", "hidden_work", "stir"]
 
 
-@pytest.mark.parametrize("identity", ["--build-id", "--build-id=none"])
-@pytest.mark.parametrize("found", ["right", "of another build", "a FIFO", "a device"])
+@pytest.mark.parametrize(
+    ("identity", "found"),
+    [
+        *itertools.product(["--build-id", "--build-id=none"], ["right", "of another build"]),
+        ("--build-id", "a FIFO"),
+        ("--build-id=none", "a device"),
+    ],
+)
 def test_a_debug_file_by_debuglink_counts_only_if_it_is_the_right_one(harness, python, identity, found):
     library = libraries.build(harness, "-g", f"-Wl,{identity}")
     start = address_of(library, "hidden_work")

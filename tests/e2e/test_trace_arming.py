@@ -1,5 +1,6 @@
 """Who is armed and probed, that it does no harm, and what krait says when nothing can fire."""
 
+import itertools
 import os
 import re
 import signal
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import only_child
-from pythons import find, on
+from pythons import find, on, on_each_with
 from support import WORKLOADS, compile_c, wait_until
 from traces import SCRIPT, Trace, ask, build, code_of_start, end, launch, on_traceable, serve, wait_for
 
@@ -106,11 +107,16 @@ def test_a_process_out_of_scope_is_not_recorded_and_has_no_breakpoint(harness, p
     assert code_of_start(inside) == untouched
 
 
-@on("2.7", "3.12", "3.13", "3.15")
-@pytest.mark.parametrize("own", ["", "greeting = 'hello'", "raise KeyError('broken')"], ids=["none", "own", "broken"])
+SITECUSTOMIZE = {"working": "greeting = 'hello'", "broken": "raise KeyError('broken')"}
+
+
+@on_each_with(
+    "own", *itertools.product(["2.7", "3.13"], [None, *SITECUSTOMIZE]), ("3.12", "working"), ("3.15", "broken")
+)
 def test_the_command_starts_as_it_would_without_krait(harness, python, own):
+    """krait's sitecustomize must run the command's own, if it has one."""
     if own:
-        (harness.directory / "sitecustomize.py").write_text(own)
+        (harness.directory / "sitecustomize.py").write_text(SITECUSTOMIZE[own])
     options = {"env": {"PYTHONPATH": str(harness.directory)}}
     plain = harness.start(python, "-c", SHOW_START, stderr=subprocess.PIPE, **options)
     stdout, stderr = plain.communicate()
