@@ -188,7 +188,7 @@ bool disassembly__next(struct machine_code *code, struct disassembly *result)
 	/* Capstone sets up its tables on first use, without a lock. */
 	static GMutex lock;
 	static csh capstone;
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 	const uint8_t *bytes = code->bytes;
 	size_t left = code->size - code->next;
 	uint64_t address = code->address + code->next;

@@ -100,7 +100,7 @@ struct probe_site arch__probe_site(struct machine_code function, bool avoid_call
 
 bool arch__has_shadow_stack(pid_t pid)
 {
-	g_autofree char *status = procfs__read(pid, "status", NULL);
+	g_autofree char *features = procfs__status_text(pid, "x86_Thread_features");
 
-	return status && strstr(status, "\nx86_Thread_features:\tshstk");
+	return features && g_str_has_prefix(features, "shstk");
 }
