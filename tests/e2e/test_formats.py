@@ -74,7 +74,7 @@ def test_the_page_shows_a_real_recording_with_odd_names_as_text(harness, python,
     profile = harness.record(python, WORKLOADS / "odd_names.py", options=["-o", "p.html", "--no-native"])
     page = open_page(harness.directory / "p.html")
     assert page.inner_text("#title") == f"{python.path.name} odd_names.py"
-    assert f"{profile.stats['samples']} samples" in page.inner_text("#status")
+    assert f"{profile.stats['samples']:,} samples" in page.inner_text("#status")
     assert hover(page, 1, 0.5)[0] == f"{python.path.name} odd_names.py"
 
     markup = "</script><img src=x onerror=alert(1)>\"'@SCRIPT@"

@@ -50,7 +50,6 @@ TEST(the_addresses_of_a_function_share_a_site_unless_dwarf_tells_them_apart)
 TEST(a_frame_that_a_site_remembers_holds_only_for_that_profile)
 {
 	struct function function = {.kind = KIND_NATIVE, .name = "first", .file = "a.so"};
-	struct interned last = {0};
 
 	/* Each profile is likely to get the memory of the one before. */
 	for (int32_t others = 0; others < 3; others++) {
@@ -58,8 +57,8 @@ TEST(a_frame_that_a_site_remembers_holds_only_for_that_profile)
 
 		for (int32_t line = 1; line <= others; line++)
 			profile__intern(profile, &function, line);
-		assert_int_equal(profile__intern_again(profile, &function, 0, &last), others);
-		assert_int_equal(profile__intern_again(profile, &function, 0, &last), others);
+		assert_int_equal(profile__intern_by_hash(profile, &function, 0, 1), others);
+		assert_int_equal(profile__intern_by_hash(profile, &function, 0, 1), others);
 		assert_int_equal(profile->frames->len, others + 1);
 		profile__free(profile);
 	}
@@ -106,13 +105,13 @@ TEST(a_site_is_forgotten_after_a_round_in_which_nobody_asked_for_it)
 	struct binary *binary = binary__open(&source, 0);
 	int32_t line = frame_of(binary, &source, second)->line;
 
-	frame_of(binary, &source, first)->interned.frame = 1;
-	frame_of(binary, &source, second)->interned.frame = 2;
+	frame_of(binary, &source, first)->hash = 1;
+	frame_of(binary, &source, second)->hash = 2;
 	binary__age(binary);
 	frame_of(binary, &source, first);
 	binary__age(binary);
-	assert_int_equal(frame_of(binary, &source, first)->interned.frame, 1);
-	assert_int_equal(frame_of(binary, &source, second)->interned.frame, 0);
+	assert_int_equal(frame_of(binary, &source, first)->hash, 1);
+	assert_int_equal(frame_of(binary, &source, second)->hash, 0);
 	assert_string_equal(frame_of(binary, &source, second)->function.name, "second");
 	assert_int_equal(frame_of(binary, &source, second)->line, line);
 	binary__close(binary);

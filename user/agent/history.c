@@ -2,6 +2,7 @@
 #include "agent/history.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "import/window_name.h"
@@ -21,7 +22,9 @@
 struct history {
 	const char *path;
 	GHashTable *summaries; /* struct archive_window by the name of an entry */
-	GMutex lock;           /* guards `recent` */
+	GStringChunk *services;
+	unsigned summaries_added; /* since `services` was last renewed */
+	GMutex lock;              /* guards `recent` */
 	struct window_list recent;
 };
 
@@ -35,9 +38,7 @@ static void free_summary(void *value)
 {
 	struct archive_window *summary = value;
 
-	for (unsigned i = 0; i < summary->count; i++)
-		g_ref_string_release((char *)summary->services[i].service);
-	g_free((void *)summary->services);
+	g_free(summary->services);
 	g_free(summary);
 }
 
@@ -47,6 +48,7 @@ struct history *history__new(const char *path)
 
 	history->path = path;
 	history->summaries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_summary);
+	history->services = g_string_chunk_new(BUFSIZ);
 	g_mutex_init(&history->lock);
 	return history;
 }
@@ -55,6 +57,7 @@ void history__free(struct history *history)
 {
 	g_queue_clear_full(&history->recent.windows, window__unref);
 	g_hash_table_unref(history->summaries);
+	g_string_chunk_free(history->services);
 	g_mutex_clear(&history->lock);
 	g_free(history);
 }
@@ -233,29 +236,49 @@ struct profile *history__merge(struct history *history, const struct history_que
 	return merged;
 }
 
-static void copy_summary(void *context, const struct archive_window *window)
+static void intern_services(G_GNUC_UNUSED void *name, void *window, void *services)
 {
-	struct service_time *services = g_memdup2(window->services, window->count * sizeof(*services));
-	struct archive_window summary = *window;
+	struct archive_window *summary = window;
 
-	for (unsigned i = 0; i < window->count; i++)
-		services[i].service = g_ref_string_new_intern(services[i].service);
-	summary.services = services;
-	*(struct archive_window **)context = g_memdup2(&summary, sizeof(summary));
+	for (unsigned i = 0; i < summary->count; i++)
+		summary->services[i].service = g_string_chunk_insert_const(services, summary->services[i].service);
+}
+
+/* A string chunk cannot free single strings, so the names that are still in use move to a new one from time to time. */
+static void renew_services(struct history *history)
+{
+	g_autoptr(GStringChunk) old = history->services;
+
+	history->services = g_string_chunk_new(BUFSIZ);
+	history->summaries_added = 0;
+	g_hash_table_foreach(history->summaries, intern_services, history->services);
+}
+
+struct summary_request {
+	struct history *history;
+	const char *name;
+};
+
+static void add_summary(void *context, const struct archive_window *window)
+{
+	const struct summary_request *request = context;
+	struct archive_window *summary = g_memdup2(window, sizeof(*window));
+
+	summary->services = g_memdup2(window->services, window->count * sizeof(*window->services));
+	intern_services(NULL, summary, request->history->services);
+	g_hash_table_insert(request->history->summaries, g_strdup(request->name), summary);
+	request->history->summaries_added++;
 }
 
 /* A failure is not cached, since its cause may be temporary. */
 static struct archive_window *summary_of(struct history *history, const struct entry *entry)
 {
-	struct archive_window *summary = g_hash_table_lookup(history->summaries, entry->name);
-	struct archive_query query = {.selection.service = NO_SERVICE, .context = &summary, .on_window = copy_summary};
+	struct summary_request request = {history, entry->name};
+	struct archive_query query = {.selection.service = NO_SERVICE, .context = &request, .on_window = add_summary};
 
-	if (summary)
-		return summary;
-	profile__free(read_batch(history, entry, 1, &query, NULL));
-	if (summary)
-		g_hash_table_insert(history->summaries, g_strdup(entry->name), summary);
-	return summary;
+	if (!g_hash_table_contains(history->summaries, entry->name))
+		profile__free(read_batch(history, entry, 1, &query, NULL));
+	return g_hash_table_lookup(history->summaries, entry->name);
 }
 
 GPtrArray *history__summarize(struct history *history, const struct history_query *query, GError **error)
@@ -263,6 +286,8 @@ GPtrArray *history__summarize(struct history *history, const struct history_quer
 	g_autoptr(GArray) entries = list(history, query, error);
 	g_autoptr(GPtrArray) summaries = entries ? g_ptr_array_new() : NULL;
 
+	if (history->summaries_added > g_hash_table_size(history->summaries))
+		renew_services(history);
 	for (unsigned at = 0; entries && at < entries->len; at++) {
 		if (at % BATCH_WINDOWS == 0 && !is_wanted(query, error))
 			return NULL;

@@ -22,10 +22,10 @@ static uint64_t add_services(GHashTable *totals, const struct archive_window *wi
 {
 	uint64_t sum_ns = 0;
 
-	for (const struct service_time *time = window->services; time < window->services + window->count; time++) {
+	for (const struct service_total *time = window->services; time < window->services + window->count; time++) {
 		g_hash_table_insert(totals, (void *)time->service,
-				    GSIZE_TO_POINTER(total_of(totals, time->service) + time->ns));
-		sum_ns += time->ns;
+				    GSIZE_TO_POINTER(total_of(totals, time->service) + time->value));
+		sum_ns += time->value;
 	}
 	return sum_ns;
 }

@@ -9,7 +9,6 @@
 #include "collect/sample_labels.h"
 #include "collect/traced_names.h"
 #include "profile/filter.h"
-#include "profile/lanes.h"
 #include "profile/timeline.h"
 #include "util/clock.h"
 #include "util/hash.h"
@@ -371,7 +370,7 @@ static struct timeline *take_timeline(struct call_tree *tree)
 		spans[kept++].node = call->copy;
 	}
 	g_array_set_size(timeline->spans, kept);
-	lanes__separate(timeline, outermost);
+	timeline__separate_lanes(timeline, outermost);
 	return timeline;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "commands/commands.h"
-#include "format/threads.h"
+#include "format/format.h"
 #include "output/output.h"
 #include "util/clock.h"
 #include "util/error.h"

@@ -4,7 +4,7 @@
 
 #include "agent/agent.h"
 #include "commands/options.h"
-#include "report/report_input.h"
+#include "report/report.h"
 #include "session/session.h"
 #include "top/functions.h"
 

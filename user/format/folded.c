@@ -25,13 +25,6 @@ static char *frame_text(const struct profile *profile, uint32_t index)
 	return g_string_free(text, FALSE);
 }
 
-/* Returns the base's count, scaled to the unit of the profile's own counts. */
-static double base_count(const struct profile *profile, uint32_t node)
-{
-	return (double)profile__node(profile->base, node)->self * comparison__scale(profile, profile->base) /
-	       comparison__scale(profile, profile);
-}
-
 void folded__write(const struct profile *whole, FILE *stream)
 {
 	auto_free_profile struct profile *view = whole->base ? NULL : views__add(NULL, whole, (struct view_options){0});
@@ -54,8 +47,12 @@ void folded__write(const struct profile *whole, FILE *stream)
 			fputs_unlocked(stack->pdata[i], stream);
 			fputs_unlocked(i ? ";" : folded__ends_in_number(stack->pdata[0]) ? "; " : " ", stream);
 		}
+		/* The base's count is scaled to the unit of the profile's own. */
 		if (profile->base)
-			fprintf(stream, "%.0f ", base_count(profile, leaf));
+			fprintf(stream, "%.0f ",
+				(double)profile__node(profile->base, leaf)->self *
+					comparison__scale(profile, profile->base) /
+					comparison__scale(profile, profile));
 		fprintf(stream, "%" PRIu64 "\n", profile__node(profile, leaf)->self);
 	}
 }

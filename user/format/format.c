@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "format/format.h"
 
-#include <errno.h>
 #include <string.h>
 
 const struct format formats[] = {
@@ -41,17 +40,17 @@ const struct format *format__by_ending(const char *path)
 }
 
 struct buffer {
-	GString *bytes;
+	GString *bytes; /* NULL once the limit is passed */
 	size_t limit;
-	bool is_full;
 };
 
 static ssize_t append(void *context, const char *bytes, size_t size)
 {
 	struct buffer *buffer = context;
 
-	buffer->is_full |= size > buffer->limit - buffer->bytes->len;
-	if (buffer->is_full)
+	if (buffer->bytes && size > buffer->limit - buffer->bytes->len)
+		g_string_free(g_steal_pointer(&buffer->bytes), TRUE);
+	if (!buffer->bytes)
 		return 0;
 	g_string_append_len(buffer->bytes, bytes, (gssize)size);
 	return (ssize_t)size;
@@ -59,14 +58,12 @@ static ssize_t append(void *context, const char *bytes, size_t size)
 
 GBytes *format__encode(const struct profile *profile, format_writer *write, size_t limit)
 {
-	g_autoptr(GString) bytes = g_string_new(NULL);
-	struct buffer buffer = {.bytes = bytes, .limit = limit};
+	struct buffer buffer = {.bytes = g_string_new(NULL), .limit = limit};
 	FILE *stream = fopencookie(&buffer, "w", (cookie_io_functions_t){.write = append});
 
 	if (!stream)
 		g_error("out of memory");
 	write(profile, stream);
 	fclose(stream);
-	errno = EFBIG;
-	return buffer.is_full ? NULL : g_string_free_to_bytes(g_steal_pointer(&bytes));
+	return buffer.bytes ? g_string_free_to_bytes(buffer.bytes) : NULL;
 }

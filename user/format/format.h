@@ -42,6 +42,13 @@ GBytes *format__encode(const struct profile *profile, format_writer *write, size
 /* Returns the profile as pprof, with faster and weaker compression than pprof__write() has. */
 GBytes *pprof__encode(const struct profile *profile);
 
+/* Returns a profile with labels as an OTLP export request, with a resource for each set of host and service labels. */
+GBytes *otlp__encode(const struct profile *profile);
+
+/* The output_writers of `krait dump`, whose profile has one labelled stack for each thread. */
+void threads__write_text(const void *profile, FILE *stream);
+void threads__write_json(const void *profile, FILE *stream);
+
 /* These are for a profile that has calls. table__write() passes such a profile on to the first. */
 format_writer calls_table__write, calls_json__write;
 void calls_table__write_top(const struct profile *profile, FILE *stream, unsigned rows);

@@ -83,18 +83,6 @@ static json_t *functions_of(const struct profile *profile)
 	return list;
 }
 
-static json_t *frames_of(const struct profile *profile)
-{
-	json_t *list = json_array();
-
-	for (uint32_t i = 0; i < profile->frames->len; i++) {
-		const struct frame *frame = profile__frame(profile, i);
-
-		json_array_append_new(list, json_pack("[Ii]", (json_int_t)frame->function, frame->line));
-	}
-	return list;
-}
-
 /* An amount that is not 0 is at least one part, so that its stack stays in the graph. */
 static json_int_t parts_of(const struct profile *profile, const struct profile *side, uint32_t node)
 {
@@ -137,13 +125,17 @@ static int write_escaped(const char *json, size_t size, void *stream)
 
 void html__write(const struct profile *profile, FILE *stream)
 {
+	json_t *frames = json_array();
 	json_auto_t *data = json_pack("{ss ss so ss sI so so so}", "title", profile->title, "measure",
 				      profile__type(profile)->name, "facts", facts_of(profile), "unit",
 				      profile__unit(profile), "unit_ns", (json_int_t)profile->period, "functions",
-				      functions_of(profile), "frames", frames_of(profile), "nodes", nodes_of(profile));
+				      functions_of(profile), "frames", frames, "nodes", nodes_of(profile));
 	g_autofree char *filter = filter__describe(profile);
 	g_auto(GStrv) page = g_regex_split_simple("@STYLE@|@DATA@|@SCRIPT@", viewer_page, 0, 0); /* in this order */
 
+	for (uint32_t i = 0; i < profile->frames->len; i++)
+		json_array_append_new(frames, json_pack("[ii]", profile__frame(profile, i)->function,
+							profile__frame(profile, i)->line));
 	if (profile->base)
 		json_object_set_new(data, "compared_in", json_string(comparison__unit(profile)));
 	if (filter || (profile->base && profile->base->filter))

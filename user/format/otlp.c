@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#include "format/otlp.h"
-
+/* OTLP's profiles signal, as of opentelemetry-proto 1.11. It is alpha: before 1.10 a sample had other fields. */
+#include "format/format.h"
 #include "format/wire.h"
 #include "profile/labels.h"
 
@@ -68,14 +68,14 @@ struct encoded_labels {
 
 struct encoder {
 	const struct profile *profile;
+	uint32_t *locations;           /* by frame; 0 until it is used */
+	struct encoded_labels *labels; /* by label set */
+	GHashTable *samples;           /* the encoded samples of each resource, by its encoded attributes */
+	GPtrArray *resources;          /* the keys of `samples`, in the order of their first use */
+	GPtrArray *buffers;            /* owns every GString of the encoder */
 	GString *dictionary;
 	GString *row;                       /* the row that is being written */
 	GHashTable *indexes[END_OF_TABLES]; /* of each table's rows, by their bytes */
-	uint32_t *locations;                /* by frame; 0 until it is used */
-	struct encoded_labels *labels;      /* by label set */
-	GHashTable *samples;                /* the encoded samples of each resource, by its encoded attributes */
-	GPtrArray *resources;               /* the keys of `samples`, in the order of their first use */
-	GPtrArray *buffers;                 /* owns every GString above */
 };
 
 static void free_buffer(void *buffer)
@@ -89,11 +89,6 @@ static GString *new_buffer(struct encoder *encoder, const char *bytes, size_t si
 
 	g_ptr_array_add(encoder->buffers, buffer);
 	return buffer;
-}
-
-static GHashTable *new_index(void)
-{
-	return g_hash_table_new((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal);
 }
 
 /* Moves the row into the table, unless that has an equal one, and returns its index. */
@@ -333,7 +328,7 @@ static void start_dictionary(struct encoder *encoder)
 	encoder->dictionary = new_buffer(encoder, "", 0);
 	encoder->row = new_buffer(encoder, "", 0);
 	for (enum table table = MAPPINGS; table < END_OF_TABLES; table++) {
-		encoder->indexes[table] = new_index();
+		encoder->indexes[table] = g_hash_table_new((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal);
 		/* Some readers insist on the lengths of the ids, even in the row that stands for no link. */
 		if (table == LINKS) {
 			wire__bytes(encoder->row, LINK_TRACE_ID, zeros, TRACE_ID_BYTES);
@@ -348,13 +343,8 @@ GBytes *otlp__encode(const struct profile *profile)
 	g_autofree uint32_t *locations = g_new0(uint32_t, profile->frames->len);
 	g_autofree struct encoded_labels *labels = g_new0(struct encoded_labels, profile->label_sets->len);
 	g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(free_buffer), resources = g_ptr_array_new();
-	g_autoptr(GHashTable) samples = new_index();
-	struct encoder encoder = {.profile = profile,
-				  .locations = locations,
-				  .labels = labels,
-				  .samples = samples,
-				  .resources = resources,
-				  .buffers = buffers};
+	g_autoptr(GHashTable) samples = g_hash_table_new((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal);
+	struct encoder encoder = {profile, locations, labels, samples, resources, buffers, .indexes = {0}};
 	GString *request = g_string_new(NULL);
 
 	start_dictionary(&encoder);

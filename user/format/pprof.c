@@ -132,23 +132,18 @@ static uint32_t mapping_id(struct writer *writer, const struct function *functio
 	return id;
 }
 
-static void write_locations(struct writer *writer, const struct profile *profile)
+static void write_location(struct writer *writer, const struct frame *frame, uint32_t id)
 {
-	GString *out = writer->pending;
+	uint32_t mapping = mapping_id(writer, profile__function(writer->profile, frame->function));
+	size_t location = wire__begin(writer->pending, PROFILE_LOCATION), line;
 
-	for (uint32_t i = 0; i < profile->frames->len; i++) {
-		const struct frame *frame = profile__frame(profile, i);
-		uint32_t mapping = mapping_id(writer, profile__function(profile, frame->function));
-		size_t location = wire__begin(out, PROFILE_LOCATION), line;
-
-		wire__number(out, PPROF_ID, i + 1);
-		wire__number(out, LOCATION_MAPPING, mapping);
-		line = wire__begin(out, LOCATION_LINE);
-		wire__number(out, LINE_FUNCTION, frame->function + 1);
-		wire__number(out, LINE_NUMBER, (int64_t)frame->line);
-		wire__end(out, line);
-		end_element(writer, location);
-	}
+	wire__number(writer->pending, PPROF_ID, id);
+	wire__number(writer->pending, LOCATION_MAPPING, mapping);
+	line = wire__begin(writer->pending, LOCATION_LINE);
+	wire__number(writer->pending, LINE_FUNCTION, frame->function + 1);
+	wire__number(writer->pending, LINE_NUMBER, frame->line);
+	wire__end(writer->pending, line);
+	end_element(writer, location);
 }
 
 /* A function has no system name: with one, pprof would demangle it, and take <module> for a C++ template. */
@@ -211,7 +206,8 @@ static void write_with(enum gzip_effort effort, const struct profile *profile, F
 	gzip__begin(&writer.gzip, effort);
 	wire__text(strings, PROFILE_STRING, "");
 	write_samples(&writer, profile);
-	write_locations(&writer, profile);
+	for (uint32_t i = 0; i < profile->frames->len; i++)
+		write_location(&writer, profile__frame(profile, i), i + 1);
 	write_functions(&writer, profile);
 	write_header(&writer, profile);
 	gzip__write(&writer.gzip, stream, pending->str, pending->len, false);

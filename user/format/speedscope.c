@@ -42,11 +42,11 @@ static void begin_track(void *context, const struct timeline_thread *thread)
 /* speedscope refuses a file in which time runs backwards, as it would if two calls overlapped without nesting. */
 static void write_event(struct writer *writer, char type, const struct slice *slice, uint64_t at)
 {
-	const struct profile *profile = writer->profile;
+	const struct node *node = profile__node(writer->profile, slice->node);
 
 	writer->reached = MAX(writer->reached, at);
 	fprintf(writer->stream, "%s{\"type\":\"%c\",\"frame\":%u,\"at\":%" PRIu64 "}", writer->separator, type,
-		profile__frame(profile, profile__node(profile, slice->node)->frame)->function, writer->reached);
+		profile__frame(writer->profile, node->frame)->function, writer->reached);
 	writer->separator = ",\n";
 }
 

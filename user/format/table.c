@@ -45,15 +45,6 @@ static void write_top(const struct profile *profile, FILE *stream, unsigned rows
 	}
 }
 
-static bool has_kinds(const struct profile *profile, unsigned kinds)
-{
-	for (uint32_t i = 0; i < profile->functions->len; i++) {
-		if (kinds & 1u << profile__function(profile, i)->kind)
-			return true;
-	}
-	return false;
-}
-
 void table__write_filter(const struct profile *profile, FILE *stream)
 {
 	g_autofree char *filter = filter__describe(profile);
@@ -66,15 +57,18 @@ void table__write_filter(const struct profile *profile, FILE *stream)
 void table__write_summary(const struct profile *profile, FILE *stream)
 {
 	auto_free_profile struct profile *python = NULL;
+	unsigned kinds = 0;
 
+	for (uint32_t i = 0; i < profile->functions->len; i++)
+		kinds |= 1u << profile__function(profile, i)->kind;
 	table__write_filter(profile, stream);
-	if (!has_kinds(profile, PYTHON_KINDS)) {
+	if (!(kinds & PYTHON_KINDS)) {
 		write_top(profile, stream, TOP_FUNCTIONS, "FUNCTION", G_MAXUINT);
 		return;
 	}
 	python = views__add(NULL, profile, (struct view_options){.drop_native = true});
 	write_top(python, stream, TOP_FUNCTIONS, "FUNCTION, with the native code that it calls", G_MAXUINT);
-	if (has_kinds(profile, NATIVE_KINDS)) {
+	if (kinds & NATIVE_KINDS) {
 		fputc('\n', stream);
 		write_top(profile, stream, TOP_NATIVE_FUNCTIONS, "NATIVE FUNCTION", NATIVE_KINDS);
 	}

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "format/threads.h"
-
+/* The stack of each thread, as text and as JSON. */
 #include <stdlib.h>
 
+#include "format/format.h"
 #include "format/json.h"
 #include "profile/labels.h"
 

@@ -12,8 +12,8 @@ struct writer {
 	FILE *stream;
 	const struct timeline_thread *thread;
 	const char *separator;
-	/* There can be millions of events, so the members that depend only on the node are encoded once for each. */
-	char **members;
+	GHashTable *encoded;    /* JSON strings by the address of their text, since there can be millions of events */
+	GPtrArray *frame_texts; /* by frame; NULL until it is used */
 };
 
 static void begin_event(struct writer *writer, char phase)
@@ -40,18 +40,22 @@ static void begin_track(void *context, const struct timeline_thread *thread)
 	write_name(writer, "thread_name", thread->name);
 }
 
-static char *encode_members(const struct profile *profile, uint32_t node)
+static const char *encode(struct writer *writer, const char *text)
 {
-	const struct function *function = profile__function_at(profile, node);
-	uint32_t parent = profile__node(profile, node)->parent;
-	bool has_caller = parent != NO_NODE && profile__function_at(profile, parent)->kind != KIND_PROCESS;
-	g_autofree char *caller =
-		has_caller ? profile__frame_text(profile, profile__node(profile, parent)->frame) : NULL;
-	json_auto_t *members =
-		json_pack("{ss ss s{ss ss*}}", "name", function->name, "cat", frame_kind__name(function->kind), "args",
-			  "file", function->file, "caller", caller);
+	char *encoded = g_hash_table_lookup(writer->encoded, text);
+	json_auto_t *string = encoded ? NULL : json_string(text);
 
-	return json_dumps(members, JSON_COMPACT | JSON_EMBED);
+	if (!encoded)
+		g_hash_table_insert(writer->encoded, (void *)text, encoded = json_dumps(string, JSON_ENCODE_ANY));
+	return encoded;
+}
+
+static void write_caller(struct writer *writer, uint32_t frame)
+{
+	void **text = &writer->frame_texts->pdata[frame];
+
+	*text = *text ?: profile__frame_text(writer->profile, frame);
+	fprintf(writer->stream, ",\"caller\":%s", encode(writer, *text));
 }
 
 /*
@@ -63,25 +67,30 @@ static void write_slice(void *context, const struct slice *slice)
 	struct writer *writer = context;
 	const struct profile *profile = writer->profile;
 	uint64_t step = profile->period ? profile__type(profile)->unit->step : 1, length = slice->end - slice->start;
-	char **members = &writer->members[slice->node];
+	const struct function *function = profile__function_at(profile, slice->node);
+	uint32_t caller = profile__node(profile, slice->node)->parent;
 
-	*members = *members ?: encode_members(profile, slice->node);
 	begin_event(writer, 'X');
 	if (profile->timeline && profile__type(profile)->has_exact_spans)
-		fprintf(writer->stream, "\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64 ",%s}",
-			slice->start / step, slice->start % step, length / step, length % step, *members);
+		fprintf(writer->stream, "\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64,
+			slice->start / step, slice->start % step, length / step, length % step);
 	else
-		fprintf(writer->stream, "\"ts\":%" PRIu64 ",\"dur\":%" PRIu64 ",%s}", slice->start / step,
-			slice->end / step - slice->start / step, *members);
+		fprintf(writer->stream, "\"ts\":%" PRIu64 ",\"dur\":%" PRIu64, slice->start / step,
+			slice->end / step - slice->start / step);
+	fprintf(writer->stream, ",\"name\":%s,\"cat\":\"%s\",\"args\":{\"file\":%s", encode(writer, function->name),
+		frame_kind__name(function->kind), encode(writer, function->file));
+	if (caller != NO_NODE && profile__function_at(profile, caller)->kind != KIND_PROCESS)
+		write_caller(writer, profile__node(profile, caller)->frame);
+	fputs("}}", writer->stream);
 }
 
 void trace_events__write(const struct profile *profile, FILE *stream)
 {
-	g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func(g_free);
-	struct writer writer = {.profile = profile, .stream = stream, .separator = "\n"};
+	g_autoptr(GHashTable) encoded = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+	struct writer writer = {profile, stream, .separator = "\n", .encoded = encoded, .frame_texts = texts};
 
-	g_ptr_array_set_size(members, (int)profile->nodes->len);
-	writer.members = (char **)members->pdata;
+	g_ptr_array_set_size(texts, (int)profile->frames->len);
 	fputs("{\"traceEvents\":[", stream);
 	slices__visit(profile, &(struct slice_visitor){.begin_track = begin_track, .slice = write_slice}, &writer);
 	fputs("\n],\n", stream);

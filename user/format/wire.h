@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The wire format of protocol buffers, written and read one field at a time. A profile is thousands of tiny messages,
- * and a library that builds a struct for each takes several times as long.
+ * and decoding them in place is faster than building a struct for each.
  */
 #pragma once
 

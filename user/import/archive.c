@@ -13,6 +13,7 @@
 #include "proc/files.h"
 #include "profile/file_names.h"
 #include "util/clock.h"
+#include "util/compare.h"
 #include "util/descriptor.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -52,18 +53,12 @@ static bool is_in_range(const struct archive_query *query, uint64_t first_ns, ui
 static void announce(const struct archive_query *query, const struct profile *profile)
 {
 	g_autoptr(GArray) totals = profile__by_service(profile);
-	g_autofree struct service_time *services = g_new(struct service_time, totals->len);
+	struct archive_window window = {profile->start_ns, profile->duration_ns, profile->sample_type, totals->len,
+					(struct service_total *)totals->data};
 
-	for (unsigned i = 0; i < totals->len; i++) {
-		const struct service_total *total = &g_array_index(totals, struct service_total, i);
-
-		services[i] = (struct service_time){total->service, total->value * profile->period};
-	}
-	query->on_window(query->context, &(struct archive_window){.start_ns = profile->start_ns,
-								  .duration_ns = profile->duration_ns,
-								  .sample_type = profile->sample_type,
-								  .count = totals->len,
-								  .services = services});
+	for (unsigned i = 0; i < window.count; i++)
+		window.services[i].value *= profile->period;
+	query->on_window(query->context, &window);
 }
 
 static bool merge(struct reading *reading, const char *path, const struct profile *profile)
@@ -197,11 +192,9 @@ static bool add_path(struct reading *reading, const char *path)
 	return S_ISDIR(status.st_mode) ? is_added : add_file(reading, path, fd, &status);
 }
 
-static int compare_intervals(const void *left, const void *right)
+static int compare_intervals(const void *a, const void *b)
 {
-	const struct interval *a = left, *b = right;
-
-	return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+	return COMPARE(((const struct interval *)a)->start_ns, ((const struct interval *)b)->start_ns);
 }
 
 static uint64_t time_covered(GArray *intervals)

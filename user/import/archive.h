@@ -7,18 +7,13 @@
 
 #include "profile/merge.h"
 
-struct service_time {
-	const char *service;
-	uint64_t ns;
-};
-
 /* Describes a file within the range, and all of its services, selected or not. It is valid during the callback. */
 struct archive_window {
 	uint64_t start_ns;
 	uint64_t duration_ns;
 	enum sample_type sample_type;
 	unsigned count;
-	const struct service_time *services;
+	struct service_total *services; /* their values are in the sample type's unit */
 };
 
 /* All zeros reads everything. */

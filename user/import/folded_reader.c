@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "format/format.h"
-#include "import/frame_text.h"
 #include "import/input.h"
 #include "util/clock.h"
 #include "util/encoding.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "import/frame_text.h"
-
+/* Parses the frames of other profilers' files. */
 #include <string.h>
 
+#include "import/input.h"
 #include "util/source_name.h"
 
 #define DIGITS "0123456789"

@@ -34,3 +34,14 @@ bool folded__read(struct profile *profile, char *text, GError **error);
 
 /* Fails if a stack of that depth and value would take the profile past a limit. */
 bool input__check_limits(const struct profile *profile, size_t depth, uint64_t value, GError **error);
+
+/* The rest guesses what a frame is from its sanitized text, for files that do not say. */
+
+/* `file` may be empty. The result is never KIND_PROCESS. */
+enum frame_kind frame_text__kind(const char *name, const char *file);
+
+/* Splits a folded frame from krait, py-spy, Austin, Tachyon or perf. The result points into `text`. */
+struct function frame_text__parse(char *text, int32_t *line);
+
+/* Whether the text names a process, a thread or a container, as "pid 12" does, in the style of any of those tools. */
+bool frame_text__names_group(const char *text);

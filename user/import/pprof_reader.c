@@ -5,7 +5,6 @@
 
 #include "format/pprof.h"
 #include "format/wire.h"
-#include "import/frame_text.h"
 #include "import/input.h"
 #include "profile/labels.h"
 #include "util/pair_index.h"

@@ -115,16 +115,11 @@ void destinations__free(struct destinations *destinations)
 	g_free(destinations);
 }
 
-struct formatted_profile {
-	const struct format *format;
-	const struct profile *profile;
-};
-
 static void write_profile(const void *content, FILE *stream)
 {
-	const struct formatted_profile *formatted = content;
+	const struct destination *one = content;
 
-	formatted->format->write(formatted->profile, stream);
+	one->format->write(one->profile, stream);
 }
 
 bool destinations__write(struct destinations *destinations, const struct profile *profile)
@@ -135,8 +130,8 @@ bool destinations__write(struct destinations *destinations, const struct profile
 		g_autofree char *name = text__from_string(one->output->path);
 		g_autoptr(GError) error = NULL;
 
-		if (!output__write(one->output, write_profile, &(struct formatted_profile){one->format, profile},
-				   &error))
+		one->profile = profile;
+		if (!output__write(one->output, write_profile, one, &error))
 			error__print(error);
 		else if (!one->output->is_stdout)
 			fprintf(stderr, "wrote   %s\n", name);

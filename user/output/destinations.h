@@ -10,6 +10,7 @@
 struct destination {
 	const struct format *format;
 	struct output *output;
+	const struct profile *profile; /* while it is written */
 };
 
 /* Callers may read the members. Each flag says that something holds for at least one destination. */

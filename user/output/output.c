@@ -27,55 +27,51 @@ static int descriptor_named(const char *path)
 	return -1;
 }
 
-/* The static functions that return false set errno, as this one does. */
-static bool false_with_errno(int cause)
-{
-	errno = cause;
-	return false;
-}
-
-static bool open_descriptor(struct output *output, int descriptor)
+/* This and the next two return 0, or -1 with errno set. */
+static int open_descriptor(struct output *output, int descriptor)
 {
 	output->is_stdout = descriptor == STDOUT_FILENO;
 	output->fd = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	return output->fd >= 0 && ((fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY || false_with_errno(EBADF));
+	if (output->fd < 0)
+		return -1;
+	return (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY ? set_errno(EBADF) : 0;
 }
 
 /* Writes one byte, because an empty file fits on a full disk. */
-static bool try_creating(struct output *output)
+static int try_creating(struct output *output)
 {
 	struct atomic_file file;
 
 	if (!atomic_file__open(&file, output->directory, NULL, 0600))
-		return false;
+		return -1;
 	output->is_file = write(fileno(file.stream), "", 1) >= 0;
 	atomic_file__discard(&file);
-	return output->is_file;
+	return output->is_file ? 0 : -1;
 }
 
-static bool open_path(struct output *output)
+static int open_path(struct output *output)
 {
 	struct stat seen, opened;
 
 	if (g_str_has_suffix(output->path, "/"))
-		return false_with_errno(EISDIR);
+		return set_errno(EISDIR);
 	output->directory = directory__open_parent(output->path, &output->name);
 	if (output->directory < 0)
-		return false;
+		return -1;
 	if (fstatat(output->directory, output->name, &seen, AT_SYMLINK_NOFOLLOW))
-		return errno == ENOENT && try_creating(output);
+		return errno == ENOENT ? try_creating(output) : -1;
 	/* A symbolic link is replaced instead of followed, since another user may have put it there. */
 	if (S_ISREG(seen.st_mode) || S_ISLNK(seen.st_mode))
 		return try_creating(output);
 	if (S_ISBLK(seen.st_mode))
-		return false_with_errno(ENOTSUP);
+		return set_errno(ENOTSUP);
 	if (!S_ISDIR(seen.st_mode) && directory__is_planted(output->directory, &seen))
-		return false_with_errno(DIRECTORY_HAS_PLANTED_FILE);
+		return set_errno(DIRECTORY_HAS_PLANTED_FILE);
 	output->fd = openat(output->directory, output->name, O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
 	if (output->fd < 0 || fstat(output->fd, &opened))
-		return false;
+		return -1;
 	/* Another user may have replaced the entry with a hard link between the two calls. */
-	return (opened.st_dev == seen.st_dev && opened.st_ino == seen.st_ino) || false_with_errno(ESTALE);
+	return opened.st_dev == seen.st_dev && opened.st_ino == seen.st_ino ? 0 : set_errno(ESTALE);
 }
 
 static const char *remedy_for(int cause)
@@ -103,7 +99,7 @@ struct output *output__open(const char *path, GError **error)
 	int descriptor = descriptor_named(path);
 
 	*output = (struct output){.path = g_strdup(path), .fd = -1, .directory = -1};
-	if (descriptor >= 0 ? open_descriptor(output, descriptor) : open_path(output))
+	if ((descriptor >= 0 ? open_descriptor(output, descriptor) : open_path(output)) == 0)
 		return output;
 	error__set(error, remedy_for(errno), "cannot write %s: %s", path, directory__strerror(errno));
 	output__free(output);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "profile/file_names.h"
-#include "profile/moved_files.h"
 #include "profile/totals.h"
 #include "profile/views.h"
 #include "util/clock.h"

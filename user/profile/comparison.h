@@ -46,3 +46,10 @@ struct function_change {
  * change. With `python_level`, the time in native and kernel functions counts as their Python caller's self time.
  */
 GArray *comparison__changes(const struct profile *profile, bool python_level);
+
+/*
+ * Returns a table from the function__path() of a file in `base` to some function of the same file in `now`. The match
+ * is one to one: a path that both profiles have is left out, and so is a file with two equally good matches. The table
+ * borrows from both profiles.
+ */
+GHashTable *moved_files__find(const struct profile *base, const struct profile *now);

@@ -16,12 +16,10 @@ const struct label_info known_labels[] = {
 
 struct label_info label__info(const char *key)
 {
-	const struct label_info *known = known_labels;
-	struct label_info info;
+	struct label_info info = known_labels[0];
 
-	while (known->key && !g_str_equal(known->key, key))
-		known++;
-	info = *known;
+	for (size_t i = 1; info.key && !g_str_equal(info.key, key); i++)
+		info = known_labels[i];
 	info.key = key;
 	info.otlp_key = info.otlp_key ?: key;
 	info.pyroscope_key = info.pyroscope_key ?: key;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "profile/moved_files.h"
-
+/* Finds the source files that two profiles have under different paths: in two checkouts, releases or virtualenvs. */
 #include <string.h>
+
+#include "profile/comparison.h"
 
 /* Only this many of a path's directories are examined, which bounds the work on hostile input. */
 #define MAX_DIRECTORIES 32

@@ -21,7 +21,6 @@ struct hashed_function {
 };
 
 struct profile_indexes {
-	uint64_t serial;
 	GStringChunk *strings;
 	GHashTable *modules;      /* a set */
 	GHashTable *functions;    /* the values are indexes plus one, since NULL means absent */
@@ -82,7 +81,6 @@ static gboolean equal_labels(const void *left, const void *right)
 
 struct profile *profile__new(void)
 {
-	static _Atomic uint64_t profiles;
 	struct profile *profile = g_new0(struct profile, 1);
 
 	profile->coverage = COVERS_UNKNOWN;
@@ -93,7 +91,6 @@ struct profile *profile__new(void)
 	profile->samples = g_array_new(FALSE, FALSE, sizeof(struct labelled_sample));
 	profile->indexes = g_new(struct profile_indexes, 1);
 	*profile->indexes = (struct profile_indexes){
-		.serial = ++profiles,
 		.strings = g_string_chunk_new(BUFSIZ),
 		.modules = g_hash_table_new_full(hash_module, equal_modules, g_free, NULL),
 		.functions = g_hash_table_new(hash_function, equal_functions),
@@ -195,14 +192,6 @@ uint32_t profile__intern_by_hash(struct profile *profile, const struct function 
 	if (!known->function)
 		known->function = intern_function(profile, function) + 1;
 	return pair_index__intern(&profile->indexes->frames, &(struct frame){known->function - 1, line});
-}
-
-uint32_t profile__intern_again(struct profile *profile, const struct function *function, int32_t line,
-			       struct interned *last)
-{
-	if (last->profile != profile->indexes->serial)
-		*last = (struct interned){profile->indexes->serial, profile__intern(profile, function, line)};
-	return last->frame;
 }
 
 uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t frame)

@@ -96,10 +96,7 @@ struct profile {
 	uint64_t start_ns; /* since 1970 */
 	uint64_t duration_ns;
 	enum sample_type sample_type;
-	union {
-		uint64_t period; /* what a value of 1 stands for, in the sample type's unit */
-		uint64_t period_ns;
-	};
+	uint64_t period; /* what a value of 1 stands for, in the sample type's unit */
 	uint64_t total;
 	enum coverage coverage;
 	uint32_t recordings; /* how many were added up; 0 unless the profile is a merge */
@@ -110,21 +107,12 @@ struct profile {
 	GArray *frames;
 	GArray *nodes;
 	GPtrArray *label_sets;
-	union {
-		GArray *shares;
-		GArray *samples; /* empty if the profile has no labels; otherwise they add up to the total */
-	};
+	GArray *samples;           /* empty if there are no labels; otherwise they add up to the total */
 	struct timeline *timeline; /* NULL unless the order in time was kept */
 	struct calls *calls;       /* NULL unless the profile is from a trace */
 	struct profile *base;      /* NULL unless the profile is a comparison (comparison.h) */
 	enum basis basis;          /* of a comparison */
 	struct profile_indexes *indexes;
-};
-
-/* What a function and line last became. All zero if they have not been interned yet. */
-struct interned {
-	uint64_t profile; /* a number that no other profile gets */
-	uint32_t frame;
 };
 
 struct profile *profile__new(void);
@@ -140,8 +128,6 @@ uint32_t profile__intern_labels(struct profile *profile, const struct label *lab
 
 /* profile__intern() for hot paths. A function must have `hash` to itself; its text is then read only the first time. */
 uint32_t profile__intern_by_hash(struct profile *profile, const struct function *function, int32_t line, uint64_t hash);
-uint32_t profile__intern_again(struct profile *profile, const struct function *function, int32_t line,
-			       struct interned *last);
 
 /* These change a function or a label set in every sample that has it. The first does nothing if the name is taken. */
 void profile__rename(struct profile *profile, const struct function *function, const char *name);
@@ -230,15 +216,3 @@ char *profile__frame_text(const struct profile *profile, uint32_t frame);
 /* Returns the name for a format that keeps the file apart. A kernel function's name has the usual suffix. */
 char *function__name(const struct function *function);
 #define KERNEL_SUFFIX "_[k]"
-
-/* ALIASES of the former names, while their last users are converted. */
-#define measure sample_type
-#define share labelled_sample
-#define only_measure only_type
-#define MEASURE_CPU SAMPLE_TYPE_CPU
-#define MEASURE_WALL SAMPLE_TYPE_WALL
-#define MEASURE_OFF_CPU SAMPLE_TYPE_OFF_CPU
-#define MEASURE_TRACED SAMPLE_TYPE_TRACED
-#define measure__name(type) sample_types[type].name
-#define measure__words(type) sample_types[type].words
-#define profile__merge_shares profile__merge_samples

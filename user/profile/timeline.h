@@ -42,3 +42,9 @@ uint32_t timeline__add_thread(struct timeline *timeline, uint64_t key, const str
 
 /* Returns false, and counts the span as dropped, if the timeline has MAX_SPANS already. */
 bool timeline__add(struct timeline *timeline, const struct span *span);
+
+/*
+ * Calls in different greenlets of one thread overlap without nesting, which no viewer can draw. This moves them to
+ * extra threads, called lanes. `call_trees` has for each span the id of its outermost call; ids must grow with time.
+ */
+void timeline__separate_lanes(struct timeline *timeline, const uint64_t *call_trees);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* OTLP over HTTP, with binary protocol buffers. */
-#include "format/otlp.h"
-
+#include "format/format.h"
 #include "format/gzip.h"
 #include "format/wire.h"
 #include "push/protocol.h"

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-#include "report/report_input.h"
-
+/* Reads an input of a report, and tells the user what was found in it. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "report/report.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/message.h"

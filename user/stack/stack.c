@@ -5,6 +5,7 @@
 
 #include "arch/arch.h"
 #include "stack/open_calls.h"
+#include "util/hash.h"
 
 /* From 3.14, a build with clang has a function for each instruction of the eval loop. */
 #define INSTRUCTION_PREFIX "_TAIL_CALL_"
@@ -113,9 +114,10 @@ static void add_site(struct builder *builder, struct site *site)
 
 		if (frame->cython == CYTHON_HELPER && !namer->all_frames)
 			continue;
+		frame->hash = frame->hash ?: random_seed();
 		if (!continues_in(frame, builder->callee))
-			add_frame(builder, profile__intern_again(namer->profile, &frame->function,
-								 namer->no_lines ? 0 : frame->line, &frame->interned));
+			add_frame(builder, profile__intern_by_hash(namer->profile, &frame->function,
+								   namer->no_lines ? 0 : frame->line, frame->hash));
 		builder->callee = frame;
 		builder->is_outside_python |= frame->function.kind == KIND_CYTHON;
 	}

@@ -16,8 +16,8 @@ struct site_frame {
 	struct function function;
 	int32_t line;
 	enum cython_role cython;
-	const char *symbol;       /* interned, so equal symbols have the same address */
-	struct interned interned; /* the only member that callers may change */
+	const char *symbol; /* interned, so equal symbols have the same address */
+	uint64_t hash;      /* for profile__intern_by_hash(); 0 at first, and the only member that callers may change */
 };
 
 /* Everything that a site's frames depend on. Without DWARF, all addresses of a function share one site. */
