@@ -8,7 +8,7 @@ LABELS(X)
 #undef X
 
 const struct label_info known_labels[] = {
-#define X(name, text, ...) {.key = name, __VA_ARGS__},
+#define X(name, text, ...) {.key = name, .level = __VA_ARGS__},
 	LABELS(X)
 #undef X
 		{0},

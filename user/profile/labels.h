@@ -21,12 +21,12 @@ enum label_level {
 };
 
 struct label_info {
-	const char *key; /* in pprof and for `report --label`; the agent's --label refuses it */
-	enum label_level level;
+	const char *key;           /* in pprof and for `report --label`; the agent's --label refuses it */
 	const char *otlp_key;      /* from OpenTelemetry's semantic conventions; NULL if it is `key` */
 	const char *pyroscope_key; /* NULL if it is `key` */
 	const char *dump_key;      /* in the process or thread of `dump --json`; NULL if it is left out */
 	const char *dump_words;    /* in a thread's heading in `dump`, before the value; may be NULL */
+	enum label_level level;
 	bool is_number;
 	bool is_flag; /* it has only one value, so all that matters is whether a sample has it */
 };
