@@ -24,6 +24,7 @@ struct collection *collection__new(const struct recording_options *options, stru
 		.tick_ns = NS_PER_SECOND / options->rate_hz,
 		.aggregator = aggregator__new(collection),
 		.traced_names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.traced_texts = g_string_chunk_new(1024),
 	};
 	if (options->mode->new_state)
 		collection->state = options->mode->new_state(collection);
@@ -34,6 +35,7 @@ void collection__free(struct collection *collection)
 {
 	g_clear_pointer(&collection->state, collection->options->mode->free_state);
 	g_hash_table_unref(collection->traced_names);
+	g_string_chunk_free(collection->traced_texts);
 	aggregator__free(collection->aggregator);
 	g_free(collection);
 }

@@ -51,8 +51,9 @@ struct collection {
 	uint64_t began_ns;       /* its start, by the monotonic clock */
 	struct aggregator *aggregator;
 	GHashTable *traced_names; /* see traced_names.h */
-	void *state;              /* the collector's own */
-	double ns_without_gil;    /* that --gil has left out of the earlier profiles */
+	GStringChunk *traced_texts;
+	void *state;           /* the collector's own */
+	double ns_without_gil; /* that --gil has left out of the earlier profiles */
 };
 
 /* Only `add` and `describe_progress` must be there. */

@@ -5,21 +5,22 @@
 #include "stack/stack.h"
 #include "util/text.h"
 
-/* The texts are interned for good, which is bounded by MAX_TRACED_FUNCTIONS. */
+/* The texts are never removed, which is bounded by MAX_TRACED_FUNCTIONS. */
 void traced_names__add(struct collection *collection, const struct function_record *record)
 {
 	const struct code *code = code_cache__get(collection->processes->codes, record->code);
+	GStringChunk *texts = collection->traced_texts;
 	g_autofree char *text = NULL;
 	struct traced_name name = {.first_line = MAX((int32_t)record->first_line, 0)};
 
 	if (!code || !code->name || g_hash_table_contains(collection->traced_names, (void *)record->key))
 		return;
 	text = cython_name__of_event(code->name);
-	name.path = g_intern_string(code->file);
+	name.path = g_string_chunk_insert_const(texts, code->file);
 	name.function = (struct function){.kind = KIND_CYTHON,
-					  .name = g_intern_string(text),
+					  .name = g_string_chunk_insert_const(texts, text),
 					  .file = text__base_name(name.path),
-					  .path = g_intern_string(code->path ?: code->file)};
+					  .path = g_string_chunk_insert_const(texts, code->path ?: code->file)};
 	g_hash_table_insert(collection->traced_names, (void *)record->key, g_memdup2(&name, sizeof(name)));
 }
 

@@ -76,9 +76,10 @@ static const char *check_file(pid_t thread, const struct code_mapping *mapping, 
 		struct binary *binary = source.fd < 0 ? NULL : binary__open(&source, 0);
 		const GError *damage = binary ? binary__check(binary) : NULL;
 
-		problem = damage ? g_intern_string(damage->message) : NULL;
-		if (binary && hangs__count() == hangs)
+		if (binary && hangs__count() == hangs) {
+			problem = damage ? g_strdup(damage->message) : NULL;
 			g_hash_table_insert(checked, g_steal_pointer(&identity), (char *)problem);
+		}
 		binary__close(binary);
 		binary_source__close(&source);
 	}
@@ -104,7 +105,7 @@ static void print_damaged_files(pid_t pid, GHashTable *checked)
 
 static void print_processes(const GArray *pids)
 {
-	g_autoptr(GHashTable) checked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) checked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	struct catalog *catalog = catalog__new();
 	unsigned found = 0, denied = 0;
 

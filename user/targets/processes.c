@@ -144,9 +144,9 @@ static void note_skipped(GHashTable *all, const struct image *image)
 	struct skipped_process *skipped = g_hash_table_lookup(all, id);
 
 	if (!skipped) {
-		skipped = g_new(struct skipped_process, 1);
-		*skipped = (struct skipped_process){image->origin.interpreter, 0, image->pid,
-						    g_intern_string(image->label)};
+		skipped = g_malloc(sizeof(*skipped) + strlen(image->label) + 1);
+		*skipped = (struct skipped_process){.interpreter = image->origin.interpreter, .first_pid = image->pid};
+		g_stpcpy(skipped->label, image->label);
 		g_hash_table_insert(all, id, skipped);
 	}
 	skipped->count++;

@@ -26,7 +26,7 @@ struct skipped_process {
 	const struct interpreter *interpreter;
 	unsigned count;
 	pid_t first_pid;
-	const char *label; /* of the first */
+	char label[]; /* of the first */
 };
 
 enum service_detail {
