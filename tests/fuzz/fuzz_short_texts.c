@@ -122,11 +122,11 @@ static void try_window_name(const char *text)
  */
 static void try_url(const char *text)
 {
-	g_autofree char *blotted = g_strdup(text);
+	g_autofree char *redacted = g_strdup(text);
 	struct address address, again;
 
-	address__blot_out(blotted);
-	check(strlen(blotted) == strlen(text));
+	address__redact(redacted);
+	check(strlen(redacted) == strlen(text));
 	if (address__parse(text, "/v1", &address, NULL)) {
 		check(address.url && address.shown && !strpbrk(address.shown, "@?#"));
 		check(g_str_has_suffix(address.shown, "/v1") && g_str_has_prefix(address.url, address.shown));

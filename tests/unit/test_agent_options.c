@@ -46,11 +46,11 @@ TEST(labels_that_are_refused)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++)
 		assert_false(common_labels__set(labels, wrong[i], NULL));
-	for (int i = 0; i <= MAX_OWN_LABELS; i++) {
+	for (int i = 0; i <= MAX_CUSTOM_LABELS; i++) {
 		g_autofree char *label = g_strdup_printf("key%d=ü", i);
 
-		assert_int_equal(common_labels__set(labels, label, NULL), i < MAX_OWN_LABELS);
+		assert_int_equal(common_labels__set(labels, label, NULL), i < MAX_CUSTOM_LABELS);
 	}
 	assert_true(common_labels__set(labels, "key0=other", NULL));
-	assert_int_equal(labels->len, 1 + MAX_OWN_LABELS);
+	assert_int_equal(labels->len, 1 + MAX_CUSTOM_LABELS);
 }

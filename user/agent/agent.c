@@ -20,9 +20,9 @@ struct agent_stats agent_stats;
 struct agent {
 	const struct agent_options *options;
 	struct session *session;
-	struct profile *window;  /* the slices so far, if a profile request has cut the window */
-	int64_t clock_offset_ns; /* of the wall clock, at the last cut */
-	uint64_t total;          /* of all windows */
+	struct profile *window;  /* its slices so far; a profile request splits a window into several */
+	int64_t clock_offset_ns; /* the wall clock minus CLOCK_BOOTTIME, when the last slice ended */
+	uint64_t total;          /* the sum of the values in all windows */
 
 	struct store *store; /* until the writer takes it */
 	struct writer *writer;
@@ -160,7 +160,7 @@ static void sample_until(struct agent *agent, uint64_t end_ns)
 	uint64_t interval_ns = agent->options->interval_ns;
 
 	for (;;) {
-		/* Windows end on a grid, so delays do not add up. After a stall, one long window replaces several. */
+		/* Windows end at multiples of the interval, so delays do not add up. A stall makes one long window. */
 		uint64_t began_ns = session->profile_began_ns;
 		uint64_t window_end_ns = began_ns + interval_ns - (began_ns - session->began_ns) % interval_ns;
 		uint64_t request_end_ns = profile_requests__deadline(requests);

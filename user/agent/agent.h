@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The agent cuts a session into windows, and passes each to the store, the HTTP server and the receivers. Those have
- * threads of their own, so that the sampling thread never waits for a disk or a network.
+ * The agent cuts a session into windows, which are the profiles of consecutive intervals. It passes each to the store,
+ * the HTTP server and the push receivers. Those have threads of their own, so that the sampling thread never waits for
+ * a disk or a network.
  */
 #pragma once
 

@@ -42,8 +42,8 @@ static bool put(GArray *labels, const char *key, const char *value, GError **err
 				  "the label '%s' cannot have that value", key);
 	while (at < labels->len && strcmp(g_array_index(labels, struct label, at).key, key) != 0)
 		at++;
-	if (at > MAX_OWN_LABELS)
-		return error__set(error, "give at most " G_STRINGIFY(MAX_OWN_LABELS), "there are too many labels");
+	if (at > MAX_CUSTOM_LABELS)
+		return error__set(error, "give at most " G_STRINGIFY(MAX_CUSTOM_LABELS), "there are too many labels");
 	if (at < labels->len)
 		g_array_remove_index(labels, at);
 	g_array_insert_vals(labels, at, &(struct label){g_strdup(key), g_strdup(value)}, 1);

@@ -4,7 +4,7 @@
 
 #include "util/error.h"
 
-#define MAX_OWN_LABELS 16
+#define MAX_CUSTOM_LABELS 16
 
 /* Returns an array of struct label whose first element is the host name. The array owns its strings. */
 GArray *common_labels__new(void);

@@ -16,7 +16,7 @@
 /* Between batches, a query checks whether its client is still there. */
 #define BATCH_WINDOWS 64
 
-/* Labels are sanitized, so this service matches no sample. */
+/* A summary needs no stacks, so it selects this service. Labels are sanitized, so no sample has it. */
 #define NO_SERVICE "\n"
 
 struct history {
@@ -138,7 +138,7 @@ static GArray *list(struct history *history, const struct history_query *query, 
 	return g_steal_pointer(&entries);
 }
 
-/* A link counts as a deleted window, so that the agent never serves a file from outside its directory. */
+/* A symbolic link counts as a deleted window, so that the agent never serves a file from outside its directory. */
 static int open_file(int directory, const char *name)
 {
 	int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -150,6 +150,7 @@ static int open_file(int directory, const char *name)
 	return set_errno(ENOENT);
 }
 
+/* archive__read() takes paths, so a window in memory is copied to a file that has one under /proc/self/fd. */
 static int open_in_memory(const struct window *window)
 {
 	int fd = memfd_create("window", MFD_CLOEXEC);
@@ -195,7 +196,7 @@ static struct profile *read_batch(const struct history *history, const struct en
 	return profile;
 }
 
-static bool is_wanted(const struct history_query *query, GError **error)
+static bool check_not_abandoned(const struct history_query *query, GError **error)
 {
 	return !query->is_abandoned(query->context) || error__set(error, NULL, "the request was given up");
 }
@@ -225,7 +226,7 @@ struct profile *history__merge(struct history *history, const struct history_que
 	for (unsigned at = 0; merged && at < entries->len; at += BATCH_WINDOWS) {
 		struct profile *batch = NULL;
 
-		if (is_wanted(query, error))
+		if (check_not_abandoned(query, error))
 			batch = read_batch(history, &g_array_index(entries, struct entry, at),
 					   MIN(entries->len - at, BATCH_WINDOWS), &stacks, error);
 		if (!batch || !add_batch(merged, batch, error))
@@ -289,7 +290,7 @@ GPtrArray *history__summarize(struct history *history, const struct history_quer
 	if (history->summaries_added > g_hash_table_size(history->summaries))
 		renew_services(history);
 	for (unsigned at = 0; entries && at < entries->len; at++) {
-		if (at % BATCH_WINDOWS == 0 && !is_wanted(query, error))
+		if (at % BATCH_WINDOWS == 0 && !check_not_abandoned(query, error))
 			return NULL;
 		g_ptr_array_add(summaries, summary_of(history, &g_array_index(entries, struct entry, at)));
 	}

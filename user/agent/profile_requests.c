@@ -25,7 +25,7 @@ void profile_requests__clear(struct profile_requests *requests)
 
 struct profile *profile_requests__wait(struct profile_requests *requests, struct profile_request request)
 {
-	/* An abandoned request keeps its place for a second, which limits how often clients can force a cut. */
+	/* An abandoned request stays in the list for a second, which limits how often clients can force a slice. */
 	gint64 next_check = g_get_monotonic_time() + G_TIME_SPAN_SECOND;
 	bool is_busy;
 

@@ -23,8 +23,8 @@
 #define MAX_PROFILE_SECONDS 600
 #define MAX_PROFILE_MIB 128
 #define MAX_OVERDUE_NS (60 * NS_PER_SECOND)
-#define READING_NICENESS 10
-#define TURN_PAUSE_US 10000
+#define QUERY_NICENESS 10
+#define QUERY_LOCK_POLL_US 10000
 #define MAX_TIME_MS (INT64_MAX / NS_PER_MS)
 
 EMBED(common_style, "common.css");
@@ -41,7 +41,7 @@ static struct server_response ok(const char *type, GBytes *body)
 	return (struct server_response){.status = HTTP_OK, .type = type, .body = body};
 }
 
-/* The remedy is left out, since it names options of `krait report`. */
+/* Sends only the error's first line. The second is advice that names options of `krait report`. */
 static struct server_response unavailable(const GError *error)
 {
 	return server__text(HTTP_UNAVAILABLE, "%.*s", (int)strcspn(error->message, "\n"), error->message);
@@ -53,7 +53,7 @@ static struct server_response as_json(json_t *value)
 	char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(12));
 
 	json_decref(value);
-	return ok("application/json", text ? g_bytes_new_with_free_func(text, strlen(text), free, text) : NULL);
+	return ok("application/json", text ? g_bytes_new_take(text, strlen(text)) : NULL);
 }
 
 static struct server_response get_metrics(struct agent_site *site, G_GNUC_UNUSED struct server_request *request)
@@ -72,12 +72,12 @@ static struct server_response get_health(struct agent_site *site, G_GNUC_UNUSED 
 }
 
 /* Fails if the parameter is invalid. Leaves `value` unchanged if it is absent. */
-static bool number_argument(const struct server_request *request, const char *name, uint64_t least, uint64_t most,
+static bool number_argument(const struct server_request *request, const char *name, uint64_t min, uint64_t max,
 			    uint64_t *value)
 {
 	const char *text = server__argument(request, name);
 
-	return !text || g_ascii_string_to_unsigned(text, 10, least, most, value, NULL);
+	return !text || g_ascii_string_to_unsigned(text, 10, min, max, value, NULL);
 }
 
 static const char *service_argument(const struct server_request *request)
@@ -176,11 +176,12 @@ static struct server_response read_history(struct agent_site *site, struct serve
 	if (query.service && !g_utf8_validate(query.service, -1, NULL))
 		return server__text(HTTP_BAD_REQUEST, "service must be UTF-8");
 	/* The priority need not be restored, since the thread ends with this request. */
-	setpriority(PRIO_PROCESS, gettid(), MAX(getpriority(PRIO_PROCESS, gettid()), READING_NICENESS));
+	setpriority(PRIO_PROCESS, gettid(), MAX(getpriority(PRIO_PROCESS, gettid()), QUERY_NICENESS));
+	/* A mutex would not let a waiting request notice that its client has gone. */
 	while (atomic_exchange(&site->is_reading_history, true)) {
 		if (server__is_abandoned(request))
 			return server__text(HTTP_UNAVAILABLE, "the request was given up");
-		g_usleep(TURN_PAUSE_US);
+		g_usleep(QUERY_LOCK_POLL_US);
 	}
 	response = read(site, request, &query);
 	malloc_trim(0);

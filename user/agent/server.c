@@ -110,7 +110,7 @@ static struct server_response respond(struct server_request *request, const char
 
 static void add_headers(struct MHD_Response *sent, const struct server_response *response, const char *path)
 {
-	g_autofree char *saved =
+	g_autofree char *disposition =
 		g_strdup_printf("attachment; filename=\"krait%s\"", response->ending ? response->ending : "");
 
 	MHD_add_response_header(sent, MHD_HTTP_HEADER_CONTENT_TYPE, response->type);
@@ -118,7 +118,7 @@ static void add_headers(struct MHD_Response *sent, const struct server_response 
 	MHD_add_response_header(sent, "X-Content-Type-Options", "nosniff");
 	MHD_add_response_header(sent, "Content-Security-Policy", POLICY);
 	if (response->ending)
-		MHD_add_response_header(sent, "Content-Disposition", saved);
+		MHD_add_response_header(sent, "Content-Disposition", disposition);
 	if (response->status == HTTP_UNAUTHORIZED)
 		MHD_add_response_header(sent, MHD_HTTP_HEADER_WWW_AUTHENTICATE, BEARER "realm=\"krait\"");
 	if (response->status == HTTP_METHOD_NOT_ALLOWED)
@@ -153,7 +153,7 @@ static struct MHD_Response *create_response(struct server_response *response)
 	return sent;
 }
 
-/* libmicrohttpd closes a connection that is answered in the first call, after the head, so no idle ones pile up. */
+/* This answers as soon as the headers are read. libmicrohttpd then closes the connection, so none stays idle. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
 				  const char *method, G_GNUC_UNUSED const char *version, G_GNUC_UNUSED const char *body,
 				  G_GNUC_UNUSED size_t *body_size, void **state)

@@ -23,7 +23,7 @@ struct server_response {
 	enum server_status status;
 	const char *type;
 	GBytes *body;       /* the server takes this reference */
-	const char *ending; /* of the file name, if the response is a download */
+	const char *ending; /* the file name's extension, if the response is a download */
 };
 
 struct server;

@@ -32,6 +32,6 @@ extern struct agent_stats {
 	AGENT_COUNTERS(X)
 	AGENT_GAUGES(X)
 #undef X
-	_Atomic uint64_t sampling[COUNTER_COUNT]; /* the session's, as of the last cut */
-	_Atomic uint64_t last_cut_ns;             /* on CLOCK_MONOTONIC */
+	_Atomic uint64_t sampling[COUNTER_COUNT]; /* a copy of the session's counters, made after each slice */
+	_Atomic uint64_t last_cut_ns;             /* when that copy was made, on CLOCK_MONOTONIC */
 } agent_stats;

@@ -110,7 +110,7 @@ static int64_t size_if_marked(const struct store *store, const char *name, int64
 	return status.st_size;
 }
 
-static void remember(struct store *store, const char *name, int64_t time_ns, uint64_t bytes)
+static void add_to_list(struct store *store, const char *name, int64_t time_ns, uint64_t bytes)
 {
 	struct stored_window *stored = g_malloc(sizeof(*stored) + strlen(name) + 1);
 
@@ -150,11 +150,11 @@ static bool scan(struct store *store, const struct window *next)
 		if (!size)
 			continue;
 		/* An unreadable file is listed too, since the mark is checked again before a file is deleted. */
-		remember(store, *name, stamp_ns ?: (int64_t)date_ns, MAX(size, 0));
+		add_to_list(store, *name, stamp_ns ?: (int64_t)date_ns, MAX(size, 0));
 		latest_stamp_ns = MAX(latest_stamp_ns, stamp_ns);
 		latest_date_ns = MAX(latest_date_ns, date_ns);
 	}
-	/* The clock reads this at the start of the next window, so no stored window may be later. */
+	/* The store's clock is set to this at the start of `next`. Any stored window that seems later is moved back. */
 	now_ns = latest_stamp_ns ?: (int64_t)MIN(latest_date_ns ?: UINT64_MAX, next->start_ns);
 	store->clock_offset_ns = now_ns - next->start_uptime_ns;
 	for (GList *link = store->windows.head; link; link = link->next) {
@@ -170,7 +170,7 @@ static bool scan(struct store *store, const struct window *next)
 	return true;
 }
 
-/* Deletes the windows that are too old, and as many more as it takes to make `room`. */
+/* Deletes the windows that are too old, and as many more as it takes to make room for `room` bytes. */
 static void prune(struct store *store, uint64_t room)
 {
 	int64_t now_ns = (int64_t)clock_ns(CLOCK_BOOTTIME) + store->clock_offset_ns;
@@ -220,7 +220,7 @@ static bool write_window(struct store *store, const struct window *window, const
 	fwrite(original + 1, 1, size - sizeof(header), file.stream);
 	if (!atomic_file__commit(&file, name, ATOMIC_NO_REPLACE))
 		return false;
-	remember(store, name, start_ns, size + mark_bytes);
+	add_to_list(store, name, start_ns, size + mark_bytes);
 	return true;
 }
 

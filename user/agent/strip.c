@@ -42,7 +42,7 @@ static json_t *milliseconds(uint64_t ns)
 	return json_real((double)ns / NS_PER_MS);
 }
 
-/* Makes a bar of the window at `*at` and the next ones that start in the same step, and advances `*at` past them. */
+/* A bar sums the windows from `*at` on that start in the same interval of `step_ms`. Advances `*at` past them. */
 static json_t *next_bar(const GPtrArray *windows, unsigned *at, uint64_t step_ms, const json_t *layers)
 {
 	g_autoptr(GHashTable) totals = g_hash_table_new(g_str_hash, g_str_equal);

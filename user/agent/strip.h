@@ -10,7 +10,8 @@
  * Takes the result of history__summarize(), and returns an object whose times are milliseconds:
  *   services       [{name, cpu}], the busiest first
  *   layers         the names of the first few of those, or only of the query's service
- *   bars           [{since, until, covered, cpu, layers}]; a bar's range selects exactly the windows in it
+ *   bars           [{since, until, covered, cpu, layers}]; since and until select exactly the bar's windows, covered
+ *                  is the sum of their durations, and layers has the CPU time of each service in the list above
  *   damaged        how many files could not be read
  *   of_other_mode  how many windows have another sample type
  */

@@ -16,7 +16,7 @@ struct writer {
 	GCond changed;
 	struct window_list waiting; /* without the window that is being written */
 	bool is_writing;
-	bool has_work; /* false after a failure, until the next window comes */
+	bool has_work; /* false after a failed write, so that the retry waits for the next window */
 	bool is_closing;
 };
 

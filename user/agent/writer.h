@@ -4,7 +4,7 @@
 
 #include "agent/store.h"
 
-/* Beyond this, or beyond the size of a window_list, the oldest waiting window is lost. */
+/* When more windows than this wait, or they take more than 32 MiB, the oldest is dropped. */
 #define MAX_WAITING_WINDOWS 360
 
 struct writer;

@@ -95,7 +95,7 @@ static bool load_line(GKeyFile *file, const char *line)
 
 	/* Text that was copied from a web page often has no-break spaces in place of blanks. */
 	g_string_replace(text, NO_BREAK_SPACE, " ", 0);
-	/* The file has no sections, and a '[' is in no key. */
+	/* GKeyFile would take a '[' before the '=' for a section or a locale, and this format has neither. */
 	if (strcspn(text->str, "[") < strcspn(text->str, "=#"))
 		return false;
 	g_string_append(g_string_prepend(text, "[agent]\n"), line + unquoted);

@@ -30,7 +30,7 @@ struct verification {
 
 static bool run_checks(void)
 {
-	bool fit = true, blocked = false;
+	bool is_ok = true, blocked = false;
 
 	for (const struct host_check *check = host_checks; check->name; check++) {
 		struct finding found;
@@ -43,12 +43,12 @@ static bool run_checks(void)
 		printf(ROW, found.remedy ? "FAILED" : "ok", check->name, found.text);
 		if (found.remedy)
 			printf(ROW, "", "", found.remedy);
-		fit &= !found.remedy;
+		is_ok &= !found.remedy;
 		blocked |= found.remedy && check->is_prerequisite;
 		g_free(found.text);
 	}
 	fflush(stdout);
-	return fit;
+	return is_ok;
 }
 
 static bool try_programs(GError **error)
@@ -131,11 +131,11 @@ static bool verify_variants(bool lists_programs, GError **error)
 
 static int run(const struct request *request, GError **error)
 {
-	bool fit = run_checks() && try_programs(error) && verify_variants(request->lists_programs, error);
+	bool is_ok = run_checks() && try_programs(error) && verify_variants(request->lists_programs, error);
 
-	printf("\n%s\n", fit ? "This host is fit for krait." : "krait cannot run here until that is fixed.");
+	printf("\n%s\n", is_ok ? "This host is fit for krait." : "krait cannot run here until that is fixed.");
 	fflush(stdout);
-	return fit ? EXIT_OK : EXIT_FAILED;
+	return is_ok ? EXIT_OK : EXIT_FAILED;
 }
 
 const struct command doctor_command = {

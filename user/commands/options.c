@@ -157,7 +157,7 @@ PARSER(parse_pids)
 
 PARSER(parse_rate)
 {
-	/* The kernel lowers its limit when interrupts are slow. That must not make a default a usage error. */
+	/* The kernel lowers its limit when interrupts are slow, so only a rate from the user is checked against it. */
 	unsigned limit = text == option->default_value ? MAX_RATE_HZ : source__max_rate();
 	g_autofree char *remedy = g_strdup_printf("give a whole number of samples per second, from 1 to %u%s", limit,
 						  limit < MAX_RATE_HZ ? " (kernel.perf_event_max_sample_rate)" : "");
@@ -422,6 +422,7 @@ static const struct option_spec table[] = {
 	{FOR_AGENT, "tenant", 0, "ID", "sent as X-Scope-OrgID", PUSH_TEXT(tenant)},
 	{FOR_AGENT, "ca-file", 0, "FILE", "certificates to trust in place of the system's", PUSH_TEXT(ca_file)},
 	{FOR_AGENT, "push-timeout", 0, "TIME", "for one request", DURATION(agent.push.timeout_ns), .default_value = "10s"},
+	/* Pyroscope allows a profile 4 MiB, but its rate limiter never admits more than 2 MiB at once. */
 	{FOR_AGENT, "push-request-size", 0, "SIZE", "the largest request, before compression",
 	 SIZE(agent.push.request_bytes), .default_value = "1M"},
 	{FOR_AGENT, "push-queue-size", 0, "SIZE", "what may wait for each receiver, in DIR or else in memory",

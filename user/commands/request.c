@@ -107,7 +107,7 @@ static bool add_option(struct request *request, const struct option_spec *option
 		return apply(request, option, text, error);
 	settings__add(request->settings, option, FROM_COMMAND_LINE, text ?: "", NULL);
 	if (text && option->is_url)
-		address__blot_out(text);
+		address__redact(text);
 	return true;
 }
 

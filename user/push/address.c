@@ -88,7 +88,7 @@ void address__clear(struct address *address)
 	g_clear_pointer(&address->basic_auth, g_free);
 }
 
-void address__blot_out(char *url)
+void address__redact(char *url)
 {
 	char *scheme_end = strstr(url, "://"), *at_sign = strrchr(url, '@'), *query;
 	char *user = scheme_end ? scheme_end + strlen("://") : url;

@@ -16,4 +16,4 @@ bool address__parse(const char *url, const char *path, struct address *address, 
 void address__clear(struct address *address);
 
 /* Overwrites the user, password and query in place. This is for argv, which `ps` shows to every user. */
-void address__blot_out(char *url);
+void address__redact(char *url);

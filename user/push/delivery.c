@@ -14,9 +14,10 @@
 
 /* Pyroscope's limit on pprof samples. It applies to OTLP too, since an OTLP receiver may forward to Pyroscope. */
 #define MAX_REQUEST_STACKS 16000
+/* A low estimate of the size of an encoded stack, for a first guess at how many fit in a request. */
 #define MIN_STACK_BYTES 8
 
-/* After this many deferrals of one window, newer ones go first, in case that window causes the errors. */
+/* After this many retryable errors for one window, newer ones go first, in case that window causes the errors. */
 #define MAX_DEFERRALS 3
 /* After this many rejected parts in a row, the rest of the window is dropped. */
 #define MAX_REJECTIONS 8
@@ -220,7 +221,7 @@ static struct request encode_next_part(const struct delivery *delivery)
 	for (;;) {
 		struct profile *part = parts__take(window, first, request.stacks, false);
 
-		/* Pyroscope takes profiles with the same series and millisecond for replicas, and shows only one. */
+		/* Pyroscope deduplicates profiles with the same labels and start, so each part gets its own. */
 		part->start_ns += progress->requests_done * NS_PER_MS;
 		request.samples = part->total;
 		request.body = delivery->endpoint->protocol->encode(part, &request.plain_bytes);
@@ -282,8 +283,7 @@ static void on_rejected(struct delivery *delivery, const struct request *request
 	uint64_t max_age_ns = delivery->endpoint->protocol->max_age_ns;
 
 	pacing__reset_backoff(&delivery->pacing);
-	/* This host's clock may be ahead, so a window's age only explains a rejection, and never prevents an attempt.
-	 */
+	/* This host's clock may be ahead, so even an old window is sent. Its age only classifies a rejection. */
 	if (max_age_ns && delivery->current.window->start_ns + max_age_ns < clock_ns(CLOCK_REALTIME)) {
 		warn(delivery, WARN_EXPIRED, result->remedy, "dropping old windows that it rejects: %s",
 		     result->reason);
@@ -297,7 +297,7 @@ static void on_rejected(struct delivery *delivery, const struct request *request
 		remove_entry(delivery, delivery->current.entry, &delivery->counters.samples_lost_rejected);
 }
 
-/* Polls, and returns whether to go on. When closing, a failure is retried only if windows would otherwise be lost. */
+/* Calls `poll`, and returns whether to go on. At shutdown a failure is retried only if the queue is not on disk. */
 static bool should_continue(struct delivery *delivery)
 {
 	uint64_t deadline_ns = delivery->poll(delivery->context);
@@ -341,7 +341,7 @@ static void send_next_part(struct delivery *delivery)
 		on_rejected(delivery, &request, &result);
 	else if (request.plain_bytes > MIN_REQUEST_BYTES)
 		pacing__note_too_large(&delivery->pacing, now(), request.plain_bytes);
-	else /* The pacing has reached its floor, so only this window is split further. */
+	else /* The size limit is at its minimum, so only the current window is split further. */
 		delivery->current.max_stacks = request.stacks / 2;
 	g_free(result.reason);
 }

@@ -60,16 +60,16 @@ static bool set_up_curl(struct endpoint *endpoint, const struct push_options *op
 
 struct endpoint *endpoint__new(enum receiver receiver, const struct push_options *options, GError **error)
 {
-	const struct receiver_options *own = &options->receivers[receiver];
+	const struct receiver_options *given = &options->receivers[receiver];
 	struct endpoint *endpoint = g_new0(struct endpoint, 1);
 
 	endpoint->protocol = protocols[receiver];
 	endpoint->tenant_header = options->tenant ? g_strconcat("X-Scope-OrgID: ", options->tenant, NULL) : NULL;
-	if (!address__parse(own->url, endpoint->protocol->path, &endpoint->address, error))
+	if (!address__parse(given->url, endpoint->protocol->path, &endpoint->address, error))
 		g_prefix_error(error, "cannot use the URL of --%s: ", endpoint->protocol->name);
 	else if (!set_up_curl(endpoint, options))
 		error__set(error, "krait needs libcurl 7.87 or later, with TLS", "cannot set up libcurl");
-	else if (credentials__load(&endpoint->credentials, receiver, own, endpoint->address.basic_auth, error))
+	else if (credentials__load(&endpoint->credentials, receiver, given, endpoint->address.basic_auth, error))
 		return endpoint;
 	endpoint__free(endpoint);
 	return NULL;
@@ -106,7 +106,8 @@ static void classify_response(const struct endpoint *endpoint, const struct resp
 	static const char check_url[] = "check the URL, and that the receiver has profiles turned on";
 	long status = response->status;
 	bool is_web_page = g_ascii_strncasecmp(response->type, "text/html", strlen("text/html")) == 0;
-	g_autofree char *said = endpoint->protocol->read_response(response, &result->rejected_profiles), *text = NULL;
+	g_autofree char *server_message = endpoint->protocol->read_response(response, &result->rejected_profiles);
+	g_autofree char *text = NULL;
 
 	if (status / 100 == 2 && is_web_page) {
 		/* A login page, or a web application that answers every path, says 200 and stores nothing. */
@@ -116,10 +117,10 @@ static void classify_response(const struct endpoint *endpoint, const struct resp
 	}
 	if (status / 100 == 2) {
 		result->kind = POST_ACCEPTED;
-		result->reason = said ? quote(endpoint, said) : NULL;
+		result->reason = server_message ? quote(endpoint, server_message) : NULL;
 		return;
 	}
-	text = quote(endpoint, said ?: is_web_page ? "" : response->body->str);
+	text = quote(endpoint, server_message ?: is_web_page ? "" : response->body->str);
 	result->reason = g_strdup_printf("HTTP %ld%s%s", status, *text ? ": " : "", text);
 	result->kind = endpoint->protocol->is_retryable(status) ? POST_DEFERRED : POST_REJECTED;
 	if (status == 401 || status == 403 || status == 407) {

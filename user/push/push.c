@@ -17,7 +17,7 @@
 #define FLUSH_NS (5 * NS_PER_SECOND)
 #define WAIT_FOR_DISK_NS (5 * NS_PER_SECOND)
 
-/* An inbox fills only while its thread is blocked on a disk or a terminal. */
+/* Windows wait in an inbox until the receiver's thread queues them. It fills only if that blocks on a write. */
 #define MAX_INBOX_WINDOWS 64
 
 /* The thread of one receiver. */
@@ -28,7 +28,7 @@ struct sender {
 
 	GMutex lock;              /* guards the members below */
 	GQueue inbox;             /* of reference-counted pointers to profiles, which the senders share */
-	uint64_t samples_dropped; /* for a full inbox, since the counters were published */
+	uint64_t samples_dropped; /* because the inbox was full, and not yet in `published` */
 	struct push_counters published;
 	uint64_t deadline_ns;
 };
@@ -62,14 +62,14 @@ bool push__check(const struct push_options *options, GError **error)
 	if (options->request_bytes < MIN_REQUEST_BYTES || options->request_bytes > MAX_REQUEST_BYTES)
 		return error__set(error, "give a size from 1K to 64M", "--push-request-size is out of range");
 	for (enum receiver receiver = 0; receiver < RECEIVER_COUNT; receiver++) {
-		const struct receiver_options *own = &options->receivers[receiver];
+		const struct receiver_options *given = &options->receivers[receiver];
 		struct endpoint *endpoint = NULL;
 
-		if (!own->url && (own->token_file || own->basic_auth_file))
+		if (!given->url && (given->token_file || given->basic_auth_file))
 			return error__set(error, "give its URL too",
 					  "there is a file of credentials for --%s, which is not set",
 					  receiver__name(receiver));
-		if (own->url && !(endpoint = endpoint__new(receiver, options, error)))
+		if (given->url && !(endpoint = endpoint__new(receiver, options, error)))
 			return false;
 		endpoint__free(endpoint);
 	}

@@ -19,7 +19,7 @@ struct queue_entry {
 	uint64_t sequence;
 	struct queue_progress progress;
 	uint64_t size;
-	unsigned deferrals; /* counted by the queue's user */
+	unsigned deferrals; /* retryable errors so far; delivery.c counts them */
 	char *file;         /* NULL while the window is in `content` */
 	GBytes *content;
 };

@@ -8,7 +8,10 @@
 #include "profile/profile.h"
 #include "push/counters.h"
 
-/* Any process can choose its service name, so a host may have only this many series that were used this recently. */
+/*
+ * Any process can choose its service name, so a host's series are limited. Samples beyond the limit go to the service
+ * "other". A series stops counting once it has been unused for SERIES_LIFE_SECONDS.
+ */
 #define MAX_SERIES 500
 #define SERIES_LIFE_SECONDS 600
 

@@ -14,7 +14,7 @@
 /* A shorter time would be shown as 0.00s. */
 #define MIN_LOST_WAIT_NS (10 * NS_PER_MS)
 
-/* A page that is lower than the first has no title or footer. One lower than the second shows one pane at a time. */
+/* The fewest lines in which a page has a title and a footer, and the fewest in which it shows both panes at once. */
 #define HEIGHT_FOR_FRAME 4
 #define HEIGHT_FOR_BOTH_PANES 12
 

@@ -11,7 +11,7 @@
 
 #define SIGNAL_CHECK_MS 200
 
-/* Signals are blocked, so none could end a write to a full pipe. This polls first. On failure it sets errno. */
+/* Signals are blocked, so Ctrl-C could not end a write to a full pipe. This therefore polls first. Sets errno. */
 static bool print(struct sampler *sampler, const char *text)
 {
 	while (*text) {

@@ -8,7 +8,7 @@
 #define MARKER_RARE "[rare stacks]"
 #define OTHER_SERVICES "[other services]"
 
-/* One service, one process and one thread are kept for each this many units of the size. */
+/* A pruned profile keeps up to max_size / SIZE_PER_GROUP services, and as many processes and threads. */
 #define SIZE_PER_GROUP 400
 
 /* The nodes and the samples that the pruned copy will have. */
@@ -114,8 +114,7 @@ static int compare_by_stack(const void *left, const void *right, void *weights)
 		       ?: descending(a->node, b->node);
 }
 
-/* Keeps the heaviest stacks of the samples from `first` on, up to `size`. Returns the first sample that does not fit.
- */
+/* Sorts the samples from `first` on, heaviest stack first. Returns the index of the first that exceeds `size`. */
 static unsigned keep_heaviest(const struct profile *profile, struct kept *kept, GArray *samples, unsigned first,
 			      size_t size)
 {

@@ -8,7 +8,7 @@
 #include "util/clock.h"
 #include "util/counter_names.h"
 #include "util/descriptor.h"
-#include "util/error.h"
+#include "util/thread.h"
 
 /* In the units of pruning__size(). */
 #define MAX_HISTORY_SIZE 60000
@@ -16,7 +16,8 @@
 struct sampler {
 	struct session *session;
 	struct sampler_options options;
-	GThread *thread;
+	pthread_t thread;
+	bool is_running;
 	int wake;    /* an eventfd that wakes the thread */
 	int updates; /* an eventfd that the thread signals */
 	_Atomic bool is_stopping;
@@ -86,21 +87,21 @@ struct sampler *sampler__start(struct session *session, const struct sampler_opt
 		.updates = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 	};
 	g_mutex_init(&sampler->lock);
-	if (sampler->wake >= 0 && sampler->updates >= 0)
-		sampler->thread = g_thread_try_new("krait-top", run, sampler, NULL);
-	if (!sampler->thread) {
-		error__set(error, "check `ulimit -n` and `ulimit -u`", "cannot start a thread: %s", strerror(errno));
+	if (sampler->wake < 0 || sampler->updates < 0)
+		error__set(error, "check `ulimit -n`", "cannot start sampling: %s", strerror(errno));
+	else
+		sampler->is_running = thread__create(&sampler->thread, "krait-top", run, sampler, error);
+	if (!sampler->is_running)
 		g_clear_pointer(&sampler, sampler__free);
-	}
 	return sampler;
 }
 
 void sampler__free(struct sampler *sampler)
 {
-	if (sampler->thread) {
+	if (sampler->is_running) {
 		sampler->is_stopping = true;
 		eventfd_write(sampler->wake, 1);
-		g_thread_join(sampler->thread);
+		pthread_join(sampler->thread, NULL);
 	}
 	close_if_open(&sampler->wake);
 	close_if_open(&sampler->updates);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Runs a session into a history. It has its own thread, because symbolizing can take seconds and keys must not wait. */
+/* The thread that samples for `top` and fills its history. Symbolizing can take seconds, and keys must not wait. */
 #pragma once
 
 #include "session/session.h"

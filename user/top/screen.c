@@ -10,7 +10,7 @@
 #include "util/descriptor.h"
 #include "util/error.h"
 
-/* Updates are at least this many times their CPU time apart, so that large tables leave time for keys. */
+/* The next update waits this many times the CPU time of the last, so that large tables leave time for keys. */
 #define THROTTLE_FACTOR 10
 
 struct screen {

@@ -16,10 +16,10 @@
 
 #define MAX_LINES 1000
 #define MAX_LINE_BYTES 2000
-#define TAB_AS "    "
+#define TAB_SPACES "    "
 
 /* This many reads empty a full pipe. The limit keeps an endless writer from holding the lock for ever. */
-#define READS_AT_ONCE 20
+#define MAX_READS 20
 #define READ_BYTES 4096
 
 struct scrollback {
@@ -32,7 +32,7 @@ struct scrollback {
 	GMutex lock;                   /* guards the reads and the members below */
 	GString *lines[MAX_LINES + 1]; /* a ring, which also holds the incomplete line */
 	uint64_t count;
-	bool has_returned; /* the last byte was a carriage return */
+	bool after_carriage_return;
 };
 
 struct scrollback *scrollback__new(GError **error)
@@ -67,16 +67,16 @@ static GString *line_at(const struct scrollback *scrollback, uint64_t number)
 	return scrollback->lines[number % G_N_ELEMENTS(scrollback->lines)];
 }
 
-static void take(struct scrollback *scrollback, char byte)
+static void append_byte(struct scrollback *scrollback, char byte)
 {
 	GString *line = line_at(scrollback, scrollback->count);
 
 	/* A progress bar redraws its line after a carriage return. */
-	if (scrollback->has_returned && byte != '\n' && byte != '\r')
+	if (scrollback->after_carriage_return && byte != '\n' && byte != '\r')
 		g_string_truncate(line, 0);
-	scrollback->has_returned = byte == '\r';
+	scrollback->after_carriage_return = byte == '\r';
 	if (byte == '\t')
-		g_string_append(line, TAB_AS);
+		g_string_append(line, TAB_SPACES);
 	else if (byte != '\n' && byte != '\r')
 		g_string_append_c(line, byte);
 	if (byte == '\n' || line->len >= MAX_LINE_BYTES)
@@ -89,9 +89,9 @@ uint64_t scrollback__count(struct scrollback *scrollback)
 	char bytes[READ_BYTES];
 	ssize_t size;
 
-	for (int i = 0; i < READS_AT_ONCE && (size = read(scrollback->reading, bytes, sizeof(bytes))) > 0; i++) {
+	for (int i = 0; i < MAX_READS && (size = read(scrollback->reading, bytes, sizeof(bytes))) > 0; i++) {
 		for (ssize_t j = 0; j < size; j++)
-			take(scrollback, bytes[j]);
+			append_byte(scrollback, bytes[j]);
 	}
 	return scrollback->count;
 }

@@ -7,7 +7,7 @@
 #define MAX_BREADCRUMBS 1000
 
 /* A distance that is longer than any table or overlay. */
-#define FAR 1000000
+#define MAX_DISTANCE 1000000
 
 struct view *view__new(const struct function_query *query)
 {
@@ -85,8 +85,8 @@ static int distance_of(gunichar key, int page)
 	} moves[] = {{PRESS_UP, PRESS_DOWN, 1},
 		     {'k', 'j', 1},
 		     {PRESS_PAGE_UP, PRESS_PAGE_DOWN, MAX(page, 1)},
-		     {PRESS_HOME, PRESS_END, FAR},
-		     {'g', 'G', FAR}};
+		     {PRESS_HOME, PRESS_END, MAX_DISTANCE},
+		     {'g', 'G', MAX_DISTANCE}};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(moves); i++) {
 		if (key == moves[i].up || key == moves[i].down)
@@ -211,7 +211,7 @@ enum action view__press(struct view *view, gunichar key)
 	if (view->is_typing && key < PRESS_UP)
 		edit_filter(view, key);
 	else if (view->overlay && distance)
-		view->overlay_scroll = CLAMP(view->overlay_scroll + distance, -FAR, FAR);
+		view->overlay_scroll = CLAMP(view->overlay_scroll + distance, -MAX_DISTANCE, MAX_DISTANCE);
 	else if (view->overlay)
 		view->overlay = OVERLAY_NONE;
 	else if (distance)

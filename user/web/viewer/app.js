@@ -25,7 +25,7 @@ class App {
   #tooltip;
   /** @type {State} */
   #state = { view: "graph", part: "all", merged: false, path: [] };
-  /** @type {Func | null} Picked in the table. Until the search is edited it matches alone, whatever shares its name. */
+  /** @type {Func | null} Picked in the table. Until the search is edited, only this function matches. */
   #picked = null;
   /** @type {Path | null} The match that was zoomed to last. */
   #steppedTo = null;

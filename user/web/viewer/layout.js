@@ -50,7 +50,7 @@ class Layout {
           row.push(child);
           continue;
         }
-        // A gap would read as the parent's self time, so the narrow ones share one box.
+        // A gap would look like the parent's self time, so children that are too narrow share one box.
         const last = children[children.length - 1];
         const total = last.start + last.total - child.start;
         if (total < this.#minTotal) break;

@@ -4,7 +4,7 @@ const LABEL_PADDING = 5;
 const MIN_LABEL_WIDTH = 22;
 /** No ordinary glyph is narrower. This bounds how much of a very long name has to be measured. */
 const MIN_GLYPH_WIDTH = 2.5;
-/** Narrower boxes get no gap and no round corners, which would leave nothing of them. */
+/** Narrower boxes get no gap and no round corners, since those would take up the whole box. */
 const MIN_SPACED_WIDTH = 4;
 const ANCESTOR_OPACITY = 0.5;
 

@@ -20,7 +20,7 @@ function styleOf(func) {
   return waitOf(func) ?? KINDS.get(func.kind);
 }
 
-/** Red and blue, which stay apart for the colour-blind. Each goes from grey at no change to this at the most. */
+/** Colour-blind readers can tell red from blue. A box goes from grey at no change to one of these at the largest. */
 const CHANGE_COLOURS = {
   light: { more: [6, 92, 69], less: [212, 88, 68], sameLightness: 88 },
   dark: { more: [4, 66, 44], less: [213, 70, 42], sameLightness: 25 },
