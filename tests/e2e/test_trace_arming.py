@@ -301,12 +301,15 @@ def test_a_recording_says_why_the_events_added_nothing(harness, python):
     assert "--cython-events added no frames: no loaded module was built with profile=True" in profile.stderr
 
 
+# krait is stopped from before the import until the main thread is gone, so it must open the module through the other.
 LOSES_MAIN_THREAD = """
-import ctypes, os, sys, threading, time, truth
+import ctypes, os, signal, sys, threading, time, truth
+os.kill(os.getppid(), signal.SIGSTOP)
 from shop import traced
 def goes_on():
     while "zombie" not in open("/proc/self/status").read():
         time.sleep(0.01)
+    os.kill(os.getppid(), signal.SIGCONT)
     for _ in range(10):
         traced.both(1)
     truth.wait_for_go()

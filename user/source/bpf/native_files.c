@@ -189,6 +189,18 @@ void native_files__wait(struct native_files *files)
 		continue;
 }
 
+/* The thread that ran into the file may have exited since. Its links in /proc are then gone, and no path is found. */
+static struct binary_source open_mapped(const struct file_record *mapped, const char *name)
+{
+	struct binary_source source = binary_source__open((pid_t)mapped->header.tid, mapped->start, mapped->end, name);
+	pid_t thread = source.path[0] == '/' ? 0 : procfs__live_thread((pid_t)mapped->header.pid);
+
+	if (!thread || thread == (pid_t)mapped->header.tid)
+		return source;
+	binary_source__close(&source);
+	return binary_source__open(thread, mapped->start, mapped->end, name);
+}
+
 /* The key is compared because the process may have mapped something else at that address since. */
 static struct binary_source open_requested(struct native_files *files, const struct native_file_record *record)
 {
@@ -203,7 +215,7 @@ static struct binary_source open_requested(struct native_files *files, const str
 		uint64_t hangs = hangs__count_in_thread();
 		bool is_usable;
 
-		source = binary_source__open((pid_t)mapped->header.tid, mapped->start, mapped->end, name);
+		source = open_mapped(mapped, name);
 		process_budget__stop(&files->opening);
 		is_usable = source.fd >= 0 && !files__take_timeout(source.fd) &&
 			    descriptors__may_hold(MAX(source.fd, MAX(source.root, source.debug_fd))) &&
