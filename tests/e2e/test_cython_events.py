@@ -1,5 +1,6 @@
-"""`krait record --cython-events` over processes that come and go."""
+"""`krait record --cython-events` over processes that come and go, and while krait falls behind."""
 
+from profiles import GAP
 from pythons import on
 from traces import build
 
@@ -20,3 +21,22 @@ while time.process_time() < 3:
 def test_the_open_calls_of_an_ended_process_are_released(harness, python):
     profile = harness.record(python, "-c", ENDS_INSIDE_A_CALL, options=["--cython-events"], env=build(harness, python))
     assert profile.stats["calls_unfinished"] == 1
+
+
+# While krait is stopped it makes no unwind table for the module, so every native stack ends in the module's first frame.
+OUTRUNS_KRAIT = """
+import os, signal
+os.kill(os.getppid(), signal.SIGSTOP)
+from shop import traced
+traced.burner(0.3, 1)
+os.kill(os.getppid(), signal.SIGCONT)
+"""
+
+
+@on("3.14")
+def test_an_incomplete_native_stack_repeats_no_open_call(harness, python):
+    profile = harness.record(python, "-c", OUTRUNS_KRAIT, options=["--cython-events"], env=build(harness, python))
+    stacks = profile.containing("shop.traced.inlined_burner")
+    assert any(GAP in stack.all_names for stack in stacks)
+    shown = {tuple(name for name in stack.all_names if name.startswith("shop.")) for stack in stacks}
+    assert shown == {("shop.traced.burner", "shop.traced.burner", "shop.traced.inlined_burner")}

@@ -7,6 +7,7 @@
 
 struct merge {
 	const struct profile *profile;
+	const struct raw_stack *raw;
 	struct named_frames *frames;
 	unsigned next; /* all calls that were merged so far are before this frame */
 };
@@ -72,6 +73,24 @@ static void move_rest(struct merge *merge, unsigned from, unsigned to)
 	merge->frames->count = to + rest;
 }
 
+/*
+ * Where unwinding stopped early, the last native frame has no known end, and so host_of() finds no call in it. If that
+ * frame shows one of the call's callers, the call was inlined there.
+ */
+static bool last_frame_shows_caller(const struct merge *merge, const struct named_frame *frame,
+				    const struct cython_frame *call)
+{
+	const struct raw_stack *raw = merge->raw;
+
+	for (size_t i = call - raw->cython + 1;
+	     frame->native + 1 == raw->sample->native_depth && i < raw->sample->cython_depth; i++) {
+		if (raw->cython[i].python_callees == call->python_callees &&
+		    is_same(function_of(merge, frame->frame), function_of(merge, raw->cython_frames[i])))
+			return true;
+	}
+	return false;
+}
+
 /* The function was either inlined into its host, or is the host itself, which it replaces if that has no name. */
 static void insert(struct merge *merge, const struct cython_frame *call, uint32_t host, uint32_t frame)
 {
@@ -82,7 +101,8 @@ static void insert(struct merge *merge, const struct cython_frame *call, uint32_
 		const struct function *function = function_of(merge, next->frame);
 
 		if (is_beyond(merge, merge->next, host) ||
-		    (next->native == host && host != NOT_NATIVE && function->kind == KIND_CYTHON))
+		    (function->kind == KIND_CYTHON &&
+		     (host == NOT_NATIVE ? last_frame_shows_caller(merge, next, call) : next->native == host)))
 			break;
 		if (next->native == host && call->is_in_frame && function->kind == KIND_NATIVE &&
 		    g_str_has_prefix(function->name, "0x"))
@@ -96,7 +116,7 @@ static void insert(struct merge *merge, const struct cython_frame *call, uint32_
 
 void open_calls__merge(const struct stack_namer *namer, const struct raw_stack *raw, struct named_frames *frames)
 {
-	struct merge merge = {.profile = namer->profile, .frames = frames};
+	struct merge merge = {.profile = namer->profile, .raw = raw, .frames = frames};
 
 	for (const struct cython_frame *call = raw->cython; call < raw->cython + raw->sample->cython_depth; call++) {
 		uint32_t frame = raw->cython_frames[call - raw->cython], host = host_of(raw, call);
