@@ -44,11 +44,14 @@ TEST(c_loses_only_versions_and_the_suffixes_of_copies)
 TEST(a_name_that_would_be_endless_stays_mangled)
 {
 	g_autoptr(GString) symbol = g_string_new("_Z1fI1aI1bE");
+	unsigned timeouts = 0;
 
 	for (int previous = '2'; previous < 'Z'; previous = previous == '9' ? 'A' : previous + 1)
 		g_string_append_printf(symbol, "S0_IS%c_S%c_E", previous, previous);
 	g_string_append(symbol, "Evv");
-	assert_text(name_of(symbol->str), symbol->str);
+	start_helpers();
+	assert_text(demangle(symbol->str, &timeouts, &(struct budget){0}), symbol->str);
+	assert_int_equal(timeouts, 0);
 }
 
 /* It binds 62^10 lifetimes in a part that is not printed. */

@@ -2,6 +2,7 @@
 #include "native/demangle.h"
 
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 #include <string.h>
 
 #include "bounds.h"
@@ -11,23 +12,28 @@
 #define MAX_DEMANGLE_NS (20 * NS_PER_MS)
 #define MAX_TIMEOUTS 10
 
-/* Back references let a short symbol stand for a name of any length, so the text stops growing past the limit. */
+/* Only a helper demangles, and it has one thread. */
+static jmp_buf too_long;
+
+/* Back references let a short symbol stand for a name of any length. Such a name must not count as a timeout. */
 static void append(const char *piece, size_t size, void *context)
 {
 	GString *name = context;
 
-	if (name->len <= MAX_NAME_BYTES)
-		g_string_append_len(name, piece, (gssize)size);
+	if (size > MAX_NAME_BYTES - name->len)
+		longjmp(too_long, 1);
+	g_string_append_len(name, piece, (gssize)size);
 }
 
 static int demangle_job(struct helper_call *call)
 {
 	g_autoptr(GString) name = g_string_new(NULL);
 
+	if (setjmp(too_long))
+		return 0;
 	/* Rust is tried first. Its older scheme is also valid C++, but would then keep its escapes and its hash. */
-	if ((rust_demangle_callback(call->request, DMGL_NO_OPTS, append, name) ||
-	     cplus_demangle_v3_callback(call->request, DMGL_NO_OPTS, append, g_string_truncate(name, 0))) &&
-	    name->len <= MAX_NAME_BYTES) {
+	if (rust_demangle_callback(call->request, DMGL_NO_OPTS, append, name) ||
+	    cplus_demangle_v3_callback(call->request, DMGL_NO_OPTS, append, g_string_truncate(name, 0))) {
 		call->reply = g_memdup2(name->str, name->len);
 		call->reply_size = name->len;
 	}
