@@ -25,7 +25,12 @@ LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libcurl libmicrohttpd ncu
 SYSTEM_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -iquote . -isystem $(BUILD)/generated $(SYSTEM_INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lcapstone -liberty
+# Loading Capstone's tables for all processors would cost 3 MiB. It is linked statically, and defining the entry points
+# of the unused decoders keeps those out.
+UNUSED_DECODERS_x86_64 := AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore
+CAPSTONE := $(foreach name,$(UNUSED_DECODERS_$(ARCH)),-Wl,--defsym=$(name)_global_init=0,--defsym=$(name)_option=0) \
+	-l:libcapstone.a
+LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) $(CAPSTONE) -liberty
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__$(ARCH)__ -iquote . -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(ARCH)-linux-gnu
 

@@ -14,8 +14,9 @@ FROM debian:12-slim
 RUN apt-get update \
 	&& apt-get install -y --no-install-recommends ca-certificates \
 		libbpf1 libcurl4 libdw1 libelf1 libglib2.0-0 libjansson4 libmicrohttpd12 libncursesw6 \
-		libtinfo6 libcapstone4 zlib1g \
+		libtinfo6 zlib1g \
 	&& rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/build/krait /usr/local/bin/krait
+COPY --from=build /usr/share/doc/libcapstone-dev/copyright /usr/share/doc/krait/copyright.capstone
 ENTRYPOINT ["krait"]
 CMD ["agent"]
