@@ -23,7 +23,7 @@ def test_the_open_calls_of_an_ended_process_are_released(harness, python):
     assert profile.stats["calls_unfinished"] == 1
 
 
-# While krait is stopped it makes no unwind table for the module, so every native stack ends in the module's first frame.
+# While krait is stopped it makes no unwind table for the module, so native stacks end in their first Cython frame.
 OUTRUNS_KRAIT = """
 import os, signal
 os.kill(os.getppid(), signal.SIGSTOP)

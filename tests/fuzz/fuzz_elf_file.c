@@ -27,7 +27,7 @@ static void try_interpreter(int fd)
 	if (!interpreter__examine(fd, &interpreter))
 		return;
 	check_sound(faults__of_text(interpreter.name) ?: faults__of_text(interpreter.unsupported));
-	check(!interpreter__is_supported(&interpreter) || interpreter.descriptor.layout.code_bytes <= OBJECT_BYTES);
+	check(!interpreter__is_supported(&interpreter) || interpreter.info.layout.code_bytes <= OBJECT_BYTES);
 }
 
 /* Returns how many of its frames are Cython's. */

@@ -221,7 +221,7 @@ void target__prepare(void)
 						       .has_object_layout = true,
 						       .line_format = formats[i],
 						       .objects = known->objects,
-						       .descriptor = {.id = i, .layout = known->layout}};
+						       .info = {.id = i, .layout = known->layout}};
 	}
 	g_strlcpy(interpreters[MADE_INTERPRETERS - 1].unsupported, "it is made up", sizeof(interpreters->unsupported));
 	make_seeds();

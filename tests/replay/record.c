@@ -176,12 +176,12 @@ static void record_process(struct recording *recording)
 
 	if (fd < 0 || !interpreter__is_supported(interpreter))
 		errx(1, "thread %d runs no interpreter that krait can read; this needs root", recording->thread);
-	process.interpreter = &interpreter->descriptor;
+	process.interpreter = &interpreter->info;
 	json_object_update_new(
 		json_object_get(snapshot->facts, "interpreter"),
 		json_pack("{ss si sI sI si sI}", "name", interpreter->name, "line_format", interpreter->line_format,
-			  "text", process.text, "runtime", interpreter->descriptor.runtime, "runtime_is_indirect",
-			  interpreter->descriptor.runtime_is_indirect, "code_type", interpreter->descriptor.code_type));
+			  "text", process.text, "runtime", interpreter->info.runtime, "runtime_is_indirect",
+			  interpreter->info.runtime_is_indirect, "code_type", interpreter->info.code_type));
 	maps__list_code(recording->thread, recording->mappings);
 	recording->files = g_new0(struct live_file, recording->mappings->len);
 	json_object_set_new(snapshot->facts, "mappings", record_mappings(recording, process));

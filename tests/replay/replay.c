@@ -147,24 +147,24 @@ static void on_code(void *context, const struct code_record *record, size_t size
 static void describe_interpreter(struct replay *replay, const json_t *facts)
 {
 	const struct known_layout *known = layouts__find(number_of(facts, "minor"), number_of(facts, "free_threaded"));
-	struct interpreter_info *descriptor = &replay->interpreter.descriptor;
+	struct interpreter_info *info = &replay->interpreter.info;
 	char debug_offsets[DEBUG_OFFSETS_BYTES];
 	__u64 runtime;
 
 	g_assert(known);
 	replay->interpreter.line_format = number_of(facts, "line_format");
 	replay->process.text = number_of(facts, "text");
-	descriptor->runtime = (__s64)number_of(facts, "runtime");
-	descriptor->runtime_is_indirect = number_of(facts, "runtime_is_indirect");
-	descriptor->code_type = (__s64)number_of(facts, "code_type");
+	info->runtime = (__s64)number_of(facts, "runtime");
+	info->runtime_is_indirect = number_of(facts, "runtime_is_indirect");
+	info->code_type = (__s64)number_of(facts, "code_type");
 
 	/* From 3.13 the runtime starts with _Py_DebugOffsets. Older versions' layouts take nothing from there. */
-	runtime = replay->process.text + descriptor->runtime;
-	if (descriptor->runtime_is_indirect)
+	runtime = replay->process.text + info->runtime;
+	if (info->runtime_is_indirect)
 		target_memory__read_word(&replay->process.memory, &runtime, runtime);
 	if (known->published.runtime_interpreters != ABSENT)
 		target_memory__read(&replay->process.memory, debug_offsets, sizeof(debug_offsets), runtime);
-	descriptor->layout = layouts__complete(known, debug_offsets);
+	info->layout = layouts__complete(known, debug_offsets);
 }
 
 static void open_replay(struct replay *replay, struct snapshot *snapshot, struct target_memory memory)
@@ -180,7 +180,7 @@ static void open_replay(struct replay *replay, struct snapshot *snapshot, struct
 	};
 	replay->process = (struct walked_process){.memory = memory,
 						  .image = 1,
-						  .interpreter = &replay->interpreter.descriptor,
+						  .interpreter = &replay->interpreter.info,
 						  .mappings = replay->mappings,
 						  .context = replay,
 						  .on_code = on_code,

@@ -22,8 +22,9 @@ extern const struct architecture {
 	uint32_t plt_relocation;       /* does the same for a slot that a PLT stub jumps through */
 	uint32_t relative_relocation;  /* sets a pointer to an address in the same file, which is its addend */
 	struct unwind_rule entry_rule; /* unwinds a function at its first instruction */
-	const char *const
-		*irq_prefixes; /* of the kernel's functions that enter an interrupt; the list ends with NULL */
+
+	/* How the names of the kernel's functions that enter an interrupt begin. The list ends with NULL. */
+	const char *const *irq_prefixes;
 } arch;
 
 /* A run of instructions, and a position in it. */

@@ -16,10 +16,10 @@ struct code_part {
 	bool is_entry;     /* it is called, or its address is taken */
 };
 
+/* An instruction that reads a constant pointer is recorded as loading the address that it points to. */
 struct flow {
 	GArray *parts;        /* of struct code_part, in order */
-	GArray *instructions; /* of struct instruction, in order; reading a constant pointer counts as loading its
-				 target */
+	GArray *instructions; /* of struct instruction, in order */
 	unsigned *visited_by; /* for each instruction, the last search that reached it */
 	unsigned search;
 	size_t visits_left; /* for all searches together */

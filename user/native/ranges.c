@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "native/ranges.h"
 
+#include "util/compare.h"
+
 static int compare(const void *left, const void *right)
 {
-	const uint64_t *a = left, *b = right;
-
-	return (*a > *b) - (*a < *b);
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 void ranges__sort(GArray *ranges)

@@ -59,7 +59,7 @@ static bool count_for_owner(struct catalog *catalog, uid_t owner)
 static struct interpreter *intern(struct catalog *catalog, struct interpreter *interpreter, int fd)
 {
 	GPtrArray *all = catalog->interpreters;
-	uint32_t *id = &interpreter->descriptor.id;
+	uint32_t *id = &interpreter->info.id;
 	struct stat status;
 
 	for (*id = 0; *id < all->len; ++*id) {
@@ -132,7 +132,7 @@ static int search(struct catalog *catalog, pid_t pid, uint64_t known_text, const
 		*interpreter = catalog__examine(catalog, fd);
 		if (text)
 			*text = mapping->start;
-		if (*interpreter && (*interpreter)->descriptor.text_offset == mapping->file_offset)
+		if (*interpreter && (*interpreter)->info.text_offset == mapping->file_offset)
 			return g_steal_fd(&fd);
 	}
 	if (hangs__count_in_thread() == hangs)

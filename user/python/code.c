@@ -114,7 +114,7 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 			   !(is_charged = process_budget__start(origin->budget, (pid_t)record->header.pid))) {
 			parts[which] = (struct part){0};
 		} else {
-			parts[which] = fetch_part(record, &interpreter->descriptor.layout, which);
+			parts[which] = fetch_part(record, &interpreter->info.layout, which);
 			fetched |= parts[which].bytes != NULL;
 		}
 		next += copied;

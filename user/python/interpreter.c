@@ -145,8 +145,7 @@ static const struct known_layout *choose_layout(struct interpreter *interpreter,
 		refuse(interpreter, "its _Py_DebugOffsets differ from the released version's (%s)", difference);
 	else if (!runtime)
 		refuse(interpreter, "it was stripped of the symbol _PyRuntime, which krait needs before 3.10");
-	else if (elf_file__symbol(file,
-				  "PyModule_Create2TraceRefs")) /* such a build moves every field of every object */
+	else if (elf_file__symbol(file, "PyModule_Create2TraceRefs")) /* That option moves every object's fields. */
 		refuse(interpreter, "it was built with --with-trace-refs");
 	return interpreter__is_supported(interpreter) ? known : NULL;
 }
@@ -154,7 +153,7 @@ static const struct known_layout *choose_layout(struct interpreter *interpreter,
 static void describe_cpython(struct interpreter *interpreter, const struct elf_file *file, uint64_t text)
 {
 	uint64_t runtime = elf_file__symbol(file, "_PyRuntime") ?: elf_file__section_address(file, RUNTIME_SECTION);
-	struct interpreter_info *descriptor = &interpreter->descriptor;
+	struct interpreter_info *info = &interpreter->info;
 	const union debug_offsets *published = NULL;
 	const struct known_layout *known;
 	union debug_offsets start;
@@ -172,10 +171,10 @@ static void describe_cpython(struct interpreter *interpreter, const struct elf_f
 
 	slot = elf_file__got_slot(file, "_PyRuntime");
 	code_type = elf_file__symbol(file, "PyCode_Type");
-	descriptor->runtime = (int64_t)((slot ? slot : runtime) - text);
-	descriptor->runtime_is_indirect = slot != 0;
-	descriptor->code_type = code_type ? (int64_t)(code_type - text) : 0;
-	descriptor->layout = layouts__complete(known, published);
+	info->runtime = (int64_t)((slot ? slot : runtime) - text);
+	info->runtime_is_indirect = slot != 0;
+	info->code_type = code_type ? (int64_t)(code_type - text) : 0;
+	info->layout = layouts__complete(known, published);
 	interpreter->has_object_layout = layouts__complete_objects(known, published, &interpreter->objects);
 	interpreter->has_monitoring_api = version.minor >= 13;
 	interpreter->has_qualified_names = version.minor >= 11;
@@ -208,7 +207,7 @@ static bool examine(const struct elf_file *file, struct interpreter *interpreter
 
 	if (!elf_file__text(file, &text_offset, &text))
 		return false;
-	interpreter->descriptor.text_offset = text_offset;
+	interpreter->info.text_offset = text_offset;
 	/* PyPy comes first, because it has CPython's messages and would pass for a stripped CPython. */
 	if (elf_file__symbol(file, "pypy_main_startup")) {
 		g_strlcpy(interpreter->name, "PyPy", sizeof(interpreter->name));

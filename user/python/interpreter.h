@@ -18,12 +18,12 @@ struct interpreter {
 	bool has_object_layout;  /* if false, `objects` is unusable and threads have no Python names */
 	enum line_format line_format;
 	struct object_layout objects;
-	struct interpreter_info descriptor;
+	struct interpreter_info info;
 };
 
 bool interpreter__is_cpython(const struct elf_file *file);
 
-/* Returns false if the file is not an interpreter. Leaves descriptor.id at 0. */
+/* Returns false if the file is not an interpreter. Leaves info.id at 0. */
 bool interpreter__examine(int fd, struct interpreter *interpreter);
 
 /* Returns text such as "3.14.2t", which is empty if the version is unknown. */

@@ -16,9 +16,9 @@ static const unsigned subclass_bits[OBJECT_KINDS] = {[OBJECT_INT] = 24, [OBJECT_
 struct objects objects__of(const struct interpreter *interpreter, pid_t thread, uint64_t text)
 {
 	return (struct objects){.thread = thread,
-				.runtime = text + interpreter->descriptor.runtime,
-				.runtime_is_indirect = interpreter->descriptor.runtime_is_indirect,
-				.layout = interpreter->descriptor.layout,
+				.runtime = text + interpreter->info.runtime,
+				.runtime_is_indirect = interpreter->info.runtime_is_indirect,
+				.layout = interpreter->info.layout,
 				.object_layout = interpreter->objects};
 }
 

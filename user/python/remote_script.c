@@ -113,14 +113,13 @@ enum remote_result remote_script__ask(pid_t pid, const struct interpreter *inter
 	g_autofree struct remote_script *made = g_malloc(sizeof(*made) + strlen(path) + 1);
 	enum remote_result result;
 
-	if (!remote_script__is_possible(interpreter) ||
-	    strlen(path) >= interpreter->descriptor.layout.request_path_bytes)
+	if (!remote_script__is_possible(interpreter) || strlen(path) >= interpreter->info.layout.request_path_bytes)
 		return REMOTE_DISABLED;
 	*made = (struct remote_script){.pid = pid, .memory = open(memory, O_RDWR | O_CLOEXEC)};
 	if (made->memory < 0)
 		return errno == EACCES || errno == EPERM ? REMOTE_FORBIDDEN : REMOTE_NOT_NOW;
 	g_stpcpy(made->path, path);
-	result = write_request(made, &interpreter->descriptor, text);
+	result = write_request(made, &interpreter->info, text);
 	if (result == REMOTE_ASKED)
 		*script = g_steal_pointer(&made);
 	else
@@ -130,7 +129,7 @@ enum remote_result remote_script__ask(pid_t pid, const struct interpreter *inter
 
 bool remote_script__is_possible(const struct interpreter *interpreter)
 {
-	const struct python_layout *layout = &interpreter->descriptor.layout;
+	const struct python_layout *layout = &interpreter->info.layout;
 
 	return layout->interpreter_main_thread != ABSENT && layout->interpreter_allows_scripts != ABSENT &&
 	       layout->thread_request != ABSENT && layout->thread_eval_breaker != ABSENT;

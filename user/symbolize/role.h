@@ -12,8 +12,7 @@ enum native_role {
 	ROLE_INTERPRETER,
 	ROLE_EVAL, /* the eval loop, which runs bytecode, and which Python frames replace */
 	ROLE_GREENLET,
-	ROLE_GREENLET_ROOT, /* calls a new greenlet's function; the frames beyond it are stale, and another greenlet's
-			     */
+	ROLE_GREENLET_ROOT, /* calls a new greenlet's function; its callers are stale frames of another greenlet */
 };
 
 /* The roles within one file. */

@@ -140,7 +140,7 @@ static struct image *new_image(struct processes *processes, const struct process
 
 static void note_skipped(GHashTable *all, const struct image *image)
 {
-	void *id = GUINT_TO_POINTER(image->origin.interpreter->descriptor.id);
+	void *id = GUINT_TO_POINTER(image->origin.interpreter->info.id);
 	struct skipped_process *skipped = g_hash_table_lookup(all, id);
 
 	if (!skipped) {
@@ -171,7 +171,7 @@ bool processes__begin(struct processes *processes, const struct process_record *
 bool processes__begin_from_proc(struct processes *processes, struct record_header header,
 				const struct interpreter *interpreter, uint64_t text)
 {
-	struct process_record record = {.header = header, .text = text, .interpreter = interpreter->descriptor.id};
+	struct process_record record = {.header = header, .text = text, .interpreter = interpreter->info.id};
 	pid_t thread = (pid_t)header.tid;
 	g_autofree char *executable = procfs__executable_name(thread), *exec_path = procfs__exec_path(thread);
 	size_t size = 0;

@@ -26,7 +26,7 @@ static enum python_status describe(struct bpf_source *source, int fd, struct fil
 		return PYTHON_PENDING;
 	if (interpreter) {
 		file.status = interpreter__is_supported(interpreter) ? PYTHON_SUPPORTED : PYTHON_UNSUPPORTED;
-		file.interpreter = interpreter->descriptor;
+		file.interpreter = interpreter->info;
 	}
 	return bpf_map_update_elem(MAP_FD(source->capture, files), key, &file, BPF_ANY) ? PYTHON_PENDING : file.status;
 }

@@ -35,7 +35,7 @@ struct sleepers {
 static void on_code(void *context, const struct code_record *record, size_t size)
 {
 	struct sleepers *sleepers = context;
-	bool is_first = record->interpreter == sleepers->process.interpreter->descriptor.id;
+	bool is_first = record->interpreter == sleepers->process.interpreter->info.id;
 	struct code code;
 
 	if (code_cache__get(sleepers->codes, record->id))
@@ -99,7 +99,7 @@ static void open_process(struct sleepers *sleepers, struct record_header header)
 		.memory = memory_cache__memory(process->memory),
 		.image = process->image->id,
 		.text = text,
-		.interpreter = &process->interpreter->descriptor,
+		.interpreter = &process->interpreter->info,
 		.mappings = process->mappings,
 		.context = sleepers,
 		.on_code = on_code,
@@ -109,7 +109,7 @@ static void open_process(struct sleepers *sleepers, struct record_header header)
 	process->second = catalog__find_second(source->processes->catalog, (pid_t)header.pid, text, &second_text);
 	if (process->second && interpreter__is_supported(process->second))
 		process->walked.second =
-			(struct second_interpreter){.text = second_text, .descriptor = process->second->descriptor};
+			(struct second_interpreter){.text = second_text, .descriptor = process->second->info};
 	walker__open(sleepers->walker, &process->walked);
 }
 
