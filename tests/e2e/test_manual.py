@@ -86,3 +86,15 @@ def test_every_counter_is_explained(heading):
     counters = set(re.findall(r"^\tX\((\w+),", (ROOT / LISTS_OF_COUNTERS[heading]).read_text(), re.MULTILINE))
     # The agent reads this one from /proc when it is asked.
     assert explained_under(heading) - {"resident_memory_bytes"} == counters
+
+
+def test_the_code_that_the_manual_names_exists():
+    text = "".join(path.read_text() for path in PAGES)
+    paths = set(re.findall(r"`((?:user|bpf|include|tools|tests|packaging)/[\w./-]*)`", text)) - {
+        "tests/fuzz/fuzz_NAME.c"
+    }
+    functions = set(re.findall(r"`(\w+__\w+\()\)`", text))
+    sources = "".join(path.read_text() for top in ("user", "bpf") for path in (ROOT / top).rglob("*.[ch]"))
+    assert paths and functions
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+    assert [function for function in functions if function not in sources] == []
