@@ -90,9 +90,8 @@ def test_every_counter_is_explained(heading):
 
 def test_the_code_that_the_manual_names_exists():
     text = "".join(path.read_text() for path in PAGES)
-    paths = set(re.findall(r"`((?:user|bpf|include|tools|tests|packaging)/[\w./-]*)`", text)) - {
-        "tests/fuzz/fuzz_NAME.c"
-    }
+    # A path with capitals in it is a pattern.
+    paths = set(re.findall(r"`((?:user|bpf|include|tools|tests|packaging)/[a-z0-9_./-]*)`", text))
     functions = set(re.findall(r"`(\w+__\w+\()\)`", text))
     sources = "".join(path.read_text() for top in ("user", "bpf") for path in (ROOT / top).rglob("*.[ch]"))
     assert paths and functions
