@@ -103,7 +103,7 @@ struct native_file {
 struct second_interpreter {
 	__u64 text;     /* as in struct process_state; 0 if there is none */
 	__u64 is_outer; /* it was loaded first, so where a thread is in both, this one is taken to be the caller */
-	struct interpreter_info descriptor;
+	struct interpreter_info info;
 };
 
 /* The progress of a scan of a process's mappings, from the top down. A scan can take several ticks. */

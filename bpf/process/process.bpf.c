@@ -61,7 +61,7 @@ __noinline int process__try_address(struct process_state *process, struct mappin
 
 		if (status != PYTHON_SUPPORTED || mapping->start == process->text)
 			return PYTHON_NONE;
-		process->second.descriptor = file->interpreter;
+		process->second.info = file->interpreter;
 		/* The executable is loaded first, and then libraries from the top down. */
 		process->second.is_outer = mapping->start == executable >> ARCH_PAGE_SHIFT << ARCH_PAGE_SHIFT ||
 					   (mapping->start > process->text && process->text > executable);

@@ -41,7 +41,7 @@ static __always_inline __u64 resolve_runtime(const struct python_walk *walk, __u
 __noinline int python_walk__use(struct python_walk *walk, const struct process_state *process, __u32 is_second)
 {
 	REQUIRE(walk && process);
-	const struct interpreter_info *interpreter = is_second ? &process->second.descriptor : &process->interpreter;
+	const struct interpreter_info *interpreter = is_second ? &process->second.info : &process->interpreter;
 	__u64 text = is_second ? process->second.text : process->text;
 
 	if (is_second && runtime_of(walk, interpreter, text) == runtime_of(walk, &process->interpreter, process->text))

@@ -109,7 +109,7 @@ static void open_process(struct sleepers *sleepers, struct record_header header)
 	process->second = catalog__find_second(source->processes->catalog, (pid_t)header.pid, text, &second_text);
 	if (process->second && interpreter__is_supported(process->second))
 		process->walked.second =
-			(struct second_interpreter){.text = second_text, .descriptor = process->second->info};
+			(struct second_interpreter){.text = second_text, .info = process->second->info};
 	walker__open(sleepers->walker, &process->walked);
 }
 
