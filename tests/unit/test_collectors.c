@@ -173,3 +173,12 @@ TEST(a_dump_waits_for_a_thread_that_woke_while_its_stack_was_read)
 	assert_true(thread_dump_collector.is_complete(run->collection));
 	assert_int_equal(finish(run), 1);
 }
+
+TEST(a_feature_that_no_source_has_is_an_error)
+{
+	g_autoptr(GError) error = NULL;
+
+	assert_null(source__open(&(struct source_options){.features = 1u << 30}, NULL, &error));
+	assert_non_null(error);
+	assert_non_null(strstr(error->message, "no source"));
+}

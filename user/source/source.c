@@ -3,10 +3,9 @@
 
 #include <stdlib.h>
 
-/* In the order of preference. */
-static const struct source_type *const types[] = {
-	&bpf_source_type,
-};
+#define X(name) &name##_source_type,
+static const struct source_type *const types[] = {SOURCES(X)};
+#undef X
 
 struct source *source__open(const struct source_options *options, struct processes *processes, GError **error)
 {
@@ -19,7 +18,10 @@ struct source *source__open(const struct source_options *options, struct process
 		if (source)
 			return source;
 	}
-	g_propagate_error(error, g_steal_pointer(&first));
+	if (first)
+		g_propagate_error(error, g_steal_pointer(&first));
+	else
+		error__set(error, NULL, "no source of samples supports this mode with these options");
 	return NULL;
 }
 

@@ -15,7 +15,7 @@
  * Records are pulled, so a source never calls the layers above it. `start`, `fetch` and `list_threads` each make a
  * batch of records, which must be read to its end with `next`.
  *
- * To add a source, define a `struct source_type` in a directory of its own, declare it below and list it in source.c.
+ * To add a source, define a `struct source_type` in a directory of its own, and list it in SOURCES.
  */
 #pragma once
 
@@ -136,7 +136,12 @@ struct source_type {
 	GArray *(*take_open_calls)(struct source *source, GHashTable *images);
 };
 
-extern const struct source_type bpf_source_type;
+/* In the order of preference. */
+#define SOURCES(X) X(bpf)
+
+#define X(name) extern const struct source_type name##_source_type;
+SOURCES(X)
+#undef X
 
 /* Opens the first source that has the features and works here. If none does, the error is that of the first. */
 struct source *source__open(const struct source_options *options, struct processes *processes, GError **error);
