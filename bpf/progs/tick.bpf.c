@@ -79,7 +79,7 @@ static __always_inline void tick_after_end(void *context, struct task_struct *ta
 		return;
 	if (is_in_exec || !task->signal->live.counter)
 		sample->record.python_end = CHAIN_EXITED;
-	if (settings.native)
+	if (settings.native && !settings.gil_only)
 		sampler__add_kernel_frames(context, sample);
 	if (settings.gil_only)
 		count(COUNT_lost_without_gil, 1);

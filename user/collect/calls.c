@@ -142,6 +142,7 @@ static void add_to_timeline(struct collection *collection, const struct call_rec
 	};
 
 	memcpy(sample.thread_name, record->thread_name, sizeof(sample.thread_name));
+	sample_labels__name_thread(collection, tree->skeleton, &sample);
 	if (span.node != NO_NODE && sample_labels__find_track(collection, tree->skeleton, &sample, &span.thread) &&
 	    timeline__add(tree->skeleton->timeline, &span))
 		g_array_append_val(tree->outermost, record->outermost_began_ns);

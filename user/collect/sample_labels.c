@@ -128,9 +128,9 @@ bool sample_labels__find_track(const struct collection *collection, struct profi
 	const struct record_header *header = &sample->header;
 	struct timeline_thread thread = {.pid = header->pid, .tid = header->tid};
 
-	thread.name = (char *)sample_labels__name_thread(collection, profile, sample);
 	if (timeline__find_thread(profile->timeline, track_key(header), track))
 		return true;
+	thread.name = (char *)sample_labels__name_thread(collection, profile, sample);
 	if (!thread.name)
 		return false;
 	thread.process = processes__find(collection->processes, header->image)->label;

@@ -8,7 +8,6 @@
 #include "stack/stack.h"
 #include "util/clock.h"
 #include "util/counter_names.h"
-#include "util/hash.h"
 #include "util/message.h"
 
 static const enum counter losses[] = {
@@ -55,7 +54,7 @@ static void print_time(const char *heading, uint64_t ns, enum counter reason)
 
 static void print_problems(const struct session *session)
 {
-	const struct skipped_process *process;
+	const GPtrArray *skipped = session->processes->skipped;
 	const unsigned long long *count = session->counters.of;
 
 	summary__print_counters(&session->counters, "lost", losses, G_N_ELEMENTS(losses));
@@ -63,7 +62,8 @@ static void print_problems(const struct session *session)
 	print_time("lost", count[COUNT_cpu_switching_ns], COUNT_cpu_switching_ns);
 	print_time("stolen", count[COUNT_cpu_stolen_ns], COUNT_cpu_stolen_ns);
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
-	for (EACH_VALUE(process, session->processes->skipped)) {
+	for (unsigned i = 0; i < skipped->len; i++) {
+		const struct skipped_process *process = skipped->pdata[i];
 		g_autofree char *others =
 			process->count > 1 ? g_strdup_printf(" and %u more", process->count - 1) : NULL;
 

@@ -40,7 +40,7 @@ struct processes *processes__new(enum service_detail detail, uint64_t max_dwarf_
 		.codes = code_cache__new(),
 		.libraries = libraries__new(&processes->counters, max_dwarf_bytes),
 		.images = g_hash_table_new_full(NULL, NULL, NULL, free_image),
-		.skipped = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.skipped = g_ptr_array_new_with_free_func(g_free),
 		.fetching = process_budget__of(FETCHING_BURST_NS),
 		.detail = detail,
 	};
@@ -50,7 +50,7 @@ struct processes *processes__new(enum service_detail detail, uint64_t max_dwarf_
 void processes__free(struct processes *processes)
 {
 	g_hash_table_unref(processes->images);
-	g_hash_table_unref(processes->skipped);
+	g_ptr_array_unref(processes->skipped);
 	process_budget__clear(&processes->fetching);
 	libraries__free(processes->libraries);
 	code_cache__free(processes->codes);
@@ -138,18 +138,22 @@ static struct image *new_image(struct processes *processes, const struct process
 	return image;
 }
 
-static void note_skipped(GHashTable *all, const struct image *image)
+static void note_skipped(GPtrArray *all, const struct image *image)
 {
-	void *id = GUINT_TO_POINTER(image->origin.interpreter->info.id);
-	struct skipped_process *skipped = g_hash_table_lookup(all, id);
+	struct skipped_process *skipped;
 
-	if (!skipped) {
-		skipped = g_malloc(sizeof(*skipped) + strlen(image->label) + 1);
-		*skipped = (struct skipped_process){.interpreter = image->origin.interpreter, .first_pid = image->pid};
-		g_stpcpy(skipped->label, image->label);
-		g_hash_table_insert(all, id, skipped);
+	for (unsigned i = 0; i < all->len; i++) {
+		skipped = all->pdata[i];
+		if (skipped->interpreter == image->origin.interpreter) {
+			skipped->count++;
+			return;
+		}
 	}
-	skipped->count++;
+	skipped = g_malloc(sizeof(*skipped) + strlen(image->label) + 1);
+	*skipped =
+		(struct skipped_process){.interpreter = image->origin.interpreter, .count = 1, .first_pid = image->pid};
+	g_stpcpy(skipped->label, image->label);
+	g_ptr_array_add(all, skipped);
 }
 
 bool processes__begin(struct processes *processes, const struct process_record *record)

@@ -40,7 +40,7 @@ struct processes {
 	struct code_cache *codes;
 	struct libraries *libraries;
 	GHashTable *images;             /* by id; removing one frees it and its code objects */
-	GHashTable *skipped;            /* a struct skipped_process for each interpreter */
+	GPtrArray *skipped;             /* a struct skipped_process for each interpreter, in the order seen */
 	struct counters counters;       /* all that a session counts in user space */
 	struct process_budget fetching; /* limits the time that is spent on reading one process's line tables */
 	enum service_detail detail;
