@@ -35,7 +35,7 @@ enum tracing {
 
 /* These are fixed before loading, so the verifier removes the code that they turn off. */
 struct settings {
-	__u64 period_ns;       /* the mean time between two ticks of a CPU */
+	__u64 tick_ns;         /* the mean time between two ticks of a CPU */
 	__u64 ring_wake_bytes; /* samples wake user space only when this much is waiting */
 	__u64 seed;            /* of all hashes, so that a target cannot make its ids collide with another's */
 	__u32 scope;

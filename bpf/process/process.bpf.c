@@ -21,7 +21,7 @@ __noinline int process__start_counting(struct process_state *process)
 	missed = __sync_lock_test_and_set(&process->pending_ticks, 0);
 	count(COUNT_ticks_on_targets, missed);
 	count(COUNT_lost_unrecognised, missed);
-	count(COUNT_cpu_used_ns, missed * settings.period_ns);
+	count(COUNT_cpu_used_ns, missed * settings.tick_ns);
 	return 0;
 }
 

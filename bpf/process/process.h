@@ -46,7 +46,7 @@ static __always_inline struct process_state *process__current(struct task_struct
 	return process;
 }
 
-/* Returns the process of a task that is exiting, or NULL. */
+/* Returns the process of a task that is exiting, or NULL if it is out of scope. */
 static __always_inline struct process_state *process__of_exiting(struct task_struct *task, __u32 pid)
 {
 	return bpf_task_storage_get(&exited_processes, task->group_leader, NULL, 0) ?: lookup(processes, pid);

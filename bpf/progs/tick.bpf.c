@@ -30,7 +30,7 @@ static __always_inline struct sample_buffer *begin_sample(struct task_struct *ta
 	count(COUNT_ticks_on_targets, 1);
 	/* If the scheduler's figure cannot be used yet, the tick itself stands for the CPU time. */
 	if (!thread__count_cpu(thread, task, process->counted_since_ns))
-		count(COUNT_cpu_used_ns, settings.period_ns);
+		count(COUNT_cpu_used_ns, settings.tick_ns);
 
 	if (!is_interpreter(status)) {
 		count(COUNT_lost_unrecognised, 1);
@@ -144,7 +144,7 @@ static __always_inline void tick(void *context, struct task_struct *task, const 
 	if (!was_counted && is_interpreter(status)) {
 		/* Counting has just started, unless the process has come back to the cgroup. */
 		process__start_counting(process);
-		count(COUNT_cpu_used_ns, settings.period_ns);
+		count(COUNT_cpu_used_ns, settings.tick_ns);
 	}
 	if (!process->counted_since_ns) {
 		process->pending_ticks += status == PYTHON_PENDING;
@@ -163,8 +163,8 @@ int on_tick(void *context)
 
 	if (!last)
 		return 0;
-	last->interval_ns = last->time_ns ? at_most(now - last->time_ns, MAX_INTERVAL_PERIODS * settings.period_ns)
-					  : settings.period_ns;
+	last->interval_ns = last->time_ns ? at_most(now - last->time_ns, MAX_INTERVAL_PERIODS * settings.tick_ns)
+					  : settings.tick_ns;
 	last->time_ns = now;
 	/* The idle task has the pid 0. */
 	if (!is_counting || !task->pid)

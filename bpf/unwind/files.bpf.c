@@ -3,6 +3,7 @@
 
 #include "bpf/task/scope.h"
 
+/* How many layouts of an address space layout_was_listed() remembers. */
 #define LISTED_LAYOUTS 32
 
 static __u64 ids_assigned;

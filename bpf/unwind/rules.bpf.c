@@ -2,6 +2,7 @@
 /* Finds the unwind rule for an offset in a file. */
 #include "bpf/unwind/files.h"
 
+/* Each round of the search of a page picks one of this many parts: first a block, then 8 rows, then one. */
 #define WAYS 8
 #define BLOCK_ROWS (WAYS * WAYS)
 #define LAST_BLOCK (ROWS_PER_PAGE - BLOCK_ROWS)

@@ -23,9 +23,12 @@ struct aggregator_entry {
 	uint32_t node; /* once it is named */
 	bool has_unnamed;
 	bool lacks_line;
-	bool is_orphan; /* Its process ended during an earlier profile. */
+	bool is_orphan; /* Its process ended during an earlier profile, so it is left out. */
 	struct sample_record sample;
-	/* The Python frames, named at once since code objects do not last; their anchors; the other raw frames. */
+	/*
+	 * First the profile's index of each Python frame, which is named at once since its code object may be evicted.
+	 * Then each one's anchor, and then the kernel, native and Cython frames as they are in the record.
+	 */
 	uint32_t frames[] __attribute__((aligned(8)));
 };
 

@@ -24,7 +24,7 @@ struct call_node {
 
 /* The collector's state: the call paths of all processes. */
 struct call_tree {
-	/* It has no values, and a Cython frame's name is only its function's key, since naming that has to wait. */
+	/* A profile that holds only the tree. A Cython frame is named by its key, since symbolizing it is slow. */
 	struct profile *skeleton;
 	GArray *nodes; /* a struct call_node for each of the skeleton's nodes */
 	/* A struct call_node for each call that never ended, whose time is not yet in its function's sums. */
@@ -228,6 +228,7 @@ static void take_counts(struct collection *collection, GHashTable *images)
 	}
 }
 
+/* Takes the counts of the processes that have ended. */
 static void update(struct collection *collection)
 {
 	g_autoptr(GList) images = g_hash_table_get_keys(((struct call_tree *)collection->state)->by_image);
@@ -254,7 +255,7 @@ static void add_self_time(struct profile *profile, uint32_t node, uint64_t ns)
 	profile__add(profile, node, MAX((ns + NS_PER_US / 2) / NS_PER_US, 1));
 }
 
-/* Adds the time of calls for whose paths the source had no room. */
+/* Adds the time of calls whose callers are unknown, because the source's table of paths was full. */
 static void add_unplaced(struct profile *profile, uint32_t frame, uint64_t self_ns)
 {
 	struct function process = {.kind = KIND_PROCESS, .name = "any process", .file = ""};

@@ -6,8 +6,8 @@
  * Most collectors enter each sample into the aggregator and give the entry a value. The aggregator later names the
  * stack and adds it to the profile. cpu.c is the shortest example.
  *
- * To add a mode, define a `struct collector` in a file of its own, and list it in COLLECTORS. Its name on the command
- * line, the type of its samples and what the source must give all follow from that.
+ * To add a mode, define a `struct collector` in a file of its own, and list it in COLLECTORS. That gives --mode a new
+ * value. A mode that measures something new also needs a row in profile/sample_type.h.
  */
 #pragma once
 
@@ -56,7 +56,7 @@ struct collection {
 	double ns_without_gil; /* that --gil has left out of the earlier profiles */
 };
 
-/* Only `add` and `describe_progress` must be there. */
+/* Of the functions, all but `add` and `describe_progress` may be NULL. */
 struct collector {
 	const char *name;   /* for --mode; NULL if only a command of its own uses it */
 	const char *action; /* goes before the target in a sentence, as "sampling" */
@@ -107,5 +107,5 @@ bool collection__drain(struct collection *collection);
 /* Takes the waiting records and names all stacks. The source must be stopped if the profile is the last. */
 void collection__end_profile(struct collection *collection, bool is_last);
 
-/* Its own and the source's. They add up exactly once the last profile has ended. */
+/* Returns the sums of its own counters and the source's. They agree only after the last profile has ended. */
 struct counters collection__counters(const struct collection *collection);

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Decides where in a profile a thread's stacks go: under which root frames, with which labels, and on which track. */
+/*
+ * Decides where in a profile a thread's stacks go: under which root frames, with which labels, and on which track.
+ *
+ * A label from profile/labels.h gets its value in a row of labels_of(). If that value can differ between two samples of
+ * one thread, it must also be in the key of attribution_of() in aggregator.c, which caches the result.
+ */
 #pragma once
 
 #include "collect/collector.h"
@@ -7,7 +12,7 @@
 /* Every pid that Linux gives out fits into this many bits. */
 #define TID_BITS 22
 
-/* A node and a set of labels in a profile. */
+/* Whom a stack belongs to: the profile's node for its last root frame, and its set of labels. */
 struct attribution {
 	uint32_t root;
 	uint32_t labels;

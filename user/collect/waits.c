@@ -13,9 +13,9 @@ struct held_stack {
 };
 
 struct thread {
-	struct sample_record last; /* identifies the thread; it has no frames */
-	struct held_stack stacks[SITE_OF_ITERATOR + 1];
-	uint64_t read_by_ns; /* of the stack at SITE_OF_ITERATOR */
+	struct sample_record last;                      /* identifies the thread; it has no frames */
+	struct held_stack stacks[SITE_OF_ITERATOR + 1]; /* by enum wait_site */
+	uint64_t read_by_ns;                            /* of the stack at SITE_OF_ITERATOR */
 };
 
 static void clear_stack(struct held_stack *stack)
@@ -101,6 +101,7 @@ static void add(struct collection *collection, const struct raw_record *record)
 		add_stack(collection, thread, record);
 }
 
+/* Gets the stacks of long waits that have none yet, and refreshes the table of threads. */
 static void update(struct collection *collection)
 {
 	struct thread *thread;

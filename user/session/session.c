@@ -21,8 +21,8 @@
 #define MAX_DRAIN_INTERVAL_NS (MAX_DRAIN_SECONDS * NS_PER_SECOND / 2)
 #define TICKS_PER_DRAIN 96
 #define MAINTENANCE_INTERVAL_NS NS_PER_SECOND
-#define MAINTENANCES_PER_SWEEP 10
-#define COMMAND_GRACE_MS 5000
+#define MAINTENANCES_PER_SWEEP 10 /* for processes whose end was missed */
+#define COMMAND_GRACE_MS 5000     /* for a command to end once it is signalled */
 #define FILE_SWEEP_NS (300 * NS_PER_SECOND)
 
 /* A dump waits this long for a tick in each running thread, and for the unwind tables that those need. */
@@ -61,14 +61,14 @@ static bool was_signalled(struct session *session)
 	return true;
 }
 
-/* Only plain ticks can wait for long. Everything else, and the progress line, needs attention every second. */
+/* Ticks can stay in the source for seconds. Waits, traced calls and the progress line need an update every second. */
 static uint64_t next_wait_ns(const struct session *session, uint64_t left_ns)
 {
 	uint64_t interval_ns = MIN_DRAIN_INTERVAL_NS;
 
 	if (session->source->features == SOURCE_TICKS && !session->options.show_progress)
 		interval_ns = CLAMP(TICKS_PER_DRAIN * session->tick_ns, MIN_DRAIN_INTERVAL_NS, MAX_DRAIN_INTERVAL_NS);
-	/* At the lowest rates the last two waits are one, so that the agent wakes only once for each window. */
+	/* At the lowest rates the last two sleeps are merged, so that the agent wakes once for each window. */
 	return interval_ns == MAX_DRAIN_INTERVAL_NS && left_ns <= 2 * interval_ns ? left_ns : MIN(left_ns, interval_ns);
 }
 
@@ -169,7 +169,7 @@ static bool open_source(struct session *session, GError **error)
 	session->source = source__open(&wanted, session->processes, error);
 	if (!session->source)
 		return false;
-	/* This must come before the first thread starts, and before anything of a target is read. */
+	/* Privileges belong to each thread, so they are dropped before one starts, and before any target is read. */
 	privileges__keep_for(session->source->privileges | (options->writes_files ? NEED_OUTPUT_FILES : 0) |
 			     (has_command ? NEED_SIGNALS : 0) |
 			     (wanted.features & SOURCE_OPEN_CALLS && (has_command || options->arm) ? NEED_ARMING : 0));

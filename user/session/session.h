@@ -12,7 +12,7 @@
 
 #define NO_DEADLINE UINT64_MAX
 
-/* Its users may read the members of the first group. All times are by the monotonic clock. */
+/* Callers may read the members up to the blank line. All times are by the monotonic clock. */
 struct session {
 	struct target *target; /* borrowed */
 	struct recording_options options;

@@ -124,6 +124,7 @@ static bool follow_families(struct source *source, const GArray *roots, GError *
 	return true;
 }
 
+/* What examine() found besides the supported interpreters, which it adds to target->pythons. */
 struct examination {
 	const struct interpreter *unsupported;
 	int error_code; /* of a process that could not be read */

@@ -21,7 +21,7 @@ struct target {
 	GArray *pythons;         /* the pids of the Python processes that target__enter() found */
 	int exits;               /* an epoll set, which becomes readable when target__has_ended() should be asked */
 	GArray *pidfds;
-	unsigned running;
+	unsigned running; /* how many of those processes have not exited */
 };
 
 /* Opens the processes or the cgroup, or forks for the command. Borrows the spec. */

@@ -67,7 +67,7 @@ void trace_summary__print(const struct session *session, bool with_functions)
 }
 
 /* `lead` says what is missing. */
-static void explain_silence(const struct session *session, const char *lead)
+static void explain_no_events(const struct session *session, const char *lead)
 {
 	const unsigned long long *count = session->counters.of;
 	bool is_command = session->target->command;
@@ -105,13 +105,13 @@ void trace_summary__explain_empty(const struct session *session)
 				     "--match fits none of the functions, which had %llu calls",
 				     session->counters.of[COUNT_calls]);
 	else
-		explain_silence(session, "no calls");
+		explain_no_events(session, "no calls");
 }
 
 void trace_summary__warn(const struct session *session)
 {
 	if (!session->source->trace.saw_calls) {
-		explain_silence(session, "--cython-events added no frames");
+		explain_no_events(session, "--cython-events added no frames");
 		return;
 	}
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));

@@ -54,7 +54,7 @@ struct source_options {
 	bool allow_unsafe_kernel;
 };
 
-/* It and all that it points to last until the next call of the source. */
+/* One record of a batch. It and all that it points to last until the next call of the source. */
 struct raw_record {
 	const struct record_header *header;
 	size_t size;
@@ -64,6 +64,7 @@ struct raw_record {
 	uint64_t read_by_ns;
 };
 
+/* A traced call that has begun and not ended. */
 struct numbered_call {
 	uint32_t number; /* by which other open calls refer to it */
 	struct open_call call;
@@ -110,9 +111,9 @@ struct source_type {
 
 	/* Nothing later than `now_ns` is measured. */
 	void (*stop)(struct source *source, uint64_t now_ns);
-	/* Reports the waits that go on, up to `now_ns`, in the next batch. After `stop`, no record comes later. */
+	/* Puts the time of unfinished waits, up to `now_ns`, into the next batch. After `stop`, no record follows. */
 	void (*cut)(struct source *source, uint64_t now_ns);
-	/* No stack is waiting for its names, so the source may close files. */
+	/* Called when every stack so far is symbolized, so that the source may close files. */
 	void (*end_profile)(struct source *source);
 
 	/* Adds what the source has counted outside `struct processes`. */
@@ -129,7 +130,7 @@ struct source_type {
 	void (*end_trace)(struct source *source);
 	/* The keys of the functions that were called, as an array of uint64_t. */
 	GArray *(*function_keys)(struct source *source);
-	/* These two return false for an unknown key. Taking a path frees its room. */
+	/* These two return false for an unknown key. Taking a path removes it from the source. */
 	bool (*read_function)(struct source *source, uint64_t key, struct traced_function *function);
 	bool (*take_path)(struct source *source, uint64_t id, struct call_times *times);
 	/* Removes the open calls of a set of ended images, or all for NULL, into an array of struct numbered_call. */

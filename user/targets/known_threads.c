@@ -79,6 +79,7 @@ static struct known_thread *add_thread(struct known_threads *threads, uint32_t t
 	return thread;
 }
 
+/* Whether to read the name again. A new thread may have none until `threading` has registered it. */
 static bool is_due(const struct known_threads *threads, const struct known_thread *thread,
 		   const struct sample_record *sample)
 {

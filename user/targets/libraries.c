@@ -33,7 +33,7 @@ struct libraries *libraries__new(struct counters *counters, uint64_t max_dwarf_b
 		.by_id = g_hash_table_new_full(NULL, NULL, NULL, free_library),
 		.budgets = OWNER_BUDGETS(max_dwarf_bytes),
 		.counters = counters,
-		.room = 1 + descriptors.rlim_cur / DESCRIPTORS_PER_FILE,
+		.free_slots = 1 + descriptors.rlim_cur / DESCRIPTORS_PER_FILE,
 	};
 	return libraries;
 }
@@ -52,7 +52,7 @@ struct library *libraries__add(struct libraries *libraries, uint32_t id, struct 
 	*library = (struct library){.source = source, .is_used = true};
 	g_hash_table_insert(libraries->by_id, GUINT_TO_POINTER(id), library);
 	libraries->counters->of[COUNT_native_files] += source.fd >= 0;
-	libraries->room -= source.fd >= 0;
+	libraries->free_slots -= source.fd >= 0;
 	return library;
 }
 
@@ -73,7 +73,7 @@ void libraries__remove(struct libraries *libraries, uint32_t id)
 
 	unload(libraries, library);
 	libraries->counters->of[COUNT_native_files_damaged] += library->is_damaged;
-	libraries->room += library->source.fd >= 0;
+	libraries->free_slots += library->source.fd >= 0;
 	g_hash_table_remove(libraries->by_id, GUINT_TO_POINTER(id));
 }
 

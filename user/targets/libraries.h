@@ -21,14 +21,14 @@ struct libraries {
 	GHashTable *by_id;
 	struct owner_budgets budgets;
 	struct counters *counters;
-	uint64_t room; /* for how many more open files there are descriptors */
+	uint64_t free_slots; /* how many more files may be open, given the limit on descriptors */
 };
 
 /* Borrows the counters. See binary__open() for the limit. */
 struct libraries *libraries__new(struct counters *counters, uint64_t max_dwarf_bytes);
 void libraries__free(struct libraries *libraries);
 
-/* Takes over the source. */
+/* Takes ownership of `source`. */
 struct library *libraries__add(struct libraries *libraries, uint32_t id, struct binary_source source);
 void libraries__remove(struct libraries *libraries, uint32_t id);
 

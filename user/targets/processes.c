@@ -41,7 +41,7 @@ struct processes *processes__new(enum service_detail detail, uint64_t max_dwarf_
 		.libraries = libraries__new(&processes->counters, max_dwarf_bytes),
 		.images = g_hash_table_new_full(NULL, NULL, NULL, free_image),
 		.skipped = g_ptr_array_new_with_free_func(g_free),
-		.fetching = process_budget__of(FETCHING_BURST_NS),
+		.fetch_budget = process_budget__of(FETCHING_BURST_NS),
 		.detail = detail,
 	};
 	return processes;
@@ -51,7 +51,7 @@ void processes__free(struct processes *processes)
 {
 	g_hash_table_unref(processes->images);
 	g_ptr_array_unref(processes->skipped);
-	process_budget__clear(&processes->fetching);
+	process_budget__clear(&processes->fetch_budget);
 	libraries__free(processes->libraries);
 	code_cache__free(processes->codes);
 	catalog__free(processes->catalog);
@@ -131,7 +131,7 @@ static struct image *new_image(struct processes *processes, const struct process
 		.cache = processes->codes,
 		.threads = known_threads__new(interpreter, (pid_t)record->header.pid, record->text),
 		.origin = {.interpreter = interpreter,
-			   .budget = &processes->fetching,
+			   .budget = &processes->fetch_budget,
 			   .roots = roots_of(thread, parent, &line)},
 	};
 	command_line__clear(&line);

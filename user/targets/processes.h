@@ -18,7 +18,7 @@ struct image {
 	struct code_cache *cache;
 	GQueue codes; /* its entries in that cache, which go when the image does */
 	struct known_threads *threads;
-	bool seemed_gone;
+	bool seemed_gone; /* Its pid did not exist at the last sweep. */
 };
 
 /* The processes that used CPU in one interpreter that krait cannot read. */
@@ -39,10 +39,10 @@ struct processes {
 	struct catalog *catalog;
 	struct code_cache *codes;
 	struct libraries *libraries;
-	GHashTable *images;             /* by id; removing one frees it and its code objects */
-	GPtrArray *skipped;             /* a struct skipped_process for each interpreter, in the order seen */
-	struct counters counters;       /* all that a session counts in user space */
-	struct process_budget fetching; /* limits the time that is spent on reading one process's line tables */
+	GHashTable *images;                 /* by id; removing one frees it and its code objects */
+	GPtrArray *skipped;                 /* a struct skipped_process for each interpreter, in the order seen */
+	struct counters counters;           /* all that a session counts in user space */
+	struct process_budget fetch_budget; /* limits the time spent on reading one process's line tables */
 	enum service_detail detail;
 };
 

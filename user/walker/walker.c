@@ -49,6 +49,7 @@ struct unwind_page *walker__unwind_page(struct walker *walker, const struct unwi
 	return &slot->value;
 }
 
+/* This and the next function replace those of the same names in bpf/, which read the kernel's structures. */
 int mapping__find(struct mapping *mapping, G_GNUC_UNUSED __u64 mm, __u64 address)
 {
 	const GArray *mappings = WALKER_OF(mapping, unwinder.mapping)->process->mappings;

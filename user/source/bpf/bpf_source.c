@@ -10,7 +10,7 @@
 #include "util/text.h"
 
 #define EXAMINING_BURST_NS (300 * NS_PER_MS)
-#define MAINTENANCES_PER_MINUTE (60 / MAX_DRAIN_SECONDS) /* at least */
+#define MAINTENANCES_PER_FILE_CHECK (60 / MAX_DRAIN_SECONDS) /* This many take a minute at most. */
 #define MAX_KERNEL_SYMBOLS 32768
 
 /* Maps, iterators and links are used through descriptors, which takes no capability. Only perf events take one. */
@@ -41,7 +41,7 @@ static struct source *open_source(const struct source_options *options, struct p
 		.options = *options,
 		.processes = processes,
 		.capture = capture,
-		.examining = process_budget__of(EXAMINING_BURST_NS),
+		.examine_budget = process_budget__of(EXAMINING_BURST_NS),
 		.unanswered = g_array_new(FALSE, FALSE, sizeof(struct file_key)),
 		.uncounted_paths = g_hash_table_new(NULL, NULL),
 		.kernel_symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -63,7 +63,7 @@ static void close_source(struct source *base)
 	g_clear_pointer(&source->tracees, tracees__free);
 	g_clear_pointer(&source->native_files, native_files__free);
 	capture__close(source->capture);
-	process_budget__clear(&source->examining);
+	process_budget__clear(&source->examine_budget);
 	g_array_unref(source->unanswered);
 	g_hash_table_unref(source->uncounted_paths);
 	g_hash_table_unref(source->kernel_symbols);
@@ -96,7 +96,7 @@ static bool start(struct source *base, const GArray *pythons, GError **error)
 
 static bool fetch(struct source *base, bool with_sleepers)
 {
-	BPF_SOURCE(base)->owes_sleepers = with_sleepers;
+	BPF_SOURCE(base)->must_list_sleepers = with_sleepers;
 	return ring__fetch(BPF_SOURCE(base)->capture->ring);
 }
 
@@ -113,7 +113,7 @@ static bool handle(struct bpf_source *source, const struct record_header *record
 
 	switch (record->type) {
 	case RECORD_FILE:
-		/* The programs report the process only at its next tick, which may come after its first call. */
+		/* Uprobes are attached now, since the process's own record may come only after its first call. */
 		has_process_changed = discovery__answer(source, (const struct file_record *)record);
 		break;
 	case RECORD_NATIVE_FILE:
@@ -156,10 +156,10 @@ static bool next(struct source *base, struct raw_record *record)
 		if (!handle(source, record->header, record->size))
 			return true;
 	}
-	/* The ring comes first, or the end of an earlier wait could be taken for that of the wait that is read. */
-	if (source->owes_sleepers)
+	/* Sleepers come after the ring, or a record there of an earlier wait's end would seem to end this wait. */
+	if (source->must_list_sleepers)
 		source->sleepers = sleepers__list(source, PASS_LONG_WAITS, clock_ns(CLOCK_MONOTONIC), NULL);
-	source->owes_sleepers = false;
+	source->must_list_sleepers = false;
 	if (source->sleepers && sleepers__next(source->sleepers, record))
 		return true;
 	g_clear_pointer(&source->sleepers, sleepers__free);
@@ -168,7 +168,7 @@ static bool next(struct source *base, struct raw_record *record)
 	return false;
 }
 
-/* At all other times the session may be busy for long, so the ring is spooled into memory. */
+/* The ring is spooled into memory except during this wait, since anything else that the session does may take long. */
 static void wait_for_records(struct source *base, struct pollfd *events, size_t count, uint64_t timeout_ns)
 {
 	struct bpf_source *source = BPF_SOURCE(base);
@@ -189,7 +189,7 @@ static void maintain(struct source *base)
 	struct bpf_source *source = BPF_SOURCE(base);
 
 	/* Touching a file changes its key but no mapping, so only this makes the programs look the file up again. */
-	if (++source->maintenances % MAINTENANCES_PER_MINUTE == 0)
+	if (++source->maintenances % MAINTENANCES_PER_FILE_CHECK == 0)
 		source->capture->bpf->bss->native_files_epoch++;
 	discovery__retry(source);
 	call_maps__release_ended(source);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the parts of the BPF source share. The functions that take a `struct source` are members of its
- * `struct source_type`, and source/source.h describes them.
+ * `struct source_type`, and source/source.h describes them. In this directory, "the programs" are those in bpf/.
  */
 #pragma once
 
@@ -13,15 +13,15 @@ struct bpf_source {
 	struct source_options options;
 	struct processes *processes;
 	struct capture *capture;
-	struct process_budget examining;   /* limits the time that is spent on examining one process's files */
-	GArray *unanswered;                /* the struct file_key of each file that could not be examined */
-	struct native_files *native_files; /* NULL if there are neither native frames nor traced calls */
-	struct tracees *tracees;           /* NULL without SOURCE_OPEN_CALLS */
-	struct sleepers *sleepers;         /* the threads that are left to read in this batch, or NULL */
-	bool owes_sleepers;                /* They are to be listed once the ring's records are handled. */
+	struct process_budget examine_budget; /* limits the time spent on examining one process's files */
+	GArray *unanswered;                   /* the struct file_key of each file that could not be examined */
+	struct native_files *native_files;    /* NULL if there are neither native frames nor traced calls */
+	struct tracees *tracees;              /* NULL without SOURCE_OPEN_CALLS */
+	struct sleepers *sleepers;            /* the threads that are left to read in this batch, or NULL */
+	bool must_list_sleepers;              /* once the ring's records of this batch are handled */
 	bool is_stopped;
 	unsigned maintenances;
-	GHashTable *uncounted_paths; /* the image of each call path, by its id, if no collector takes the paths */
+	GHashTable *uncounted_paths; /* without SOURCE_CALL_COUNTS: each call path's image, by path id */
 	GHashTable *kernel_symbols;  /* by address */
 	struct cpu_balance balance;
 };
@@ -30,7 +30,7 @@ struct bpf_source {
 
 /* discovery.c tells the BPF programs which files are interpreters. */
 
-/* Answers their question about a file. Returns whether it is an interpreter. */
+/* Examines a file that the programs have asked about. Returns whether it is an interpreter. */
 bool discovery__answer(struct bpf_source *source, const struct file_record *question);
 /* As catalog__open_interpreter(), and also tells the programs of the file. */
 int discovery__open_interpreter(struct bpf_source *source, pid_t pid, const struct interpreter **interpreter,
@@ -44,22 +44,23 @@ void discovery__expect(struct source *base, const char *program);
 
 struct native_files *native_files__new(struct bpf_source *source);
 void native_files__free(struct native_files *files);
+/* Opens the file that the record announces, unless it is known, and requests its table. */
 void native_files__answer(struct native_files *files, const struct native_file_record *record);
-/* Starts on the files of a running process, which the programs would ask for only at its first tick. */
+/* Does so for all files of a running process, which the programs would announce only at its first tick. */
 void native_files__add_process(struct native_files *files, pid_t pid);
 /* The same for an interpreter that is about to run: its own file, and the C library that it will most likely use. */
 void native_files__add_program(struct native_files *files, const char *program);
-/* Returns the id of the file that a thread has mapped at this range, or FILE_UNKNOWN, and hurries its table. */
+/* Returns the id of the file that a thread has mapped at this range, or FILE_UNKNOWN. Its table is built next. */
 uint32_t native_files__require(struct native_files *files, pid_t thread, uint64_t start, uint64_t end);
 /* Waits a moment for the tables that are being built. */
 void native_files__wait(struct native_files *files);
-/* Releases what is out of use. After the last profile it only stops building tables. */
+/* Closes the files that are out of use. After the last profile it only stops building tables. */
 void native_files__end_profile(struct native_files *files);
 void native_files__add_counters(const struct native_files *files, struct counters *counters);
 
 /* sleepers.c reads the stacks of sleeping threads from user space, since BPF can read only the running task. */
 
-/* Runs the task iterator. Returns the threads that it offers, or NULL if there are none. `pids` may limit them. */
+/* Runs the task iterator. Returns the threads that it lists, or NULL if there are none. `pids` may limit them. */
 struct sleepers *sleepers__list(struct bpf_source *source, enum iterator_pass pass, uint64_t now_ns,
 				const GArray *pids);
 /* Walks the next thread's stack. Returns false if no thread is left. */
@@ -82,7 +83,7 @@ void tracees__end(struct source *base);
 /* call_maps.c reads the maps in which the uprobes count. */
 
 bool call_maps__have_functions(const struct bpf_source *source);
-/* Frees the room that the uncounted paths and the open calls of ended processes take. */
+/* Without SOURCE_CALL_COUNTS no collector takes the paths and open calls of ended processes, so this deletes them. */
 void call_maps__release_ended(struct bpf_source *source);
 GArray *call_maps__function_keys(struct source *base);
 bool call_maps__read_function(struct source *base, uint64_t key, struct traced_function *function);

@@ -23,7 +23,7 @@
 #define MIN_SPOOL_INTERVAL_NS (10 * NS_PER_MS)
 #define MAX_SPOOL_INTERVAL_NS (200 * NS_PER_MS)
 
-/* A uprobe's program keeps its working memory while it is preempted. There are two for each CPU, and these. */
+/* A uprobe's program keeps its workspace while it is preempted, so the pool has this many beyond two for each CPU. */
 #define SPARE_WORKSPACES 128
 
 #define ATTACH(bpf, program) ((bpf)->links.program = bpf_program__attach((bpf)->progs.program))
@@ -105,7 +105,7 @@ static const char *load(struct capture *capture, const struct source_options *op
 {
 	struct krait_bpf *bpf = capture->bpf = krait_bpf__open();
 	struct settings settings = {
-		.period_ns = options->tick_ns,
+		.tick_ns = options->tick_ns,
 		.ring_wake_bytes = ring_bytes(options) / 4,
 		.seed = random_seed(),
 		.scope = options->scope,
@@ -155,7 +155,7 @@ static const char *set_up(struct capture *capture, const struct source_options *
 	capture->ring = ring__open(MAP_FD(capture, ring), spool_interval_ns(options));
 	if (!capture->ring)
 		return "map the ring buffer";
-	/* Exits come first, so that no process is entered whose exit is then missed. */
+	/* on_exit is attached first, so that no process is added to the map whose exit is then missed. */
 	if (!ATTACH(bpf, on_exit) || !ATTACH(bpf, on_exec) || !ATTACH(bpf, on_fork) || !ATTACH(bpf, on_free))
 		return "attach to the scheduler's tracepoints";
 	return NULL;
@@ -206,7 +206,7 @@ bool capture__start(struct capture *capture, bool includes_idle, GError **error)
 	struct krait_bpf *bpf = capture->bpf;
 	enum mode mode = bpf->rodata->settings.mode;
 
-	/* Each of these leaves work to the one before it, which must therefore be attached already. */
+	/* on_interrupt finishes what on_switch begins, and on_switch what on_new_task begins, hence this order. */
 	if (mode != MODE_CPU && (!ATTACH(bpf, on_interrupt) || !ATTACH(bpf, on_switch) || !ATTACH(bpf, on_new_task)))
 		return set_error(error, "attach to the scheduler's switches", errno);
 	/* Hotplug comes first, so that no CPU comes online unnoticed. */
@@ -320,7 +320,10 @@ static int identify_in_helper(struct helper_call *call)
 	return identify_and_unmap(call->fds[0], (void *)call->offset) ? 0 : -1;
 }
 
-/* These are two jobs, or a helper that was abandoned in the first could later overwrite another file's key. */
+/*
+ * A file on a remote file system is mapped in a helper process, since that can hang. Identifying it is a second job.
+ * Otherwise a helper that krait had given up on could wake later, and overwrite the key of another file.
+ */
 static bool identify_remote(int program, int fd)
 {
 	uint64_t address;

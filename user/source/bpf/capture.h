@@ -23,7 +23,7 @@ struct capture {
 struct capture *capture__open(const struct source_options *options, GError **error);
 void capture__close(struct capture *capture);
 
-/* A timeline needs `includes_idle`: ticks on idle CPUs too, which show how long ago the previous tick was. */
+/* A timeline needs `includes_idle`: ticks on idle CPUs too, so that no tick's interval spans idle time. */
 bool capture__start(struct capture *capture, bool includes_idle, GError **error);
 
 /* Nothing later than `now_ns` is measured. Waits that began before are still reported when they end. */

@@ -7,7 +7,7 @@
 
 /* A difference counts beyond this many standard deviations. Periodic work has more outliers than random work has. */
 #define DEVIATIONS 6
-/* A thread that never leaves its CPU is still off by a few ticks. */
+/* Even for a thread that never leaves its CPU, the count of ticks is off by up to this many. */
 #define STEADY_TICKS 4
 /* The scheduler brings a running thread's clock up to date only at its own tick, which is commonly this long. */
 #define SCHEDULER_TICK_NS (4 * NS_PER_MS)
@@ -15,7 +15,7 @@
 #define TOLERATED_SHARE 0.02
 #define TOLERATED_NS (10 * NS_PER_MS)
 
-/* Switches explain a shortfall of up to this much each. In a virtual machine one takes about 5 µs. */
+/* A context switch explains up to this much missing time. In a virtual machine one takes about 5 µs. */
 #define MAX_SWITCH_NS (20 * NS_PER_US)
 
 #define MAX_UNSETTLED_TICKS 20000

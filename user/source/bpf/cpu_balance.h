@@ -6,6 +6,8 @@
  * Ticks fall short when the kernel leaves some out, which it does silently. They also fall short for a thread
  * that is woken very often, since it is charged for some microseconds before it runs. They are too many when a thread
  * holds a CPU and is not charged for it, since ticks go by the wall clock.
+ *
+ * To settle the balance is to add the difference to the total for its cause, and to start comparing anew.
  */
 #pragma once
 

@@ -44,7 +44,7 @@ bool discovery__answer(struct bpf_source *source, const struct file_record *ques
 	struct file_key key;
 	bool is_gone;
 
-	if (!process_budget__start(&source->examining, (pid_t)question->header.pid)) {
+	if (!process_budget__start(&source->examine_budget, (pid_t)question->header.pid)) {
 		source->processes->counters.of[COUNT_files_postponed]++;
 		g_array_append_val(source->unanswered, question->key);
 		return false;
@@ -52,7 +52,7 @@ bool discovery__answer(struct bpf_source *source, const struct file_record *ques
 	fd = maps__open_file((pid_t)question->header.tid, question->start, question->end);
 	is_gone = fd < 0 && (errno == ENOENT || errno == ESRCH);
 	status = fd < 0 ? PYTHON_PENDING : describe(source, fd, &key);
-	process_budget__stop(&source->examining);
+	process_budget__stop(&source->examine_budget);
 	if (status != PYTHON_PENDING && memcmp(&key, &question->key, sizeof(key)) == 0)
 		return is_interpreter(status);
 	/* If the process or its mapping is gone, the programs may ask again for the next process that maps the file. */

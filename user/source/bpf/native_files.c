@@ -18,6 +18,7 @@
 /* A table is built before any stack needs it if its file's .eh_frame is no larger than this. */
 #define AHEAD_UNWIND_BYTES (2u << 20)
 
+/* native_files__wait() waits at most this long. Builds with sanitizers are slower, and raise it. */
 #ifndef WAIT_AT_START_MS
 #define WAIT_AT_START_MS 300
 #endif
@@ -49,7 +50,7 @@ struct mapped_file {
 struct native_files {
 	struct bpf_source *source;
 	struct libraries *libraries;
-	struct process_budget opening;
+	struct process_budget open_budget; /* limits the time spent on opening one process's files */
 	GHashTable *by_id;
 	uint32_t next_id;
 	uint64_t swept_ns;
@@ -120,7 +121,7 @@ static void free_file(void *file)
 	g_free(file);
 }
 
-/* Takes over the source. */
+/* Takes ownership of `source`. */
 static struct mapped_file *add(struct native_files *files, uint32_t id, struct file_key key,
 			       struct binary_source source)
 {
@@ -142,7 +143,7 @@ struct native_files *native_files__new(struct bpf_source *source)
 	*files = (struct native_files){
 		.source = source,
 		.libraries = source->processes->libraries,
-		.opening = process_budget__of(OPENING_BURST_NS),
+		.open_budget = process_budget__of(OPENING_BURST_NS),
 		.by_id = g_hash_table_new_full(NULL, NULL, NULL, free_file),
 		.next_id = FIRST_USER_GIVEN_FILE,
 		.swept_ns = clock_ns(CLOCK_MONOTONIC),
@@ -154,7 +155,7 @@ struct native_files *native_files__new(struct bpf_source *source)
 void native_files__free(struct native_files *files)
 {
 	stop_builder(files);
-	process_budget__clear(&files->opening);
+	process_budget__clear(&files->open_budget);
 	g_hash_table_unref(files->by_id);
 	g_free(files);
 }
@@ -183,7 +184,7 @@ void native_files__wait(struct native_files *files)
 	gint64 deadline = g_get_monotonic_time() + WAIT_AT_START_MS * G_TIME_SPAN_MILLISECOND;
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&files->lock);
 
-	/* Requesting the vDSO's table when the source opens would start a thread too early. */
+	/* Requesting the vDSO's table when the source opens would start a thread with all privileges. */
 	request_table(files, g_hash_table_lookup(files->by_id, GUINT_TO_POINTER(FILE_VDSO)), true);
 	while (files->pending && g_cond_wait_until(&files->built, &files->lock, deadline))
 		continue;
@@ -201,7 +202,7 @@ static struct binary_source open_mapped(const struct file_record *mapped, const 
 	return binary_source__open(thread, mapped->start, mapped->end, name);
 }
 
-/* The key is compared because the process may have mapped something else at that address since. */
+/* Returns only a name if it fails. The key is compared, since the process may have mapped another file there. */
 static struct binary_source open_requested(struct native_files *files, const struct native_file_record *record)
 {
 	g_autofree char *name = g_strndup(record->name, sizeof(record->name));
@@ -209,14 +210,14 @@ static struct binary_source open_requested(struct native_files *files, const str
 	struct binary_source source;
 	struct file_key key;
 
-	if (files->libraries->room && !process_budget__start(&files->opening, (pid_t)mapped->header.pid)) {
+	if (files->libraries->free_slots && !process_budget__start(&files->open_budget, (pid_t)mapped->header.pid)) {
 		files->libraries->counters->of[COUNT_files_postponed]++;
-	} else if (files->libraries->room) {
+	} else if (files->libraries->free_slots) {
 		uint64_t hangs = hangs__count_in_thread();
 		bool is_usable;
 
 		source = open_mapped(mapped, name);
-		process_budget__stop(&files->opening);
+		process_budget__stop(&files->open_budget);
 		is_usable = source.fd >= 0 && !files__take_timeout(source.fd) &&
 			    descriptors__may_hold(MAX(source.fd, MAX(source.root, source.debug_fd))) &&
 			    capture__identify(files->source->capture, source.fd, &key) &&
@@ -247,7 +248,7 @@ void native_files__answer(struct native_files *files, const struct native_file_r
 	if (!file) {
 		file = add(files, record->file.id, record->mapped.key, open_requested(files, record));
 		/* The next process that maps the file may live long enough for it to be opened. */
-		if (file->library->source.fd < 0 && files->libraries->room)
+		if (file->library->source.fd < 0 && files->libraries->free_slots)
 			forget(files, file);
 	}
 	file->library->is_used = true;
@@ -269,7 +270,7 @@ static uint32_t assign_id(struct native_files *files, int fd, struct file_key *k
 {
 	struct capture *capture = files->source->capture;
 
-	if (fd < 0 || !files->libraries->room || !capture__identify(capture, fd, key) ||
+	if (fd < 0 || !files->libraries->free_slots || !capture__identify(capture, fd, key) ||
 	    bpf_map_update_elem(MAP_FD(capture, native_files), key, &(struct native_file){.id = files->next_id},
 				BPF_NOEXIST))
 		return FILE_UNKNOWN;
@@ -282,7 +283,7 @@ void native_files__add_process(struct native_files *files, pid_t pid)
 	pid_t thread = procfs__live_thread(pid);
 
 	maps__list_code_files(thread, mappings);
-	for (unsigned i = 0; i < mappings->len && files->libraries->room; i++) {
+	for (unsigned i = 0; i < mappings->len && files->libraries->free_slots; i++) {
 		const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
 		auto_close int fd = maps__open_file(thread, mapping->start, mapping->end);
 		struct native_file_record record = {.mapped = {.header = {.pid = pid, .tid = thread},
@@ -384,8 +385,8 @@ static void sweep(struct native_files *files)
 	}
 	for (EACH_VALUE(file, files->by_id)) {
 		const struct library *library = file->library;
-		bool may_fit_now =
-			library->source.fd < 0 ? files->libraries->room > 0 : file->did_not_fit && has_freed_pages;
+		bool may_fit_now = library->source.fd < 0 ? files->libraries->free_slots > 0
+							  : file->did_not_fit && has_freed_pages;
 
 		if (file->id != FILE_VDSO && (may_fit_now || (!library->is_used && !is_mapped(file, &unread, inodes))))
 			forget(files, file);

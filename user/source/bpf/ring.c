@@ -11,20 +11,20 @@
 /* A batch is bounded, so that signals and deadlines are seen even if records come faster than they are handled. */
 #define MAX_RECORDS_PER_FETCH 20000
 
-/* Past this, records wait in the ring after all. */
+/* Once this much is spooled, further records stay in the ring, which may then fill. */
 #define MAX_SPOOL_BYTES (256u << 20)
 
 struct ring {
 	GQueue batch; /* of GBytes */
 	GBytes *current;
 
-	/* The thread waits for a timer, so it sleeps through work that ends within the interval, as most does. */
+	/* The timer runs only while spooling is on. That is mostly too brief to wake the thread. */
 	GThread *spooler;
 	uint64_t spool_interval_ns;
 	int timer;
 	_Atomic bool is_closing;
 
-	GMutex lock; /* for the rest */
+	GMutex lock; /* guards the members below */
 	struct ring_buffer *buffer;
 	unsigned records_left;
 	GQueue spool; /* of GBytes */

@@ -111,7 +111,7 @@ static void redraw(struct ticks *ticks)
 	}
 }
 
-static void *keep_irregular(void *context)
+static void *redraw_until_stopped(void *context)
 {
 	struct ticks *ticks = context;
 	struct pollfd events[] = {{.fd = ticks->stop_fd, .events = POLLIN},
@@ -138,7 +138,7 @@ bool ticks__start(struct capture *capture, bool includes_idle)
 	struct ticks *ticks = capture->ticks = g_malloc(sizeof(*ticks) + count * sizeof(struct cpu));
 
 	*ticks = (struct ticks){.bpf = capture->bpf,
-				.mean_ns = capture->bpf->rodata->settings.period_ns,
+				.mean_ns = capture->bpf->rodata->settings.tick_ns,
 				.includes_idle = includes_idle,
 				.random = g_rand_new()};
 	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->mean_ns);
@@ -151,7 +151,7 @@ bool ticks__start(struct capture *capture, bool includes_idle)
 		if (!start_cpu(ticks, ticks->cpu_count))
 			return false;
 	}
-	ticks->thread = g_thread_new("krait-ticks", keep_irregular, ticks);
+	ticks->thread = g_thread_new("krait-ticks", redraw_until_stopped, ticks);
 	return true;
 }
 

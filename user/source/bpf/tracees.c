@@ -21,7 +21,7 @@
 #define WAIT_FOR_ARMING_NS (300 * NS_PER_MS)
 #define WAIT_FOR_DISARMING_NS (2 * NS_PER_SECOND)
 
-/* A Python that has not armed itself after this many seconds is not going to. */
+/* A Python that has not armed itself after this many maintenances, each about a second, is not going to. */
 #define MAX_MAINTENANCES_TO_START 2
 
 struct tracee {
@@ -39,7 +39,7 @@ struct tracee {
 	bool was_asked;
 	bool has_answered; /* It has run one of krait's scripts. */
 	bool is_armed;
-	bool bypasses_hook;       /* It does not load krait's sitecustomize. */
+	bool bypasses_hook;       /* It does not load the hook: krait's sitecustomize, which arms it. */
 	bool has_subinterpreters; /* that --arm did not reach */
 	unsigned maintenances;
 	enum trace_error error;
@@ -232,7 +232,10 @@ void tracees__update(struct tracees *tracees, const struct record_header *record
 		g_clear_pointer(&tracee->request, remote_script__free);
 		tracee->is_armed = false;
 	} else if (tracee) {
-		/* Probes of the old main thread set no more breakpoints, but would also run at those of new probes. */
+		/*
+		 * A thread other than the main one called exec, so the probes set no breakpoints in the new code.
+		 * They would still fire at those of the next probes and count each call twice, so they must go first.
+		 */
 		for (EACH_VALUE(probes, tracee->probes))
 			uprobes__detach(probes);
 		g_hash_table_remove_all(tracee->probes);

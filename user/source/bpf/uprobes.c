@@ -28,7 +28,10 @@ struct link_request {
 	uint32_t padding;
 };
 
-/* Detaching mostly waits for an RCU grace period, which many threads can share. Until then a probe slows all others. */
+/*
+ * A probe slows the other probes on its file until it is detached. Detaching mostly waits for an RCU grace period,
+ * which many threads can share.
+ */
 #define DETACHING_THREADS 64
 
 #define TIMED_BATCHES 8
