@@ -318,6 +318,13 @@ def test_an_unsupported_interpreter_is_named_and_costs_only_itself(harness, pyth
         assert reason in text
 
 
+def test_unsupported_interpreters_are_listed_in_the_order_seen(harness):
+    script = 'for python; do "$python" -c "import os\nwhile os.times()[0] < 0.2: pass"; done'
+    pythons = [*map(find, ("3.11", "3.12", "3.13", "2.7")), tool("pypy3")]
+    result = harness.krait("record", "-o", harness.new_path(".folded"), "--", "sh", "-c", script, "sh", *pythons)
+    assert re.findall(r"^skipped +(CPython|PyPy)", result.stderr, re.MULTILINE) == ["CPython", "PyPy"]
+
+
 def test_the_layout_table_is_what_the_headers_give():
     generated = run(sys.executable, ROOT / "tools/layouts.py", *map(find, MATRIX))
     assert generated == (ROOT / "user/python/layouts.inc").read_text()
