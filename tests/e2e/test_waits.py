@@ -29,7 +29,9 @@ def ending_in(stacks, *markers):
 
 
 def record_for_a_second(harness, child, *options):
-    profile = harness.attach("-p", child.pid, "--by", "thread", "-d", "1", *options).wait()
+    recording = harness.attach("-p", child.pid, "--by", "thread", "-d", "1", *options)
+    child.go()
+    profile = recording.wait()
     assert profile.stats["wait_ns_lost"] < 0.02 * profile.stats["duration_ns"]
     return profile, profile.stats["duration_ns"] / 1e9
 
@@ -106,7 +108,6 @@ def test_not_one_wait_goes_missing(harness, python):
 @on("3.8", "3.12", "3.14t", "3.15")
 @pytest.mark.alone
 def test_in_wall_mode_each_thread_adds_up_to_the_recording(harness, python):
-    """It runs alone because a wait that is under way at the start is lost if it ends before krait gets a CPU."""
     child = harness.ready(python, SCRIPT, "throughout")
     profile, seconds = record_for_a_second(harness, child, "--mode", "wall")
     by_thread = {name: [s for s in profile.stacks if s.tid == tid] for name, tid in child.own_pid.items()}

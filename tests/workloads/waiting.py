@@ -75,6 +75,8 @@ def throughout():
         truth.burn(1000)
 
     def alternates():
+        # A wait that is under way as a recording starts is lost if it ends before krait has read its stack.
+        sys.stdin.readline()
         while True:
             truth.burn(0.02)
             time.sleep(0.03)
@@ -83,7 +85,7 @@ def throughout():
     for name, thread in threads.items():
         wait_until_inside(thread, name)
     truth.tell("ready", {name: thread.native_id for name, thread in threads.items()})
-    sys.stdin.readline()
+    time.sleep(1000)
 
 
 def idle_threads():
