@@ -143,6 +143,7 @@ DAMAGE = {
     "cut short": lambda: gzip.compress(GOOD)[:-9],
     "gzip data is damaged": lambda: gzip.compress(GOOD)[:-8] + bytes(8),
     "nor a whole pprof profile": lambda: GOOD[:-1],
+    "neither folded text": lambda: GOOD + message((2, b"\x15\x01\xff\xff\x7f")),  # values as a fixed32
     "line 3: it ends in 'x'": lambda: b"bad 1\r\n\r\nbad x\r\n",
     "it ends in '1.5'": lambda: b"bad 1.5\n",
     "it ends in '-1'": lambda: b"bad -1\n",
@@ -161,6 +162,18 @@ DAMAGE = {
     "line 1: it is longer than the limit of 4 MiB": lambda: b"b" * 4 * MIB + b" 1\n",
     "limit of 256 MiB": lambda: gzip.compress(bytes(MIB)) * 10_000,
     "limit of 16777216 messages": lambda: gzip.compress(b"\x12\x00" * MIB) * 17,
+    # The next two would take hours to read: a function is decoded for each of its lines, and a location for each use.
+    "limit of 64 fields": lambda: (
+        GOOD
+        + message((5, message((1, 99)) + message((5, 1)) * MIB))
+        + b"".join(message((4, message((1, 100 + n), (4, message((1, 99)))))) for n in range(16_000))
+        + message((2, message(*[(1, 100 + n) for n in range(16_000)], (2, 1), (2, 10**7))))
+    ),
+    "location 0, which it lacks": lambda: (
+        pprof([([[("bad", "", 1)] * 10_000], [1, 10**7])])
+        + message((2, message((1, 2**40), (1, 0)) * 4 * MIB + message((2, 1), (2, 10**7))))
+    ),
+    "16777216 messages": lambda: GOOD + message((2, message((2, 1), (2, 10**7)) + message((3, b"")) * 256)) * 66_000,
 }
 
 

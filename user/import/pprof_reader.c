@@ -13,8 +13,10 @@
 #define MAX_STRING_BYTES 16384
 #define MAX_LABELS 256
 #define LISTED_TYPES 8
-/* Two bytes of a file can be a message that takes 40 bytes of memory, so messages are counted. */
+/* Two bytes of a file can be a message that takes 40 bytes of memory, so messages are counted, nested ones too. */
 #define MAX_MESSAGES (16u << 20)
+/* A function or a mapping is decoded again for every line that refers to it, so a padded one could take hours. */
+#define MAX_INTEGER_FIELDS 64
 /* This counts all samples together. Locations with many inlined lines could make a small file take hours. */
 #define MAX_FRAMES (128u << 20)
 
@@ -47,10 +49,11 @@ struct reader {
 	GArray *frames;                              /* those of each location, innermost first */
 	uint32_t *stack;                             /* room for the frames of one sample */
 	uint64_t frames_read;
+	size_t messages_read;
 	size_t column;  /* which of a sample's values is used */
 	uint64_t scale; /* converts that value to the sample type's unit; 0 if it is a count with no known period */
 	bool has_labels;
-	/* The first fault that was found. Decoding goes on with empty values until the caller checks this. */
+	/* The first fault that was found. From then on every message reads as empty, until a caller checks this. */
 	GError *fault;
 };
 
@@ -58,7 +61,14 @@ struct reader {
 
 static bool next_field(struct reader *reader, struct wire_field *field)
 {
-	return wire__next_field(field) || (field->rest.next != field->rest.end && fault(reader, MALFORMED));
+	return !reader->fault &&
+	       (wire__next_field(field) || (field->rest.next != field->rest.end && fault(reader, MALFORMED)));
+}
+
+static bool count_message(struct reader *reader)
+{
+	return ++reader->messages_read <= MAX_MESSAGES ||
+	       fault(reader, "it has more than the limit of %u messages", MAX_MESSAGES);
 }
 
 static bool next_varint(struct reader *reader, struct wire_input *list, uint64_t *value)
@@ -69,9 +79,13 @@ static bool next_varint(struct reader *reader, struct wire_input *list, uint64_t
 static struct numbers numbers_of(struct reader *reader, struct wire_input message)
 {
 	struct numbers numbers = {0};
+	unsigned count = 0;
 
-	for (struct wire_field field = {.rest = message}; next_field(reader, &field);)
+	for (struct wire_field field = {.rest = message}; next_field(reader, &field);) {
 		numbers.of[SLOT(field.number)] = field.value;
+		if (++count > MAX_INTEGER_FIELDS)
+			fault(reader, "a message has more than the limit of %d fields", MAX_INTEGER_FIELDS);
+	}
 	return numbers;
 }
 
@@ -112,8 +126,6 @@ static const char *text_of(struct reader *reader, const struct numbers *message,
 
 static bool index_file(struct reader *reader, struct wire_input file)
 {
-	size_t messages = 0;
-
 	for (struct wire_field field = {.rest = file}; next_field(reader, &field);) {
 		struct element element = {.bytes = field.content};
 
@@ -123,8 +135,8 @@ static bool index_file(struct reader *reader, struct wire_input file)
 			reader->header.of[SLOT(field.number)] = field.value;
 		} else if (field.type != WIRE_BYTES) {
 			return fault(reader, MALFORMED);
-		} else if (++messages > MAX_MESSAGES) {
-			return fault(reader, "it has more than the limit of %u messages", MAX_MESSAGES);
+		} else if (!count_message(reader)) {
+			return false;
 		} else if (field.number >= PROFILE_MAPPING && field.number <= PROFILE_FUNCTION) {
 			element.key = wire__find(field.content, PPROF_ID).value;
 			pair_index__intern(&reader->lists[field.number], &element);
@@ -180,6 +192,8 @@ static bool read_value(struct reader *reader, struct element *sample)
 	uint64_t value;
 
 	for (struct wire_field field = {.rest = sample->bytes}; next_field(reader, &field);) {
+		if (field.number <= SAMPLE_LABEL && field.type != WIRE_VARINT && field.type != WIRE_BYTES)
+			return fault(reader, MALFORMED);
 		reader->has_labels |= field.number == SAMPLE_LABEL;
 		while (field.number == SAMPLE_VALUES && next_varint(reader, &field.content, &value)) {
 			if (count++ == reader->column)
@@ -287,16 +301,18 @@ static void add_line(struct reader *reader, uint64_t mapping, struct numbers lin
 
 static void decode_location(struct reader *reader, struct element *location)
 {
-	struct numbers message = numbers_of(reader, location->bytes);
+	uint64_t mapping = wire__find(location->bytes, LOCATION_MAPPING).value;
 
 	location->first_frame = reader->frames->len;
 	for (struct wire_field field = {.rest = location->bytes}; next_field(reader, &field);) {
-		if (field.number == LOCATION_LINE && reader->frames->len - location->first_frame <= MAX_INPUT_DEPTH)
-			add_line(reader, message.of[LOCATION_MAPPING], numbers_of(reader, field.content));
+		if (field.number == LOCATION_LINE && count_message(reader) &&
+		    reader->frames->len - location->first_frame <= MAX_INPUT_DEPTH)
+			add_line(reader, mapping, numbers_of(reader, field.content));
 	}
 	if (reader->frames->len == location->first_frame) {
-		g_autofree char *name = g_strdup_printf("0x%" PRIx64, message.of[LOCATION_ADDRESS]);
-		struct module module = module_of(reader, message.of[LOCATION_MAPPING], false);
+		g_autofree char *name =
+			g_strdup_printf("0x%" PRIx64, wire__find(location->bytes, LOCATION_ADDRESS).value);
+		struct module module = module_of(reader, mapping, false);
 
 		add_frame(reader, (struct function){.kind = KIND_NATIVE, .name = name, .file = ""}, &module, 0);
 	}
@@ -329,7 +345,7 @@ static uint32_t labels_of(struct reader *reader, struct wire_input sample)
 	for (struct wire_field field = {.rest = sample}; next_field(reader, &field);) {
 		struct numbers label;
 
-		if (field.number != SAMPLE_LABEL)
+		if (field.number != SAMPLE_LABEL || !count_message(reader))
 			continue;
 		if (count == MAX_LABELS)
 			return fault(reader, "a sample has more than the limit of %d labels", MAX_LABELS);
