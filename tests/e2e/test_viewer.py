@@ -132,6 +132,11 @@ def test_microseconds_are_shown_as_time_alone(view):
     assert hover(page, 2, 0.5)[2:] == ["Total 100% 5,000 s", "Self 100% 5,000 s"]
 
 
+def test_values_that_are_no_times_are_shown_in_their_own_unit(view):
+    page = view(Tree([([PROCESS, python("load")], 5)]), {"unit_ns": 0, "unit_amount": [0.5, "MiB"]})
+    assert hover(page, 2, 0.5)[2:] == ["Total 100% 2.5 MiB 5 samples", "Self 100% 2.5 MiB 5 samples"]
+
+
 def test_every_marker_is_explained(view):
     names = ["no Python frames", "truncated", "torn", "greenlet", "GIL wait", "native stack incomplete"]
     page = view(Tree([([("marker", f"[{name}]", "", 0) for name in names], 1)]))

@@ -73,12 +73,12 @@ static json_t *functions_of(const struct profile *profile)
 
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
 		const struct function *function = profile__function(profile, i);
-		g_autofree char *place =
+		g_autofree char *origin =
 			function->source ? g_strdup_printf("%s, %s", function->file, text__base_name(function->source))
 					 : g_strdup(function->file);
 
 		json_array_append_new(list,
-				      json_pack("[sss]", frame_kind__name(function->kind), function->name, place));
+				      json_pack("[sss]", frame_kind__name(function->kind), function->name, origin));
 	}
 	return list;
 }
@@ -125,17 +125,22 @@ static int write_escaped(const char *json, size_t size, void *stream)
 
 void html__write(const struct profile *profile, FILE *stream)
 {
+	const struct sample_unit *unit = profile__type(profile)->unit;
 	json_t *frames = json_array();
-	json_auto_t *data = json_pack("{ss ss so ss sI so so so}", "title", profile->title, "measure",
-				      profile__type(profile)->name, "facts", facts_of(profile), "unit",
-				      profile__unit(profile), "unit_ns", (json_int_t)profile->period, "functions",
-				      functions_of(profile), "frames", frames, "nodes", nodes_of(profile));
+	json_auto_t *data =
+		json_pack("{ss ss so ss sI so so so}", "title", profile->title, "measure", profile__type(profile)->name,
+			  "facts", facts_of(profile), "unit", profile__unit(profile), "unit_ns",
+			  (json_int_t)(unit == &unit_of_time ? profile->period : 0), "functions", functions_of(profile),
+			  "frames", frames, "nodes", nodes_of(profile));
 	g_autofree char *filter = filter__describe(profile);
 	g_auto(GStrv) page = g_regex_split_simple("@STYLE@|@DATA@|@SCRIPT@", viewer_page, 0, 0); /* in this order */
 
 	for (uint32_t i = 0; i < profile->frames->len; i++)
 		json_array_append_new(frames, json_pack("[ii]", profile__frame(profile, i)->function,
 							profile__frame(profile, i)->line));
+	if (unit != &unit_of_time && profile->period)
+		json_object_set_new(data, "unit_amount",
+				    json_pack("[fs]", profile__amount(profile, 1), unit->shown_symbol));
 	if (profile->base)
 		json_object_set_new(data, "compared_in", json_string(comparison__unit(profile)));
 	if (filter || (profile->base && profile->base->filter))

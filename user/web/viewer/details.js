@@ -56,7 +56,7 @@ function showLegend({ profile, palette }) {
     const item = element("li", "", palette.swatch(style), style.title);
     if (self > 0) {
       item.append(" ", element("span", "share", profile.share(self)));
-      item.title = `Self time in frames of this kind: ${profile.time(self)}`;
+      item.title = `Self time in frames of this kind: ${profile.amount(self)}`;
     }
     items.push(item);
   }
@@ -94,7 +94,7 @@ function showMatches({ profile, matches }, problem) {
     const position = matches.current < 0 ? "" : `${formatCount(matches.current + 1)} of `;
     const { total, base, count } = matches;
     const change = profile.comparison?.describe(total, base);
-    const [lead, rest] = change ? [change.relative, change.difference] : [profile.share(total), profile.time(total)];
+    const [lead, rest] = change ? [change.relative, change.difference] : [profile.share(total), profile.amount(total)];
     const parts = [rest, position + formatPlural(count, "match", "matches")];
     output.replaceChildren(element("strong", "", lead), ` \u00b7 ${parts.join(" \u00b7 ")}`);
   } else {
@@ -186,7 +186,7 @@ class Tooltip {
   #parts({ total, waiting }) {
     const { profile } = this.#display;
     return Object.entries({ "of which running": total - waiting, "of which waiting": waiting }).map(([name, value]) => {
-      const cells = [formatShare(value, total), profile.time(value)].map((cell) => element("td", "", cell));
+      const cells = [formatShare(value, total), profile.amount(value)].map((cell) => element("td", "", cell));
       return element("tr", "part", element("th", "", name), ...cells);
     });
   }

@@ -8,8 +8,9 @@
  * @property {string} title
  * @property {[string, string][]} facts
  * @property {"cpu" | "traced" | "wall" | "off_cpu"} measure
- * @property {string} unit What the values count: "samples" or "microseconds".
- * @property {number} unit_ns The time that one unit stands for; 0 if that is not known.
+ * @property {string} unit What the values count: "samples", or a step of the sample type such as "microseconds".
+ * @property {number} unit_ns The time that one unit stands for; 0 if that is not known, or is not a time.
+ * @property {[number, string]} [unit_amount] What one unit stands for if that is not a time, as [0.5, "MiB"].
  * @property {string} [filter] What a filtered profile holds, and how much of the whole that is.
  * @property {string} [compared_in] The unit of a comparison (comparison.js), whose nodes have a `base`.
  * @property {[Kind, string, string][]} functions Kind, name, and file or module ("" for none).
@@ -212,18 +213,23 @@ class Profile {
     return formatShare(value, this.total);
   }
 
-  /** @param {number} value */
-  time(value) {
-    return this.#data.unit_ns ? formatTime(value * this.#data.unit_ns) : formatPlural(value, "sample", "samples");
+  /**
+   * Formats a value in the unit of the sample type, or as a count of samples if their period is not known.
+   * @param {number} value
+   */
+  amount(value) {
+    const { unit_ns, unit_amount } = this.#data;
+    if (unit_amount) return `${formatAmount(value * unit_amount[0])} ${unit_amount[1]}`;
+    return unit_ns ? formatTime(value * unit_ns) : formatPlural(value, "sample", "samples");
   }
 
   /**
-   * The time, then the samples if the profile counts them: any other unit would only repeat the time.
+   * The amount, then the samples if the profile counts them: any other unit would only repeat the amount.
    * @param {number} value
    */
   amounts(value) {
-    const time = this.time(value);
-    const { unit, unit_ns } = this.#data;
-    return unit === "samples" && unit_ns ? [time, formatPlural(value, "sample", "samples")] : [time];
+    const { unit, unit_ns, unit_amount } = this.#data;
+    const samples = unit === "samples" && (unit_ns || unit_amount) ? [formatPlural(value, "sample", "samples")] : [];
+    return [this.amount(value), ...samples];
   }
 }

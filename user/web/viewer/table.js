@@ -152,7 +152,7 @@ class FunctionTable {
   #amount(value, whole = this.#display.profile.total) {
     const { profile } = this.#display;
     const share = formatShare(value, whole);
-    const bar = element("div", "", element("span", "", share), element("span", "", profile.time(value)));
+    const bar = element("div", "", element("span", "", share), element("span", "", profile.amount(value)));
     bar.style.setProperty("--share", `${(100 * value) / whole}%`);
     bar.title = profile.amounts(value).join(", ");
     return element("td", "amount", bar);

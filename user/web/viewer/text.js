@@ -1,6 +1,7 @@
-// Formats counts, shares and times.
+// Formats counts, amounts, shares and times.
 
 const formatCount = new Intl.NumberFormat("en-US").format;
+const formatAmount = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 }).format;
 
 /**
  * @param {number} count
