@@ -178,7 +178,7 @@ def test_filters(report):
         ([".", "-F", "0"], 2, "is not a rate"),
         ([".", "--base", ".", "-o", "p.pb.gz"], 2, "pprof cannot show a comparison"),
         ([".", "--compare", "totals"], 2, "nothing to compare with"),
-        ([".", "--base", ".", "--compare", "cores"], 2, "give totals, rates or shares"),
+        ([".", "--base", ".", "--compare", "cores"], 2, "--compare 'cores'\n       use totals, rates or shares"),
         ([".", "--colour"], 2, "unknown option --colour"),
     ],
 )

@@ -101,7 +101,7 @@ def test_a_timeline_that_overflows_counts_what_it_dropped_and_the_table_stays_ex
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        (["trace", "--sort", "size"], "give one of: total self calls"),
+        (["trace", "--sort", "size"], "--sort by 'size'\n       use total, self, calls, p50, p99, exceptions or name"),
         (["trace", "--match", ""], "--match was given an empty one"),
         (["trace", "-F", "99"], "unknown option -F"),
         (["record", "--arm"], "add --cython-events"),
