@@ -82,8 +82,7 @@ void threads__write_text(const void *profile, FILE *stream)
 	}
 }
 
-/* Adds to the object either the labels of the thread or those of its process. Returns a new list in it, called `key`.
- */
+/* Adds the labels of the thread, or else those of its process, to the object. Returns a new list in it, at `key`. */
 static json_t *fill_object(json_t *object, const struct thread *thread, bool is_thread, const char *key)
 {
 	for (const struct label_info *label = known_labels; label->key; label++) {

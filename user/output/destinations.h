@@ -32,9 +32,8 @@ struct destinations *destinations__open(const GPtrArray *paths, const char *form
 					GError **error);
 void destinations__free(struct destinations *destinations);
 
-/* Fails if one of the destinations is the same place as `other`. */
+/* Fails if one of the destinations writes to the same file as `other`. */
 bool destinations__check_distinct(const struct destinations *destinations, const struct output *other, GError **error);
 
-/* Writes to every destination and names each on stderr. A failure does not stop the rest, so it is printed there too.
- */
+/* Writes to every destination and names each on stderr. A failure is printed there too, and the rest go on. */
 bool destinations__write(struct destinations *destinations, const struct profile *profile);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A place to write a result to. A file appears whole or not at all, and a new one belongs to the user who called sudo.
+ * A file or stream to write a result to. A file appears whole or not at all, and a new one belongs to the user who
+ * called sudo.
  * "-" is stdout. Devices, FIFOs and names of open descriptors such as /dev/stderr are written in place.
  */
 #pragma once
@@ -28,12 +29,11 @@ typedef void output_writer(const void *content, FILE *stream);
  */
 void output__ignore_signals(void);
 
-/* Checks that the place can be written to, but changes nothing there. Returns NULL and sets `error` if it cannot. */
+/* Checks that the path can be written to, but changes nothing there. Returns NULL and sets `error` if it cannot. */
 struct output *output__open(const char *path, GError **error);
 void output__free(struct output *output);
 
 bool output__is_same(const struct output *a, const struct output *b);
 
-/* Call this once. If a file cannot be written after all, a copy goes to the temporary directory and the error says so.
- */
+/* Call this once. If a file cannot be written, a copy goes to the temporary directory and the error says so. */
 bool output__write(struct output *output, output_writer *write, const void *content, GError **error);

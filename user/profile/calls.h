@@ -60,7 +60,7 @@ struct calls {
 	/* What one event costs the thread that fires it, in the kernel's trap and in the BPF program. */
 	uint64_t trap_ns;
 	uint64_t program_ns;
-	bool has_slow_probes;
+	bool has_slow_probes; /* some probe is on an instruction that the kernel must single-step */
 };
 
 struct profile;

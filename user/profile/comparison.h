@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A comparison is a profile that has an earlier one as its `base`. These are its two sides. Lines and build ids are
- * left out, since a deployment changes them.
+ * A comparison is a profile that has an earlier one as its `base`. The two are called its sides. Lines and build ids
+ * are left out, since a deployment changes them.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ const char *comparison__unit(const struct profile *profile);
 /* Returns what a value of 1 is in that unit, or as a share. `side` is the profile or its base. */
 double comparison__scale(const struct profile *profile, const struct profile *side);
 
-/* Returns how many runs a side's totals are the mean of. A span counts as one, however many files it is in. */
+/* Returns how many runs a side's totals are the mean of. A side with COVERS_SPAN counts as one run. */
 uint32_t comparison__runs(const struct profile *side);
 
 /* The amounts are in the unit of the comparison. */

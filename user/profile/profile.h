@@ -51,8 +51,7 @@ struct function {
 	enum frame_kind kind;
 	const char *name;
 	const char *file; /* the source file or module as it is shown (file_names.h); empty if there is none */
-	/* A source file's whole path, and the part of it below the import root. Both are NULL if only `file` is known.
-	 */
+	/* A source file's whole path, and its part below the import root. Both are NULL if only `file` is known. */
 	const char *path;
 	const char *import_path;
 	/* A native function's source file, which its lines refer to, and its module. Each is NULL if it is unknown. */
@@ -136,8 +135,7 @@ void profile__relabel(struct profile *profile, uint32_t labels, const char *key,
 /* Changes how a function's file is shown. The function must have a `path`, since `file` identifies it otherwise. */
 void profile__set_file(struct profile *profile, uint32_t function, const char *file);
 
-/* Either all of a profile's values have a label set, or none has. With NO_LABELS the second is the same as the first.
- */
+/* Either all of a profile's values have a label set, or none has. With NO_LABELS these two do the same. */
 void profile__add(struct profile *profile, uint32_t node, uint64_t value);
 void profile__add_labelled(struct profile *profile, uint32_t node, uint32_t labels, uint64_t value);
 
