@@ -224,7 +224,8 @@ int main(int argc, char **argv)
 	recording = (struct recording){.thread = (pid_t)strtol(argv[2], NULL, 10),
 				       .snapshot = snapshot__new(facts),
 				       .mappings = g_array_new(FALSE, FALSE, sizeof(struct code_mapping))};
-	recording.snapshot->live = memory_cache__memory(memory_cache__new(recording.thread));
+	recording.snapshot->live =
+		(struct target_memory){.read = memory_cache__read, .context = memory_cache__new(recording.thread)};
 	record_process(&recording);
 	recording.stacks = replay_all(recording.snapshot);
 	recording.snapshot->live.read = NULL;

@@ -214,7 +214,7 @@ static void close_replay(struct replay *replay)
 	g_free(replay->files);
 	g_array_unref(replay->mappings);
 	code_cache__drop(replay->codes, &replay->known);
-	code_cache__free(replay->codes);
+	g_free(replay->codes);
 }
 
 void replay__thread(const struct snapshot *snapshot, struct thread_record *thread)

@@ -28,7 +28,7 @@ TEST(long_line_tables_leave_room_for_usual_ones)
 	for (int i = 0; i < 100; i++)
 		assert_true(keeps_lines(cache, &owner, 1000));
 	code_cache__drop(cache, &owner);
-	code_cache__free(cache);
+	g_free(cache);
 }
 
 static const struct code *put_named(struct code_cache *cache, GQueue *owner, const char *name)
@@ -66,7 +66,7 @@ TEST(long_names_get_only_so_much_memory_and_leave_usual_ones_whole)
 	code_cache__drop(cache, &owner);
 	assert_string_equal(put_named(cache, &owner, long_name->str)->name, long_name->str);
 	code_cache__drop(cache, &owner);
-	code_cache__free(cache);
+	g_free(cache);
 }
 
 static uint32_t frame_of(struct profile *profile, struct code_cache *cache, GQueue *owner, const char *name,
@@ -93,5 +93,5 @@ TEST(code_objects_are_one_function_only_if_both_their_names_and_their_files_agre
 	assert_text(profile__frame_text(profile, 1), "main (b.py)");
 	profile__free(profile);
 	code_cache__drop(cache, &owner);
-	code_cache__free(cache);
+	g_free(cache);
 }

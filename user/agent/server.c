@@ -46,13 +46,12 @@ static _Atomic size_t unsent_bytes;
 
 struct server_response server__text(enum server_status status, const char *format, ...)
 {
-	g_autofree char *raw = NULL, *text = NULL;
+	g_autofree char *text = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	raw = g_strdup_vprintf(format, arguments);
+	text = text__from_format(format, arguments);
 	va_end(arguments);
-	text = text__from_string(raw);
 	return (struct server_response){.status = status,
 					.type = HTTP_TEXT,
 					.body = g_bytes_new_take(g_strconcat(text, "\n", NULL), strlen(text) + 1)};

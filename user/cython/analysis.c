@@ -160,7 +160,7 @@ static GPtrArray *module_names(const struct constants *constants)
 	return names;
 }
 
-struct analysis *analysis__run(const struct elf_file *file, const GArray *ranges)
+struct analysis analysis__run(const struct elf_file *file, const GArray *ranges)
 {
 	struct constants constants = constants__read(file);
 	struct flow flow = flow__read(file, ranges, &constants);
@@ -178,27 +178,5 @@ struct analysis *analysis__run(const struct elf_file *file, const GArray *ranges
 		g_clear_pointer(&functions[i].marks, g_array_unref);
 	flow__clear(&flow);
 	g_array_unref(constants.pointers);
-	return g_memdup2(&analysis, sizeof(analysis));
-}
-
-void analysis__free(struct analysis *analysis)
-{
-	g_array_unref(analysis->functions);
-	g_tree_unref(analysis->names);
-	g_ptr_array_unref(analysis->lists);
-	g_free(analysis);
-}
-
-const struct resolved_function *analysis__function(const struct analysis *analysis, uint64_t address)
-{
-	static const struct resolved_function unknown;
-
-	return ranges__find(analysis->functions, address) ?: &unknown;
-}
-
-const struct name_facts *analysis__name(const struct analysis *analysis, const char *text)
-{
-	static const struct name_facts unknown;
-
-	return g_tree_lookup(analysis->names, text) ?: &unknown;
+	return analysis;
 }

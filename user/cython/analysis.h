@@ -18,6 +18,7 @@ struct resolved_function {
 	const GPtrArray *tracebacks;     /* the traceback names that it loads, or NULL */
 };
 
+/* The caller frees the members. */
 struct analysis {
 	GArray *functions; /* of struct resolved_function, in order */
 	GTree *names;      /* this and the next are as in struct module_facts */
@@ -25,9 +26,4 @@ struct analysis {
 };
 
 /* Borrows nothing. `ranges` come from eh_frame__ranges(). For a module that is too large, the result is empty. */
-struct analysis *analysis__run(const struct elf_file *file, const GArray *ranges);
-void analysis__free(struct analysis *analysis);
-
-/* These look up the function that contains an address, and a name. What is unknown gets an entry of all zeros. */
-const struct resolved_function *analysis__function(const struct analysis *analysis, uint64_t address);
-const struct name_facts *analysis__name(const struct analysis *analysis, const char *text);
+struct analysis analysis__run(const struct elf_file *file, const GArray *ranges);

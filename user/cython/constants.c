@@ -17,8 +17,7 @@ static void add_pointer(GArray *pointers, uint64_t address, uint64_t target)
 
 static void read_relocations(const struct elf_file *file, GArray *pointers)
 {
-	GElf_Shdr header;
-	Elf_Data *table = elf_file__data(file, elf_file__section_named(file, ".rela.dyn", &header));
+	Elf_Data *table = elf_file__section_data(file, ".rela.dyn");
 	GElf_Rela entry;
 
 	for (int i = 0; table && gelf_getrela(table, i, &entry); i++) {

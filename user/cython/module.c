@@ -7,20 +7,15 @@
 #include "cython/symbol.h"
 #include "util/text.h"
 
+#define TRACEBACK_FUNCTION "PyTraceBack_Here"
+#define RUNTIME_MODULE "cython_runtime"
+
 struct cython_module {
 	const struct elf_file *file;
 	const GArray *ranges;
 	bool has_dwarf;
-	struct analysis *analysis; /* NULL until it is needed */
+	struct analysis analysis; /* all NULL until it is needed */
 };
-
-static bool section_contains(const struct elf_file *file, const char *section, const char *text)
-{
-	size_t size;
-	const char *bytes = elf_file__section_bytes(file, section, &size);
-
-	return bytes && memmem(bytes, size, text, strlen(text));
-}
 
 struct cython_module *cython_module__open(const struct elf_file *file, const GArray *ranges, bool has_dwarf)
 {
@@ -29,50 +24,70 @@ struct cython_module *cython_module__open(const struct elf_file *file, const GAr
 
 	/* Every Cython module calls PyTraceBack_Here() and imports "cython_runtime". The cheap tests come first. */
 	file = temporary ?: file;
-	if (!elf_file__is_64_bit(file) || !section_contains(file, ".dynstr", "PyTraceBack_Here") ||
-	    elf_file__symbol(file, "PyTraceBack_Here") || !section_contains(file, ".rodata", "cython_runtime"))
+	if (!elf_file__is_64_bit(file) ||
+	    !elf_file__section_contains(file, ".dynstr", TRACEBACK_FUNCTION, strlen(TRACEBACK_FUNCTION)) ||
+	    elf_file__symbol(file, TRACEBACK_FUNCTION) ||
+	    !elf_file__section_contains(file, ".rodata", RUNTIME_MODULE, strlen(RUNTIME_MODULE)))
 		return NULL;
 	return g_memdup2(&module, sizeof(module));
 }
 
 void cython_module__close(struct cython_module *module)
 {
-	if (module && module->analysis)
-		analysis__free(module->analysis);
+	if (module && module->analysis.functions) {
+		g_array_unref(module->analysis.functions);
+		g_tree_unref(module->analysis.names);
+		g_ptr_array_unref(module->analysis.lists);
+	}
 	g_free(module);
 }
 
 static struct analysis *analysis_of(struct cython_module *module)
 {
-	if (!module->analysis) {
+	if (!module->analysis.functions) {
 		g_autoptr(elf_file) temporary = elf_file__reopen(module->file);
 
 		module->analysis = analysis__run(temporary ?: module->file, module->ranges);
 	}
-	return module->analysis;
+	return &module->analysis;
+}
+
+/* What is unknown gets an entry of all zeros, here and in facts_of(). */
+static const struct resolved_function *function_at(struct cython_module *module, uint64_t address)
+{
+	static const struct resolved_function unknown;
+
+	return ranges__find(analysis_of(module)->functions, address) ?: &unknown;
+}
+
+static const struct name_facts *facts_of(struct cython_module *module, const char *name)
+{
+	static const struct name_facts unknown;
+
+	return g_tree_lookup(analysis_of(module)->names, name) ?: &unknown;
 }
 
 /* Picks the name that fits the module from those that an ambiguous symbol could stand for. Returns NULL if in doubt. */
-static const char *choose_candidate(struct analysis *analysis, const GPtrArray *candidates, uint64_t start)
+static const char *choose_candidate(struct cython_module *module, const GPtrArray *candidates, uint64_t start)
 {
-	const char *resolved = analysis__function(analysis, start)->function.name;
+	const char *resolved = function_at(module, start)->function.name;
 	struct consensus possible = {0}, in_traceback = {0};
 
 	for (unsigned i = 0; i < candidates->len; i++) {
 		const char *name = candidates->pdata[i];
-		bool is_traceback = analysis__name(analysis, name)->is_traceback;
+		bool is_traceback = facts_of(module, name)->is_traceback;
 
 		if (candidates->len == 1 || g_strcmp0(resolved, name) == 0)
-			return facts__intern(analysis->names, name)->text;
+			return facts__intern(module->analysis.names, name)->text;
 		/* Every def function is in a method table, unless it fills a slot or belongs to a property. */
 		if (is_traceback || cython_name__is_special(name) ||
-		    analysis__name(analysis, cython_name__last(name))->is_method)
+		    facts_of(module, cython_name__last(name))->is_method)
 			consensus__add(&possible, name);
 		if (is_traceback)
 			consensus__add(&in_traceback, name);
 	}
 	resolved = consensus__get(&possible) ?: consensus__get(&in_traceback);
-	return resolved ? facts__intern(analysis->names, resolved)->text : NULL;
+	return resolved ? facts__intern(module->analysis.names, resolved)->text : NULL;
 }
 
 /*
@@ -81,8 +96,7 @@ static const char *choose_candidate(struct analysis *analysis, const GPtrArray *
  */
 static struct cython_function from_shim(struct cython_module *module, uint64_t start)
 {
-	const struct resolved_function *shim =
-		start && !module->has_dwarf ? analysis__function(analysis_of(module), start) : NULL;
+	const struct resolved_function *shim = start && !module->has_dwarf ? function_at(module, start) : NULL;
 
 	if (shim && shim->tracebacks && shim->function.name && cython_name__is_special(shim->function.name))
 		return shim->function;
@@ -100,11 +114,11 @@ static struct cython_function from_symbol(struct cython_module *module, uint64_t
 	if (kind == SYMBOL_SHIM)
 		return from_shim(module, start);
 	if (kind == SYMBOL_LAMBDA)
-		name = consensus__get(&analysis__name(analysis_of(module), candidates->pdata[0])->lambda);
+		name = consensus__get(&facts_of(module, candidates->pdata[0])->lambda);
 	else if (kind == SYMBOL_GENERATOR || kind == SYMBOL_MODULE)
-		name = analysis__function(analysis_of(module), start)->function.name;
+		name = function_at(module, start)->function.name;
 	else if (kind != SYMBOL_FOREIGN)
-		name = choose_candidate(analysis_of(module), candidates, start);
+		name = choose_candidate(module, candidates, start);
 	if (!name)
 		return (struct cython_function){.role = CYTHON_NOT};
 	return (struct cython_function){.role = kind == SYMBOL_WRAPPER ? CYTHON_WRAPPER : CYTHON_BODY, .name = name};
@@ -113,17 +127,17 @@ static struct cython_function from_symbol(struct cython_module *module, uint64_t
 struct cython_function cython_module__function(struct cython_module *module, uint64_t start, const char *symbol)
 {
 	struct cython_function function =
-		symbol ? from_symbol(module, start, symbol) : analysis__function(analysis_of(module), start)->function;
+		symbol ? from_symbol(module, start, symbol) : function_at(module, start)->function;
 
 	if (function.name)
-		function.source = consensus__get(&analysis__name(module->analysis, function.name)->source);
+		function.source = consensus__get(&facts_of(module, function.name)->source);
 	return function;
 }
 
 /* Looks for a function with this code name, first at the address and then in the whole module. It must be unique. */
-static const char *qualify(const struct analysis *analysis, uint64_t address, const char *code_name)
+static const char *qualify(struct cython_module *module, uint64_t address, const char *code_name)
 {
-	const struct resolved_function *at = analysis__function(analysis, address);
+	const struct resolved_function *at = function_at(module, address);
 	struct consensus found = {0};
 
 	for (unsigned i = 0; at->tracebacks && i < at->tracebacks->len; i++) {
@@ -133,7 +147,7 @@ static const char *qualify(const struct analysis *analysis, uint64_t address, co
 	/* A generator's body does not load its qualified name. */
 	if (!found.text && at->function.name && g_str_equal(cython_name__of_code(at->function.name), code_name))
 		return at->function.name;
-	return consensus__get(found.text ? &found : &analysis__name(analysis, code_name)->qualified);
+	return consensus__get(found.text ? &found : &facts_of(module, code_name)->qualified);
 }
 
 char *cython_module__qualify(struct cython_module *module, uint64_t address, const char *name, const char *path,
@@ -148,11 +162,11 @@ char *cython_module__qualify(struct cython_module *module, uint64_t address, con
 	if (!strchr(file, '.'))
 		return NULL;
 	if (!qualified || !g_str_equal(cython_name__of_code(qualified), plain))
-		qualified = qualify(analysis_of(module), address, plain);
+		qualified = qualify(module, address, plain);
 	if (!qualified)
 		return NULL;
 	/* An inline function from a .pxd file belongs to another module, and one in this module may share its name. */
-	source = consensus__get(&analysis__name(analysis_of(module), qualified)->source);
+	source = consensus__get(&facts_of(module, qualified)->source);
 	if (source ? !g_str_equal(source, file) : g_str_has_suffix(file, ".pxd"))
 		return NULL;
 	return g_strconcat(qualified, types, NULL);

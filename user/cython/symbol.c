@@ -55,7 +55,7 @@ static bool read_scope(const char **text, GString *scopes)
 }
 
 /* For a lambda's body and a fused cpdef function, a part of the name is itself a C name with scopes to remove. */
-static void append_plain(GString *name, const char *part)
+static const char *plain_part(const char *part)
 {
 	g_autoptr(GString) ignored = g_string_new(NULL);
 	bool is_fused = skip_fused_prefix(&part);
@@ -65,7 +65,7 @@ static void append_plain(GString *name, const char *part)
 		while (read_scope(&part, ignored))
 			;
 	}
-	g_string_append(name, part);
+	return part;
 }
 
 char *cython_name__from_punycode(const char *text)
@@ -83,19 +83,15 @@ char *cython_name__from_punycode(const char *text)
 
 char *cython_name__plain(const char *name)
 {
+	const char *plain[MAX_SCOPES + 1] = {0};
 	g_auto(GStrv) parts = NULL;
-	GString *plain;
 
 	if (!strstr(name, "__pyx_"))
 		return g_strdup(name);
 	parts = g_strsplit(name, ".", MAX_SCOPES);
-	plain = g_string_new(NULL);
-	for (char **part = parts; *part; part++) {
-		if (part != parts)
-			g_string_append_c(plain, '.');
-		append_plain(plain, *part);
-	}
-	return g_string_free(plain, FALSE);
+	for (unsigned i = 0; parts[i]; i++)
+		plain[i] = plain_part(parts[i]);
+	return g_strjoinv(".", (char **)plain);
 }
 
 char *cython_name__of_event(const char *name)

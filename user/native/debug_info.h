@@ -2,8 +2,9 @@
 /* Finds lines and inlined functions in a file's DWARF. A unit is indexed on the first lookup in it. */
 #pragma once
 
-#include "native/dwarf_sections.h"
+#include "native/elf_file.h"
 
+#define MAX_DWARF_BYTES (512u << 20) /* all sections, decompressed */
 #define MAX_INLINE_DEPTH 64
 
 /* The strings are not sanitized, and live as long as the debug_info. Any of them may be NULL. */

@@ -60,7 +60,6 @@ char *demangle(const char *symbol, unsigned *timeouts, struct budget *budget)
 
 	cut_suffix(plain);
 	if ((g_str_has_prefix(plain, "_Z") || g_str_has_prefix(plain, "_R")) && *timeouts < MAX_TIMEOUTS) {
-		call.request_size = strlen(plain) + 1;
 		*timeouts += helpers__run(demangle_job, &call) < 0;
 		budget__charge(budget, call.cpu_ns);
 		name = call.reply;

@@ -320,9 +320,8 @@ bool elf_file__imports(const struct elf_file *file, const char *name)
 
 static uint64_t slot_in(const struct elf_file *file, const char *section, uint64_t symbol_index, uint64_t type)
 {
-	GElf_Shdr header;
 	GElf_Rela relocation;
-	Elf_Data *relocations = elf_file__data(file, elf_file__section_named(file, section, &header));
+	Elf_Data *relocations = elf_file__section_data(file, section);
 
 	for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
 		if (GELF_R_SYM(relocation.r_info) == symbol_index && GELF_R_TYPE(relocation.r_info) == type)
@@ -364,11 +363,22 @@ uint64_t elf_file__section_address(const struct elf_file *file, const char *name
 	return elf_file__section_named(file, name, &header) ? header.sh_addr : 0;
 }
 
+Elf_Data *elf_file__section_data(const struct elf_file *file, const char *name)
+{
+	return elf_file__data(file, elf_file__section_named(file, name, &(GElf_Shdr){0}));
+}
+
 const void *elf_file__section_bytes(const struct elf_file *file, const char *name, size_t *size)
 {
-	GElf_Shdr header;
-	Elf_Data *data = elf_file__data(file, elf_file__section_named(file, name, &header));
+	Elf_Data *data = elf_file__section_data(file, name);
 
 	*size = data ? data->d_size : 0;
 	return data ? data->d_buf : NULL;
+}
+
+bool elf_file__section_contains(const struct elf_file *file, const char *name, const void *bytes, size_t size)
+{
+	Elf_Data *data = elf_file__section_data(file, name);
+
+	return data && memmem(data->d_buf, data->d_size, bytes, size);
 }

@@ -46,6 +46,8 @@ Elf_Scn *elf_file__section_of_type(const struct elf_file *file, GElf_Word type, 
 const char *elf_file__section_name(const struct elf_file *file, const GElf_Shdr *header);
 uint64_t elf_file__section_address(const struct elf_file *file, const char *name);
 const void *elf_file__section_bytes(const struct elf_file *file, const char *name, size_t *size);
+bool elf_file__section_contains(const struct elf_file *file, const char *name, const void *bytes, size_t size);
+Elf_Data *elf_file__section_data(const struct elf_file *file, const char *name);
 Elf_Data *elf_file__data(const struct elf_file *file, Elf_Scn *section);
 
 /* A remote file is fetched on demand, so load a section before libelf or libdw gets its content through the handle. */

@@ -133,17 +133,6 @@ static void add_entry(void *context, const struct frame_entry *entry)
 		builder->entry_code.end = CLAMP(entry->range.start, builder->entry_code.start, builder->entry_code.end);
 }
 
-/* The dynamic loader's entry code has no unwind entry, nor has that of programs linked against an old C library. */
-static void add_entries(struct builder *builder)
-{
-	struct address_range *code = &builder->entry_code;
-
-	code->start = elf_file__entry(builder->file);
-	code->end = code->start + machine_code__entry_code_size(builder->file, code->start);
-	eh_frame__for_each(builder->file, add_entry, builder, &builder->table->damage);
-	add_span(builder, code->start, code->end - code->start, &(struct unwind_rule){.kind = RULE_ROOT});
-}
-
 static void append_merged(GArray *rows, struct unwind_row row)
 {
 	if (rows->len && g_array_index(rows, struct unwind_row, rows->len - 1).start == row.start)
@@ -181,10 +170,16 @@ struct unwinding unwinding__build(const struct elf_file *file)
 	g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct span));
 	struct builder builder = {
 		.file = file, .table = &table, .rule_numbers = rule_numbers, .rows = rows, .spans = spans};
+	struct address_range *code = &builder.entry_code;
 
 	g_array_set_size(table.rules, 1);
-	if (file)
-		add_entries(&builder);
+	if (file) {
+		/* The entry code of the dynamic loader, and that of an old C library, has no unwind entry. */
+		code->start = elf_file__entry(file);
+		code->end = code->start + machine_code__entry_code_size(file, code->start);
+		eh_frame__for_each(file, add_entry, &builder, &table.damage);
+		add_span(&builder, code->start, code->end - code->start, &(struct unwind_rule){.kind = RULE_ROOT});
+	}
 	put_in_order(&builder, table.rows);
 	return table;
 }

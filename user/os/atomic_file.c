@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "os/atomic_file.h"
 
-#include <fcntl.h>
 #include <glib.h>
 
 #include "os/disk.h"

@@ -102,8 +102,9 @@ static void limit_cpu_time(uint64_t ns)
 	setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = (long)(ns / NS_PER_US)}, NULL);
 }
 
-static bool serve_job(int socket, uint64_t *reported_ns)
+static bool serve_job(int socket)
 {
+	static uint64_t reported_ns;
 	g_autofree void *request = NULL;
 	struct header header;
 	struct helper_call *call = &header.call;
@@ -131,8 +132,8 @@ static bool serve_job(int socket, uint64_t *reported_ns)
 	call->reply_size = header.result < 0 ? 0 : allocated;
 	call->fd_count = call->returns_fd && header.result >= 0;
 	call->fds[0] = call->fd_count ? header.result : -1;
-	call->cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - *reported_ns;
-	*reported_ns += call->cpu_ns;
+	call->cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - reported_ns;
+	reported_ns += call->cpu_ns;
 	is_sent = send_message(socket, header, call->reply, call->reply_size);
 	close_if_open(&call->fds[0]);
 	/* The reply may be a process's environment, which holds secrets. */
@@ -154,11 +155,9 @@ static void block_signals_but(int number)
 
 G_GNUC_NORETURN static void run_helper(int socket)
 {
-	uint64_t reported_ns = 0;
-
 	block_signals_but(END_SIGNAL);
 	send_message(socket, (struct header){.result = getpid()}, NULL, 0);
-	while (serve_job(socket, &reported_ns))
+	while (serve_job(socket))
 		continue;
 	_exit(EXIT_SUCCESS);
 }

@@ -41,7 +41,7 @@ static const uint8_t *page_at(struct memory_cache *cache, uint64_t address)
 	return g_steal_pointer(&page);
 }
 
-static bool read_pages(void *cache, __u64 address, void *copy, size_t size)
+bool memory_cache__read(void *cache, __u64 address, void *copy, size_t size)
 {
 	for (size_t done = 0, part; done < size; done += part) {
 		size_t offset = (address + done) % PAGE_BYTES;
@@ -53,9 +53,4 @@ static bool read_pages(void *cache, __u64 address, void *copy, size_t size)
 		memcpy((uint8_t *)copy + done, page + offset, part);
 	}
 	return true;
-}
-
-struct target_memory memory_cache__memory(struct memory_cache *cache)
-{
-	return (struct target_memory){.read = read_pages, .context = cache};
 }

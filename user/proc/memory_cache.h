@@ -14,5 +14,5 @@ struct memory_cache;
 struct memory_cache *memory_cache__new(pid_t thread);
 void memory_cache__free(struct memory_cache *cache);
 
-/* The result borrows the cache. */
-struct target_memory memory_cache__memory(struct memory_cache *cache);
+/* The `read` of a struct target_memory whose context is the cache. */
+bool memory_cache__read(void *cache, __u64 address, void *copy, size_t size);

@@ -24,11 +24,6 @@ bool procfs__is_ours(void)
 	       (strstr(status, only_ours) || !strstr(status, "\nNSpid:"));
 }
 
-static int compare_pids(const void *a, const void *b)
-{
-	return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 static GArray *numbered_entries(const char *path)
 {
 	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
@@ -41,7 +36,6 @@ static GArray *numbered_entries(const char *path)
 		if (pid > 0)
 			g_array_append_val(pids, pid);
 	}
-	g_array_sort(pids, compare_pids);
 	return pids;
 }
 
@@ -110,17 +104,6 @@ char *procfs__getenv(pid_t pid, const char *name)
 	value = procfs__find_variable(environment, size, name);
 	explicit_bzero(environment, size);
 	return value;
-}
-
-static uint64_t stat_field(pid_t pid, int number)
-{
-	g_autofree char *stat = procfs__read(pid, "stat", NULL);
-	/* The command name comes before the fields, in parentheses, and can hold anything. */
-	const char *field = stat ? strrchr(stat, ')') : NULL;
-
-	for (int i = STAT_AFTER_NAME; field && i <= number; i++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) : 0;
 }
 
 GArray *procfs__family(const pid_t *roots, size_t count)
@@ -244,9 +227,15 @@ static ssize_t read_memory(pid_t pid, uint64_t address, void *copy, size_t size)
 /* The kernel puts that path on the new program's stack, right after the environment. */
 char *procfs__exec_path(pid_t pid)
 {
+	g_autofree char *stat = procfs__read(pid, "stat", NULL);
+	/* The command name comes before the fields, in parentheses, and can hold anything. */
+	const char *field = stat ? strrchr(stat, ')') : NULL;
 	char path[PATH_MAX];
-	ssize_t size = read_memory(pid, stat_field(pid, STAT_ENVIRONMENT_END), path, sizeof(path));
+	ssize_t size;
 
+	for (int i = STAT_AFTER_NAME; field && i <= STAT_ENVIRONMENT_END; i++)
+		field = strchr(field + 1, ' ');
+	size = field ? read_memory(pid, strtoull(field, NULL, 10), path, sizeof(path)) : -1;
 	return size > 0 ? g_strndup(path, size) : NULL;
 }
 

@@ -10,7 +10,7 @@
 /* Whether /proc was mounted for krait's pid namespace. If it was not, its pids stand for other processes. */
 bool procfs__is_ours(void);
 
-/* All processes, as an array of pid_t in ascending order. */
+/* All processes, as an array of pid_t. The kernel lists them in ascending order. */
 GArray *procfs__pids(void);
 
 /* The given processes and all their descendants, as an array of pid_t. */

@@ -58,11 +58,6 @@ static void remove_entry(struct code_cache *cache, struct entry *entry)
 	g_free(entry);
 }
 
-void code_cache__free(struct code_cache *cache)
-{
-	g_free(cache);
-}
-
 static bool take_room(struct code_cache *cache, size_t size, size_t usual_size)
 {
 	if (cache->counted_bytes + size > MAX_CACHED_BYTES / (size > usual_size ? 2 : 1))

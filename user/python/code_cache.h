@@ -13,10 +13,8 @@
 
 struct code_cache;
 
+/* Free it with g_free(), after code_cache__drop() for every owner. */
 struct code_cache *code_cache__new(void);
-
-/* Call code_cache__drop() for every owner first. */
-void code_cache__free(struct code_cache *cache);
 
 /* Stores a copy of the code, returns that, and clears the original. `owner` lists the entries of one process. */
 const struct code *code_cache__put(struct code_cache *cache, uint32_t slot, uint64_t id, struct code *code,

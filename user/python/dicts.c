@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "python/dicts.h"
 
-#include <glib.h>
-
 /* A string is looked for only among this many of the oldest entries of a dict. */
 #define MAX_SEARCHED_ENTRIES 8192
 #define MAX_LOG2_SLOTS 28

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "python/interpreter.h"
 
-#include <glib.h>
 #include <string.h>
 
 #include "python/layouts.h"
@@ -58,14 +57,6 @@ static int find_micro(const struct elf_file *file, int major, int minor)
 	return UNKNOWN;
 }
 
-static bool has_constant(const struct elf_file *file, const char *text, size_t length)
-{
-	size_t size;
-	const char *constants = elf_file__section_bytes(file, ".rodata", &size);
-
-	return constants && memmem(constants, size, text, length);
-}
-
 /*
  * A program that links Python statically need not export any symbol. Its other constants can look like a version, so a
  * version counts only if its sys.implementation.cache_tag is there too, and only if it is the only such version.
@@ -76,7 +67,8 @@ static struct version find_version_in_constants(const struct elf_file *file)
 
 	for (int minor = (int)layouts__oldest_minor(); minor < FIRST_MINOR_WITH_DEBUG_OFFSETS; minor++) {
 		g_autofree char *tag = g_strdup_printf("cpython-3%d", minor);
-		int micro = has_constant(file, tag, strlen(tag) + 1) ? find_micro(file, 3, minor) : UNKNOWN;
+		bool has_tag = elf_file__section_contains(file, ".rodata", tag, strlen(tag) + 1);
+		int micro = has_tag ? find_micro(file, 3, minor) : UNKNOWN;
 
 		if (micro == UNKNOWN)
 			continue;
@@ -195,17 +187,18 @@ bool interpreter__is_cpython(const struct elf_file *file)
 	/* The symbol is a function, because a program that only uses libpython can have copies of its variables. */
 	if (elf_file__section_address(file, RUNTIME_SECTION) || elf_file__symbol(file, "Py_GetVersion"))
 		return true;
-	/*
-	 * Before 3.10, stripping can remove both. The test for forkpty() spares most files a search of their constants.
-	 */
-	return elf_file__imports(file, "forkpty") && has_constant(file, OWN_MESSAGE, strlen(OWN_MESSAGE));
+	/* Before 3.10, stripping can remove both. Testing for forkpty() spares most files the search. */
+	return elf_file__imports(file, "forkpty") &&
+	       elf_file__section_contains(file, ".rodata", OWN_MESSAGE, strlen(OWN_MESSAGE));
 }
 
-static bool examine(const struct elf_file *file, struct interpreter *interpreter)
+bool interpreter__examine(int fd, struct interpreter *interpreter)
 {
+	g_autoptr(elf_file) file = elf_file__open(fd);
 	uint64_t text_offset, text;
 
-	if (!elf_file__text(file, &text_offset, &text))
+	memset(interpreter, 0, sizeof(*interpreter));
+	if (!file || !elf_file__text(file, &text_offset, &text))
 		return false;
 	interpreter->info.text_offset = text_offset;
 	/* PyPy comes first, because it has CPython's messages and would pass for a stripped CPython. */
@@ -218,15 +211,4 @@ static bool examine(const struct elf_file *file, struct interpreter *interpreter
 		return false;
 	describe_cpython(interpreter, file, text);
 	return true;
-}
-
-bool interpreter__examine(int fd, struct interpreter *interpreter)
-{
-	struct elf_file *file = elf_file__open(fd);
-	bool found;
-
-	memset(interpreter, 0, sizeof(*interpreter));
-	found = file && examine(file, interpreter);
-	elf_file__close(file);
-	return found;
 }

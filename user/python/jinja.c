@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #include "python/jinja.h"
 
-#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "native/ranges.h"
 #include "python/dicts.h"
 
 /* This is enough for a template of about 20,000 lines. */
 #define MAX_DEBUG_INFO_CHARACTERS (256 * 1024)
 
 struct line_pair {
+	uint64_t generated;
 	int in_template;
-	int generated;
 };
 
 /* These are the functions that Jinja generates: for the template, blocks, macros, recursive loops and loop filters. */
@@ -30,7 +30,7 @@ static bool parse(char *text, GArray *pairs)
 
 		if (pair.in_template <= 0 || *text != '=')
 			return false;
-		pair.generated = (int)strtol(text + 1, &text, 10);
+		pair.generated = strtoull(text + 1, &text, 10);
 		g_array_append_val(pairs, pair);
 		text += *text == '&';
 	}
@@ -38,20 +38,11 @@ static bool parse(char *text, GArray *pairs)
 }
 
 /* The code before the first pair only prepares the rendering, and belongs to no line of the template. */
-static int line_in_template(int generated, const void *context)
+static int line_in_template(int generated, const void *pairs)
 {
-	const GArray *pairs = context;
-	unsigned low = 0, high = pairs->len;
+	const struct line_pair *pair = ranges__at_or_before(pairs, generated);
 
-	while (low < high) {
-		unsigned middle = low + (high - low) / 2;
-
-		if (g_array_index(pairs, struct line_pair, middle).generated <= generated)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? g_array_index(pairs, struct line_pair, low - 1).in_template : 0;
+	return pair ? pair->in_template : 0;
 }
 
 bool jinja__translate_lines(struct line_table *lines, const char *name, const char *file, struct objects *objects,

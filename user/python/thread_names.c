@@ -42,11 +42,6 @@ struct thread_names *thread_names__new(const struct interpreter *interpreter, pi
 	return names;
 }
 
-void thread_names__free(struct thread_names *names)
-{
-	g_free(names);
-}
-
 /* Returns `threading._active`, the dict from each thread's pthread_self() to its Thread object. */
 static uint64_t find_table(struct thread_names *names)
 {

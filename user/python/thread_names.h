@@ -9,9 +9,8 @@
 
 struct thread_names;
 
-/* `text` is the address of the interpreter's executable mapping. */
+/* `text` is the address of the interpreter's executable mapping. Free the result with g_free(). */
 struct thread_names *thread_names__new(const struct interpreter *interpreter, pid_t pid, uint64_t text);
-void thread_names__free(struct thread_names *names);
 
 /*
  * Returns sanitized text, to free with g_free(). Returns NULL if `threading` does not know the thread, or it has

@@ -114,8 +114,7 @@ static void add_site(struct builder *builder, struct site *site)
 
 		if (frame->cython == CYTHON_HELPER && !namer->all_frames)
 			continue;
-		/* The hash need only be unique to this function, and a random number is cheaper than hashing its text.
-		 */
+		/* The hash need only be unique to this function, and a random number is cheaper to make. */
 		frame->hash = frame->hash ?: random_seed();
 		if (!continues_in(frame, builder->callee))
 			add_frame(builder, profile__intern_by_hash(namer->profile, &frame->function,

@@ -13,10 +13,7 @@ struct owner_budgets {
 	GHashTable *by_owner;
 };
 
-#define OWNER_BUDGETS(max_dwarf_bytes)                                           \
-	{                                                                        \
-		max_dwarf_bytes, g_hash_table_new_full(NULL, NULL, NULL, g_free) \
-	}
+#define OWNER_BUDGETS(limit) ((struct owner_budgets){limit, g_hash_table_new_full(NULL, NULL, NULL, g_free)})
 
 /* What one open binary has taken from its owner's budget. */
 struct budget_share {

@@ -57,7 +57,7 @@ struct known_threads *known_threads__new(const struct interpreter *interpreter, 
 void known_threads__free(struct known_threads *threads)
 {
 	g_hash_table_unref(threads->by_tid);
-	thread_names__free(threads->python);
+	g_free(threads->python);
 	g_free(threads);
 }
 

@@ -53,7 +53,7 @@ void processes__free(struct processes *processes)
 	g_ptr_array_unref(processes->skipped);
 	process_budget__clear(&processes->fetch_budget);
 	libraries__free(processes->libraries);
-	code_cache__free(processes->codes);
+	g_free(processes->codes);
 	catalog__free(processes->catalog);
 	g_free(processes);
 }

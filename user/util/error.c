@@ -6,14 +6,13 @@
 
 void error__format(GError **error, int code, const char *remedy, const char *format, ...)
 {
-	g_autofree char *raw = NULL, *cause = NULL;
+	g_autofree char *cause = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	raw = g_strdup_vprintf(format, arguments);
+	cause = text__from_format(format, arguments);
 	va_end(arguments);
 	/* Sanitized text has no newline, so one can separate the cause from the remedy. */
-	cause = text__from_string(raw);
 	g_set_error(error, KRAIT_ERROR, code, "%s%s%s", cause, remedy ? "\n" : "", remedy ?: "");
 }
 

@@ -15,13 +15,12 @@ static _Atomic bool progress_is_shown;
 
 void message__with_remedy(const char *remedy, const char *format, ...)
 {
-	g_autofree char *raw = NULL, *text = NULL, *advice = remedy ? text__from_string(remedy) : NULL;
+	g_autofree char *text = NULL, *advice = remedy ? text__from_string(remedy) : NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	raw = g_strdup_vprintf(format, arguments);
+	text = text__from_format(format, arguments);
 	va_end(arguments);
-	text = text__from_string(raw);
 	progress__clear();
 	fprintf(stderr, "krait: %s%s%s\n", text, advice ? "\n       " : "", advice ?: "");
 }

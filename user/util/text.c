@@ -58,6 +58,13 @@ char *text__from_string(const char *string)
 	return text__from_bytes(string, strlen(string));
 }
 
+char *text__from_format(const char *format, va_list arguments)
+{
+	g_autofree char *raw = g_strdup_vprintf(format, arguments);
+
+	return text__from_string(raw);
+}
+
 char *text__from_code_points(const void *units, size_t size, unsigned width)
 {
 	GString *text = g_string_sized_new(size);

@@ -14,6 +14,7 @@
 /* The input is taken to be UTF-8, and invalid bytes are escaped. */
 char *text__from_bytes(const void *bytes, size_t size);
 char *text__from_string(const char *string);
+char *text__from_format(const char *format, va_list arguments) G_GNUC_PRINTF(1, 0);
 
 /* The input is the content of a Python str: code points of `width` (1, 2 or 4) bytes each. */
 char *text__from_code_points(const void *units, size_t size, unsigned width);

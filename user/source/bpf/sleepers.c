@@ -96,7 +96,7 @@ static void open_process(struct sleepers *sleepers, struct record_header header)
 		maps__list_code(process->thread, process->mappings);
 	}
 	process->walked = (struct walked_process){
-		.memory = memory_cache__memory(process->memory),
+		.memory = {.read = memory_cache__read, .context = process->memory},
 		.image = process->image->id,
 		.text = text,
 		.interpreter = &process->interpreter->info,
@@ -188,7 +188,7 @@ void sleepers__free(struct sleepers *sleepers)
 {
 	close_process(sleepers);
 	walker__free(sleepers->walker);
-	code_cache__free(sleepers->codes);
+	g_free(sleepers->codes);
 	g_array_unref(sleepers->threads);
 	g_free(sleepers);
 }
