@@ -21,14 +21,10 @@ function changeStrength(sum, base) {
  * @param {number} sum
  * @param {number} base
  */
-function changeOf(sum, base) {
-  return sum - 2 * base;
-}
+const changeOf = (sum, base) => sum - 2 * base;
 
 /** @param {number} change */
-function signOf(change) {
-  return change > 0 ? "+" : change < 0 ? "\u2212" : "";
-}
+const signOf = (change) => (change > 0 ? "+" : change < 0 ? "\u2212" : "");
 
 class Comparison {
   #unit;

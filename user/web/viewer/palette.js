@@ -16,9 +16,7 @@ const KINDS = new Map([
 ]);
 
 /** @param {Func} func */
-function styleOf(func) {
-  return waitOf(func) ?? KINDS.get(func.kind);
-}
+const styleOf = (func) => waitOf(func) ?? KINDS.get(func.kind);
 
 /** Colour-blind readers can tell red from blue. A box goes from grey at no change to one of these at the largest. */
 const CHANGE_COLOURS = {

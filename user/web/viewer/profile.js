@@ -35,14 +35,10 @@
  */
 
 /** @param {Func} func */
-function isPythonCode({ kind }) {
-  return kind === "python" || kind === "cython";
-}
+const isPythonCode = ({ kind }) => kind === "python" || kind === "cython";
 
 /** @param {Frame} frame */
-function frameSource({ func, line }) {
-  return func.file && line ? `${func.file}:${line}` : func.file;
-}
+const frameSource = ({ func, line }) => (func.file && line ? `${func.file}:${line}` : func.file);
 
 /**
  * The text that the frame has in krait's other formats.

@@ -8,9 +8,7 @@ const formatAmount = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 
  * @param {string} one
  * @param {string} many
  */
-function formatPlural(count, one, many) {
-  return `${formatCount(count)} ${count === 1 ? one : many}`;
-}
+const formatPlural = (count, one, many) => `${formatCount(count)} ${count === 1 ? one : many}`;
 
 /**
  * A nonzero share is never shown as 0%, nor a partial one as 100%.

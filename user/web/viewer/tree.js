@@ -31,9 +31,7 @@ function newBox(frame, parent) {
 }
 
 /** @param {Box} box */
-function boxName(box) {
-  return box.frame?.func.name ?? box.name ?? "narrow frames";
-}
+const boxName = (box) => box.frame?.func.name ?? box.name ?? "narrow frames";
 
 /** @param {Box} box */
 function pathTo(box) {

@@ -13,14 +13,10 @@ const WAITS = new Map([
 ]);
 
 /** @param {Part} part */
-function partAfter(part) {
-  return PARTS[(PARTS.indexOf(part) + 1) % PARTS.length];
-}
+const partAfter = (part) => PARTS[(PARTS.indexOf(part) + 1) % PARTS.length];
 
 /** @param {Func} func */
-function waitOf({ kind, name }) {
-  return kind === "marker" ? WAITS.get(name) : undefined;
-}
+const waitOf = ({ kind, name }) => (kind === "marker" ? WAITS.get(name) : undefined);
 
 /**
  * @param {ProfileData["nodes"]} nodes
