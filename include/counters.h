@@ -88,7 +88,7 @@
 	X(cpu_transitions, "times that a running thread's CPU time began or ceased to count, as at an exec")        \
 	X(bpf_ns, "run time of krait's BPF programs")                                                               \
 	X(user_ns, "CPU time of krait's own process while sampling")                                                \
-	X(naming_ns, "CPU time that krait spent on naming native frames")
+	X(naming_ns, "CPU time that krait spent on symbolizing native frames")
 
 enum counter {
 #define X(name, meaning) COUNT_##name,

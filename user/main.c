@@ -7,9 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "commands/help.h"
-#include "util/error.h"
-#include "util/message.h"
+#include "commands/commands.h"
 
 #define VERSION "0.1.0"
 
@@ -50,24 +48,21 @@ static void fill_standard_streams(void)
 
 static int run_command(const struct command *command, int argc, char **argv, GError **error)
 {
-	struct request *request = request__new(command);
-	int status = EXIT_OK;
+	auto_free(request) *request = request__new(command);
 
 	if (!request__parse(request, argc, argv, error))
-		status = EXIT_WRONG_CALL;
-	else if (request->wants_help)
-		help__print(command);
-	else
-		status = command->run(request, error);
-	request__free(request);
-	return status;
+		return EXIT_USAGE;
+	if (!request->wants_help)
+		return command->run(request, error);
+	help__print(command);
+	return EXIT_OK;
 }
 
 static int dispatch(int argc, char **argv, GError **error)
 {
 	if (argc < 2) {
 		print_usage(stderr);
-		return EXIT_WRONG_CALL;
+		return EXIT_USAGE;
 	}
 	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
 		puts("krait " VERSION);
@@ -83,7 +78,7 @@ static int dispatch(int argc, char **argv, GError **error)
 	}
 	error__set(error, "`krait --help` lists the commands", "unknown %s '%s'",
 		   argv[1][0] == '-' ? "option" : "command", argv[1]);
-	return EXIT_WRONG_CALL;
+	return EXIT_USAGE;
 }
 
 /* If an earlier flush failed, its bytes and its errno are gone, and only the stream's error flag is left. */

@@ -21,7 +21,8 @@
 MAP(known_codes, ARRAY, __u32, struct code_set, CODE_SETS, 0);
 
 #define code_set_of(walk, id) lookup(known_codes, (id) % CODE_SETS)
-#define ring_is_crowded() (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > 2ull * settings.ring_wake_bytes)
+#define HALF_THE_RING (2ull * settings.ring_wake_bytes)
+#define ring_is_crowded() (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > HALF_THE_RING)
 #define output_code(walk, buffer, size, can_wait) \
 	ring__send(buffer, size, (can_wait) ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP)
 #define count_deferred_code() count(COUNT_codes_deferred, 1)

@@ -133,7 +133,7 @@ def test_the_page_follows_a_live_agent_without_a_directory(harness, python, visi
     agent = Agent(harness, "-p", f"{workload.pid},{keeper.pid}")
     agent.wait_for("windows", 1)
     page = visit(agent)
-    expect(page.locator("#notice")).to_have_text("Python used no CPU in this range.")
+    expect(page.locator("#notice")).to_have_text("No CPU was recorded for Python in this range.")
     workload.go()
     workload.truth()
     expect(page.locator("#notice")).to_be_hidden(timeout=60_000)

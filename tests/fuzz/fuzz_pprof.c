@@ -73,7 +73,7 @@ void target__prepare(void)
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
 	for (unsigned i = 0; i < 8; i++) {
-		auto_free_profile struct profile *profile = random_profile(random, 1 + i % 2);
+		auto_free(profile) *profile = random_profile(random, 1 + i % 2);
 		g_autoptr(GBytes) zipped = pprof__encode(profile);
 		gzFile file = gzdopen(dup(fuzz__file(g_bytes_get_data(zipped, NULL), g_bytes_get_size(zipped))), "r");
 		uint8_t bytes[SEED_BYTES];

@@ -7,7 +7,7 @@
 
 static void check_merging(const struct profile *profile)
 {
-	auto_free_profile struct profile *sum = profile__new();
+	auto_free(profile) *sum = profile__new();
 	bool fits_twice = profile->total <= MAX_TOTAL / MAX(profile->period, 1) / 2;
 
 	check(profile__merge(sum, profile) == MERGED);

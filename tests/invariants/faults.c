@@ -112,7 +112,7 @@ static bool is_same_text(const char *a, const char *b)
 
 const char *faults__through_pprof(const struct profile *profile)
 {
-	auto_free_profile struct profile *read = stacks__through(profile, pprof__write);
+	auto_free(profile) *read = stacks__through(profile, pprof__write);
 	g_autofree char *before = stacks__describe(profile), *after = read ? stacks__describe(read) : NULL;
 
 	if (!read)
@@ -128,7 +128,7 @@ const char *faults__through_pprof(const struct profile *profile)
 
 const char *faults__through_folded(const struct profile *profile)
 {
-	auto_free_profile struct profile *read = stacks__through(profile, folded__write);
+	auto_free(profile) *read = stacks__through(profile, folded__write);
 
 	if (!read)
 		return profile->total ? "krait refuses its own folded text" : NULL;

@@ -98,7 +98,7 @@ static bool is_pointer(const uint8_t *run, size_t size)
 	return size <= 6 && run[size - 1] == 'U' && run[size - 2] == 'U';
 }
 
-void snapshot__erase_text(struct snapshot *snapshot, bool (*is_harmless)(void *context), void *context)
+void snapshot__erase_text(struct snapshot *snapshot, bool (*changes_nothing)(void *context), void *context)
 {
 	for (GTreeNode *node = g_tree_node_first(snapshot->pages); node; node = g_tree_node_next(node)) {
 		struct page *page = g_tree_node_value(node);
@@ -112,7 +112,7 @@ void snapshot__erase_text(struct snapshot *snapshot, bool (*is_harmless)(void *c
 				continue;
 			memcpy(kept, run, size);
 			memset(run, 0, size);
-			if (!is_harmless(context))
+			if (!changes_nothing(context))
 				memcpy(run, kept, size);
 		}
 	}

@@ -49,8 +49,8 @@ void snapshot__append(struct snapshot *snapshot, const char *path);
 /* The result borrows the snapshot. */
 struct target_memory snapshot__memory(struct snapshot *snapshot);
 
-/* Overwrites each run of text in the memory with zeros, and puts it back unless `is_harmless` then returns true. */
-void snapshot__erase_text(struct snapshot *snapshot, bool (*is_harmless)(void *context), void *context);
+/* Overwrites each run of text in the memory with zeros, and puts it back unless `changes_nothing` then returns true. */
+void snapshot__erase_text(struct snapshot *snapshot, bool (*changes_nothing)(void *context), void *context);
 
 /* These read the integers in the facts, and give 0 for one that is absent. */
 static inline uint64_t number_of(const json_t *object, const char *key)

@@ -13,8 +13,8 @@ TEST(a_remote_file_has_the_same_sections_as_a_local_one)
 	g_autofree char *path = g_file_read_link("/proc/self/exe", NULL);
 	auto_close int local_fd = open(path, O_RDONLY);
 	auto_close int remote_fd = open(path, O_PATH);
-	g_autoptr(elf_file) local = elf_file__open(local_fd);
-	g_autoptr(elf_file) remote = elf_file__open(remote_fd);
+	auto_free(elf_file) *local = elf_file__open(local_fd);
+	auto_free(elf_file) *remote = elf_file__open(remote_fd);
 
 	assert_non_null(remote);
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {

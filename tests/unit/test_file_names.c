@@ -34,7 +34,7 @@ static char *names_in(const struct profile *profile)
 
 static char *names_of(const char *const *files)
 {
-	auto_free_profile struct profile *profile = profile_of(files);
+	auto_free(profile) *profile = profile_of(files);
 
 	return names_in(profile);
 }
@@ -42,8 +42,8 @@ static char *names_of(const char *const *files)
 /* The files of `now`, and then those of the base that match none of them. */
 static char *compared(const char *const *base_files, const char *const *now_files)
 {
-	auto_free_profile struct profile *base = profile_of(base_files), *now = profile_of(now_files);
-	auto_free_profile struct profile *comparison = comparison__new(now, base, BASIS_AUTO);
+	auto_free(profile) *base = profile_of(base_files), *now = profile_of(now_files);
+	auto_free(profile) *comparison = comparison__new(now, base, BASIS_AUTO);
 
 	return names_in(comparison);
 }
@@ -67,7 +67,7 @@ TEST(paths_that_differ_at_every_depth_end_as_whole_paths)
 {
 	g_autoptr(GPtrArray) files = g_ptr_array_new_null_terminated(0, g_free, TRUE);
 	g_autoptr(GString) directories = g_string_new("/");
-	auto_free_profile struct profile *profile = NULL;
+	auto_free(profile) *profile = NULL;
 
 	for (int depth = 0; depth < 40; depth++, g_string_append(directories, "d/"))
 		g_ptr_array_add(files, g_strconcat("/top", directories->str, "|x.py", NULL));

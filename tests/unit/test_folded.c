@@ -6,7 +6,7 @@
 TEST(a_process_that_is_named_like_a_comment_keeps_its_samples)
 {
 	static const char *const names[] = {"#", "# a", "# austin: 3", "\ufeff# a"};
-	auto_free_profile struct profile *profile = profile__new(), *read = NULL;
+	auto_free(profile) *profile = profile__new(), *read = NULL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
 		struct function process = {.kind = KIND_PROCESS, .name = names[i], .file = ""};
@@ -23,7 +23,7 @@ TEST(a_process_that_is_named_like_a_comment_keeps_its_samples)
 TEST(a_frame_that_ends_like_a_count_is_read_back_as_a_frame)
 {
 	struct function function = {.kind = KIND_NATIVE, .name = "worker (pool) 7", .file = ""};
-	auto_free_profile struct profile *profile = profile__new(), *read = NULL;
+	auto_free(profile) *profile = profile__new(), *read = NULL;
 
 	profile__add(profile, profile__intern_node(profile, NO_NODE, profile__intern(profile, &function, 0)), 2);
 	read = stacks__through(profile, folded__write);

@@ -53,7 +53,7 @@ static bool has_text(const json_t *object, const char *key, const char *text)
 
 PROPERTY(pprof_gives_back_all_that_it_was_given, 100)
 {
-	auto_free_profile struct profile *profile = some_profile(random);
+	auto_free(profile) *profile = some_profile(random);
 
 	assert_sound(faults__of_profile(profile));
 	assert_sound(faults__through_pprof(profile));
@@ -62,7 +62,7 @@ PROPERTY(pprof_gives_back_all_that_it_was_given, 100)
 /* Their lengths take one, two and three bytes, and the whole is too large to be compressed in one go. */
 TEST(pprof_gives_back_stacks_and_names_of_every_length)
 {
-	auto_free_profile struct profile *profile = profile__new();
+	auto_free(profile) *profile = profile__new();
 	g_autoptr(GString) name = g_string_new("f");
 	uint32_t node = NO_NODE;
 
@@ -81,9 +81,9 @@ TEST(pprof_gives_back_stacks_and_names_of_every_length)
 
 PROPERTY(folded_text_gives_back_every_stack_with_its_kinds_and_lines, 100)
 {
-	auto_free_profile struct profile *profile = some_profile(random);
-	auto_free_profile struct profile *shown = views__add(NULL, profile, (struct view_options){0});
-	auto_free_profile struct profile *read = stacks__through(profile, folded__write);
+	auto_free(profile) *profile = some_profile(random);
+	auto_free(profile) *shown = views__add(NULL, profile, (struct view_options){0});
+	auto_free(profile) *read = stacks__through(profile, folded__write);
 	g_autofree char *expected = stacks__describe(shown);
 
 	assert_non_null(read);
@@ -117,7 +117,7 @@ static json_int_t check_events_nest(const json_t *events, size_t frames)
 
 PROPERTY(speedscope_events_nest_and_cover_the_total, 100)
 {
-	auto_free_profile struct profile *profile = some_profile(random);
+	auto_free(profile) *profile = some_profile(random);
 	g_autofree char *text = written(profile, speedscope__write);
 	g_autoptr(json_t) file = parse(text);
 	const json_t *tracks = json_object_get(file, "profiles");
@@ -131,7 +131,7 @@ PROPERTY(speedscope_events_nest_and_cover_the_total, 100)
 
 PROPERTY(outermost_trace_events_cover_the_total, 100)
 {
-	auto_free_profile struct profile *profile = some_profile(random);
+	auto_free(profile) *profile = some_profile(random);
 	g_autofree char *text = written(profile, trace_events__write);
 	g_autoptr(json_t) file = parse(text);
 	const json_t *events = json_object_get(file, "traceEvents");
@@ -156,7 +156,7 @@ PROPERTY(outermost_trace_events_cover_the_total, 100)
 
 PROPERTY(the_flame_graph_holds_the_total_and_no_markup, 50)
 {
-	auto_free_profile struct profile *profile = some_profile(random);
+	auto_free(profile) *profile = some_profile(random);
 	g_autofree char *page = written(profile, html__write);
 	char *data = strstr(page, "{\"title\":");
 	g_autoptr(json_t) parsed = NULL;
@@ -175,8 +175,8 @@ PROPERTY(the_flame_graph_holds_the_total_and_no_markup, 50)
 
 PROPERTY(the_table_does_not_depend_on_the_order_in_which_frames_were_met, 100)
 {
-	auto_free_profile struct profile *profile = some_profile(random);
-	auto_free_profile struct profile *reversed = profile__new();
+	auto_free(profile) *profile = some_profile(random);
+	auto_free(profile) *reversed = profile__new();
 	g_autofree char *expected = written(profile, table__write), *text = NULL;
 
 	for (uint32_t i = profile->frames->len; i-- > 0;) {
@@ -191,7 +191,7 @@ PROPERTY(the_table_does_not_depend_on_the_order_in_which_frames_were_met, 100)
 
 PROPERTY(self_shares_in_the_table_make_a_whole, 100)
 {
-	auto_free_profile struct profile *profile = some_profile(random);
+	auto_free(profile) *profile = some_profile(random);
 	g_autofree char *text = written(profile, table__write);
 	g_auto(GStrv) rows = g_strsplit(strchr(strstr(text, "HOT LINE"), '\n'), "\n", -1);
 	double percent = 0;

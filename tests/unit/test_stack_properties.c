@@ -182,7 +182,7 @@ static uint64_t samples_under(struct profile *profile, const char *marker)
 
 PROPERTY(counters_agree_with_the_markers_in_the_profile, 50)
 {
-	auto_free_profile struct profile *profile = profile__new();
+	auto_free(profile) *profile = profile__new();
 	struct counters counters = {0};
 
 	for (int i = 0; i < 40; i++)

@@ -25,9 +25,9 @@ static struct profile *merged(const struct profile *first, const struct profile 
 TEST(a_sum_may_reach_the_largest_total_and_not_pass_it)
 {
 	static const char half[] = "a;b 4611686018427387903\n", one[] = "a;c 1\n";
-	auto_free_profile struct profile *large = stacks__read(half, sizeof(half) - 1, NULL);
-	auto_free_profile struct profile *small = stacks__read(one, sizeof(one) - 1, NULL);
-	auto_free_profile struct profile *sum = merged(large, large);
+	auto_free(profile) *large = stacks__read(half, sizeof(half) - 1, NULL);
+	auto_free(profile) *small = stacks__read(one, sizeof(one) - 1, NULL);
+	auto_free(profile) *sum = merged(large, large);
 
 	assert_int_equal(profile__merge(sum, small), MERGED);
 	assert_int_equal(sum->total, MAX_TOTAL);
@@ -37,15 +37,15 @@ TEST(a_sum_may_reach_the_largest_total_and_not_pass_it)
 TEST(austins_header_after_a_stack_changes_no_unit)
 {
 	static const char text[] = "a;b 9222373030685477506\n# austin: 4.0.0\n";
-	auto_free_profile struct profile *profile = stacks__read(text, sizeof(text) - 1, NULL);
+	auto_free(profile) *profile = stacks__read(text, sizeof(text) - 1, NULL);
 
 	assert_int_equal(profile->period, 0);
 }
 
 PROPERTY(merging_adds_up_in_either_order, 100)
 {
-	auto_free_profile struct profile *a = random_profile(random, SAMPLES), *b = random_profile(random, SAMPLES);
-	auto_free_profile struct profile *forwards = NULL, *backwards = NULL;
+	auto_free(profile) *a = random_profile(random, SAMPLES), *b = random_profile(random, SAMPLES);
+	auto_free(profile) *forwards = NULL, *backwards = NULL;
 	g_autofree char *expected = NULL;
 	uint64_t ns, rounding_ns;
 
@@ -67,7 +67,7 @@ PROPERTY(merging_adds_up_in_either_order, 100)
 
 PROPERTY(services_divide_the_total, 100)
 {
-	auto_free_profile struct profile *profile = random_profile(random, SAMPLES), *parts = profile__new();
+	auto_free(profile) *profile = random_profile(random, SAMPLES), *parts = profile__new();
 	g_autoptr(GArray) services = profile__by_service(profile);
 	g_autofree char *expected = stacks__describe(profile);
 
@@ -86,10 +86,10 @@ PROPERTY(services_divide_the_total, 100)
 PROPERTY(views_keep_the_total, 100)
 {
 	const struct view_options views[] = {{0}, {.drop_lines = true}, {.drop_native = true}};
-	auto_free_profile struct profile *profile = random_profile(random, SAMPLES);
+	auto_free(profile) *profile = random_profile(random, SAMPLES);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(views); i++) {
-		auto_free_profile struct profile *view = views__add(NULL, profile, views[i]);
+		auto_free(profile) *view = views__add(NULL, profile, views[i]);
 
 		assert_sound(faults__of_profile(view));
 		assert_int_equal(view->total, profile->total);
@@ -112,7 +112,7 @@ static uint64_t value_of_stacks_with(const struct profile *profile, const struct
 
 PROPERTY(self_times_make_the_total_and_recursion_counts_once, 100)
 {
-	auto_free_profile struct profile *profile = random_profile(random, SAMPLES);
+	auto_free(profile) *profile = random_profile(random, SAMPLES);
 	g_autoptr(GArray) totals = totals__by_function(profile);
 	uint64_t self = 0;
 
@@ -152,7 +152,7 @@ static void add_slice(void *context, const struct slice *slice)
 
 PROPERTY(slices_give_each_function_its_self_time, 100)
 {
-	auto_free_profile struct profile *profile = random_profile(random, SAMPLES);
+	auto_free(profile) *profile = random_profile(random, SAMPLES);
 	g_autoptr(GArray) totals = totals__by_function(profile), open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_autofree uint64_t *ns = g_new0(uint64_t, profile->functions->len);
 

@@ -204,8 +204,6 @@ bool agent__run(struct agent *agent, uint64_t duration_ns, GError **error)
 
 void agent__free(struct agent *agent)
 {
-	if (!agent)
-		return;
 	g_clear_pointer(&agent->server, server__stop);
 	close_if_open(&agent->socket);
 	history__free(agent->site.history);

@@ -25,6 +25,7 @@ struct agent;
 /* Locks the directory and binds the port, but starts no thread. Borrows the options. */
 struct agent *agent__open(const struct agent_options *options, GError **error);
 void agent__free(struct agent *agent);
+DEFINE_AUTO_FREE(agent, agent__free)
 
 /* Starts the threads. Borrows the session. */
 bool agent__start(struct agent *agent, struct session *session, GError **error);

@@ -7,7 +7,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "agent/metrics.h"
 #include "agent/stats.h"
 #include "agent/strip.h"
 #include "format/format.h"
@@ -192,9 +191,11 @@ static struct server_response read_history(struct agent_site *site, struct serve
 /* The page uses `now` because the browser's clock may differ from this host's, and `started` to detect a restart. */
 static struct server_response get_status(struct agent_site *site, G_GNUC_UNUSED struct server_request *request)
 {
+	const struct sample_type_info *type = &sample_types[site->sample_type];
+
 	return as_json(
-		json_pack("{ss ss sI sI sI sb}", "host", site->host, "measure", sample_types[site->sample_type].name,
-			  "now", (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "started",
+		json_pack("{ss s{ss ss} sI sI sI sb}", "host", site->host, "words", "amount", type->words, "rate_unit",
+			  type->rate_unit, "now", (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "started",
 			  (json_int_t)(site->started_ns / NS_PER_MS), "interval",
 			  (json_int_t)(site->interval_ns / NS_PER_MS), "is_failing", agent_stats.store_failing != 0));
 }

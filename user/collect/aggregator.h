@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Adds up equal raw samples, and later names each distinct one once. Naming native frames can mean reading megabytes of
+ * Adds up equal raw samples, and later names each distinct one once. Symbolizing can mean reading megabytes of
  * DWARF, so it is put off until the profile ends or the aggregator is full.
  */
 #pragma once

@@ -1,17 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "agent/common_labels.h"
 #include "commands/commands.h"
-#include "util/error.h"
-#include "util/message.h"
 
 static bool has_default_retention(const struct store_options *store)
 {
-	struct request *defaults = request__new(&agent_command);
-	bool is_default =
-		store->keep_ns == defaults->agent.store.keep_ns && store->max_bytes == defaults->agent.store.max_bytes;
+	auto_free(request) *defaults = request__new(&agent_command);
 
-	request__free(defaults);
-	return is_default;
+	return store->keep_ns == defaults->agent.store.keep_ns && store->max_bytes == defaults->agent.store.max_bytes;
 }
 
 static bool prepare(struct request *request, GError **error)
@@ -40,25 +35,20 @@ static bool prepare(struct request *request, GError **error)
 
 static int run(const struct request *request, GError **error)
 {
-	struct target *target = NULL;
-	struct session *session = NULL;
-	int status = EXIT_FAILED;
-	struct agent *agent = agent__open(&request->agent, error);
+	auto_free(target) *target = NULL;
+	auto_free(session) *session = NULL;
+	auto_free(agent) *agent = agent__open(&request->agent, error);
+	int status;
 
 	if (!agent || !(target = target__open(&request->target, false, error)) ||
 	    !(session = session__open(target, &request->session, error)) || !agent__start(agent, session, error))
-		goto out;
+		return EXIT_FAILED;
 	message("sampling %s at %u Hz; SIGTERM or Ctrl-C stops after the last window", target->description,
 		request->session.rate_hz);
 	if (!target__release(target, error))
-		goto out;
+		return EXIT_FAILED;
 	status = agent__run(agent, request->duration_ns, error) ? EXIT_OK : EXIT_FAILED;
-	status = session__finish_target(session) ?: status;
-out:
-	agent__free(agent);
-	session__free(session);
-	target__close(target);
-	return status;
+	return session__finish_target(session) ?: status;
 }
 
 const struct command agent_command = {

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "commands/request.h"
+#include "util/error.h"
+#include "util/message.h"
 
 struct command {
 	const char *name;
@@ -29,6 +31,9 @@ struct command {
 
 extern const struct command record_command, trace_command, agent_command, report_command, top_command, dump_command,
 	ps_command, doctor_command;
+
+/* Prints `krait COMMAND --help` to stdout. packaging/make-man and the shell completions rely on its layout. */
+void help__print(const struct command *command);
 
 /* Runs one session, and writes its profile to the outputs at the end. `record` and `trace` both work this way. */
 int record__run(const struct request *request, GError **error);

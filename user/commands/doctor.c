@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include <stdio.h>
-#include <string.h>
 
 #include "commands/commands.h"
 #include "source/bpf/host.h"
 #include "util/clock.h"
-#include "util/message.h"
 
 #define ROW "%-7s %-12s %s\n"
 
@@ -22,11 +20,7 @@ static const struct {
 	{"TRACE", SOURCE_OPEN_CALLS | SOURCE_CALL_COUNTS},
 };
 
-struct verification {
-	GTree *counts; /* from a program's name to its instructions in each variant, or 0 where it is not loaded */
-	size_t variant;
-	uint32_t largest;
-};
+#define size_of(sizes, variant, program) g_array_index((GArray *)(sizes)->pdata[variant], struct program_size, program)
 
 static bool run_checks(void)
 {
@@ -60,36 +54,16 @@ static bool try_programs(GError **error)
 	return works;
 }
 
-static int compare_names(const void *a, const void *b, G_GNUC_UNUSED void *context)
-{
-	return strcmp(a, b);
-}
-
-static void count_program(void *context, const char *name, uint32_t instructions)
-{
-	struct verification *verification = context;
-	uint32_t *counts = g_tree_lookup(verification->counts, name);
-
-	if (!counts) {
-		counts = g_new0(uint32_t, G_N_ELEMENTS(variants));
-		g_tree_insert(verification->counts, g_strdup(name), counts);
-	}
-	counts[verification->variant] = instructions;
-	verification->largest = MAX(verification->largest, instructions);
-}
-
-static void print_programs(GTree *programs)
+static void print_programs(const GPtrArray *sizes)
 {
 	printf("\n%-20s", "PROGRAM");
 	for (size_t i = 0; i < G_N_ELEMENTS(variants); i++)
 		printf(" %8s", variants[i].name);
-	for (GTreeNode *node = g_tree_node_first(programs); node; node = g_tree_node_next(node)) {
-		const uint32_t *counts = g_tree_node_value(node);
-
-		printf("\n%-20s", (const char *)g_tree_node_key(node));
+	for (unsigned program = 0; program < ((GArray *)sizes->pdata[0])->len; program++) {
+		printf("\n%-20s", size_of(sizes, 0, program).name);
 		for (size_t i = 0; i < G_N_ELEMENTS(variants); i++) {
-			if (counts[i])
-				printf(" %8u", counts[i]);
+			if (size_of(sizes, i, program).instructions)
+				printf(" %8u", size_of(sizes, i, program).instructions);
 			else
 				printf(" %8s", "-");
 		}
@@ -100,9 +74,9 @@ static void print_programs(GTree *programs)
 /* Loads the programs once for each variant, and attaches none. */
 static bool verify_variants(bool lists_programs, GError **error)
 {
-	g_autoptr(GTree) counts = g_tree_new_full(compare_names, NULL, g_free, g_free);
-	struct verification verification = {.counts = counts};
+	g_autoptr(GPtrArray) sizes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	g_autofree char *result = NULL;
+	uint32_t largest = 0;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(variants); i++) {
 		struct source_options options = {.features = variants[i].features,
@@ -114,18 +88,21 @@ static bool verify_variants(bool lists_programs, GError **error)
 						 .has_timeline = true,
 						 .names_threads = true,
 						 .paths_by_thread = true};
+		GArray *programs = host__measure_programs(&options, error);
 
-		verification.variant = i;
-		if (!host__measure_programs(&options, count_program, &verification, error)) {
+		if (!programs) {
 			printf(ROW, "FAILED", "verifier", "see the message below");
 			return false;
 		}
+		g_ptr_array_add(sizes, programs);
+		for (unsigned program = 0; program < programs->len; program++)
+			largest = MAX(largest, size_of(sizes, i, program).instructions);
 	}
-	result = g_strdup_printf("every mode passes; the largest program takes %u of %u instructions",
-				 verification.largest, VERIFIER_BUDGET);
+	result = g_strdup_printf("every mode passes; the largest program takes %u of %u instructions", largest,
+				 VERIFIER_BUDGET);
 	printf(ROW, "ok", "verifier", result);
 	if (lists_programs)
-		print_programs(counts);
+		print_programs(sizes);
 	return true;
 }
 

@@ -3,8 +3,6 @@
 #include "format/format.h"
 #include "output/output.h"
 #include "util/clock.h"
-#include "util/error.h"
-#include "util/message.h"
 
 /* The stack of a running thread comes from a timer tick, so a high rate shortens the wait for it. */
 #define RATE_HZ 999
@@ -15,10 +13,10 @@
 static int run(const struct request *request, GError **error)
 {
 	uint64_t delay_ns = request->duration_ns ?: request->target.command ? LAUNCH_DELAY_NS : 0;
-	struct output *output = output__open(request->dump_path, error);
-	struct target *target = output ? target__open(&request->target, output->is_stdout, error) : NULL;
+	auto_free(output) *output = output__open(request->dump_path, error);
+	auto_free(target) *target = output ? target__open(&request->target, output->is_stdout, error) : NULL;
 	struct recording_options options = request->session;
-	struct session *session;
+	auto_free(session) *session = NULL;
 	int status = EXIT_FAILED;
 
 	options.rate_hz = RATE_HZ;
@@ -26,19 +24,15 @@ static int run(const struct request *request, GError **error)
 	options.mode = &thread_dump_collector;
 	options.labels = request->labels;
 	session = target ? session__open(target, &options, error) : NULL;
-	if (session && session__dump(session, delay_ns, error)) {
-		if (!session->profile->total)
-			error__set(error, "`krait ps` lists the Python processes, and says which are not supported",
-				   "no threads: no Python process that krait can read is running");
-		else if (output__write(output, request->dumps_json ? threads__write_json : threads__write_text,
-				       session->profile, error))
-			status = EXIT_OK;
-		status = session__finish_target(session) ?: status;
-	}
-	session__free(session);
-	target__close(target);
-	output__free(output);
-	return status;
+	if (!session || !session__dump(session, delay_ns, error))
+		return EXIT_FAILED;
+	if (!session->profile->total)
+		error__set(error, "`krait ps` lists the Python processes, and says which are not supported",
+			   "no threads: no Python process that krait can read is running");
+	else if (output__write(output, request->dumps_json ? threads__write_json : threads__write_text,
+			       session->profile, error))
+		status = EXIT_OK;
+	return session__finish_target(session) ?: status;
 }
 
 const struct command dump_command = {

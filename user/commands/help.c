@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "commands/help.h"
+#include "commands/commands.h"
 
 #include <stdio.h>
 #include <string.h>

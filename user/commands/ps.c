@@ -13,8 +13,6 @@
 #include "python/command_line.h"
 #include "symbolize/binary.h"
 #include "util/descriptor.h"
-#include "util/error.h"
-#include "util/message.h"
 #include "util/text.h"
 
 #define ROW "%-10s %-17s %-23s %s\n"

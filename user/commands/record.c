@@ -2,8 +2,6 @@
 #include "commands/commands.h"
 #include "output/destinations.h"
 #include "session/summary.h"
-#include "util/error.h"
-#include "util/message.h"
 
 static bool prepare(struct request *request, GError **error)
 {
@@ -55,40 +53,32 @@ int record__run(const struct request *request, GError **error)
 {
 	struct recording_options options = request->session;
 	bool is_trace = options.mode == &calls_collector;
-	struct session *session = NULL;
-	struct target *target = NULL;
-	struct output *stats = NULL;
-	g_autofree char *rate = NULL;
-	struct destinations *destinations = destinations__open(request->outputs, request->format, is_trace, error);
-	int status = EXIT_FAILED;
+	auto_free(destinations) *destinations = destinations__open(request->outputs, request->format, is_trace, error);
+	auto_free(output) *stats = NULL;
+	auto_free(target) *target = NULL;
+	auto_free(session) *session = NULL;
+	g_autofree char *rate =
+		options.mode->needs & SOURCE_TICKS ? g_strdup_printf(" at %u Hz", options.rate_hz) : NULL;
+	int status;
 
 	if (!destinations)
-		return (*error)->code == EINVAL ? EXIT_WRONG_CALL : EXIT_FAILED;
+		return (*error)->code == EINVAL ? EXIT_USAGE : EXIT_FAILED;
 	if (request->stats_path && !(stats = output__open(request->stats_path, error)))
-		goto out;
-	if (stats && !destinations__check_distinct(destinations, stats, error)) {
-		status = EXIT_WRONG_CALL;
-		goto out;
-	}
+		return EXIT_FAILED;
+	if (stats && !destinations__check_distinct(destinations, stats, error))
+		return EXIT_USAGE;
 	target = target__open(&request->target, destinations->use_stdout || (stats && stats->is_stdout), error);
 	options.show_progress = true;
 	options.writes_files = destinations->have_files || (stats && stats->is_file);
 	options.keep_timeline = destinations->need_timeline;
 	if (!target || !(session = session__open(target, &options, error)))
-		goto out;
-	rate = options.mode->needs & SOURCE_TICKS ? g_strdup_printf(" at %u Hz", options.rate_hz) : NULL;
+		return EXIT_FAILED;
 	message("%s %s%s; Ctrl-C stops and writes the %s", options.mode->action, target->description, rate ?: "",
 		is_trace ? "result" : "profile");
 	if (!session__run(session, request->duration_ns, error))
-		goto out;
+		return EXIT_FAILED;
 	status = write_results(session, destinations, stats);
-	status = session__finish_target(session) ?: status;
-out:
-	session__free(session);
-	target__close(target);
-	output__free(stats);
-	destinations__free(destinations);
-	return status;
+	return session__finish_target(session) ?: status;
 }
 
 const struct command record_command = {

@@ -5,8 +5,6 @@
 #include "os/privileges.h"
 #include "output/destinations.h"
 #include "util/clock.h"
-#include "util/error.h"
-#include "util/message.h"
 
 static bool has_base(const struct report_request *report)
 {
@@ -66,17 +64,14 @@ static int run(const struct request *request, GError **error)
 {
 	const struct report_request *report = &request->report;
 	struct report_input main_input = report->main_input, base_input = report->base_input;
-	struct destinations *destinations;
-	int status;
+	auto_free(destinations) *destinations = NULL;
 
 	output__ignore_signals();
 	destinations = destinations__open(request->outputs, request->format, false, error);
 	if (!destinations)
-		return (*error)->code == EINVAL ? EXIT_WRONG_CALL : EXIT_FAILED;
+		return (*error)->code == EINVAL ? EXIT_USAGE : EXIT_FAILED;
 	privileges__keep_for(destinations->have_files ? NEED_OUTPUT_FILES : 0);
-	status = report__write(destinations, &main_input, has_base(report) ? &base_input : NULL, report->basis, error);
-	destinations__free(destinations);
-	return status;
+	return report__write(destinations, &main_input, has_base(report) ? &base_input : NULL, report->basis, error);
 }
 
 const struct command report_command = {

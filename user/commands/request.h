@@ -62,6 +62,7 @@ struct request {
 /* Returns a request in which each of the command's options has its default. */
 struct request *request__new(const struct command *command);
 void request__free(struct request *request);
+DEFINE_AUTO_FREE(request, request__free)
 
 /*
  * Applies the arguments, of which the first is the command's name. For the agent it also applies the configuration file

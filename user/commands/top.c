@@ -4,8 +4,6 @@
 #include "top/plain.h"
 #include "top/screen.h"
 #include "util/clock.h"
-#include "util/error.h"
-#include "util/message.h"
 
 #define RECENT_NS (5 * NS_PER_SECOND)
 
@@ -23,13 +21,12 @@ static void save(const struct profile *profile)
 {
 	g_autoptr(GPtrArray) no_paths = g_ptr_array_new();
 	g_autoptr(GError) error = NULL;
-	struct destinations *destinations = destinations__open(no_paths, NULL, false, &error);
+	auto_free(destinations) *destinations = destinations__open(no_paths, NULL, false, &error);
 
 	if (destinations)
 		destinations__write(destinations, profile);
 	else
 		error__print(error);
-	destinations__free(destinations);
 }
 
 static bool show(const struct request *request, struct session *session, struct terminal *terminal,
@@ -60,8 +57,8 @@ static int run(const struct request *request, GError **error)
 	struct terminal *terminal = request->top.is_plain ? NULL : terminal__find();
 	struct recording_options options = request->session;
 	struct scrollback *output = NULL;
-	struct session *session = NULL;
-	struct target *target = NULL;
+	auto_free(target) *target = NULL;
+	auto_free(session) *session = NULL;
 	int status = EXIT_FAILED;
 
 	if (terminal && spec->command && !(output = scrollback__new(error)))
@@ -80,8 +77,6 @@ static int run(const struct request *request, GError **error)
 out:
 	terminal__free(terminal);
 	scrollback__close(output);
-	session__free(session);
-	target__close(target);
 	return status;
 }
 

@@ -19,7 +19,7 @@ struct cython_module {
 
 struct cython_module *cython_module__open(const struct elf_file *file, const GArray *ranges, bool has_dwarf)
 {
-	g_autoptr(elf_file) temporary = elf_file__reopen(file);
+	auto_free(elf_file) *temporary = elf_file__reopen(file);
 	struct cython_module module = {.file = file, .ranges = ranges, .has_dwarf = has_dwarf};
 
 	/* Every Cython module calls PyTraceBack_Here() and imports "cython_runtime". The cheap tests come first. */
@@ -45,7 +45,7 @@ void cython_module__close(struct cython_module *module)
 static struct analysis *analysis_of(struct cython_module *module)
 {
 	if (!module->analysis.functions) {
-		g_autoptr(elf_file) temporary = elf_file__reopen(module->file);
+		auto_free(elf_file) *temporary = elf_file__reopen(module->file);
 
 		module->analysis = analysis__run(temporary ?: module->file, module->ranges);
 	}

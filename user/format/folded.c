@@ -27,7 +27,7 @@ static char *frame_text(const struct profile *profile, uint32_t index)
 
 void folded__write(const struct profile *whole, FILE *stream)
 {
-	auto_free_profile struct profile *view = whole->base ? NULL : views__add(NULL, whole, (struct view_options){0});
+	auto_free(profile) *view = whole->base ? NULL : views__add(NULL, whole, (struct view_options){0});
 	const struct profile *profile = view ?: whole;
 	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) stack = g_ptr_array_new();

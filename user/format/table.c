@@ -56,7 +56,7 @@ void table__write_filter(const struct profile *profile, FILE *stream)
 /* Python functions get a table of their own, because by self time the allocator and the kernel would crowd them out. */
 void table__write_summary(const struct profile *profile, FILE *stream)
 {
-	auto_free_profile struct profile *python = NULL;
+	auto_free(profile) *python = NULL;
 	unsigned kinds = 0;
 
 	for (uint32_t i = 0; i < profile->functions->len; i++)

@@ -127,7 +127,7 @@ static bool add_profile(struct reading *reading, const char *path, struct profil
 
 static bool add_file(struct reading *reading, const char *path, int fd, const struct stat *status)
 {
-	auto_free_profile struct profile *profile = NULL;
+	auto_free(profile) *profile = NULL;
 	g_autoptr(GError) error = NULL;
 
 	/* The time is part of the identity, because an inode number is reused when the agent replaces an old window. */

@@ -61,7 +61,7 @@ static int open_if_matching(const struct elf_file *file, int root, const char *p
 			    uint32_t checksum)
 {
 	auto_close int fd = debug_link__open(root, path, elf_file__fd(file));
-	g_autoptr(elf_file) candidate = build_id ? elf_file__open(fd) : NULL;
+	auto_free(elf_file) *candidate = build_id ? elf_file__open(fd) : NULL;
 	g_autofree char *found = candidate ? debug_file__build_id(candidate) : NULL;
 
 	return fd >= 0 && (build_id ? g_strcmp0(found, build_id) == 0 : has_checksum(fd, checksum)) ? g_steal_fd(&fd)

@@ -228,7 +228,7 @@ static bool has_dwarf(const struct elf_file *file)
 uint64_t debug_info__size(const struct elf_file *file, int root)
 {
 	auto_close int fd = has_dwarf(file) ? debug_file__find_shared(file, root) : -1;
-	g_autoptr(elf_file) shared = elf_file__open(fd);
+	auto_free(elf_file) *shared = elf_file__open(fd);
 
 	return has_dwarf(file) ? size_of_sections(file) + (shared ? size_of_sections(shared) : 0) : 0;
 }

@@ -138,7 +138,7 @@ static void add_range(void *ranges, const struct frame_entry *entry)
 
 GArray *eh_frame__ranges(const struct elf_file *file)
 {
-	g_autoptr(elf_file) temporary = elf_file__reopen(file);
+	auto_free(elf_file) *temporary = elf_file__reopen(file);
 	GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct address_range));
 
 	eh_frame__for_each(temporary ?: file, add_range, ranges, NULL);

@@ -102,7 +102,7 @@ static Elf *begin(struct elf_file *file)
 
 struct elf_file *elf_file__open(int fd)
 {
-	g_autoptr(elf_file) file = g_new0(struct elf_file, 1);
+	auto_free(elf_file) *file = g_new0(struct elf_file, 1);
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 

@@ -12,14 +12,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "util/auto_free.h"
+
 #define MAX_SECTION_BYTES (64u << 20)
 
-typedef struct elf_file elf_file;
+struct elf_file;
 
 /* Borrows the descriptor, which must stay open. Returns NULL if it is negative, or not that of an ELF file. */
 struct elf_file *elf_file__open(int fd);
 void elf_file__close(struct elf_file *file);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(elf_file, elf_file__close)
+DEFINE_AUTO_FREE(elf_file, elf_file__close)
 
 /* Sections stay in memory until their file is closed, so those that are needed only once are read through a copy. */
 struct elf_file *elf_file__reopen(const struct elf_file *file);

@@ -31,6 +31,7 @@ struct destinations {
 struct destinations *destinations__open(const GPtrArray *paths, const char *format_name, bool has_calls,
 					GError **error);
 void destinations__free(struct destinations *destinations);
+DEFINE_AUTO_FREE(destinations, destinations__free)
 
 /* Fails if one of the destinations writes to the same file as `other`. */
 bool destinations__check_distinct(const struct destinations *destinations, const struct output *other, GError **error);

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "util/auto_free.h"
+
 /* Callers may read the members. */
 struct output {
 	char *path;
@@ -32,6 +34,7 @@ void output__ignore_signals(void);
 /* Checks that the path can be written to, but changes nothing there. Returns NULL and sets `error` if it cannot. */
 struct output *output__open(const char *path, GError **error);
 void output__free(struct output *output);
+DEFINE_AUTO_FREE(output, output__free)
 
 bool output__is_same(const struct output *a, const struct output *b);
 

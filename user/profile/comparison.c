@@ -136,8 +136,7 @@ static int compare_changes(const void *left, const void *right)
 /* Both sides have the same stacks, so a function has the same index in the views of both. */
 static void add_side(GArray *changes, const struct profile *profile, const struct profile *side, bool python_level)
 {
-	auto_free_profile struct profile *view =
-		views__add(NULL, side, (struct view_options){.drop_native = python_level});
+	auto_free(profile) *view = views__add(NULL, side, (struct view_options){.drop_native = python_level});
 	g_autoptr(GArray) totals = totals__by_function(view);
 	double scale = comparison__scale(profile, side);
 

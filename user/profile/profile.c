@@ -133,11 +133,6 @@ void profile__free(struct profile *profile)
 	}
 }
 
-void profile__clear_pointer(struct profile **profile)
-{
-	profile__free(g_steal_pointer(profile));
-}
-
 static const char *intern_string(struct profile *profile, const char *text)
 {
 	return text ? g_string_chunk_insert_const(profile->indexes->strings, text) : NULL;

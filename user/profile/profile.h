@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "profile/sample_type.h"
+#include "util/auto_free.h"
 
 enum frame_kind {
 	KIND_PROCESS, /* a root frame that names a process, a thread or a container */
@@ -116,9 +117,7 @@ struct profile {
 
 struct profile *profile__new(void);
 void profile__free(struct profile *profile);
-
-void profile__clear_pointer(struct profile **profile);
-#define auto_free_profile __attribute__((cleanup(profile__clear_pointer)))
+DEFINE_AUTO_FREE(profile, profile__free)
 
 /* These return the index of a frame, a node or a label set, and add it if it is new. They copy what they keep. */
 uint32_t profile__intern(struct profile *profile, const struct function *function, int32_t line);

@@ -14,6 +14,7 @@
 /* Longer ones may fill only half of the memory, so that a few of them cannot crowd out all other line tables. */
 #define USUAL_LINE_TABLE_BYTES 16384
 #define USUAL_TEXT_BYTES 512
+#define MAX_BYTES_FOR_LARGE (MAX_CACHED_BYTES / 2)
 
 /* An entry is a single allocation, because many small ones would fragment the heap of an agent that runs for months. */
 struct entry {
@@ -60,7 +61,7 @@ static void remove_entry(struct code_cache *cache, struct entry *entry)
 
 static bool take_room(struct code_cache *cache, size_t size, size_t usual_size)
 {
-	if (cache->counted_bytes + size > MAX_CACHED_BYTES / (size > usual_size ? 2 : 1))
+	if (cache->counted_bytes + size > (size > usual_size ? MAX_BYTES_FOR_LARGE : MAX_CACHED_BYTES))
 		return false;
 	cache->counted_bytes += size;
 	return true;

@@ -194,7 +194,7 @@ bool interpreter__is_cpython(const struct elf_file *file)
 
 bool interpreter__examine(int fd, struct interpreter *interpreter)
 {
-	g_autoptr(elf_file) file = elf_file__open(fd);
+	auto_free(elf_file) *file = elf_file__open(fd);
 	uint64_t text_offset, text;
 
 	memset(interpreter, 0, sizeof(*interpreter));

@@ -10,7 +10,7 @@
 static struct profile *compare(const struct profile *profile, const struct report_input *input, enum basis basis,
 			       GError **error)
 {
-	auto_free_profile struct profile *base = report_input__read(input, error);
+	auto_free(profile) *base = report_input__read(input, error);
 
 	if (!base)
 		return NULL;
@@ -33,13 +33,13 @@ static struct profile *compare(const struct profile *profile, const struct repor
 int report__write(struct destinations *destinations, struct report_input *now, const struct report_input *base,
 		  enum basis basis, GError **error)
 {
-	auto_free_profile struct profile *profile = NULL, *comparison = NULL;
+	auto_free(profile) *profile = NULL, *comparison = NULL;
 
 	for (unsigned i = 0; base && i < destinations->count; i++) {
 		if (!destinations->all[i].format->shows_base) {
 			error__set(error, "use html, text or folded", "the format %s cannot show a comparison",
 				   destinations->all[i].format->name);
-			return EXIT_WRONG_CALL;
+			return EXIT_USAGE;
 		}
 	}
 	now->query.selection.drop_labels = !destinations->keep_labels;

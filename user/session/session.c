@@ -216,7 +216,7 @@ static void end_profile(struct session *session, uint64_t now_ns, bool is_last)
 
 	session->source->type->cut(session->source, now_ns);
 	if (is_last && session->options.show_progress)
-		progress("naming the stacks");
+		progress("symbolizing the stacks");
 	cpu_ns = own_cpu_ns();
 	collection__end_profile(session->collection, is_last);
 	file_names__assign(session->profile);
@@ -309,8 +309,6 @@ int session__finish_target(const struct session *session)
 
 void session__free(struct session *session)
 {
-	if (!session)
-		return;
 	g_clear_pointer(&session->collection, collection__free);
 	if (session->source)
 		session->source->type->close(session->source);

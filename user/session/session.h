@@ -39,6 +39,7 @@ struct session {
  */
 struct session *session__open(struct target *target, const struct recording_options *options, GError **error);
 void session__free(struct session *session);
+DEFINE_AUTO_FREE(session, session__free)
 
 /* Releases the target, records until it ends or for `duration_ns` unless that is 0, and stops. */
 bool session__run(struct session *session, uint64_t duration_ns, GError **error);

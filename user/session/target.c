@@ -91,8 +91,6 @@ struct target *target__open(const struct target_spec *spec, bool stdout_is_taken
 
 void target__close(struct target *target)
 {
-	if (!target)
-		return;
 	command__free(target->command);
 	close_if_open(&target->cgroup);
 	close_if_open(&target->exits);

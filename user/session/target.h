@@ -27,6 +27,7 @@ struct target {
 /* Opens the processes or the cgroup, or forks for the command. Borrows the spec. */
 struct target *target__open(const struct target_spec *spec, bool stdout_is_taken, GError **error);
 void target__close(struct target *target);
+DEFINE_AUTO_FREE(target, target__close)
 
 /* Puts the running processes in the source's scope, and has it examine them. */
 bool target__enter(struct target *target, struct source *source, GError **error);

@@ -48,7 +48,7 @@ void binary__set_budget(struct binary *binary, struct budget *budget);
 /* Whether its cache has grown very large, or holds sites that were made while the budget had no time. */
 bool binary__needs_reopening(const struct binary *binary);
 
-/* A Cython module is costly to reopen however few symbols it has, since naming can take decoding all of its code. */
+/* A Cython module is costly to reopen however few symbols it has, since all of its code may have to be decoded. */
 bool binary__is_cython(const struct binary *binary);
 
 /* These take an offset in the file. The last is true only if the function has certainly set up a frame pointer. */

@@ -19,7 +19,7 @@ struct account {
 /* Adds the size of the file's symbol tables to `names`, and replaces `dwarf`, since only one file's DWARF is read. */
 static void measure(int fd, int root, uint64_t *names, uint64_t *dwarf)
 {
-	g_autoptr(elf_file) file = elf_file__open(fd);
+	auto_free(elf_file) *file = elf_file__open(fd);
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; file && (section = elf_nextscn(elf_file__handle(file), section));) {

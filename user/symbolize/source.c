@@ -19,7 +19,7 @@ static uint64_t modified_ns(const struct stat *status)
 static struct binary_source source_of(char *path, int fd, int root)
 {
 	struct binary_source source = {.path = path, .fd = fd, .debug_fd = -1, .root = root};
-	g_autoptr(elf_file) file = elf_file__open(fd);
+	auto_free(elf_file) *file = elf_file__open(fd);
 	struct stat status;
 	GElf_Shdr header;
 	bool has_dwarf = file && elf_file__section_named(file, ".debug_info", &header);

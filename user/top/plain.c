@@ -33,13 +33,12 @@ static bool print(struct sampler *sampler, const char *text)
 static char *report(struct sampler *sampler, const struct function_query *query, const struct status *status)
 {
 	struct view *view = view__new(query);
-	struct profile *profile = sampler__copy(sampler, view->span = status->has_ended ? SPAN_ALL : SPAN_RECENT);
+	auto_free(profile) *profile = sampler__copy(sampler, view->span = status->has_ended ? SPAN_ALL : SPAN_RECENT);
 	char *text;
 
 	view__show(view, profile);
 	text = page__as_text(view, status);
 	view__free(view);
-	profile__free(profile);
 	return text;
 }
 

@@ -104,13 +104,12 @@ static void draw(struct screen *screen)
 
 static void save(struct screen *screen)
 {
-	struct profile *profile = services__select(screen->view->profile, screen->view->query.group);
+	auto_free(profile) *profile = services__select(screen->view->profile, screen->view->query.group);
 
 	if (profile->total)
 		screen->options->save(profile);
 	else
 		notify(screen, "There are no samples to save.");
-	profile__free(profile);
 }
 
 static void reset(struct screen *screen)

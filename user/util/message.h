@@ -7,7 +7,7 @@
 enum exit_status {
 	EXIT_OK = 0,
 	EXIT_FAILED = 1,
-	EXIT_WRONG_CALL = 2,
+	EXIT_USAGE = 2,
 };
 
 /* The remedy gets a line of its own, unless it is NULL. */

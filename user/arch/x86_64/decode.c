@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Naming the functions of a Cython module takes decoding all of its code, which is too slow with Capstone alone. So the
+ * Symbolizing a Cython module takes decoding all of its code, which is too slow with Capstone alone. So the
  * common instructions are measured by a table. So are the vector instructions, many of which Capstone 4 does not know.
  */
 #include <glib.h>

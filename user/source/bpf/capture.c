@@ -25,6 +25,7 @@
 
 /* A uprobe's program keeps its workspace while it is preempted, so the pool has this many beyond two for each CPU. */
 #define SPARE_WORKSPACES 128
+#define WORKSPACES_PER_CPU 2
 
 #define ATTACH(bpf, program) ((bpf)->links.program = bpf_program__attach((bpf)->progs.program))
 
@@ -122,7 +123,7 @@ static const char *load(struct capture *capture, const struct source_options *op
 	if (!bpf)
 		return "open the BPF programs";
 	if (settings.tracing) {
-		settings.workspaces = 2 * settings.cpus + SPARE_WORKSPACES;
+		settings.workspaces = WORKSPACES_PER_CPU * settings.cpus + SPARE_WORKSPACES;
 		uprobes__prepare(bpf->progs.on_event);
 	}
 	bpf->rodata->settings = settings;
@@ -241,22 +242,24 @@ bool host__try_programs(GError **error)
 	return works;
 }
 
-bool host__measure_programs(const struct source_options *options, program_visitor *visit, void *context, GError **error)
+GArray *host__measure_programs(const struct source_options *options, GError **error)
 {
 	struct capture *capture = open_with(load, options, error);
+	GArray *sizes = capture ? g_array_new(FALSE, FALSE, sizeof(struct program_size)) : NULL;
 	struct bpf_program *program;
 
 	if (!capture)
-		return false;
+		return NULL;
 	bpf_object__for_each_program(program, capture->bpf->obj) {
+		struct program_size size = {.name = g_intern_string(bpf_program__name(program))};
 		struct bpf_prog_info info = {0};
 
-		/* This fails for the programs that these options do not load. */
 		if (!bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){sizeof(info)}))
-			visit(context, bpf_program__name(program), info.verified_insns);
+			size.instructions = info.verified_insns;
+		g_array_append_val(sizes, size);
 	}
 	capture__close(capture);
-	return true;
+	return sizes;
 }
 
 struct counters capture__counters(const struct capture *capture)

@@ -38,8 +38,10 @@ bool host__check(enum check_timing timing, GError **error);
 /* Loads and attaches every program, with no process in scope. */
 bool host__try_programs(GError **error);
 
-typedef void program_visitor(void *context, const char *name, uint32_t verified_instructions);
+struct program_size {
+	const char *name;      /* static */
+	uint32_t instructions; /* that the verifier went through; 0 if these options do not load the program */
+};
 
-/* Loads the programs for these options, attaches none, and visits each. */
-bool host__measure_programs(const struct source_options *options, program_visitor *visit, void *context,
-			    GError **error);
+/* Loads the programs, and attaches none. Returns an array of struct program_size, always in the same order. */
+GArray *host__measure_programs(const struct source_options *options, GError **error);

@@ -144,13 +144,12 @@ static const struct event_sites *sites_of(struct tracees *tracees, int fd, bool 
 	g_autofree char *identity = files__identity(fd);
 	g_autofree char *key = g_strdup_printf("%s %d", identity, avoid_calls);
 	struct event_sites *known = g_hash_table_lookup(tracees->sites, key), sites;
-	struct elf_file *file = known ? NULL : elf_file__open(fd);
+	auto_free(elf_file) *file = known ? NULL : elf_file__open(fd);
 
 	if (file && events__find_sites(file, avoid_calls, &sites)) {
 		known = g_memdup2(&sites, sizeof(sites));
 		g_hash_table_insert(tracees->sites, g_steal_pointer(&key), known);
 	}
-	elf_file__close(file);
 	return known;
 }
 

@@ -3,7 +3,7 @@
 
 import { TokenError, request, setToken } from "./requests.js";
 import { REST_COLOUR, Strip, contains } from "./strip.js";
-import { DAY, HOUR, MINUTE, SECOND, WORDS, coresText, durationText, localTime, rangeText } from "./text.js";
+import { DAY, HOUR, MINUTE, SECOND, coresText, durationText, localTime, rangeText } from "./text.js";
 
 /**
  * @typedef {import("./strip.js").Range} Range
@@ -30,7 +30,8 @@ let view = { since: Date.now() - HOUR, until: Date.now() };
 let timeline = { services: [], layers: [], bars: [], damaged: 0, of_other_mode: 0 };
 /** The service that `timeline` was asked for. */
 let timelineService = "";
-let words = WORDS.cpu;
+/** What the agent's sample type is called, and the unit of its amount divided by the elapsed time. */
+let words = { amount: "CPU", rate_unit: "cores" };
 /** @type {(string | null)[]} The service that has each colour. */
 const coloured = Array(LAYER_COLOURS).fill(null);
 /**
@@ -137,7 +138,7 @@ function showServices(selected) {
     const cores = coresText(cpu / covered);
     const button = element("button", "", swatch, element("span", "name", name), element("span", "faint", cores));
     swatch.style.background = selected && selected !== name ? REST_COLOUR : colourOf(name);
-    button.title = `${name}: ${cores} ${words.unit}s on average over the strip`;
+    button.title = `${name}: ${cores} ${words.rate_unit} on average over the strip`;
     button.ariaPressed = String(name === selected);
     button.addEventListener("click", () => go({ service: name === selected ? "" : name }));
     return button;
@@ -184,7 +185,7 @@ async function showGraph({ selection, service }, started, signal) {
   const covered = sum(bars, (bar) => bar.covered);
   const range = selection ?? (bars.length ? { since: bars[0].since, until: bars[bars.length - 1].until } : view);
   const query = queryOf(range, service);
-  const amounts = `${durationText(cpu)} of ${words.time} in ${durationText(covered)}, ${coresText(cpu / covered)} ${words.unit}s on average`;
+  const amounts = `${durationText(cpu)} of ${words.amount} in ${durationText(covered)}, ${coresText(cpu / covered)} ${words.rate_unit} on average`;
   // The range in a shared link may not line up with the current bars, and then their sum is not the graph's total.
   const fits = bars.length > 0 && bars[0].since === range.since && bars[bars.length - 1].until === range.until;
   const notice = cpu > 0 || (selection && !fits) ? "" : explainEmpty(bars, service);
@@ -206,7 +207,7 @@ async function showGraph({ selection, service }, started, signal) {
  * @param {string} service
  */
 function explainEmpty(bars, service) {
-  if (bars.length) return `${service || "Python"} ${words.none} in this range.`;
+  if (bars.length) return `No ${words.amount} was recorded for ${service || "Python"} in this range.`;
   return currentState().view ? "The agent has no windows from this range." : "Waiting for the agent's next window…";
 }
 
@@ -244,11 +245,11 @@ function showFailure(error) {
   main.ariaBusy = "false";
 }
 
-/** @param {{host: string, measure: string, is_failing: boolean}} status */
+/** @param {{host: string, words: typeof words, is_failing: boolean}} status */
 function showStatus(status) {
-  words = WORDS[status.measure];
-  strip.unit = words.unit;
-  byId("strip").closest("section")?.setAttribute("aria-label", words.strip);
+  words = status.words;
+  strip.unit = words.rate_unit.replace(/s$/, "");
+  byId("strip").closest("section")?.setAttribute("aria-label", `${words.amount} by time`);
   byId("token").hidden = true;
   byId("host").textContent = status.host;
   document.title = `${status.host} · krait`;
@@ -333,7 +334,7 @@ function zoom() {
 
 /** @param {Bar | null} bar */
 function showReading(bar) {
-  byId("reading").textContent = bar ? `${rangeText(bar)} · ${coresText(cpuOf(bar) / bar.covered)} ${words.unit}s` : "Drag to choose a range";
+  byId("reading").textContent = bar ? `${rangeText(bar)} · ${coresText(cpuOf(bar) / bar.covered)} ${words.rate_unit}` : "Drag to choose a range";
 }
 
 const strip = new Strip(byId("strip"), { select: (selection) => go({ selection }), zoom, hover: showReading });

@@ -30,16 +30,5 @@ export function durationText(time) {
   return `${(time / SECOND).toFixed(1)} s`;
 }
 
-/**
- * The wording for each sample type. `unit` is that of the measured time divided by the elapsed time.
- * @typedef {{time: string, unit: string, strip: string, none: string}} Words
- * @type {Record<string, Words>}
- */
-export const WORDS = {
-  cpu: { time: "CPU", unit: "core", strip: "CPU by time", none: "used no CPU" },
-  off_cpu: { time: "waiting", unit: "thread", strip: "Waiting threads by time", none: "did not wait" },
-  wall: { time: "wall time", unit: "thread", strip: "Threads by time", none: "had no threads" },
-};
-
 /** @param {number} cores */
 export const coresText = (cores) => (cores > 0 && cores < 0.005 ? "<0.01" : cores.toFixed(2));
