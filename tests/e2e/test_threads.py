@@ -43,7 +43,9 @@ def record_native_threads(harness, python, kind):
 @on("3.9", "3.11", "3.13", "3.15")
 def test_threads_that_keep_a_state_but_run_no_python_cost_nobody_anything(harness, python):
     profile = record_native_threads(harness, python, "sentinel")
-    assert {s.names for s in profile.stacks if s.tid == profile.truth["busy"]["tid"]} == {("[no Python frames]",)}
+    busy = {stack.names for stack in profile.stacks if stack.tid == profile.truth["busy"]["tid"]}
+    # Whichever thread ends last tears the process down.
+    assert busy - {("[process exit]",)} == {("[no Python frames]",)}
     assert profile.stats["torn_thread_list"] == 0
 
 

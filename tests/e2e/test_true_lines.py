@@ -54,7 +54,7 @@ def test_an_executable_made_by_nuitka_has_whole_stacks_without_lines(harness, py
     interpreted = [stack for stack in profile.stacks if stack.names == ("<module>", "main", "spin", "burn")]
     assert profile.seconds(interpreted) == profile.about_spin("interpreted")
     frames = {frame for stack in compiled + interpreted for frame in stack.python}
-    assert {frame.line for frame in frames if frame.file == "compiled.py"} == {0}
+    assert {frame.line for frame in frames if Path(frame.file).name == "compiled.py"} == {0}
     assert every(frame.line for frame in frames if frame.name == "spin")
     assert profile.stats["samples_without_line"] >= samples_in(compiled + interpreted)
     profile.check_rare(profile.stats["native_unmatched"], at_most=0.002)
