@@ -6,7 +6,7 @@ about one run in a thousand fails by chance. The error of a count has these part
 Sampling   Each CPU has two periodic events (see "Ticks" in docs/architecture.md). Each time that a thread gets a CPU,
            it does so at a random phase of both, and gains or loses part of a tick. The variance therefore grows with
            the number of these time slices, up to that of independent random ticks.
-Redraws    The events get new periods every few dozen ticks. What that costs is repaid late, so a count can be a few
+Redraws    The events get new periods from time to time. What that costs is repaid late, so a count can be a few
            ticks off. The rate is raised for the repayment, and stays raised while krait is stopped.
 Switching  A context switch is charged to the thread but not sampled. So is the rest of a tick that outlasts a time
            slice, which matters for stacks so deep that a tick takes a millisecond.

@@ -3,9 +3,16 @@
 
 #include "util/clock.h"
 
-/* A period that happens to match a job's rhythm biases this many ticks. A redraw costs about as much as two ticks. */
+/* A period that happens to match a job's rhythm biases this many ticks. */
 #define TICKS_PER_LIFETIME 32
 #define MIN_LIFETIME_NS (20 * NS_PER_MS)
+
+/*
+ * A redraw interrupts every CPU, which in a virtual machine costs as much as dozens of samples. So at high rates a
+ * lifetime grows to this share of the recording so far, which limits the bias, but not beyond that of the default rate.
+ */
+#define LIFETIMES_SO_FAR 16
+#define MAX_GROWN_LIFETIME_NS (320 * NS_PER_MS)
 
 /* The first periods start in debt, since an event lags half a tick on average and a redraw is repaid only gradually. */
 #define FIRST_OWED_TICKS 1.5
@@ -14,10 +21,11 @@
 
 #define MIN_RATE_RATIO 0.001
 
-uint64_t tick_periods__draw_lifetime(GRand *random, uint64_t mean_ns)
+uint64_t tick_periods__draw_lifetime(GRand *random, uint64_t mean_ns, uint64_t elapsed_ns)
 {
-	return (uint64_t)((double)MAX(TICKS_PER_LIFETIME * mean_ns, MIN_LIFETIME_NS) *
-			  g_rand_double_range(random, 0.5, 1.5));
+	uint64_t grown_ns = CLAMP(elapsed_ns / LIFETIMES_SO_FAR, MIN_LIFETIME_NS, MAX_GROWN_LIFETIME_NS);
+
+	return (uint64_t)((double)MAX(TICKS_PER_LIFETIME * mean_ns, grown_ns) * g_rand_double_range(random, 0.5, 1.5));
 }
 
 void tick_periods__draw(struct tick_periods *periods, GRand *random, uint64_t now_ns, uint64_t lifetime_ns)

@@ -99,9 +99,9 @@ static int on_hotplug(void *context, void *record, G_GNUC_UNUSED size_t size)
 	return 0;
 }
 
-static void redraw(struct ticks *ticks)
+static void redraw(struct ticks *ticks, uint64_t elapsed_ns)
 {
-	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->mean_ns);
+	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->mean_ns, elapsed_ns);
 	for (struct cpu *cpu = ticks->cpus; cpu < ticks->cpus + ticks->cpu_count; cpu++) {
 		if (cpu->events[0] < 0)
 			continue;
@@ -116,14 +116,14 @@ static void *redraw_until_stopped(void *context)
 	struct ticks *ticks = context;
 	struct pollfd events[] = {{.fd = ticks->stop_fd, .events = POLLIN},
 				  {.fd = MAP_FD(ticks, hotplug), .events = POLLIN}};
-	uint64_t due_ns = clock_ns(CLOCK_MONOTONIC) + ticks->lifetime_ns;
+	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC), due_ns = began_ns + ticks->lifetime_ns;
 
 	while (!events[0].revents) {
 		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 		struct timespec wait = timespec_of(due_ns - now_ns);
 
 		if (now_ns >= due_ns) {
-			redraw(ticks);
+			redraw(ticks, now_ns - began_ns);
 			due_ns = now_ns + ticks->lifetime_ns;
 		} else if (ppoll(events, G_N_ELEMENTS(events), &wait, NULL) > 0) {
 			ring_buffer__consume(ticks->hotplug);
@@ -141,7 +141,7 @@ bool ticks__start(struct capture *capture, bool includes_idle)
 				.mean_ns = capture->bpf->rodata->settings.tick_ns,
 				.includes_idle = includes_idle,
 				.random = g_rand_new()};
-	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->mean_ns);
+	ticks->lifetime_ns = tick_periods__draw_lifetime(ticks->random, ticks->mean_ns, 0);
 	ticks->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (ticks->stop_fd < 0 ||
 	    !(ticks->hotplug = ring_buffer__new(MAP_FD(capture, hotplug), on_hotplug, ticks, NULL)))
