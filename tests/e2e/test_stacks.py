@@ -10,8 +10,8 @@ MAX_FRAMES = 1024
 
 
 def record_deep(harness, python, *arguments):
-    """A walk of a thousand frames can take a millisecond, so a higher rate would leave the workload no time."""
-    return harness.record(python, WORKLOADS / "deep.py", *arguments, options=["-F", 499])
+    """A walk of a thousand frames can take two milliseconds, so at a higher rate the kernel would skip ticks."""
+    return harness.record(python, WORKLOADS / "deep.py", *arguments, options=["-F", 199])
 
 
 @on_all

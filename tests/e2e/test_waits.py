@@ -180,7 +180,10 @@ def test_the_time_that_a_full_ring_loses_is_counted(harness, python):
 
 
 def record_subsampled(harness, python, where):
-    """Returns the seconds of each kind of wait: in the profile, and as the workload measured them."""
+    """Returns the seconds of each kind of wait: in the profile, and as the workload measured them.
+
+    It checks the totals and the long waits itself.
+    """
     profile = harness.record(python, SCRIPT, "switches", where, options=["--mode", "off-cpu", "--by", "thread"])
     seconds = profile.stats["duration_ns"] / 1e9
     assert profile.stats["waits"] > 60000
@@ -189,9 +192,19 @@ def record_subsampled(harness, python, where):
     assert profile.stats["wait_ns_written"] == approx(profile.stats["wait_ns"], rel=0.015)
     own = [stack for stack in profile.stacks if stack.tid == profile.truth["tid"]]
     waited = profile.truth["waited"]
-    return {
-        name: profile.seconds([s for s in own if f"switches.<locals>.{name}" in s.names]) for name in waited
-    }, waited
+    seen = {name: profile.seconds([s for s in own if f"switches.<locals>.{name}" in s.names]) for name in waited}
+    check_long_waits(seen, waited, profile.seconds(s for s in own if "[torn]" in s.all_names))
+    assert profile.stats["torn_unreadable"] < profile.stats["waits_sampled"] / 100
+    return seen, waited
+
+
+def check_long_waits(seen, waited, torn):
+    """The kernel skips krait's program at a few switches. A wait that ends at one has its time under [torn]."""
+    assert torn < 0.9 * waited["rare"]
+    for name in "rare", "layered_rare":
+        assert 0.9 * waited[name] - torn < seen[name] < 1.1 * waited[name], name
+    long_waits = seen["rare"] + seen["layered_rare"] + torn
+    assert long_waits > 0.95 * (waited["rare"] + waited["layered_rare"])
 
 
 def frequent_total(seconds):
@@ -205,8 +218,6 @@ def frequent_total(seconds):
 def test_very_many_waits_on_one_cpu_are_subsampled_and_the_totals_stay_right(harness, python):
     seen, waited = record_subsampled(harness, python, "together")
     assert frequent_total(seen) == approx(frequent_total(waited), rel=0.1)
-    for name in "rare", "layered_rare":
-        assert seen[name] == approx(waited[name], rel=0.1), name
 
 
 @on("3.15")
@@ -218,8 +229,6 @@ def test_very_many_waits_for_another_cpu_keep_their_shares_and_the_long_ones_the
     # A thread's CPU clock starts before an idle CPU has woken for it, so the workload takes short waits for shorter.
     for name in FREQUENT:
         assert seen[name] / frequent_total(seen) == approx(waited[name] / frequent_total(waited), rel=0.15), name
-    for name in "rare", "layered_rare":
-        assert seen[name] == approx(waited[name], rel=0.1), name
 
 
 @on("3.11")
