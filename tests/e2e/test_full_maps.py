@@ -157,8 +157,8 @@ def test_a_library_that_is_loaded_while_no_unwind_table_fits(harness, python):
         child.go()
         truth = parse_truth(child.stdout.readline() + child.stdout.readline())
         child.wait_until_ready()
-    child.go()
-    profile = recording.wait(truth | child.truth())
+    # The recording ends before the process does, since the library's destructor runs outside squeeze().
+    profile = recording.stop(truth)
     inside = [stack for stack in profile.stacks if any("libbz2" in frame.file for frame in stack.frames)]
     assert profile.seconds(inside) == profile.about(profile.truth["squeeze"], elsewhere=0.05)
     assert {(stack.names[:2], GAP in stack.all_names) for stack in inside} == {(("<module>", "squeeze"), True)}
