@@ -18,7 +18,9 @@ CROWD = WORKLOADS / "crowd.py"
 BUSY = WORKLOADS / "busy.py"
 
 
+@on("3.13")
 def test_what_began_while_the_ring_was_full_is_whole_afterwards(harness, python):
+    """Before Python 3.12, a walk of so deep a stack can outlast a period, and the kernel would skip ticks."""
     source = """if True:
         import os, sys, truth
         def down(n): down(n - 1) if n else truth.burn(0.6)

@@ -262,7 +262,9 @@ def test_a_damaged_file_costs_only_itself(harness, python, damage, reason, leaf,
     assert profile.stats["native_files_damaged"] == 1
     assert "krait ps" in profile.stderr
 
-    in_bad = [s for s in profile.stacks if s.frames[-1].file == "libbad.so" and s.frames[-1].name.startswith(leaf)]
+    # The library's destructor runs too, at exit.
+    called = profile.containing("call")
+    in_bad = [s for s in called if s.frames[-1].file == "libbad.so" and s.frames[-1].name.startswith(leaf)]
     assert profile.seconds(in_bad) == profile.about(profile.truth["bad_spin"])
     assert {(stack.names, GAP not in stack.all_names) for stack in in_bad} == {(("<module>", "call"), unwinds)}
     healthy = [s for s in profile.stacks if s.has_in_order("call", "spin", "hidden_work") and GAP not in s.all_names]

@@ -173,7 +173,9 @@ def test_workers_of_one_service_merge_unless_told_apart(harness, python):
     }
 
 
+@on("3.13")
 def test_ticks_lost_to_a_full_ring_are_counted(harness, python):
+    """Before Python 3.12, a walk of so deep a stack can outlast a period, and the kernel would skip ticks."""
     source = "import truth\ndef down(n): down(n - 1) if n else truth.spin('deep', 1)\ntruth.wait_for_go(); down(900)"
     child = harness.ready(python, "-c", source)
     recording = harness.attach("-p", child.pid, "-F", 999)

@@ -191,6 +191,7 @@ def test_a_thread_that_is_renamed_and_exits_has_one_root_one_label_and_one_track
     source = """
 def serve():
     work("early", 0.1)
+    sys.stdin.readline()
     threading.current_thread().name = "after"
     for _ in range(25): truth.burn(0.005); time.sleep(0.1)
     work("late")
@@ -204,7 +205,11 @@ thread.start(); thread.join(); work("main")
     recording = harness.attach("-p", child.pid, *BY_THREAD)
     timeline = harness.attach("-p", child.pid, "-o", "p.trace.json")
     child.go()
-    tid = parse_truth("".join(child.stdout.readline() for _ in range(3)))["late"]
+    tid = parse_truth(child.stdout.readline())["early"]
+    # The thread keeps its first name until a window has it.
+    frequent.wait_for_more("store_windows_written", 2)
+    child.go()
+    assert set(parse_truth(child.stdout.readline() + child.stdout.readline())) == {"late", "main"}
     assert names_in(recording.stop())[tid] == {"after"}
 
     timeline.stop()

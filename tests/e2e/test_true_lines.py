@@ -78,5 +78,9 @@ def test_cpythons_jit_gives_the_right_line_or_none(harness, python, jit):
         right = [s for s in stacks if s.frames[-1].name.endswith(function) and s.frames[-1].line in allowed]
         profile.check_share(right, stacks, at_least=0.68)
         assert {stack.frames[1].line for stack in stacks} == {line_with("work()")}
-    assert {stack.frames[-1].line for stack in profile.containing("has_no_loop")} == {line_with("sum(")}
+    # A tick can also come at the function's first instruction, which is on the line of its `def`.
+    lines = {stack.frames[-1].line for stack in profile.containing("has_no_loop")}
+    assert lines - {line_with("def has_no_loop")} == {line_with("sum(")}
+    entering = [stack for stack in profile.containing("has_no_loop") if stack.frames[-1].line != line_with("sum(")]
+    assert samples_in(entering) <= 1
     assert (profile.stats["samples_without_line"] > 0) == (jit == "1")
