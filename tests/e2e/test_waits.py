@@ -159,9 +159,9 @@ def test_a_cgroup_brings_its_sleepers_and_not_their_neighbours(harness, python, 
 @on("3.13")
 @pytest.mark.python_only
 def test_threads_that_start_fork_and_exec_during_a_recording_keep_their_time(harness, python):
-    profile = harness.record(python, SCRIPT, "comes_and_goes", options=["--mode", "off-cpu"])
+    profile = harness.record(python, SCRIPT, "comes_and_goes", options=["--mode", "off-cpu", "--by", "thread"])
     for name in "in_a_thread", "in_a_child", "after_exec":
-        assert profile.cpu_seconds(name) == approx(profile.truth[name], rel=0.1), name
+        assert profile.seconds(under(profile, name)) == approx(profile.truth[name]["waited"], rel=0.1), name
 
 
 @on("3.13")
@@ -180,7 +180,7 @@ def test_the_time_that_a_full_ring_loses_is_counted(harness, python):
 
 
 def record_subsampled(harness, python, where):
-    """Returns the seconds of each kind of wait: in the profile, and as the workload measured them.
+    """Returns the seconds of each kind of wait: in the profile, and as the workload measured them; and their numbers.
 
     It checks the totals and the long waits itself.
     """
@@ -195,7 +195,7 @@ def record_subsampled(harness, python, where):
     seen = {name: profile.seconds([s for s in own if f"switches.<locals>.{name}" in s.names]) for name in waited}
     check_long_waits(seen, waited, profile.seconds(s for s in own if "[torn]" in s.all_names))
     assert profile.stats["torn_unreadable"] < profile.stats["waits_sampled"] / 100
-    return seen, waited
+    return seen, waited, profile.truth["waits"]
 
 
 def check_long_waits(seen, waited, torn):
@@ -207,8 +207,8 @@ def check_long_waits(seen, waited, torn):
     assert long_waits > 0.95 * (waited["rare"] + waited["layered_rare"])
 
 
-def frequent_total(seconds):
-    return sum(seconds[name] for name in FREQUENT)
+def frequent_total(amounts):
+    return sum(amounts[name] for name in FREQUENT)
 
 
 @on("3.11")
@@ -216,7 +216,7 @@ def frequent_total(seconds):
 @pytest.mark.alone
 @pytest.mark.usefixtures("idle_cpus")
 def test_very_many_waits_on_one_cpu_are_subsampled_and_the_totals_stay_right(harness, python):
-    seen, waited = record_subsampled(harness, python, "together")
+    seen, waited, _ = record_subsampled(harness, python, "together")
     assert frequent_total(seen) == approx(frequent_total(waited), rel=0.1)
 
 
@@ -225,10 +225,12 @@ def test_very_many_waits_on_one_cpu_are_subsampled_and_the_totals_stay_right(har
 @pytest.mark.alone
 @pytest.mark.usefixtures("idle_cpus")
 def test_very_many_waits_for_another_cpu_keep_their_shares_and_the_long_ones_their_time(harness, python):
-    seen, waited = record_subsampled(harness, python, "apart")
-    # A thread's CPU clock starts before an idle CPU has woken for it, so the workload takes short waits for shorter.
+    seen, waited, waits = record_subsampled(harness, python, "apart")
+    # A thread's CPU clock starts before an idle CPU has woken for it, so the workload misses the same time of each
+    # wait. The totals give that constant. Time that is charged to the wrong caller does not change it.
+    missed = (frequent_total(seen) - frequent_total(waited)) / frequent_total(waits)
     for name in FREQUENT:
-        assert seen[name] / frequent_total(seen) == approx(waited[name] / frequent_total(waited), rel=0.15), name
+        assert seen[name] == approx(waited[name] + missed * waits[name], rel=0.15), (name, seen, waited, waits)
 
 
 @on("3.11")
@@ -270,7 +272,8 @@ def test_the_first_wait_of_a_new_thread_or_process_is_for_a_cpu(harness, python)
     profile = harness.record_when_ready(child, "--mode", "off-cpu", "--by", "thread")
     for key, caller in ("thread", "[no Python frames]"), ("process", "holds_up_newcomers.<locals>.forks"):
         own = [stack for stack in profile.containing(caller) if stack.tid == profile.truth[key]["tid"]]
-        assert 0.03 <= profile.seconds(ending_in(own, CPU_WAIT)) <= profile.truth[key]["at most"], key
+        before_arrival = [stack for stack in own if "holds_up_newcomers.<locals>.arrive" not in stack.names]
+        assert 0.03 <= profile.seconds(ending_in(before_arrival, CPU_WAIT)) <= profile.truth[key]["at most"], key
 
 
 @on("3.13")

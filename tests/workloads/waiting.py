@@ -135,15 +135,18 @@ def switches():
         through_layers(5, b"d")
 
     os.sched_setaffinity(0, [cpus[0]])
-    waited = collections.Counter()
+    waited, waits = collections.Counter(), collections.Counter()
     often = [(short, 3000), (longer, 1000), (layered_short, 1000), (layered_rare, 1)]
     for _ in range(3):
         for function, times in often * 5 + [(rare, 1)]:
+            waits[function.__name__] -= truth.context_switches()
             began, used = time.monotonic(), time.thread_time()
             for _ in range(times):
                 function()
             waited[function.__name__] += time.monotonic() - began - (time.thread_time() - used)
+            waits[function.__name__] += truth.context_switches()
     truth.tell("waited", waited)
+    truth.tell("waits", waits)
     truth.tell("tid", os.getpid())
 
 
@@ -223,9 +226,8 @@ def naps_after_go():
 
 
 def sleep_and_tell():
-    began = time.monotonic()
-    time.sleep(0.15)
-    truth.tell(sys._getframe(1).f_code.co_name, time.monotonic() - began)
+    with measured(sys._getframe(1).f_code.co_name):
+        time.sleep(0.15)
 
 
 def in_a_thread():
@@ -250,20 +252,21 @@ def comes_and_goes():
 def holds_up_newcomers():
     """Keeps a new thread, and then a new process, from the only CPU that they may use."""
 
-    def arrive(key, began):
+    def arrive(key, began, leave):
+        """It never returns, so every later wait is under this function."""
         truth.tell(key, {"at most": time.monotonic() - began, "tid": threading.get_native_id()})
+        leave()
 
     def forks():
         began = time.monotonic()
         if not os.fork():
-            arrive("process", began)
-            os._exit(0)
+            arrive("process", began, lambda: os._exit(0))
 
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
     truth.wait_for_go()
     time.sleep(0.1)
-    _thread.start_new_thread(arrive, ("thread", time.monotonic()))
+    _thread.start_new_thread(arrive, ("thread", time.monotonic(), threading.Event().wait))
     truth.burn(0.03)
     time.sleep(0.1)
     forks()
