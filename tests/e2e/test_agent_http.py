@@ -12,7 +12,7 @@ import pytest
 import windows
 from agents import FOREVER, IDLE, Agent, prometheus
 from pytest import approx
-from support import ROOT, WORKLOADS, run, tool, wait_until
+from support import ROOT, WORKLOADS, run, tool, wait_until, wait_until_asleep
 from windows import SECOND, Sample
 
 PROFILE = "/debug/pprof/profile"
@@ -153,8 +153,12 @@ def test_a_lack_of_descriptors_neither_shrinks_a_profile_nor_marks_a_window_for_
     directory = harness.directory / "windows"
     directory.mkdir()
     windows.write(directory, time.time_ns() - 60 * SECOND, [Sample(("work",), 7, {})])
-    agent = Agent(harness, "--dir", directory, "--interval", "1h", *IDLE)
+    agent = Agent(harness, "--dir", directory, "--interval", "1h", "-F", 19, *IDLE)
     pid = agent.child.pid
+    # While it starts and examines its command, the agent has descriptors that it does not keep.
+    agent.child.go()
+    agent.child.stdout.readline()
+    wait_until_asleep(pid, pid)
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     free = sorted(set(range(1000)) - set(map(int, os.listdir(f"/proc/{pid}/fd"))))
     statuses = set()

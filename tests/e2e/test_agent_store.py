@@ -170,7 +170,9 @@ def test_a_disk_that_hangs_does_not_hold_up_sampling(harness, python, directory,
     workload = harness.ready(python, FOREVER)
     agent = Agent(harness, "--dir", directory, "-p", workload.pid, env=with_faults)
     (harness.directory / "disk-hangs").touch()
-    before = agent.wait_for("store_windows_waiting", 2)
+    # A window that has its name already may still be counted as written, once its directory is synced.
+    wait_until(lambda: agent.metrics()["store_windows_waiting"] >= 2 and (directory / ".krait-agent.tmp").exists())
+    before = agent.metrics()
     after = agent.wait_for("store_windows_waiting", before["store_windows_waiting"] + 4)
     assert after["store_windows_written"] == before["store_windows_written"]
     assert after["samples"] > before["samples"]

@@ -119,7 +119,8 @@ def test_prometheus_scrapes_with_the_configuration_in_the_manual(harness):
     (harness.directory / "prometheus.yml").write_text("global: {scrape_interval: 1s}\n" + local)
     options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
     server = harness.start(prometheus("prometheus"), *options, stderr=subprocess.PIPE)
-    log = server.read_stderr_until("ready to receive web requests")
+    # Two of its threads log these, in either order.
+    log = server.read_stderr_until("ready to receive web requests", server.read_stderr_until('"Listening on"'))
     query = "http://{}/api/v1/query?query=krait_windows_total".format(
         re.search(r'"Listening on" address=(\S+)', log)[1]
     )

@@ -68,9 +68,9 @@ def test_dump_and_ps(harness, odd):
 @both_protocols
 def test_what_is_pushed(harness, receiver, odd, protocol):
     agent = Agent(harness, "-p", odd.pid, "--no-native", f"--{protocol}", receiver.url, env=C_LOCALE | NO_PROXY)
-    wait_until(receiver.stacks)
+    wait_until(lambda: any("burn" in stack for stack in receiver.stacks()))
     agent.stop()
-    assert {stack[2] for stack in receiver.stacks()} == {IN_PYTHON}
+    assert {stack[2] for stack in receiver.stacks() if "burn" in stack} == {IN_PYTHON}
     assert {profile["labels"][SERVICE[protocol]] for profile in receiver.profiles()} == {AS_BYTES}
 
 

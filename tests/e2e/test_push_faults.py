@@ -231,10 +231,11 @@ def test_a_damaged_file_costs_only_its_window(harness, receiver, nobody, queue):
     assert set(queue.glob("otlp/*")) == set(strangers)
 
 
-def test_a_lack_of_descriptors_is_not_taken_for_damage(harness, receiver, queue):
-    pusher = Pusher(harness, "otlp", receiver.url, queue_directory=queue)
+def test_a_lack_of_descriptors_is_not_taken_for_damage(harness, receiver, nobody, queue):
+    # With the windows on disk already, no file is open for writing while the descriptors are listed.
+    leave_queued(harness, nobody, queue, small_windows(3))
     receiver.script = [Answer(503, headers={"Retry-After": "1"})]
-    pusher.submit(*small_windows(3)).wait_for("requests_failed")
+    pusher = Pusher(harness, "otlp", receiver.url, queue_directory=queue).wait_for("requests_failed")
     used = {int(name) for name in os.listdir(f"/proc/{pusher.child.pid}/fd")}
     run("prlimit", f"--pid={pusher.child.pid}", f"--nofile={min(set(range(len(used) + 1)) - used)}:")
     wait_until(lambda: "cannot read the queue" in pusher.child.stderr.readline())
