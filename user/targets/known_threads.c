@@ -107,9 +107,11 @@ static char *name_in_kernel(pid_t pid, const struct sample_record *sample)
 static char *read_name(struct known_threads *threads, struct known_thread *thread, const struct sample_record *sample)
 {
 	pid_t tid = (pid_t)sample->header.tid;
-	g_autofree char *name = thread_names__find(threads->python, tid, sample->pthread);
+	g_autofree char *name = NULL;
 
+	/* This is the time before the read, since a thread can register and go to sleep while that is under way. */
 	thread->read_ns = clock_ns(CLOCK_MONOTONIC);
+	name = thread_names__find(threads->python, tid, sample->pthread);
 	thread->early_reads += sample->python_depth && thread->early_reads < EARLY_SAMPLES;
 	if (name && *name) {
 		thread->is_named_by_python = true;
