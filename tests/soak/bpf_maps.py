@@ -16,8 +16,8 @@ GET_NEXT_KEY, GET_FD_BY_ID, GET_INFO = 4, 14, 15
 # The start of struct bpf_map_info: type, id, key size, value size, most entries, flags, name.
 INFO = struct.Struct("6I16s")
 # Arrays and rings have their size from the start. Task storage cannot be listed, and goes with its task.
-ARRAY, PROG_ARRAY, PERCPU_ARRAY, CGROUP_ARRAY, RINGBUF, TASK_STORAGE = 2, 3, 6, 8, 27, 29
-UNCOUNTED = {ARRAY, PROG_ARRAY, PERCPU_ARRAY, CGROUP_ARRAY, RINGBUF, TASK_STORAGE}
+ARRAY, PROG_ARRAY, PERCPU_ARRAY, CGROUP_ARRAY, RINGBUF, TASK_STORAGE, USER_RINGBUF = 2, 3, 6, 8, 27, 29, 31
+UNCOUNTED = {ARRAY, PROG_ARRAY, PERCPU_ARRAY, CGROUP_ARRAY, RINGBUF, TASK_STORAGE, USER_RINGBUF}
 
 libc = ctypes.CDLL(None, use_errno=True)
 
