@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-#include "agent/stats.h"
+#include "agent/metrics.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/stats.h"
 #include "proc/procfs.h"
 #include "util/clock.h"
 #include "util/counter_names.h"

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "agent/metrics.h"
 #include "agent/stats.h"
 #include "agent/strip.h"
 #include "format/format.h"

@@ -6,7 +6,6 @@
 #include <stdint.h>
 
 #include "counters.h"
-#include "push/push.h"
 
 #define AGENT_COUNTERS(X)                                                                      \
 	X(windows, "windows closed")                                                           \
@@ -36,7 +35,3 @@ extern struct agent_stats {
 	_Atomic uint64_t sampling[COUNTER_COUNT]; /* a copy of the session's counters, made after each slice */
 	_Atomic uint64_t last_cut_ns;             /* when that copy was made, on CLOCK_MONOTONIC */
 } agent_stats;
-
-/* Returns these, and the counters of sampling and of pushing, in Prometheus's text format. */
-GBytes *metrics__render(struct push *push, enum sample_type sample_type);
-#define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
