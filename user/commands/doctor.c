@@ -20,8 +20,6 @@ static const struct {
 	{"TRACE", SOURCE_OPEN_CALLS | SOURCE_CALL_COUNTS},
 };
 
-#define size_of(sizes, variant, program) g_array_index((GArray *)(sizes)->pdata[variant], struct program_size, program)
-
 static bool run_checks(void)
 {
 	bool is_ok = true, blocked = false;
@@ -54,16 +52,17 @@ static bool try_programs(GError **error)
 	return works;
 }
 
-static void print_programs(const GPtrArray *sizes)
+/* `sizes` has the same `count` programs for each variant in turn. */
+static void print_programs(const struct program_size *sizes, size_t count)
 {
 	printf("\n%-20s", "PROGRAM");
 	for (size_t i = 0; i < G_N_ELEMENTS(variants); i++)
 		printf(" %8s", variants[i].name);
-	for (unsigned program = 0; program < ((GArray *)sizes->pdata[0])->len; program++) {
-		printf("\n%-20s", size_of(sizes, 0, program).name);
+	for (const struct program_size *program = sizes; program < sizes + count; program++) {
+		printf("\n%-20s", program->name);
 		for (size_t i = 0; i < G_N_ELEMENTS(variants); i++) {
-			if (size_of(sizes, i, program).instructions)
-				printf(" %8u", size_of(sizes, i, program).instructions);
+			if (program[i * count].instructions)
+				printf(" %8u", program[i * count].instructions);
 			else
 				printf(" %8s", "-");
 		}
@@ -74,7 +73,7 @@ static void print_programs(const GPtrArray *sizes)
 /* Loads the programs once for each variant, and attaches none. */
 static bool verify_variants(bool lists_programs, GError **error)
 {
-	g_autoptr(GPtrArray) sizes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+	g_autoptr(GArray) sizes = g_array_new(FALSE, FALSE, sizeof(struct program_size));
 	g_autofree char *result = NULL;
 	uint32_t largest = 0;
 
@@ -88,21 +87,19 @@ static bool verify_variants(bool lists_programs, GError **error)
 						 .has_timeline = true,
 						 .names_threads = true,
 						 .paths_by_thread = true};
-		GArray *programs = host__measure_programs(&options, error);
 
-		if (!programs) {
+		if (!host__measure_programs(&options, sizes, error)) {
 			printf(ROW, "FAILED", "verifier", "see the message below");
 			return false;
 		}
-		g_ptr_array_add(sizes, programs);
-		for (unsigned program = 0; program < programs->len; program++)
-			largest = MAX(largest, size_of(sizes, i, program).instructions);
 	}
+	for (unsigned i = 0; i < sizes->len; i++)
+		largest = MAX(largest, g_array_index(sizes, struct program_size, i).instructions);
 	result = g_strdup_printf("every mode passes; the largest program takes %u of %u instructions", largest,
 				 VERIFIER_BUDGET);
 	printf(ROW, "ok", "verifier", result);
 	if (lists_programs)
-		print_programs(sizes);
+		print_programs((const struct program_size *)sizes->data, sizes->len / G_N_ELEMENTS(variants));
 	return true;
 }
 

@@ -242,14 +242,13 @@ bool host__try_programs(GError **error)
 	return works;
 }
 
-GArray *host__measure_programs(const struct source_options *options, GError **error)
+bool host__measure_programs(const struct source_options *options, GArray *sizes, GError **error)
 {
 	struct capture *capture = open_with(load, options, error);
-	GArray *sizes = capture ? g_array_new(FALSE, FALSE, sizeof(struct program_size)) : NULL;
 	struct bpf_program *program;
 
 	if (!capture)
-		return NULL;
+		return false;
 	bpf_object__for_each_program(program, capture->bpf->obj) {
 		struct program_size size = {.name = g_intern_string(bpf_program__name(program))};
 		struct bpf_prog_info info = {0};
@@ -259,7 +258,7 @@ GArray *host__measure_programs(const struct source_options *options, GError **er
 		g_array_append_val(sizes, size);
 	}
 	capture__close(capture);
-	return sizes;
+	return true;
 }
 
 struct counters capture__counters(const struct capture *capture)

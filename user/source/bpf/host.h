@@ -43,5 +43,5 @@ struct program_size {
 	uint32_t instructions; /* that the verifier went through; 0 if these options do not load the program */
 };
 
-/* Loads the programs, and attaches none. Returns an array of struct program_size, always in the same order. */
-GArray *host__measure_programs(const struct source_options *options, GError **error);
+/* Loads the programs, attaches none, and appends a struct program_size for each, always in the same order. */
+bool host__measure_programs(const struct source_options *options, GArray *sizes, GError **error);
