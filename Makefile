@@ -5,7 +5,7 @@
 # make test-sanitized   the same under ASan and UBSan; takes TESTS
 # make fuzz     fuzz the parsers (one needs root); takes FUZZ_TARGETS and FUZZ_SECONDS
 # make soak     run the agent over a churn of processes, and see that nothing grows (needs root); takes MINUTES
-# make bench    compare krait's cost with other profilers' (needs root); takes PARTS, ROUNDS and SECONDS_EACH
+# make bench    compare krait's cost with other profilers' (needs root); takes PARTS, ROUNDS, SECONDS_EACH and BASELINE
 # make install  install under PREFIX (default /usr/local), staged in DESTDIR if given
 # make deb      build a Debian package in build/
 # make lint     run the linters and type checks

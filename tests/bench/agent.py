@@ -21,7 +21,7 @@ BUSY, IDLE = 10, 40
 WINDOWS_PER_ROUND = 6
 HOST = workload.Workload("host", f"analysis {BUSY} {IDLE}")
 # Only the metrics tell the time in BPF while it runs. Serving them counts against the agent.
-COMMAND = (KRAIT, "agent", "--dir", "windows", "--listen", "127.0.0.1:0")
+ARGUMENTS = ("agent", "--dir", "windows", "--listen", "127.0.0.1:0")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def agent(rounds: int, _: float) -> None:
     with (
         workload.start(HOST, isolated=True) as host,
         host.running(),
-        observe(COMMAND, host.directory, namespace_of=host.pids[0]) as observer,
+        observe((KRAIT, *ARGUMENTS), host.directory, namespace_of=host.pids[0]) as observer,
     ):
         observer.wait_for(KRAIT_READY)
         first = read_after_window(observer, 1)

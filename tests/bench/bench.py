@@ -16,6 +16,7 @@ from pathlib import Path
 
 import packages
 from agent import agent
+from baseline import baseline
 from comparison import headline, workloads
 from observer import NoResult
 from profilers import AUSTIN, KRAIT, PY_SPY, PYTHON
@@ -30,6 +31,7 @@ PARTS: dict[str, tuple[Callable[[int, float], None], int, float]] = {
     # Five minutes, so that one release of unused files is among them.
     "agent": (agent, 5, 0),
     "workloads": (workloads, 2, 1),
+    "baseline": (baseline, 5, 1),
 }
 # Programs beside this one, with settings of their own.
 SCRIPTS = ("switching", "tracing", "report")
@@ -51,7 +53,8 @@ def parse_options() -> argparse.Namespace:
     listing = [f"  {name:11}{part.__doc__}" for name, (part, _, _) in PARTS.items()]
     epilog = "\n".join(["parts:", *listing, f"and, with settings of their own: {', '.join(SCRIPTS)}"])
     parser = argparse.ArgumentParser(description=__doc__, epilog=epilog, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", default=[*PARTS, *SCRIPTS])
+    usual = [name for name in PARTS if name != "baseline"]
+    parser.add_argument("parts", nargs="*", metavar="PART", default=[*usual, *SCRIPTS])
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--seconds", type=float, help="the length of each measured stretch; best a whole number")
     options = parser.parse_args()
