@@ -14,9 +14,10 @@
 /* Once this much is spooled, further records stay in the ring, which may then fill. */
 #define MAX_SPOOL_BYTES (256u << 20)
 
+/* A record is copied with one allocation: its link in a queue, whose `data` is its size, and then its bytes. */
 struct ring {
-	GQueue batch; /* of GBytes */
-	GBytes *current;
+	GQueue batch;
+	GList *current;
 
 	/* The timer runs only while spooling is on. That is mostly too brief to wake the thread. */
 	GThread *spooler;
@@ -27,7 +28,7 @@ struct ring {
 	GMutex lock; /* guards the members below */
 	struct ring_buffer *buffer;
 	unsigned records_left;
-	GQueue spool; /* of GBytes */
+	GQueue spool;
 	size_t spool_bytes;
 	bool is_spooling;
 };
@@ -35,8 +36,11 @@ struct ring {
 static int on_record(void *context, void *record, size_t size)
 {
 	struct ring *ring = context;
+	GList *link = g_malloc(sizeof(*link) + size);
 
-	g_queue_push_tail(&ring->spool, g_bytes_new(record, size));
+	*link = (GList){.data = GSIZE_TO_POINTER(size)};
+	memcpy(link + 1, record, size);
+	g_queue_push_tail_link(&ring->spool, link);
 	ring->spool_bytes += size;
 	return --ring->records_left && ring->spool_bytes < MAX_SPOOL_BYTES ? 0 : -EAGAIN;
 }
@@ -72,7 +76,8 @@ void ring__close(struct ring *ring)
 	g_mutex_clear(&ring->lock);
 	ring_buffer__free(ring->buffer);
 	close_if_open(&ring->timer);
-	g_queue_clear_full(&ring->spool, (GDestroyNotify)g_bytes_unref);
+	while (ring->spool.length)
+		g_free(g_queue_pop_head_link(&ring->spool));
 	g_free(ring);
 }
 
@@ -122,7 +127,8 @@ bool ring__fetch(struct ring *ring)
 
 const void *ring__next(struct ring *ring, size_t *size)
 {
-	g_bytes_unref(ring->current);
-	ring->current = g_queue_pop_head(&ring->batch);
-	return ring->current ? g_bytes_get_data(ring->current, size) : NULL;
+	g_free(ring->current);
+	ring->current = g_queue_pop_head_link(&ring->batch);
+	*size = ring->current ? GPOINTER_TO_SIZE(ring->current->data) : 0;
+	return ring->current ? ring->current + 1 : NULL;
 }
