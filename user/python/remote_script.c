@@ -8,7 +8,6 @@
 #include "proc/helpers.h"
 #include "python/layouts.h"
 #include "python/objects.h"
-#include "util/descriptor.h"
 
 /*
  * CPython checks a thread's `eval_breaker` word between instructions. This bit, _PY_EVAL_PLEASE_STOP_BIT, makes it look

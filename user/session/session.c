@@ -64,10 +64,10 @@ static bool was_signalled(struct session *session)
 /* Ticks can stay in the source for seconds. Waits, traced calls and the progress line need an update every second. */
 static uint64_t next_wait_ns(const struct session *session, uint64_t left_ns)
 {
-	uint64_t interval_ns = MIN_DRAIN_INTERVAL_NS;
+	uint64_t interval_ns = MIN_DRAIN_INTERVAL_NS, tick_ns = session->collection->tick_ns;
 
 	if (session->source->features == SOURCE_TICKS && !session->options.show_progress)
-		interval_ns = CLAMP(TICKS_PER_DRAIN * session->tick_ns, MIN_DRAIN_INTERVAL_NS, MAX_DRAIN_INTERVAL_NS);
+		interval_ns = CLAMP(TICKS_PER_DRAIN * tick_ns, MIN_DRAIN_INTERVAL_NS, MAX_DRAIN_INTERVAL_NS);
 	/* At the lowest rates the last two sleeps are merged, so that the agent wakes once for each window. */
 	return interval_ns == MAX_DRAIN_INTERVAL_NS && left_ns <= 2 * interval_ns ? left_ns : MIN(left_ns, interval_ns);
 }
@@ -149,7 +149,7 @@ static bool open_source(struct session *session, GError **error)
 		.features = options->mode->needs | (options->cython_events ? SOURCE_OPEN_CALLS : 0),
 		.scope = session->target->scope,
 		.cgroup_fd = session->target->cgroup,
-		.tick_ns = session->tick_ns,
+		.tick_ns = NS_PER_SECOND / options->rate_hz,
 		.waits_per_second = WAITS_PER_SECOND,
 		.file_sweep_ns = FILE_SWEEP_NS,
 		.native = !options->no_native,
@@ -203,7 +203,7 @@ struct session *session__open(struct target *target, const struct recording_opti
 {
 	struct session *session = g_new(struct session, 1);
 
-	*session = (struct session){.target = target, .options = *options, .tick_ns = NS_PER_SECOND / options->rate_hz};
+	*session = (struct session){.target = target, .options = *options};
 	if (!start(session, error))
 		g_clear_pointer(&session, session__free);
 	return session;

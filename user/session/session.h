@@ -16,7 +16,6 @@
 struct session {
 	struct target *target; /* borrowed */
 	struct recording_options options;
-	uint64_t tick_ns;
 	struct profile *profile;  /* It is complete once the session is stopped, and may then be stolen. */
 	struct counters counters; /* as of the last cut or the stop */
 	uint64_t began_ns;

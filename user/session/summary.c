@@ -58,7 +58,7 @@ static void print_problems(const struct session *session)
 	const unsigned long long *count = session->counters.of;
 
 	summary__print_counters(&session->counters, "lost", losses, G_N_ELEMENTS(losses));
-	print_time("lost", count[COUNT_ticks_skipped] * session->tick_ns, COUNT_ticks_skipped);
+	print_time("lost", count[COUNT_ticks_skipped] * session->collection->tick_ns, COUNT_ticks_skipped);
 	print_time("lost", count[COUNT_cpu_switching_ns], COUNT_cpu_switching_ns);
 	print_time("stolen", count[COUNT_cpu_stolen_ns], COUNT_cpu_stolen_ns);
 	summary__print_counters(&session->counters, "warning", warnings, G_N_ELEMENTS(warnings));
@@ -101,7 +101,7 @@ void summary__print(const struct session *session)
 {
 	const struct profile *profile = session->profile;
 	const unsigned long long *count = session->counters.of;
-	uint64_t seen_ns = count[COUNT_samples] * session->tick_ns;
+	uint64_t seen_ns = count[COUNT_samples] * session->collection->tick_ns;
 	uint64_t cost_ns = count[COUNT_bpf_ns] + count[COUNT_user_ns];
 
 	fputc('\n', stderr);
@@ -163,7 +163,7 @@ void summary__write_stats(const void *content, FILE *stream)
 {
 	const struct session *session = content;
 	json_t *stats = json_pack("{sI sI}", "duration_ns", (json_int_t)session->profile->duration_ns, "period_ns",
-				  (json_int_t)session->tick_ns);
+				  (json_int_t)session->collection->tick_ns);
 
 	for (int i = 0; i < COUNTER_COUNT; i++)
 		json_object_set_new(stats, counter__name(i), json_integer((json_int_t)session->counters.of[i]));

@@ -131,11 +131,9 @@ bool libraries__any(const struct libraries *libraries, bool (*test)(const struct
 	const struct library *library;
 
 	for (EACH_VALUE(library, libraries->by_id)) {
-		struct elf_file *file = library->source.fd >= 0 ? elf_file__open(library->source.fd) : NULL;
-		bool holds = file && test(file);
+		auto_free(elf_file) *file = elf_file__open(library->source.fd);
 
-		elf_file__close(file);
-		if (holds)
+		if (file && test(file))
 			return true;
 	}
 	return false;

@@ -2,7 +2,6 @@
 #include "top/plain.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,14 +31,11 @@ static bool print(struct sampler *sampler, const char *text)
 
 static char *report(struct sampler *sampler, const struct function_query *query, const struct status *status)
 {
-	struct view *view = view__new(query);
+	auto_free(view) *view = view__new(query);
 	auto_free(profile) *profile = sampler__copy(sampler, view->span = status->has_ended ? SPAN_ALL : SPAN_RECENT);
-	char *text;
 
 	view__show(view, profile);
-	text = page__as_text(view, status);
-	view__free(view);
-	return text;
+	return page__as_text(view, status);
 }
 
 bool plain__run(struct sampler *sampler, const struct function_query *query, bool is_periodic, GError **error)

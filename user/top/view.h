@@ -63,6 +63,7 @@ enum action {
 /* Call view__show() before any other use. */
 struct view *view__new(const struct function_query *query);
 void view__free(struct view *view);
+DEFINE_AUTO_FREE(view, view__free)
 
 void view__show(struct view *view, const struct profile *profile);
 enum action view__press(struct view *view, gunichar key);
