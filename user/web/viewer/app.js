@@ -17,6 +17,7 @@ const VIEWS = ["graph", "inverted", "table"];
 
 class App {
   #search = byId("search");
+  #address = new Address((fragment) => this.#restore(fragment));
   #whole;
   /** @type {Display} */
   #display;
@@ -46,8 +47,7 @@ class App {
     byId("parts").hidden = !profile.isMixed;
     this.#listen();
     this.#runSearch();
-    history.replaceState(this.#state, "");
-    this.#show(this.#state);
+    this.#restore(this.#address.fragment);
   }
 
   updatePalette() {
@@ -79,7 +79,6 @@ class App {
     });
     this.#search.addEventListener("input", () => this.#editSearch());
     this.#search.addEventListener("focus", () => this.#picked && this.#search.select());
-    addEventListener("popstate", ({ state }) => state && this.#show(state));
     addEventListener("keydown", (event) => this.#onKey(event));
   }
 
@@ -129,7 +128,20 @@ class App {
     const state = { ...this.#state, ...change };
     const moved = JSON.stringify(state) !== JSON.stringify(this.#state);
     this.#show(state);
-    if (moved) history[replace ? "replaceState" : "pushState"](state, "");
+    const fields = { ...state, merged: state.merged ? "1" : "", path: state.path.map((step) => step.join(".")).join("-") };
+    if (moved) this.#address.set(String(new URLSearchParams(fields)), replace);
+  }
+
+  /** @param {string} fragment */
+  #restore(fragment) {
+    const fields = new URLSearchParams(fragment);
+    const steps = fields.get("path")?.split("-").filter(Boolean) ?? [];
+    this.#show({
+      view: VIEWS.find((view) => view === fields.get("view")) ?? "graph",
+      part: PARTS.find((part) => this.#whole.isMixed && part === fields.get("part")) ?? "all",
+      merged: Boolean(fields.get("merged")),
+      path: /** @type {Path} */ (steps.map((step) => step.split(".").map(Number))),
+    });
   }
 
   /** @param {State} state */
