@@ -1,13 +1,21 @@
-"""Headless Chromium, for tests of the HTML flame graph and the agent's page."""
+"""Headless Chromium and Firefox, for tests of the HTML flame graph and the agent's page.
 
+A test that uses `open_page` or `new_context` runs once in each browser, and `-k firefox` picks one. Playwright cannot
+make Firefox take touches, change its colour scheme under an open page, or speak Chromium's DevTools protocol. Mark a
+test that needs one of those `@pytest.mark.chromium_only("the reason")`, and keep the rest of its subject in a test
+that runs in both.
+"""
+
+import contextlib
+import os
 import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
 from support import unavailable
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
-ARGUMENTS = [
+EXECUTABLES = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox-esr", "firefox")}
+CHROMIUM_ARGUMENTS = [
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -15,22 +23,87 @@ ARGUMENTS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# Playwright and Firefox's remote agent turn off updates, safe browsing and much else. These keep the rest on loopback.
+FIREFOX_PREFERENCES = {
+    "browser.region.network.url": "",
+    "dom.push.connection.enabled": False,
+    "network.captive-portal-service.enabled": False,
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+    "toolkit.telemetry.server": "",
+}
+# With this, Firefox heeds services.settings.server, and aborts rather than connect to another host.
+FIREFOX_ENVIRONMENT = {"MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"}
 # Without motion, a zoom is complete by the next frame.
 DEFAULTS = {"viewport": {"width": 1200, "height": 700}, "color_scheme": "light", "reduced_motion": "reduce"}
+MEDIA_OPTIONS = ("color_scheme", "reduced_motion")
 
 # Mirrors layout.js.
 ROW_HEIGHT = 20
 
 
+def pytest_generate_tests(metafunc):
+    if "browser_name" in metafunc.fixturenames:
+        mark = metafunc.definition.get_closest_marker("chromium_only")
+        assert not mark or mark.args, "chromium_only needs a reason"
+        names = os.environ.get("KRAIT_BROWSERS", "chromium").split()
+        metafunc.parametrize("browser_name", ["chromium"] if mark else names)
+
+
+def executable(name):
+    return next(filter(None, map(shutil.which, EXECUTABLES[name])), None) or unavailable(name)
+
+
 @pytest.fixture(scope="session")
-def chromium():
-    executable = next(filter(None, map(shutil.which, NAMES)), None)
-    if executable is None:
-        unavailable("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=ARGUMENTS)
+def playwright():
+    with sync_playwright() as instance:
+        yield instance
+
+
+@pytest.fixture(scope="session")
+def chromium(playwright):
+    with playwright.chromium.launch(executable_path=executable("chromium"), args=CHROMIUM_ARGUMENTS) as browser:
         yield browser
-        browser.close()
+
+
+def launch_firefox(playwright, options):
+    """Playwright drives a stock Firefox over WebDriver BiDi, where media features can be set only as preferences."""
+    media = {
+        "ui.systemUsesDarkTheme": int(options["color_scheme"] == "dark"),
+        "ui.prefersReducedMotion": int(options["reduced_motion"] == "reduce"),
+    }
+    return playwright.firefox.launch(
+        channel="moz-firefox",
+        executable_path=executable("firefox"),
+        firefox_user_prefs=FIREFOX_PREFERENCES | media,
+        env=os.environ | FIREFOX_ENVIRONMENT,
+    )
+
+
+@pytest.fixture(scope="session")
+def firefox(playwright):
+    with launch_firefox(playwright, DEFAULTS) as browser:
+        yield browser
+
+
+@pytest.fixture
+def new_context(request, playwright, browser_name):
+    """Like Browser.new_context(), with DEFAULTS. The contexts are closed when the test ends."""
+    with contextlib.ExitStack() as stack:
+
+        def create(**options):
+            options = DEFAULTS | options
+            if browser_name == "firefox":
+                assert not options.get("has_touch"), "Firefox would ignore the touches: mark the test chromium_only"
+            if browser_name == "firefox" and any(options[key] != DEFAULTS[key] for key in MEDIA_OPTIONS):
+                browser = stack.enter_context(launch_firefox(playwright, options))
+            else:
+                browser = request.getfixturevalue(browser_name)
+            return stack.enter_context(browser.new_context(**options))
+
+        yield create
 
 
 def watch(page, problems, is_allowed):
@@ -43,7 +116,7 @@ def watch(page, problems, is_allowed):
 
 
 @pytest.fixture
-def open_page(chromium):
+def open_page(new_context):
     """Opens an HTML file and returns its Playwright page. Keywords go to Browser.new_context().
 
     The test fails if the page logs an error, throws, opens a dialog or asks for anything but its own file.
@@ -53,7 +126,7 @@ def open_page(chromium):
 
     def open_file(path, **options):
         url = path.resolve().as_uri()
-        context = chromium.new_context(offline=True, **DEFAULTS | options)
+        context = new_context(offline=True, **options)
         contexts.append(context)
         page = context.new_page()
         watch(page, problems, url.__eq__)
@@ -62,13 +135,9 @@ def open_page(chromium):
         return page
 
     yield open_file
-    try:
-        for context in contexts:
-            for page in context.pages:
-                settle(page)
-    finally:
-        for context in contexts:
-            context.close()
+    for context in contexts:
+        for page in context.pages:
+            settle(page)
     assert problems == []
 
 

@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("profiles", "harness", "support", "pushers", "rec
 
 import pythons  # noqa: E402
 import sanitizers  # noqa: E402
-from browser import chromium, open_page  # noqa: E402, F401
+from browser import chromium, firefox, new_context, open_page, playwright, pytest_generate_tests  # noqa: E402, F401
 from cgroups import cgroup  # noqa: E402, F401
 from harness import Harness  # noqa: E402
 from receivers import new_receiver, nobody, receiver  # noqa: E402, F401
