@@ -160,6 +160,7 @@ static void write_functions(struct writer *writer, const struct profile *profile
 		write_text(writer, FUNCTION_WHOLE_PATH, known->path);
 		write_text(writer, FUNCTION_IMPORT_PATH, known->import_path);
 		write_text(writer, FUNCTION_KIND, frame_kind__name(known->kind));
+		wire__number(writer->pending, FUNCTION_IS_BUILTIN, known->is_builtin);
 		end_element(writer, function);
 	}
 }

@@ -50,4 +50,5 @@ enum pprof_field {
 	FUNCTION_KIND = 1001,
 	FUNCTION_IMPORT_PATH = 1002, /* FUNCTION_FILE is this, or longer if two files would share it */
 	FUNCTION_WHOLE_PATH = 1003,
+	FUNCTION_IS_BUILTIN = 1004,
 };

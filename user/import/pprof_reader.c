@@ -249,6 +249,7 @@ static void add_frame(struct reader *reader, struct function function, const str
 		function.kind = KIND_KERNEL;
 	if (function.kind == KIND_KERNEL) {
 		function.file = "";
+		function.is_builtin = false;
 		if (g_str_has_suffix(function.name, KERNEL_SUFFIX))
 			function.name = bare = g_strndup(function.name, strlen(function.name) - strlen(KERNEL_SUFFIX));
 	} else if (function.kind == KIND_NATIVE && *module->name) {
@@ -296,6 +297,7 @@ static void add_line(struct reader *reader, uint64_t mapping, struct numbers lin
 		text = g_strdup(*function.name ? function.name : "unknown");
 		function = frame_text__parse(text, &line_in_name);
 	}
+	function.is_builtin = is_from_krait && function.kind == KIND_NATIVE && message.of[SLOT(FUNCTION_IS_BUILTIN)];
 	add_frame(reader, function, &module, line.of[LINE_NUMBER] ?: (uint64_t)line_in_name);
 }
 

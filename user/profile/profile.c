@@ -156,11 +156,15 @@ static uint32_t intern_function(struct profile *profile, const struct function *
 	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(profile->indexes->functions, wanted));
 	struct function *added;
 
-	if (found)
+	/* A folded file shows only some functions to be builtins, so that does not set two functions apart. */
+	if (found) {
+		((struct function *)profile->functions->pdata[found - 1])->is_builtin |= wanted->is_builtin;
 		return found - 1;
+	}
 	added = g_new(struct function, 1);
 	*added = (struct function){
 		.kind = wanted->kind,
+		.is_builtin = wanted->is_builtin,
 		.name = g_string_chunk_insert(profile->indexes->strings, wanted->name), /* names rarely repeat */
 		.file = intern_string(profile, wanted->file),
 		.path = intern_string(profile, wanted->path),

@@ -50,6 +50,7 @@ struct module {
 
 struct function {
 	enum frame_kind kind;
+	bool is_builtin; /* a native function that Python code calls, whose name is its Python name: "list.sort" */
 	const char *name;
 	const char *file; /* the source file or module as it is shown (file_names.h); empty if there is none */
 	/* A source file's whole path, and its part below the import root. Both are NULL if only `file` is known. */
