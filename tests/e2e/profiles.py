@@ -11,6 +11,9 @@ from support import every
 LINE = re.compile(r"(.+) ([1-9]\d*)")
 LOCATED = re.compile(r"(.*?) \((.*?)(?::(\d+))?\)")
 GROUP = re.compile(r"(pid|thread|container) \w+( \(.*\))?|no container")
+# A run of unnamed functions has its library's name in brackets, and so looks like a marker of one word.
+UNNAMED = re.compile(r"\[(?!(torn|truncated|unnamed|greenlet|off-CPU)\])\S+\]")
+GC = "[garbage collection]"
 GAP = "[native stack incomplete]"
 MISSING = "[Python frames missing]"
 GAP_REASONS = ("no_entry", "no_table", "too_deep", "failed", "unmatched")
@@ -33,12 +36,18 @@ class Frame(NamedTuple):
 
     @classmethod
     def parse(cls, text):
+        if UNNAMED.fullmatch(text):
+            return cls(text, text[1:-1])
         match = LOCATED.fullmatch(text)
         return cls(match[1], match[2], int(match[3] or 0)) if match else cls(text)
 
     @property
     def is_marker(self):
-        return self.name.startswith("[")
+        return self.name.startswith("[") and not self.file
+
+    @property
+    def is_unnamed(self):
+        return self.name == f"[{self.file}]" or self.name.startswith("0x")
 
     @property
     def is_python(self):
@@ -62,8 +71,8 @@ class Stack(NamedTuple):
 
     @property
     def python(self):
-        """The Python frames, and all markers except that of an incomplete native stack."""
-        return tuple(f for f in self.frames if f.is_python or (f.is_marker and "native" not in f.name))
+        """The Python frames, and all markers except those that stand among native frames."""
+        return tuple(f for f in self.frames if f.is_python or (f.is_marker and f.name not in (GAP, GC)))
 
     @property
     def names(self):

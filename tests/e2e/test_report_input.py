@@ -45,12 +45,12 @@ def test_stdin(report):
         (
             'process 7:"python x.py";thread (8): Main;<module> (bin/tool:3);deflate (deflate.c:9);0x7f (libz.so.1)',
             'process process 7:"python x.py"|process thread (8): Main|python <module> bin/tool'
-            "|native deflate deflate.c|native 0x7f libz.so.1",
+            "|native deflate deflate.c|native [libz.so.1]",
         ),
         (
             "python3;_start;py::Book.total:/srv/app.py;std::map<int>::at(int const&);[unknown];read_[k]",
             "process python3|native _start|python Book.total /srv/app.py|native std::map<int>::at(int const&)"
-            "|marker [unknown]|kernel read",
+            "|native [unknown]|kernel read",
         ),
         (
             "P7;T0:1f;/srv/app.py:<module>:3;<frozen os>:get:9",
@@ -103,7 +103,8 @@ def test_inlined_lines_addresses_and_numeric_labels(report):
     inlined = [("inner", "/src/a.go", 3), ("outer", "/src/a.go", 9)]
     samples = [([inlined, 0x4A0], [2, 2 * 10**7], {"pid": 7}), ([], [1, 10**7])]
     report.save("p", pprof(samples, mapping="/bin/server"))
-    assert report.counts("p") == {"outer (server);inner (server);0x4a0 (server)": 2, "[no stack]": 1}
+    assert report.counts("p", "--all-frames") == {"outer (server);inner (server);0x4a0 (server)": 2, "[no stack]": 1}
+    assert report.counts("p") == {"outer (server);inner (server);[server]": 2, "[no stack]": 1}
     assert list(report.counts("p", "--label", "pid=7").values()) == [2]
 
 

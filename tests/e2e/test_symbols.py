@@ -216,7 +216,7 @@ def leave_the_last_string_open(name):
 @pytest.mark.parametrize(
     ("damage", "reason", "leaf", "unwinds"),
     [
-        (lambda file: os.truncate(file, section(file, ".symtab")[0]), "it is cut short", "0x", False),
+        (lambda file: os.truncate(file, section(file, ".symtab")[0]), "it is cut short", "[libbad.so]", False),
         (scramble(".eh_frame"), "its .eh_frame", "stir", False),
         (inflate(".eh_frame"), "its .eh_frame is over 64 MiB", "stir", False),
         (inflate(".strtab"), "a symbol table is malformed, cut short, or over 64 MiB", "stir", True),
@@ -232,7 +232,7 @@ def leave_the_last_string_open(name):
         (
             lambda file: (write_at(file, 0x28, bytes(8)), write_at(file, 0x3C, bytes(4))),
             "it is cut short, or its list",
-            "0x",
+            "[libbad.so]",
             False,
         ),
     ],

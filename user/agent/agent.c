@@ -101,6 +101,7 @@ bool agent__start(struct agent *agent, struct session *session, GError **error)
 	push.unit = profile__unit(session->profile);
 	site->started_ns = clock_ns(CLOCK_REALTIME);
 	site->sample_type = session->profile->sample_type;
+	site->all_frames = session->options.all_frames;
 	site->period = session->profile->period;
 	site->push = push__open(&push, error);
 	if (!site->push || agent->socket < 0)

@@ -88,10 +88,12 @@ static const char *service_argument(const struct server_request *request)
 }
 
 /* Frees the profile. */
-static struct server_response in_format(struct profile *profile, const struct format *format)
+static struct server_response in_format(const struct agent_site *site, struct profile *profile,
+					const struct format *format)
 {
 	bool is_page = format->write == html__write;
-	GBytes *body = format__encode(profile, format->write, (size_t)MAX_PROFILE_MIB << 20);
+	auto_free(profile) *view = format__view(format, profile, site->all_frames);
+	GBytes *body = format__encode(view ?: profile, format->write, (size_t)MAX_PROFILE_MIB << 20);
 	struct server_response response = ok(is_page ? HTML : format->is_binary ? BINARY : HTTP_TEXT, body);
 
 	profile__free(profile);
@@ -114,7 +116,7 @@ static struct server_response get_pprof_profile(struct agent_site *site, struct 
 					 (struct profile_request){seconds * NS_PER_SECOND, service_argument(request),
 								  server__is_abandoned, .context = request});
 	if (profile)
-		return in_format(profile, format__by_name("pprof"));
+		return in_format(site, profile, format__by_name("pprof"));
 	if (errno == EBUSY)
 		return server__text(HTTP_TOO_MANY_REQUESTS, "%d profiles are being taken already",
 				    MAX_PROFILE_REQUESTS);
@@ -142,7 +144,7 @@ static struct server_response get_profile(struct agent_site *site, struct server
 	}
 	profile->host = g_strdup(site->host);
 	profile->title = g_strdup(query->service && profile->total ? query->service : site->host);
-	return in_format(profile, format);
+	return in_format(site, profile, format);
 }
 
 static struct server_response get_timeline(struct agent_site *site, G_GNUC_UNUSED struct server_request *request,

@@ -16,6 +16,7 @@ struct agent_site {
 	uint64_t interval_ns;
 	enum sample_type sample_type;
 	uint64_t period;
+	bool all_frames;
 	struct history *history;
 	struct profile_requests profile_requests;
 	struct push *push;

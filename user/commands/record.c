@@ -63,6 +63,7 @@ int record__run(const struct request *request, GError **error)
 
 	if (!destinations)
 		return (*error)->code == EINVAL ? EXIT_USAGE : EXIT_FAILED;
+	destinations->all_frames = options.all_frames;
 	if (request->stats_path && !(stats = output__open(request->stats_path, error)))
 		return EXIT_FAILED;
 	if (stats && !destinations__check_distinct(destinations, stats, error))

@@ -70,6 +70,7 @@ static int run(const struct request *request, GError **error)
 	destinations = destinations__open(request->outputs, request->format, false, error);
 	if (!destinations)
 		return (*error)->code == EINVAL ? EXIT_USAGE : EXIT_FAILED;
+	destinations->all_frames = request->session.all_frames;
 	privileges__keep_for(destinations->have_files ? NEED_OUTPUT_FILES : 0);
 	return report__write(destinations, &main_input, has_base(report) ? &base_input : NULL, report->basis, error);
 }

@@ -23,10 +23,13 @@ static void save(const struct profile *profile)
 	g_autoptr(GError) error = NULL;
 	auto_free(destinations) *destinations = destinations__open(no_paths, NULL, false, &error);
 
-	if (destinations)
-		destinations__write(destinations, profile);
-	else
+	if (!destinations) {
 		error__print(error);
+		return;
+	}
+	/* The history has addresses only if they were asked for. */
+	destinations->all_frames = true;
+	destinations__write(destinations, profile);
 }
 
 static bool show(const struct request *request, struct session *session, struct terminal *terminal,

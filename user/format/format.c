@@ -3,11 +3,13 @@
 
 #include <string.h>
 
+#include "profile/unnamed.h"
+
 const struct format formats[] = {
 	{"html", ".html", "a flame graph in one self-contained page", html__write, .shows_base = true},
 	{"folded", ".folded", "a line per stack, with its number of samples", folded__write, .shows_base = true},
 	{"pprof", ".pb.gz", "for `go tool pprof` and profiling servers", pprof__write, .is_binary = true,
-	 .keeps_labels = true},
+	 .keeps_labels = true, .keeps_addresses = true},
 	{"speedscope", ".speedscope.json", "each thread in time order, for speedscope", speedscope__write,
 	 .needs_timeline = true},
 	{"trace", ".trace.json", "each thread in time order, as Chrome trace events for Perfetto", trace_events__write,
@@ -37,6 +39,11 @@ const struct format *format__by_ending(const char *path)
 			best = format;
 	}
 	return best;
+}
+
+struct profile *format__view(const struct format *format, const struct profile *profile, bool all_frames)
+{
+	return all_frames || format->keeps_addresses ? NULL : unnamed__fold(profile);
 }
 
 struct buffer {

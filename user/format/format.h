@@ -18,6 +18,7 @@ struct format {
 	bool needs_timeline;
 	bool needs_calls;
 	bool keeps_labels;
+	bool keeps_addresses; /* it is for programs, so unnamed frames are never folded (profile/unnamed.h) */
 	bool shows_base;
 };
 
@@ -30,6 +31,9 @@ extern const struct format formats[];
  */
 const struct format *format__by_name(const char *name);
 const struct format *format__by_ending(const char *path);
+
+/* Returns the copy of the profile that the format should be given, or NULL if that is the profile itself. */
+struct profile *format__view(const struct format *format, const struct profile *profile, bool all_frames);
 
 format_writer html__write, folded__write, pprof__write, speedscope__write, trace_events__write, table__write;
 

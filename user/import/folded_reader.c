@@ -4,6 +4,7 @@
 
 #include "format/format.h"
 #include "import/input.h"
+#include "profile/unnamed.h"
 #include "util/clock.h"
 #include "util/encoding.h"
 #include "util/text.h"
@@ -40,12 +41,13 @@ static bool names_process(const char *text, const char *rest)
 	int32_t line;
 	struct function first = frame_text__parse(own, &line), second = frame_text__parse(next, &line);
 
-	if (first.kind != KIND_NATIVE)
+	if (first.kind != KIND_NATIVE || function__is_unnamed(&first))
 		return false;
 	if (g_str_has_prefix(text, "python"))
 		return true;
 	return !*first.file && (second.kind == KIND_PYTHON || second.kind == KIND_MARKER || *second.file ||
-				(rest && frame_text__names_group(rest)) || frame_text__kind("", text) == KIND_PYTHON);
+				function__is_unnamed(&second) || (rest && frame_text__names_group(rest)) ||
+				frame_text__kind("", text) == KIND_PYTHON);
 }
 
 static uint32_t frame_of(struct reader *reader, uint32_t parent, const char *raw, const char *rest)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "import/input.h"
+#include "profile/markers.h"
 #include "util/source_name.h"
 
 #define DIGITS "0123456789"
@@ -22,7 +23,7 @@ enum frame_kind frame_text__kind(const char *name, const char *file)
 	if (!*file && g_str_has_suffix(name, KERNEL_SUFFIX))
 		return KIND_KERNEL;
 	if (!*file && *name == '[' && g_str_has_suffix(name, "]"))
-		return KIND_MARKER;
+		return markers__include(name) ? KIND_MARKER : KIND_NATIVE;
 	if (source_name__is_python(file))
 		return KIND_PYTHON;
 	if (source_name__is_cython(file) || (g_str_has_suffix(file, ".so") && is_qualified_by(name, file)))

@@ -128,9 +128,10 @@ bool destinations__write(struct destinations *destinations, const struct profile
 
 	for (struct destination *one = destinations->all; one < destinations->all + destinations->count; one++) {
 		g_autofree char *name = text__from_string(one->output->path);
+		auto_free(profile) *view = format__view(one->format, profile, destinations->all_frames);
 		g_autoptr(GError) error = NULL;
 
-		one->profile = profile;
+		one->profile = view ?: profile;
 		if (!output__write(one->output, write_profile, one, &error))
 			error__print(error);
 		else if (!one->output->is_stdout)

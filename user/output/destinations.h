@@ -20,6 +20,7 @@ struct destinations {
 	bool have_files;
 	bool need_timeline;
 	bool keep_labels;
+	bool all_frames; /* callers may set this; see format__view() */
 	unsigned count;
 	struct destination all[];
 };

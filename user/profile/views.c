@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "profile/views.h"
 
+#include "profile/markers.h"
+
 static bool is_python_level(const struct profile *profile, uint32_t node)
 {
 	enum frame_kind kind = profile__function_at(profile, node)->kind;
 	uint32_t parent = profile__node(profile, node)->parent;
 
+	if (function__marks_work(profile__function_at(profile, node)))
+		return true;
 	if (kind == KIND_MARKER && parent != NO_NODE)
 		return profile__function_at(profile, parent)->kind == KIND_PROCESS;
 	return parent == NO_NODE || (kind != KIND_NATIVE && kind != KIND_KERNEL);

@@ -7,7 +7,9 @@
 /* All zeros keeps apart just the frames whose text differs. */
 struct view_options {
 	bool drop_lines;
-	bool drop_native;  /* the time of native and kernel frames, and of markers below the root, goes to the caller */
+	/* The time of native and kernel frames goes to the caller. So does a marker's, unless it is a root or marks
+	 * work. */
+	bool drop_native;
 	bool drop_values;  /* only the stacks are copied */
 	GHashTable *moved; /* NULL, or source files to rename, from moved_files__find() */
 };

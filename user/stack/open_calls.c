@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cython/symbol.h"
+#include "profile/unnamed.h"
 
 struct merge {
 	const struct profile *profile;
@@ -104,8 +105,7 @@ static void insert(struct merge *merge, const struct cython_frame *call, uint32_
 		    (function->kind == KIND_CYTHON &&
 		     (host == NOT_NATIVE ? last_frame_shows_caller(merge, next, call) : next->native == host)))
 			break;
-		if (next->native == host && call->is_in_frame && function->kind == KIND_NATIVE &&
-		    g_str_has_prefix(function->name, "0x"))
+		if (next->native == host && call->is_in_frame && function__is_unnamed(function))
 			move_rest(merge, merge->next + 1, merge->next);
 		else
 			merge->next++;

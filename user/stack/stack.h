@@ -3,21 +3,10 @@
 #pragma once
 
 #include "counters.h"
+#include "profile/markers.h"
 #include "profile/profile.h"
 #include "records.h"
 #include "symbolize/binary.h"
-
-#define MARKER_NO_PYTHON "[no Python frames]"
-#define MARKER_PYTHON_MISSING "[Python frames missing]"
-#define MARKER_TRUNCATED "[truncated]"
-#define MARKER_TORN "[torn]"
-#define MARKER_UNNAMED "[unnamed]"
-#define MARKER_NATIVE_GAP "[native stack incomplete]"
-#define MARKER_GREENLET "[greenlet]"
-#define MARKER_EXIT "[process exit]"
-#define MARKER_GIL_WAIT "[GIL wait]"
-#define MARKER_CPU_WAIT "[CPU wait]"
-#define MARKER_OFF_CPU "[off-CPU]"
 
 /* A sample, with what the ids in its frames stand for. Each array has the innermost frame first. */
 struct raw_stack {

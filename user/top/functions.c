@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "profile/markers.h"
 #include "top/services.h"
 
 /* The stacks of the chosen group, without their hidden frames. */
@@ -37,6 +38,8 @@ static bool is_shown(const struct stacks *stacks, uint32_t node, bool with_nativ
 {
 	enum frame_kind kind = profile__function_at(stacks->profile, node)->kind;
 
+	if (function__marks_work(profile__function_at(stacks->profile, node)))
+		return true;
 	/* A marker at the root of a stack, such as [no Python frames], takes the place of Python frames. */
 	if (kind == KIND_PYTHON || kind == KIND_CYTHON || (kind == KIND_MARKER && caller_of(stacks, node) == NO_NODE))
 		return true;

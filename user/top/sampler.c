@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "profile/unnamed.h"
 #include "util/clock.h"
 #include "util/counter_names.h"
 #include "util/descriptor.h"
@@ -34,8 +35,13 @@ struct sampler {
 /* A slice that began before the last reset is dropped, with its losses. */
 static void deliver(struct sampler *sampler, struct profile *slice, uint64_t began_ns, bool is_last)
 {
+	struct profile *folded = sampler->session->options.all_frames ? NULL : unnamed__fold(slice);
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
 
+	if (folded) {
+		profile__free(slice);
+		slice = folded;
+	}
 	sampler->counters = sampler->session->counters;
 	sampler->has_ended = is_last;
 	if (began_ns >= sampler->reset_ns) {
