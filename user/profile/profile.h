@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "profile/sample_type.h"
+#include "profile/table_options.h"
 #include "util/auto_free.h"
 
 enum frame_kind {
@@ -113,6 +114,7 @@ struct profile {
 	struct calls *calls;       /* NULL unless the profile is from a trace */
 	struct profile *base;      /* NULL unless the profile is a comparison (comparison.h) */
 	enum basis basis;          /* of a comparison */
+	struct table_options tables;
 	struct profile_indexes *indexes;
 };
 

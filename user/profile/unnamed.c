@@ -118,6 +118,7 @@ static struct profile *fold_side(const struct profile *profile)
 	folded->filter = g_strdup(profile->filter);
 	folded->filtered_out = profile->filtered_out;
 	folded->basis = profile->basis;
+	folded->tables = profile->tables;
 	return folded;
 }
 

@@ -6,29 +6,9 @@
 #include "util/source_name.h"
 #include "util/text.h"
 
-static const char *after_last(const char *path, const char *directory)
-{
-	const char *found = g_strrstr(path, directory);
-
-	return found ? found + strlen(directory) : NULL;
-}
-
-/* The standard library is in lib/python3.13, lib64/python3.13t and the like. */
-static const char *in_standard_library(const char *path)
-{
-	const char *version = after_last(path, "/python3.");
-	const char *end;
-
-	if (!version || !(g_strrstr_len(path, version - path, "/lib/python3.") ||
-			  g_strrstr_len(path, version - path, "/lib64/python3.")))
-		return NULL;
-	end = version + strspn(version, "0123456789td");
-	return *end == '/' ? end + 1 : NULL;
-}
-
 static const char *in_library(const char *path)
 {
-	return after_last(path, "/site-packages/") ?: after_last(path, "/dist-packages/") ?: in_standard_library(path);
+	return source_name__in_packages(path) ?: source_name__in_standard_library(path);
 }
 
 /* Nothing counts as being in "/", which is the working directory of most daemons. */
@@ -65,7 +45,7 @@ static const char *shorten(const char *path, const struct import_roots *roots)
 {
 	const char *shortest =
 		shorter(in_directory(path, roots->script_directory),
-			shorter(in_directory(path, roots->working_directory), after_last(path, "/src/")));
+			shorter(in_directory(path, roots->working_directory), text__after_last(path, "/src/")));
 
 	for (char **directory = roots->search_path; directory && *directory; directory++)
 		shortest = shorter(shortest, in_directory(path, *directory));

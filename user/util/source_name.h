@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Guesses the language of a source file from the ending of its name. */
+/* Guesses from a source file's path what language it is in, and whether it is installed. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,3 +15,7 @@ bool source_name__is_cython_output(const char *name);
 
 /* True for a language that compiles to machine code, and for a shared library. */
 bool source_name__is_native(const char *name);
+
+/* These return the part of a whole path below site-packages or dist-packages, or the standard library; or NULL. */
+const char *source_name__in_packages(const char *path);
+const char *source_name__in_standard_library(const char *path);

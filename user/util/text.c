@@ -84,3 +84,10 @@ const char *text__base_name(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+const char *text__after_last(const char *text, const char *part)
+{
+	const char *found = g_strrstr(text, part);
+
+	return found ? found + strlen(part) : NULL;
+}

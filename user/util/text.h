@@ -24,3 +24,6 @@ void text__escape(GString *text, gunichar c);
 
 /* Returns the part of the path after its last slash. */
 const char *text__base_name(const char *path);
+
+/* Returns the part of the text after the last occurrence of `part`, or NULL if there is none. */
+const char *text__after_last(const char *text, const char *part);
