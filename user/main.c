@@ -58,8 +58,40 @@ static int run_command(const struct command *command, int argc, char **argv, GEr
 	return EXIT_OK;
 }
 
+static const struct command *find_command(const char *name, GError **error)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		if (strcmp(name, commands[i]->name) == 0)
+			return commands[i];
+	}
+	error__set(error, "`krait --help` lists the commands", "unknown %s '%s'", *name == '-' ? "option" : "command",
+		   name);
+	return NULL;
+}
+
+static bool asks_for_help(const char *argument)
+{
+	return g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, argument);
+}
+
+/* `topic` is NULL or the name of a command. */
+static int print_help(const char *topic, GError **error)
+{
+	const struct command *command;
+
+	if (!topic || asks_for_help(topic))
+		print_usage(stdout);
+	else if ((command = find_command(topic, error)))
+		help__print(command);
+	else
+		return EXIT_USAGE;
+	return EXIT_OK;
+}
+
 static int dispatch(int argc, char **argv, GError **error)
 {
+	const struct command *command;
+
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;
@@ -68,17 +100,10 @@ static int dispatch(int argc, char **argv, GError **error)
 		puts("krait " VERSION);
 		return EXIT_OK;
 	}
-	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
-		print_usage(stdout);
-		return EXIT_OK;
-	}
-	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-		if (strcmp(argv[1], commands[i]->name) == 0)
-			return run_command(commands[i], argc - 1, argv + 1, error);
-	}
-	error__set(error, "`krait --help` lists the commands", "unknown %s '%s'",
-		   argv[1][0] == '-' ? "option" : "command", argv[1]);
-	return EXIT_USAGE;
+	if (asks_for_help(argv[1]))
+		return print_help(argv[2], error);
+	command = find_command(argv[1], error);
+	return command ? run_command(command, argc - 1, argv + 1, error) : EXIT_USAGE;
 }
 
 /* If an earlier flush failed, its bytes and its errno are gone, and only the stream's error flag is left. */

@@ -10,6 +10,7 @@
 #include "util/encoding.h"
 
 #define CHUNK_BYTES (64u << 10)
+#define START_BYTES 2048
 
 bool input__check_limits(const struct profile *profile, size_t depth, uint64_t value, GError **error)
 {
@@ -50,6 +51,33 @@ static bool read_content(int fd, GString *content, GError **error)
 	return content->len || input__refuse(error, "it is empty");
 }
 
+/* Returns the kind of a file that profilers write for people or for viewers, judging by how it begins; or NULL. */
+static const char *kind_of_output(const char *content)
+{
+	g_autofree char *start = g_ascii_strdown(content, (gssize)strnlen(content, START_BYTES));
+
+	g_strchug(start);
+	if (g_str_has_prefix(start, "<!doctype html") || g_str_has_prefix(start, "<html"))
+		return strstr(start, "content=\"krait\"") ? "krait's flame graph page" : "an HTML page";
+	if (g_str_has_prefix(start, "<?xml") || g_str_has_prefix(start, "<svg"))
+		return "a picture";
+	if (g_regex_match_simple("^(\\[\\s*)?\\{\\s*\"", start, G_REGEX_RAW, 0))
+		return "JSON";
+	return strstr(start, " hot line  ") || strstr(start, " self +/- ") ? "a table" : NULL;
+}
+
+static bool parse_text(struct profile *profile, char *text, GError **error)
+{
+	const char *kind = kind_of_output(encoding__skip_mark(text));
+
+	if (folded__read(profile, text, kind ? NULL : error))
+		return true;
+	return kind && input__refuse(error,
+				     "it is %s, which krait does not read; record with -o FILE.pb.gz, or in another "
+				     "profiler as folded stacks",
+				     kind);
+}
+
 static bool parse(struct profile *profile, GString *content, GError **error)
 {
 	if (!encoding__to_utf8(content))
@@ -57,7 +85,7 @@ static bool parse(struct profile *profile, GString *content, GError **error)
 	/* Every pprof file has a NUL: the length of its first string. */
 	if (strlen(content->str) < content->len)
 		return pprof__read(profile, (const uint8_t *)content->str, content->len, error);
-	return folded__read(profile, content->str, error);
+	return parse_text(profile, content->str, error);
 }
 
 struct profile *input__read(int fd, GError **error)

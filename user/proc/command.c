@@ -11,6 +11,7 @@
 #include "os/invoker.h"
 #include "proc/procfs.h"
 #include "util/descriptor.h"
+#include "util/text.h"
 
 #define STATUS_OF_SIGNAL 128
 
@@ -19,6 +20,22 @@ struct command {
 	pid_t pid;
 	int channel; /* carries PYTHONPATH to the child as the signal to exec, and the errno of a failed exec back */
 };
+
+static bool is_python_script(const char *name)
+{
+	return g_str_has_suffix(name, ".py");
+}
+
+/* execvp() hands a file without a #! line to the shell, which must not get Python code. Returns with errno set. */
+static void execute(char *const *arguments)
+{
+	g_autofree char *script = is_python_script(arguments[0]) ? g_find_program_in_path(arguments[0]) : NULL;
+
+	if (script)
+		execv(script, arguments);
+	else
+		execvp(arguments[0], arguments);
+}
 
 G_GNUC_NORETURN static void exec_when_told(char *const *arguments, bool stdout_is_taken, int channel)
 {
@@ -32,7 +49,7 @@ G_GNUC_NORETURN static void exec_when_told(char *const *arguments, bool stdout_i
 	if (*python_path)
 		g_setenv("PYTHONPATH", python_path, TRUE);
 	if ((!stdout_is_taken || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) && invoker__become())
-		execvp(arguments[0], arguments);
+		execute(arguments);
 	error = errno;
 	send(channel, &error, sizeof(error), MSG_NOSIGNAL);
 	_exit(EXIT_FAILURE);
@@ -66,6 +83,19 @@ pid_t command__pid(const struct command *command)
 	return command->pid;
 }
 
+static char *remedy_for(const char *name, int cause)
+{
+	/* The second is an option of Python's, such as -m. */
+	if (is_python_script(name) || *name == '-') {
+		g_autofree char *shown = text__from_string(name);
+
+		return g_strdup_printf("name the interpreter, as in: -- python3 %s, or -- venv/bin/python %s", shown,
+				       shown);
+	}
+	return g_strdup(cause == ENOENT ? "check the name, or give a full path: sudo replaces PATH"
+					: "it must be a program that the invoking user can run");
+}
+
 bool command__exec(struct command *command, const char *python_path, GError **error)
 {
 	const char *go = python_path ?: "";
@@ -75,11 +105,11 @@ bool command__exec(struct command *command, const char *python_path, GError **er
 	if (send(command->channel, go, strlen(go) + 1, MSG_NOSIGNAL) < 0 ||
 	    read(command->channel, &cause, sizeof(cause)) < 0)
 		cause = errno;
-	if (cause)
-		return error__set(error,
-				  cause == ENOENT ? "check the name, or give a full path: sudo replaces PATH"
-						  : "it must be a program that the invoking user can run",
-				  "cannot run %s: %s", command->name, strerror(cause));
+	if (cause) {
+		g_autofree char *remedy = remedy_for(command->name, cause);
+
+		return error__set(error, remedy, "cannot run %s: %s", command->name, strerror(cause));
+	}
 	close_if_open(&command->channel);
 	return true;
 }
