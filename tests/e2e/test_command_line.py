@@ -57,7 +57,7 @@ def test_version(harness):
         (["record", "-p", ""], "'' is not a pid", "krait ps"),
         (["record", "--by", "colour"], "'colour'", "pid, thread and container"),
         (["record", "--mode", "fast"], "no mode 'fast'", "cpu, off-cpu or wall"),
-        (["record", "-o", "p.svg", *MARKS_A_RUN], "format of 'p.svg'", ".html, .folded, .pb.gz, .speedscope.json"),
+        (["record", "-o", "p.png", *MARKS_A_RUN], "format of 'p.png'", ".html, .folded, .pb.gz, .speedscope.json"),
         (["record", "-f", "svg", *MARKS_A_RUN], "unknown format 'svg'", "html, folded, pprof, speedscope, trace"),
         (["record", "-p", "1", *MARKS_A_RUN], "exclude each other", "one kind"),
         (["record", "-o", "p.txt", "--stats", "./p.txt", *MARKS_A_RUN], "two outputs would go to p.txt", "its own"),
@@ -109,7 +109,8 @@ def test_an_idle_target_gives_the_reason_and_spares_an_earlier_file(harness, pyt
     child = harness.ready(python, BUSY, "never", 0.1, "wait")
     wait_until_asleep(child.pid)
     (harness.directory / "p.html").write_text("earlier")
-    assert_refused(harness.krait("record", "-p", child.pid, "-d", "200ms", "-o", "p.html"), 1, "was idle", "longer")
+    result = harness.krait("record", "-p", child.pid, "-d", "200ms", "-o", "p.html")
+    assert_refused(result, 1, "was idle", "`krait dump` shows where each thread waits, and --mode wall")
     assert (harness.directory / "p.html").read_text() == "earlier"
 
 

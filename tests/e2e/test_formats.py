@@ -55,7 +55,8 @@ def test_the_table_and_the_summary_have_self_and_total_time(harness, python):
     source = "import truth\ndef down(n): truth.burn(0.1); n and down(n - 1)\ndown(2)"
     profile = harness.record(python, "-c", source, options=["-F", 100, "-o", "p.txt", "--no-native"])
     own, total = totals_by_function(profile)
-    heading, _, _, *rows = (harness.directory / "p.txt").read_text().splitlines()
+    heading, _, whole_list = (harness.directory / "p.txt").read_text().partition("EVERY FUNCTION, by self\n")
+    rows = whole_list.splitlines()
     samples = profile.stats["samples"]
     assert heading.startswith(f"{python.path.name} -c: {samples} samples, {samples / 100:.2f} s of CPU")
     assert len(rows) == len(total)

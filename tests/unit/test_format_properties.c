@@ -186,14 +186,14 @@ PROPERTY(the_table_does_not_depend_on_the_order_in_which_frames_were_met, 100)
 	}
 	assert_int_equal(profile__merge(reversed, profile), MERGED);
 	text = written(reversed, table__write);
-	assert_string_equal(strstr(text, "SELF"), strstr(expected, "SELF"));
+	assert_string_equal(strchr(text, '\n'), strchr(expected, '\n'));
 }
 
 PROPERTY(self_shares_in_the_table_make_a_whole, 100)
 {
 	auto_free(profile) *profile = some_profile(random);
 	g_autofree char *text = written(profile, table__write);
-	g_auto(GStrv) rows = g_strsplit(strchr(strstr(text, "HOT LINE"), '\n'), "\n", -1);
+	g_auto(GStrv) rows = g_strsplit(strchr(strstr(text, "EVERY FUNCTION"), '\n'), "\n", -1);
 	double percent = 0;
 
 	for (char **row = rows; *row; row++)

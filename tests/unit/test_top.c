@@ -22,7 +22,7 @@ static struct profile *new_slice(void)
 	return slice;
 }
 
-/* Frames are separated by spaces; a native one begins with "_". */
+/* Frames are separated by spaces; a native one begins with "_", or is an address. */
 static void add(struct profile *slice, const char *service, const char *pid, const char *stack, uint64_t value)
 {
 	const struct label labels[] = {{LABEL_SERVICE, service}, {LABEL_PID, pid}, {LABEL_GIL, GIL_HELD}};
@@ -32,7 +32,7 @@ static void add(struct profile *slice, const char *service, const char *pid, con
 
 	for (char **name = names; *name; name++) {
 		function.name = *name;
-		function.kind = **name == '_' ? KIND_NATIVE : KIND_PYTHON;
+		function.kind = strchr("_0", **name) ? KIND_NATIVE : KIND_PYTHON;
 		node = profile__intern_node(slice, node, profile__intern(slice, &function, 0));
 	}
 	profile__add_labelled(slice, node, profile__intern_labels(slice, labels, function.kind == KIND_NATIVE ? 2 : 3),
@@ -81,6 +81,19 @@ TEST(top_counts_recursion_once_and_gives_native_time_to_its_caller)
 	assert_text(text_of(functions__table(profile, &query, "L")), "walk 10/50, leaf 40/40");
 	query = (struct function_query){.group = "shop\n", .order = BY_GIL_TIME};
 	assert_text(text_of(functions__table(profile, &query, "k")), "walk 10/50, pack 30/30");
+	profile__free(profile);
+}
+
+TEST(top_gives_unnamed_frames_to_their_nearest_named_caller)
+{
+	struct profile *profile = new_slice();
+	struct function_query query = {.group = ALL_GROUPS, .with_native = true};
+
+	add(profile, "shop", "1", "pack _deflate 0x10 0x4970", 30);
+	add(profile, "shop", "1", "pack 0x20", 5);
+	assert_text(text_of(functions__table(profile, &query, "")), "_deflate 30/30, pack 5/35");
+	query.lists_unnamed = true;
+	assert_text(text_of(functions__table(profile, &query, "0x")), "0x4970 30/30, 0x20 5/5, 0x10 0/30");
 	profile__free(profile);
 }
 

@@ -27,6 +27,7 @@ struct recording_options {
 	unsigned rate_hz;
 	unsigned grouping;    /* bits of enum grouping */
 	const GArray *labels; /* of struct label, for every sample. With NULL, samples get no labels of their thread. */
+	bool labels_threads;  /* Even then, they get those of their process and thread. */
 	bool no_lines;
 	bool no_native;
 	bool all_frames;

@@ -63,9 +63,10 @@ static uint32_t labels_of(const struct recording_options *options, struct profil
 		{LABEL_SYSTEMD_UNIT, image->service.unit},
 		{LABEL_POD_UID, image->service.pod},
 	};
+	enum label_level widest = options->labels ? LEVEL_HOST : options->labels_threads ? LEVEL_PROCESS : LEVEL_SAMPLE;
 
 	for (const struct label *label = own; label < own + G_N_ELEMENTS(own); label++) {
-		if (label->value && *label->value && (options->labels || label__info(label->key).level == LEVEL_SAMPLE))
+		if (label->value && *label->value && label__info(label->key).level >= widest)
 			g_array_append_vals(labels, label, 1);
 	}
 	return profile__intern_labels(profile, (const struct label *)labels->data, labels->len);

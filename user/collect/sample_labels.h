@@ -20,7 +20,7 @@ struct attribution {
 
 static inline bool sample_labels__separate_threads(const struct recording_options *options)
 {
-	return options->grouping & BY_THREAD || options->labels;
+	return options->grouping & BY_THREAD || options->labels || options->labels_threads;
 }
 
 /*

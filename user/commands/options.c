@@ -34,6 +34,7 @@
 #define WORD(value, word) [value] = (word),
 CHOICES(call_orders, "cannot --sort by", CALL_ORDERS(WORD));
 CHOICES(function_orders, "cannot sort by", FUNCTION_ORDERS(WORD));
+CHOICES(table_orders, "cannot --sort by", TABLE_ORDERS(WORD));
 CHOICES(bases, "cannot --compare", [BASIS_TOTALS] = "totals", [BASIS_RATES] = "rates", [BASIS_SHARES] = "shares");
 CHOICES(groupings, "cannot group --by", "pid", "thread", "container");
 
@@ -239,6 +240,12 @@ PARSER(parse_label_filter)
 	return strchr(text, '=') || error__set(error, "give one such as host=web-1", "--label '%s' has no value", text);
 }
 
+PARSER(parse_package)
+{
+	g_ptr_array_add(*(GPtrArray **)field, text__from_string(text));
+	return *text || error__set(error, "give one such as shop or shop.api", "--%s has an empty value", option->name);
+}
+
 PARSER(parse_regex)
 {
 	g_autoptr(GError) cause = NULL;
@@ -374,6 +381,10 @@ static const struct option_spec table[] = {
 	{FOR_DUMP, "json", 0, NULL, "write JSON, for programs", SWITCH(dumps_json)},
 	{FOR_RECORD | FOR_TRACE, "stats", 0, "FILE", "write every counter, as JSON", TEXT(stats_path)},
 
+	{FOR_RECORD | FOR_REPORT, "own-code", 0, "PACKAGE", "what the tables call your code; repeatable (default: what is not installed)",
+	 INTO(parse_package, GPtrArray *, own_packages)},
+	{FOR_REPORT, "sort", 0, "KEY", "the order of the functions in the tables",
+	 CHOICE(table_order, table_orders), .default_value = "self"},
 	{FOR_TRACE, "sort", 0, "KEY", "the order of the table",
 	 CHOICE(session.view.order, call_orders), .default_value = "total"},
 	{FOR_TRACE, "match", 0, "GLOB", "only functions with such a name or file; repeatable",
@@ -397,7 +408,7 @@ static const struct option_spec table[] = {
 	{FOR_RECORD | FOR_TRACE | FOR_AGENT, "by", 0, "KEY,...", "extra root frames",
 	 INTO(parse_grouping, unsigned, session.grouping), .choices = &groupings, .is_repeatable = true},
 	{FOR_TARGETS | FOR_REPORT, "no-lines", 0, NULL, "merge the lines of each function", SWITCH(session.no_lines)},
-	{FOR_SAMPLERS | FOR_DUMP, "no-native", 0, NULL, "Python frames only: no Cython, native or kernel frames",
+	{FOR_SAMPLERS | FOR_DUMP | FOR_REPORT, "no-native", 0, NULL, "Python frames only: no Cython, native or kernel frames",
 	 SWITCH(session.no_native)},
 	{FOR_SAMPLERS | FOR_DUMP, "all-frames", 0, NULL, "keep internal frames, and show unnamed functions as addresses",
 	 SWITCH(session.all_frames)},

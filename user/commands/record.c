@@ -15,7 +15,7 @@ static bool write_samples(const struct session *session, struct destinations *de
 		summary__explain_empty(session);
 		return false;
 	}
-	summary__print(session);
+	summary__print(session, !destinations->print_table);
 	if (session->options.cython_events)
 		trace_summary__warn(session);
 	return destinations__write(destinations, session->profile);
@@ -72,12 +72,15 @@ int record__run(const struct request *request, GError **error)
 	options.show_progress = true;
 	options.writes_files = destinations->have_files || (stats && stats->is_file);
 	options.keep_timeline = destinations->need_timeline;
+	/* A trace sums the calls of all threads in the kernel. */
+	options.labels_threads = destinations->keep_labels && !is_trace;
 	if (!target || !(session = session__open(target, &options, error)))
 		return EXIT_FAILED;
 	message("%s %s%s; Ctrl-C stops and writes the %s", options.mode->action, target->description, rate ?: "",
 		is_trace ? "result" : "profile");
 	if (!session__run(session, request->duration_ns, error))
 		return EXIT_FAILED;
+	session->profile->tables = request__tables(request);
 	status = write_results(session, destinations, stats);
 	return session__finish_target(session) ?: status;
 }

@@ -19,12 +19,14 @@ static bool prepare_input(struct request *request, bool is_base, GDateTime *now,
 	struct archive_query *query = &prepared->query;
 
 	prepared->is_base = is_base;
+	prepared->tables = request__tables(request);
 	prepared->paths = (const char *const *)(input->paths->len ? input->paths : report->main.paths)->pdata;
 	*query = (struct archive_query){
 		.selection = {.service = report->service,
 			      .labels = (const char *const *)report->labels->pdata,
 			      .match = report->match,
 			      .drop_lines = request->session.no_lines,
+			      .drop_native = request->session.no_native,
 			      .drop_labels = true},
 		.only_type = report->has_sample_type ? &report->sample_type : NULL,
 		.default_period_ns = report->sample_type == SAMPLE_TYPE_CPU ? report->default_period_ns : NS_PER_US,

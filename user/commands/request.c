@@ -7,6 +7,7 @@
 #include "agent/common_labels.h"
 #include "commands/commands.h"
 #include "commands/config.h"
+#include "commands/hints.h"
 #include "push/address.h"
 #include "util/error.h"
 
@@ -31,6 +32,7 @@ struct request *request__new(const struct command *command)
 		.labels = command->id == FOR_AGENT ? common_labels__new()
 						   : g_array_new(FALSE, FALSE, sizeof(struct label)),
 		.outputs = g_ptr_array_new(),
+		.own_packages = g_ptr_array_new_null_terminated(1, g_free, TRUE),
 		.report.main.paths = g_ptr_array_new_null_terminated(1, NULL, TRUE),
 		.report.base.paths = g_ptr_array_new_null_terminated(1, NULL, TRUE),
 		.report.labels = g_ptr_array_new_null_terminated(1, g_free, TRUE),
@@ -49,6 +51,7 @@ void request__free(struct request *request)
 	g_ptr_array_unref(request->session.view.globs);
 	g_array_unref(request->labels);
 	g_ptr_array_unref(request->outputs);
+	g_ptr_array_unref(request->own_packages);
 	g_free(request->agent.push.queue_directory);
 	g_ptr_array_unref(request->report.main.paths);
 	g_ptr_array_unref(request->report.base.paths);
@@ -58,24 +61,46 @@ void request__free(struct request *request)
 	g_free(request);
 }
 
+struct table_options request__tables(const struct request *request)
+{
+	return (struct table_options){.order = request->table_order,
+				      .lists_unnamed = request->session.all_frames,
+				      .own_packages = (const char *const *)request->own_packages->pdata};
+}
+
 /* Explains what getopt_long() refused, or an operand that the command does not take. */
 static bool refuse_argument(const struct command *command, int code, const char *argument, GError **error)
 {
-	g_autofree char *remedy = g_strdup_printf("`krait %s --help` lists the options", command->name);
+	g_autofree char *help = g_strdup_printf("`krait %s --help` lists the options", command->name);
+	/* In a group of letters such as -sn, `optopt` is the one that was refused. */
+	char letter[] = {'-', (char)optopt, '\0'};
+	const char *remedy =
+		hints__for_option(command->id, g_str_has_prefix(argument, "--") ? argument : letter) ?: help;
 	/* The message leaves out the rest of a URL, which may hold a password. */
 	const char *scheme_end = strstr(argument, "://");
 	g_autofree char *shown =
 		scheme_end ? g_strdup_printf("%.*s://...", (int)(scheme_end - argument), argument) : g_strdup(argument);
 
 	if (code == OPERAND)
-		return error__set(error,
-				  command->id & FOR_TARGETS ? "put -- before a command, and -p before a pid" : remedy,
+		return error__set(error, command->id & FOR_TARGETS ? hints__for_operand(argument) : help,
 				  "unexpected argument '%s'", shown);
 	if (code == ':')
 		return error__set(error, remedy, "the option %s needs a value", shown);
 	if (optopt && g_str_has_prefix(shown, "--"))
 		return error__set(error, remedy, "the option %.*s takes no value", (int)strcspn(shown, "="), shown);
 	return error__set(error, remedy, "unknown option %s", shown);
+}
+
+/* py-spy's -F and -i take no value, so with krait's they would swallow the next option. */
+static bool has_swallowed_option(const struct command *command, const struct option_spec *option, GError **error)
+{
+	char letter[] = {'-', option->letter, '\0'};
+	const char *remedy = hints__for_option(command->id, letter);
+
+	if (!remedy || !option->value_name || *optarg != '-' || g_ascii_isdigit(optarg[1]))
+		return false;
+	error__set(error, remedy, "the option %s needs a value", letter);
+	return true;
 }
 
 static bool add_operand(struct request *request, char *argument, GError **error)
@@ -139,6 +164,8 @@ static bool read_arguments(struct request *request, int argc, char **argv, GErro
 			return add_rest(request, &argv[optind], error);
 		if (!option && code != OPERAND)
 			return refuse_argument(request->command, code, argument, error);
+		if (option && has_swallowed_option(request->command, option, error))
+			return false;
 		if (option ? !add_option(request, option, optarg, error) : !add_operand(request, argument, error))
 			return false;
 	}
@@ -194,6 +221,8 @@ bool request__parse(struct request *request, int argc, char **argv, GError **err
 	}
 	if (request->session.no_native && request->session.all_frames)
 		return error__set(error, "give only one of them", "--no-native and --all-frames exclude each other");
+	if (!hints__check_outputs(request->format, request->outputs, error))
+		return false;
 	if (!!target->pids->len + !!target->cgroup + !!target->command > 1)
 		return error__set(error, "give only one kind of target",
 				  "-p, --cgroup and a command exclude each other");

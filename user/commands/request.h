@@ -53,6 +53,8 @@ struct request {
 	const char *dump_path;
 	bool dumps_json;
 	bool lists_programs;
+	enum table_order table_order;
+	GPtrArray *own_packages;
 
 	struct agent_options agent;
 	struct report_request report;
@@ -63,6 +65,9 @@ struct request {
 struct request *request__new(const struct command *command);
 void request__free(struct request *request);
 DEFINE_AUTO_FREE(request, request__free)
+
+/* The result borrows from the request. */
+struct table_options request__tables(const struct request *request);
 
 /*
  * Applies the arguments, of which the first is the command's name. For the agent it also applies the configuration file

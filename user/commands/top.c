@@ -13,6 +13,7 @@ static bool prepare(struct request *request, GError **error)
 		return error__set(error, "give only one of them", "--native and --no-native exclude each other");
 	if (request->top.query.by_line && request->session.no_lines)
 		return error__set(error, "give only one of them", "--lines and --no-lines exclude each other");
+	request->top.query.lists_unnamed = request->session.all_frames;
 	request->session.labels = request->labels;
 	return true;
 }

@@ -32,14 +32,18 @@ static void write_row(const struct profile *profile, FILE *stream, const struct 
 
 static void write_table(const struct profile *profile, FILE *stream, unsigned rows, bool python_level)
 {
-	g_autoptr(GArray) changes = comparison__changes(profile, python_level);
+	/* A few rows in the order of their names would be an arbitrary choice. */
+	enum table_order order =
+		profile->tables.order == TABLE_BY_NAME && rows != G_MAXUINT ? TABLE_BY_SELF : profile->tables.order;
+	g_autoptr(GArray) changes = comparison__changes(profile, python_level, order);
 	unsigned written = 0, shrunk = 0, grown = 0;
 
 	for (unsigned i = 0; i < changes->len; i++) {
 		const struct function_change *change = &g_array_index(changes, struct function_change, i);
 		bool is_native = change->kind == KIND_NATIVE || change->kind == KIND_KERNEL;
 
-		if (is_native == python_level || (change->self > change->base_self ? grown++ : shrunk++) >= rows)
+		if (is_native == python_level ||
+		    (function_change__growth(change, order) > 0 ? grown++ : shrunk++) >= rows)
 			continue;
 		if (!written++)
 			fprintf(stream, "\n%9s %8s %9s %9s %9s  %s\n", "SELF +/-", "RELATIVE", "BASE", "NOW",

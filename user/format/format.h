@@ -58,7 +58,7 @@ format_writer calls_table__write, calls_json__write;
 void calls_table__write_top(const struct profile *profile, FILE *stream, unsigned rows);
 char *calls_table__probe_cost(const struct profile *profile); /* in words; free it with g_free() */
 
-/* The first writes a line about the filter, if there is one. The second adds the top Python and native functions. */
+/* The first writes a line about the filter, if there is one. The second adds the tables of the summary. */
 format_writer table__write_filter, table__write_summary;
 
 /* Writes up to `rows` of the functions of a comparison that grew most, and as many of those that shrank most. */

@@ -53,8 +53,12 @@ static bool is_in_range(const struct archive_query *query, uint64_t first_ns, ui
 static void announce(const struct archive_query *query, const struct profile *profile)
 {
 	g_autoptr(GArray) totals = profile__by_service(profile);
-	struct archive_window window = {profile->start_ns, profile->duration_ns, profile->sample_type, totals->len,
-					(struct service_total *)totals->data};
+	struct archive_window window = {profile->start_ns,
+					profile->duration_ns,
+					profile->sample_type,
+					totals->len,
+					(struct service_total *)totals->data,
+					profile->label_sets};
 
 	for (unsigned i = 0; i < window.count; i++)
 		window.services[i].value *= profile->period;

@@ -14,6 +14,7 @@ struct archive_window {
 	enum sample_type sample_type;
 	unsigned count;
 	struct service_total *services; /* their values are in the sample type's unit */
+	const GPtrArray *label_sets;    /* of struct label_set */
 };
 
 /* All zeros reads everything. */

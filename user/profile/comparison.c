@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "profile/file_names.h"
+#include "profile/short_names.h"
 #include "profile/totals.h"
 #include "profile/views.h"
 #include "util/clock.h"
@@ -28,6 +29,7 @@ static struct profile *new_side(const struct profile *profile, const struct prof
 	side->recordings = original->recordings;
 	side->filter = g_strdup(original->filter);
 	side->filtered_out = original->filtered_out;
+	side->tables = profile->tables;
 	return side;
 }
 
@@ -118,17 +120,26 @@ static void clear_change(void *change)
 	g_free(((struct function_change *)change)->text);
 }
 
-/* A function whose self time has not changed comes last. */
-static int compare_changes(const void *left, const void *right)
+double function_change__growth(const struct function_change *change, enum table_order order)
+{
+	return order == TABLE_BY_TOTAL ? change->total - change->base_total : change->self - change->base_self;
+}
+
+/* A function whose time has not changed comes last. */
+static int compare_changes(const void *left, const void *right, void *context)
 {
 	const struct function_change *a = left, *b = right;
-	double first = a->self - a->base_self, second = b->self - b->base_self;
+	enum table_order order = GPOINTER_TO_UINT(context),
+			 other = order == TABLE_BY_TOTAL ? TABLE_BY_SELF : TABLE_BY_TOTAL;
+	double first = function_change__growth(a, order), second = function_change__growth(b, order);
 
+	if (order == TABLE_BY_NAME)
+		return strcmp(a->text, b->text);
 	if ((first > 0) != (second > 0))
 		return first > 0 ? -1 : 1;
 	if (first == second) {
-		first = a->total - a->base_total;
-		second = b->total - b->base_total;
+		first = function_change__growth(a, other);
+		second = function_change__growth(b, other);
 	}
 	return COMPARE(fabs(second), fabs(first)) ?: strcmp(a->text, b->text);
 }
@@ -137,23 +148,25 @@ static int compare_changes(const void *left, const void *right)
 static void add_side(GArray *changes, const struct profile *profile, const struct profile *side, bool python_level)
 {
 	auto_free(profile) *view = views__add(NULL, side, (struct view_options){.drop_native = python_level});
-	g_autoptr(GArray) totals = totals__by_function(view);
+	g_autoptr(GArray) totals = NULL;
 	double scale = comparison__scale(profile, side);
 
+	view->tables = side->tables;
+	totals = totals__by_function(view);
 	g_array_set_size(changes, view->functions->len);
 	for (unsigned i = 0; i < totals->len; i++) {
 		const struct function_total *row = &g_array_index(totals, struct function_total, i);
 		struct function_change *change = &g_array_index(changes, struct function_change, row->function);
 
 		if (!change->text)
-			change->text = function__text(profile__function(view, row->function), 0);
+			change->text = function__short_text(profile__function(view, row->function), 0);
 		change->kind = profile__function(view, row->function)->kind;
 		*(side == profile ? &change->self : &change->base_self) = (double)row->self * scale;
 		*(side == profile ? &change->total : &change->base_total) = (double)row->total * scale;
 	}
 }
 
-GArray *comparison__changes(const struct profile *profile, bool python_level)
+GArray *comparison__changes(const struct profile *profile, bool python_level, enum table_order order)
 {
 	GArray *changes = g_array_new(FALSE, TRUE, sizeof(struct function_change));
 
@@ -164,6 +177,6 @@ GArray *comparison__changes(const struct profile *profile, bool python_level)
 		if (!g_array_index(changes, struct function_change, i).text)
 			g_array_remove_index_fast(changes, i);
 	}
-	g_array_sort(changes, compare_changes);
+	g_array_sort_with_data(changes, compare_changes, GUINT_TO_POINTER(order));
 	return changes;
 }

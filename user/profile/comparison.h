@@ -33,7 +33,7 @@ uint32_t comparison__runs(const struct profile *side);
 
 /* The amounts are in the unit of the comparison. */
 struct function_change {
-	char *text;
+	char *text; /* from function__short_text() */
 	enum frame_kind kind;
 	double base_self;
 	double self;
@@ -41,11 +41,14 @@ struct function_change {
 	double total;
 };
 
+/* Returns how much the total time has grown for TABLE_BY_TOTAL, and otherwise the self time. */
+double function_change__growth(const struct function_change *change, enum table_order order);
+
 /*
- * Returns an array of struct function_change: first what grew in self time, then what shrank, each by the size of the
- * change. With `python_level`, the time in native and kernel functions counts as their Python caller's self time.
+ * Returns an array of struct function_change: first what grew, then what shrank, each by the size of the change; or by
+ * name. With `python_level`, the time in native and kernel functions counts as their Python caller's self time.
  */
-GArray *comparison__changes(const struct profile *profile, bool python_level);
+GArray *comparison__changes(const struct profile *profile, bool python_level, enum table_order order);
 
 /*
  * Returns a table from the function__path() of a file in `base` to some function of the same file in `now`. The match

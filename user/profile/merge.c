@@ -5,6 +5,7 @@
 
 #include "profile/filter.h"
 #include "profile/labels.h"
+#include "profile/markers.h"
 #include "util/text.h"
 
 /* Copies things on first use, so that what is not selected costs nothing. */
@@ -33,7 +34,17 @@ static uint32_t copy_frame(struct copier *copier, uint32_t index)
 	return copier->frames[index] - 1;
 }
 
-static uint32_t copy_stack(struct copier *copier, uint32_t node)
+static bool is_dropped(const struct copier *copier, uint32_t node)
+{
+	const struct function *function = profile__function_at(copier->from, node);
+
+	if (!copier->selection->drop_native || function->kind == KIND_PROCESS || function->kind == KIND_PYTHON)
+		return false;
+	return function->kind != KIND_MARKER || g_str_equal(function->name, MARKER_NATIVE_GAP);
+}
+
+/* Returns NO_NODE if every frame is dropped. */
+static uint32_t copy_frames(struct copier *copier, uint32_t node)
 {
 	uint32_t depth = 0, copy;
 
@@ -41,9 +52,21 @@ static uint32_t copy_stack(struct copier *copier, uint32_t node)
 		copier->path[depth++] = node;
 	for (copy = node == NO_NODE ? NO_NODE : copier->nodes[node] - 1; depth; copier->nodes[node] = copy + 1) {
 		node = copier->path[--depth];
-		copy = profile__intern_node(copier->into, copy,
-					    copy_frame(copier, profile__node(copier->from, node)->frame));
+		if (!is_dropped(copier, node))
+			copy = profile__intern_node(copier->into, copy,
+						    copy_frame(copier, profile__node(copier->from, node)->frame));
 	}
+	return copy;
+}
+
+static uint32_t copy_stack(struct copier *copier, uint32_t node)
+{
+	static const struct function no_python = {.kind = KIND_MARKER, .name = MARKER_NO_PYTHON, .file = ""};
+	uint32_t copy = copy_frames(copier, node);
+
+	if (is_dropped(copier, node) &&
+	    (copy == NO_NODE || profile__function_at(copier->into, copy)->kind == KIND_PROCESS))
+		return profile__intern_node(copier->into, copy, profile__intern(copier->into, &no_python, 0));
 	return copy;
 }
 

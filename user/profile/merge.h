@@ -13,6 +13,7 @@ struct selection {
 	const char *const *labels; /* "key=value", all of which a sample must have; ends in NULL */
 	const GRegex *match;       /* must be found in the text of some frame of the stack */
 	bool drop_lines;
+	bool drop_native; /* and Cython and kernel frames, as a recording with --no-native does; after `match` */
 	bool drop_paths;  /* each file is then known only by the name that it is shown with */
 	bool drop_labels; /* labels such as the pid would make a merged profile grow without end */
 };

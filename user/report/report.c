@@ -2,6 +2,7 @@
 #include "report/report.h"
 
 #include "profile/comparison.h"
+#include "profile/unnamed.h"
 #include "util/error.h"
 #include "util/message.h"
 
@@ -30,6 +31,18 @@ static struct profile *compare(const struct profile *profile, const struct repor
 	return NULL;
 }
 
+/* If the profile goes to stdout, stderr gets only what is needed to interpret it. */
+static void print_tables(const struct profile *whole, const struct destinations *destinations)
+{
+	auto_free(profile) *folded = destinations->all_frames || destinations->use_stdout ? NULL : unnamed__fold(whole);
+	const struct profile *profile = folded ?: whole;
+
+	if (profile->base)
+		changes__write_top(profile, stderr, destinations->use_stdout ? 0 : TOP_CHANGES);
+	else
+		(destinations->use_stdout ? table__write_filter : table__write_summary)(profile, stderr);
+}
+
 int report__write(struct destinations *destinations, struct report_input *now, const struct report_input *base,
 		  enum basis basis, GError **error)
 {
@@ -46,10 +59,7 @@ int report__write(struct destinations *destinations, struct report_input *now, c
 	profile = report_input__read(now, error);
 	if (!profile || (base && !(comparison = compare(profile, base, basis, error))))
 		return EXIT_FAILED;
-	/* If the profile goes to stdout, stderr gets only what is needed to interpret it. */
-	if (comparison && !destinations->print_table)
-		changes__write_top(comparison, stderr, destinations->use_stdout ? 0 : TOP_CHANGES);
-	else if (!destinations->print_table)
-		(destinations->use_stdout ? table__write_filter : table__write_summary)(profile, stderr);
+	if (!destinations->print_table)
+		print_tables(comparison ?: profile, destinations);
 	return destinations__write(destinations, comparison ?: profile) ? EXIT_OK : EXIT_FAILED;
 }

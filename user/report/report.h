@@ -9,6 +9,7 @@
 struct report_input {
 	const char *const *paths;
 	struct archive_query query; /* without callbacks */
+	struct table_options tables;
 	bool is_base;
 };
 

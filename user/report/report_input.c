@@ -4,23 +4,91 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "profile/labels.h"
 #include "report/report.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/message.h"
 
-#define LISTED_SERVICES 12
+#define LISTED_NAMES 12
 #define FILES_PER_PROGRESS 64
+
+/* A name that the user asked for, and the first few others, to suggest if it is missing. */
+struct choice {
+	const char *wanted;
+	bool is_found;
+	GPtrArray *others;
+	bool has_more;
+};
+
+/* What the files hold of a label that --label names. */
+struct label_findings {
+	char *key;
+	struct choice values;
+	unsigned files_without; /* that have samples, none of which has the key */
+};
 
 /* What the files turn out to hold, for the summary and for error messages. */
 struct findings {
 	unsigned files;
 	uint64_t last_end_ns;
-	const char *wanted_service;
-	bool has_wanted_service;
-	GPtrArray *services; /* the first few, to suggest if the wanted one is missing */
-	bool has_more_services;
+	struct choice services;
+	GArray *labels; /* of struct label_findings */
 };
+
+static struct choice choice_of(const char *wanted)
+{
+	return (struct choice){.wanted = wanted, .others = g_ptr_array_new_null_terminated(1, g_free, TRUE)};
+}
+
+static void meet(struct choice *choice, const char *name)
+{
+	choice->is_found |= strcmp(name, choice->wanted) == 0;
+	if (!*name || g_ptr_array_find_with_equal_func(choice->others, name, g_str_equal, NULL))
+		return;
+	if (choice->others->len < LISTED_NAMES)
+		g_ptr_array_add(choice->others, g_strdup(name));
+	else
+		choice->has_more = true;
+}
+
+/* Returns NULL if there are none. */
+static char *list_others(const struct choice *choice)
+{
+	g_autofree char *list = g_strjoinv(", ", (char **)choice->others->pdata);
+
+	return *list ? g_strconcat("there are: ", list, choice->has_more ? " and more" : "", NULL) : NULL;
+}
+
+static struct findings findings_of(const struct selection *selection)
+{
+	struct findings findings = {.services = choice_of(selection->service),
+				    .labels = g_array_new(FALSE, FALSE, sizeof(struct label_findings))};
+
+	for (const char *const *label = selection->labels; *label; label++) {
+		size_t length = strcspn(*label, "=");
+		struct label_findings added = {.key = g_strndup(*label, length),
+					       .values = choice_of(*label + length + 1)};
+
+		g_array_append_val(findings.labels, added);
+	}
+	return findings;
+}
+
+static struct label_findings *label_at(const struct findings *findings, unsigned index)
+{
+	return &g_array_index(findings->labels, struct label_findings, index);
+}
+
+static void clear_findings(struct findings *findings)
+{
+	for (unsigned i = 0; i < findings->labels->len; i++) {
+		g_free(label_at(findings, i)->key);
+		g_ptr_array_unref(label_at(findings, i)->values.others);
+	}
+	g_array_unref(findings->labels);
+	g_ptr_array_unref(findings->services.others);
+}
 
 static char *range_text(uint64_t since_ns, uint64_t until_ns)
 {
@@ -55,6 +123,20 @@ bool report_input__check_range(const struct report_input *input, GError **error)
 			  "the %s, %s, ends before it begins", input->is_base ? "base's range" : "range", range);
 }
 
+static void meet_label(struct label_findings *label, const struct archive_window *window)
+{
+	bool has_key = false;
+
+	for (unsigned i = 0; i < window->label_sets->len; i++) {
+		const char *value = label_set__find(window->label_sets->pdata[i], label->key);
+
+		if (value)
+			meet(&label->values, value);
+		has_key |= value != NULL;
+	}
+	label->files_without += window->count && !has_key;
+}
+
 static void on_window(void *context, const struct archive_window *window)
 {
 	struct findings *findings = context;
@@ -62,17 +144,10 @@ static void on_window(void *context, const struct archive_window *window)
 	if (++findings->files % FILES_PER_PROGRESS == 0)
 		progress("%u files read", findings->files);
 	findings->last_end_ns = MAX(findings->last_end_ns, window->start_ns + window->duration_ns);
-	for (unsigned i = 0; findings->wanted_service && i < window->count; i++) {
-		const char *service = window->services[i].service;
-
-		findings->has_wanted_service |= strcmp(service, findings->wanted_service) == 0;
-		if (!*service || g_ptr_array_find_with_equal_func(findings->services, service, g_str_equal, NULL))
-			continue;
-		if (findings->services->len < LISTED_SERVICES)
-			g_ptr_array_add(findings->services, g_strdup(service));
-		else
-			findings->has_more_services = true;
-	}
+	for (unsigned i = 0; findings->services.wanted && i < window->count; i++)
+		meet(&findings->services, window->services[i].service);
+	for (unsigned i = 0; i < findings->labels->len; i++)
+		meet_label(label_at(findings, i), window);
 }
 
 static void on_left_out(G_GNUC_UNUSED void *context, const char *path, const char *reason)
@@ -80,12 +155,42 @@ static void on_left_out(G_GNUC_UNUSED void *context, const char *path, const cha
 	message("left out %s: %s", path, reason);
 }
 
+static const char *remedy_without(const char *key)
+{
+	enum label_level level = label__info(key).level;
+
+	if (level == LEVEL_PROCESS || level == LEVEL_THREAD)
+		return "only pprof has labels: `krait record -o FILE.pb.gz`. After --by pid,thread, use --match on the "
+		       "name";
+	return level == LEVEL_SAMPLE ? "only pprof has labels, and this one needs --mode wall or a thread with the GIL"
+				     : "the agent's windows have such labels; those of `record` are pid, tid, thread, "
+				       "state and gil";
+}
+
+/* Returns false if each label that was asked for is there. */
+static bool explain_labels(const struct findings *findings, const char *what, GError **error)
+{
+	for (unsigned i = 0; i < findings->labels->len; i++) {
+		const struct label_findings *label = label_at(findings, i);
+		g_autofree char *values = list_others(&label->values);
+
+		if (label->values.is_found)
+			continue;
+		if (values)
+			error__set(error, values, "no samples with %s=%s in %s", label->key, label->values.wanted,
+				   what);
+		else
+			error__set(error, remedy_without(label->key), "no sample in %s has the label %s", what,
+				   label->key);
+		return true;
+	}
+	return false;
+}
+
 static void explain_empty(const struct report_input *input, const struct archive_counts *counts,
 			  const struct findings *findings, GError **error)
 {
-	g_autofree char *list = g_strjoinv(", ", (char **)findings->services->pdata);
-	g_autofree char *choices =
-		g_strconcat("there are: ", list, findings->has_more_services ? " and more" : "", NULL);
+	g_autofree char *services = list_others(&findings->services);
 	const struct selection *selection = &input->query.selection;
 	const char *what = input->is_base ? "the base" : input->paths[1] ? "these paths" : input->paths[0];
 	g_autofree char *range = range_text(input->query.since_ns, input->query.until_ns);
@@ -101,9 +206,10 @@ static void explain_empty(const struct report_input *input, const struct archive
 	else if (!counts->read)
 		error__set(error, "in a directory, krait reads the files that end in .pb.gz or .folded",
 			   "no profiles in %s", what);
-	else if (selection->service && !findings->has_wanted_service)
-		error__set(error, *list ? choices : NULL, "no samples of the service '%s' in %s", selection->service,
-			   what);
+	else if (selection->service && !findings->services.is_found)
+		error__set(error, services, "no samples of the service '%s' in %s", selection->service, what);
+	else if (explain_labels(findings, what, error))
+		return;
 	else if (selection->match || *selection->labels)
 		error__set(error, "loosen --match or --label", "no samples in %s pass the filters", what);
 	else
@@ -130,12 +236,19 @@ static void print_summary(const struct report_input *input, const struct profile
 	if (counts->left_out)
 		fprintf(stderr, "; %u left out", counts->left_out);
 	fputc('\n', stderr);
+	for (unsigned i = 0; i < findings->labels->len; i++) {
+		const struct label_findings *label = label_at(findings, i);
+
+		/* A file may well have no sample with the GIL, or from a container. Each sample has a thread. */
+		if (label->files_without && label__info(label->key).level == LEVEL_THREAD)
+			message("%u of the files have no label %s, so none of their samples counts",
+				label->files_without, label->key);
+	}
 }
 
 struct profile *report_input__read(const struct report_input *input, GError **error)
 {
-	g_autoptr(GPtrArray) services = g_ptr_array_new_null_terminated(1, g_free, TRUE);
-	struct findings findings = {.services = services, .wanted_service = input->query.selection.service};
+	struct findings findings = findings_of(&input->query.selection);
 	struct archive_query query = input->query;
 	struct archive_counts counts;
 	struct profile *profile;
@@ -145,10 +258,12 @@ struct profile *report_input__read(const struct report_input *input, GError **er
 	query.on_left_out = on_left_out;
 	profile = archive__read(input->paths, &query, &counts, error);
 	if (profile && profile->total) {
+		profile->tables = input->tables;
 		print_summary(input, profile, &counts, &findings);
 	} else if (profile) {
 		explain_empty(input, &counts, &findings, error);
 		g_clear_pointer(&profile, profile__free);
 	}
+	clear_findings(&findings);
 	return profile;
 }

@@ -154,7 +154,8 @@ static bool open_source(struct session *session, GError **error)
 		.file_sweep_ns = FILE_SWEEP_NS,
 		.native = !options->no_native,
 		.gil_only = options->gil_only,
-		.names_threads = options->grouping & BY_THREAD || options->labels || options->keep_timeline,
+		.names_threads = options->grouping & BY_THREAD || options->labels || options->labels_threads ||
+				 options->keep_timeline,
 		.has_timeline = options->keep_timeline,
 		.paths_by_thread = options->grouping & BY_THREAD,
 		.arm = options->arm,

@@ -10,6 +10,9 @@
 #include "util/counter_names.h"
 #include "util/message.h"
 
+#define MAX_IDLE_PERCENT 10
+#define IF_IDLE "`krait dump` shows where each thread waits, and --mode wall for how long"
+
 static const enum counter losses[] = {
 #define X(name, meaning) COUNT_##name,
 	LOSS_COUNTERS(X)
@@ -97,15 +100,28 @@ static void print_waits(const struct profile *profile, const unsigned long long 
 			      counter__meaning(COUNT_wait_ns_lost));
 }
 
-void summary__print(const struct session *session)
+/* Someone who profiles a slow program would otherwise take these few samples for the answer. */
+static void print_if_idle(const struct session *session)
+{
+	uint64_t used_ns = session->counters.of[COUNT_cpu_used_ns], duration_ns = session->profile->duration_ns;
+
+	if (!(session->source->features & SOURCE_WAITS) && duration_ns >= NS_PER_SECOND &&
+	    percent(used_ns, duration_ns) < MAX_IDLE_PERCENT)
+		summary__line("idle", "Python ran for only %.1f%% of the time: %s", percent(used_ns, duration_ns),
+			      IF_IDLE);
+}
+
+void summary__print(const struct session *session, bool with_functions)
 {
 	const struct profile *profile = session->profile;
 	const unsigned long long *count = session->counters.of;
 	uint64_t seen_ns = count[COUNT_samples] * session->collection->tick_ns;
 	uint64_t cost_ns = count[COUNT_bpf_ns] + count[COUNT_user_ns];
 
-	fputc('\n', stderr);
-	table__write_summary(profile, stderr);
+	if (with_functions) {
+		fputc('\n', stderr);
+		table__write_summary(profile, stderr);
+	}
 	fputc('\n', stderr);
 	summary__line("samples", "%llu of %llu Python process%s in %.1f s",
 		      count[COUNT_samples] + count[COUNT_waits_sampled], count[COUNT_processes],
@@ -115,6 +131,7 @@ void summary__print(const struct session *session)
 	if (session->source->features & SOURCE_TICKS)
 		summary__line("CPU", "%.2f s seen of %.2f s used (%.0f%%)", seconds_of(seen_ns),
 			      seconds_of(count[COUNT_cpu_used_ns]), percent(seen_ns, count[COUNT_cpu_used_ns]));
+	print_if_idle(session);
 	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
 		if (count[marks[i].counter])
 			summary__line("marked", "%llu %s: %s", count[marks[i].counter], marks[i].marker,
@@ -143,12 +160,16 @@ void summary__explain_empty(const struct session *session)
 				     "no samples: no thread was seen holding the GIL");
 	else if (!(session->source->features & SOURCE_TICKS) && count[COUNT_cpu_used_ns])
 		message__with_remedy("use --mode cpu or wall", "no samples: no Python thread left its CPU");
+	else if (pythons && count[COUNT_cpu_used_ns] &&
+		 percent(count[COUNT_cpu_used_ns], session->profile->duration_ns) < MAX_IDLE_PERCENT)
+		message__with_remedy(IF_IDLE, "no samples: Python used only %.1f ms of CPU in %.1f s",
+				     (double)count[COUNT_cpu_used_ns] / NS_PER_MS,
+				     seconds_of(session->profile->duration_ns));
 	else if (count[COUNT_ticks_on_targets] || count[COUNT_cpu_used_ns])
 		message__with_remedy("give it more work, or raise the rate with -F",
 				     "no samples: Python ran too briefly to be sampled");
 	else if (pythons)
-		message__with_remedy("krait samples only running code: record for longer, or while there is work",
-				     "no samples: the %u Python process%s idle for %.1f s", pythons,
+		message__with_remedy(IF_IDLE, "no samples: the %u Python process%s idle for %.1f s", pythons,
 				     pythons == 1 ? " was" : "es were", seconds_of(session->profile->duration_ns));
 	else if (count[COUNT_files_unreadable])
 		message__with_remedy("run with sudo, or add CAP_SYS_PTRACE",

@@ -13,8 +13,8 @@
 void summary__print_counters(const struct counters *counters, const char *heading, const enum counter *list,
 			     size_t count);
 
-/* Prints the top functions, CPU seen against CPU used, losses by reason, and krait's own cost. */
-void summary__print(const struct session *session);
+/* Prints the top functions if asked, then CPU seen against CPU used, losses by reason, and krait's own cost. */
+void summary__print(const struct session *session, bool with_functions);
 
 /* Says why a recording has no samples, and what to do. */
 void summary__explain_empty(const struct session *session);

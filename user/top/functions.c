@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "profile/markers.h"
+#include "profile/short_names.h"
+#include "profile/unnamed.h"
 #include "top/services.h"
 
 /* The stacks of the chosen group, without their hidden frames. */
@@ -34,7 +36,7 @@ static uint32_t caller_of(const struct stacks *stacks, uint32_t node)
 	return parent == NO_NODE ? NO_NODE : stacks->shown[parent];
 }
 
-static bool is_shown(const struct stacks *stacks, uint32_t node, bool with_native)
+static bool is_shown(const struct stacks *stacks, uint32_t node, const struct function_query *query)
 {
 	enum frame_kind kind = profile__function_at(stacks->profile, node)->kind;
 
@@ -43,7 +45,10 @@ static bool is_shown(const struct stacks *stacks, uint32_t node, bool with_nativ
 	/* A marker at the root of a stack, such as [no Python frames], takes the place of Python frames. */
 	if (kind == KIND_PYTHON || kind == KIND_CYTHON || (kind == KIND_MARKER && caller_of(stacks, node) == NO_NODE))
 		return true;
-	return kind != KIND_PROCESS && (with_native || stacks->is_focus[frame_at(stacks, node)->function]);
+	if (!query->lists_unnamed && function__is_unnamed(profile__function_at(stacks->profile, node)) &&
+	    caller_of(stacks, node) != NO_NODE)
+		return false;
+	return kind != KIND_PROCESS && (query->with_native || stacks->is_focus[frame_at(stacks, node)->function]);
 }
 
 static struct stacks stacks_of(const struct profile *profile, const struct function_query *query, const char *focus)
@@ -62,7 +67,7 @@ static struct stacks stacks_of(const struct profile *profile, const struct funct
 		stacks.is_focus[i] = g_str_equal(text, focus);
 	}
 	for (uint32_t i = 0; i < profile->nodes->len; i++)
-		stacks.shown[i] = is_shown(&stacks, i, query->with_native) ? i : caller_of(&stacks, i);
+		stacks.shown[i] = is_shown(&stacks, i, query) ? i : caller_of(&stacks, i);
 	for (unsigned i = 0; i < profile->samples->len; i++) {
 		const struct labelled_sample *sample = &g_array_index(profile->samples, struct labelled_sample, i);
 
@@ -81,7 +86,7 @@ static void clear_stacks(struct stacks *stacks)
 
 static struct section section_of(const struct profile *profile, const char *heading, bool by_line)
 {
-	return (struct section){heading, by_line, g_hash_table_new(g_str_hash, g_str_equal),
+	return (struct section){heading, by_line, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 				g_new0(struct row *, profile->frames->len + 1)};
 }
 
@@ -90,14 +95,16 @@ static struct row *row_of(struct section *section, const struct profile *profile
 	const struct function *function = profile__function(profile, frame->function);
 	g_autofree char *text = function__text(function, section->by_line ? frame->line : 0);
 	struct row *row = g_hash_table_lookup(section->by_text, text);
+	g_autofree char *shown = NULL;
 
 	if (row)
 		return row;
-	row = row__new(NULL, text);
+	shown = function__short_text(function, section->by_line ? frame->line : 0);
+	row = row__new(NULL, shown);
 	row->key = g_strconcat(section->heading, "\n", text, NULL);
 	row->kind = function->kind;
 	row->function = function__text(function, 0);
-	g_hash_table_insert(section->by_text, row->text, row);
+	g_hash_table_insert(section->by_text, g_steal_pointer(&text), row);
 	return row;
 }
 

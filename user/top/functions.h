@@ -17,7 +17,8 @@ enum function_order {
 struct function_query {
 	const char *group; /* whose samples count; see services.h */
 	enum function_order order;
-	bool with_native; /* if not, native and kernel functions count as self time of their Python caller */
+	bool with_native;   /* if not, native and kernel functions count as self time of their Python caller */
+	bool lists_unnamed; /* if not, so do unnamed ones for their nearest named caller */
 	bool by_line;
 };
 

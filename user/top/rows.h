@@ -22,7 +22,7 @@ struct row {
 	uint64_t total;
 	uint32_t last_stack; /* the last stack that was added to `total`, plus one */
 	enum frame_kind kind;
-	char *function; /* `text` without the line number */
+	char *function; /* `text` without the line number, and never shortened */
 
 	/* Only in the table of services. */
 	unsigned depth;
