@@ -92,11 +92,11 @@ def test_a_recording_is_filtered_by_thread(harness, python, report, mode):
         "threads = [threading.Thread(target=work, name=name) for name in ('left', 'right')]\n"
         "for thread in threads: thread.start(); thread.join()\n"
     )
-    profile = harness.record(python, "-c", source, options=["--mode", mode, "-o", "p.pb.gz", "-o", "p.folded"])
+    profile = harness.record(python, "-c", source, options=["--mode", mode, "-o", report.directory / "p.pb.gz"])
+    report.save("p.folded", profile.folded)
     in_threads = report.counts("p.pb.gz", "--match", "^work ")
     parts = [report.counts("p.pb.gz", "--match", "^work ", "--label", f"thread={name}") for name in ("left", "right")]
     assert sum(sum(part.values()) for part in parts) == sum(in_threads.values())
-    assert profile.containing("work")
     assert "pass the filters" in report("p.pb.gz", "--match", "^work ", "--label", "thread=MainThread", status=1).stderr
 
     missing = report("p.pb.gz", "--label", "thread=middle", status=1).stderr

@@ -158,7 +158,9 @@ def test_an_application_in_site_packages_is_found_or_named(harness, python, repo
     package.mkdir(parents=True)
     (package / "__main__.py").write_text("import helper\ndef run():\n    helper.spin()\nrun()\n")
     (package.parent / "helper.py").write_text("def spin():\n    sum(n for n in range(3_000_000))\n")
-    profile = harness.record(python, "-m", "shop", options=["-o", "p.pb.gz"], env={"PYTHONPATH": str(package.parent)})
+    profile = harness.record(
+        python, "-m", "shop", options=["-o", report.directory / "p.pb.gz"], env={"PYTHONPATH": str(package.parent)}
+    )
     assert "The installed package shop is taken for your code" in profile.stderr
     assert tables_in(profile.stderr)[OWN_CODE][0][2:] == ("3", "run (shop/__main__.py)")
     text = report.text("p.pb.gz", "--own-code", "helper")

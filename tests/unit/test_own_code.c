@@ -91,9 +91,19 @@ TEST(named_packages_are_all_of_the_own_code)
 TEST(own_code_among_short_paths_is_a_guess_that_says_so)
 {
 	assert_text(own_among("run (threading.py:1);get (django/core/base.py:1);view (shop/views.py:3);"
-			      "dumps (json/__init__.py:1) 1",
+			      "dumps (json/__init__.py:1);zlib.compress (zlib.so) 1",
 			      NULL),
 		    "view Some files have no whole path, so your code is a guess");
+}
+
+TEST(a_frame_without_a_file_is_not_own_code)
+{
+	auto_free(profile) *profile = profile_from("main (/srv/app.py:1) 1");
+	auto_free(own_code) *own = NULL;
+
+	profile__intern(profile, &(struct function){.kind = KIND_PYTHON, .name = "import shop", .file = ""}, 0);
+	own = own_code__find(profile);
+	assert_true(own->functions[0] && !own->functions[1] && !own->caveat);
 }
 
 static void append_rows(GString *text, const struct profile *profile, const GArray *rows)

@@ -112,7 +112,7 @@ static void write_own_code(struct writer *writer, const struct profile *profile)
 	if (own->caveat)
 		fprintf(writer->stream, "%s\n", own->caveat);
 	else if (!totals->workers->len && !totals->callers->len)
-		fputs("All of the time is in libraries. If one of them is your code, give --own-code PACKAGE.\n",
+		fputs("No function is known to be your code. If an installed package is, give --own-code PACKAGE.\n",
 		      writer->stream);
 	write_own_rows(writer, profile, totals->workers, TOP_OWN_FUNCTIONS, 0, "YOUR CODE, by total");
 	write_own_rows(writer, profile, totals->callers, TOP_CALLERS, MIN_CALLER_SHARE,

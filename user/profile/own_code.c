@@ -53,7 +53,7 @@ static enum origin origin_of(const struct function *function, bool has_dash_c)
 {
 	const char *path = function__path(function);
 
-	if (function->kind != KIND_PYTHON && function->kind != KIND_CYTHON)
+	if ((function->kind != KIND_PYTHON && function->kind != KIND_CYTHON) || !*function->file)
 		return ORIGIN_NONE;
 	if (*function->file == '<')
 		return is_typed_in(function, has_dash_c) ? ORIGIN_OWN : ORIGIN_NONE;
@@ -130,9 +130,13 @@ static bool settle_unknown_origins(struct finder *finder)
 			g_hash_table_insert(known, finder->packages[i], GUINT_TO_POINTER(origin));
 	}
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
-		/* Beside files with paths, Cython code of no known package is Cython's own, such as its memory views.
+		const struct function *function = profile__function(profile, i);
+		/*
+		 * Beside files with paths, Cython code of no known package is Cython's own, such as its memory views.
+		 * And in a folded file, a builtin can read like a Cython function that has no source file.
 		 */
-		bool is_support = profile__function(profile, i)->kind == KIND_CYTHON && g_hash_table_size(known);
+		bool is_support = function->kind == KIND_CYTHON &&
+				  (g_hash_table_size(known) || !source_name__is_cython_input(function->file));
 
 		if (finder->origins[i] != ORIGIN_UNKNOWN)
 			continue;
