@@ -120,12 +120,22 @@ def test_with_no_target_every_process_of_the_namespace_is_there_as_text(harness,
         wait_until_asleep(only_child(harness.ready(*enter, python, *arguments).pid))
     text = harness.krait("dump", "--no-native", wrapper=enter).stdout
     assert len(re.findall(r"(?m)^Process \d+: python3.14 .* \(Python 3\.14\.\d+\)$", text)) == 2
-    assert (
-        len(re.findall(r'(?m)^Thread \d+ "Thread-\d+ \(sleep\)": sleeping\n    Thread.run \(threading.py:\d+\)$', text))
-        == 200
-    )
+    group = re.search(r"(?m)^200 threads,([^:]*): sleeping\n    Thread.run \(threading.py:\d+\)$", text)
+    assert len(set(re.findall(r'\d+ "Thread-\d+ \(sleep\)"', group[1]))) == 200
+    assert text.count("Thread.run") == 1
     assert '"a\\x1b[2J": sleeping' in text
     assert "forwards" not in text
+
+
+@on("3.13", "system")
+def test_a_native_call_and_its_wait_are_one_line_unless_all_frames_are_asked_for(harness, python):
+    child = harness.ready(python, SCRIPT, "deadlock")
+    wait_until_asleep(child.pid)
+    short, everything = (harness.krait("dump", "-p", child.pid, *more).stdout for more in ([], ["--all-frames"]))
+    for name in "forwards", "backwards":
+        assert re.search(rf": sleeping\n    .*, in the system call futex\n    deadlock.<locals>.{name} ", short), short
+    assert "_[k]" not in short
+    assert everything.count("do_syscall_64_[k]") == everything.count("\nThread ") == 3
 
 
 @on("3.13")

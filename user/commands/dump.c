@@ -17,6 +17,9 @@ static int run(const struct request *request, GError **error)
 	auto_free(target) *target = output ? target__open(&request->target, output->is_stdout, error) : NULL;
 	struct recording_options options = request->session;
 	auto_free(session) *session = NULL;
+	output_writer *write = request->dumps_json  ? threads__write_json
+			       : options.all_frames ? threads__write_text
+						    : threads__write_short;
 	int status = EXIT_FAILED;
 
 	options.rate_hz = RATE_HZ;
@@ -29,8 +32,7 @@ static int run(const struct request *request, GError **error)
 	if (!session->profile->total)
 		error__set(error, "`krait ps` lists the Python processes, and says which are not supported",
 			   "no threads: no Python process that krait can read is running");
-	else if (output__write(output, request->dumps_json ? threads__write_json : threads__write_text,
-			       session->profile, error))
+	else if (output__write(output, write, session->profile, error))
 		status = EXIT_OK;
 	return session__finish_target(session) ?: status;
 }
@@ -42,8 +44,9 @@ const struct command dump_command = {
 	.synopsis = "[OPTION]... [TARGET]",
 	.description = "Prints every thread's stack, innermost frame first, with its name, its state and whether it "
 		       "holds the GIL.\n"
+		       "Equal stacks are shown once, and a native call is one line, unless --all-frames is given.\n"
 		       "It stops nothing, and answers for a deadlocked or stopped process too.\n",
-	.examples = "  sudo krait dump -p 1234 --no-native     where a service and its workers are stuck\n"
+	.examples = "  sudo krait dump -p 1234                 where a service and its workers are stuck\n"
 		    "  sudo krait dump --json > stacks.json    every Python thread on the host\n",
 	.run = run,
 };

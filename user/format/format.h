@@ -50,6 +50,7 @@ GBytes *pprof__encode(const struct profile *profile);
 GBytes *otlp__encode(const struct profile *profile);
 
 /* The output_writers of `krait dump`, whose profile has one labelled stack for each thread. */
+void threads__write_short(const void *profile, FILE *stream); /* equal stacks once, and few native frames */
 void threads__write_text(const void *profile, FILE *stream);
 void threads__write_json(const void *profile, FILE *stream);
 

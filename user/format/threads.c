@@ -4,7 +4,11 @@
 
 #include "format/format.h"
 #include "format/json.h"
+#include "format/short_stack.h"
 #include "profile/labels.h"
+
+#define INDENT "    "
+#define HEADING_COLUMNS 100
 
 struct thread {
 	long pid;
@@ -50,36 +54,99 @@ static bool is_listed(const struct profile *profile, uint32_t node)
 	return profile__node(profile, node)->parent != NO_NODE;
 }
 
-static void write_thread(const struct profile *profile, const struct thread *thread, FILE *stream)
+/* Returns the end of a thread's heading and then its stack, to free. Threads that have the same are shown together. */
+static char *describe(const struct profile *profile, const struct thread *thread, bool all_frames)
 {
 	const char *state = label_of(thread, LABEL_STATE);
+	GString *text = g_string_new(g_str_equal(state, "gil_wait") ? "waiting for the GIL" : state);
 
-	fprintf(stream, "\nThread %ld \"%s\": %s", thread->tid, label_of(thread, LABEL_THREAD),
-		g_str_equal(state, "gil_wait") ? "waiting for the GIL" : state);
 	for (const struct label_info *label = known_labels; label->key; label++) {
 		if (label->dump_words && *label_of(thread, label->key))
-			fprintf(stream, "%s%s", label->dump_words, label->is_flag ? "" : label_of(thread, label->key));
+			g_string_append_printf(text, "%s%s", label->dump_words,
+					       label->is_flag ? "" : label_of(thread, label->key));
 	}
-	fputc('\n', stream);
-	for (uint32_t node = thread->leaf; is_listed(profile, node); node = profile__node(profile, node)->parent) {
-		g_autofree char *text = profile__frame_text(profile, profile__node(profile, node)->frame);
+	g_string_append_c(text, '\n');
+	if (!all_frames)
+		short_stack__append(profile, thread->leaf, INDENT, text);
+	for (uint32_t node = thread->leaf; all_frames && is_listed(profile, node);
+	     node = profile__node(profile, node)->parent) {
+		g_autofree char *frame = profile__frame_text(profile, profile__node(profile, node)->frame);
 
-		fprintf(stream, "    %s\n", text);
+		g_string_append_printf(text, INDENT "%s\n", frame);
 	}
+	return g_string_free(text, FALSE);
+}
+
+static void write_group(const GPtrArray *group, const char *description, FILE *stream)
+{
+	int column = group->len > 1 ? fprintf(stream, "\n%u threads", group->len) : fprintf(stream, "\nThread");
+
+	for (unsigned i = 0; i < group->len; i++) {
+		const struct thread *thread = group->pdata[i];
+		g_autofree char *text = g_strdup_printf(" %ld \"%s\"", thread->tid, label_of(thread, LABEL_THREAD));
+		int width = (int)g_utf8_strlen(text, -1) + 1;
+
+		if (group->len > 1)
+			fputc(',', stream);
+		if (i && column + width > HEADING_COLUMNS)
+			column = fprintf(stream, "\n ");
+		fputs(text, stream);
+		column += width;
+	}
+	fprintf(stream, ": %s", description);
+}
+
+/* A group takes the place of its first thread. */
+static void write_process(const struct profile *profile, const struct thread *threads, unsigned count, bool all_frames,
+			  FILE *stream)
+{
+	g_autoptr(GHashTable) groups =
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+	g_autoptr(GPtrArray) descriptions = g_ptr_array_new_with_free_func(g_free);
+
+	fprintf(stream, "Process %ld: %s (Python %s)\n", threads->pid, threads->process,
+		label_of(threads, LABEL_PYTHON_VERSION));
+	for (const struct thread *thread = threads; thread < threads + count; thread++) {
+		g_autofree char *description = describe(profile, thread, all_frames);
+		GPtrArray *group = g_hash_table_lookup(groups, description);
+
+		if (all_frames) {
+			fprintf(stream, "\nThread %ld \"%s\": %s", thread->tid, label_of(thread, LABEL_THREAD),
+				description);
+			continue;
+		}
+		if (!group) {
+			group = g_ptr_array_new();
+			g_hash_table_insert(groups, description, group);
+			g_ptr_array_add(descriptions, g_steal_pointer(&description));
+		}
+		g_ptr_array_add(group, (void *)thread);
+	}
+	for (unsigned i = 0; i < descriptions->len; i++)
+		write_group(g_hash_table_lookup(groups, descriptions->pdata[i]), descriptions->pdata[i], stream);
+}
+
+static void write_processes(const struct profile *profile, bool all_frames, FILE *stream)
+{
+	g_autoptr(GArray) array = threads_of(profile);
+	const struct thread *threads = (const struct thread *)array->data;
+
+	for (unsigned first = 0, end = 0; first < array->len; first = end) {
+		while (end < array->len && threads[end].pid == threads[first].pid)
+			end++;
+		fputs(first ? "\n\n" : "", stream);
+		write_process(profile, &threads[first], end - first, all_frames, stream);
+	}
+}
+
+void threads__write_short(const void *profile, FILE *stream)
+{
+	write_processes(profile, false, stream);
 }
 
 void threads__write_text(const void *profile, FILE *stream)
 {
-	g_autoptr(GArray) threads = threads_of(profile);
-
-	for (unsigned i = 0; i < threads->len; i++) {
-		const struct thread *thread = &g_array_index(threads, struct thread, i);
-
-		if (!i || thread->pid != thread[-1].pid)
-			fprintf(stream, "%sProcess %ld: %s (Python %s)\n", i ? "\n\n" : "", thread->pid,
-				thread->process, label_of(thread, LABEL_PYTHON_VERSION));
-		write_thread(profile, thread, stream);
-	}
+	write_processes(profile, true, stream);
 }
 
 /* Adds the labels of the thread, or else those of its process, to the object. Returns a new list in it, at `key`. */
