@@ -117,20 +117,20 @@ def watch(page, problems, is_allowed):
 
 @pytest.fixture
 def open_page(new_context):
-    """Opens an HTML file and returns its Playwright page. Keywords go to Browser.new_context().
+    """Opens an HTML file and returns its Playwright page. Other keywords go to Browser.new_context().
 
     The test fails if the page logs an error, throws, opens a dialog or asks for anything but its own file.
     """
     contexts = []
     problems = []
 
-    def open_file(path, **options):
+    def open_file(path, fragment="", **options):
         url = path.resolve().as_uri()
         context = new_context(offline=True, **options)
         contexts.append(context)
         page = context.new_page()
-        watch(page, problems, url.__eq__)
-        page.goto(url)
+        watch(page, problems, lambda asked: asked.partition("#")[0] == url or asked.startswith("blob:"))
+        page.goto(url + fragment)
         settle(page)
         return page
 

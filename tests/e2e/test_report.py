@@ -219,7 +219,7 @@ def test_a_function_made_30_percent_slower_heads_the_table(harness, python, repo
     page.click("#view-table")
     assert page.locator("#rows .name").first.inner_text() == "price"
     count = page.inner_text("#page")
-    page.check("#native")
+    page.click("#list-native")
     assert page.inner_text("#page") != count
 
 
@@ -267,12 +267,12 @@ def test_the_differential_flame_graph(report, two_spans, open_page, theme):
     # Of a width of 1.54 cores: slower 1, same 0.4, gone 0.1, added 0.04.
     (red, _, blue, _), same, (gone_red, _, gone_blue, _) = (pixel(page, 2, x) for x in (0.3, 0.8, 0.94))
     assert red > blue + 40 and gone_blue > gone_red + 40 and len(set(same[:3])) == 1
-    assert hover(page, 2, 0.3)[2:4] == ["Base Now Change", "Total 0.4000 0.6000 +0.2000 +50%"]
-    assert hover(page, 2, 0.94)[3] == "Total 0.1000 0 \u22120.1000 gone"
+    assert hover(page, 2, 0.3)[2:4] == ["Base Now Change Error", "Total 0.4000 0.6000 +0.2000 +50% ±0.0971"]
+    assert hover(page, 2, 0.94)[3] == "Total 0.1000 0 \u22120.1000 gone ±0.0330"
     page.fill("#search", "slower")
     assert page.inner_text("#matched") == "+50% · +0.2000 · 1 match"
     page.click("#view-inverted")
-    assert hover(page, 2, 0.3)[3] == "Through this caller 0.4000 0.6000 +0.2000 +50%"
+    assert hover(page, 2, 0.3)[3] == "Through this caller 0.4000 0.6000 +0.2000 +50% ±0.0971"
     page.click("#view-table")
     names = page.locator("#rows .name").all_inner_texts()
     assert (names[:2], names[-1]) == (["slower", "added"], "gone")

@@ -1,108 +1,30 @@
 """The HTML flame graph, driven by mouse and keys over made-up profiles whose right answers are known."""
 
-import colorsys
-import json
 import re
-from pathlib import Path
 
 import pytest
+import viewer
 from browser import ROW_HEIGHT, click, hover, pixel, point, settle, table_rows
 from playwright.sync_api import expect
 from support import every, wait_until
-
-VIEWER = Path(__file__).resolve().parents[2] / "user/web/viewer"
-
-
-class Tree:
-    """Builds what krait embeds in the page. A frame is (kind, name, file, line)."""
-
-    def __init__(self, stacks=()):
-        self.functions, self.frames, self.nodes, self.self = {}, {}, {}, []
-        for frames, count in stacks:
-            self.add(frames, count)
-
-    def add(self, frames, count, node=-1):
-        """Adds a stack below `node`, and returns its innermost node."""
-        for *function, line in frames:
-            index = self.functions.setdefault(tuple(function), len(self.functions))
-            frame = self.frames.setdefault((index, line), len(self.frames))
-            node = self.nodes.setdefault((node, frame), len(self.nodes))
-            if node == len(self.self):
-                self.self.append(0)
-        self.self[node] += count
-        return node
-
-    def page(self, **overrides):
-        data = {
-            "title": "python3.13 app.py",
-            "facts": [["Host", "web-1"], ["Rate", "100 Hz"]],
-            "measure": "cpu",
-            "unit": "samples",
-            "unit_ns": 10_000_000,
-            "functions": list(self.functions),
-            "frames": list(self.frames),
-            "nodes": {"parent": [n[0] for n in self.nodes], "frame": [n[1] for n in self.nodes], "self": self.self},
-        }
-        parts = {
-            "@STYLE@": (VIEWER / "../common.css").read_text() + (VIEWER / "page.css").read_text(),
-            "@DATA@": json.dumps(data | overrides).replace("<", "\\u003c"),
-            "@SCRIPT@": "".join((VIEWER / name).read_text() for name in (VIEWER / "scripts.txt").read_text().split()),
-        }
-        template = (VIEWER / "page.html").read_text()
-        assert re.findall("@[A-Z]+@", template) == list(parts)
-        return re.sub("@[A-Z]+@", lambda found: parts[found[0]], template)
-
-
-def python(name, line=1, file="app.py"):
-    return ("python", name, file, line)
-
-
-PROCESS = ("process", "python3.13 app.py", "", 0)
-DEFLATE = ("native", "deflate", "libz.so.1", 0)
-WALK = python("walk", 7, "tree.py")
-
-# Row   0%                           50%                 80%     92%
-#  2    main:10                      main:20                     [GIL wait]
-#  3    walk                         save                read
-#  4    walk                   deflate  deflate
-#  5    deflate
-SHOP = Tree(
-    [
-        ([PROCESS, ("marker", "[GIL wait]", "", 0)], 8),
-        ([PROCESS, python("main", 20), ("kernel", "vfs_read", "", 0)], 12),
-        ([PROCESS, python("main", 20), python("save"), DEFLATE], 25),
-        ([PROCESS, python("main", 20), python("save")], 5),
-        ([PROCESS, python("main", 10), WALK, DEFLATE], 10),
-        ([PROCESS, python("main", 10), WALK, WALK, DEFLATE], 20),
-        ([PROCESS, python("main", 10), WALK, WALK], 20),
-    ]
+from viewer import (
+    DEFLATE,
+    PHONE,
+    PROCESS,
+    WALK,
+    Tree,
+    drawn_labels,
+    expect_matched,
+    expect_status,
+    hue,
+    in_sandwich,
+    is_grey,
+    legend,
+    open_function,
+    python,
 )
 
-
-@pytest.fixture
-def view(open_page, tmp_path):
-    def open_tree(tree=SHOP, data=None, **options):
-        path = tmp_path / "profile.html"
-        path.write_text(tree.page(**data or {}))
-        return open_page(path, **options)
-
-    return open_tree
-
-
-def expect_status(page, *parts):
-    expect(page.locator("#status")).to_contain_text(" · ".join(parts))
-
-
-def expect_matched(page, *parts):
-    expect(page.locator("#matched")).to_have_text(" · ".join(parts))
-
-
-def hue(colour):
-    return colorsys.rgb_to_hls(*(part / 255 for part in colour[:3]))[0] * 360
-
-
-def is_grey(colour):
-    return colour[3] == 255 and max(colour[:3]) - min(colour[:3]) < 16
+view = viewer.view
 
 
 def test_page_tells_what_was_recorded(view):
@@ -110,8 +32,7 @@ def test_page_tells_what_was_recorded(view):
     assert page.title() == page.get_by_role("heading", level=1).inner_text() == "python3.13 app.py"
     assert page.locator("#facts dd").all_inner_texts() == ["web-1", "100 Hz"]
     expect_status(page, "all", "100%", "1.00 s", "100 samples")
-    legend = ["Python 25.0%", "Native 55.0%", "Kernel 12.0%", "Process", "GIL wait 8.0%"]
-    assert page.locator("#legend li").all_inner_texts() == legend
+    assert legend(page) == ["Python 25.0%", "Native 55.0%", "Kernel 12.0%", "Process", "GIL wait 8.0%"]
 
 
 def test_tooltip_gives_the_figures_of_the_box_under_the_mouse(view):
@@ -120,10 +41,10 @@ def test_tooltip_gives_the_figures_of_the_box_under_the_mouse(view):
         "save",
         "Python · app.py:1",
         "Total 30.0% 300 ms 30 samples",
-        "Self 5.0% 50.0 ms 5 samples",
+        "Self 30.0% 300 ms 30 samples",
     ]
     assert hover(page, 3, 0.81)[0] == "vfs_read"
-    assert hover(page, 5, 0.1)[-1] == "Function's total 55.0% 550 ms 55 samples"
+    assert hover(page, 5, 0.1)[-2] == "Function's total 55.0% 550 ms 55 samples"
     assert hover(page, 5, 0.21) == []
 
 
@@ -213,12 +134,65 @@ def test_search_counts_nested_matches_once_and_dims_the_rest(view):
 def test_regular_expressions_are_a_choice_and_may_be_wrong(view):
     page = view()
     page.fill("#search", "^(walk|deflate)")
-    expect_matched(page, "No matches")
+    expect_matched(page, "No matches. For a regular expression, turn on .*")
     page.get_by_role("button", name="Regular expression").click()
     expect_matched(page, "75.0%", "750 ms", "5 matches")
     page.fill("#search", "(walk")
     expect_matched(page, "Not a valid regular expression")
     assert not is_grey(pixel(page, 3, 0.6))
+
+
+def test_a_pattern_is_anchored_to_the_name_or_the_file_and_cannot_freeze_the_page(view):
+    page = view(Tree([([python(name)], 1) for name in ("light", "lighter", "a" * 3000, "b")]))
+    page.get_by_role("button", name="Regular expression").click()
+    for pattern, count in [("^light$", "1 match"), (r"^app\.py$", "4 matches"), (".*.*.*zzz", "No matches")]:
+        page.fill("#search", pattern)
+        expect(page.locator("#matched")).to_contain_text(count)
+    page.fill("#search", "(a+)+z")
+    expect_matched(page, "Searching\u2026")
+    page.fill("#search", "^b$")
+    page.keyboard.press("Enter")
+    expect_status(page, "b (app.py:1)")
+
+
+@pytest.mark.chromium_only("it needs a clock that the test controls")
+def test_a_pattern_that_would_never_end_is_given_up(view):
+    page = view(Tree([([python("a" * 3000)], 1)]), fragment="#regex=1")
+    page.clock.install()
+    page.fill("#search", "(a+)+z")
+    page.clock.fast_forward(5000)
+    expect_matched(page, "This regular expression takes too long")
+
+
+def test_legend_and_search_speak_of_the_box_that_is_zoomed_to(view):
+    page = view()
+    page.fill("#search", "deflate")
+    click(page, 2, 0.1)
+    assert legend(page) == ["In main:", "Python 40.0%", "Native 60.0%"]
+    expect_matched(page, "60.0% of main", "300 ms", "2 matches, and 1 outside the zoom")
+    for share in (20, 10, 20):
+        page.keyboard.press("n")
+        expect_status(page, "deflate (libz.so.1)", f"{share}.0%")
+    page.fill("#search", "save")
+    expect_matched(page, "No matches here, and 1 outside the zoom")
+    page.keyboard.press("Enter")
+    expect_status(page, "save (app.py:1)")
+
+    page.click("#view-inverted")
+    click(page, 1, 0.1)
+    assert legend(page) == ["In deflate:", "Python", "Native 100%", "Process"]
+    expect_matched(page, "45.5% of deflate", "250 ms", "1 match")
+
+
+def test_the_arrows_work_after_every_change_of_view(view):
+    page = view()
+    page.get_by_role("application").focus()
+    for key in ["t", "g", "ArrowDown", "ArrowDown"]:
+        page.keyboard.press(key)
+    expect_status(page, "main (app.py:10)")
+    page.click("#view-inverted")
+    page.keyboard.press("ArrowDown")
+    expect_status(page, "deflate (libz.so.1)")
 
 
 def test_matches_are_visited_widest_first(view):
@@ -235,9 +209,9 @@ def test_matches_are_visited_widest_first(view):
 def test_inverted_view_splits_self_time_by_caller(view):
     page = view()
     page.get_by_role("button", name="Inverted").click()
-    assert hover(page, 1, 0.54)[::2] == ["deflate", "Self 55.0% 550 ms 55 samples"]
-    assert hover(page, 2, 0.29)[::2] == ["walk", "Through this caller 30.0% 300 ms 30 samples"]
-    assert hover(page, 2, 0.31)[::2] == ["save", "Through this caller 25.0% 250 ms 25 samples"]
+    assert hover(page, 1, 0.54)[:3:2] == ["deflate", "Innermost 55.0% 550 ms 55 samples"]
+    assert hover(page, 2, 0.29)[:3:2] == ["walk", "Through this caller 30.0% 300 ms 30 samples"]
+    assert hover(page, 2, 0.31)[:3:2] == ["save", "Through this caller 25.0% 250 ms 25 samples"]
     assert [hover(page, row, 0.1)[0] for row in (3, 4, 5)] == ["walk", "main", "python3.13 app.py"]
     page.fill("#search", "walk")
     page.keyboard.press("Enter")
@@ -262,19 +236,16 @@ def test_table_counts_recursion_once_and_sorts_and_filters(view):
     page = view()
     page.get_by_role("button", name="Table").click()
     assert table_rows(page) == [
-        ("deflate", "libz.so.1", "55.0%", "55.0%"),
-        ("walk", "tree.py", "20.0%", "50.0%"),
-        ("vfs_read", "", "12.0%", "12.0%"),
+        ("walk", "tree.py", "50.0%", "50.0%"),
+        ("save", "app.py", "30.0%", "30.0%"),
+        ("main", "app.py", "12.0%", "92.0%"),
         ("[GIL wait]", "", "8.0%", "8.0%"),
-        ("save", "app.py", "5.0%", "30.0%"),
-        ("python3.13 app.py", "", "0%", "100%"),
-        ("main", "app.py", "0%", "92.0%"),
     ]
-    page.fill("#filter", "app.py")
+    page.fill("#filter", ".py")
     for column, order, names in [
-        ("Total", "descending", ["python3.13 app.py", "main", "save"]),
-        ("Total", "ascending", ["save", "main", "python3.13 app.py"]),
-        ("Function", "ascending", ["main", "python3.13 app.py", "save"]),
+        ("Total", "descending", ["main", "walk", "save"]),
+        ("Total", "ascending", ["save", "walk", "main"]),
+        ("Function", "ascending", ["main", "save", "walk"]),
     ]:
         page.locator("thead").get_by_role("button", name=column).click()
         assert [row[0] for row in table_rows(page)] == names
@@ -290,7 +261,20 @@ def test_table_rows_lead_to_exactly_their_function(view):
     page.go_back()
     page.get_by_role("button", name="Callers of load").click()
     expect_status(page, "load (app.py)", "30.0%")
-    assert hover(page, 2, 0.99)[0] == "python3.13 app.py"
+    assert in_sandwich(page, "callers", 1, 0.99)[0] == "python3.13 app.py"
+
+
+def test_a_table_row_leads_to_its_box_however_deep_or_narrow(view):
+    layers = [python(f"layer{i}") for i in range(90)]
+    page = view(Tree([([*layers, python("wide")], 5000), ([*layers, python("outer"), python("slim")], 1)]))
+    for name in ("wide", "slim"):
+        page.click("#view-table")
+        page.get_by_role("button", name=name, exact=True).click()
+        for _ in ("at once", "after a reload"):
+            settle(page)
+            rows = [hover(page, row, 0.5)[:1] for row in range(20, 28)]
+            assert [name] in rows, rows
+            page.reload()
 
 
 def test_theme_follows_the_system_and_the_button(view):
@@ -319,6 +303,24 @@ def test_narrow_window_holds_everything(view):
     assert page.locator("#flame").evaluate("canvas => canvas.width == canvas.clientWidth")
 
 
+@pytest.mark.chromium_only("it taps")
+def test_a_phone_shows_the_ends_of_names_and_no_tooltip_and_opens_narrow_frames(view):
+    serializers = [python(f"CustomerOrderHistorySerializer.to_{form}") for form in ("json", "yaml")]
+    narrow = [([python(f"rule{i}")], 1) for i in range(500)]
+    page = view(Tree([*(([frame], 750) for frame in serializers), *narrow]), viewport=PHONE, has_touch=True)
+    labels = [label for label in drawn_labels(page) if "to_" in label]
+    assert sorted(label[-8:] for label in labels) == [".to_json", ".to_yaml"] and every("\u2026" in x for x in labels)
+
+    for across, status in [(0.9, "500 narrow frames"), (0.55, "50 narrow frames"), (0.5, "rule")]:
+        page.touchscreen.tap(*point(page, 1, across))
+        expect_status(page, status)
+        expect(page.locator("#tooltip")).to_be_hidden()
+    assert page.locator("#status").evaluate("status => status.scrollWidth <= status.clientWidth")
+    page.locator("#open").tap()
+    expect(page.locator("#function-name")).to_contain_text("rule")
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+
+
 def test_empty_profile_says_so(view):
     page = view(Tree())
     expect(page.get_by_role("heading", name="No samples")).to_be_visible()
@@ -336,7 +338,9 @@ def test_names_stay_text(view):
         click(page, row, 0.5)
         expect_status(page, f"{name} ({name})")
     page.keyboard.press("t")
-    assert {row[:2] for row in table_rows(page)} == {(name, name) for name in names}
+    assert [row[:2] for row in table_rows(page)] == [(names[0], names[0])]
+    page.get_by_role("button", name="Callers of").click()
+    assert page.inner_text("#function-name") == names[0]
     assert page.locator("img").count() == 0
 
 
@@ -375,18 +379,25 @@ def test_hundred_thousand_nodes_cost_only_what_is_shown(view):
     expect_matched(page, "78.9%", "1,973 s", "98,299 matches")
     page.fill("#search", "")
     page.get_by_role("button", name="Inverted").click()
-    assert hover(page, 1, 0.1)[::2] == ["deflate", "Self 21.1% 527 s 52,701 samples"]
+    assert hover(page, 1, 0.1)[:3:2] == ["deflate", "Innermost 21.1% 527 s 52,701 samples"]
     assert hover(page, 20, 0.1)[0] == "layer1680"
-    assert hover(page, 1, 0.9)[::2] == ["narrow frames", "Total 78.9% 1,973 s 197,299 samples"]
+    assert hover(page, 1, 0.9)[:3:2] == ["98,299 narrow frames", "Total 78.9% 1,973 s 197,299 samples"]
+    for status in ("98,299 narrow frames", "198 narrow frames", "leaf"):
+        click(page, 1, 0.45 if status.startswith("98") else 0.05)
+        expect(page.locator("#status strong")).to_contain_text(status)
+    page.keyboard.press("Escape")
     page.fill("#search", "leaf98298")
     page.keyboard.press("Enter")
     expect_status(page, "leaf98298 (leaves.py:1)", "<0.01%", "10.0 ms", "1 sample")
     assert hover(page, 2, 0.5)[0] == "layer1698"
 
+    open_function(page, "layer1698")
+    assert in_sandwich(page, "callers", 2, 0.5)[0] == "layer1696"
     page.get_by_role("button", name="Table").click()
-    assert table_rows(page)[0] == ("deflate", "libz.so.1", "21.1%", "21.1%")
+    page.fill("#filter", "")
+    assert table_rows(page)[0] == ("layer1698", "app.py", "21.1%", "100%")
     page.get_by_role("button", name="Next page").click()
-    expect(page.locator("#page")).to_have_text("101–200 of 100,000 functions")
+    expect(page.locator("#page")).to_have_text("101–200 of 99,998 functions")
     assert page.locator("*").count() < 2000
     devtools = page.context.new_cdp_session(page)
     devtools.send("HeapProfiler.collectGarbage")

@@ -6,6 +6,7 @@ import math
 import pytest
 from browser import click, hover, pixel, pixels, settle
 from saved import pprof
+from viewer import cells, legend, lines_of, open_function
 
 # Row   0%                                  60%                    100%
 #  1    main
@@ -27,10 +28,6 @@ def show(report, open_page):
     return show_page
 
 
-def legend(page):
-    return page.locator("#legend li").all_inner_texts()
-
-
 def striped(page, row, *places):
     line = pixels(page, row)
     return [len(set(line[int(across * len(line)) :][:4])) > 1 for across in places]
@@ -47,29 +44,38 @@ def test_waiting_is_told_from_running_by_colour_and_label(show):
         page.locator("#theme").click()
 
     assert "Wall time" in page.locator("#facts").inner_text()
-    assert legend(page) == ["Python 30.0%", "Off-CPU 50.0%", "CPU wait 5.0%", "GIL wait 15.0%", "All waiting 70.0%"]
-    assert page.locator("#status").inner_text() == "all · 100% · 1.00 s · 70.0% of it waiting"
-    assert hover(page, 2, 0.3)[2:5] == [
-        "Total 60.0% 600 ms",
-        "of which running 16.7% 100 ms",
-        "of which waiting 83.3% 500 ms",
+    assert legend(page) == ["Python 30.0%", "Blocked 50.0%", "GIL wait 15.0%", "CPU wait 5.0%", "All waiting 70.0%"]
+
+
+def test_each_functions_time_is_split_by_what_it_waited_for(show):
+    page = show(WALL)
+    states = "30.0% running, 50.0% blocked, 15.0% waiting for the GIL, 5.0% waiting for a CPU"
+    assert page.locator("#status").inner_text() == f"all · 100% · 1.00 s · {states}"
+    render = [
+        "Total 40.0% 400 ms",
+        "running 50.0% 200 ms",
+        "blocked 0% 0 s",
+        "waiting for the GIL 37.5% 150 ms",
+        "waiting for a CPU 12.5% 50.0 ms",
     ]
+    assert hover(page, 2, 0.9)[2:7] == render
+    click(page, 2, 0.9)
+    assert legend(page) == ["In render:", "Python 50.0%", "GIL wait 37.5%", "CPU wait 12.5%", "All waiting 50.0%"]
 
     page.keyboard.press("i")
     settle(page)
-    assert [hover(page, 2, across)[4] for across in (0.3, 0.6)] == [
-        "of which waiting 100% 500 ms",
-        "of which waiting 0% 0 s",
-    ]
+    assert [hover(page, 2, across)[4] for across in (0.3, 0.6)] == ["blocked 100% 500 ms", "blocked 0% 0 s"]
 
     page.keyboard.press("t")
-    page.locator("#sort-waiting").click()
-    rows = [row.split()[6:10] for row in page.locator("#rows tr").all_inner_texts()]
-    assert [row for row in rows if row[3][0] != "["] == [
-        ["70.0%", "700", "ms", "main"],
-        ["83.3%", "500", "ms", "query"],
-        ["50.0%", "200", "ms", "render"],
+    page.click("#sort-gil")
+    assert [row[2:7] for row in cells(page)] == [
+        ["200 ms", "0 s", "150 ms", "50.0 ms", "render"],
+        ["300 ms", "500 ms", "150 ms", "50.0 ms", "main"],
+        ["100 ms", "500 ms", "0 s", "0 s", "query"],
     ]
+    open_function(page, "render")
+    states = ["Running 50.0% · 200 ms", "Blocked 0% · 0 s", "GIL wait 37.5% · 150 ms", "CPU wait 12.5% · 50.0 ms"]
+    assert lines_of(page.locator("#function-states")) == states
 
 
 def test_only_running_or_only_waiting_time(show):
@@ -77,22 +83,24 @@ def test_only_running_or_only_waiting_time(show):
     click(page, 2, 0.9)
     page.locator("#part-running").click()
     assert page.locator("#status").inner_text() == "render (app.py:1) · 66.7% · 200 ms"
-    assert legend(page) == ["Python 100%"]
+    assert legend(page) == ["In render:", "Python 100%"]
     page.keyboard.press("w")
-    assert page.locator("#status").inner_text() == "render (app.py:1) · 28.6% · 200 ms"
+    waits = "75.0% waiting for the GIL, 25.0% waiting for a CPU"
+    assert page.locator("#status").inner_text() == f"render (app.py:1) · 28.6% · 200 ms · {waits}"
     assert striped(page, 2, 0.9) == [False]
     page.keyboard.press("t")
-    assert page.locator("#status").inner_text() == "waiting · 100% · 700 ms"
-    assert "[off-CPU]" in page.locator("#rows tr").first.inner_text()
+    assert page.locator("#status").inner_text().startswith("waiting · 100% · 700 ms")
+    assert cells(page)[0][2:6] == ["500 ms", "0 s", "0 s", "query"]
     page.go_back()
     page.go_back()
     page.go_back()
-    page.locator("#status", has_text="40.0% · 400 ms · 50.0% of it waiting").wait_for()
+    page.locator("#status", has_text="40.0% · 400 ms · 50.0% running").wait_for()
 
 
 def test_where_all_is_waiting_nothing_is_striped(show):
     page = show({"query": 500, "render;[GIL wait]": 500}, "off_cpu")
     assert "Time off the CPU" in page.locator("#facts").inner_text()
     assert legend(page) == ["Python 50.0%", "GIL wait 50.0%"]
+    assert page.inner_text("#status").endswith("50.0% blocked, 50.0% waiting for the GIL")
     assert page.locator("#parts").is_hidden()
     assert striped(page, 1, 0.9) == [False]

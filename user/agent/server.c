@@ -26,7 +26,7 @@
 /* The viewer's script and style are inline in its page, which the agent's page fetches and shows from a blob. */
 #define POLICY                                                                                                     \
 	"default-src 'self'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; img-src data:; " \
-	"frame-src blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
+	"frame-src blob:; worker-src blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
 
 struct server {
 	struct MHD_Daemon *daemon;

@@ -5,6 +5,10 @@
 #include "format/format.h"
 #include "profile/comparison.h"
 #include "profile/filter.h"
+#include "profile/markers.h"
+#include "profile/own_code.h"
+#include "profile/own_totals.h"
+#include "profile/unnamed.h"
 #include "util/clock.h"
 #include "util/embed.h"
 #include "util/text.h"
@@ -83,6 +87,53 @@ static json_t *functions_of(const struct profile *profile)
 	return list;
 }
 
+static void add_trait(json_t *traits, const char *name, bool has_it, uint32_t function)
+{
+	if (has_it && !json_object_get(traits, name))
+		json_object_set_new(traits, name, json_array());
+	if (has_it)
+		json_array_append_new(json_object_get(traits, name), json_integer(function));
+}
+
+/* These decide which table lists a function, and whose self time its own counts as. */
+static json_t *traits_of(const struct profile *profile, const struct own_code *own)
+{
+	json_t *traits = json_object();
+
+	for (uint32_t i = 0; i < profile->functions->len; i++) {
+		const struct function *function = profile__function(profile, i);
+
+		add_trait(traits, "is_users", own->functions[i], i);
+		add_trait(traits, "is_builtin", function->is_builtin, i);
+		add_trait(traits, "is_unnamed", function__is_unnamed(function) && !profile->tables.lists_unnamed, i);
+		add_trait(traits, "marks_work", function__marks_work(function), i);
+	}
+	return traits;
+}
+
+/* Adds what the page needs to rank functions as the summary does. A comparison ranks them by their change. */
+static void add_ranking(json_t *data, const struct profile *profile)
+{
+	auto_free(own_code) *own = own_code__find(profile);
+	auto_free(own_totals) *totals = profile->base ? NULL : own_totals__new(profile, own->functions);
+	json_t *work = json_array();
+
+	for (unsigned i = 0; totals && i < totals->workers->len; i++) {
+		const struct own_total *row = &g_array_index(totals->workers, struct own_total, i);
+
+		json_array_append_new(work, json_pack("[ii]", row->function, row->line));
+	}
+	json_object_set_new(data, "traits", traits_of(profile, own));
+	json_object_set_new(data, "own_work", work);
+	json_object_set_new(data, "own_note", json_string(own->caveat ?: ""));
+}
+
+/* The page needs the size of a side's samples to tell a change from sampling error. */
+static double sample_parts_of(const struct profile *profile, const struct profile *side)
+{
+	return profile__counts_samples(side) ? comparison__scale(profile, side) * PARTS_PER_UNIT : 0;
+}
+
 /* An amount that is not 0 is at least one part, so that its stack stays in the graph. */
 static json_int_t parts_of(const struct profile *profile, const struct profile *side, uint32_t node)
 {
@@ -141,8 +192,13 @@ void html__write(const struct profile *profile, FILE *stream)
 	if (unit != &unit_of_time && profile->period)
 		json_object_set_new(data, "unit_amount",
 				    json_pack("[fs]", profile__amount(profile, 1), unit->shown_symbol));
-	if (profile->base)
+	add_ranking(data, profile);
+	if (profile->base) {
 		json_object_set_new(data, "compared_in", json_string(comparison__unit(profile)));
+		json_object_set_new(
+			data, "sample_parts",
+			json_pack("[ff]", sample_parts_of(profile, profile->base), sample_parts_of(profile, profile)));
+	}
 	if (filter || (profile->base && profile->base->filter))
 		json_object_set_new(data, "filter", json_string(profile->base ? "filtered" : filter));
 	fprintf(stream, "%s%s%s", page[0], viewer_style, page[1]);

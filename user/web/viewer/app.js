@@ -1,226 +1,257 @@
 /// <reference path="../common.js" />
-// Connects the widgets. Every change of view or zoom goes through go(), and so into the browser's history.
+// Connects the widgets. Every change of the state goes through go(), and so into the address and the browser's history.
 
 /**
- * @typedef {"graph" | "inverted" | "table"} View
- * @typedef {{view: View, part: Part, merged: boolean, path: Path}} State
- *
  * @typedef {object} Display What the widgets show. The App changes it, and then tells them to redraw.
  * @property {Profile} profile The part of the whole profile that is selected.
- * @property {Tree} tree
  * @property {Palette} palette
- * @property {Matches | null} matches
+ * @property {Uint8Array | null} matching By frame: whether it matches the search.
  */
 
-/** @type {View[]} */
-const VIEWS = ["graph", "inverted", "table"];
+/** @type {Map<string, View>} */
+const VIEW_KEYS = new Map([["g", "graph"], ["i", "inverted"], ["t", "table"]]);
 
 class App {
   #search = byId("search");
+  #filter = byId("filter");
   #address = new Address((fragment) => this.#restore(fragment));
   #whole;
+  #codec;
+  #matcher;
   /** @type {Display} */
   #display;
-  #flame;
+  #graphs;
   #table;
+  #functionView;
   #tooltip;
-  /** @type {State} */
-  #state = { view: "graph", part: "all", merged: false, path: [] };
-  /** @type {Func | null} Picked in the table. Until the search is edited, only this function matches. */
-  #picked = null;
-  /** @type {Path | null} The match that was zoomed to last. */
-  #steppedTo = null;
+  #state;
+  /** What the last change was, if more of its kind share its entry in the history. */
+  #run = "";
+  /** @type {1 | -1 | 0} A step to a match that was asked for before the matches were known. */
+  #pendingStep = 0;
+  /** @type {Func | undefined} That of the box in the status line. */
+  #described;
 
   /** @param {Profile} profile */
   constructor(profile) {
-    const tree = new Tree(profile.stacks(false), false, profile.rootName);
-    const display = (this.#display = { profile, tree, palette: new Palette(profile), matches: null });
+    const display = (this.#display = { profile, palette: new Palette(profile), matching: null });
     this.#whole = profile;
+    this.#codec = new StateCodec(profile);
+    this.#state = this.#codec.decode("");
+    this.#matcher = new Matcher(profile.frames, () => this.#onMatching());
     this.#tooltip = new Tooltip(display);
-    this.#table = new FunctionTable(display, (func, view) => this.#openFunction(func, view));
-    this.#flame = new Flame(display, {
-      zoom: (box) => this.#go({ path: pathTo(box) }),
-      select: (box) => showStatus(display.profile, box),
-      hover: (box, x, y) => (box ? this.#tooltip.show(box, x, y) : this.#tooltip.hide()),
+    this.#functionView = new FunctionView(display);
+    this.#table = new FunctionTable(display, {
+      go: (change) => this.#go(change),
+      showInGraph: (func) => this.#showInGraph(func),
+      open: (func) => this.#open(func),
     });
-    showLegend(display);
+    this.#graphs = new Graphs(display, {
+      zoom: (pane, path) => this.#go({ [pane]: path }),
+      select: (box) => this.#describe(box),
+      hover: (pane, tree, box, x, y) => (box ? this.#tooltip.show(pane, tree, box, x, y) : this.#tooltip.hide()),
+    });
     byId("parts").hidden = !profile.isMixed;
     this.#listen();
-    this.#runSearch();
     this.#restore(this.#address.fragment);
   }
 
   updatePalette() {
     this.#display.palette = new Palette(this.#display.profile);
-    this.#flame.schedulePaint();
     this.#table.onPaletteChange();
-    showLegend(this.#display);
-  }
-
-  /** @param {Part} part */
-  #showPart(part) {
-    this.#display.profile = this.#whole.only(part);
-    this.#tooltip.hide();
-    this.#table.onProfileChange();
-    this.updatePalette();
+    this.#show(this.#state);
   }
 
   #listen() {
-    for (const part of PARTS) byId(`part-${part}`).addEventListener("click", () => this.#go({ part }));
-    for (const view of VIEWS) byId(`view-${view}`).addEventListener("click", () => this.#switchTo(view));
+    /** @type {Record<string, () => void>} */
+    const buttons = {
+      "reset": () => this.#go(this.#withoutZoom()),
+      "regex": () => {
+        this.#go({ isRegex: !this.#state.isRegex });
+        this.#search.focus();
+      },
+      "next-match": () => this.#stepMatch(1),
+      "previous-match": () => this.#stepMatch(-1),
+      "show-in-graph": () => this.#showInGraph(this.#whole.functions[this.#state.func]),
+      "open": () => this.#open(this.#described),
+      "view-function": () => this.#open(this.#whole.functions[this.#state.func] ?? this.#described),
+    };
+    for (const part of PARTS) buttons[`part-${part}`] = () => this.#go({ part });
+    for (const view of VIEW_KEYS.values()) buttons[`view-${view}`] = () => this.#go({ view });
+    for (const [id, clicked] of Object.entries(buttons)) byId(id).addEventListener("click", clicked);
     byId("merge").addEventListener("change", () => this.#go({ merged: byId("merge").checked }));
-    byId("reset").addEventListener("click", () => this.#go({ path: [] }));
-    byId("next-match").addEventListener("click", () => this.#stepMatch(1));
-    byId("previous-match").addEventListener("click", () => this.#stepMatch(-1));
-    byId("regex").addEventListener("click", () => {
-      byId("regex").ariaPressed = String(byId("regex").ariaPressed !== "true");
-      this.#editSearch();
-      this.#search.focus();
+    // What is typed is one entry in the history. Emptying the field is another, or Back would seem to do nothing.
+    this.#search.addEventListener("input", () => {
+      this.#go({ search: this.#search.value, picked: NO_FUNCTION }, this.#search.value && "search");
     });
-    this.#search.addEventListener("input", () => this.#editSearch());
-    this.#search.addEventListener("focus", () => this.#picked && this.#search.select());
+    this.#filter.addEventListener("input", () => this.#go({ filter: this.#filter.value }, this.#filter.value && "filter"));
+    this.#search.addEventListener("focus", () => this.#state.picked === NO_FUNCTION || this.#search.select());
     addEventListener("keydown", (event) => this.#onKey(event));
   }
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     const { key, target } = event;
-    if (event.altKey || event.ctrlKey || event.metaKey || event.isComposing) return;
+    if (event.altKey || event.ctrlKey || event.metaKey || event.isComposing || event.defaultPrevented) return;
     const inTable = this.#state.view === "table";
-    const field = inTable ? byId("filter") : this.#search;
+    const field = inTable ? this.#filter : this.#search;
+    const isVertical = key === "ArrowUp" || key === "ArrowDown";
+    const view = VIEW_KEYS.get(key);
     if (key === "Escape") this.#escape();
     else if (key === "Enter" && target === this.#search) this.#stepMatch(event.shiftKey ? -1 : 1);
-    else if (target === field) return;
+    else if (inTable && isVertical) this.#table.moveSelection(key === "ArrowUp" ? -1 : 1);
+    else if (target === field && !isVertical) return;
+    else if (key.startsWith("Arrow") && this.#graphs.active && target !== byId("line-scroller")) this.#passToGraph(event);
     else if (key === "/") field.focus();
-    else if (key === "g") this.#switchTo("graph");
-    else if (key === "i") this.#switchTo("inverted");
-    else if (key === "t") this.#switchTo("table");
+    else if (view) this.#switchTo(view);
+    else if (key === "f") this.#open(inTable ? this.#table.selected : (this.#graphs.outlined?.frame?.func ?? this.#described));
     else if (key === "w" && this.#whole.isMixed) this.#go({ part: partAfter(this.#state.part) });
-    else if (key === "m" && !inTable) this.#go({ merged: !this.#state.merged });
+    else if (key === "m" && !byId("merging").hidden && !inTable) this.#go({ merged: !this.#state.merged });
     else if (key.toLowerCase() === "n" && !inTable) this.#stepMatch(event.shiftKey ? -1 : 1);
     else return;
     event.preventDefault();
   }
 
+  /**
+   * The arrows move in the graph wherever the keyboard's focus was.
+   * @param {KeyboardEvent} event
+   */
+  #passToGraph(event) {
+    this.#graphs.active?.takeKeys();
+    this.#graphs.active?.onKey(event);
+  }
+
+  /** @returns {Partial<State>} */
+  #withoutZoom() {
+    return Object.fromEntries(PANES[this.#state.view].map((pane) => [pane, []]));
+  }
+
+  get #isZoomed() {
+    return PANES[this.#state.view].some((pane) => this.#state[pane].length > 0);
+  }
+
   /** Undoes one thing at a time: the text being typed, then the zoom, then a remaining search. */
   #escape() {
-    const typing = document.activeElement === this.#search && this.#search.value !== "";
-    if (this.#state.view === "table") {
-      this.#table.clearFilter();
-    } else if (!typing && this.#state.path.length > 0) {
-      this.#go({ path: [] });
-    } else {
-      this.#search.value = "";
-      this.#editSearch();
-    }
+    const isTyping = document.activeElement === this.#search && this.#search.value !== "";
+    if (this.#state.view === "table") this.#go({ filter: "" });
+    else if (!isTyping && this.#isZoomed) this.#go(this.#withoutZoom());
+    else this.#go({ search: "", picked: NO_FUNCTION });
   }
 
   /** @param {View} view */
   #switchTo(view) {
-    if (view !== this.#state.view) this.#go({ view, path: [] });
+    this.#go({ view });
+    this.#takeKeys();
   }
 
-  /**
-   * @param {Partial<State>} change
-   * @param {boolean} [replace] Replace the newest entry in the history.
-   */
-  #go(change, replace = false) {
-    const state = { ...this.#state, ...change };
-    const moved = JSON.stringify(state) !== JSON.stringify(this.#state);
-    this.#show(state);
-    const fields = { ...state, merged: state.merged ? "1" : "", path: state.path.map((step) => step.join(".")).join("-") };
-    if (moved) this.#address.set(String(new URLSearchParams(fields)), replace);
+  #takeKeys() {
+    if (this.#state.view === "table") byId("table").focus();
+    else this.#graphs.active?.takeKeys();
   }
 
-  /** @param {string} fragment */
-  #restore(fragment) {
-    const fields = new URLSearchParams(fragment);
-    const steps = fields.get("path")?.split("-").filter(Boolean) ?? [];
-    this.#show({
-      view: VIEWS.find((view) => view === fields.get("view")) ?? "graph",
-      part: PARTS.find((part) => this.#whole.isMixed && part === fields.get("part")) ?? "all",
-      merged: Boolean(fields.get("merged")),
-      path: /** @type {Path} */ (steps.map((step) => step.split(".").map(Number))),
-    });
+  /** @param {Func | undefined} wanted */
+  #open(wanted) {
+    const { id } = wanted ?? this.#whole.functions[this.#state.func] ?? hottestFunction(this.#display.profile);
+    this.#go({ view: "function", ...(id === this.#state.func ? {} : { func: id, callers: [], callees: [] }) });
+    this.#takeKeys();
   }
 
-  /** @param {State} state */
-  #show(state) {
-    if (state.part !== this.#state.part) this.#showPart(state.part);
-    this.#state = state;
-    const { profile, tree } = this.#display;
-    document.body.classList.toggle("mixed", profile.isMixed);
-    for (const part of PARTS) byId(`part-${part}`).ariaPressed = String(part === state.part);
-    const inTable = state.view === "table";
-    for (const view of VIEWS) byId(`view-${view}`).ariaPressed = String(view === state.view);
-    for (const id of ["graph", "graph-controls", "keys"]) byId(id).hidden = inTable;
-    for (const id of ["table", "table-controls"]) byId(id).hidden = !inTable;
-    byId("merge").checked = state.merged;
-    byId("reset").disabled = state.path.length === 0;
-    if (inTable) {
-      this.#tooltip.hide();
-      this.#table.show();
-      showStatus(profile, new Tree(profile.stacks(false), false, profile.rootName).root);
-      return;
-    }
-
-    const stacks = profile.stacks(state.merged);
-    const inverted = state.view === "inverted";
-    if (stacks !== tree.stacks || inverted !== tree.inverted) {
-      this.#display.tree = new Tree(stacks, inverted, profile.rootName);
-      this.#runSearch();
-    }
-    const focus = this.#display.tree.find(state.path);
-    this.#flame.show(focus);
-    showStatus(profile, focus);
+  /** @param {Func} func */
+  #showInGraph(func) {
+    this.#go({ view: "graph", graph: [], search: "", picked: func.id }, "reveal");
+    const match = this.#graphs.widestMatch();
+    if (match) this.#go({ graph: pathFromRoot(match.zoom) }, "reveal");
+    this.#run = "";
+    this.#takeKeys();
+    this.#revealPicked();
   }
 
-  /**
-   * @param {Func} func
-   * @param {View} view
-   */
-  #openFunction(func, view) {
-    // To show callers, lines are merged so that all of them are below one box. A search would only dim them.
-    const callers = view === "inverted";
-    this.#picked = callers ? null : func;
-    this.#search.value = callers ? "" : frameText({ func, line: 0 });
-    this.#go(callers ? { view, merged: true, path: [[func.id, 0]] } : { view, path: [] });
-    this.#runSearch();
-    byId("graph").focus();
-  }
-
-  #editSearch() {
-    this.#picked = null;
-    this.#runSearch();
-  }
-
-  #runSearch() {
-    const display = this.#display;
-    const query = this.#search.value;
-    const picked = this.#picked;
-    const isRegex = byId("regex").ariaPressed === "true";
-    let problem = "";
-    display.matches = null;
-    try {
-      if (picked) display.matches = new Matches(display.tree, (frame) => frame.func.id === picked.id);
-      else if (query) display.matches = new Matches(display.tree, frameMatcher(query, isRegex));
-    } catch (error) {
-      if (!(error instanceof SyntaxError)) throw error;
-      problem = "Not a valid regular expression";
-    }
-    this.#flame.schedulePaint();
-    showMatches(display, problem);
+  #revealPicked() {
+    const match = this.#state.picked === NO_FUNCTION || this.#state.view !== "graph" ? null : this.#graphs.widestMatch();
+    if (match && match.zoom.depth <= (this.#graphs.active?.focus.depth ?? 0)) this.#graphs.active?.reveal(match.box);
   }
 
   /** @param {1 | -1} direction */
   #stepMatch(direction) {
-    const { matches } = this.#display;
-    if (!matches?.count) return;
+    this.#pendingStep = this.#matcher.isBusy ? direction : 0;
+    const zoom = this.#pendingStep ? null : this.#graphs.step(direction);
     // A run of steps is one entry in the history, so that Back returns to where the search began.
-    const replace = this.#state.path === this.#steppedTo;
-    this.#steppedTo = matches.step(direction);
-    this.#go({ path: this.#steppedTo }, replace);
-    showMatches(this.#display, "");
+    if (zoom) this.#go(zoom, "step");
+  }
+
+  #onMatching() {
+    this.#showMatches();
+    if (this.#pendingStep) this.#stepMatch(this.#pendingStep);
+  }
+
+  /**
+   * @param {Partial<State>} change
+   * @param {string} [run] Changes in a row that have the same name here are one entry in the history.
+   */
+  #go(change, run = "") {
+    const before = this.#codec.encode(this.#state);
+    this.#show({ ...this.#state, ...change });
+    const fragment = this.#codec.encode(this.#state);
+    if (fragment === before) return;
+    this.#address.set(fragment, run !== "" && run === this.#run);
+    this.#run = run;
+  }
+
+  /** @param {string} fragment */
+  #restore(fragment) {
+    this.#run = "";
+    this.#show(this.#codec.decode(fragment));
+    this.#revealPicked();
+  }
+
+  /** @param {State} state */
+  #show(state) {
+    const display = this.#display;
+    const profile = this.#whole.only(state.part);
+    if (profile !== display.profile) Object.assign(display, { profile, palette: new Palette(profile) });
+    this.#state = state;
+    this.#pendingStep = 0;
+    this.#showControls();
+    if (state.view === "table") this.#table.show(state);
+    if (state.view === "function") this.#functionView.show(profile.functions[state.func]);
+    this.#graphs.show(state);
+    this.#matcher.ask(state);
+    this.#showMatches();
+
+    const tree = this.#graphs.first?.tree ?? new Tree(profile.stacks(false), false, profile.rootName);
+    showLegend(display, tree, this.#graphs.first?.focus ?? tree.top);
+    this.#describe(this.#graphs.active?.focus ?? tree.top);
+  }
+
+  #showControls() {
+    const { view, part, merged, search, isRegex, picked, filter } = this.#state;
+    for (const each of PARTS) byId(`part-${each}`).ariaPressed = String(each === part);
+    for (const each of VIEWS) byId(`view-${each}`).ariaPressed = String(each === view);
+    for (const id of ["graph-controls", "keys"]) byId(id).hidden = view === "table";
+    for (const id of ["table", "table-controls"]) byId(id).hidden = view !== "table";
+    byId("graph").hidden = view !== "graph" && view !== "inverted";
+    byId("function").hidden = view !== "function";
+    byId("merging").hidden = view === "function" || this.#whole.comparison !== null;
+    byId("merge").checked = merged;
+    byId("reset").disabled = !this.#isZoomed;
+    byId("regex").ariaPressed = String(isRegex);
+    // Setting even the same value would move the caret of someone who is typing it.
+    const query = picked === NO_FUNCTION ? search : frameText(this.#whole.frames[picked]);
+    if (this.#search.value !== query) this.#search.value = query;
+    if (this.#filter.value !== filter) this.#filter.value = filter;
+  }
+
+  #showMatches() {
+    this.#display.matching = this.#matcher.matching.frames;
+    this.#graphs.schedulePaint();
+    showMatches(this.#display.profile, this.#state, this.#matcher.matching, this.#graphs.matches);
+  }
+
+  /** @param {Box} box */
+  #describe(box) {
+    this.#described = box.frame?.func;
+    showStatus(this.#display.profile, box);
+    byId("open").hidden = !this.#described || box.depth === 0;
   }
 }
 
@@ -231,7 +262,7 @@ function main() {
   watchTheme(() => app?.updatePalette());
   showHeader(profile);
   document.body.classList.toggle("comparison", profile.comparison !== null);
-  if (profile.total > 0) app = new App(profile);
+  if (profile.whole.total > 0) app = new App(profile);
   if (app) return;
   for (const id of ["controls", "graph", "footer"]) byId(id).hidden = true;
   byId(profile.measure === "wall" || profile.measure === "off_cpu" ? "empty-of-waits" : "empty").hidden = false;

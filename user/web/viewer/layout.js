@@ -4,6 +4,8 @@ const ROW_HEIGHT = 20;
 const MIN_BOX_WIDTH = 0.75;
 /** The work spent on rows below the window. It is enough to give most graphs their final scroll bar at once. */
 const LOOKAHEAD_WORK = 30000;
+/** Where the members of a group are still too narrow when it fills the width, they make about this many groups. */
+const GROUPS_IN_GROUP = 10;
 
 class Layout {
   #minTotal;
@@ -19,8 +21,10 @@ class Layout {
     this.#minTotal = (focus.total * MIN_BOX_WIDTH) / Math.max(width, 1);
     this.focus = focus;
     /** @type {Box[][]} Indexed by depth, each from left to right. */
-    this.rows = [];
-    for (let box = /** @type {Box | null} */ (focus); box; box = box.parent) this.rows.push([box]);
+    this.rows = [[]];
+    if (focus.group && focus.parent) this.#addChildren(this.rows[0], focus.parent, focus.group);
+    else this.rows[0].push(focus);
+    for (let box = focus.parent; box && box.depth >= 0; box = box.parent) this.rows.push([box]);
     this.rows.reverse();
   }
 
@@ -33,35 +37,32 @@ class Layout {
     let budget = LOOKAHEAD_WORK;
     while (!this.#complete && (this.rows.length < count || budget > 0)) {
       const before = this.tree.work;
-      const row = this.#rowBelow(this.rows[this.rows.length - 1]);
+      /** @type {Box[]} */
+      const row = [];
+      for (const parent of this.rows[this.rows.length - 1]) this.#addChildren(row, parent, null);
       budget -= row.length + this.tree.work - before;
       if (row.length > 0) this.rows.push(row);
       else this.#complete = true;
     }
   }
 
-  /** @param {Box[]} above */
-  #rowBelow(above) {
-    const row = [];
-    for (const parent of above) {
-      const children = this.tree.children(parent);
-      for (const child of children) {
-        if (child.total >= this.#minTotal) {
-          row.push(child);
-          continue;
-        }
-        // A gap would look like the parent's self time, so children that are too narrow share one box.
-        const last = children[children.length - 1];
-        const total = last.start + last.total - child.start;
-        if (total < this.#minTotal) break;
-        const narrow = children.slice(children.indexOf(child));
-        const base = narrow.reduce((sum, box) => sum + box.base, 0);
-        const waiting = narrow.reduce((sum, box) => sum + box.waiting, 0);
-        row.push({ ...newBox(null, parent), start: child.start, total, base, waiting, children: [] });
-        break;
-      }
+  /**
+   * A gap would look like the parent's self time, so children that are too narrow share a box.
+   * @param {Box[]} row
+   * @param {Box} parent
+   * @param {Box["group"]} group Which of the children, if not all.
+   */
+  #addChildren(row, parent, group) {
+    const children = this.tree.children(parent);
+    const end = group?.to ?? children.length;
+    const groupTotal = group ? this.focus.total / GROUPS_IN_GROUP : Infinity;
+    let from = group?.from ?? 0;
+    while (from < end && children[from].total >= this.#minTotal) row.push(children[from++]);
+    for (let to = from; from < end; from = to) {
+      let total = 0;
+      while (to < end && total < groupTotal) total += children[to++].total;
+      if (total >= this.#minTotal) row.push(this.tree.group(parent, from, to));
     }
-    return row;
   }
 
   /**
@@ -74,16 +75,18 @@ class Layout {
   }
 
   /**
-   * The box that an arrow key leads to, if there is one.
+   * The box next to another, if there is one. A group that is zoomed to is not drawn, and leads to its first member.
    * @param {Box} box
-   * @param {string} key
-   * @returns {Box | null | undefined}
+   * @param {"parent" | "child" | "left" | "right"} direction
+   * @returns {Box | undefined}
    */
-  neighbour(box, key) {
-    if (key === "ArrowUp") return box.parent;
+  neighbour(box, direction) {
+    if (direction === "parent") return this.rows[box.depth - 1]?.find((above) => above === box.parent);
     this.extend(box.depth + 2);
-    if (key === "ArrowDown") return this.rows[box.depth + 1]?.find((below) => below.parent === box);
-    const row = this.rows[box.depth];
-    return row[row.indexOf(box) + (key === "ArrowLeft" ? -1 : 1)];
+    const row = this.rows[box.depth] ?? [];
+    const index = row.findIndex(({ start, total }) => start === box.start && total === box.total);
+    if (index < 0) return row[0];
+    if (direction === "child") return this.rows[box.depth + 1]?.find((below) => below.parent === box);
+    return row[index + (direction === "left" ? -1 : 1)];
   }
 }

@@ -1,12 +1,16 @@
 // Draws the rows of a layout that are in the window.
 
 const LABEL_PADDING = 5;
+const LABEL_GAP = 7;
 const MIN_LABEL_WIDTH = 22;
+const MIN_FILE_WIDTH = 70;
 /** No ordinary glyph is narrower. This bounds how much of a very long name has to be measured. */
 const MIN_GLYPH_WIDTH = 2.5;
 /** Narrower boxes get no gap and no round corners, since those would take up the whole box. */
 const MIN_SPACED_WIDTH = 4;
 const ANCESTOR_OPACITY = 0.5;
+/** The strip along the bottom of a box that shows what it waited for. */
+const WAIT_STRIP_HEIGHT = 3;
 
 /**
  * @typedef {{start: number, total: number}} Span A stretch of the profile, in its unit.
@@ -15,20 +19,26 @@ const ANCESTOR_OPACITY = 0.5;
  * @property {Layout} layout
  * @property {Span} span What fills the width: the layout's focus, except during a zoom.
  * @property {number} scroll
+ * @property {Profile} profile
  * @property {Palette} palette
- * @property {Matches | null} matches
+ * @property {Uint8Array | null} matching
  * @property {Box | null} outlined
  */
 
 class Painter {
   #canvas;
   #context;
+  #isUpward;
   #ratio = 1;
   width = 0;
   height = 0;
 
-  /** @param {HTMLCanvasElement} canvas */
-  constructor(canvas) {
+  /**
+   * @param {HTMLCanvasElement} canvas
+   * @param {boolean} isUpward Row 0 is at the bottom.
+   */
+  constructor(canvas, isUpward) {
+    this.#isUpward = isUpward;
     this.#canvas = canvas;
     this.#context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   }
@@ -69,7 +79,8 @@ class Painter {
     const scale = this.width / span.total;
     const x = this.#snap(Math.max(0, (box.start - span.start) * scale));
     const right = this.#snap(Math.min(this.width, (box.start + box.total - span.start) * scale));
-    return { x, y: this.#snap(box.depth * ROW_HEIGHT - scroll), width: right - x };
+    const distance = box.depth * ROW_HEIGHT - scroll;
+    return { x, y: this.#snap(this.#isUpward ? this.height - ROW_HEIGHT - distance : distance), width: right - x };
   }
 
   /** @param {number} length */
@@ -81,15 +92,15 @@ class Painter {
    * @param {Box} box
    * @param {Scene} scene
    */
-  #paintBox(box, { layout, span, scroll, palette, matches, outlined }) {
+  #paintBox(box, { layout, span, scroll, profile, palette, matching, outlined }) {
     const context = this.#context;
     const { x, y, width } = this.locate(box, span, scroll);
     if (width <= 0) return;
     const { frame } = box;
-    const dimmed = matches !== null && !(frame && matches.frames.has(frame));
+    const dimmed = matching !== null && !(frame && matching[frame.id]);
 
     context.fillStyle = dimmed ? palette.dimmed : palette.fill(box);
-    context.globalAlpha = box.depth < layout.focus.depth && !matches ? ANCESTOR_OPACITY : 1;
+    context.globalAlpha = box.depth < layout.focus.depth && !matching ? ANCESTOR_OPACITY : 1;
     if (width < MIN_SPACED_WIDTH) {
       context.fillRect(x, y, width, ROW_HEIGHT - 1);
     } else {
@@ -98,11 +109,8 @@ class Painter {
       context.roundRect(x, y, width - 1, ROW_HEIGHT - 1, 2.5);
       context.fill();
     }
-    if (palette.hatch && box.waiting > 0 && !dimmed && !(frame && waitOf(frame.func))) {
-      const painted = width < MIN_SPACED_WIDTH ? width : width - 1;
-      const hatched = (painted * box.waiting) / box.total;
-      context.fillStyle = palette.hatch;
-      context.fillRect(x + painted - hatched, y, hatched, ROW_HEIGHT - 1);
+    if (profile.states.length && box.waiting > 0 && !dimmed && !(frame && waitOf(frame.func))) {
+      this.#paintWaits(box, palette, x, y, width < MIN_SPACED_WIDTH ? width : width - 1);
     }
     context.globalAlpha = 1;
 
@@ -115,15 +123,44 @@ class Painter {
     if (room < MIN_LABEL_WIDTH) return;
     const baseline = y + 14;
     context.fillStyle = dimmed ? palette.muted : palette.text;
-    const used = this.#paintText(boxName(box), x + LABEL_PADDING, baseline, room) + LABEL_PADDING + 2;
-    if (!frame?.func.file || room - used < 2 * MIN_LABEL_WIDTH) return;
+    let used = this.#paintText(boxName(box), x + LABEL_PADDING, baseline, room) + LABEL_GAP;
     context.globalAlpha = 0.7;
-    this.#paintText(frameSource(frame), x + LABEL_PADDING + used, baseline, room - used);
+    // Around one function, a box's share of that function is what the reader is after.
+    const { top } = layout.tree;
+    if (top.frame && box !== top && !profile.comparison && room - used >= 2 * MIN_LABEL_WIDTH) {
+      used += this.#paintText(formatShare(box.total, top.total), x + LABEL_PADDING + used, baseline, room - used) + LABEL_GAP;
+    }
+    if (frame?.func.file && room - used >= MIN_FILE_WIDTH) {
+      this.#paintText(frameSource(frame), x + LABEL_PADDING + used, baseline, room - used);
+    }
     context.globalAlpha = 1;
   }
 
   /**
-   * Cuts the text to fit, and returns its width.
+   * Stripes the part of a box that was waiting, and underlines that in the colours of what it waited for.
+   * @param {Box} box
+   * @param {Palette} palette
+   * @param {number} x
+   * @param {number} y
+   * @param {number} width
+   */
+  #paintWaits(box, palette, x, y, width) {
+    const context = this.#context;
+    const scale = width / box.total;
+    let left = x + box.running * scale;
+    if (palette.hatch) {
+      context.fillStyle = palette.hatch;
+      context.fillRect(left, y, box.waiting * scale, ROW_HEIGHT - 1);
+    }
+    for (const style of WAITS.values()) {
+      context.fillStyle = palette.mark(style);
+      context.fillRect(left, y + ROW_HEIGHT - 1 - WAIT_STRIP_HEIGHT, box[style.state] * scale, WAIT_STRIP_HEIGHT);
+      left += box[style.state] * scale;
+    }
+  }
+
+  /**
+   * Shortens the text to fit, and returns its width.
    * @param {string} text
    * @param {number} x
    * @param {number} baseline
@@ -132,7 +169,7 @@ class Painter {
   #paintText(text, x, baseline, room) {
     let length = Math.min(text.length, Math.ceil(room / MIN_GLYPH_WIDTH));
     while (length > 0) {
-      const shown = length < text.length ? `${text.slice(0, length)}\u2026` : text;
+      const shown = shorten(text, length);
       const { width } = this.#context.measureText(shown);
       if (width <= room) {
         this.#context.fillText(shown, x, baseline);

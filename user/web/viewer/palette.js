@@ -29,14 +29,10 @@ const HATCH_SIZE = 6;
 const HATCH_COLOURS = { light: "rgb(255 255 255 / 60%)", dark: "rgb(10 12 15 / 52%)" };
 
 /**
- * A number from -1 to 1 that depends only on the text (FNV-1a), so that a function looks the same in every profile.
+ * A number from -1 to 1 that depends only on the text, so that a function looks the same in every profile.
  * @param {string} text
  */
-function jitter(text) {
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
-  return ((hash >>> 0) % 201) / 100 - 1;
-}
+const jitter = (text) => (hashText(text) % 201) / 100 - 1;
 
 /**
  * Diagonal stripes.
@@ -61,13 +57,13 @@ function newHatch(colour) {
 class Palette {
   /** @type {Map<Func, string>} */
   #fills = new Map();
-  #showsChange;
+  #comparison;
 
   /** @param {Profile} profile In a comparison, boxes are coloured by their change, not by their kind. */
   constructor(profile) {
     /** @type {"light" | "dark"} */
     this.theme = currentTheme();
-    this.#showsChange = profile.comparison !== null;
+    this.#comparison = profile.comparison;
     /** Laid over the part of a box that was waiting. */
     this.hatch = profile.isMixed ? newHatch(HATCH_COLOURS[this.theme]) : null;
     const style = getComputedStyle(document.documentElement);
@@ -101,7 +97,7 @@ class Palette {
    * @param {Box} box
    */
   fill(box) {
-    if (this.#showsChange) return this.change(changeStrength(box.total, box.base));
+    if (this.#comparison) return this.change(this.#comparison.strength(box));
     if (!box.frame) return this.neutral;
     const { func } = box.frame;
     let fill = this.#fills.get(func);
@@ -112,10 +108,26 @@ class Palette {
     return fill;
   }
 
+  /**
+   * The colour of a small mark, which has to be stronger than that of a box.
+   * @param {Style | undefined} style
+   */
+  mark(style) {
+    return this.#colour(style, 0, this.theme === "dark" ? 10 : -6);
+  }
+
+  /**
+   * The colour of a bar behind text.
+   * @param {Style} style
+   */
+  tint(style) {
+    return this.mark(style).replace(")", " / 40%)");
+  }
+
   /** @param {Style | undefined} style */
   swatch(style) {
     const swatch = element("span", "swatch");
-    swatch.style.background = this.#colour(style, 0, this.theme === "dark" ? 10 : -6);
+    swatch.style.background = this.mark(style);
     swatch.title = style?.title ?? "";
     return swatch;
   }

@@ -37,3 +37,31 @@ function formatTime(nanoseconds) {
   }
   return `${formatCount(Math.round(nanoseconds / 1e9))} s`;
 }
+
+/**
+ * FNV-1a, as an unsigned number of 32 bits.
+ * @param {string} text
+ */
+function hashText(text) {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return hash >>> 0;
+}
+
+/**
+ * Keeps `length` characters of a text. The last part of a qualified name or of a path comes first, since that is where
+ * they differ. If even that is too long, it loses its middle.
+ * @param {string} text
+ * @param {number} length
+ * @returns {string}
+ */
+function shorten(text, length) {
+  if (text.length <= length) return text;
+  const separator = text.includes("/") ? "/" : text.includes("::") ? "::" : ".";
+  const last = text.startsWith("[") ? text : (text.split(separator).pop() ?? "");
+  if (last.length > length && last !== text) return shorten(last, length);
+  const head = last === text ? Math.ceil(length / 2) : Math.min(Math.floor(length / 4), length - last.length);
+  // Half of a surrogate pair would be drawn as a box.
+  const start = text.slice(0, head).replace(/[\ud800-\udbff]$/, "");
+  return `${start}\u2026${text.slice(text.length - (length - head)).replace(/^[\udc00-\udfff]/, "")}`;
+}

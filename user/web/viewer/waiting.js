@@ -1,16 +1,27 @@
-// Time off the CPU. In a profile of wall time, a stack is waiting if it ends in one of these markers, or else running.
+// Time off the CPU. A stack that ends in one of these markers was waiting. Any other was running, except in a profile
+// of only waiting, where it was blocked.
 
-/** @typedef {"all" | "running" | "waiting"} Part Which stacks are shown. */
+/**
+ * @typedef {"all" | "running" | "waiting"} Part Which stacks are shown.
+ * @typedef {"blocked" | "gil" | "runnable"} Wait
+ * @typedef {Style & {state: "running" | Wait, words: string}} ThreadState `state` is the property of an Amount.
+ */
 
 /** @type {Part[]} */
 const PARTS = ["all", "running", "waiting"];
 
-/** @type {Map<string, Style>} By the marker's name, in the legend's order. */
+/** @type {Map<string, ThreadState & {state: Wait}>} By the marker's name, in the legend's order. */
 const WAITS = new Map([
-  ["[off-CPU]", { title: "Off-CPU", light: [184, 62, 58], dark: [181, 100, 24] }],
-  ["[CPU wait]", { title: "CPU wait", light: [76, 66, 58], dark: [78, 70, 24] }],
-  ["[GIL wait]", { title: "GIL wait", light: [326, 90, 74], dark: [326, 62, 40] }],
+  ["[off-CPU]", { state: "blocked", title: "Blocked", words: "blocked", light: [184, 62, 58], dark: [181, 100, 24] }],
+  ["[GIL wait]", { state: "gil", title: "GIL wait", words: "waiting for the GIL", light: [326, 90, 74], dark: [326, 62, 40] }],
+  ["[CPU wait]", { state: "runnable", title: "CPU wait", words: "waiting for a CPU", light: [76, 66, 58], dark: [78, 70, 24] }],
 ]);
+
+/** @type {ThreadState[]} */
+const THREAD_STATES = [
+  { state: "running", title: "Running", words: "running", light: [210, 78, 70], dark: [212, 50, 38] },
+  ...WAITS.values(),
+];
 
 /** @param {Part} part */
 const partAfter = (part) => PARTS[(PARTS.indexOf(part) + 1) % PARTS.length];
@@ -19,11 +30,11 @@ const partAfter = (part) => PARTS[(PARTS.indexOf(part) + 1) % PARTS.length];
 const waitOf = ({ kind, name }) => (kind === "marker" ? WAITS.get(name) : undefined);
 
 /**
- * @param {ProfileData["nodes"]} nodes
- * @param {Frame[]} frames
- * @param {"running" | "waiting"} part
+ * As "30.0% running, 70.0% blocked".
+ * @param {ThreadState[]} states
+ * @param {Amount} amount
  */
-function onlyPart(nodes, frames, part) {
-  const kept = frames.map(({ func }) => Boolean(waitOf(func)) === (part === "waiting"));
-  return { ...nodes, self: nodes.self.map((value, node) => (kept[nodes.frame[node]] ? value : 0)) };
+function describeStates(states, amount) {
+  const present = states.filter(({ state }) => amount[state] > 0);
+  return present.map(({ state, words }) => `${formatShare(amount[state], amount.total)} ${words}`).join(", ");
 }
