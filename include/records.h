@@ -114,6 +114,8 @@ struct native_frame {
 	__u32 caller_by_fp : 1; /* there was no rule, so the caller is a guess */
 };
 
+#define native_frame__is_anonymous(frame) ((frame)->file >= FILE_ANONYMOUS && (frame)->file < FIRST_KERNEL_GIVEN_FILE)
+
 /* A Cython call that the uprobes saw begin, and that is still running. */
 struct cython_frame {
 	__u64 function;

@@ -86,10 +86,12 @@ struct file_info {
 /* The ids by which native frames name their files. Both sides assign ids, each from a range of its own. */
 enum {
 	FILE_UNKNOWN,    /* there was no room for another file */
-	FILE_ANONYMOUS,  /* code in memory that belongs to no file */
-	FILE_TRAMPOLINE, /* the same, if it is a trampoline of `python -X perf` */
+	FILE_TRAMPOLINE, /* a trampoline of `python -X perf`, in memory that belongs to no file */
 	FILE_VDSO,
-	FIRST_KERNEL_GIVEN_FILE,
+	FILE_GENERATED, /* only in user space; see collect/generated_frames.h */
+	/* Other code that belongs to no file. The high half of its address is added, and the low half is its offset. */
+	FILE_ANONYMOUS,
+	FIRST_KERNEL_GIVEN_FILE = FILE_ANONYMOUS + (1 << 24),
 	FIRST_USER_GIVEN_FILE = 1 << 29,
 };
 
@@ -123,6 +125,7 @@ struct process_state {
 	__u64 text;             /* where the interpreter's executable mapping starts */
 	__u64 code_type;        /* the address of the type `code` */
 	__u64 counted_since_ns; /* when its CPU time and ticks began to count, or 0 */
+	__u64 wakeups_until_ns; /* its generated code has used up the wake-ups of user space until then */
 	struct mapping_scan interpreter_scan;
 	struct mapping_scan second_scan; /* for a second interpreter */
 	struct mapping_scan file_scan;   /* for files that will need unwind tables */

@@ -23,6 +23,7 @@ static __always_inline void inherit(struct task_struct *parent, struct task_stru
 	process->parent_image = process->image ?: process->parent_image;
 	process->image = 0;
 	process->pending_ticks = 0;
+	process->wakeups_until_ns = 0;
 	/* A child of vfork() shares its parent's memory and is about to exec, so it needs no uprobes. */
 	if (settings.tracing && process->status == PYTHON_SUPPORTED && child->mm != parent->mm &&
 	    current_is_in_cgroup_scope())

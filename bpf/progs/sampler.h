@@ -7,6 +7,7 @@
 
 #include "bpf/process/process.h"
 #include "bpf/trace/open_calls.h"
+#include "bpf/unwind/generated.h"
 
 /* This is indexed by CPU. A walk is too large for a per-CPU map. */
 MAP(walks, ARRAY, __u32, struct python_walk, SIZED_AT_LOAD, 0);
@@ -57,14 +58,15 @@ static __always_inline void sampler__add_kernel_frames(void *context, struct sam
 	sample->record.native_end = NATIVE_COMPLETE;
 }
 
-static __always_inline void add_native_frames(void *context, struct task_struct *task, struct process_state *process,
+/* Returns whether the sample has generated code whose name user space should read at once. */
+static __always_inline bool add_native_frames(void *context, struct task_struct *task, struct process_state *process,
 					      struct thread_state *thread, struct sample_buffer *sample)
 {
 	struct native_unwinder *unwinder = lookup(unwinders, 0);
 
 	sampler__add_kernel_frames(context, sample);
 	if (!unwinder || !runs_user_code(task))
-		return;
+		return false;
 	arch__user_registers(task, unwinder->registers);
 	unwinder->mm = (__u64)task->mm;
 	unwinder->vdso = arch__vdso(task);
@@ -73,6 +75,7 @@ static __always_inline void add_native_frames(void *context, struct task_struct 
 			     version_of_mappings(task, sample->record.header.image));
 	if (mapping_scan__is_due(&process->file_scan, process))
 		native_files__list(&unwinder->mapping, process, sample->record.header.pid);
+	return unwinder->generated && generated_code__is_new(process, unwinder->generated, sample->record.time_ns);
 }
 
 /* Adds the frames other than Python's, and sends the sample. Returns false if the ring is full. */
@@ -83,12 +86,12 @@ static __always_inline bool sampler__finish(void *context, struct task_struct *t
 	/* User space must read a thread's name while the thread lives, so its first samples wake user space. */
 	bool is_early = settings.names_threads && thread && thread->early_samples < EARLY_SAMPLES &&
 			sample->record.python_depth;
+	bool has_new_code = settings.native && add_native_frames(context, task, process, thread, sample);
 
-	if (settings.native)
-		add_native_frames(context, task, process, thread, sample);
 	if (settings.tracing && runs_user_code(task))
 		open_calls__add_to_sample(walk, thread, sample);
 	if (is_early)
 		thread->early_samples++;
-	return ring__send(sample, sample__size(sample), is_early ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling());
+	return ring__send(sample, sample__size(sample),
+			  is_early || has_new_code ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling());
 }

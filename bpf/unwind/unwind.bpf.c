@@ -187,6 +187,12 @@ static __always_inline int leave_frame(struct native_unwinder *unwinder, struct 
 		if (native_unwinder__is_in_trampoline(unwinder)) {
 			frame->file = FILE_TRAMPOLINE;
 			rule = &unwinder->trampoline_rule;
+		} else {
+			__u64 address = unwinder->registers[REGISTER_PC] - unwinder->is_caller;
+
+			frame->file = FILE_ANONYMOUS + (address % USER_ADDRESS_END >> 32);
+			frame->offset = address;
+			unwinder->generated = unwinder->generated ?: address;
 		}
 	} else if (file == FILE_UNKNOWN || !(rule = rule_at(unwinder, file, offset))) {
 		return NATIVE_NO_TABLE;
@@ -272,6 +278,7 @@ __noinline int native_unwinder__run(struct native_unwinder *unwinder, struct sam
 	cache->version = version;
 	unwinder->window_start = unwinder->window_end = unwinder->last_mapping = unwinder->is_caller = 0;
 	unwinder->known_registers = ALL_REGISTERS;
+	unwinder->generated = 0;
 	sample->record.native_depth = 0;
 	sample->record.native_end = NATIVE_TOO_DEEP;
 	bpf_loop(MAX_NATIVE_FRAMES, step, &((struct loop){unwinder, cache, sample}), 0);

@@ -45,6 +45,8 @@ struct native_unwinder {
 	__u32 pid;
 	struct target_memory memory;
 
+	__u64 generated; /* a result: the innermost address in generated code other than a trampoline, or 0 */
+
 	__u64 known_registers; /* a bit for each */
 	__u32 is_caller;       /* the program counter is a return address, not an interrupted instruction */
 	__u32 last_mapping;    /* the index in the cache of the previous frame's */

@@ -17,6 +17,7 @@ FUZZED_PATTERNS := \
 	cython/symbol cython/tables \
 	format/folded format/pprof format/wire \
 	import/folded_reader import/frame_text import/input import/pprof_reader import/window_name \
+	jit/* \
 	native/* \
 	proc/maps proc/procfs proc/service \
 	profile/file_names profile/merge profile/profile \

@@ -6,7 +6,6 @@
 /* The kernel's PID_MAX_LIMIT. */
 #define FIRST_PID (4u << 20)
 #define KERNEL_TEXT UINT64_C(0xffffffff81000000)
-#define FILES (FILE_VDSO + 3)
 
 #define APPEND(record, value) g_byte_array_append(record, (const uint8_t *)&(value), sizeof(value))
 
@@ -58,7 +57,7 @@ static void add_file(GByteArray *record, struct record_header header, struct byt
 		APPEND(record, file.mapped);
 		return;
 	}
-	file.file.id = FILES - 1 - below(input, 2);
+	file.file.id = FIRST_KERNEL_GIVEN_FILE + below(input, 2);
 	file.file.is_needed = below(input, 2);
 	fill_text(input, file.name, sizeof(file.name));
 	APPEND(record, file);
@@ -116,6 +115,8 @@ static void add_python_frame(GByteArray *record, struct byte_reader *input)
 /* Only frames in the vDSO have real names. */
 static void add_native_frames(GByteArray *record, unsigned depth, struct byte_reader *input)
 {
+	static const unsigned files[] = {FILE_VDSO,    FIRST_KERNEL_GIVEN_FILE, FIRST_KERNEL_GIVEN_FILE + 1,
+					 FILE_UNKNOWN, FILE_ANONYMOUS,          FILE_TRAMPOLINE};
 	struct native_frame frame = {0};
 
 	while (depth--) {
@@ -123,7 +124,7 @@ static void add_native_frames(GByteArray *record, unsigned depth, struct byte_re
 
 		frame.offset = below(input, 256) * 23;
 		frame.stack_pointer += bits & 128 ? (unsigned)-4096 : 64;
-		frame.file = (FILE_VDSO + bits % 8) % FILES;
+		frame.file = files[bits % 8 % G_N_ELEMENTS(files)];
 		frame.is_signal = bits / 8 % 4 == 1;
 		frame.caller_by_fp = bits / 32 % 4 == 1;
 		APPEND(record, frame);

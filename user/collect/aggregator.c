@@ -5,6 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "collect/generated_frames.h"
 #include "collect/python_frames.h"
 #include "collect/traced_names.h"
 #include "profile/timeline.h"
@@ -142,10 +143,15 @@ static struct aggregator_entry *new_entry(struct aggregator *aggregator, const s
 
 struct aggregator_entry *aggregator__enter(struct aggregator *aggregator, const struct raw_record *record)
 {
-	const struct sample_record *sample = (const struct sample_record *)record->header;
+	const struct sample_record *raw = (const struct sample_record *)record->header;
+	g_autofree struct sample_record *named = generated_frames__name(aggregator->collection, raw, record->size);
+	const struct sample_record *sample = named ?: raw;
 	XXH128_hash_t hash = hash_of(aggregator, sample, record->size);
-	struct aggregator_entry *entry = g_hash_table_lookup(aggregator->entries, &hash);
+	struct aggregator_entry *entry;
 
+	/* Such a sample holds indices of this profile's frames, so it must not match an entry held from another. */
+	hash.high64 ^= named ? aggregator->collection->began_ns : 0;
+	entry = g_hash_table_lookup(aggregator->entries, &hash);
 	sample_labels__name_thread(aggregator->collection, aggregator->collection->profile, sample);
 	if (!entry) {
 		const struct attribution *attribution = attribution_of(aggregator, sample);
@@ -274,6 +280,8 @@ void aggregator__leave_profile(struct aggregator *aggregator, const struct profi
 			entry->frames[i] =
 				profile__intern(profile, profile__function(old, frame->function), frame->line);
 		}
+		generated_frames__move(&entry->sample, &entry->frames[2 * (size_t)entry->sample.python_depth], old,
+				       profile);
 		entry->is_orphan =
 			!sample_labels__find(aggregator->collection, profile, &entry->sample, &entry->attribution);
 	}

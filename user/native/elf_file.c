@@ -24,7 +24,7 @@ struct elf_file {
 	 */
 	char *image; /* NULL for a local file */
 	size_t size;
-	GHashTable *loaded; /* the set of blocks, by their addresses in the image */
+	GHashTable *loaded; /* the set of blocks, by their addresses in the image; NULL if the file is in memory */
 };
 
 static bool make_image(struct elf_file *file)
@@ -50,6 +50,8 @@ static bool load(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
 	if (offset > file->size || size > file->size - offset)
 		return false;
+	if (!file->loaded)
+		return true;
 	for (size_t start = offset - offset % BLOCK_BYTES, end; start < offset + size; start = end + BLOCK_BYTES) {
 		for (end = start; end < offset + size && !g_hash_table_contains(file->loaded, file->image + end);)
 			end += BLOCK_BYTES;
@@ -100,20 +102,29 @@ static Elf *begin(struct elf_file *file)
 	return elf_memory(file->image, file->size);
 }
 
-struct elf_file *elf_file__open(int fd)
+static struct elf_file *open_from(struct elf_file source)
 {
-	auto_free(elf_file) *file = g_new0(struct elf_file, 1);
+	auto_free(elf_file) *file = g_memdup2(&source, sizeof(source));
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 
-	file->fd = fd;
-	if (fd < 0 || !(file->elf = begin(file)) || !gelf_getehdr(file->elf, &header) || header.e_type == ET_CORE)
+	if (!(file->elf = begin(file)) || !gelf_getehdr(file->elf, &header) || header.e_type == ET_CORE)
 		return NULL;
 	for (int i = 0; file->segment_count < MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++) {
 		if (segment.p_type == PT_LOAD)
 			file->segments[file->segment_count++] = segment;
 	}
 	return g_steal_pointer(&file);
+}
+
+struct elf_file *elf_file__open(int fd)
+{
+	return fd < 0 ? NULL : open_from((struct elf_file){.fd = fd});
+}
+
+struct elf_file *elf_file__open_memory(void *bytes, size_t size)
+{
+	return open_from((struct elf_file){.fd = -1, .image = bytes, .size = size});
 }
 
 struct elf_file *elf_file__reopen(const struct elf_file *file)
@@ -126,8 +137,10 @@ void elf_file__close(struct elf_file *file)
 	if (!file)
 		return;
 	elf_end(file->elf);
-	if (file->image)
+	if (file->loaded)
 		munmap(file->image, file->size);
+	else
+		g_free(file->image);
 	g_clear_pointer(&file->loaded, g_hash_table_unref);
 	g_free(file);
 }

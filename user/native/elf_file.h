@@ -20,6 +20,8 @@ struct elf_file;
 
 /* Borrows the descriptor, which must stay open. Returns NULL if it is negative, or not that of an ELF file. */
 struct elf_file *elf_file__open(int fd);
+/* Takes ownership of `bytes`, which are from g_malloc(). Such a file has no descriptor, and cannot be reopened. */
+struct elf_file *elf_file__open_memory(void *bytes, size_t size);
 void elf_file__close(struct elf_file *file);
 DEFINE_AUTO_FREE(elf_file, elf_file__close)
 

@@ -5,6 +5,14 @@
 
 #define MAX_COMPARED_BYTES 64
 
+/* In an object of a JIT compiler, a symbol is relative to its section, whose header says where that was put. */
+static uint64_t section_address(const struct elf_file *file, size_t index)
+{
+	GElf_Shdr header;
+
+	return gelf_getshdr(elf_getscn(elf_file__handle(file), index), &header) ? header.sh_addr : 0;
+}
+
 /* Returns false if the table is there but cannot be read. */
 static bool add_table(GArray *symbols, const struct elf_file *file, GElf_Word type)
 {
@@ -12,13 +20,15 @@ static bool add_table(GArray *symbols, const struct elf_file *file, GElf_Word ty
 	Elf_Scn *section = elf_file__section_of_type(file, type, &header);
 	Elf_Data *table = elf_file__data(file, section);
 	Elf_Data *names = table ? elf_file__data(file, elf_getscn(elf_file__handle(file), header.sh_link)) : NULL;
+	GElf_Ehdr identity;
+	bool is_relocatable = gelf_getehdr(elf_file__handle(file), &identity) && identity.e_type == ET_REL;
 	GElf_Sym raw;
 
 	if (!names || !names->d_size || ((const char *)names->d_buf)[names->d_size - 1])
 		return !section || !header.sh_size;
 	for (int i = 1; gelf_getsym(table, i, &raw); i++) {
-		struct symbol symbol = {.range = {raw.st_value, raw.st_value + raw.st_size},
-					.is_exported = type == SHT_DYNSYM};
+		uint64_t start = raw.st_value + (is_relocatable ? section_address(file, raw.st_shndx) : 0);
+		struct symbol symbol = {.range = {start, start + raw.st_size}, .is_exported = type == SHT_DYNSYM};
 
 		if (GELF_ST_TYPE(raw.st_info) != STT_FUNC || raw.st_shndx == SHN_UNDEF || raw.st_name >= names->d_size)
 			continue;

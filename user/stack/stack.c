@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "arch/arch.h"
+#include "jit/generated_code.h"
 #include "stack/open_calls.h"
 #include "util/hash.h"
 
@@ -131,16 +132,18 @@ static void add_native(struct builder *builder, const struct step *step)
 	bool is_hidden = step->kind == STEP_HOST || role == ROLE_EVAL ||
 			 (role == ROLE_INTERPRETER && builder->is_outside_python);
 	struct binary *binary = builder->raw->binaries[step->index];
-	bool is_anonymous = frame->file == FILE_ANONYMOUS || frame->file == FILE_TRAMPOLINE;
+	bool is_anonymous = native_frame__is_anonymous(frame) || frame->file == FILE_TRAMPOLINE;
 
 	if (is_hidden && !builder->namer->all_frames)
 		builder->callee = NULL;
 	else if (binary)
 		/* A handler returns to the first byte of the signal trampoline, so the usual -1 is undone. */
 		add_site(builder, binary__site(binary, frame->offset + frame->is_signal));
+	else if (frame->file == FILE_GENERATED)
+		add_frame(builder, frame->offset);
 	else
-		add_function(builder, KIND_NATIVE, is_anonymous ? "generated code" : "unknown",
-			     is_anonymous ? "anonymous memory" : "unknown file");
+		add_function(builder, KIND_NATIVE, is_anonymous ? GENERATED_NAME : "unknown",
+			     is_anonymous ? GENERATED_FILE : "unknown file");
 }
 
 /* The start-up frames beyond the outermost Python frame are the same in every stack. Returns the count without them. */

@@ -27,6 +27,7 @@ static void free_image(void *value)
 	g_strfreev(image->origin.roots.search_path);
 	g_free(image->label);
 	known_threads__free(image->threads);
+	g_clear_pointer(&image->generated, generated_code__free);
 	service__clear(&image->service);
 	g_free(image);
 }
@@ -42,6 +43,7 @@ struct processes *processes__new(enum service_detail detail, uint64_t max_dwarf_
 		.images = g_hash_table_new_full(NULL, NULL, NULL, free_image),
 		.skipped = g_ptr_array_new_with_free_func(g_free),
 		.fetch_budget = process_budget__of(FETCHING_BURST_NS),
+		.generated = generated_shared__new(),
 		.detail = detail,
 	};
 	return processes;
@@ -52,6 +54,7 @@ void processes__free(struct processes *processes)
 	g_hash_table_unref(processes->images);
 	g_ptr_array_unref(processes->skipped);
 	process_budget__clear(&processes->fetch_budget);
+	generated_shared__clear(&processes->generated);
 	libraries__free(processes->libraries);
 	g_free(processes->codes);
 	catalog__free(processes->catalog);

@@ -2,6 +2,7 @@
 /* All that is known of the profiled processes. A source fills it in, and the collectors name samples from it. */
 #pragma once
 
+#include "jit/generated_code.h"
 #include "proc/service.h"
 #include "python/catalog.h"
 #include "python/code_cache.h"
@@ -18,7 +19,8 @@ struct image {
 	struct code_cache *cache;
 	GQueue codes; /* its entries in that cache, which go when the image does */
 	struct known_threads *threads;
-	bool seemed_gone; /* Its pid did not exist at the last sweep. */
+	struct generated_code *generated; /* NULL until a sample has such code */
+	bool seemed_gone;                 /* Its pid did not exist at the last sweep. */
 };
 
 /* The processes that used CPU in one interpreter that krait cannot read. */
@@ -43,6 +45,7 @@ struct processes {
 	GPtrArray *skipped;                 /* a struct skipped_process for each interpreter, in the order seen */
 	struct counters counters;           /* all that a session counts in user space */
 	struct process_budget fetch_budget; /* limits the time spent on reading one process's line tables */
+	struct generated_shared generated;
 	enum service_detail detail;
 };
 
