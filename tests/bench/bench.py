@@ -18,6 +18,7 @@ import packages
 from agent import agent
 from baseline import baseline
 from comparison import headline, workloads
+from names import names
 from observer import NoResult
 from profilers import AUSTIN, KRAIT, PY_SPY, PYTHON
 from scaling import scaling
@@ -31,6 +32,7 @@ PARTS: dict[str, tuple[Callable[[int, float], None], int, float]] = {
     # Five minutes, so that one release of unused files is among them.
     "agent": (agent, 5, 0),
     "workloads": (workloads, 2, 1),
+    "names": (names, 1, 5),
     "baseline": (baseline, 5, 1),
 }
 # Programs beside this one, with settings of their own.
