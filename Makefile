@@ -92,8 +92,8 @@ $(BUILD)/%.o: %.c
 $(filter $(BUILD)/user/source/bpf/%,$(USER_OBJECTS)) $(PROBES:=.o): $(BUILD)/generated/krait.skel.h
 $(BUILD)/user/format/html.o: $(VIEWER)/page.html $(BUILD)/generated/viewer.css $(BUILD)/generated/viewer.js
 $(BUILD)/user/format/html.o: EMBEDDED := -Wa,-I$(VIEWER),-I$(BUILD)/generated
-$(BUILD)/user/agent/routes.o: $(wildcard user/web/common.* user/web/agent/*)
-$(BUILD)/user/agent/routes.o: EMBEDDED := -Wa,-Iuser/web,-Iuser/web/agent
+$(BUILD)/user/agent/page_files.o: $(wildcard user/web/common.* user/web/agent/*)
+$(BUILD)/user/agent/page_files.o: EMBEDDED := -Wa,-Iuser/web,-Iuser/web/agent
 
 $(BUILD)/user/cython/arming_channel.o: $(wildcard user/cython/arming/*.py)
 $(BUILD)/user/cython/arming_channel.o: EMBEDDED := -Wa,-Iuser/cython/arming

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("profiles", "harness", "support", "pushers", "receivers", "saved", "traces")
+pytest.register_assert_rewrite(
+    "agent_pages", "profiles", "harness", "support", "pushers", "receivers", "saved", "traces"
+)
 
 import pythons  # noqa: E402
 import sanitizers  # noqa: E402
+from agent_pages import agent, visit  # noqa: E402, F401
 from browser import chromium, firefox, new_context, open_page, playwright, pytest_generate_tests  # noqa: E402, F401
 from cgroups import cgroup  # noqa: E402, F401
 from harness import Harness  # noqa: E402

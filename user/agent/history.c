@@ -26,6 +26,8 @@ struct history {
 	unsigned summaries_added; /* since `services` was last renewed */
 	GMutex lock;              /* guards `recent` */
 	struct window_list recent;
+	_Atomic unsigned windows_listed; /* by the latest query */
+	_Atomic unsigned windows_read;
 };
 
 struct entry {
@@ -113,17 +115,42 @@ static int compare_entries(const void *left, const void *right)
 	return (a->start_ms > b->start_ms) - (a->start_ms < b->start_ms);
 }
 
-/* Returns the entries in the query's range, oldest first. Also drops the summaries of windows that are gone. */
-static GArray *list(struct history *history, const struct history_query *query, GError **error)
+static bool starts_in(const struct history_query *range, const struct entry *entry)
 {
+	return entry->start_ms >= range->since_ms && entry->start_ms < range->until_ms;
+}
+
+static void widen_to_neighbours(struct history_query *range, const GArray *entries)
+{
+	uint64_t before_ms = 0, after_ms = UINT64_MAX - 1;
+
+	for (unsigned i = 0; i < entries->len; i++) {
+		uint64_t start_ms = g_array_index(entries, struct entry, i).start_ms;
+
+		if (start_ms < range->since_ms)
+			before_ms = MAX(before_ms, start_ms);
+		if (start_ms >= range->until_ms)
+			after_ms = MIN(after_ms, start_ms);
+	}
+	range->since_ms = before_ms;
+	range->until_ms = after_ms + 1;
+}
+
+/* Returns the entries in the query's range, oldest first. Also drops the summaries of windows that are gone. */
+static GArray *list(struct history *history, const struct history_query *query, bool with_neighbours, GError **error)
+{
+	struct history_query range = *query;
 	g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
 	g_autoptr(GHashTable) stale = NULL;
 	void *name, *summary;
 
+	history->windows_listed = history->windows_read = 0;
 	g_array_set_clear_func(entries, clear_entry);
 	list_recent(history, entries);
 	if (history->path && !list_files(history->path, entries, error))
 		return NULL;
+	if (with_neighbours)
+		widen_to_neighbours(&range, entries);
 	stale = history->summaries;
 	history->summaries = g_hash_table_new_similar(stale);
 	for (unsigned i = entries->len; i-- > 0;) {
@@ -131,10 +158,11 @@ static GArray *list(struct history *history, const struct history_query *query, 
 
 		if (g_hash_table_steal_extended(stale, entry->name, &name, &summary))
 			g_hash_table_insert(history->summaries, name, summary);
-		if (entry->start_ms < query->since_ms || entry->start_ms >= query->until_ms)
+		if (!starts_in(&range, entry))
 			g_array_remove_index_fast(entries, i);
 	}
 	g_array_sort(entries, compare_entries);
+	history->windows_listed = entries->len;
 	return g_steal_pointer(&entries);
 }
 
@@ -220,7 +248,7 @@ struct profile *history__merge(struct history *history, const struct history_que
 {
 	struct archive_query stacks = {.selection = {.service = query->service, .drop_labels = true},
 				       .only_type = &query->sample_type};
-	g_autoptr(GArray) entries = list(history, query, error);
+	g_autoptr(GArray) entries = list(history, query, false, error);
 	struct profile *merged = entries ? profile__new() : NULL;
 
 	for (unsigned at = 0; merged && at < entries->len; at += BATCH_WINDOWS) {
@@ -231,6 +259,7 @@ struct profile *history__merge(struct history *history, const struct history_que
 					   MIN(entries->len - at, BATCH_WINDOWS), &stacks, error);
 		if (!batch || !add_batch(merged, batch, error))
 			g_clear_pointer(&merged, profile__free);
+		history->windows_read = MIN(at + BATCH_WINDOWS, entries->len);
 	}
 	if (merged)
 		file_names__assign(merged);
@@ -284,15 +313,26 @@ static struct archive_window *summary_of(struct history *history, const struct e
 
 GPtrArray *history__summarize(struct history *history, const struct history_query *query, GError **error)
 {
-	g_autoptr(GArray) entries = list(history, query, error);
+	g_autoptr(GArray) entries = list(history, query, true, error);
 	g_autoptr(GPtrArray) summaries = entries ? g_ptr_array_new() : NULL;
 
 	if (history->summaries_added > g_hash_table_size(history->summaries))
 		renew_services(history);
 	for (unsigned at = 0; entries && at < entries->len; at++) {
+		const struct entry *entry = &g_array_index(entries, struct entry, at);
+		struct archive_window *summary;
+
 		if (at % BATCH_WINDOWS == 0 && !check_not_abandoned(query, error))
 			return NULL;
-		g_ptr_array_add(summaries, summary_of(history, &g_array_index(entries, struct entry, at)));
+		summary = summary_of(history, entry);
+		if (summary || starts_in(query, entry))
+			g_ptr_array_add(summaries, summary);
+		history->windows_read = at + 1;
 	}
 	return g_steal_pointer(&summaries);
+}
+
+struct history_progress history__progress(const struct history *history)
+{
+	return (struct history_progress){history->windows_read, history->windows_listed};
 }

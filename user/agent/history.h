@@ -33,5 +33,15 @@ struct profile *history__merge(struct history *history, const struct history_que
 /*
  * Returns the struct archive_window of each window, with all its services, oldest first. An element is NULL for a file
  * that cannot be read. The elements are cached, and valid until the next query.
+ *
+ * The last window that starts before the range and the first that starts after it are included, if they can be read.
  */
 GPtrArray *history__summarize(struct history *history, const struct history_query *query, GError **error);
+
+struct history_progress {
+	unsigned done;
+	unsigned total; /* 0 until the windows are listed */
+};
+
+/* How many of its windows the latest query has read. Any thread may ask while the query runs. */
+struct history_progress history__progress(const struct history *history);

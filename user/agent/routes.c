@@ -8,15 +8,12 @@
 #include <unistd.h>
 
 #include "agent/metrics.h"
+#include "agent/page_files.h"
 #include "agent/stats.h"
 #include "agent/strip.h"
 #include "format/format.h"
 #include "util/clock.h"
-#include "util/embed.h"
 
-#define HTML "text/html; charset=utf-8"
-#define SCRIPT "text/javascript; charset=utf-8"
-#define STYLE "text/css; charset=utf-8"
 #define BINARY "application/octet-stream"
 
 #define DEFAULT_PROFILE_SECONDS 30
@@ -27,18 +24,19 @@
 #define QUERY_LOCK_POLL_US 10000
 #define MAX_TIME_MS (INT64_MAX / NS_PER_MS)
 
-EMBED(common_style, "common.css");
-EMBED(common_script, "common.js");
-EMBED(page_markup, "index.html");
-EMBED(page_style, "page.css");
-EMBED(page_script, "page.js");
-EMBED(page_requests, "requests.js");
-EMBED(page_strip, "strip.js");
-EMBED(page_text, "text.js");
+/* The flame graph of an empty profile would say that the target was idle. */
+#define NO_WINDOWS_PAGE                                                                          \
+	"<!doctype html><meta name=\"color-scheme\" content=\"light dark\"><title>krait</title>" \
+	"<p>The agent has no windows that start in this range.\n"
 
 static struct server_response ok(const char *type, GBytes *body)
 {
 	return (struct server_response){.status = HTTP_OK, .type = type, .body = body};
+}
+
+static struct server_response constant(const char *type, const char *text)
+{
+	return ok(type, g_bytes_new_static(text, strlen(text)));
 }
 
 /* Sends only the error's first line. The second is advice that names options of `krait report`. */
@@ -94,7 +92,7 @@ static struct server_response in_format(const struct agent_site *site, struct pr
 	bool is_page = format->write == html__write;
 	auto_free(profile) *view = format__view(format, profile, site->all_frames);
 	GBytes *body = format__encode(view ?: profile, format->write, (size_t)MAX_PROFILE_MIB << 20);
-	struct server_response response = ok(is_page ? HTML : format->is_binary ? BINARY : HTTP_TEXT, body);
+	struct server_response response = ok(is_page ? HTTP_HTML : format->is_binary ? BINARY : HTTP_TEXT, body);
 
 	profile__free(profile);
 	if (!body)
@@ -136,6 +134,10 @@ static struct server_response get_profile(struct agent_site *site, struct server
 	profile = history__merge(site->history, query, &error);
 	if (!profile)
 		return unavailable(error);
+	if (!profile->start_ns && format->write == html__write) {
+		profile__free(profile);
+		return constant(HTTP_HTML, NO_WINDOWS_PAGE);
+	}
 	g_free(profile->title);
 	g_free(profile->host);
 	if (!profile->total) {
@@ -171,6 +173,7 @@ static struct server_response read_history(struct agent_site *site, struct serve
 				      .is_abandoned = server__is_abandoned,
 				      .context = request};
 	struct server_response response;
+	uint64_t id = 0;
 
 	if (!number_argument(request, "since", 0, MAX_TIME_MS, &query.since_ms) ||
 	    !number_argument(request, "until", 0, MAX_TIME_MS, &query.until_ms) || query.since_ms >= query.until_ms)
@@ -185,10 +188,22 @@ static struct server_response read_history(struct agent_site *site, struct serve
 			return server__text(HTTP_UNAVAILABLE, "the request was given up");
 		g_usleep(QUERY_LOCK_POLL_US);
 	}
+	number_argument(request, "id", 0, INT64_MAX, &id);
+	site->query_id = id;
 	response = read(site, request, &query);
 	malloc_trim(0);
 	site->is_reading_history = false;
 	return response;
+}
+
+static json_t *running_query(const struct agent_site *site)
+{
+	struct history_progress progress = history__progress(site->history);
+
+	if (!site->is_reading_history)
+		return json_null();
+	return json_pack("{sI sI sI}", "id", (json_int_t)site->query_id, "done", (json_int_t)progress.done, "total",
+			 (json_int_t)progress.total);
 }
 
 /* The page uses `now` because the browser's clock may differ from this host's, and `started` to detect a restart. */
@@ -196,20 +211,17 @@ static struct server_response get_status(struct agent_site *site, G_GNUC_UNUSED 
 {
 	const struct sample_type_info *type = &sample_types[site->sample_type];
 
-	return as_json(
-		json_pack("{ss s{ss ss} sI sI sI sb}", "host", site->host, "words", "amount", type->words, "rate_unit",
-			  type->rate_unit, "now", (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "started",
-			  (json_int_t)(site->started_ns / NS_PER_MS), "interval",
-			  (json_int_t)(site->interval_ns / NS_PER_MS), "is_failing", agent_stats.store_failing != 0));
+	return as_json(json_pack(
+		"{ss s{ss ss} sI sI sI sb so}", "host", site->host, "words", "amount", type->words, "rate_unit",
+		type->rate_unit, "now", (json_int_t)(clock_ns(CLOCK_REALTIME) / NS_PER_MS), "started",
+		(json_int_t)(site->started_ns / NS_PER_MS), "interval", (json_int_t)(site->interval_ns / NS_PER_MS),
+		"is_failing", agent_stats.store_failing != 0, "query", running_query(site)));
 }
 
-/* The page's own files need no token, since they are the same for every agent. */
 static const struct {
 	const char *path;
 	struct server_response (*answer)(struct agent_site *site, struct server_request *request);
 	history_reader *read;
-	const char *type;
-	const char *content;
 	bool is_public;
 } routes[] = {
 	{"/metrics", .answer = get_metrics},
@@ -218,25 +230,19 @@ static const struct {
 	{"/profile", .read = get_profile},
 	{"/timeline", .read = get_timeline},
 	{"/status", .answer = get_status},
-	{"/", .type = HTML, .content = page_markup},
-	{"/common.css", .type = STYLE, .content = common_style},
-	{"/common.js", .type = SCRIPT, .content = common_script},
-	{"/page.css", .type = STYLE, .content = page_style},
-	{"/page.js", .type = SCRIPT, .content = page_script},
-	{"/requests.js", .type = SCRIPT, .content = page_requests},
-	{"/strip.js", .type = SCRIPT, .content = page_strip},
-	{"/text.js", .type = SCRIPT, .content = page_text},
 };
 
 struct server_response routes__answer(void *context, struct server_request *request, const char *path)
 {
+	const struct page_file *file = page_files__find(path);
 	struct agent_site *site = context;
 
+	/* The page's own files need no token, since they are the same for every agent. */
+	if (file)
+		return constant(file->type, file->content);
 	for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
 		if (strcmp(path, routes[i].path) != 0)
 			continue;
-		if (routes[i].content)
-			return ok(routes[i].type, g_bytes_new_static(routes[i].content, strlen(routes[i].content)));
 		if (!routes[i].is_public && !token__matches(&site->token, server__token(request)))
 			return server__text(HTTP_UNAUTHORIZED,
 					    "send the agent's token as `Authorization: Bearer TOKEN`; "

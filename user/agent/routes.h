@@ -21,6 +21,9 @@ struct agent_site {
 	struct profile_requests profile_requests;
 	struct push *push;
 	_Atomic bool is_reading_history;
+	/* Of the query that is running. The page gives each of its queries an id, by which it recognises it in the
+	 * status. */
+	_Atomic uint64_t query_id;
 };
 
 /* Its context is a struct agent_site. */

@@ -4,6 +4,7 @@
 
 #include "util/error.h"
 
+#define HTTP_HTML "text/html; charset=utf-8"
 #define HTTP_TEXT "text/plain; charset=utf-8"
 
 enum server_status {

@@ -18,8 +18,23 @@ export async function request(address, signal) {
   const token = (localStorage.getItem(KEY) ?? "").replace(/[^!-~]/g, "");
   const response = await fetch(address, { signal, headers: { Authorization: `Bearer ${token}` } });
   if (response.status === 401) throw new TokenError();
-  if (!response.ok) throw new Error(await response.text());
-  return response;
+  if (response.ok) return response;
+  // The agent's errors are plain text. Anything else is the page of a proxy in front of it.
+  const isText = response.headers.get("Content-Type")?.startsWith("text/plain");
+  throw new Error(`The request failed: ${isText ? (await response.text()).trim() : `status ${response.status}`}.`);
+}
+
+/**
+ * fetch() throws the first if the connection fails, and the second if the request is given up.
+ * @param {unknown} error
+ */
+export const isUnanswered = (error) => error instanceof TypeError || error instanceof DOMException;
+
+/** @param {unknown} error */
+export function explainFailure(error) {
+  if (error instanceof TokenError) return "Paste the agent's token above. The agent names its file when it starts.";
+  if (isUnanswered(error)) return "The agent does not answer.";
+  return error instanceof Error ? error.message : String(error);
 }
 
 const given = new URLSearchParams(location.search).get("token");

@@ -17,10 +17,13 @@ export const localTime = (time) => new Date(time + SECOND / 2 - zoneOffset(time)
 /** @param {number} time */
 export const dayText = (time) => new Date(time).toLocaleDateString(undefined, { month: "short", day: "numeric" });
 
+/** @param {number} time */
+export const timeText = (time) => `${dayText(time + SECOND / 2)}, ${localTime(time).slice(11)}`;
+
 /** @param {{since: number, until: number}} range */
 export function rangeText({ since, until }) {
-  const endDay = dayText(until) === dayText(since) ? "" : `${dayText(until)}, `;
-  return `${dayText(since)}, ${localTime(since).slice(11)} to ${endDay}${localTime(until).slice(11)}`;
+  const isOneDay = localTime(since).slice(0, 10) === localTime(until).slice(0, 10);
+  return `${timeText(since)} to ${isOneDay ? localTime(until).slice(11) : timeText(until)}`;
 }
 
 /** @param {number} time */
@@ -30,5 +33,5 @@ export function durationText(time) {
   return `${(time / SECOND).toFixed(1)} s`;
 }
 
-/** @param {number} cores */
-export const coresText = (cores) => (cores > 0 && cores < 0.005 ? "<0.01" : cores.toFixed(2));
+/** @param {number} rate In cores or threads. */
+export const rateText = (rate) => (rate > 0 && rate < 0.005 ? "<0.01" : rate.toFixed(2));
