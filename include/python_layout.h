@@ -53,6 +53,7 @@
 	X(frame_previous) /* the caller */                                                                     \
 	X(frame_code)                                                                                          \
 	X(frame_globals)                                                                                       \
+	X(frame_locals) /* the arguments and then the other local variables; not part of frame_bytes */        \
 	X(frame_function)                                                                                      \
 	X(frame_is_running)    /* only on 3.9, where throw() leaves a suspended frame without a caller */      \
 	X(frame_instruction)   /* from 3.11: a pointer into the bytecode */                                    \

@@ -72,6 +72,10 @@ struct code_part_copy {
 	__u32 copied;            /* in bytes; user space can try to read the rest */
 };
 
+/* Every import calls this function of this file, with the module's name as the first argument. */
+#define IMPORT_FUNCTION "_find_and_load"
+#define IMPORT_FILE "<frozen importlib._bootstrap>"
+
 /* A code object, when it is first seen. The bytes that were copied of each part follow, in order. */
 struct code_record {
 	struct record_header header;
@@ -81,6 +85,7 @@ struct code_record {
 	__u32 interpreter; /* its id, since a process can have two */
 	__u32 slot;        /* in the cache of ids; the code object that was there is evicted */
 	__s32 first_line;
+	__u32 is_import; /* it is IMPORT_FUNCTION, with the name of one module in place of its qualified name */
 	struct code_part_copy parts[CODE_PARTS];
 };
 

@@ -153,6 +153,7 @@ static void probe_frame(void)
 #endif
 #if PY_MINOR_VERSION <= 10
 	IN(frame_bytes, frame_globals, PyFrameObject, f_globals);
+	AT(frame_locals, PyFrameObject, f_localsplus);
 	IN(frame_bytes, frame_previous, PyFrameObject, f_back);
 	IN(frame_bytes, frame_code, PyFrameObject, f_code);
 	IN(frame_bytes, frame_index, PyFrameObject, f_lasti);
@@ -160,6 +161,7 @@ static void probe_frame(void)
 #else
 	IN(frame_bytes, frame_previous, _PyInterpreterFrame, previous);
 	IN(frame_bytes, frame_globals, _PyInterpreterFrame, f_globals);
+	AT(frame_locals, _PyInterpreterFrame, localsplus);
 	IN(frame_bytes, frame_owner, _PyInterpreterFrame, owner);
 	layout.owner_generator = FRAME_OWNED_BY_GENERATOR;
 #if PY_MINOR_VERSION <= 12
@@ -254,6 +256,7 @@ static void probe_published(void)
 	PUBLISHED(frame_previous, interpreter_frame.previous);
 	PUBLISHED(frame_code, interpreter_frame.executable);
 	PUBLISHED(frame_instruction, interpreter_frame.instr_ptr);
+	PUBLISHED(frame_locals, interpreter_frame.localsplus);
 	PUBLISHED(frame_owner, interpreter_frame.owner);
 	PUBLISHED(code_name, code_object.name);
 	PUBLISHED(code_qualified_name, code_object.qualname);

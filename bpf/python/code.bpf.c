@@ -5,6 +5,8 @@
  *
  * An address alone is no id: a loop that compiles, runs and frees functions gives them all the same one. From 3.12
  * each code object has a version number. Before that even its names reuse addresses, so their content is hashed.
+ *
+ * The function that imports a module gets an id for each module, whose name is sent with it. No other variable is read.
  */
 #include "bpf/python/walk.h"
 
@@ -16,6 +18,12 @@
 
 /* Longer records may use only half of the ring, since one stack can have enough of them to fill it. */
 #define SHORT_CODE_BYTES 2048
+
+/* How a record of IMPORT_FUNCTION begins: with its name, its qualified name and its file. */
+#define IMPORT_TEXTS IMPORT_FUNCTION IMPORT_FUNCTION IMPORT_FILE
+
+/* No id has this bit. It flags IMPORT_FUNCTION in known_codes, since names are read only when they are sent. */
+#define IMPORT_FLAG (1ull << 63)
 
 #ifdef __bpf__
 MAP(known_codes, ARRAY, __u32, struct code_set, CODE_SETS, 0);
@@ -43,7 +51,7 @@ static __always_inline __u64 part_object(const struct python_walk *walk, __u32 p
 		       : part == CODE_FILE           ? layout->code_file
 						     : layout->code_lines;
 
-	return object__u64(&walk->code, offset);
+	return part == CODE_QUALIFIED_NAME && walk->module ? walk->module : object__u64(&walk->code, offset);
 }
 
 /* Copies the start of a str or bytes object into walk->scratch. Returns how many bytes that is, or 0. */
@@ -159,7 +167,7 @@ static __always_inline __u64 id_of(struct python_walk *walk, __u64 address)
 	id = mix(id, version << 32 | object__u32(&walk->code, layout->code_first_line));
 	for (int part = 0; part < CODE_PARTS; part++)
 		id = mix(id, part_object(walk, part));
-	return id ?: 1;
+	return id & ~IMPORT_FLAG ?: 1;
 }
 
 __noinline int python_code__hash_origin(struct python_walk *walk)
@@ -205,6 +213,7 @@ __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 
 	record->interpreter = walk->interpreter;
 	record->slot = slot;
 	record->first_line = (__s32)object__u32(&walk->code, walk->layout.code_first_line);
+	record->is_import = walk->module != 0;
 	size += copy_part(walk, buffer, CODE_NAME, size, MAX_NAME_BYTES);
 	size += copy_part(walk, buffer, CODE_QUALIFIED_NAME, size, MAX_NAME_BYTES);
 	size += copy_part(walk, buffer, CODE_FILE, size, MAX_PATH_BYTES);
@@ -222,17 +231,30 @@ __noinline int python_code__send(struct python_walk *walk, __u64 address, __u64 
 	return output_code(walk, buffer, sizeof(*record) + size, can_wait);
 }
 
-static __always_inline void send_if_new(struct python_walk *walk, __u64 address, __u64 id)
+/* Whether the record that was made last is that of IMPORT_FUNCTION. */
+static __always_inline bool has_made_import(const struct python_walk *walk)
+{
+	const struct code_buffer *buffer = &walk->code_buffer;
+
+	return buffer->record.parts[CODE_NAME].copied == sizeof(IMPORT_FUNCTION) - 1 &&
+	       buffer->record.parts[CODE_FILE].copied == sizeof(IMPORT_FILE) - 1 &&
+	       !bpf_strncmp((const char *)buffer->bytes, sizeof(IMPORT_TEXTS) - 1, IMPORT_TEXTS);
+}
+
+/* Returns whether the code object is IMPORT_FUNCTION. */
+static __always_inline bool send_if_new(struct python_walk *walk, __u64 address, __u64 id)
 {
 	struct code_set *set = code_set_of(walk, id);
 	__u64 way = CODE_WAYS;
 	bool is_evicting, is_sent;
 
 	if (!set)
-		return;
+		return false;
 	for (int i = 0; i < CODE_WAYS; i++) {
-		if (set->ids[i] == id)
-			return;
+		__u64 known = set->ids[i];
+
+		if ((known & ~IMPORT_FLAG) == id)
+			return known != id;
 	}
 	for (int i = 0; i < CODE_WAYS; i++) {
 		if (!set->ids[i])
@@ -244,12 +266,15 @@ static __always_inline void send_if_new(struct python_walk *walk, __u64 address,
 		way = set->evictions++ % CODE_WAYS;
 	/* The id is stored only after the record is in the ring, so that no other CPU's sample can overtake it. */
 	is_sent = python_code__send(walk, address, id, id % CODE_SETS * CODE_WAYS + way);
+	if (has_made_import(walk))
+		id |= IMPORT_FLAG;
 	if (is_evicting || !is_sent)
 		__sync_fetch_and_add(&codes_forgotten_by(walk), 1);
 	if (is_sent)
 		set->ids[at_most(way, CODE_WAYS - 1)] = id;
 	else
 		count_deferred_code();
+	return id & IMPORT_FLAG;
 }
 
 /* PyCode_Type's symbol can be missing, or refer to an unused copy. Then the type is recognised by its name. */
@@ -285,6 +310,20 @@ __noinline int python_code__identify(struct python_walk *walk, __u64 address)
 	code->bytecode_bytes = (__s32)(object__u32(&walk->code, layout->object_size) * INSTRUCTION_BYTES);
 	code->first_traceable = (__s32)(object__u32(&walk->code, layout->code_first_traceable) * INSTRUCTION_BYTES);
 	code->has_executors = layout->code_executors != ABSENT && object__u64(&walk->code, layout->code_executors);
-	send_if_new(walk, address, code->id);
+	code->is_import = send_if_new(walk, address, code->id);
 	return CHAIN_COMPLETE;
+}
+
+__noinline int python_code__identify_import(struct python_walk *walk, __u64 address)
+{
+	REQUIRE(walk);
+	read_word(walk, &walk->module, walk->chain.frame + walk->layout.frame_locals);
+	walk->module &= ~REFERENCE_TAGS;
+	if (walk->module && !read_object(walk, &walk->code, walk->layout.code_bytes, address)) {
+		python_code__hash_text(walk, CODE_QUALIFIED_NAME);
+		walk->hash = walk->hash & ~IMPORT_FLAG ?: 1;
+		send_if_new(walk, address, walk->hash);
+	}
+	walk->module = 0;
+	return 0;
 }

@@ -14,9 +14,6 @@
 /* Under Spectre mitigations a call costs as much as a step, so each call takes several. */
 #define STEPS_PER_CALL 8
 
-/* From 3.14 a frame's references to objects have flags in these bits. */
-#define REFERENCE_TAGS 3ull
-
 /* In no version do more than two values of frame_owner mean an entry frame. */
 #define ENTRY_OWNERS 2
 
@@ -187,10 +184,13 @@ static __always_inline int append(struct python_walk *walk, struct sample_buffer
 
 	if (sample->record.python_depth >= MAX_PYTHON_FRAMES)
 		return CHAIN_TRUNCATED;
+	walk->hash = code->id;
+	if (code->is_import)
+		python_code__identify_import(walk, address);
 	if (settings.tracing)
-		walk->chain.hash = mix(walk->chain.hash + (__u32)offset, code->id);
+		walk->chain.hash = mix(walk->chain.hash + (__u32)offset, walk->hash);
 	*sample__python_frame(sample, sample->record.python_depth++) =
-		(struct python_frame){.code = code->id, .offset = (__s32)offset, .anchor = anchor};
+		(struct python_frame){.code = walk->hash, .offset = (__s32)offset, .anchor = anchor};
 	return CHAIN_CONTINUES;
 }
 

@@ -29,6 +29,9 @@
 #define CODE_CACHE_WAYS 8
 #define INSTRUCTION_BYTES 2
 
+/* From 3.14 a frame's references to objects have flags in these bits. */
+#define REFERENCE_TAGS 3ull
+
 /* One read fetches this much of a name or line table that is being hashed. */
 #define HASH_BUFFER_BYTES 2048
 
@@ -48,6 +51,7 @@ struct cached_code {
 	__s32 bytecode_bytes;
 	__s32 first_traceable;
 	__u32 has_executors;
+	__u32 is_import; /* it is IMPORT_FUNCTION */
 };
 
 /* Brent's algorithm: the checkpoint moves after 1, 2, 4... steps, so it soon lands in any cycle and is met again. */
@@ -134,6 +138,7 @@ struct python_walk {
 	__u64 file_hash;
 	__u64 hash;    /* the hash that is being computed */
 	__u64 globals; /* of the frame whose code object is being identified */
+	__u64 module;  /* the name of the module that it imports, while that is being identified; otherwise 0 */
 	/* A loop's position in a long range. In a register, it would make Linux 6.12 verify each possible value. */
 	__u64 unread_address;
 	__u64 unread_size;
@@ -209,6 +214,12 @@ static __always_inline struct cached_code *python_code__cached(struct python_wal
 
 /* Copies a code object to walk->code, caches it, and sends it if it is new. Returns CHAIN_COMPLETE, or the fault. */
 int python_code__identify(struct python_walk *walk, __u64 address);
+
+/*
+ * For the current frame, which runs IMPORT_FUNCTION: changes walk->hash from the id of that code object to an id that
+ * also stands for the module, and sends that if it is new. Leaves it as it is if the frame cannot be read.
+ */
+int python_code__identify_import(struct python_walk *walk, __u64 address);
 
 /* Sets walk->hash to a hash of walk->code's name, file and first line, which is the same in every process. */
 int python_code__hash_origin(struct python_walk *walk);

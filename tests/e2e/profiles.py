@@ -51,6 +51,8 @@ class Frame(NamedTuple):
 
     @property
     def is_python(self):
+        if not self.file:
+            return self.name.split(" ")[0] == "import"
         return (bool(self.line) or self.file.endswith((".py", ">"))) and not self.file.endswith(".pyx")
 
 

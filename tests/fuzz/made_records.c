@@ -86,6 +86,7 @@ static void add_code(GByteArray *record, struct record_header header, struct byt
 
 	code.slot = code.id % CODE_SETS * CODE_WAYS + below(input, CODE_WAYS);
 	code.first_line = (int32_t)reader__unsigned(input, 4);
+	code.is_import = code.first_line % 8 == 7;
 	for (int which = 0; which < CODE_PARTS; which++) {
 		struct code_part_copy *part = &code.parts[which];
 		unsigned form = below(input, 16), width = which == CODE_LINES || form < 12 ? 1 : 2 << form % 2;

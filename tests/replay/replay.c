@@ -258,7 +258,7 @@ static uint32_t name_sample(struct replay *replay, const struct sample_record *s
 	bool is_unnamed;
 
 	for (unsigned i = 0; i < sample->python_depth; i++) {
-		python[i] = python_frames__name(profile, replay->codes, &frames[i], false, &is_unnamed);
+		python[i] = python_frames__name(&namer, replay->codes, &frames[i], &is_unnamed);
 		anchors[i] = frames[i].anchor;
 	}
 	for (unsigned i = 0; i < sample->native_depth; i++)

@@ -77,7 +77,8 @@ static uint32_t frame_of(struct profile *profile, struct code_cache *cache, GQue
 	bool is_unnamed = false;
 
 	code_cache__put(cache, id * CODE_WAYS, id, &code, owner);
-	return python_frames__name(profile, cache, &(struct python_frame){.code = id}, false, &is_unnamed);
+	return python_frames__name(&(struct stack_namer){.profile = profile}, cache, &(struct python_frame){.code = id},
+				   &is_unnamed);
 }
 
 TEST(code_objects_are_one_function_only_if_both_their_names_and_their_files_agree)

@@ -11,7 +11,8 @@
 
 /*
  * Innermost first, a character a frame. Native: n plain, ? plain with a guessed caller, E eval, g greenlet,
- * R a greenlet's root. Python: the index of the native frame that its anchor is in, . for none, # for by count,
+ * R a greenlet's root, c collecting, f finalizing.
+ * Python: the index of the native frame that its anchor is in, . for none, # for by count,
  * ^ for the root. The result is outermost first: n, E, g and R as before, p a Python frame, H a host, and markers.
  */
 static char *order(const char *native, enum native_end native_end, const char *python, enum chain_end python_end)
@@ -25,6 +26,7 @@ static char *order(const char *native, enum native_end native_end, const char *p
 		[STEP_NO_PYTHON] = "[none]",
 		[STEP_PYTHON_MISSING] = "[missing]",
 		[STEP_GREENLET] = "[greenlet]",
+		[STEP_WORK] = "[work]",
 	};
 	struct native_shape shapes[MAX_DEPTH];
 	uint32_t anchors[MAX_DEPTH];
@@ -44,6 +46,9 @@ static char *order(const char *native, enum native_end native_end, const char *p
 				: native[i] == 'g' ? ROLE_GREENLET
 				: native[i] == 'R' ? ROLE_GREENLET_ROOT
 						   : ROLE_PLAIN,
+			.work = native[i] == 'c'   ? WORK_COLLECTING
+				: native[i] == 'f' ? WORK_FINALIZING
+						   : WORK_OTHER,
 			.caller_is_guessed = native[i] == '?',
 		};
 	for (unsigned i = 0; python[i]; i++)
@@ -162,4 +167,18 @@ TEST(the_deepest_stack_has_room_for_a_gap_after_every_native_frame)
 	native[MAX_NATIVE_FRAMES - 1].role = ROLE_EVAL;
 	interleave(&shape, &steps);
 	assert_int_equal(steps.count, MAX_PYTHON_FRAMES + 2 * MAX_NATIVE_FRAMES + 1);
+}
+
+TEST(each_work_gets_one_marker_above_its_outermost_function)
+{
+	assert_text(whole("ncncnEn", "5"), "nHpn[work]cncn");
+	assert_text(whole("EnccEn", "04"), "nHp[work]ccnHp");
+	assert_text(whole("ncn", ""), "[none]n[work]cn");
+}
+
+TEST(shutdown_takes_the_place_of_the_marker_for_no_python)
+{
+	assert_text(whole("ncfn", ""), "n[work]f[work]cn");
+	assert_text(whole("Enfn", "0"), "n[work]fnHp");
+	assert_text(order("nf", NATIVE_FAILED, "", CHAIN_COMPLETE), "[gap][work]fn");
 }

@@ -96,8 +96,11 @@ static uint32_t name_frame(struct aggregator *aggregator, const struct code_cach
 	bool is_unnamed = false;
 
 	if (!direct_cache__hits(slot, key)) {
-		slot->value = python_frames__name(collection->profile, codes, python, collection->options->no_lines,
-						  &is_unnamed);
+		struct stack_namer namer = {.profile = collection->profile,
+					    .all_frames = collection->options->all_frames,
+					    .no_lines = collection->options->no_lines};
+
+		slot->value = python_frames__name(&namer, codes, python, &is_unnamed);
 		/* The code object may yet arrive, so a frame without a name is not cached. */
 		slot->key = is_unnamed ? (struct cache_key){0} : key;
 	}

@@ -109,12 +109,17 @@ static void add_path(struct collection *collection, const struct call_path_recor
 	GHashTable *paths = g_hash_table_lookup(tree->by_image, (void *)record->header.image);
 	uint32_t node = start_of(collection, record, sample);
 	struct profile *skeleton = tree->skeleton;
+	struct stack_namer namer = {.profile = skeleton, .no_lines = collection->options->no_lines};
+	unsigned depth = sample->python_depth;
+	g_autofree uint32_t *named = g_new(uint32_t, depth);
 	bool is_unnamed;
 
-	for (unsigned i = sample->python_depth; i-- > 0;)
-		node = profile__intern_node(skeleton, node,
-					    python_frames__name(skeleton, collection->processes->codes, &frames[i],
-								collection->options->no_lines, &is_unnamed));
+	for (unsigned i = 0; i < depth; i++)
+		named[i] =
+			python_frames__name(&namer, collection->processes->codes, &frames[depth - 1 - i], &is_unnamed);
+	depth = imports__fold(skeleton, named, depth);
+	for (unsigned i = 0; i < depth; i++)
+		node = profile__intern_node(skeleton, node, named[i]);
 	node = profile__intern_node(
 		skeleton, node,
 		profile__intern(skeleton, &(struct function){.kind = KIND_CYTHON, .name = key, .file = ""}, 0));

@@ -24,7 +24,8 @@ enum frame_kind frame_text__kind(const char *name, const char *file)
 		return KIND_KERNEL;
 	if (!*file && *name == '[' && g_str_has_suffix(name, "]"))
 		return markers__include(name) ? KIND_MARKER : KIND_NATIVE;
-	if (source_name__is_python(file))
+	if (source_name__is_python(file) ||
+	    function__is_import(&(struct function){.kind = KIND_PYTHON, .name = name, .file = file}))
 		return KIND_PYTHON;
 	if (source_name__is_cython(file) || (g_str_has_suffix(file, ".so") && is_qualified_by(name, file)))
 		return KIND_CYTHON;

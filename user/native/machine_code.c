@@ -57,6 +57,19 @@ bool machine_code__calls_slot(const struct elf_file *file, const struct address_
 	return false;
 }
 
+GArray *machine_code__exits(const struct elf_file *file, const struct address_range *function)
+{
+	auto_code code = read_code(file, function->start, function->end - function->start);
+	GArray *exits = g_array_new(FALSE, FALSE, sizeof(struct instruction));
+
+	for (struct instruction next; arch__decode(&code, &next);) {
+		if ((next.kind == INSTRUCTION_CALL || instruction__is_direct_jump(&next)) &&
+		    !ranges__contains(function, next.target))
+			g_array_append_val(exits, next);
+	}
+	return exits;
+}
+
 const struct address_range *machine_code__cold_part(const struct elf_file *file, const struct address_range *function,
 						    const GArray *ranges)
 {

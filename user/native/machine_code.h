@@ -12,6 +12,9 @@ bool machine_code__has_frame_pointer(const struct elf_file *file, uint64_t start
 /* Whether the function calls through this GOT slot, directly or by way of a PLT stub. */
 bool machine_code__calls_slot(const struct elf_file *file, const struct address_range *function, uint64_t slot);
 
+/* Returns the function's direct calls, and its direct jumps to other functions, as an array of struct instruction. */
+GArray *machine_code__exits(const struct elf_file *file, const struct address_range *function);
+
 /* Finds the cold part that was split off a function: the one of `ranges` that it keeps jumping into, or NULL. */
 const struct address_range *machine_code__cold_part(const struct elf_file *file, const struct address_range *function,
 						    const GArray *ranges);

@@ -23,5 +23,9 @@
 /* Whether it is a marker that says what work is being done. Views without native frames keep these. */
 bool function__marks_work(const struct function *function);
 
+/* The frame `import NAME`, or `import` alone, stands for importlib's frames. It is of KIND_PYTHON, and has no file. */
+#define IMPORT_WORD "import"
+bool function__is_import(const struct function *function);
+
 /* For files that do not give a frame's kind: whether text in brackets is a marker, and not a library (unnamed.h). */
 bool markers__include(const char *text);

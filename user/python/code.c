@@ -8,6 +8,7 @@
 #include "util/text.h"
 
 #define CUT_MARK "..."
+#define MAX_MODULE_BYTES 200
 
 static const uint32_t size_limits[CODE_PARTS] = {
 	[CODE_NAME] = MAX_NAME_BYTES,
@@ -81,6 +82,20 @@ static char *shown_name(const char *name, const struct part *qualified_part)
 	return qualified && g_str_has_suffix(qualified, ending) ? g_steal_pointer(&qualified) : g_strdup(name);
 }
 
+/* A program can try to import any text, even a user's. So only what looks like the name of a module is kept. */
+static char *module_name(const struct part *part)
+{
+	g_autofree char *name = text_of(part);
+
+	if (!name || !*name || strlen(name) > MAX_MODULE_BYTES)
+		return NULL;
+	for (const char *at = name; *at; at = g_utf8_next_char(at)) {
+		if (!g_unichar_isalnum(g_utf8_get_char(at)) && !strchr("._-", *at))
+			return NULL;
+	}
+	return g_steal_pointer(&name);
+}
+
 static struct line_table *lines_of(const struct part *part, const char *name, const char *file,
 				   const struct code_record *record, const struct interpreter *interpreter)
 {
@@ -110,8 +125,10 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 		if (copy->text.width && copied == MIN(copy->text.size, size_limits[which])) {
 			parts[which] =
 				(struct part){next, copied, copy->text.width, .is_cut = copied < copy->text.size};
-		} else if (which == CODE_LINES && origin->budget &&
-			   !(is_charged = process_budget__start(origin->budget, (pid_t)record->header.pid))) {
+		} else if ((which == CODE_QUALIFIED_NAME && record->is_import) ||
+			   (which == CODE_LINES && origin->budget &&
+			    !(is_charged = process_budget__start(origin->budget, (pid_t)record->header.pid)))) {
+			/* A module's name is never fetched, since it may be freed while the code object lives. */
 			parts[which] = (struct part){0};
 		} else {
 			parts[which] = fetch_part(record, &interpreter->info.layout, which);
@@ -124,9 +141,11 @@ bool code__decode(struct code *code, const struct code_record *record, size_t si
 	name = text_of(&parts[CODE_NAME]);
 	file = text_of(&parts[CODE_FILE]);
 	path = import_root__resolve(file ?: "?", &origin->roots);
-	*code = (struct code){.name = name ? shown_name(name, &parts[CODE_QUALIFIED_NAME]) : NULL,
-			      .file = path.shortened,
-			      .path = path.whole};
+	*code = (struct code){.file = path.shortened, .path = path.whole};
+	if (record->is_import)
+		code->module = module_name(&parts[CODE_QUALIFIED_NAME]);
+	if (name)
+		code->name = record->is_import ? g_strdup(name) : shown_name(name, &parts[CODE_QUALIFIED_NAME]);
 	if (parts[CODE_LINES].bytes)
 		code->lines = lines_of(&parts[CODE_LINES], name, code->file, record, interpreter);
 	for (int which = 0; which < CODE_PARTS; which++)
@@ -154,5 +173,6 @@ void code__clear(struct code *code)
 	g_clear_pointer(&code->name, g_free);
 	g_clear_pointer(&code->file, g_free);
 	g_clear_pointer(&code->path, g_free);
+	g_clear_pointer(&code->module, g_free);
 	g_clear_pointer(&code->lines, g_free);
 }

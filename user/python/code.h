@@ -14,6 +14,7 @@ struct code {
 	char *name;               /* sanitized, as the next two are; NULL if it could not be read */
 	char *file;               /* shortened to its import root */
 	char *path;               /* the whole path; NULL if it is not known */
+	char *module;             /* NULL unless it stands for the import of this module; see struct code_record */
 	struct line_table *lines; /* NULL if it could not be read */
 	uint64_t texts_hash;      /* of the name and the path, so forks agree on it; set by the code cache */
 };

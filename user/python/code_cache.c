@@ -95,7 +95,7 @@ static struct entry *new_entry(struct code_cache *cache, struct code *code)
 	name_bytes = size_of_text(code->name);
 	path_bytes = size_of_text(code->path);
 	file_ends_path = code->path && g_str_has_suffix(code->path, code->file);
-	entry = g_malloc(sizeof(*entry) + line_bytes + name_bytes + path_bytes +
+	entry = g_malloc(sizeof(*entry) + line_bytes + name_bytes + path_bytes + size_of_text(code->module) +
 			 (file_ends_path ? 0 : size_of_text(code->file)));
 	*entry = (struct entry){.counted_bytes = cache->counted_bytes - counted_before, .link.data = entry};
 	next = entry->lines_and_texts;
@@ -104,6 +104,7 @@ static struct entry *new_entry(struct code_cache *cache, struct code *code)
 	entry->code.path = append(&next, code->path, path_bytes);
 	entry->code.file =
 		file_ends_path ? next - size_of_text(code->file) : append(&next, code->file, size_of_text(code->file));
+	entry->code.module = append(&next, code->module, size_of_text(code->module));
 	/* The path follows the name, or the file does if there is no path. */
 	entry->code.texts_hash = XXH3_64bits_withSeed(entry->lines_and_texts + line_bytes,
 						      name_bytes + size_of_text(code->path ?: code->file), cache->seed);

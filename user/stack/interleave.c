@@ -165,6 +165,18 @@ static void add_range(struct steps *steps, enum step_kind kind, unsigned first, 
 		add(steps, kind, i);
 }
 
+/* Several nested functions can do one work. The outermost gets the marker. */
+static bool begins_work(const struct stack_shape *shape, unsigned index, unsigned depth)
+{
+	enum work work = shape->native[index].work;
+
+	for (unsigned i = index + 1; work != WORK_OTHER && i < depth; i++) {
+		if (shape->native[i].work == work)
+			return false;
+	}
+	return work != WORK_OTHER;
+}
+
 /* Adds native frames and the runs that they host. Returns whether a guessed caller left a gap among them. */
 static bool add_placed(const struct stack_shape *shape, const struct placement *placement, unsigned depth,
 		       struct steps *steps)
@@ -180,12 +192,24 @@ static bool add_placed(const struct stack_shape *shape, const struct placement *
 			run++;
 		}
 		add(steps, hosts_run || shape->native[i].is_trampoline ? STEP_HOST : STEP_NATIVE, i);
+		if (begins_work(shape, i, depth))
+			add(steps, STEP_WORK, i);
 		if (shape->native[i].caller_is_guessed && fits(placement)) {
 			add(steps, STEP_NATIVE_GAP, 0);
 			has_gap = true;
 		}
 	}
 	return has_gap;
+}
+
+/* The marker of start-up or shutdown already says why there may be no Python frames. */
+static bool starts_or_ends_python(const struct stack_shape *shape, const struct steps *steps)
+{
+	for (const struct step *step = steps->of; step < steps->of + steps->count; step++) {
+		if (step->kind == STEP_WORK && shape->native[step->index].work != WORK_COLLECTING)
+			return true;
+	}
+	return false;
 }
 
 static void add_root(const struct stack_shape *shape, bool is_greenlet, bool lacks_python, struct steps *steps)
@@ -196,7 +220,7 @@ static void add_root(const struct stack_shape *shape, bool is_greenlet, bool lac
 		add(steps, STEP_TRUNCATED, 0);
 	else if (shape->python_end != CHAIN_COMPLETE)
 		add(steps, STEP_TORN, 0);
-	else if (!shape->python_depth && !is_greenlet)
+	else if (!shape->python_depth && !is_greenlet && !starts_or_ends_python(shape, steps))
 		add(steps, STEP_NO_PYTHON, 0);
 	if (is_greenlet)
 		add(steps, STEP_GREENLET, 0);

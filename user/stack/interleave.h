@@ -8,9 +8,19 @@
 #include "records.h"
 #include "symbolize/role.h"
 
+/* What a function of the interpreter does, if that gets a marker. */
+enum work {
+	WORK_OTHER,
+	WORK_COLLECTING,
+	WORK_INITIALIZING,
+	WORK_FINALIZING,
+	WORK_COUNT,
+};
+
 struct native_shape {
 	uint32_t stack_pointer;
 	enum native_role role;
+	enum work work;
 	bool is_trampoline;     /* `python -X perf` calls the eval loop through one */
 	bool caller_is_guessed; /* from a frame pointer that it may not keep, so frames may be missing in between */
 };
@@ -36,6 +46,7 @@ enum step_kind {
 	STEP_NO_PYTHON,
 	STEP_PYTHON_MISSING,
 	STEP_GREENLET,
+	STEP_WORK, /* a marker for the work of the native frame before it */
 };
 
 /* One element of the merged stack: a frame, or a marker. */
@@ -44,8 +55,8 @@ struct step {
 	unsigned index; /* of the Python or native frame */
 };
 
-/* Each native frame can have a gap after it, and three markers can end the stack. */
-#define MAX_STACK_STEPS (MAX_PYTHON_FRAMES + 2 * MAX_NATIVE_FRAMES + 3)
+/* Each native frame can have a gap after it, each work has one marker, and three markers can end the stack. */
+#define MAX_STACK_STEPS (MAX_PYTHON_FRAMES + 2 * MAX_NATIVE_FRAMES + WORK_COUNT + 3)
 
 /* Innermost first. */
 struct steps {

@@ -5,6 +5,7 @@
 
 #include "arch/arch.h"
 #include "jit/generated_code.h"
+#include "stack/imports.h"
 #include "stack/open_calls.h"
 #include "util/hash.h"
 
@@ -168,6 +169,11 @@ static void add_step(struct builder *builder, const struct step *step)
 		[STEP_TRUNCATED] = MARKER_TRUNCATED,   [STEP_NO_PYTHON] = MARKER_NO_PYTHON,
 		[STEP_GREENLET] = MARKER_GREENLET,     [STEP_PYTHON_MISSING] = MARKER_PYTHON_MISSING,
 	};
+	static const char *const works[] = {
+		[WORK_COLLECTING] = MARKER_GC,
+		[WORK_INITIALIZING] = MARKER_STARTUP,
+		[WORK_FINALIZING] = MARKER_SHUTDOWN,
+	};
 
 	builder->current.is_python = step->kind == STEP_PYTHON;
 	builder->current.native = NOT_NATIVE;
@@ -178,11 +184,23 @@ static void add_step(struct builder *builder, const struct step *step)
 	} else if (step->kind == STEP_NATIVE || step->kind == STEP_HOST) {
 		builder->current.native = step->index;
 		add_native(builder, step);
+	} else if (step->kind == STEP_WORK) {
+		add_frame(builder, stack__marker(builder->namer->profile, works[builder->shapes[step->index].work]));
+		/* Whichever allocation set off a collection, its frames would only split the marker into many. */
+		builder->is_outside_python = true;
 	} else {
 		if (step->kind != STEP_NATIVE_GAP)
 			builder->current.python_callees = UINT32_MAX;
 		add_frame(builder, stack__marker(builder->namer->profile, markers[step->kind]));
 	}
+}
+
+static enum work work_of(enum native_role role)
+{
+	return role == ROLE_COLLECTING     ? WORK_COLLECTING
+	       : role == ROLE_INITIALIZING ? WORK_INITIALIZING
+	       : role == ROLE_FINALIZING   ? WORK_FINALIZING
+					   : WORK_OTHER;
 }
 
 static void find_shapes(const struct raw_stack *raw, struct native_shape *shapes)
@@ -191,10 +209,12 @@ static void find_shapes(const struct raw_stack *raw, struct native_shape *shapes
 		const struct native_frame *frame = &raw->native[i];
 		struct binary *binary = raw->binaries[i];
 		bool is_caller = i > 0 && !raw->native[i - 1].is_signal;
+		enum native_role role = binary ? binary__role(binary, frame->offset) : ROLE_PLAIN;
 
 		shapes[i] = (struct native_shape){
 			.stack_pointer = frame->stack_pointer,
-			.role = binary ? binary__role(binary, frame->offset) : ROLE_PLAIN,
+			.role = work_of(role) == WORK_OTHER ? role : ROLE_INTERPRETER,
+			.work = work_of(role),
 			.is_trampoline = frame->file == FILE_TRAMPOLINE,
 			.caller_is_guessed = frame->caller_by_fp &&
 					     !(binary && binary__has_frame_pointer(binary, frame->offset, is_caller)),
@@ -238,6 +258,20 @@ static void count_markers(const struct sample_record *sample, struct interleavin
 	}
 }
 
+static uint32_t intern_frames(const struct stack_namer *namer, const struct named_frames *named, uint32_t node)
+{
+	uint32_t frames[G_N_ELEMENTS(named->of)];
+	unsigned count = named->count;
+
+	for (unsigned i = 0; i < count; i++)
+		frames[i] = named->of[count - 1 - i].frame;
+	if (!namer->all_frames)
+		count = imports__fold(namer->profile, frames, count);
+	for (unsigned i = 0; i < count; i++)
+		node = profile__intern_node(namer->profile, node, frames[i]);
+	return node;
+}
+
 uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *raw, uint32_t root, uint64_t count,
 		       struct counters *counters)
 {
@@ -256,7 +290,6 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 	struct builder builder = {
 		.namer = namer, .raw = raw, .shapes = shapes, .frames = &frames, .current.native = NOT_NATIVE};
 	struct interleaving result;
-	uint32_t node = root;
 
 	frames.count = 0;
 	if (raw->sample->python_end == CHAIN_EXITED) {
@@ -272,7 +305,5 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 		if (!result.was_switching)
 			open_calls__merge(namer, raw, &frames);
 	}
-	for (unsigned i = frames.count; i-- > 0;)
-		node = profile__intern_node(namer->profile, node, frames.of[i].frame);
-	return node;
+	return intern_frames(namer, &frames, root);
 }

@@ -8,6 +8,12 @@
 
 #define EVAL_LOOP "_PyEval_EvalFrameDefault"
 
+/* The garbage collector's main function has 2 to 6 KiB of code, and the wrappers that lead to it about 150 bytes. */
+#define MIN_COLLECTOR_BYTES 1024
+
+/* From 3.13, Py_FinalizeEx() only passes on to _Py_Finalize(), which the interpreter calls directly. */
+#define MIN_FINALIZER_BYTES 128
+
 static bool is_c_library(const char *name)
 {
 	return g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc.musl") ||
@@ -26,6 +32,9 @@ struct roles roles__of(const struct elf_file *file, const GArray *ranges, const 
 		const struct address_range *cold = eval ? machine_code__cold_part(file, eval, ranges) : NULL;
 
 		roles = (struct roles){ROLE_INTERPRETER, .eval = {eval ? eval->start : 0, cold ? cold->start : 0}};
+		roles.collecting = work_sites__find(file, ranges, "PyGC_Collect", MIN_COLLECTOR_BYTES);
+		roles.initializing = work_sites__find(file, ranges, "Py_InitializeFromConfig", 0);
+		roles.finalizing = work_sites__find(file, ranges, "Py_FinalizeEx", MIN_FINALIZER_BYTES);
 	} else if (strstr(module->path, "/lib-dynload/")) {
 		/* These are CPython's own modules, which other builds link into the interpreter. */
 		roles.of_file = ROLE_INTERPRETER;
@@ -38,6 +47,14 @@ struct roles roles__of(const struct elf_file *file, const GArray *ranges, const 
 	return roles;
 }
 
+/* The collector was found by its size, so a symbol overrules that. A symbol also finds the compiler's copies of it. */
+static bool is_collector(const struct roles *roles, uint64_t start, const char *symbol)
+{
+	if (work_sites__include(&roles->collecting, start))
+		return !symbol || strcasestr(symbol, "collect");
+	return roles->of_file == ROLE_INTERPRETER && symbol && g_str_has_prefix(symbol, "gc_collect_main");
+}
+
 enum native_role roles__find(const struct roles *roles, const struct elf_file *file,
 			     const struct address_range *function, const char *symbol)
 {
@@ -45,6 +62,12 @@ enum native_role roles__find(const struct roles *roles, const struct elf_file *f
 
 	if (roles->of_file == ROLE_INTERPRETER && (is_eval || (symbol && g_str_has_prefix(symbol, EVAL_LOOP))))
 		return ROLE_EVAL;
+	if (is_collector(roles, function->start, symbol))
+		return ROLE_COLLECTING;
+	if (work_sites__include(&roles->initializing, function->start))
+		return ROLE_INITIALIZING;
+	if (work_sites__include(&roles->finalizing, function->start))
+		return ROLE_FINALIZING;
 	/* The root is g_initialstub in greenlet 1, and later inner_bootstrap. Nothing else calls PyObject_Call. */
 	if (roles->of_file == ROLE_GREENLET && machine_code__calls_slot(file, function, roles->call_slot))
 		return ROLE_GREENLET_ROOT;

@@ -5,6 +5,7 @@
 #include "native/elf_file.h"
 #include "native/ranges.h"
 #include "profile/profile.h"
+#include "symbolize/work_sites.h"
 
 enum native_role {
 	ROLE_PLAIN,
@@ -13,6 +14,10 @@ enum native_role {
 	ROLE_EVAL, /* the eval loop, which runs bytecode, and which Python frames replace */
 	ROLE_GREENLET,
 	ROLE_GREENLET_ROOT, /* calls a new greenlet's function; its callers are stale frames of another greenlet */
+	/* The rest are functions of the interpreter whose work gets a marker. */
+	ROLE_COLLECTING,
+	ROLE_INITIALIZING,
+	ROLE_FINALIZING,
 };
 
 /* The roles within one file. */
@@ -20,6 +25,9 @@ struct roles {
 	enum native_role of_file;
 	uint64_t eval[2];   /* where the eval loop and its cold part start, or 0 */
 	uint64_t call_slot; /* in the greenlet module, the GOT slot of PyObject_Call */
+	struct work_sites collecting;
+	struct work_sites initializing;
+	struct work_sites finalizing;
 };
 
 /* `ranges` come from eh_frame__ranges(), and `module` describes the file. */

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: MIT */
+#include "symbolize/work_sites.h"
+
+#include "native/machine_code.h"
+
+/* The longest way is from PyGC_Collect(), through its cold part and gc_collect_with_callback(), to the collector. */
+#define MAX_WRAPPERS 3
+#define MAX_VISITS 128
+
+/* The compiler splits one cold part off a function, and a tail call adds a jump or two to other functions. */
+#define MAX_JUMP_TARGETS 8
+
+struct visit {
+	const struct address_range *function;
+	const struct visit *caller;
+};
+
+/* A breadth-first search of the call graph. */
+struct search {
+	const struct elf_file *file;
+	const GArray *ranges;
+	unsigned count;
+	struct visit visits[MAX_VISITS];
+};
+
+static uint64_t size_of(const struct visit *visit)
+{
+	return visit->function->end - visit->function->start;
+}
+
+static void add_visit(struct search *search, uint64_t address, const struct visit *caller)
+{
+	const struct address_range *function = ranges__find(search->ranges, address);
+
+	for (unsigned i = 0; i < search->count; i++) {
+		if (search->visits[i].function == function)
+			return;
+	}
+	if (function && search->count < MAX_VISITS)
+		search->visits[search->count++] = (struct visit){function, caller};
+}
+
+static void add_callees(struct search *search, const struct visit *caller)
+{
+	g_autoptr(GArray) exits = machine_code__exits(search->file, caller->function);
+
+	for (unsigned i = 0; i < exits->len; i++)
+		add_visit(search, g_array_index(exits, struct instruction, i).target, caller);
+}
+
+/* Of several large functions at the same distance, the largest is taken. */
+static const struct visit *find_large(struct search *search, uint64_t min_bytes)
+{
+	for (unsigned wrappers = 0, first = 0; wrappers <= MAX_WRAPPERS && first < search->count; wrappers++) {
+		const struct visit *largest = &search->visits[first];
+		unsigned end = search->count;
+
+		for (unsigned i = first; i < end; i++)
+			largest = size_of(&search->visits[i]) > size_of(largest) ? &search->visits[i] : largest;
+		if (size_of(largest) >= min_bytes)
+			return largest;
+		while (first < end)
+			add_callees(search, &search->visits[first++]);
+	}
+	return NULL;
+}
+
+static void add_site(struct work_sites *sites, uint64_t start)
+{
+	for (unsigned i = 0; i < MAX_WORK_SITES; i++) {
+		if (!sites->starts[i] || sites->starts[i] == start) {
+			sites->starts[i] = start;
+			return;
+		}
+	}
+}
+
+static bool jumps_into_middle(const struct elf_file *file, const struct address_range *from,
+			      const struct address_range *into)
+{
+	g_autoptr(GArray) exits = machine_code__exits(file, from);
+
+	for (unsigned i = 0; i < exits->len; i++) {
+		uint64_t target = g_array_index(exits, struct instruction, i).target;
+
+		if (target > into->start && target < into->end)
+			return true;
+	}
+	return false;
+}
+
+/* A function jumps to its cold part, as it does in a tail call, but only a cold part jumps back. */
+static void add_cold_parts(struct work_sites *sites, const struct search *whole, const struct address_range *function)
+{
+	g_autoptr(GArray) exits = machine_code__exits(whole->file, function);
+	struct search targets = {.ranges = whole->ranges};
+
+	for (unsigned i = 0; i < exits->len && targets.count < MAX_JUMP_TARGETS; i++) {
+		const struct instruction *exit = &g_array_index(exits, struct instruction, i);
+
+		if (instruction__is_direct_jump(exit))
+			add_visit(&targets, exit->target, NULL);
+	}
+	for (unsigned i = 0; i < targets.count; i++) {
+		if (jumps_into_middle(whole->file, targets.visits[i].function, function))
+			add_site(sites, targets.visits[i].function->start);
+	}
+}
+
+struct work_sites work_sites__find(const struct elf_file *file, const GArray *ranges, const char *entry,
+				   uint64_t min_bytes)
+{
+	struct search search = {.file = file, .ranges = ranges};
+	struct work_sites sites = {0};
+
+	add_visit(&search, elf_file__symbol(file, entry), NULL);
+	for (const struct visit *visit = find_large(&search, min_bytes); visit; visit = visit->caller) {
+		add_site(&sites, visit->function->start);
+		add_cold_parts(&sites, &search, visit->function);
+	}
+	return sites;
+}
+
+bool work_sites__include(const struct work_sites *sites, uint64_t start)
+{
+	for (unsigned i = 0; start && i < MAX_WORK_SITES; i++) {
+		if (sites->starts[i] == start)
+			return true;
+	}
+	return false;
+}
