@@ -58,7 +58,10 @@ def test_functions_with_their_callers_and_callees(harness, python, terminal):
     assert terminal.wait_for("by self") == text
 
     terminal.press("s")
-    terminal.wait_for(r"by total\n.*  <module>")
+    # If all of the time is in count(), it ties with its callers, so any of them may come first.
+    rows = terminal.wait_for("by total").splitlines()
+    totals = [float(row.split()[1]) for row in rows if "(tasks.py)" in row]
+    assert len(totals) >= 5 and totals == sorted(totals, reverse=True)
     terminal.type("/REND\n")
     assert figures(terminal.wait_for(r'with "REND".*\n.*  render'), "count") is None
     terminal.press("l")

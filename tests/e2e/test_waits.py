@@ -118,7 +118,9 @@ def test_in_wall_mode_each_thread_adds_up_to_the_recording(harness, python):
         (stack,) = by_thread[name]
         assert stack.names[-2].endswith(name) and stack.names[-1] == OFF_CPU
         assert stack.has_in_order(stack.names[-2], "do_syscall_64_[k]")
-    assert not ending_in(by_thread["spins"], OFF_CPU) or python.name.endswith("t")
+    # While the kernel moves or reclaims one of the interpreter's pages, a wait is [torn], and its cause is not known.
+    read = [stack for stack in by_thread["spins"] if "[torn]" not in stack.all_names]
+    assert read and (not ending_in(read, OFF_CPU) or python.name.endswith("t"))
     assert 0 < profile.seconds(ending_in(by_thread["alternates"], OFF_CPU)) < profile.seconds(by_thread["alternates"])
 
 
