@@ -21,6 +21,7 @@ from sanitizers import no_reports_in_run, no_reports_in_test  # noqa: E402, F401
 from saved import report  # noqa: E402, F401
 from scheduling import exclusive_if_marked, idle_cpus  # noqa: E402, F401
 from support import compile_c, unavailable  # noqa: E402
+from viewer import view  # noqa: E402, F401
 
 # A shell's background job starts with these signals ignored, and the processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -3,7 +3,6 @@
 import re
 
 import pytest
-import viewer
 from browser import ROW_HEIGHT, click, hover, pixel, point, settle, table_rows
 from playwright.sync_api import expect
 from support import every, wait_until
@@ -23,8 +22,6 @@ from viewer import (
     open_function,
     python,
 )
-
-view = viewer.view
 
 
 def test_page_tells_what_was_recorded(view):

@@ -1,6 +1,6 @@
 """The viewer's address holds all that the user has chosen, for a reload, another tab and Back."""
 
-import viewer
+from agent_pages import VIEW, check_graph, viewer
 from browser import click
 from playwright.sync_api import expect
 from viewer import (
@@ -15,8 +15,6 @@ from viewer import (
     open_function,
     python,
 )
-
-view = viewer.view
 
 
 def expect_view(page, view):
@@ -88,3 +86,13 @@ def test_nonsense_in_the_address_is_ignored(view):
     page.evaluate("location.hash = 'view=table&sort=gil'")
     expect_view(page, "table")
     assert names(page)[0] == "walk"
+
+
+def test_in_the_agents_frame_a_pattern_is_matched_and_is_in_the_parents_address(agent, visit):
+    page = visit(agent, VIEW)
+    check_graph(page, 560)
+    viewer(page).locator("#regex").click()
+    viewer(page).locator("#search").fill("^se.d$")
+    expect(viewer(page).locator("#matched")).to_contain_text("1.8%")
+    page.reload()
+    expect(viewer(page).locator("#matched")).to_contain_text("1.8%")

@@ -2,7 +2,6 @@
 
 import re
 
-import viewer
 from browser import hover, table_rows
 from playwright.sync_api import expect
 from support import WORKLOADS
@@ -21,8 +20,6 @@ from viewer import (
     open_function,
     python,
 )
-
-view = viewer.view
 
 MAIN = [PROCESS, python("main")]
 # `helper` has self time only under `ping`, and `upload` has none.

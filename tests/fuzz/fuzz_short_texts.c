@@ -12,6 +12,7 @@
 #include "proc/maps.h"
 #include "proc/procfs.h"
 #include "proc/service.h"
+#include "profile/source_text.h"
 #include "push/address.h"
 #include "python/command_line.h"
 #include "python/import_root.h"
@@ -158,11 +159,25 @@ static void try_kernel_version(const char *text)
 	check(refined.major == plain.major && refined.minor == plain.minor && refined.patch >= plain.patch);
 }
 
+static void try_source_text(G_GNUC_UNUSED const char *text)
+{
+	auto_free(source_text) *source = source_text__parse(content.next, fuzz__left(&content));
+
+	for (int number = 1; source && number <= source_text__line_count(source); number++) {
+		const struct source_block *block = source_text__block(source, number, "f");
+		g_autofree char *line = source_text__line(source, number);
+
+		check_sound(faults__of_text(line));
+		check(!block ||
+		      (block->first >= 1 && block->first <= number && block->last <= source_text__line_count(source)));
+	}
+}
+
 void target__run(struct byte_reader input)
 {
 	static void (*const parsers[])(const char *) = {
 		try_maps,        try_command_line, try_service,        try_source_path,    try_point_in_time,
-		try_window_name, try_url,          try_listen_address, try_kernel_version,
+		try_window_name, try_url,          try_listen_address, try_kernel_version, try_source_text,
 	};
 	size_t choice = (reader__unsigned(&input, 1) - '0') % G_N_ELEMENTS(parsers);
 	g_autofree char *text = fuzz__text(input);
@@ -209,6 +224,7 @@ void target__prepare(void)
 		"7localhost:0",
 		"7127.0.0.2:1",
 		"86.1.0-9 Debian 6.1.27-1 6.1.30",
+		"9# coding: latin-1\r\n@d(\n1)\nasync def f():\n\tx = '''\xe9\n''' \\\n\nclass f: 1",
 		NULL,
 	});
 }

@@ -37,6 +37,7 @@ struct recording_options {
 	bool arm;           /* Turn those events on in processes that are running already. */
 	struct call_view view;
 	bool keep_timeline;
+	bool embeds_source;
 	bool allow_unsafe_kernel;
 	bool show_progress;
 	bool writes_files; /* Files are created once recording has begun, which may take privileges. */

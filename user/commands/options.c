@@ -378,6 +378,10 @@ static const struct option_spec table[] = {
 	{FOR_RECORD | FOR_REPORT, "format", 'f', "FORMAT", "overrides the file's ending (default for stdout: folded)",
 	 TEXT(format), .choices = &sample_formats},
 	{FOR_TRACE, "format", 'f', "FORMAT", "overrides the file's ending", TEXT(format), .choices = &trace_formats},
+	{FOR_RECORD | FOR_REPORT, "embed-source", 0, NULL, "put the source text of the sampled Python functions into the html page",
+	 SWITCH(session.embeds_source)},
+	{FOR_REPORT, "source-dir", 0, "DIR", "embed only files below it; repeatable (default: the working directory)",
+	 LIST(report.source_directories)},
 	{FOR_DUMP, "json", 0, NULL, "write JSON, for programs", SWITCH(dumps_json)},
 	{FOR_RECORD | FOR_TRACE, "stats", 0, "FILE", "write every counter, as JSON", TEXT(stats_path)},
 

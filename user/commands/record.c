@@ -2,9 +2,13 @@
 #include "commands/commands.h"
 #include "output/destinations.h"
 #include "session/summary.h"
+#include "targets/source_reader.h"
 
 static bool prepare(struct request *request, GError **error)
 {
+	if (request->session.embeds_source && request->session.no_lines)
+		return error__set(error, "drop one of the two",
+				  "--embed-source needs the lines that --no-lines merges");
 	return !request->session.arm || request->session.cython_events ||
 	       error__set(error, "add --cython-events, or drop it", "--arm does nothing for plain sampling");
 }
@@ -64,6 +68,8 @@ int record__run(const struct request *request, GError **error)
 	if (!destinations)
 		return (*error)->code == EINVAL ? EXIT_USAGE : EXIT_FAILED;
 	destinations->all_frames = options.all_frames;
+	if (options.embeds_source && !destinations__check_page(destinations, error))
+		return EXIT_USAGE;
 	if (request->stats_path && !(stats = output__open(request->stats_path, error)))
 		return EXIT_FAILED;
 	if (stats && !destinations__check_distinct(destinations, stats, error))
@@ -81,6 +87,8 @@ int record__run(const struct request *request, GError **error)
 	if (!session__run(session, request->duration_ns, error))
 		return EXIT_FAILED;
 	session->profile->tables = request__tables(request);
+	if (options.embeds_source)
+		destinations->sources = source_reader__finish(session->processes->source_reader);
 	status = write_results(session, destinations, stats);
 	return session__finish_target(session) ?: status;
 }

@@ -53,6 +53,11 @@ static bool prepare(struct request *request, GError **error)
 	if (report->basis != BASIS_AUTO && !has_base(report))
 		return error__set(error, "add --base, --base-since or --base-until",
 				  "--compare has nothing to compare with");
+	if (report->source_directories->len && !request->session.embeds_source)
+		return error__set(error, "add --embed-source, or drop it", "--source-dir does nothing by itself");
+	if (request->session.embeds_source && (request->session.no_lines || has_base(report)))
+		return error__set(error, "drop one of the two", "--embed-source needs the lines that %s merges",
+				  has_base(report) ? "a comparison" : "--no-lines");
 	if (!report->main.paths->len)
 		return error__set(error, "name a profile, or the agent's directory; `krait report --help` has examples",
 				  "nothing to report on");
@@ -67,12 +72,17 @@ static int run(const struct request *request, GError **error)
 	const struct report_request *report = &request->report;
 	struct report_input main_input = report->main_input, base_input = report->base_input;
 	auto_free(destinations) *destinations = NULL;
+	auto_free(report_sources) *sources = NULL;
 
 	output__ignore_signals();
 	destinations = destinations__open(request->outputs, request->format, false, error);
 	if (!destinations)
 		return (*error)->code == EINVAL ? EXIT_USAGE : EXIT_FAILED;
 	destinations->all_frames = request->session.all_frames;
+	if (request->session.embeds_source && !(destinations__check_page(destinations, error) &&
+						(sources = report_sources__open(report->source_directories, error))))
+		return (*error)->code == EINVAL ? EXIT_USAGE : EXIT_FAILED;
+	main_input.sources = sources;
 	privileges__keep_for(destinations->have_files ? NEED_OUTPUT_FILES : 0);
 	return report__write(destinations, &main_input, has_base(report) ? &base_input : NULL, report->basis, error);
 }

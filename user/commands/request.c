@@ -35,6 +35,7 @@ struct request *request__new(const struct command *command)
 		.own_packages = g_ptr_array_new_null_terminated(1, g_free, TRUE),
 		.report.main.paths = g_ptr_array_new_null_terminated(1, NULL, TRUE),
 		.report.base.paths = g_ptr_array_new_null_terminated(1, NULL, TRUE),
+		.report.source_directories = g_ptr_array_new_null_terminated(1, NULL, TRUE),
 		.report.labels = g_ptr_array_new_null_terminated(1, g_free, TRUE),
 	};
 	for (const struct option_spec *option = NULL; (option = options__next(command->id, option));) {
@@ -56,6 +57,7 @@ void request__free(struct request *request)
 	g_ptr_array_unref(request->report.main.paths);
 	g_ptr_array_unref(request->report.base.paths);
 	g_ptr_array_unref(request->report.labels);
+	g_ptr_array_unref(request->report.source_directories);
 	g_free(request->report.service);
 	g_clear_pointer(&request->report.match, g_regex_unref);
 	g_free(request);

@@ -22,6 +22,7 @@ struct report_request {
 	char *service;
 	GPtrArray *labels;
 	GRegex *match;
+	GPtrArray *source_directories;
 	bool has_sample_type;
 	enum sample_type sample_type;
 	uint64_t default_period_ns;

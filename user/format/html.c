@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The flame graph: the viewer's files and the profile as JSON, in one page. */
+#include "format/html.h"
+
 #include <jansson.h>
 
 #include "format/format.h"
@@ -162,6 +164,34 @@ static json_t *nodes_of(const struct profile *profile)
 	return json_pack("{so so so so*}", "parent", parents, "frame", frames, "self", values, "base", bases);
 }
 
+static json_t *excerpt_of(const struct excerpt *excerpt)
+{
+	g_autofree char *note = excerpt->problem ? g_strdup_printf("The source text is left out: %s.", excerpt->problem)
+						 : g_strdup(excerpt->caveat);
+	json_t *lines = json_array();
+
+	for (unsigned i = 0; i < excerpt->lines->len; i++) {
+		const struct excerpt_line *line = &g_array_index(excerpt->lines, struct excerpt_line, i);
+
+		json_array_append_new(lines, json_pack("[is]", line->number, line->text));
+	}
+	return json_pack("{so ss*}", "lines", lines, "note", note);
+}
+
+static json_t *excerpts_of(const struct profile *profile, const struct excerpts *excerpts)
+{
+	json_t *by_function = json_object();
+
+	for (uint32_t i = 0; i < profile->functions->len; i++) {
+		const struct excerpt *excerpt = excerpts__find(excerpts, profile__function(profile, i));
+		g_autofree char *key = g_strdup_printf("%u", i);
+
+		if (excerpt)
+			json_object_set_new(by_function, key, excerpt_of(excerpt));
+	}
+	return by_function;
+}
+
 /* Inside a script element, "</script" and "<!--" are markup even within a JSON string. */
 static int write_escaped(const char *json, size_t size, void *stream)
 {
@@ -174,7 +204,7 @@ static int write_escaped(const char *json, size_t size, void *stream)
 	return 0;
 }
 
-void html__write(const struct profile *profile, FILE *stream)
+void html__write_with_source(const struct profile *profile, const struct excerpts *excerpts, FILE *stream)
 {
 	const struct sample_unit *unit = profile__type(profile)->unit;
 	json_t *frames = json_array();
@@ -193,6 +223,8 @@ void html__write(const struct profile *profile, FILE *stream)
 		json_object_set_new(data, "unit_amount",
 				    json_pack("[fs]", profile__amount(profile, 1), unit->shown_symbol));
 	add_ranking(data, profile);
+	if (excerpts)
+		json_object_set_new(data, "excerpts", excerpts_of(profile, excerpts));
 	if (profile->base) {
 		json_object_set_new(data, "compared_in", json_string(comparison__unit(profile)));
 		json_object_set_new(
@@ -204,4 +236,9 @@ void html__write(const struct profile *profile, FILE *stream)
 	fprintf(stream, "%s%s%s", page[0], viewer_style, page[1]);
 	json_dump_callback(data, write_escaped, stream, JSON_COMPACT);
 	fprintf(stream, "%s%s%s", page[2], viewer_script, page[3]);
+}
+
+void html__write(const struct profile *profile, FILE *stream)
+{
+	html__write_with_source(profile, NULL, stream);
 }

@@ -2,12 +2,16 @@
 #include "os/privileges.h"
 
 #include <errno.h>
+#include <grp.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "util/descriptor.h"
 #include "util/message.h"
 
 #define BIT(capability) (UINT64_C(1) << (capability))
@@ -28,6 +32,7 @@ static const struct {
 	{NEED_PERF_EVENTS_AS_ADMIN, BIT(CAP_SYS_ADMIN)},
 	/* Older kernels need only CAP_PERFMON. CAP_BPF is for a program that libbpf loads at the first uprobe. */
 	{NEED_UPROBE_EVENTS, BIT(CAP_SYS_ADMIN) | BIT(CAP_PERFMON) | BIT(CAP_BPF)},
+	{NEED_USER_IDS, BIT(CAP_SETUID) | BIT(CAP_SETGID)},
 };
 
 struct sets {
@@ -72,6 +77,48 @@ bool privileges__can_spare(unsigned capability, bool (*attempt)(void))
 	works = set_sets(fewer) && attempt();
 	set_sets(held);
 	return works;
+}
+
+/* setfsuid() and setfsgid() report no failure. They return the id from before the call, so a second call tells. */
+static struct file_user current_user(void)
+{
+	struct file_user user = {.uid = setfsuid(-1), .gid = setfsgid(-1)};
+
+	user.group_count = getgroups(MAX_GROUPS, user.groups);
+	return user;
+}
+
+/* setgroups() needs a capability even to change nothing. */
+static bool become(const struct file_user *user)
+{
+	struct file_user now;
+
+	setfsgid(user->gid);
+	setfsuid(user->uid);
+	now = current_user();
+	if (now.uid != user->uid || now.gid != user->gid)
+		return false;
+	return (now.group_count == user->group_count &&
+		memcmp(now.groups, user->groups, now.group_count * sizeof(gid_t)) == 0) ||
+	       setgroups(user->group_count, user->groups) == 0;
+}
+
+int privileges__run_as(const struct file_user *user, int (*job)(void *context), void *context)
+{
+	struct file_user own = current_user();
+	struct sets held = get_sets(), fewer = held;
+	int result, cause;
+
+	if (own.group_count < 0)
+		return set_errno(EPERM);
+	fewer.effective &= user->reads_all ? BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_DAC_OVERRIDE) : 0;
+	result = become(user) && set_sets(fewer) ? job(context) : set_errno(EPERM);
+	cause = errno;
+	/* A change of the id also changes the effective capabilities, so they are set before it and after. */
+	if (!set_sets(held) || !become(&own) || !set_sets(held))
+		_exit(EXIT_FAILURE);
+	errno = cause;
+	return result;
 }
 
 /* An administrator sets this so that profilers can read the libraries on users' own mounts. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "format/html.h"
 #include "profile/timeline.h"
 #include "util/error.h"
 #include "util/message.h"
@@ -73,6 +74,12 @@ bool destinations__check_distinct(const struct destinations *destinations, const
 	return true;
 }
 
+bool destinations__check_page(const struct destinations *destinations, GError **error)
+{
+	return destinations->have_page || error__set_code(error, EINVAL, "add an output such as -o profile.html",
+							  "--embed-source is only for the format html");
+}
+
 static bool open_one(struct destinations *destinations, struct destination *one, const char *path, GError **error)
 {
 	g_autofree char *made = path ? NULL : default_path(one->format);
@@ -83,6 +90,7 @@ static bool open_one(struct destinations *destinations, struct destination *one,
 	destinations->use_stdout |= one->output->is_stdout;
 	destinations->print_table |= one->output->is_stdout && one->format->write == table__write;
 	destinations->have_files |= one->output->is_file;
+	destinations->have_page |= one->format->write == html__write;
 	destinations->need_timeline |= one->format->needs_timeline;
 	destinations->keep_labels |= one->format->keeps_labels;
 	return !one->format->is_binary || !isatty(one->output->fd) ||
@@ -119,19 +127,26 @@ static void write_profile(const void *content, FILE *stream)
 {
 	const struct destination *one = content;
 
-	one->format->write(one->profile, stream);
+	if (one->format->write == html__write)
+		html__write_with_source(one->profile, one->excerpts, stream);
+	else
+		one->format->write(one->profile, stream);
 }
 
 bool destinations__write(struct destinations *destinations, const struct profile *profile)
 {
+	auto_free(excerpts) *excerpts = destinations->sources ? excerpts__new(profile, destinations->sources) : NULL;
+	g_autofree char *embedded = excerpts ? excerpts__describe(excerpts) : NULL;
 	bool wrote_all = true;
 
+	fputs(embedded ?: "", stderr);
 	for (struct destination *one = destinations->all; one < destinations->all + destinations->count; one++) {
 		g_autofree char *name = text__from_string(one->output->path);
 		auto_free(profile) *view = format__view(one->format, profile, destinations->all_frames);
 		g_autoptr(GError) error = NULL;
 
 		one->profile = view ?: profile;
+		one->excerpts = excerpts;
 		if (!output__write(one->output, write_profile, one, &error))
 			error__print(error);
 		else if (!one->output->is_stdout)

@@ -6,11 +6,13 @@
 
 #include "format/format.h"
 #include "output/output.h"
+#include "profile/excerpts.h"
 
 struct destination {
 	const struct format *format;
 	struct output *output;
-	const struct profile *profile; /* while it is written */
+	const struct profile *profile; /* these two are set while it is written */
+	const struct excerpts *excerpts;
 };
 
 /* Callers may read the members. Each flag says that something holds for at least one destination. */
@@ -18,9 +20,11 @@ struct destinations {
 	bool use_stdout;
 	bool print_table; /* the format `text` goes to stdout */
 	bool have_files;
+	bool have_page;
 	bool need_timeline;
 	bool keep_labels;
-	bool all_frames; /* callers may set this; see format__view() */
+	bool all_frames;                    /* callers may set this; see format__view() */
+	const struct source_files *sources; /* callers may set this, for pages to embed excerpts from */
 	unsigned count;
 	struct destination all[];
 };
@@ -36,6 +40,9 @@ DEFINE_AUTO_FREE(destinations, destinations__free)
 
 /* Fails if one of the destinations writes to the same file as `other`. */
 bool destinations__check_distinct(const struct destinations *destinations, const struct output *other, GError **error);
+
+/* Fails unless a destination can hold source text. */
+bool destinations__check_page(const struct destinations *destinations, GError **error);
 
 /* Writes to every destination and names each on stderr. A failure is printed there too, and the rest go on. */
 bool destinations__write(struct destinations *destinations, const struct profile *profile);

@@ -47,6 +47,7 @@ struct helper {
 static struct helper spawner = {.socket = -1};
 static _Atomic uint64_t cpu_ns;
 static bool helpers_cannot_read_memory;
+static unsigned helpers_needs;
 
 static void free_helper(void *helper)
 {
@@ -173,7 +174,7 @@ G_GNUC_NORETURN static void run_spawner(int socket)
 	/* A stuck helper must not hold krait's stdout open, or the reader of that pipe would never see its end. */
 	dup2(socket, STDIN_FILENO);
 	closefrom(STDIN_FILENO + 1);
-	privileges__keep_for(0);
+	privileges__keep_for(helpers_needs);
 	setpgid(0, 0);
 	while (receive_header(STDIN_FILENO, &header)) {
 		if (fork() == 0) {
@@ -226,6 +227,11 @@ static bool is_limited_to_descendants(void)
 
 	return !privileges__have(CAP_SYS_PTRACE) &&
 	       g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL) && scope[0] == '1';
+}
+
+void helpers__keep_for(unsigned needs)
+{
+	helpers_needs |= needs;
 }
 
 bool helpers__init(GError **error)

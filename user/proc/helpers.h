@@ -44,6 +44,9 @@ typedef int helper_job(struct helper_call *call);
  */
 bool helpers__init(GError **error);
 
+/* Lets the helpers keep the capabilities for these bits of enum need (os/privileges.h). Call it before the above. */
+void helpers__keep_for(unsigned needs);
+
 /* Returns the job's result, or -1 with errno set. ETIMEDOUT means that what the job depends on hangs. */
 int helpers__run(helper_job *job, struct helper_call *call);
 

@@ -26,7 +26,7 @@ struct part {
 	uint8_t *fetched; /* owns `bytes` if they were read from the process */
 };
 
-static bool is_still_there(const struct code_record *record, const struct python_layout *layout)
+bool code__is_still_there(const struct code_record *record, const struct python_layout *layout)
 {
 	struct object_copy code;
 
@@ -61,7 +61,7 @@ static struct part fetch_part(const struct code_record *record, const struct pyt
 	if (!text.width || (part.is_cut && which == CODE_LINES))
 		return part;
 	part.fetched = g_malloc(part.size + 1);
-	if (procfs__read_memory(thread, text.address, part.fetched, part.size) && is_still_there(record, layout))
+	if (procfs__read_memory(thread, text.address, part.fetched, part.size) && code__is_still_there(record, layout))
 		part.bytes = part.fetched;
 	return part;
 }

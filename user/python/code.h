@@ -33,6 +33,9 @@ struct code_origin {
 bool code__decode(struct code *code, const struct code_record *record, size_t size,
 		  const struct interpreter *interpreter, const struct code_origin *origin);
 
+/* Whether the memory of the record's thread still holds the code object. */
+bool code__is_still_there(const struct code_record *record, const struct python_layout *layout);
+
 /* Truncates the name, the file and the path to `size` bytes each, including a final "..." and the NUL. */
 void code__cut_texts(struct code *code, size_t size);
 

@@ -47,6 +47,7 @@ int report__write(struct destinations *destinations, struct report_input *now, c
 		  enum basis basis, GError **error)
 {
 	auto_free(profile) *profile = NULL, *comparison = NULL;
+	auto_free(source_files) *sources = NULL;
 
 	for (unsigned i = 0; base && i < destinations->count; i++) {
 		if (!destinations->all[i].format->shows_base) {
@@ -61,5 +62,6 @@ int report__write(struct destinations *destinations, struct report_input *now, c
 		return EXIT_FAILED;
 	if (!destinations->print_table)
 		print_tables(comparison ?: profile, destinations);
+	destinations->sources = sources = now->sources ? report_sources__read(now->sources, profile) : NULL;
 	return destinations__write(destinations, comparison ?: profile) ? EXIT_OK : EXIT_FAILED;
 }

@@ -4,12 +4,14 @@
 
 #include "import/archive.h"
 #include "output/destinations.h"
+#include "report/report_sources.h"
 
 /* The files and the time range of the profile, or of the base that it is compared with. */
 struct report_input {
 	const char *const *paths;
 	struct archive_query query; /* without callbacks */
 	struct table_options tables;
+	const struct report_sources *sources; /* NULL unless source text is to be embedded */
 	bool is_base;
 };
 

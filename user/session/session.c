@@ -11,6 +11,7 @@
 #include "proc/command.h"
 #include "proc/helpers.h"
 #include "profile/file_names.h"
+#include "targets/source_reader.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/message.h"
@@ -19,6 +20,7 @@
 /* Samples are left with the source for this long, since waking up costs far more than handling one. */
 #define MIN_DRAIN_INTERVAL_NS (500 * NS_PER_MS)
 #define MAX_DRAIN_INTERVAL_NS (MAX_DRAIN_SECONDS * NS_PER_SECOND / 2)
+#define SOURCE_DRAIN_INTERVAL_NS (20 * NS_PER_MS) /* A source file can be read only while its process lives. */
 #define TICKS_PER_DRAIN 96
 #define MAINTENANCE_INTERVAL_NS NS_PER_SECOND
 #define MAINTENANCES_PER_SWEEP 10 /* for processes whose end was missed */
@@ -66,6 +68,8 @@ static uint64_t next_wait_ns(const struct session *session, uint64_t left_ns)
 {
 	uint64_t interval_ns = MIN_DRAIN_INTERVAL_NS, tick_ns = session->collection->tick_ns;
 
+	if (session->options.embeds_source)
+		return MIN(left_ns, SOURCE_DRAIN_INTERVAL_NS);
 	if (session->source->features == SOURCE_TICKS && !session->options.show_progress)
 		interval_ns = CLAMP(TICKS_PER_DRAIN * tick_ns, MIN_DRAIN_INTERVAL_NS, MAX_DRAIN_INTERVAL_NS);
 	/* At the lowest rates the last two sleeps are merged, so that the agent wakes once for each window. */
@@ -167,6 +171,7 @@ static bool open_source(struct session *session, GError **error)
 	bool has_command = session->target->command;
 
 	session->processes = processes__new(detail, options->max_dwarf_bytes);
+	session->processes->source_reader = options->embeds_source ? source_reader__new() : NULL;
 	session->source = source__open(&wanted, session->processes, error);
 	if (!session->source)
 		return false;
@@ -186,6 +191,7 @@ static bool start(struct session *session, GError **error)
 	if (session->signals < 0)
 		return error__set(error, "check `ulimit -n`", "cannot wait for signals: %s", strerror(errno));
 	descriptors__raise_limit();
+	helpers__keep_for(session->options.embeds_source ? NEED_USER_IDS : 0);
 	if (!helpers__init(error) || !open_source(session, error))
 		return false;
 	source = session->source;

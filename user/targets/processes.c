@@ -7,6 +7,7 @@
 
 #include "proc/procfs.h"
 #include "python/command_line.h"
+#include "targets/source_reader.h"
 #include "util/clock.h"
 #include "util/hash.h"
 #include "util/text.h"
@@ -55,6 +56,7 @@ void processes__free(struct processes *processes)
 	g_ptr_array_unref(processes->skipped);
 	process_budget__clear(&processes->fetch_budget);
 	generated_shared__clear(&processes->generated);
+	g_clear_pointer(&processes->source_reader, source_reader__free);
 	libraries__free(processes->libraries);
 	g_free(processes->codes);
 	catalog__free(processes->catalog);
@@ -201,6 +203,8 @@ void processes__add_code(struct processes *processes, const struct code_record *
 		return;
 	processes->counters.of[COUNT_codes_copied]++;
 	processes->counters.of[COUNT_codes_fetched] += code__decode(&code, record, size, interpreter, &image->origin);
+	if (processes->source_reader)
+		source_reader__add(processes->source_reader, &code, record, &interpreter->info.layout);
 	if (!code_cache__put(processes->codes, record->slot, record->id, &code, &image->codes)->lines)
 		processes->counters.of[COUNT_codes_without_lines]++;
 }

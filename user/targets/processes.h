@@ -47,6 +47,8 @@ struct processes {
 	struct process_budget fetch_budget; /* limits the time spent on reading one process's line tables */
 	struct generated_shared generated;
 	enum service_detail detail;
+	struct source_reader
+		*source_reader; /* NULL unless source text is wanted; the caller sets it, and it is freed here */
 };
 
 struct processes *processes__new(enum service_detail detail, uint64_t max_dwarf_bytes);

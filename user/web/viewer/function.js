@@ -60,7 +60,7 @@ class FunctionView {
     byId("function").classList.toggle("with-source", texts.size > 0);
     byId("lines-note").textContent = [
       all.length > hottest.length ? `These are the hottest ${formatCount(hottest.length)} of ${formatCount(all.length)} lines.` : "",
-      excerpt?.note ?? (!profile.excerpts && func.kind === "python" ? "For their text, give krait --embed-source." : ""),
+      excerpt?.note ?? (!profile.excerpts && func.kind === "python" ? "For their text, give --embed-source to krait record or report." : ""),
     ].join(" ").trim();
     const scroller = byId("line-scroller");
     scroller.scrollTop = (rows.find((row) => row.classList.contains("hot"))?.offsetTop ?? 0) - scroller.clientHeight / 2;

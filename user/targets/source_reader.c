@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: MIT */
+#include "targets/source_reader.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "proc/files.h"
+#include "proc/procfs.h"
+#include "proc/user_file.h"
+#include "python/line_table.h"
+#include "util/clock.h"
+#include "util/descriptor.h"
+#include "util/hash.h"
+
+/* Samples wait in the ring while a file is read. This limit on all reading also bounds `views` and `readings`. */
+#define MAX_READING_NS (10 * NS_PER_SECOND)
+#define MAX_CODES (1u << 16)
+
+/* The fields of /proc/PID/stat, counted from the one after the command's name. */
+#define STAT_PARENT 1
+#define STAT_FLAGS 6
+#define STAT_START 19
+#define PF_FORKNOEXEC 0x40
+#define MAX_FORKS 16
+
+/* How one process sees files. */
+struct view {
+	char *key;           /* equal for processes that have the same root and the same rights */
+	uint64_t started_ns; /* since 1970, as the next two are; its code was loaded after this */
+};
+
+/* One file, as it was last read through one view's key. */
+struct reading {
+	uint64_t read_ns;
+	uint64_t modified_ns;
+};
+
+/* A code object whose process could not be checked against its file. */
+struct doubt {
+	char *path;
+	char *name;
+	const char *problem;
+};
+
+struct source_reader {
+	struct source_files *files;
+	GHashTable *views;    /* by image */
+	GHashTable *readings; /* by a view's key and a path */
+	/* By a hash of a code object's path, name and lines. The same code in another process settles a doubt. */
+	GHashTable *doubts;
+	GHashTable *checked;
+	uint64_t seed;
+	uint64_t reading_ns;
+};
+
+static void free_view(void *view)
+{
+	g_free(((struct view *)view)->key);
+	g_free(view);
+}
+
+static void free_doubt(void *doubt)
+{
+	g_free(((struct doubt *)doubt)->path);
+	g_free(((struct doubt *)doubt)->name);
+	g_free(doubt);
+}
+
+struct source_reader *source_reader__new(void)
+{
+	struct source_reader reader = {
+		.files = source_files__new(),
+		.views = g_hash_table_new_full(NULL, NULL, NULL, free_view),
+		.readings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+		.doubts = g_hash_table_new_full(NULL, NULL, NULL, free_doubt),
+		.checked = g_hash_table_new(NULL, NULL),
+		.seed = random_seed(),
+	};
+
+	return g_memdup2(&reader, sizeof(reader));
+}
+
+void source_reader__free(struct source_reader *reader)
+{
+	source_files__free(reader->files);
+	g_hash_table_unref(reader->views);
+	g_hash_table_unref(reader->readings);
+	g_hash_table_unref(reader->doubts);
+	g_hash_table_unref(reader->checked);
+	g_free(reader);
+}
+
+/* A fork runs code that its parent loaded, so this is the start of the first process in its line. 0 if it has ended. */
+static uint64_t start_of(pid_t pid)
+{
+	g_autofree char *executable = procfs__read_raw_link(pid, "exe");
+	uint64_t boot_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME), started_ns = 0;
+
+	for (int forks = 0; forks < MAX_FORKS; forks++) {
+		g_autofree char *status = procfs__read(pid, "stat", NULL), *parents = NULL;
+		const char *name_end = status ? strrchr(status, ')') : NULL;
+		g_auto(GStrv) fields = g_strsplit(name_end ? name_end + strlen(") ") : "", " ", -1);
+
+		if (g_strv_length(fields) <= STAT_START)
+			break;
+		/* The kernel rounds the time down to a tick. */
+		started_ns =
+			boot_ns + (strtoull(fields[STAT_START], NULL, 10) + 1) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+		if (!(strtoul(fields[STAT_FLAGS], NULL, 10) & PF_FORKNOEXEC))
+			break;
+		pid = (pid_t)strtol(fields[STAT_PARENT], NULL, 10);
+		parents = procfs__read_raw_link(pid, "exe");
+		if (g_strcmp0(parents, executable) != 0)
+			break;
+	}
+	return started_ns;
+}
+
+static char *key_of(int root, const struct file_user *user)
+{
+	struct statx status = {0};
+	g_autofree char *rights = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)user, sizeof(*user));
+
+	statx(root, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID | STATX_INO, &status);
+	return g_strdup_printf("%llx %llx %s ", status.stx_mnt_id, status.stx_ino, rights);
+}
+
+/* Returns whether the file was read through this view since its process started, which makes a new read needless. */
+static bool check_reading(struct source_reader *reader, const struct view *view, const char *path)
+{
+	g_autofree char *key = g_strconcat(view->key, path, NULL);
+	const struct reading *reading = g_hash_table_lookup(reader->readings, key);
+
+	if (reading && reading->modified_ns > view->started_ns)
+		source_files__refuse(reader->files, path, "modified after its process started");
+	return reading && reading->read_ns >= view->started_ns;
+}
+
+static void read_file(struct source_reader *reader, const struct view *view, int root, const struct file_user *user,
+		      const char *path)
+{
+	struct reading reading = {.read_ns = clock_ns(CLOCK_REALTIME)};
+	struct user_file file;
+
+	if (!user_file__read(&file, root, path, user, MAX_SOURCE_FILE_BYTES)) {
+		source_files__refuse(reader->files, path, source_files__problem_of(errno));
+		return;
+	}
+	reading.modified_ns = file.modified_ns;
+	g_hash_table_insert(reader->readings, g_strconcat(view->key, path, NULL), g_memdup2(&reading, sizeof(reading)));
+	source_files__add(reader->files, path, file.content, NULL);
+	check_reading(reader, view, path);
+	user_file__clear(&file);
+}
+
+/* Returns false if the process's view could not be taken. */
+static bool read_as_process(struct source_reader *reader, const char *path, struct code_record record,
+			    const struct python_layout *layout)
+{
+	pid_t thread = procfs__live_thread((pid_t)record.header.pid);
+	auto_close int root = files__locate_in_proc(thread, "root");
+	struct view view = {.started_ns = start_of((pid_t)record.header.pid)};
+	struct file_user user;
+
+	/*
+	 * Since the record was made, the process may have executed a setuid program, or its pid may have been reused.
+	 * Both replace its memory, so the rights are its own if the code object is still there after they are read.
+	 */
+	record.header.tid = thread;
+	if (root < 0 || !view.started_ns || !file_user__of_thread(thread, &user) ||
+	    !code__is_still_there(&record, layout))
+		return false;
+	view.key = key_of(root, &user);
+	g_hash_table_insert(reader->views, (void *)record.header.image, g_memdup2(&view, sizeof(view)));
+	if (!check_reading(reader, &view, path))
+		read_file(reader, &view, root, &user, path);
+	return true;
+}
+
+/* Returns NULL once the file has been read, or refused, for the record's process. Otherwise it returns the problem. */
+static const char *check_file(struct source_reader *reader, const char *path, const struct code_record *record,
+			      const struct python_layout *layout)
+{
+	const struct view *view = g_hash_table_lookup(reader->views, (void *)record->header.image);
+	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+	bool has_view;
+
+	if (view && check_reading(reader, view, path))
+		return NULL;
+	if (reader->reading_ns > MAX_READING_NS)
+		return PROBLEM_OF_LIMITS;
+	has_view = read_as_process(reader, path, *record, layout);
+	reader->reading_ns += clock_ns(CLOCK_MONOTONIC) - began_ns;
+	return has_view ? NULL : "some of its code was gone before krait could read the file";
+}
+
+static void *hash_of(const struct source_reader *reader, const struct code *code)
+{
+	uint64_t hash = XXH3_64bits_withSeed(code->lines, line_table__size(code->lines), reader->seed);
+
+	hash = XXH3_64bits_withSeed(code->name, strlen(code->name), hash);
+	return (void *)XXH3_64bits_withSeed(code->path, strlen(code->path), hash);
+}
+
+void source_reader__add(struct source_reader *reader, const struct code *code, const struct code_record *record,
+			const struct python_layout *layout)
+{
+	const char *problem;
+
+	if (!code->path || !code->name || !code->lines || !source_files__wants(reader->files, code->path))
+		return;
+	problem = check_file(reader, code->path, record, layout);
+	if (!problem && g_hash_table_size(reader->checked) < MAX_CODES)
+		g_hash_table_add(reader->checked, hash_of(reader, code));
+	else if (problem && g_hash_table_size(reader->doubts) < MAX_CODES)
+		g_hash_table_insert(reader->doubts, hash_of(reader, code),
+				    g_memdup2(&(struct doubt){g_strdup(code->path), g_strdup(code->name), problem},
+					      sizeof(struct doubt)));
+	else if (problem)
+		source_files__refuse(reader->files, code->path, PROBLEM_OF_LIMITS);
+}
+
+const struct source_files *source_reader__finish(struct source_reader *reader)
+{
+	const struct doubt *doubt;
+	GHashTableIter all;
+	void *hash;
+
+	for (g_hash_table_iter_init(&all, reader->doubts); g_hash_table_iter_next(&all, &hash, (void **)&doubt);) {
+		if (!g_hash_table_contains(reader->checked, hash))
+			source_files__withhold(reader->files, doubt->path, doubt->name, doubt->problem);
+	}
+	return reader->files;
+}
