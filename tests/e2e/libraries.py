@@ -73,3 +73,10 @@ def add_section(library, name, content):
     file = library.with_suffix(".section")
     file.write_bytes(content)
     run(tool("objcopy"), f"--add-section={name}={file}", library)
+
+
+def build_tables(python, directory, *flags):
+    """Builds the extension module `tables` in a directory."""
+    (headers,) = (python.prefix / "include").glob("python3*")
+    directory.mkdir(parents=True, exist_ok=True)
+    return compile_c("tables_module.c", directory / "tables.abi3.so", "-shared", "-fPIC", f"-I{headers}", *flags)

@@ -11,9 +11,10 @@ FUZZ_SANITIZERS := -fsanitize=address,undefined,fuzzer -fno-sanitize-recover=all
 FUZZED_PATTERNS := \
 	agent/common_labels agent/listener \
 	arch/$(ARCH)/* \
+	builtins/* \
 	collect/* \
 	commands/agent commands/config commands/options commands/request commands/values \
-	cython/analysis cython/bypass cython/constants cython/facts cython/flow cython/generated_c cython/module \
+	cython/analysis cython/bypass cython/facts cython/flow cython/generated_c cython/module \
 	cython/symbol cython/tables \
 	format/folded format/pprof format/wire \
 	import/folded_reader import/frame_text import/input import/pprof_reader import/window_name \
@@ -55,13 +56,15 @@ $(FUZZ)/ring_records: FUZZ_WRAPPED := capture__open capture__close ring__next ca
 	uprobes__time_trap ticks__probe
 $(FUZZ)/short_texts: FUZZ_WRAPPED := fopen procfs__read
 
-$(FUZZ)/elf_file: | $(patsubst %,$(FUZZ)/libraries/%.so,dwarf interpreter stripped)
+$(FUZZ)/elf_file: | $(patsubst %,$(FUZZ)/libraries/%.so,dwarf extension interpreter stripped)
 $(FUZZ)/libraries/dwarf.so: SEED_FLAGS := -g1
 $(FUZZ)/libraries/interpreter.so: SEED_FLAGS := -DAS_INTERPRETER -fno-omit-frame-pointer
 $(FUZZ)/libraries/stripped.so: SEED_FLAGS := -DAS_GREENLET -s
-$(FUZZ)/libraries/%.so: tests/fuzz/seeds/library.c
+$(FUZZ)/libraries/extension.so: SEED := extension
+$(FUZZ)/libraries/%.so: $(wildcard tests/fuzz/seeds/*.c)
 	@mkdir -p $(@D)
-	$(CC) -O2 -shared -fPIC -nostdlib -Wl,--build-id,-soname,m.so,-z,noseparate-code,-z,norelro $(SEED_FLAGS) -o $@ $<
+	$(CC) -O2 -shared -fPIC -nostdlib -Wl,--build-id,-soname,m.so,-z,noseparate-code,-z,norelro $(SEED_FLAGS) -o $@ \
+		tests/fuzz/seeds/$(or $(SEED),library).c
 
 fuzzers: $(FUZZ_TARGETS:%=$(FUZZ)/%)
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The input is a file that a target maps. It is examined as an interpreter, and its functions are named: by symbols,
- * DWARF and the analysis of a Cython module. The seeds are built from seeds/library.c, and lie beside the fuzzer.
+ * DWARF, method tables and the analysis of a Cython module. The seeds are built from seeds/, and lie beside the fuzzer.
  */
 #include <errno.h>
 
@@ -30,29 +30,31 @@ static void try_interpreter(int fd)
 	check(!interpreter__is_supported(&interpreter) || interpreter.info.layout.code_bytes <= OBJECT_BYTES);
 }
 
-/* Returns how many of its frames are Cython's. */
+/* Returns how many of its frames have Python names. */
 static unsigned try_offset(struct binary *binary, uint32_t offset)
 {
 	const struct site *site = binary__site(binary, offset);
 	const char *qualified = binary__qualify(binary, offset, "go", "m.pyx");
-	unsigned cython = 0;
+	struct builtin_site builtin = binary__builtin_site(binary, offset);
+	unsigned named = builtin.function != NULL;
 
+	check_sound(builtin.function ? faults__of_text(builtin.function->name) : NULL);
 	check(site->count >= 1 && site == binary__site(binary, offset));
 	for (const struct site_frame *frame = site->frames; frame < site->frames + site->count; frame++) {
 		check(frame->symbol && frame->line >= 0);
 		check_sound(faults__of_function(&frame->function));
-		cython += frame->function.kind == KIND_CYTHON;
+		named += frame->function.kind == KIND_CYTHON;
 	}
 	check_sound(faults__of_text(qualified ?: ""));
 	check(binary__role(binary, offset) <= ROLE_GREENLET_ROOT);
 	binary__has_frame_pointer(binary, offset, offset % 2);
-	return cython;
+	return named;
 }
 
 static unsigned try_functions(struct binary *binary, const struct elf_file *file)
 {
 	g_autoptr(GArray) ranges = eh_frame__ranges(file);
-	unsigned cython = 0;
+	unsigned named = 0;
 
 	for (unsigned i = 0; i < MIN(ranges->len, MAX_FUNCTIONS); i++) {
 		const struct address_range *range = &g_array_index(ranges, struct address_range, i);
@@ -60,9 +62,9 @@ static unsigned try_functions(struct binary *binary, const struct elf_file *file
 
 		check(machine_code__probe_site(file, range->start, size, i % 2).address - range->start < size);
 		if (elf_file__offset_of(file, range->start + size / 2, 1, &offset))
-			cython += try_offset(binary, offset) + try_offset(binary, offset + size - size / 2);
+			named += try_offset(binary, offset) + try_offset(binary, offset + size - size / 2);
 	}
-	return cython;
+	return named;
 }
 
 static unsigned try_file(const void *bytes, size_t size)
@@ -71,14 +73,14 @@ static unsigned try_file(const void *bytes, size_t size)
 	struct binary_source source = binary_source__open_path(link);
 	struct binary *binary = binary__open(&source, 0);
 	struct elf_file *file = elf_file__open(source.fd);
-	unsigned cython = file ? try_functions(binary, file) : try_offset(binary, 0);
+	unsigned named = file ? try_functions(binary, file) : try_offset(binary, 0);
 
 	check(binary__check(binary) || file);
 	try_interpreter(source.fd);
 	elf_file__close(file);
 	binary__close(binary);
 	binary_source__close(&source);
-	return cython;
+	return named;
 }
 
 void target__run(struct byte_reader input)

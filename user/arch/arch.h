@@ -21,6 +21,7 @@ extern const struct architecture {
 	uint32_t got_relocation;       /* fills a slot of the global offset table (GOT) with a symbol's address */
 	uint32_t plt_relocation;       /* does the same for a slot that a PLT stub jumps through */
 	uint32_t relative_relocation;  /* sets a pointer to an address in the same file, which is its addend */
+	uint32_t absolute_relocation;  /* sets a pointer to a symbol's address plus its addend */
 	struct unwind_rule entry_rule; /* unwinds a function at its first instruction */
 
 	/* How the names of the kernel's functions that enter an interrupt begin. The list ends with NULL. */

@@ -146,7 +146,8 @@ static void resolve_all(struct module_facts *facts, GArray *functions)
 /* Finds the modules in the file by the traceback names of their top-level code. The strings belong to the file. */
 static GPtrArray *module_names(const struct constants *constants)
 {
-	const char *next = constants->strings, *end = next + constants->strings_size;
+	const struct section_bytes *strings = &constants->sections[SECTION_STRINGS];
+	const char *next = strings->bytes, *end = next + strings->size;
 	GPtrArray *names = g_ptr_array_new();
 
 	for (int i = 0; next && i < MAX_MODULE_CANDIDATES && names->len < MAX_MODULES; i++) {
@@ -154,7 +155,7 @@ static GPtrArray *module_names(const struct constants *constants)
 		if (!next)
 			break;
 		next += strlen(MODULE_TRACEBACK);
-		if (memchr(next, 0, MIN(end - next, MAX_CYTHON_NAME_BYTES)) && cython_name__is_valid(next))
+		if (memchr(next, 0, MIN(end - next, MAX_CYTHON_NAME_BYTES)) && dotted_name__is_valid(next))
 			g_ptr_array_add(names, (char *)next);
 	}
 	return names;
@@ -177,6 +178,6 @@ struct analysis analysis__run(const struct elf_file *file, const GArray *ranges)
 	for (unsigned i = 0; i < flow.parts->len; i++)
 		g_clear_pointer(&functions[i].marks, g_array_unref);
 	flow__clear(&flow);
-	g_array_unref(constants.pointers);
+	constants__clear(&constants);
 	return analysis;
 }

@@ -114,7 +114,7 @@ static void classify_string(struct module_facts *facts, const struct string_load
 	} else if (is_helper_message(text)) {
 		function->is_helper = true;
 		function->sets_up_functions |= g_str_equal(text, "Bad call flags for CyFunction");
-	} else if (dot && cython_name__is_valid(text) && !facts__intern(facts->names, text)->is_in_data) {
+	} else if (dot && dotted_name__is_valid(text) && !facts__intern(facts->names, text)->is_in_data) {
 		name = cython_name__plain(text);
 		if (in_module)
 			add_traceback(facts, load, name);
@@ -218,7 +218,7 @@ bool facts__collect(struct module_facts *facts)
 		if (text && after_module(facts, text, '.'))
 			facts__intern(facts->names, text)->is_in_data = true;
 	}
-	tables__for_each(facts->constants, facts->flow, add_table_entry, facts);
+	cython_tables__for_each(facts->constants, facts->flow, add_table_entry, facts);
 	for (unsigned i = 0; i < facts->flow->parts->len; i++)
 		scan_part(facts, flow__part(facts->flow, i), loads);
 	if (loads->len > MAX_STRING_LOADS)

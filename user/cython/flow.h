@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "cython/constants.h"
+#include "native/constants.h"
 
 #define MAX_MARKS 64
 

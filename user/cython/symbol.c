@@ -119,20 +119,6 @@ const char *cython_name__last(const char *name)
 	return dot ? dot + 1 : name;
 }
 
-bool cython_name__is_valid(const char *name)
-{
-	bool at_start = true;
-
-	for (; *name; name++) {
-		bool is_letter = g_ascii_isalpha(*name) || *name == '_' || *name & 0x80;
-
-		if (!is_letter && (at_start || (*name != '.' && !g_ascii_isdigit(*name))))
-			return false;
-		at_start = *name == '.';
-	}
-	return !at_start;
-}
-
 static int compare_names(const void *left, const void *right, G_GNUC_UNUSED void *context)
 {
 	return strcmp(left, right);
@@ -162,7 +148,7 @@ static void add_candidates(const char *text, enum symbol_kind kind, GPtrArray *c
 
 		if (has_counter ? kind == SYMBOL_CDEF : kind == SYMBOL_WRAPPER && !is_lambda)
 			continue;
-		if (cython_name__is_valid(candidate))
+		if (dotted_name__is_valid(candidate))
 			g_ptr_array_add(candidates, cython_name__plain(candidate));
 	}
 }

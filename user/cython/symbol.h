@@ -9,6 +9,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "util/dotted_name.h"
+
 #define MAX_CYTHON_NAME_BYTES 512
 
 /* The traceback name of a module's top-level code is this, followed by the module's name. */
@@ -47,9 +49,6 @@ const char *cython_name__last(const char *name);
 
 /* Returns the name of the function's code object. That is the last part, except that "lambda2" becomes "<lambda>". */
 const char *cython_name__of_code(const char *name);
-
-/* Whether the name consists of identifiers and dots. */
-bool cython_name__is_valid(const char *name);
 
 /* Whether its last part names a special method, like "__len__". */
 bool cython_name__is_special(const char *name);

@@ -21,5 +21,5 @@ struct table_entry {
 typedef void table_entry_handler(void *context, const struct table_entry *entry);
 
 /* The handler may be called more than once for the same function. */
-void tables__for_each(const struct constants *constants, const struct flow *flow, table_entry_handler *handler,
-		      void *context);
+void cython_tables__for_each(const struct constants *constants, const struct flow *flow, table_entry_handler *handler,
+			     void *context);

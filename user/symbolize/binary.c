@@ -23,11 +23,13 @@
 /* PLT stubs have no symbols, and are all named for the first of these. */
 static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got"};
 
-/* The cached results for one offset. Each is stored plus one, so that 0 means that it is not known yet. */
+/* The cached results for one offset. The first two are stored plus one, so that 0 means that they are not known yet. */
 struct lookup {
 	uint64_t offset;
 	uint8_t role;
 	uint8_t has_frame_pointer[2]; /* indexed by whether the frame is a caller's */
+	bool has_builtin_site;
+	struct builtin_site builtin_site;
 	struct site *site;
 };
 
@@ -57,6 +59,8 @@ struct binary {
 	struct debug_info *debug_info;
 	struct cython_module *cython;
 	GHashTable *generated_c; /* see pyx_lines.h */
+	bool has_builtins;       /* open_builtins() has set the next, which may be NULL */
+	struct builtins *builtins;
 };
 
 /* A function's range and symbol, as far as they are known. */
@@ -192,10 +196,25 @@ static void open_details(struct binary *binary)
 	binary->has_details = true;
 }
 
+/* A Cython module has better names of its own, with their source files. */
+static void open_builtins(struct binary *binary)
+{
+	bool is_interpreter = binary->roles.of_file == ROLE_INTERPRETER;
+
+	binary->has_builtins = true;
+	if (!binary->file || !(is_interpreter || builtins__are_possible(binary->file)))
+		return;
+	if (!is_interpreter)
+		open_details(binary);
+	if (!binary->cython)
+		binary->builtins = builtins__open(binary->file, binary->ranges, binary->symbols, binary->source.path);
+}
+
 void binary__close(struct binary *binary)
 {
 	if (!binary)
 		return;
+	builtins__close(binary->builtins);
 	g_clear_pointer(&binary->generated_c, g_hash_table_unref);
 	cython_module__close(binary->cython);
 	debug_info__close(binary->debug_info);
@@ -274,6 +293,30 @@ bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_c
 		*known = 1 + (locate(binary, offset, &address, &extent) && extent.has_true_start &&
 			      machine_code__has_frame_pointer(binary->file, extent.range.start, address, is_caller));
 	return *known - 1;
+}
+
+struct builtin_site binary__builtin_site(struct binary *binary, uint32_t offset)
+{
+	struct lookup *lookup;
+	uint64_t address;
+
+	if (!binary->has_builtins && has_time(binary)) {
+		budget__start(binary->budget);
+		open_builtins(binary);
+		budget__stop(binary->budget);
+	}
+	if (!binary->builtins)
+		return (struct builtin_site){0};
+	lookup = lookup_of(binary, offset);
+	if (!lookup->has_builtin_site && elf_file__address_of(binary->file, offset, &address))
+		lookup->builtin_site = builtins__site(binary->builtins, address);
+	lookup->has_builtin_site = true;
+	return lookup->builtin_site;
+}
+
+const struct module *binary__module(const struct binary *binary)
+{
+	return &binary->module;
 }
 
 const char *binary__source_path(struct binary *binary, const char *file)

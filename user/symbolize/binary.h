@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "builtins/builtins.h"
 #include "cython/module.h"
 #include "profile/profile.h"
 #include "symbolize/role.h"
@@ -55,6 +56,10 @@ bool binary__is_cython(const struct binary *binary);
 enum native_role binary__role(struct binary *binary, uint32_t offset);
 struct site *binary__site(struct binary *binary, uint32_t offset);
 bool binary__has_frame_pointer(struct binary *binary, uint32_t offset, bool is_caller);
+
+/* This needs no DWARF of an interpreter, so it is cheap for frames that are otherwise hidden. */
+struct builtin_site binary__builtin_site(struct binary *binary, uint32_t offset);
+const struct module *binary__module(const struct binary *binary);
 
 /* Frees the sites that were not looked up since the last call. */
 void binary__age(struct binary *binary);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Symbolizing a Cython module takes decoding all of its code, which is too slow with Capstone alone. So the
- * common instructions are measured by a table. So are the vector instructions, many of which Capstone 4 does not know.
+ * Naming a Cython module's functions or a file's builtins takes decoding all of its code, which is too slow with
+ * Capstone alone. So the common instructions are measured by a table. So are the vector instructions, many of which
+ * Capstone 4 does not know.
  */
 #include <glib.h>
 #include <string.h>
@@ -42,7 +43,9 @@ static const struct form forms[0x200] = {
 	ARITHMETIC(0x20), ARITHMETIC(0x28), ARITHMETIC(0x30), ARITHMETIC(0x38),
 	[0x50 ... 0x5f] = BARE(0, OTHER),    /* push, pop */
 	[0x63] = MODRM(ANY, 0),              /* movsxd */
+	[0x69] = MODRM(ANY, 4),              /* imul */
 	[0x6a] = BARE(1, OTHER),             /* push */
+	[0x6b] = MODRM(ANY, 1),              /* imul */
 	[0x70 ... 0x7f] = BARE(1, BRANCH),
 	[0x80] = MODRM(ANY, 1),              /* arithmetic with a constant */
 	[0x81] = MODRM(ANY, 4),
@@ -50,25 +53,32 @@ static const struct form forms[0x200] = {
 	[0x84 ... 0x8b] = MODRM(ANY, 0),     /* test, xchg, mov */
 	[OPCODE_LEA] = MODRM(ANY, 0),
 	[0x90] = BARE(0, OTHER),             /* nop */
+	[0x98 ... 0x99] = BARE(0, OTHER),    /* sign extensions */
 	[0xa8] = BARE(1, OTHER),             /* test */
+	[0xa9] = BARE(4, OTHER),
 	[0xb8 ... 0xbf] = BARE(4, OTHER),    /* mov */
-	[0xc1] = MODRM(ANY, 1),              /* shifts */
+	[0xc0 ... 0xc1] = MODRM(ANY, 1),     /* shifts */
 	[0xc3] = BARE(0, RETURN),
 	[0xc6] = MODRM(0x01, 1),             /* mov */
 	[0xc7] = MODRM(0x01, 4),
+	[0xd0 ... 0xd3] = MODRM(ANY, 0),     /* shifts */
 	[0xe8] = BARE(4, CALL),
 	[0xe9] = BARE(4, JUMP),
 	[0xeb] = BARE(1, JUMP),
 	[0xf6] = MODRM(0x01, 1),             /* test */
+	[0xf7] = MODRM(0xfc, 0),             /* not, neg, mul, div */
 	[OPCODE_INDIRECT] = MODRM(0x47, 0),  /* inc, dec, call, push */
 	[0x110 ... 0x117] = MODRM(ANY, 0),   /* SSE moves */
 	[0x11f] = MODRM(ANY, 0),             /* nop */
 	[0x128 ... 0x12f] = MODRM(ANY, 0),   /* SSE moves and comparisons */
 	[0x140 ... 0x16f] = MODRM(ANY, 0),   /* cmov, SSE arithmetic */
+	[0x174 ... 0x176] = MODRM(ANY, 0),   /* SSE comparisons */
+	[0x17e ... 0x17f] = MODRM(ANY, 0),   /* SSE moves */
 	[0x180 ... 0x18f] = BARE(4, BRANCH),
 	[0x190 ... 0x19f] = MODRM(ANY, 0),   /* set */
 	[0x1af] = MODRM(ANY, 0),             /* imul */
 	[0x1b6 ... 0x1b7] = MODRM(ANY, 0),   /* movzx */
+	[0x1be ... 0x1bf] = MODRM(ANY, 0),   /* movsx */
 	[0x1d1 ... 0x1fe] = MODRM(ANY, 0),   /* SSE integers */
 };
 // clang-format on

@@ -8,6 +8,7 @@ const struct architecture arch = {
 	.got_relocation = R_X86_64_GLOB_DAT,
 	.plt_relocation = R_X86_64_JUMP_SLOT,
 	.relative_relocation = R_X86_64_RELATIVE,
+	.absolute_relocation = R_X86_64_64,
 	.entry_rule = {.kind = RULE_REGISTER,
 		       .cfa_register = REGISTER_SP,
 		       .cfa_offset = 8,
