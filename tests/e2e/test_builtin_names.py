@@ -24,7 +24,7 @@ WELL_KNOWN = {
     "os.unlink",
     "int.__mul__",
     "bytes.decode",
-    "dict.__setitem__ or __delitem__",
+    "list.__setitem__ or __delitem__",
     "_socket.socket.recv",
     "_io.TextIOWrapper.write",
 }

@@ -8,7 +8,7 @@ from pythons import SYSTEM, on
 from support import PROBES, WORKLOADS, every, run
 
 AUDIT, BALANCE = "shop.ledger.Book.audit", "shop.ledger.Book.balance"
-CHAIN = ("<module>", "main", "key", AUDIT, "callback")
+CHAIN = ("<module>", "main", "sorted", "list.sort", "key", AUDIT, "callback")
 
 
 def record(harness, python, *options):
@@ -71,7 +71,7 @@ def check_inlined_functions(profile, has_lines):
     def line(comment):
         return line_of("ledger.pyx", comment) if has_lines else 0
 
-    (audit,) = {stack.frames[3] for stack in check_chain(profile)}
+    (audit,) = {stack.frames[CHAIN.index(AUDIT)] for stack in check_chain(profile)}
     assert audit.line == line("the calling line")
     assert audit.file == "ledger.pyx" or (not has_lines and audit.file == "ledger.so")
     stacks = [stack for stack in profile.stacks if stack.all_names[2:] == (BALANCE, "shop.ledger.compound")]
@@ -99,7 +99,7 @@ def test_all_frames_and_no_native(harness, python):
     build(harness, python, cflags=["-O0"])
     everything = record(harness, python, "--all-frames")
     evaluate = "_PyEval_EvalFrameDefault"
-    order = ["_start", "Py_RunMain", evaluate, "<module>", "main", "builtin_sorted", evaluate, "key"]
+    order = ["_start", "Py_RunMain", evaluate, "<module>", "main", "sorted", "builtin_sorted", evaluate, "key"]
     order += ["__Pyx_CyFunction_Vectorcall_FASTCALL_KEYWORDS", AUDIT, evaluate, "callback", "deflate"]
     stacks = [stack for stack in everything.stacks if stack.has_in_order(*order)]
     assert everything.seconds(stacks) == everything.about(everything.truth["callback"]), everything.folded[:3000]

@@ -28,7 +28,8 @@ def test_a_call_from_the_part_of_the_eval_loop_that_was_split_off(harness, pytho
     child = harness.ready(program, WORKLOADS / "rare_path.py", env={"PYTHONHOME": str(python.prefix)})
     profile = harness.record_when_ready(child)
     assert any(offset in part for offset in profile.truth["callers"])
-    whole = [s for s in profile.under_spin("finaliser") if s.frames[:5] == s.python and GAP not in s.all_names]
+    chain = ("<module>", "sorted", "list.sort", "release", profile.truth["finaliser"]["stack"][-1][0], "spin", "burn")
+    whole = [s for s in profile.under_spin("finaliser") if s.all_names[:7] == chain and GAP not in s.all_names]
     assert profile.seconds(whole) == profile.about_spin("finaliser")
 
 
@@ -42,7 +43,8 @@ signal.signal(signal.SIGALRM, handler); truth.wait_for_go(); nap()
 """
     profile = harness.record_when_ready(harness.ready(python, "-c", source))
     profile.check_spin("handler")
-    assert {stack.all_names[:4] for stack in profile.containing("burn")} == {("<module>", "nap", "handler", "spin")}
+    chain = ("<module>", "nap", "time.sleep", "handler", "spin")
+    assert {stack.all_names[:5] for stack in profile.containing("burn")} == {chain}
 
 
 def test_a_blas_kernel_is_under_its_python_callers_with_a_marker_for_what_is_between(harness):

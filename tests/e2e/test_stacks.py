@@ -5,6 +5,7 @@ from profiles import GAP
 from pythons import on, on_all, on_each_with
 from support import WORKLOADS, every
 
+CALLED_BUILTINS = ("sorted", "list", "functools._lru_cache_wrapper.", "generator.", "coroutine.")
 WAYS_TO_CALL = 15
 MAX_FRAMES = 1024
 
@@ -23,10 +24,16 @@ def test_every_kind_of_call_has_its_true_stack_and_cpu(harness, python):
         profile.check_spin(key, f"{python.path.name} calls.py")
     true_stacks = {stack for key in profile.truth for stack in profile.under_spin(key)}
     assert every(stack in true_stacks or stack.names[0] == "[torn]" for stack in profile.containing("burn"))
-    # Between Python frames there is nothing of the interpreter's, nor of its own modules such as _asyncio.
-    assert every(
-        stack.frames[: len(stack.python)] == stack.python for stack in true_stacks if GAP not in stack.all_names
-    )
+    # Between Python frames there are only the builtins that the source calls, and nothing else of the interpreter's.
+    between = {
+        frame.name
+        for stack in true_stacks
+        if GAP not in stack.all_names
+        for frame in stack.frames[: stack.all_names.index("burn")]
+        if frame not in stack.python
+    }
+    assert "sorted" in between
+    assert every(name.startswith(CALLED_BUILTINS) for name in between), between
     assert profile.lost == 0
     assert profile.stats["samples"] * profile.period == profile.about(profile.stats["cpu_used_ns"] / 1e9)
 

@@ -30,6 +30,7 @@ static uint32_t random_frame(GRand *random, struct profile *profile)
 		function.module = &PICK(random, modules);
 		function.file = function.module->name;
 		function.source = g_rand_boolean(random) ? "deflate.c" : NULL;
+		function.is_builtin = function.name == names[1];
 	} else if (function.kind == KIND_MARKER) {
 		function.name = PICK(random, markers);
 	}

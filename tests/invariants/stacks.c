@@ -28,7 +28,8 @@ static char *describe_frame(const struct profile *profile, const struct frame *f
 	const struct function *function = profile__function(profile, frame->function);
 	const struct module *module = function->module;
 
-	return g_strdup_printf("%s\t%s\t%s\t%d\t%s\t%s\t%s\t", frame_kind__name(function->kind), function->name,
+	return g_strdup_printf("%s\t%s\t%s\t%d\t%s\t%s\t%s\t",
+			       function->is_builtin ? "builtin" : frame_kind__name(function->kind), function->name,
 			       function->file, frame->line, function->source ? function->source : "",
 			       module ? module->path : "", module ? module->build_id : "");
 }

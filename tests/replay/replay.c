@@ -38,7 +38,7 @@ static const json_t *symbolized(const struct recorded_file *file, uint32_t offse
 	return answers;
 }
 
-/* The linker sends the calls of binary__role() and the next two here, since no executable or library is at hand. */
+/* The linker sends the calls of binary__role() and the next three here, since no executable or library is at hand. */
 enum native_role __wrap_binary__role(struct recorded_file *file, uint32_t offset)
 {
 	return number_of(symbolized(file, offset), "role");
@@ -47,6 +47,12 @@ enum native_role __wrap_binary__role(struct recorded_file *file, uint32_t offset
 bool __wrap_binary__has_frame_pointer(struct recorded_file *file, uint32_t offset, G_GNUC_UNUSED bool is_caller)
 {
 	return json_is_true(json_object_get(symbolized(file, offset), "has_frame_pointer"));
+}
+
+/* A snapshot does not say which functions are builtins. */
+struct builtin_site __wrap_binary__builtin_site(G_GNUC_UNUSED struct recorded_file *file, G_GNUC_UNUSED uint32_t offset)
+{
+	return (struct builtin_site){0};
 }
 
 struct site *__wrap_binary__site(struct recorded_file *file, uint32_t offset)

@@ -9,13 +9,25 @@
 #define DIGITS "0123456789"
 #define PERF_PYTHON_PREFIX "py::"
 
-/* A Cython function whose source file is unknown reads "package.module.name (module.so)". */
+/*
+ * A Cython function whose source file is unknown reads "package.module.name (module.so)". Without the package it is
+ * more likely a builtin of the standard library, such as "zlib.compress (zlib.so)".
+ */
 static bool is_qualified_by(const char *name, const char *library)
 {
 	g_autofree char *module = g_strndup(library, strlen(library) - strlen("so"));
 	const char *found = strstr(name, module);
 
-	return found && (found == name || found[-1] == '.');
+	return found && found > name && found[-1] == '.';
+}
+
+/* A C function's name has no dot. One that a compiler or the linker made, such as ".plt" or "f.cold", can. */
+static bool is_builtin_name(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	return dot && (g_ascii_isalpha(*name) || *name == '_') && !strpbrk(name, ":<(") && !g_ascii_isdigit(dot[1]) &&
+	       !g_str_equal(dot, ".cold");
 }
 
 enum frame_kind frame_text__kind(const char *name, const char *file)
@@ -117,6 +129,7 @@ struct function frame_text__parse(char *text, int32_t *line)
 	/* A frame with a line is taken for Python, since the name of a script need not end in .py. */
 	if (function.kind == KIND_NATIVE && *line && !source_name__is_native(function.file))
 		function.kind = KIND_PYTHON;
+	function.is_builtin = function.kind == KIND_NATIVE && *function.file && is_builtin_name(function.name);
 	return function;
 }
 

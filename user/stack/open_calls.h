@@ -17,10 +17,14 @@ struct named_frame {
 /* This keeps a whole stack well under MAX_INPUT_DEPTH, so that krait can read the files that it writes. */
 #define MAX_INLINED_FRAMES 4096
 
+/* A native frame can bring its own builtin, and one that jumped to it. */
+#define MAX_BUILTIN_FRAMES (2 * MAX_NATIVE_FRAMES)
+
 /* Innermost first. The extra frame is for the marker of a wait. */
 struct named_frames {
 	unsigned count;
-	struct named_frame of[1 + MAX_KERNEL_FRAMES + MAX_STACK_STEPS + MAX_INLINED_FRAMES + MAX_CYTHON_FRAMES];
+	struct named_frame of[1 + MAX_KERNEL_FRAMES + MAX_STACK_STEPS + MAX_INLINED_FRAMES + MAX_BUILTIN_FRAMES +
+			      MAX_CYTHON_FRAMES];
 };
 
 void open_calls__merge(const struct stack_namer *namer, const struct raw_stack *raw, struct named_frames *frames);

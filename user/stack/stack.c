@@ -5,6 +5,7 @@
 
 #include "arch/arch.h"
 #include "jit/generated_code.h"
+#include "stack/builtin_frames.h"
 #include "stack/imports.h"
 #include "stack/open_calls.h"
 #include "util/hash.h"
@@ -17,11 +18,14 @@ struct builder {
 	const struct stack_namer *namer;
 	const struct raw_stack *raw;
 	const struct native_shape *shapes;
+	const struct builtin_site *builtins; /* of the native frames */
 	struct named_frames *frames;
 	unsigned inlined;
 	struct named_frame current;      /* describes the step that is being added */
 	bool is_outside_python;          /* a Python or Cython frame has been passed */
 	const struct site_frame *callee; /* the last frame added, if the current one called it directly */
+	unsigned builtin_end; /* the count of frames after the last builtin, while only the interpreter's have followed
+			       */
 };
 
 uint32_t stack__marker(struct profile *profile, const char *marker)
@@ -126,6 +130,31 @@ static void add_site(struct builder *builder, struct site *site)
 	}
 }
 
+/* Builtins are the only frames of the interpreter that are shown between Python frames. `builtin` may be NULL. */
+static void add_builtin(struct builder *builder, unsigned index, const struct builtin *builtin, bool has_frame)
+{
+	if (!builtin || (!builder->namer->all_frames && builtin->only_runs_code && builder->is_outside_python))
+		return;
+	add_frame(builder, builtin_frames__intern(builder->namer, builder->frames, builtin,
+						  binary__module(builder->raw->binaries[index]), has_frame));
+	builder->builtin_end = builder->frames->count;
+}
+
+/* Adds the builtin that the frame's caller called, if that has left the stack by jumping to the frame's function. */
+static void add_elided_builtin(struct builder *builder, unsigned index)
+{
+	const struct raw_stack *raw = builder->raw;
+	const struct builtin_site *site = &builder->builtins[index];
+
+	if (index + 1 < raw->sample->native_depth && raw->binaries[index + 1] && !raw->native[index].is_signal &&
+	    !raw->native[index + 1].is_signal && !builder->shapes[index].caller_is_guessed) {
+		bool is_same_file = raw->binaries[index] == raw->binaries[index + 1];
+
+		builder->current.native = index;
+		add_builtin(builder, index, builtin_site__elided(site, is_same_file ? site + 1 : NULL), false);
+	}
+}
+
 static void add_native(struct builder *builder, const struct step *step)
 {
 	const struct native_frame *frame = &builder->raw->native[step->index];
@@ -145,6 +174,8 @@ static void add_native(struct builder *builder, const struct step *step)
 	else
 		add_function(builder, KIND_NATIVE, is_anonymous ? GENERATED_NAME : "unknown",
 			     is_anonymous ? GENERATED_FILE : "unknown file");
+	if (!builder->builtins[step->index].is_jumped_to)
+		add_builtin(builder, step->index, builder->builtins[step->index].function, !is_hidden);
 }
 
 /* The start-up frames beyond the outermost Python frame are the same in every stack. Returns the count without them. */
@@ -195,6 +226,29 @@ static void add_step(struct builder *builder, const struct step *step)
 	}
 }
 
+/* The interpreter's frames from a Python frame to the builtin that it calls only make that call, and are dropped. */
+static void drop_call_of_builtin(struct builder *builder, const struct step *next)
+{
+	if (next->kind == STEP_PYTHON && builder->builtin_end && !builder->namer->all_frames)
+		builder->frames->count = builder->builtin_end;
+	if (next->kind != STEP_NATIVE || builder->shapes[next->index].role != ROLE_INTERPRETER)
+		builder->builtin_end = 0;
+}
+
+static void add_steps(struct builder *builder, const struct steps *steps)
+{
+	for (unsigned i = add_leaf(builder, steps), end = without_startup(builder, steps); i < end; i++) {
+		const struct step *step = &steps->of[i];
+
+		drop_call_of_builtin(builder, step);
+		add_step(builder, step);
+		/* The marker of a function's work belongs below the builtin that jumped to it. */
+		if (step->kind == STEP_WORK ||
+		    (step->kind == STEP_NATIVE && (i + 1 == end || step[1].kind != STEP_WORK)))
+			add_elided_builtin(builder, step->index);
+	}
+}
+
 static enum work work_of(enum native_role role)
 {
 	return role == ROLE_COLLECTING     ? WORK_COLLECTING
@@ -203,7 +257,7 @@ static enum work work_of(enum native_role role)
 					   : WORK_OTHER;
 }
 
-static void find_shapes(const struct raw_stack *raw, struct native_shape *shapes)
+static void find_shapes(const struct raw_stack *raw, struct native_shape *shapes, struct builtin_site *builtins)
 {
 	for (unsigned i = 0; i < raw->sample->native_depth; i++) {
 		const struct native_frame *frame = &raw->native[i];
@@ -211,6 +265,7 @@ static void find_shapes(const struct raw_stack *raw, struct native_shape *shapes
 		bool is_caller = i > 0 && !raw->native[i - 1].is_signal;
 		enum native_role role = binary ? binary__role(binary, frame->offset) : ROLE_PLAIN;
 
+		builtins[i] = binary ? binary__builtin_site(binary, frame->offset) : (struct builtin_site){0};
 		shapes[i] = (struct native_shape){
 			.stack_pointer = frame->stack_pointer,
 			.role = work_of(role) == WORK_OTHER ? role : ROLE_INTERPRETER,
@@ -276,6 +331,7 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 		       struct counters *counters)
 {
 	struct native_shape shapes[MAX_NATIVE_FRAMES];
+	struct builtin_site builtins[MAX_NATIVE_FRAMES];
 	struct stack_shape shape = {
 		.anchors = raw->anchors,
 		.python_depth = raw->sample->python_depth,
@@ -287,8 +343,12 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 	};
 	struct steps steps;
 	struct named_frames frames;
-	struct builder builder = {
-		.namer = namer, .raw = raw, .shapes = shapes, .frames = &frames, .current.native = NOT_NATIVE};
+	struct builder builder = {.namer = namer,
+				  .raw = raw,
+				  .shapes = shapes,
+				  .builtins = builtins,
+				  .frames = &frames,
+				  .current.native = NOT_NATIVE};
 	struct interleaving result;
 
 	frames.count = 0;
@@ -297,11 +357,10 @@ uint32_t stack__intern(const struct stack_namer *namer, const struct raw_stack *
 		add_frame(&builder, stack__marker(namer->profile, MARKER_EXIT));
 		counters->of[COUNT_samples_exiting] += count;
 	} else {
-		find_shapes(raw, shapes);
+		find_shapes(raw, shapes, builtins);
 		result = interleave(&shape, &steps);
 		count_markers(raw->sample, result, &steps, count, counters);
-		for (unsigned i = add_leaf(&builder, &steps), end = without_startup(&builder, &steps); i < end; i++)
-			add_step(&builder, &steps.of[i]);
+		add_steps(&builder, &steps);
 		if (!result.was_switching)
 			open_calls__merge(namer, raw, &frames);
 	}
