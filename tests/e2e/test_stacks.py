@@ -5,7 +5,7 @@ from profiles import GAP
 from pythons import on, on_all, on_each_with
 from support import WORKLOADS, every
 
-CALLED_BUILTINS = ("sorted", "list", "functools._lru_cache_wrapper.", "generator.", "coroutine.")
+CALLED_BUILTINS = ("sorted", "list", "functools._lru_cache_wrapper.")
 WAYS_TO_CALL = 15
 MAX_FRAMES = 1024
 

@@ -31,3 +31,16 @@ TEST(a_frame_that_ends_like_a_count_is_read_back_as_a_frame)
 	assert_int_equal(read->total, 2);
 	assert_string_equal(profile__function_at(read, 0)->name, function.name);
 }
+
+TEST(a_builtin_is_told_by_the_dot_in_its_name)
+{
+	static const char text[] = "python app.py;zlib.compress (zlib.so);list.sort (python3.11);f.cold (libf.so);"
+				   "f.part.0 (libf.so);shop.ledger.audit (ledger.so) 1\n";
+	auto_free(profile) *read = stacks__read(text, sizeof(text) - 1, NULL);
+
+	assert_non_null(read);
+	for (uint32_t node = 1; node <= 5; node++) {
+		assert_int_equal(profile__function_at(read, node)->is_builtin, node <= 2);
+		assert_int_equal(profile__function_at(read, node)->kind, node == 5 ? KIND_CYTHON : KIND_NATIVE);
+	}
+}

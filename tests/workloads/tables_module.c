@@ -7,7 +7,7 @@
 #define LINKAGE static
 #endif
 
-#define SEPARATE __attribute__((noipa))
+#define SEPARATE __attribute__((noinline))
 
 /* Each calls its argument, and differs from the others so that the compiler merges none. */
 #define CALLER(name)                                                            \
@@ -137,8 +137,8 @@ PyMODINIT_FUNC PyInit_tables(void)
 	PyObject *module = PyModule_Create(&definition);
 
 	if (!module || PyModule_AddFunctions(module, loose_functions) || PyModule_AddType(module, &static_type) ||
-	    PyModule_Add(module, "Heap", PyType_FromSpec(&heap_type)) ||
-	    PyModule_Add(module, "Slots", NEW_SLOTS_TYPE()))
+	    PyModule_AddObject(module, "Heap", PyType_FromSpec(&heap_type)) ||
+	    PyModule_AddObject(module, "Slots", NEW_SLOTS_TYPE()))
 		return NULL;
 	return module;
 }

@@ -63,12 +63,20 @@ static const struct address_range *range_of(const struct builder *builder, unsig
 	return &g_array_index(builder->ranges, struct address_range, function);
 }
 
+/* asyncio resumes a task now with one of these and now with none, which would split the task's stacks in two. */
 static bool only_runs_code(const char *name)
 {
 	static const char *const names[] = {
-		"exec", "__import__", "__build_class__", "Context.run", "_contextvars.Context.run", NULL};
+		"exec",        "__import__", "__build_class__", "Context.run", "_contextvars.Context.run",
+		"task_wakeup", NULL};
+	static const char *const prefixes[] = {"_imp.", "generator.", "coroutine.", "coroutine_wrapper.",
+					       "async_generator"};
 
-	return g_strv_contains(names, name) || g_str_has_prefix(name, "_imp.");
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+		if (g_str_has_prefix(name, prefixes[i]))
+			return true;
+	}
+	return g_strv_contains(names, name);
 }
 
 static uint16_t add_builtin(struct builder *builder, const struct name_set *names, const char *symbol)
@@ -91,10 +99,12 @@ static void name_builtin(struct builder *builder, unsigned index)
 {
 	struct function_facts *function = &builder->functions[index];
 	const struct symbol *symbol = ranges__find(builder->symbols, range_of(builder, index)->start);
+	const struct call_graph *graph = &builder->graph;
 	struct name_set names = *function->names;
 	bool fits = true;
 
-	for (EACH_JUMP_TO(jump, &builder->graph, index)) {
+	for (const struct graph_jump *jump = call_graph__jump(graph, graph->nodes[index].last_jump); jump;
+	     jump = call_graph__jump(graph, jump->previous)) {
 		const struct address_range *from = range_of(builder, jump->from);
 
 		if (builder->functions[jump->from].names && from->end - from->start <= MAX_THUNK_BYTES)
@@ -135,7 +145,8 @@ static bool add_jumpers_to(const struct call_graph *graph, unsigned function, st
 	 */
 	if (node->is_pointed_to || (!is_entry && !node->last_jump))
 		return false;
-	for (EACH_JUMP_TO(jump, graph, function)) {
+	for (const struct graph_jump *jump = call_graph__jump(graph, node->last_jump); jump;
+	     jump = call_graph__jump(graph, jump->previous)) {
 		/* A jump into the middle of a function comes from its own cold part. */
 		if ((jump->is_to_start || !is_entry) && (node->is_exported || !add_jumper(jumpers, jump->from)))
 			return false;

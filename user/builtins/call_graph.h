@@ -4,7 +4,7 @@
 
 #include "native/constants.h"
 
-/* Decoding takes about 5 ms for each MiB. numpy has half of this. */
+/* Decoding takes about 7 ms for each MiB. numpy has half of this. */
 #define MAX_GRAPH_CODE_BYTES (16u << 20)
 
 struct graph_node {
@@ -40,11 +40,7 @@ void call_graph__clear(struct call_graph *graph);
 /* Finds the function that starts at an address. */
 bool call_graph__find(const GArray *ranges, uint64_t address, unsigned *index);
 
-#define EACH_JUMP_TO(jump, graph, index)                                                          \
-	const struct graph_jump *jump = call_graph__jump(graph, (graph)->nodes[index].last_jump); \
-	jump;                                                                                     \
-	jump = call_graph__jump(graph, jump->previous)
-
+/* Returns the jump with a number from `last_jump` or `previous`, or NULL for 0. */
 static inline const struct graph_jump *call_graph__jump(const struct call_graph *graph, unsigned number)
 {
 	return number ? &g_array_index(graph->jumps, struct graph_jump, number - 1) : NULL;
