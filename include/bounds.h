@@ -20,6 +20,10 @@
 /* A new thread runs Python code before `threading` registers it, so its name is looked up at this many samples. */
 #define EARLY_SAMPLES 8
 
+/* A worker's caller is looked for among this many Python threads at most. See struct caller_list_record. */
+#define MAX_CALLERS 128
+#define CALLER_RESEND_SECONDS 30
+
 #define MAX_TRACED_FUNCTIONS 16384
 #define MAX_CALL_PATHS 131072 /* of processes that still live */
 #define MAX_CALL_PATH_DEPTH 1024

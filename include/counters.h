@@ -49,6 +49,8 @@
 	X(samples, "samples written")                                                                               \
 	LOSS_COUNTERS(X)                                                                                            \
 	X(samples_no_python, "samples of a thread that ran no Python code")                                         \
+	X(samples_of_workers, "samples of a library's thread that are under the Python call which it served")       \
+	X(samples_of_libraries, "samples of a library's thread that served no call, or none that is certain")       \
 	X(samples_python_missing, "samples of a thread that had further Python frames, which could not be reached") \
 	X(samples_without_line, "samples with a frame in compiled code, whose line is not known")                   \
 	X(samples_exiting, "samples of the kernel's work for a program that had ended")                             \
@@ -79,6 +81,7 @@
 	X(waits_sampled, "waits whose stack was taken")                                                             \
 	X(wait_ns, "time that Python threads spent off a CPU")                                                      \
 	X(wait_ns_written, "the estimate of that time in the profile")                                              \
+	X(wait_ns_idle, "time for which threads that never ran Python were blocked, which is left out")             \
 	X(wait_ns_lost, "waiting time for which there was no stack, or no room in the ring")                        \
 	TRACE_COUNTERS(X)                                                                                           \
 	X(cpu_used_ns, "CPU time that the scheduler charged to the sampled processes")                              \

@@ -21,6 +21,8 @@ enum record_type {
 	RECORD_CALL_PATH,
 	RECORD_CALL,
 	RECORD_THREAD_EXEC, /* only a header: exec has replaced the main thread, to which uprobes are bound */
+	RECORD_CALLER,      /* a sample of a Python thread; see struct caller_list_record */
+	RECORD_CALLER_LIST,
 };
 
 struct record_header {
@@ -174,8 +176,12 @@ struct sample_record {
 	__u64 pthread; /* pthread_self(), by which Python identifies the thread */
 	__u8 activity;
 	__u8 holds_gil;
-	__u16 wait_site;   /* unless it is running; see struct wait_record */
-	__u32 interval_ns; /* since the CPU's previous tick; valid only if there is a timeline */
+	__u8 wait_site; /* unless it is running; see struct wait_record */
+	__u8 has_state; /* the interpreter has a state for the thread, even if it has no frames */
+	union {
+		__u32 interval_ns; /* since the CPU's previous tick; valid only if there is a timeline */
+		__u32 version;     /* in a RECORD_CALLER; see struct listed_caller */
+	};
 	__u8 python_end;
 	__u8 native_end;
 	__u16 python_depth;
@@ -188,6 +194,30 @@ struct sample_record {
 #define MAX_SAMPLE_FRAME_BYTES                                                                               \
 	(MAX_PYTHON_FRAMES * sizeof(struct python_frame) + MAX_NATIVE_FRAMES * sizeof(struct native_frame) + \
 	 MAX_KERNEL_FRAMES * sizeof(__u64) + MAX_CYTHON_FRAMES * sizeof(struct cython_frame))
+
+/* The version of a thread that is on a CPU. */
+#define CALLER_IS_RUNNING 0
+
+struct listed_caller {
+	__u64 pthread;
+	__u64 version; /* it changes whenever the thread has run */
+};
+
+/*
+ * Every thread that has Python frames at the moment of a native thread's sample, which comes next with the same tid and
+ * time. Each one's stack has come before, as a RECORD_CALLER with its `pthread` and `version`, and with the header of
+ * the native thread for which it was read. One thread at most is running. Its stack has only Python frames, and serves
+ * only this sample. That of any other serves further lists too, and is sent again after CALLER_RESEND_SECONDS.
+ */
+struct caller_list_record {
+	struct record_header header;
+	__u64 time_ns;
+	__u64 count;
+	struct listed_caller callers[MAX_CALLERS]; /* the record ends after `count` of them */
+};
+
+#define caller_list__size(count) \
+	(__builtin_offsetof(struct caller_list_record, callers) + (count) * sizeof(struct listed_caller))
 
 /* Where a wait's stack was taken. */
 enum wait_site {

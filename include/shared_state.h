@@ -43,6 +43,7 @@ struct settings {
 	__u32 mode;
 	__u32 waits_per_second; /* how many get a stack, on each CPU, before they are subsampled; 0 for all */
 	__u32 gil_only;
+	__u32 lists_callers; /* a native thread's sample comes with the stacks of the Python threads */
 	__u32 names_threads; /* a thread's first samples wake user space, which reads its name while it lives */
 	__u32 tracing;
 	__u32 paths_by_thread;

@@ -112,7 +112,12 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
 struct signal_struct {
+	struct list_head thread_head;
 	struct {
 		int counter;
 	} live;
@@ -134,6 +139,8 @@ struct task_struct {
 	struct {
 		__u64 sum_exec_runtime;
 	} se;
+	void *stack;
+	struct list_head thread_node;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

@@ -42,6 +42,10 @@ static __always_inline __u64 arch__user_sp(struct task_struct *task);
 /* What pthread_self() returns in the task. */
 static __always_inline __u64 arch__pthread_self(struct task_struct *task);
 
+/* The same for a task that is known only by its address, and for registers that the kernel saved at an address. */
+static __always_inline __u64 arch__pthread_of_other(__u64 task);
+static __always_inline void arch__registers_at(__u64 address, __u64 registers[REGISTERS]);
+
 /* Where the task's process maps the vDSO. */
 static __always_inline __u64 arch__vdso(struct task_struct *task);
 

@@ -116,6 +116,21 @@ static __always_inline __u64 arch__pthread_self(struct task_struct *task)
 	return ((struct task_struct___x86_64 *)task)->thread.fsbase;
 }
 
+static __always_inline __u64 arch__pthread_of_other(__u64 task)
+{
+	struct task_struct___x86_64 *other = (void *)task;
+
+	return BPF_CORE_READ(other, thread.fsbase);
+}
+
+static __always_inline void arch__registers_at(__u64 address, __u64 registers[REGISTERS])
+{
+	struct pt_regs *from = (void *)address;
+
+#define READ_REGISTER(name) bpf_core_read(registers++, sizeof(*registers), &from->name);
+	IN_DWARF_ORDER(READ_REGISTER)
+}
+
 static __always_inline __u64 arch__vdso(struct task_struct *task)
 {
 	return (__u64)((struct mm_struct___x86_64 *)task->mm)->context.vdso;

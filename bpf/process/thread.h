@@ -16,6 +16,7 @@ struct thread_state {
 	__u64 runtime_ns;          /* how much of the thread's CPU time is counted, or was used before the recording */
 	__u64 switches;            /* the same for its context switches */
 	__u64 counted_since_ns;    /* its process's, when those two were set */
+	__u64 searches_paused_until_ns; /* see callers.h */
 	__u32 exited_pid; /* set at the exit event, since the kernel drops a thread's ids before it stops running */
 	__u32 exited_tid;
 	__u32 early_samples;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/process/callers.h"
 #include "bpf/process/process.h"
 #include "bpf/trace/open_calls.h"
 #include "bpf/unwind/generated.h"
@@ -12,7 +13,7 @@
 /* This is indexed by CPU. A walk is too large for a per-CPU map. */
 MAP(walks, ARRAY, __u32, struct python_walk, SIZED_AT_LOAD, 0);
 PER_CPU(unwinders, struct native_unwinder, 1);
-PER_CPU(samples, struct sample_buffer, 1);
+PER_CPU(samples, struct sample_buffer, 2); /* the second is for the stacks of callers.h */
 
 /* The kernel's workers for a process, such as io_uring's, run no user code but keep their creator's thread pointer. */
 static __always_inline bool runs_user_code(struct task_struct *task)
@@ -78,6 +79,14 @@ static __always_inline bool add_native_frames(void *context, struct task_struct 
 	return unwinder->generated && generated_code__is_new(process, unwinder->generated, sample->record.time_ns);
 }
 
+/* Whether the sample is of a thread that may be working for a Python thread's call, and is not blocked. */
+static __always_inline bool may_have_caller(struct task_struct *task, const struct process_state *process,
+					    const struct sample_record *record)
+{
+	return !record->python_depth && record->python_end == CHAIN_COMPLETE && record->native_depth &&
+	       record->activity <= ACTIVITY_RUNNABLE && task->pid != task->tgid && !process->second.text;
+}
+
 /* Adds the frames other than Python's, and sends the sample. Returns false if the ring is full. */
 static __always_inline bool sampler__finish(void *context, struct task_struct *task, struct process_state *process,
 					    struct thread_state *thread, struct python_walk *walk,
@@ -92,6 +101,8 @@ static __always_inline bool sampler__finish(void *context, struct task_struct *t
 		open_calls__add_to_sample(walk, thread, sample);
 	if (is_early)
 		thread->early_samples++;
+	if (settings.lists_callers && may_have_caller(task, process, &sample->record))
+		callers__send(walk, sample, lookup(samples, 1), lookup(unwinders, 0));
 	return ring__send(sample, sample__size(sample),
 			  is_early || has_new_code ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling());
 }

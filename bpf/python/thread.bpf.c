@@ -311,6 +311,7 @@ __noinline int python_thread__check_gil(struct python_walk *walk, struct sample_
 
 	if (!walk->state)
 		return 0;
+	sample->record.has_state = true;
 	/* A thread that waits to take the GIL, or to hand it over, sleeps on a futex inside the GIL's struct. */
 	if (futex && futex - find_gil(walk) < layout->gil_bytes)
 		sample->record.activity = ACTIVITY_GIL_WAIT;

@@ -16,6 +16,7 @@ UNNAMED = re.compile(r"\[(?!(torn|truncated|unnamed|greenlet|off-CPU)\])\S+\]")
 GC = "[garbage collection]"
 GAP = "[native stack incomplete]"
 MISSING = "[Python frames missing]"
+WORKERS = "[worker threads]"
 GAP_REASONS = ("no_entry", "no_table", "too_deep", "failed", "unmatched")
 
 # The marker that a sample gets if a page was unreadable, and the counters of that.
@@ -83,6 +84,12 @@ class Stack(NamedTuple):
     @property
     def all_names(self):
         return tuple(frame.name for frame in self.frames)
+
+    @property
+    def library_of_thread(self):
+        """The library that the stack's first marker names, if it is that of a native thread without a caller."""
+        match = self.frames and re.fullmatch(r"\[thread .* of (.*)\]", self.frames[0].name)
+        return match and match[1]
 
     def has_in_order(self, *names):
         rest = iter(self.all_names)
@@ -212,11 +219,13 @@ class Profile:
         assert stats["samples"] == samples_in(self.all_stacks)
         assert stats["samples_torn"] == sum(count for name, count in stats.items() if name.startswith("torn_"))
         assert stats["samples_native_incomplete"] == sum(stats[f"native_{reason}"] for reason in GAP_REASONS)
+        assert stats["samples_of_libraries"] == samples_in(s for s in self.all_stacks if s.library_of_thread)
         for counter, marker in [
             ("torn", "[torn]"),
             ("truncated", "[truncated]"),
             ("exiting", "[process exit]"),
             ("no_python", "[no Python frames]"),
+            ("of_workers", WORKERS),
             ("python_missing", MISSING),
             ("native_incomplete", GAP),
         ]:

@@ -78,7 +78,8 @@ def test_every_command_has_an_example():
 
 def test_every_marker_has_a_cause_and_a_remedy():
     sources = "".join(path.read_text() for path in (ROOT / "user").glob("*/*.[ch]"))
-    assert explained_under("Markers") == set(re.findall(r'^#define \w+ "(\[.*\])"$', sources, re.MULTILINE))
+    fixed = set(re.findall(r'^#define \w+ "(\[.*\])"$', sources, re.MULTILINE))
+    assert explained_under("Markers") == fixed | {"[thread NAME of LIBRARY]"}
 
 
 @pytest.mark.parametrize("heading", LISTS_OF_COUNTERS)

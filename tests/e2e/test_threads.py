@@ -5,9 +5,9 @@ run here only on the versions at which CPython changes how it keeps them.
 """
 
 import pytest
-from profiles import MISSING
+from profiles import MISSING, WORKERS
 from pythons import on, on_each_with
-from support import WORKLOADS, compile_c
+from support import WORKLOADS, compile_c, every
 
 BY_THREAD = ["--by", "thread"]
 
@@ -33,7 +33,7 @@ def record_native_threads(harness, python, kind):
     child = harness.ready(python, WORKLOADS / "native_threads.py", library, kind)
     profile = harness.record_when_ready(child, *BY_THREAD)
     busy = profile.truth["busy"]
-    outside_python = [stack for stack in profile.containing("[no Python frames]") if stack.tid == busy["tid"]]
+    outside_python = [s for s in profile.stacks if s.tid == busy["tid"] and (s.library_of_thread or WORKERS in s.names)]
     assert profile.seconds(outside_python) == profile.about(busy["cpu"])
     profile.check_spin("python")
     assert profile.lost == 0
@@ -43,9 +43,9 @@ def record_native_threads(harness, python, kind):
 @on("3.9", "3.11", "3.13", "3.15")
 def test_threads_that_keep_a_state_but_run_no_python_cost_nobody_anything(harness, python):
     profile = record_native_threads(harness, python, "sentinel")
-    busy = {stack.names for stack in profile.stacks if stack.tid == profile.truth["busy"]["tid"]}
-    # Whichever thread ends last tears the process down.
-    assert busy - {("[process exit]",)} == {("[no Python frames]",)}
+    busy = [stack for stack in profile.containing("run") if stack.tid == profile.truth["busy"]["tid"]]
+    # The main thread is in the library only while it starts the job, and while it waits for its end.
+    assert every(stack.library_of_thread == "threads" or stack.names == ("<module>", WORKERS) for stack in busy)
     assert profile.stats["torn_thread_list"] == 0
 
 

@@ -72,7 +72,9 @@ truth.wait_for_go(); drain()
 def test_a_thread_without_python_has_its_native_stack(harness, python):
     profile = libraries.record(harness, python, libraries.build(harness), "own_thread")
     stacks = check_order(profile, "own_thread", "thread_main", "spin")
-    assert {stack.all_names[0] for stack in stacks} == {"[no Python frames]"}
+    served = [stack for stack in stacks if stack.names[-2:] == ("call", "[worker threads]")]
+    profile.check_share(served, stacks, at_least=0.9)
+    assert {stack.library_of_thread for stack in stacks if stack not in served} <= {"libnatives"}
 
 
 @each_way_of_interleaving

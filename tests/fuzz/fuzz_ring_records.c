@@ -15,7 +15,7 @@
 
 /* Among the types of records, these stand for what a session does. */
 enum {
-	STEP_DRAIN = RECORD_THREAD_EXEC + 1,
+	STEP_DRAIN = RECORD_CALLER_LIST + 1,
 	STEP_NEXT_WINDOW,
 	STEPS,
 };
@@ -160,7 +160,7 @@ static void take_step(struct recording *recording, struct byte_reader *input)
 static void check_accounts(const struct recording *recording, const struct counters *counters)
 {
 	const unsigned long long *count = counters->of;
-	uint64_t wait_ns = count[COUNT_wait_ns_written] + count[COUNT_wait_ns_lost];
+	uint64_t wait_ns = count[COUNT_wait_ns_written] + count[COUNT_wait_ns_lost] + count[COUNT_wait_ns_idle];
 
 	check(count[COUNT_samples] + count[COUNT_lost_process_unknown] == recording->ticks);
 	check_sound(faults__of_counters(counters));

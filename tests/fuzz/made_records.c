@@ -151,10 +151,13 @@ static void add_sample(GByteArray *record, struct record_header header, const st
 	sample.activity = options->features & SOURCE_WAITS ? below(input, ACTIVITY_GIL_WAIT + 1) : ACTIVITY_RUNNING;
 	sample.wait_site = sample.activity == ACTIVITY_RUNNING ? 0 : up_to(input, SITE_OF_ITERATOR);
 	sample.holds_gil = below(input, 2);
+	sample.has_state = sample.pthread % 2;
 	sample.python_end = below(input, CHAIN_EXITED + 1);
 	sample.interval_ns = up_to(input, 4) * NS_PER_MS;
 	sample.python_depth = up_to(input, MAX_PYTHON_FRAMES);
-	if (options->native && header.type == RECORD_SAMPLE) {
+	if (header.type == RECORD_CALLER)
+		sample.version = below(input, 3);
+	if (options->native && header.type != RECORD_CALL_PATH) {
 		sample.native_end = NATIVE_COMPLETE + below(input, NATIVE_FAILED);
 		sample.native_depth = up_to(input, MAX_NATIVE_FRAMES);
 		sample.kernel_depth = up_to(input, MAX_KERNEL_FRAMES);
@@ -173,6 +176,18 @@ static void add_sample(GByteArray *record, struct record_header header, const st
 	add_native_frames(record, sample.native_depth, input);
 	for (unsigned i = 0; i < sample.cython_depth; i++)
 		add_cython_frame(record, sample.python_depth, input);
+}
+
+static void add_caller_list(GByteArray *record, struct record_header header, struct byte_reader *input)
+{
+	struct caller_list_record list = {.header = header, .time_ns = time_ns(input)};
+
+	list.count = up_to(input, MAX_CALLERS);
+	for (unsigned i = 0; i < list.count; i++) {
+		list.callers[i].pthread = below(input, 4);
+		list.callers[i].version = below(input, 3);
+	}
+	g_byte_array_append(record, (const uint8_t *)&list, caller_list__size(list.count));
 }
 
 /* Weights are whole microseconds, so that a profile's total can be checked exactly. */
@@ -255,8 +270,10 @@ GBytes *made_records__next(enum record_type type, const struct source_options *o
 		add_process(record, header, input);
 	else if (type == RECORD_CODE)
 		add_code(record, header, input);
-	else if (type == RECORD_SAMPLE)
+	else if (type == RECORD_SAMPLE || type == RECORD_CALLER)
 		add_sample(record, header, options, input);
+	else if (type == RECORD_CALLER_LIST)
+		add_caller_list(record, header, input);
 	else if (type == RECORD_WAIT)
 		add_wait(record, header, input);
 	else if (type == RECORD_FUNCTION)

@@ -8,6 +8,7 @@
 #include "collect/generated_frames.h"
 #include "collect/python_frames.h"
 #include "collect/traced_names.h"
+#include "collect/worker_stacks.h"
 #include "profile/timeline.h"
 #include "util/direct_cache.h"
 #include "util/hash.h"
@@ -24,7 +25,8 @@ struct aggregator_entry {
 	uint32_t node; /* once it is named */
 	bool has_unnamed;
 	bool lacks_line;
-	bool is_orphan; /* Its process ended during an earlier profile, so it is left out. */
+	bool is_orphan;       /* Its process ended during an earlier profile, so it is left out. */
+	struct worker worker; /* For a worker, the Python frames are those of its possible caller. */
 	struct sample_record sample;
 	/*
 	 * First the profile's index of each Python frame, which is named at once since its code object may be evicted.
@@ -72,8 +74,10 @@ void aggregator__free(struct aggregator *aggregator)
 	g_free(aggregator);
 }
 
-static XXH128_hash_t hash_of(const struct aggregator *aggregator, const struct sample_record *sample, size_t size)
+static XXH128_hash_t hash_of(const struct aggregator *aggregator, const struct sample_record *sample, size_t size,
+			     const struct worker *worker)
 {
+	uint64_t seed = aggregator->seed;
 	struct sample_record head;
 
 	memcpy(&head, sample, sizeof(head));
@@ -83,8 +87,10 @@ static XXH128_hash_t hash_of(const struct aggregator *aggregator, const struct s
 		head.pthread = 0;
 		memset(head.thread_name, 0, sizeof(head.thread_name));
 	}
+	if (worker->library)
+		seed = XXH3_64bits_withSeed(worker, sizeof(*worker), seed);
 	return XXH3_128bits_withSeed(sample + 1, size - sizeof(*sample),
-				     XXH3_64bits_withSeed(&head, sizeof(head), aggregator->seed));
+				     XXH3_64bits_withSeed(&head, sizeof(head), seed));
 }
 
 static uint32_t name_frame(struct aggregator *aggregator, const struct code_cache *codes,
@@ -146,23 +152,29 @@ static struct aggregator_entry *new_entry(struct aggregator *aggregator, const s
 
 struct aggregator_entry *aggregator__enter(struct aggregator *aggregator, const struct raw_record *record)
 {
-	const struct sample_record *raw = (const struct sample_record *)record->header;
-	g_autofree struct sample_record *named = generated_frames__name(aggregator->collection, raw, record->size);
+	const struct sample_record *own = (const struct sample_record *)record->header;
+	size_t size = record->size;
+	struct worker worker;
+	g_autofree struct sample_record *with_caller =
+		workers__examine(aggregator->collection->workers, own, &size, &worker);
+	const struct sample_record *raw = with_caller ?: own;
+	g_autofree struct sample_record *named = generated_frames__name(aggregator->collection, raw, size);
 	const struct sample_record *sample = named ?: raw;
-	XXH128_hash_t hash = hash_of(aggregator, sample, record->size);
+	XXH128_hash_t hash = hash_of(aggregator, sample, size, &worker);
 	struct aggregator_entry *entry;
 
 	/* Such a sample holds indices of this profile's frames, so it must not match an entry held from another. */
 	hash.high64 ^= named ? aggregator->collection->began_ns : 0;
 	entry = g_hash_table_lookup(aggregator->entries, &hash);
-	sample_labels__name_thread(aggregator->collection, aggregator->collection->profile, sample);
+	sample_labels__name_thread(aggregator->collection, aggregator->collection->profile, own);
 	if (!entry) {
-		const struct attribution *attribution = attribution_of(aggregator, sample);
+		const struct attribution *attribution = attribution_of(aggregator, own);
 
 		if (!attribution)
 			return NULL;
-		entry = new_entry(aggregator, sample, record->size, record->codes);
+		entry = new_entry(aggregator, sample, size, record->codes);
 		entry->hash = hash;
+		entry->worker = worker;
 		entry->attribution = *attribution;
 		g_hash_table_add(aggregator->entries, entry);
 	}
@@ -232,11 +244,16 @@ static void add_to_profile(const struct collection *collection, struct aggregato
 				      : libraries__binary(collection->processes->libraries, native[i].file);
 	for (unsigned i = 0; i < sample->cython_depth; i++)
 		cython_frames[i] = traced_names__frame(collection, raw.cython[i].function, false);
-	entry->node = stack__intern(&namer, &raw, entry->attribution.root, entry->count, collection->counters);
+	entry->node = entry->worker.library ? worker_stacks__intern(collection, &entry->worker, &namer, &raw,
+								    entry->attribution.root, entry->count)
+					    : stack__intern(&namer, &raw, entry->attribution.root, entry->count,
+							    collection->counters);
 	profile__add_labelled(namer.profile, entry->node, entry->attribution.labels,
 			      MAX((entry->ns + namer.profile->period / 2) / namer.profile->period, 1));
-	collection->counters->of[COUNT_samples_unnamed] += entry->has_unnamed ? entry->count : 0;
-	collection->counters->of[COUNT_samples_without_line] += entry->lacks_line ? entry->count : 0;
+	if (!entry->worker.library || workers__caller(collection->workers, &entry->worker)) {
+		collection->counters->of[COUNT_samples_unnamed] += entry->has_unnamed ? entry->count : 0;
+		collection->counters->of[COUNT_samples_without_line] += entry->lacks_line ? entry->count : 0;
+	}
 	entry->count = entry->ns = 0;
 }
 
@@ -246,6 +263,10 @@ void aggregator__flush(struct aggregator *aggregator)
 	GPtrArray *unnamed = aggregator->unnamed_spans;
 	struct aggregator_entry *entry;
 
+	for (EACH_VALUE(entry, aggregator->entries)) {
+		if (entry->worker.library && entry->ns)
+			workers__count(aggregator->collection->workers, &entry->worker, entry->count);
+	}
 	for (EACH_VALUE(entry, aggregator->entries)) {
 		if (entry->ns && !entry->is_orphan)
 			add_to_profile(aggregator->collection, entry);
@@ -259,6 +280,7 @@ void aggregator__flush(struct aggregator *aggregator)
 			REMOVE_THIS_VALUE(entry);
 	}
 	aggregator->bytes = 0;
+	workers__trim(aggregator->collection->workers);
 }
 
 bool aggregator__flush_if_full(struct aggregator *aggregator)

@@ -2,7 +2,9 @@
 #include "collect/collector.h"
 
 #include "collect/aggregator.h"
+#include "collect/native_threads.h"
 #include "collect/traced_names.h"
+#include "collect/workers.h"
 #include "profile/filter.h"
 #include "profile/timeline.h"
 #include "util/clock.h"
@@ -23,9 +25,11 @@ struct collection *collection__new(const struct recording_options *options, stru
 		.counters = &processes->counters,
 		.tick_ns = NS_PER_SECOND / options->rate_hz,
 		.aggregator = aggregator__new(collection),
+		.native_threads = native_threads__new(processes->libraries),
 		.traced_names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.traced_texts = g_string_chunk_new(1024),
 	};
+	collection->workers = workers__new(collection);
 	if (options->mode->new_state)
 		collection->state = options->mode->new_state(collection);
 	return collection;
@@ -37,6 +41,8 @@ void collection__free(struct collection *collection)
 	g_hash_table_unref(collection->traced_names);
 	g_string_chunk_free(collection->traced_texts);
 	aggregator__free(collection->aggregator);
+	workers__free(collection->workers);
+	native_threads__free(collection->native_threads);
 	g_free(collection);
 }
 
@@ -61,6 +67,8 @@ void collection__take_batch(struct collection *collection)
 	for (struct raw_record record; source->type->next(source, &record);) {
 		if (record.header->type == RECORD_FUNCTION)
 			traced_names__add(collection, (const struct function_record *)record.header);
+		else if (record.header->type == RECORD_CALLER || record.header->type == RECORD_CALLER_LIST)
+			workers__add_record(collection->workers, &record);
 		else
 			collection->options->mode->add(collection, &record);
 	}
@@ -79,7 +87,8 @@ static void note_gil_filter(struct collection *collection)
 {
 	struct counters counters = collection__counters(collection);
 	double ns = (double)(counters.of[COUNT_lost_without_gil] * collection->tick_ns + counters.of[COUNT_wait_ns]) -
-		    (double)(counters.of[COUNT_wait_ns_written] + counters.of[COUNT_wait_ns_lost]);
+		    (double)(counters.of[COUNT_wait_ns_written] + counters.of[COUNT_wait_ns_lost] +
+			     counters.of[COUNT_wait_ns_idle]);
 
 	/* The written waits are an estimate, so the difference can shrink a little from one profile to the next. */
 	ns = MAX(ns, collection->ns_without_gil);

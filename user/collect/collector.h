@@ -52,6 +52,8 @@ struct collection {
 	struct profile *profile; /* the current one */
 	uint64_t began_ns;       /* its start, by the monotonic clock */
 	struct aggregator *aggregator;
+	struct native_threads *native_threads;
+	struct workers *workers;
 	GHashTable *traced_names; /* see traced_names.h */
 	GStringChunk *traced_texts;
 	void *state;           /* the collector's own */

@@ -2,26 +2,33 @@
 /*
  * The mode off-cpu, which adds up the time that threads spend off a CPU, and the mode wall, which adds ticks to that.
  * A wait's stack and its length come in separate records, so each thread's last stacks are held for the time to come.
+ *
+ * A library's idle threads can outnumber the program's own many times. So unless all frames are asked for, a thread
+ * that has never been seen to run Python is left out while it is blocked.
  */
 #include "collect/aggregator.h"
+#include "collect/native_threads.h"
 #include "util/clock.h"
 #include "util/hash.h"
 
 struct held_stack {
 	struct aggregator_entry *entry; /* NULL if there is none, or if it is left out */
 	bool is_left_out;               /* by --gil */
+	bool is_idle;
 };
 
 struct thread {
 	struct sample_record last;                      /* identifies the thread; it has no frames */
 	struct held_stack stacks[SITE_OF_ITERATOR + 1]; /* by enum wait_site */
 	uint64_t read_by_ns;                            /* of the stack at SITE_OF_ITERATOR */
+	bool is_native;                                 /* A sample has shown that a library runs it. */
+	bool has_run_python;
 };
 
 static void clear_stack(struct held_stack *stack)
 {
 	g_clear_pointer(&stack->entry, aggregator__release);
-	stack->is_left_out = false;
+	stack->is_left_out = stack->is_idle = false;
 }
 
 static void free_thread(void *value)
@@ -39,6 +46,14 @@ static void *new_state(G_GNUC_UNUSED struct collection *collection)
 	return g_hash_table_new_full(NULL, NULL, NULL, free_thread);
 }
 
+/* A torn sample shows neither. */
+static void classify(const struct collection *collection, struct thread *thread, const struct sample_record *sample)
+{
+	thread->has_run_python |= sample->has_state || sample->python_depth;
+	if (!thread->has_run_python && sample->python_end == CHAIN_COMPLETE)
+		thread->is_native = native_threads__include(collection->native_threads, sample);
+}
+
 static void add_stack(struct collection *collection, struct thread *thread, const struct raw_record *record)
 {
 	const struct sample_record *sample = (const struct sample_record *)record->header;
@@ -53,8 +68,11 @@ static void add_stack(struct collection *collection, struct thread *thread, cons
 		thread->read_by_ns = record->read_by_ns;
 	stack = &thread->stacks[MIN(sample->wait_site, SITE_OF_ITERATOR)];
 	clear_stack(stack);
+	classify(collection, thread, sample);
+	stack->is_idle = thread->is_native && !thread->has_run_python && sample->activity != ACTIVITY_RUNNABLE &&
+			 !collection->options->all_frames;
 	stack->is_left_out = collection->options->gil_only && !sample->holds_gil;
-	if (!stack->is_left_out)
+	if (!stack->is_left_out && !stack->is_idle)
 		stack->entry = aggregator__hold(aggregator__enter(collection->aggregator, record));
 }
 
@@ -79,11 +97,20 @@ static void add_time(struct collection *collection, struct thread *thread, const
 		if (collection->profile->timeline && end_ns > MAX(wait->since_ns, collection->began_ns))
 			aggregator__add_span(collection->aggregator, stack->entry, &thread->last, wait->since_ns,
 					     end_ns);
+	} else if (stack && stack->is_idle) {
+		counters->of[COUNT_wait_ns_idle] += wait->weight_ns;
 	} else if (!stack || !stack->is_left_out) {
 		counters->of[COUNT_wait_ns_lost] += wait->weight_ns;
 	}
 	if (wait->site == SITE_OF_ITERATOR && !wait->goes_on)
 		clear_stack(stack);
+}
+
+static void add_tick(struct collection *collection, struct thread *thread, const struct raw_record *record)
+{
+	if (thread && thread->last.header.image == record->header->image)
+		classify(collection, thread, (const struct sample_record *)record->header);
+	cpu__add(collection, record);
 }
 
 static void add(struct collection *collection, const struct raw_record *record)
@@ -96,7 +123,7 @@ static void add(struct collection *collection, const struct raw_record *record)
 	else if (header->type == RECORD_WAIT)
 		add_time(collection, thread, (const struct wait_record *)header);
 	else if (((const struct sample_record *)header)->activity == ACTIVITY_RUNNING)
-		cpu__add(collection, record);
+		add_tick(collection, thread, record);
 	else
 		add_stack(collection, thread, record);
 }

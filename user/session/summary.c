@@ -90,11 +90,18 @@ static double seconds_in(const struct profile *profile, const char *marker)
 
 static void print_waits(const struct profile *profile, const unsigned long long *count)
 {
+	uint64_t waited_ns = count[COUNT_wait_ns] - MIN(count[COUNT_wait_ns_idle], count[COUNT_wait_ns]);
+
 	summary__line("off CPU", "%.2f s seen of %.2f s waited (%.0f%%), in %llu waits",
-		      seconds_of(count[COUNT_wait_ns_written]), seconds_of(count[COUNT_wait_ns]),
-		      percent(count[COUNT_wait_ns_written], count[COUNT_wait_ns]), count[COUNT_waits]);
+		      seconds_of(count[COUNT_wait_ns_written]), seconds_of(waited_ns),
+		      percent(count[COUNT_wait_ns_written], waited_ns), count[COUNT_waits]);
 	summary__line("", "%.2f s of it for the GIL, and %.2f s for a CPU", seconds_in(profile, MARKER_GIL_WAIT),
 		      seconds_in(profile, MARKER_CPU_WAIT));
+	if (count[COUNT_wait_ns_idle])
+		summary__line(
+			"idle",
+			"%.2f s more is left out: threads that never ran Python were blocked (--all-frames keeps it)",
+			seconds_of(count[COUNT_wait_ns_idle]));
 	if (count[COUNT_wait_ns_lost] >= NS_PER_MS)
 		summary__line("lost", "%.3f s: %s", seconds_of(count[COUNT_wait_ns_lost]),
 			      counter__meaning(COUNT_wait_ns_lost));

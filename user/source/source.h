@@ -15,6 +15,9 @@
  * Records are pulled, so a source never calls the layers above it. `start`, `fetch` and `list_threads` each make a
  * batch of records, which must be read to its end with `next`.
  *
+ * A source that has native frames should send the records of struct caller_list_record before a native thread's sample,
+ * or else that sample stays apart from the call that it serves.
+ *
  * To add a source, define a `struct source_type` in a directory of its own, and list it in SOURCES.
  */
 #pragma once

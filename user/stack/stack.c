@@ -220,9 +220,11 @@ static void add_step(struct builder *builder, const struct step *step)
 		/* Whichever allocation set off a collection, its frames would only split the marker into many. */
 		builder->is_outside_python = true;
 	} else {
+		const char *marker = step->kind == STEP_NO_PYTHON ? builder->raw->root_marker : NULL;
+
 		if (step->kind != STEP_NATIVE_GAP)
 			builder->current.python_callees = UINT32_MAX;
-		add_frame(builder, stack__marker(builder->namer->profile, markers[step->kind]));
+		add_frame(builder, stack__marker(builder->namer->profile, marker ?: markers[step->kind]));
 	}
 }
 

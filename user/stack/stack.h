@@ -18,6 +18,7 @@ struct raw_stack {
 	struct binary *const *binaries; /* of the native frames; NULL for anonymous code and unknown files */
 	const struct cython_frame *cython;
 	const uint32_t *cython_frames; /* their frames in the profile */
+	const char *root_marker;       /* takes the place of MARKER_NO_PYTHON; may be NULL */
 };
 
 struct stack_namer {

@@ -76,8 +76,12 @@ static void add_losses(struct page *page)
 {
 	const struct status *status = page->status;
 	g_autofree char *waiting = columns__time(status->lost_wait_ns);
+	g_autofree char *idle = columns__time(status->idle_ns);
 	g_autoptr(GString) text = g_string_new("");
 
+	if (status->idle_ns)
+		add(page, STYLE_PLAIN,
+		    g_strdup_printf("Left out so far: %s of idle native threads (see --all-frames)", idle));
 	if (status->lost_wait_ns >= MIN_LOST_WAIT_NS)
 		g_string_append_printf(text, "%s of waiting%s", waiting, status->lost_samples ? ", and " : "");
 	if (status->lost_samples)

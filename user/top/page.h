@@ -31,6 +31,7 @@ struct status {
 	uint64_t lost_samples;
 	const char *loss_reason; /* the most frequent one */
 	uint64_t lost_wait_ns;
+	uint64_t idle_ns;        /* left out, since threads that never ran Python were blocked */
 	const char *notice;      /* replaces the footer unless it is NULL */
 	const GPtrArray *output; /* the lines for OVERLAY_OUTPUT */
 };

@@ -136,6 +136,7 @@ static void count_losses(const struct sampler *sampler, struct status *status)
 	uint64_t most = 0;
 
 	status->lost_samples = 0;
+	status->idle_ns = sampler->counters.of[COUNT_wait_ns_idle] - sampler->counters_at_reset.of[COUNT_wait_ns_idle];
 	status->lost_wait_ns =
 		sampler->counters.of[COUNT_wait_ns_lost] - sampler->counters_at_reset.of[COUNT_wait_ns_lost];
 	for (size_t i = 0; i < G_N_ELEMENTS(losses); i++) {

@@ -114,6 +114,7 @@ static const char *load(struct capture *capture, const struct source_options *op
 		.waits_per_second = options->waits_per_second,
 		.native = options->native,
 		.gil_only = options->gil_only,
+		.lists_callers = options->native && !options->gil_only && !(options->features & SOURCE_THREAD_LIST),
 		.names_threads = options->names_threads,
 		.tracing = tracing_of(options),
 		.paths_by_thread = options->paths_by_thread,

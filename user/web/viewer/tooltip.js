@@ -18,6 +18,12 @@ const MARKER_NOTES = new Map([
   ["[native stack incomplete]", "Some native frames could not be unwound. The Python frames are not affected."],
 ]);
 
+/** @param {string} name */
+function markerNote(name) {
+  if (!name.startsWith("[thread ")) return MARKER_NOTES.get(name);
+  return "A library's own thread, which served no Python call, or none that is certain.";
+}
+
 /** From the pointer to the tooltip, and from the tooltip to the window's edge. */
 const TOOLTIP_OFFSET = 16;
 const TOOLTIP_MARGIN = 8;
@@ -91,7 +97,7 @@ class Tooltip {
     if (box.frame) {
       const { kind, name, is_unnamed } = box.frame.func;
       parts.push(originOf(this.#display.palette, box.frame));
-      const note = is_unnamed ? UNNAMED_NOTE : kind === "marker" && MARKER_NOTES.get(name);
+      const note = is_unnamed ? UNNAMED_NOTE : kind === "marker" && markerNote(name);
       if (note) parts.push(element("p", "note", note));
     } else if (box.group) {
       parts.push(element("p", "", "Each is too narrow to draw here. Zoom in to see them."));
