@@ -79,5 +79,5 @@ def build_tables(python, directory, *flags):
     """Builds the extension module `tables` in a directory."""
     (headers,) = (python.prefix / "include").glob("python3*")
     directory.mkdir(parents=True, exist_ok=True)
-    flags = "-shared", "-fPIC", "-fno-ipa-cp", "-fno-ipa-sra", f"-I{headers}", *flags
+    flags = "-shared", "-fPIC", "-fno-ipa-cp", "-fno-ipa-sra", "-fno-ipa-icf", f"-I{headers}", *flags
     return compile_c("tables_module.c", directory / "tables.abi3.so", *flags)

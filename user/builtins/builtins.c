@@ -63,7 +63,7 @@ static const struct address_range *range_of(const struct builder *builder, unsig
 	return &g_array_index(builder->ranges, struct address_range, function);
 }
 
-/* asyncio resumes a task now with one of these and now with none, which would split the task's stacks in two. */
+/* Showing these would also split stacks: asyncio, for one, wakes a task through task_wakeup but starts it without. */
 static bool only_runs_code(const char *name)
 {
 	static const char *const names[] = {
