@@ -151,9 +151,7 @@ def test_the_rights_of_a_program_that_was_executed_later_do_not_count(harness, c
     recording.signal(signal.SIGCONT)
     recording.stop()
     assert "SECRET" not in (harness.directory / "p.html").read_text()
-    assert outcomes(harness.directory / "p.html") == {
-        "late.py": "some of its code was gone before krait could read the file"
-    }
+    assert outcomes(harness.directory / "p.html") == {"late.py": "its code was gone before krait could read the file"}
 
 
 def naming(*paths):

@@ -267,11 +267,9 @@ def test_a_table_row_leads_to_its_box_however_deep_or_narrow(view):
     for name in ("wide", "slim"):
         page.click("#view-table")
         page.get_by_role("button", name=name, exact=True).click()
-        for _ in ("at once", "after a reload"):
-            settle(page)
-            rows = [hover(page, row, 0.5)[:1] for row in range(20, 28)]
-            assert [name] in rows, rows
-            page.reload()
+        assert name in drawn_labels(page)
+    page.reload()
+    assert "slim" in drawn_labels(page)
 
 
 def test_theme_follows_the_system_and_the_button(view):

@@ -21,7 +21,7 @@ FUZZED_PATTERNS := \
 	jit/* \
 	native/* \
 	proc/maps proc/procfs proc/service \
-	profile/file_names profile/merge profile/profile \
+	profile/file_names profile/merge profile/profile profile/source_text \
 	push/address \
 	python/code* python/command_line python/dicts python/import_root python/interpreter python/line_table \
 	python/objects \

@@ -7,6 +7,7 @@ import os
 import sys
 import time
 
+KEPT = {}
 TEXT = """def work(until):
     while time.thread_time() < until:
         pass
@@ -17,15 +18,16 @@ def run_as(name):
     scope = {"time": time}
     exec(compile(TEXT, name, "exec"), scope)
     scope["work"](time.thread_time() + 0.03)
-    return scope
+    # The first stays alive. The others are freed as soon as they have run, as a module's own code is.
+    KEPT.setdefault("first", scope.pop("work"))
 
 
 def main(names):
     print('["ready", 0]', flush=True)
     input()
-    # The code objects stay alive, as those of real modules do.
-    scopes = [run_as(name) for name in names]
-    print(f'["ready", {len(scopes)}]', flush=True)
+    for name in names:
+        run_as(name)
+    print('["ready", 0]', flush=True)
     input()
     os.execv("/bin/sh", ["sh", "-c", """echo '["ready", 0]'; read line"""])
 

@@ -48,7 +48,9 @@ struct doubt {
 
 struct source_reader {
 	struct source_files *files;
-	GHashTable *views;    /* by image */
+	GHashTable *views; /* by image */
+	/* By image: the record of its first function. A module's own code is freed as soon as it has run. */
+	GHashTable *witnesses;
 	GHashTable *readings; /* by a view's key and a path */
 	/* By a hash of a code object's path, name and lines. The same code in another process settles a doubt. */
 	GHashTable *doubts;
@@ -75,6 +77,7 @@ struct source_reader *source_reader__new(void)
 	struct source_reader reader = {
 		.files = source_files__new(),
 		.views = g_hash_table_new_full(NULL, NULL, NULL, free_view),
+		.witnesses = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.readings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 		.doubts = g_hash_table_new_full(NULL, NULL, NULL, free_doubt),
 		.checked = g_hash_table_new(NULL, NULL),
@@ -88,6 +91,7 @@ void source_reader__free(struct source_reader *reader)
 {
 	source_files__free(reader->files);
 	g_hash_table_unref(reader->views);
+	g_hash_table_unref(reader->witnesses);
 	g_hash_table_unref(reader->readings);
 	g_hash_table_unref(reader->doubts);
 	g_hash_table_unref(reader->checked);
@@ -157,25 +161,33 @@ static void read_file(struct source_reader *reader, const struct view *view, int
 	user_file__clear(&file);
 }
 
+static bool is_in_memory(struct code_record record, pid_t thread, const struct python_layout *layout)
+{
+	record.header.tid = thread;
+	return code__is_still_there(&record, layout);
+}
+
 /* Returns false if the process's view could not be taken. */
-static bool read_as_process(struct source_reader *reader, const char *path, struct code_record record,
+static bool read_as_process(struct source_reader *reader, const char *path, const struct code_record *record,
 			    const struct python_layout *layout)
 {
-	pid_t thread = procfs__live_thread((pid_t)record.header.pid);
+	const struct code_record *witness = g_hash_table_lookup(reader->witnesses, (void *)record->header.image);
+	pid_t thread = procfs__live_thread((pid_t)record->header.pid);
 	auto_close int root = files__locate_in_proc(thread, "root");
-	struct view view = {.started_ns = start_of((pid_t)record.header.pid)};
+	struct view view = {.started_ns = start_of((pid_t)record->header.pid)};
 	struct file_user user;
 
+	if (root < 0 || !view.started_ns || !file_user__of_thread(thread, &user))
+		return false;
 	/*
 	 * Since the record was made, the process may have executed a setuid program, or its pid may have been reused.
-	 * Both replace its memory, so the rights are its own if the code object is still there after they are read.
+	 * Both replace its memory, so the rights are its own if one of its code objects is still there after they are
+	 * read.
 	 */
-	record.header.tid = thread;
-	if (root < 0 || !view.started_ns || !file_user__of_thread(thread, &user) ||
-	    !code__is_still_there(&record, layout))
+	if (!is_in_memory(*record, thread, layout) && !(witness && is_in_memory(*witness, thread, layout)))
 		return false;
 	view.key = key_of(root, &user);
-	g_hash_table_insert(reader->views, (void *)record.header.image, g_memdup2(&view, sizeof(view)));
+	g_hash_table_insert(reader->views, (void *)record->header.image, g_memdup2(&view, sizeof(view)));
 	if (!check_reading(reader, &view, path))
 		read_file(reader, &view, root, &user, path);
 	return true;
@@ -193,9 +205,9 @@ static const char *check_file(struct source_reader *reader, const char *path, co
 		return NULL;
 	if (reader->reading_ns > MAX_READING_NS)
 		return PROBLEM_OF_LIMITS;
-	has_view = read_as_process(reader, path, *record, layout);
+	has_view = read_as_process(reader, path, record, layout);
 	reader->reading_ns += clock_ns(CLOCK_MONOTONIC) - began_ns;
-	return has_view ? NULL : "some of its code was gone before krait could read the file";
+	return has_view ? NULL : "its code was gone before krait could read the file";
 }
 
 static void *hash_of(const struct source_reader *reader, const struct code *code)
@@ -209,8 +221,12 @@ static void *hash_of(const struct source_reader *reader, const struct code *code
 void source_reader__add(struct source_reader *reader, const struct code *code, const struct code_record *record,
 			const struct python_layout *layout)
 {
+	void *image = (void *)record->header.image;
 	const char *problem;
 
+	if (code->name && *code->name != '<' && g_hash_table_size(reader->witnesses) < MAX_CODES &&
+	    !g_hash_table_contains(reader->witnesses, image))
+		g_hash_table_insert(reader->witnesses, image, g_memdup2(record, sizeof(*record)));
 	if (!code->path || !code->name || !code->lines || !source_files__wants(reader->files, code->path))
 		return;
 	problem = check_file(reader, code->path, record, layout);
