@@ -207,11 +207,13 @@ def test_the_state_of_the_graph_is_in_links_and_survives_a_refresh(harness, agen
     page = visit(agent, "#last=6h")
     check_graph(page, 560)
     viewer(page).locator("#view-inverted").click()
-    wait_until(lambda: "graph=" in fragment_of(page))
+    viewer(page).locator("#search").fill("se&nd é")
+    wait_until(lambda: "%C3%A9" in fragment_of(page))
     write_window(harness, 200, shop=7)
     page.locator("#whole").click()
     check_graph(page, 567)
     for each in page, visit(agent, fragment_of(page)), visit(agent, page.locator("#link").get_attribute("href")):
+        expect(viewer(each).locator("#search")).to_have_value("se&nd é")
         expect(viewer(each).locator("#view-inverted")).to_have_attribute("aria-pressed", "true")
 
 

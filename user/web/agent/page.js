@@ -34,7 +34,7 @@ const graph = new Graph((viewer, continues) => {
   showLink();
 });
 
-/** @type {{timeline: Timeline, span: string} | null} What the strip shows, and the spanOf() of the state that it is for. */
+/** @type {{timeline: Timeline, span: string, started: number} | null} What the strip shows, and for which spanOf(). */
 let drawn = null;
 /**
  * What the graph shows, and from which run of the agent. It is null while the graph does not match the address.
@@ -172,16 +172,19 @@ async function fetchTimeline(range, service, signal) {
  * @param {Status} status
  * @param {AbortSignal} signal
  */
-async function loadStrip({ now, words }, signal) {
+async function loadStrip({ now, words, started }, signal) {
   const fixed = viewToKeepSelection(currentState(), now, drawnFor(currentState())?.range ?? null);
   if (fixed) amend({ view: fixed });
   const state = currentState();
   choice = choiceOf(state);
+  // A new selection needs no new strip, and the strip should not move as the user lets go of it.
+  const isCurrent = drawn?.started === started && drawnFor(state)?.service === state.service;
+  if (drawn && isCurrent && state.selection && !graphed) return drawn.timeline;
   if (!drawn) form.show(viewOf(state, now));
   let timeline = await fetchTimeline(viewOf(state, now), state.service, signal);
   const shrunk = shrunkView(state, timeline);
   if (shrunk) timeline = await fetchTimeline(shrunk, state.service, signal);
-  drawn = { timeline, span: spanOf(state) };
+  drawn = { timeline, span: spanOf(state), started };
   form.show(timeline.range);
   showControls();
   strip.show({ timeline, colours: timeline.answer.layers.map((name) => services.colourOf(name)), unit: words.rate_unit });

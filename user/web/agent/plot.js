@@ -102,7 +102,7 @@ export class Plot {
   mark(selection, bright, hovered) {
     const outside = bright ? [{ ...this.#view, until: bright.since }, { ...this.#view, since: bright.until }] : [];
     this.#marks.replaceChildren(
-      ...outside.map((range) => svg("rect", { class: "outside", ...this.#column(range, 0), y: 1, height: this.#floor - 1 })),
+      ...outside.map((range) => svg("rect", { class: selection ? "unselected" : "ungraphed", ...this.#column(range, 0), y: 1, height: this.#floor - 1 })),
       ...(selection ? [svg("rect", { class: "selection", ...this.#column(selection, MIN_MARK_WIDTH), rx: 2 })] : []),
       ...(hovered ? [svg("rect", { class: "hovered", ...this.#column(hovered, 1) })] : []),
     );
