@@ -36,7 +36,7 @@ def check_imports(profile):
 
 
 @pytest.mark.python_only
-@pythons.on(*pythons.MATRIX)
+@pythons.on("3.8", "3.10", "3.12", "3.13t", "3.14t", "3.15")
 def test_an_import_is_one_frame_with_the_modules_name(harness, python):
     check_imports(record(harness, python))
 

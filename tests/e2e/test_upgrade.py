@@ -50,11 +50,11 @@ def send_queue(harness, directory, receiver, protocol):
 
 def test_report_gives_what_the_release_gave(report):
     labels = ("--label", "env=prod", "--label", "host=web1")
-    assert sorted(report(RELEASE / "agent", *labels, "-o", "-").stdout.splitlines()) == FOLDED
+    assert sorted(report(RELEASE / "agent", *labels, "--all-frames", "-o", "-").stdout.splitlines()) == FOLDED
 
 
 def test_the_agent_serves_the_windows_and_keeps_them(harness, directory):
-    agent = Agent(harness, "--dir", directory, *WITHOUT_NEW_WINDOWS)
+    agent = Agent(harness, "--dir", directory, "--all-frames", *WITHOUT_NEW_WINDOWS)
     assert sorted(agent.get("/profile?format=folded").body.decode().splitlines()) == FOLDED
     assert json.loads(agent.get("/timeline").body)["damaged"] == 0
     agent.stop()

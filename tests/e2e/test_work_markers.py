@@ -39,11 +39,11 @@ def check_shutdown(profile):
     assert {stack.all_names[:3] for stack in handler} == {(SHUTDOWN, "at_exit", "spin")}
     assert profile.seconds(handler) == profile.about_spin("at_exit")
 
-    # The objects are freed by a collection, or when their module is cleared.
+    # One of the two is freed with the traceback of sys.exit(), and the other with its module.
     ending = profile.containing(SHUTDOWN)
     assert every(stack.all_names[0] == SHUTDOWN and "[no Python frames]" not in stack.names for stack in ending)
     destructor = [stack for stack in ending if without_natives(stack)[-1] == "__del__"]
-    assert profile.seconds(destructor) == profile.about(0.1)
+    assert profile.seconds(destructor) == profile.about(0.2, 2)
     native = profile.seconds(stack for stack in ending if stack.names == (SHUTDOWN,))
     assert native >= profile.about(0.1).low
 

@@ -5,6 +5,7 @@ import functools
 import gc
 import itertools
 import operator
+import sys
 import threading
 import time
 import weakref
@@ -97,6 +98,12 @@ def slow_to_free():
     return type("Slow", (), {"__del__": staticmethod(functools.partial(any, map(operator.lt, deadline, clock)))})()
 
 
+def exits():
+    """The traceback keeps this variable until the interpreter has handled the SystemExit."""
+    local = Lingering()  # noqa: F841
+    sys.exit()
+
+
 truth.wait_for_go()
 gc.set_threshold(20_000, 1, 1)
 timed(allocates)
@@ -106,3 +113,4 @@ gc.disable()
 finalizes()
 atexit.register(at_exit)
 kept = [Lingering(), slow_to_free()]
+exits()

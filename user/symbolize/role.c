@@ -35,6 +35,7 @@ struct roles roles__of(const struct elf_file *file, const GArray *ranges, const 
 		roles.collecting = work_sites__find(file, ranges, "PyGC_Collect", MIN_COLLECTOR_BYTES);
 		roles.initializing = work_sites__find(file, ranges, "Py_InitializeFromConfig", 0);
 		roles.finalizing = work_sites__find(file, ranges, "Py_FinalizeEx", MIN_FINALIZER_BYTES);
+		roles.exiting = work_sites__of_system_exit(file, ranges, &roles.finalizing);
 	} else if (strstr(module->path, "/lib-dynload/")) {
 		/* These are CPython's own modules, which other builds link into the interpreter. */
 		roles.of_file = ROLE_INTERPRETER;
@@ -55,6 +56,12 @@ static bool is_collector(const struct roles *roles, uint64_t start, const char *
 	return roles->of_file == ROLE_INTERPRETER && symbol && g_str_has_prefix(symbol, "gc_collect_main");
 }
 
+static bool handles_exit(const struct roles *roles, uint64_t start, const char *symbol)
+{
+	return symbol ? roles->of_file == ROLE_INTERPRETER && g_str_has_prefix(symbol, "_Py_HandleSystemExit")
+		      : work_sites__include(&roles->exiting, start);
+}
+
 enum native_role roles__find(const struct roles *roles, const struct elf_file *file,
 			     const struct address_range *function, const char *symbol)
 {
@@ -66,7 +73,7 @@ enum native_role roles__find(const struct roles *roles, const struct elf_file *f
 		return ROLE_COLLECTING;
 	if (work_sites__include(&roles->initializing, function->start))
 		return ROLE_INITIALIZING;
-	if (work_sites__include(&roles->finalizing, function->start))
+	if (work_sites__include(&roles->finalizing, function->start) || handles_exit(roles, function->start, symbol))
 		return ROLE_FINALIZING;
 	/* The root is g_initialstub in greenlet 1, and later inner_bootstrap. Nothing else calls PyObject_Call. */
 	if (roles->of_file == ROLE_GREENLET && machine_code__calls_slot(file, function, roles->call_slot))

@@ -28,6 +28,7 @@ struct roles {
 	struct work_sites collecting;
 	struct work_sites initializing;
 	struct work_sites finalizing;
+	struct work_sites exiting;
 };
 
 /* `ranges` come from eh_frame__ranges(), and `module` describes the file. */

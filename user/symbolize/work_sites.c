@@ -5,10 +5,13 @@
 
 /* The longest way is from PyGC_Collect(), through its cold part and gc_collect_with_callback(), to the collector. */
 #define MAX_WRAPPERS 3
-#define MAX_VISITS 128
+#define MAX_VISITS 256
 
 /* The compiler splits one cold part off a function, and a tail call adds a jump or two to other functions. */
 #define MAX_JUMP_TARGETS 8
+
+/* handle_system_exit() only calls _Py_HandleSystemExit(), and then Py_Exit() if that says so. */
+#define MAX_EXIT_WRAPPER_BYTES 128
 
 struct visit {
 	const struct address_range *function;
@@ -42,9 +45,10 @@ static void add_visit(struct search *search, uint64_t address, const struct visi
 
 static void add_callees(struct search *search, const struct visit *caller)
 {
-	g_autoptr(GArray) exits = machine_code__exits(search->file, caller->function);
+	g_autoptr(GArray) exits =
+		search->count < MAX_VISITS ? machine_code__exits(search->file, caller->function) : NULL;
 
-	for (unsigned i = 0; i < exits->len; i++)
+	for (unsigned i = 0; exits && i < exits->len; i++)
 		add_visit(search, g_array_index(exits, struct instruction, i).target, caller);
 }
 
@@ -117,6 +121,57 @@ struct work_sites work_sites__find(const struct elf_file *file, const GArray *ra
 	for (const struct visit *visit = find_large(&search, min_bytes); visit; visit = visit->caller) {
 		add_site(&sites, visit->function->start);
 		add_cold_parts(&sites, &search, visit->function);
+	}
+	return sites;
+}
+
+/* Returns the first function that it calls, or 0. */
+static uint64_t first_callee(const struct elf_file *file, const struct address_range *function)
+{
+	g_autoptr(GArray) exits = machine_code__exits(file, function);
+
+	for (unsigned i = 0; i < exits->len; i++) {
+		if (g_array_index(exits, struct instruction, i).kind == INSTRUCTION_CALL)
+			return g_array_index(exits, struct instruction, i).target;
+	}
+	return 0;
+}
+
+/* From 3.13 the function is not exported, but handle_system_exit() is on the way from PyErr_PrintEx() to Py_Exit(). */
+static uint64_t find_system_exit(struct search *search, const struct work_sites *finalizing)
+{
+	uint64_t py_exit = elf_file__symbol(search->file, "Py_Exit");
+
+	add_visit(search, elf_file__symbol(search->file, "PyErr_PrintEx"), NULL);
+	for (unsigned i = 0; i < search->count; i++) {
+		const struct visit *end = &search->visits[i], *wrapper = end->caller;
+		uint64_t start = end->function->start;
+
+		if (start != py_exit && !work_sites__include(finalizing, start)) {
+			add_callees(search, end);
+			continue;
+		}
+		/* The call of Py_Exit() may be all that the wrapper's cold part has. */
+		if (wrapper && first_callee(search->file, wrapper->function) == start)
+			wrapper = wrapper->caller;
+		return wrapper && size_of(wrapper) <= MAX_EXIT_WRAPPER_BYTES
+			       ? first_callee(search->file, wrapper->function)
+			       : 0;
+	}
+	return 0;
+}
+
+struct work_sites work_sites__of_system_exit(const struct elf_file *file, const GArray *ranges,
+					     const struct work_sites *finalizing)
+{
+	struct search search = {.file = file, .ranges = ranges};
+	const struct address_range *function = ranges__find(ranges, elf_file__symbol(file, "_Py_HandleSystemExit")
+									    ?: find_system_exit(&search, finalizing));
+	struct work_sites sites = {0};
+
+	if (function && function->end - function->start > MAX_EXIT_WRAPPER_BYTES) {
+		add_site(&sites, function->start);
+		add_cold_parts(&sites, &search, function);
 	}
 	return sites;
 }

@@ -23,4 +23,11 @@ struct work_sites {
 struct work_sites work_sites__find(const struct elf_file *file, const GArray *ranges, const char *entry,
 				   uint64_t min_bytes);
 
+/*
+ * Finds the function that takes in an uncaught SystemExit. It drops the traceback, and so frees the variables of every
+ * function that sys.exit() has left, before finalization begins. `finalizing` are the sites of that.
+ */
+struct work_sites work_sites__of_system_exit(const struct elf_file *file, const GArray *ranges,
+					     const struct work_sites *finalizing);
+
 bool work_sites__include(const struct work_sites *sites, uint64_t start);
