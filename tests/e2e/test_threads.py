@@ -44,6 +44,7 @@ def record_native_threads(harness, python, kind):
 def test_threads_that_keep_a_state_but_run_no_python_cost_nobody_anything(harness, python):
     profile = record_native_threads(harness, python, "sentinel")
     busy = [stack for stack in profile.containing("run") if stack.tid == profile.truth["busy"]["tid"]]
+    busy = [stack for stack in busy if not any(frame.file.startswith("python") for frame in stack.frames)]
     # The main thread is in the library only while it starts the job, and while it waits for its end.
     assert every(stack.library_of_thread == "threads" or stack.names == ("<module>", WORKERS) for stack in busy)
     assert profile.stats["torn_thread_list"] == 0

@@ -10,7 +10,7 @@ import signal
 import time
 from pathlib import Path
 
-from inside.harness import DEBIAN, MAINLINE_PARANOIA, Profile, Recording, Work, Workload, krait, set_paranoia
+from inside.harness import DEBIAN, MAINLINE_PARANOIA, Profile, Recording, Work, Workload, krait, set_paranoia, start
 
 OPTIONS = ("--no-native", "-F", "199")
 
@@ -139,6 +139,28 @@ def check_waits_are_timed_and_dumped(newest: Path) -> str:
     names = [frame["name"] for frame in thread["frames"]]
     assert (thread["state"], names[-1]) == ("sleeping", "<module>") and "ksys_read" in names, thread
     return f"{share:.0%} of the time"
+
+
+def check_a_worker_is_under_its_sleeping_caller() -> str:
+    """The caller is found through the kernel's list of threads, and unwound from its saved registers."""
+    source = """
+import ctypes, os
+library = ctypes.CDLL("/libpool.so")
+library.start_pool(ctypes.c_double(0))
+print(flush=True)
+input()
+library.call(0, ctypes.c_double(3), 0)
+os._exit(0)
+"""
+    process = start(DEBIAN, "-S", "-c", source)
+    assert process.stdout and process.stdout.readline()
+    recording = Recording("-F", "49", "-p", str(process.pid))
+    process.communicate("\n")
+    job = recording.finish().under("job_0 (libpool.so)")
+    # Under emulation the first samples can come before the unwind tables, and no caller is certain without those.
+    whole = [stack for stack in job.stacks if GAP not in stack]
+    assert {stack[1:3] for stack in whole} == {("<module> (<string>:7)", "[worker threads]")}, whole
+    return f"{job.under('[worker threads]').stacks.total()} of {job.stacks.total()} samples"
 
 
 def check_subsampled_waits_go_to_their_own_callers() -> str:
