@@ -8,7 +8,7 @@ import time
 import pytest
 import windows
 from agents import IDLE, Agent
-from browser import watch
+from browser import download, watch
 from playwright.sync_api import expect
 from windows import SECOND, Sample
 
@@ -104,9 +104,7 @@ def check_graph(page, samples):
 
 
 def downloaded(page):
-    with page.expect_download() as download:
-        page.locator("#download").click()
-    return windows.Window(download.value.path().read_bytes()).count()
+    return windows.Window(download(page.locator("#download"))).count()
 
 
 def on_strip(page, across):

@@ -9,10 +9,12 @@ that runs in both.
 import contextlib
 import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
-from support import unavailable
+from support import unavailable, wait_until
 
 EXECUTABLES = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox-esr", "firefox")}
 CHROMIUM_ARGUMENTS = [
@@ -39,6 +41,7 @@ FIREFOX_ENVIRONMENT = {"MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"}
 # Without motion, a zoom is complete by the next frame.
 DEFAULTS = {"viewport": {"width": 1200, "height": 700}, "color_scheme": "light", "reduced_motion": "reduce"}
 MEDIA_OPTIONS = ("color_scheme", "reduced_motion")
+DOWNLOADS = Path(tempfile.gettempdir(), f"krait-downloads-{os.getpid()}")
 
 # Mirrors layout.js.
 ROW_HEIGHT = 20
@@ -58,13 +61,16 @@ def executable(name):
 
 @pytest.fixture(scope="session")
 def playwright():
+    DOWNLOADS.mkdir(exist_ok=True)
     with sync_playwright() as instance:
         yield instance
+    shutil.rmtree(DOWNLOADS)
 
 
 @pytest.fixture(scope="session")
 def chromium(playwright):
-    with playwright.chromium.launch(executable_path=executable("chromium"), args=CHROMIUM_ARGUMENTS) as browser:
+    launch = playwright.chromium.launch
+    with launch(executable_path=executable("chromium"), args=CHROMIUM_ARGUMENTS, downloads_path=DOWNLOADS) as browser:
         yield browser
 
 
@@ -78,6 +84,7 @@ def launch_firefox(playwright, options):
         channel="moz-firefox",
         executable_path=executable("firefox"),
         firefox_user_prefs=FIREFOX_PREFERENCES | media,
+        downloads_path=DOWNLOADS,
         env=os.environ | FIREFOX_ENVIRONMENT,
     )
 
@@ -139,6 +146,21 @@ def open_page(new_context):
         for page in context.pages:
             settle(page)
     assert problems == []
+
+
+def download(button):
+    """Clicks it, and returns the saved file's content. Playwright reports no download of a blob in Firefox."""
+
+    def finished():
+        # Firefox reserves the name with an empty file. Both browsers rename a partial file once it is whole.
+        new = [path for path in set(DOWNLOADS.iterdir()) - before if path.suffix not in (".part", ".crdownload")]
+        with contextlib.suppress(FileNotFoundError):
+            return [path for path in new if path.stat().st_size]
+
+    before = set(DOWNLOADS.iterdir())
+    button.click()
+    (path,) = wait_until(finished)
+    return path.read_bytes()
 
 
 def settle(page):
