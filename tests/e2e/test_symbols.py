@@ -16,6 +16,7 @@ from support import run, tool
 
 HOT_LINE = libraries.line_of("natives.c", "the hot line")
 NOBODY = 65534
+UNNAMED = "[libnatives.so]"
 SH_TYPE, SH_FLAGS, SHT_LOUSER, SHF_ALLOC = 4, 8, 0x80000000, 2
 
 
@@ -39,7 +40,8 @@ def test_a_stripped_function_goes_by_its_start(harness, python):
     assert names_under_spin(libraries.record(harness, python, library, "spin")) == ["spin", "hidden_work"]
     start = address_of(library, "hidden_work")
     run("strip", library)
-    assert names_under_spin(libraries.record(harness, python, library, "spin")) == ["spin", start]
+    profile = libraries.record(harness, python, library, "spin", options=["--all-frames"])
+    assert names_under_spin(profile) == ["spin", start]
 
 
 @pytest.mark.parametrize("flags", [["-gdwarf-4"], ["-gdwarf-5"], ["-g", "-flto"]], ids=" ".join)
@@ -92,12 +94,12 @@ def in_own_root(harness):
 def test_a_debug_file_by_build_id_inside_the_targets_root(harness, python, owner):
     """Any user can make such a root, and krait would use its names for every process that maps the library."""
     library = libraries.build(harness, "-g", "-Wl,--build-id")
-    identity, start = build_id(library), address_of(library, "hidden_work")
+    identity = build_id(library)
     debug_file = harness.directory / f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
     split_off_debug_file(library, debug_file)
     os.chown(debug_file, owner, owner)
     child = libraries.start(harness, python, library, "spin", wrapper=in_own_root(harness))
-    expected = ["spin", start] if owner else ["spin", "hidden_work", "stir"]
+    expected = ["spin", UNNAMED] if owner else ["spin", "hidden_work", "stir"]
     assert names_under_spin(harness.record_when_ready(child)) == expected
 
 
@@ -118,7 +120,6 @@ def test_dwarf_that_two_libraries_share(harness, python):
 )
 def test_a_debug_file_by_debuglink_counts_only_if_it_is_the_right_one(harness, python, identity, found):
     library = libraries.build(harness, "-g", f"-Wl,{identity}")
-    start = address_of(library, "hidden_work")
     debug_file = harness.directory / ".debug/natives.debug"
     split_off_debug_file(library, debug_file)
     run("objcopy", f"--add-gnu-debuglink={debug_file}", library)
@@ -130,7 +131,7 @@ def test_a_debug_file_by_debuglink_counts_only_if_it_is_the_right_one(harness, p
         os.mkfifo(debug_file)
     elif found == "a device":
         debug_file.symlink_to("/dev/zero")
-    expected = ["spin", "hidden_work", "stir"] if found == "right" else ["spin", start]
+    expected = ["spin", "hidden_work", "stir"] if found == "right" else ["spin", UNNAMED]
     assert names_under_spin(libraries.record(harness, python, library, "spin")) == expected
 
 
@@ -151,7 +152,6 @@ def owned_by_nobody(path):
 )
 def test_a_debug_file_is_read_only_if_the_owner_of_the_library_could(harness, python, arrange, is_read):
     library = libraries.build(harness, "-g")
-    start = address_of(library, "hidden_work")
     debug_file = harness.directory / "elsewhere/natives.debug"
     split_off_debug_file(library, debug_file)
     run("objcopy", f"--add-gnu-debuglink={debug_file}", library)
@@ -160,7 +160,7 @@ def test_a_debug_file_is_read_only_if_the_owner_of_the_library_could(harness, py
     debug_file.parent.chmod(0o755)
     debug_file.chmod(0o644)
     arrange(debug_file)
-    expected = ["spin", "hidden_work", "stir"] if is_read else ["spin", start]
+    expected = ["spin", "hidden_work", "stir"] if is_read else ["spin", UNNAMED]
     assert names_under_spin(libraries.record(harness, python, library, "spin")) == expected
 
 
