@@ -35,3 +35,12 @@ TEST(a_builtin_has_the_time_of_the_native_code_that_it_calls)
 	assert_text(text_of(profile, builtin_totals__inside(profile, index)),
 		    "deflate 50/50, page_fault 8/8, [off-CPU] 1/1");
 }
+
+TEST(a_wait_outside_any_builtin_counts_for_the_native_function_that_blocked)
+{
+	auto_free(profile) *profile =
+		profile_from("f (a.py:1);recv (libc.so.6);0x10 (libc.so.6);schedule_[k];[off-CPU] 9\n"
+			     "f (a.py:1);[off-CPU] 2\n");
+
+	assert_text(text_of(profile, builtin_totals__all(profile)), "recv 9/9, [off-CPU] 2/11");
+}

@@ -19,12 +19,26 @@ static uint32_t *find_builtins(const struct profile *profile)
 	return builtins;
 }
 
+/* Returns the innermost named function outside the kernel if the node ends a wait in native code, or else the node. */
+static uint32_t blocking_call(const struct profile *profile, const uint32_t *rows, uint32_t node)
+{
+	const struct function *function = profile__function_at(profile, node);
+	uint32_t caller = profile__node(profile, node)->parent;
+
+	if (function->kind != KIND_MARKER || !g_str_equal(function->name, MARKER_OFF_CPU))
+		return node;
+	while (caller != NO_NODE && profile__function_at(profile, caller)->kind == KIND_KERNEL)
+		caller = profile__node(profile, caller)->parent;
+	return caller != NO_NODE && profile__function_at(profile, rows[caller])->kind == KIND_NATIVE ? rows[caller]
+												     : node;
+}
+
 GArray *builtin_totals__all(const struct profile *profile)
 {
 	g_autofree uint32_t *rows = totals__rows_of_nodes(profile), *builtins = find_builtins(profile);
 
 	for (uint32_t i = 0; i < profile->nodes->len; i++)
-		rows[i] = builtins[i] == NO_NODE ? rows[i] : builtins[i];
+		rows[i] = builtins[i] == NO_NODE ? blocking_call(profile, rows, rows[i]) : builtins[i];
 	return totals__by_rows(profile, rows);
 }
 

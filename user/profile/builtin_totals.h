@@ -7,7 +7,10 @@
 
 #include "profile/totals.h"
 
-/* A builtin's self time includes the native and kernel code that it calls, and its waiting. */
+/*
+ * A builtin's self time includes the native and kernel code that it calls, and its waiting. Outside a builtin, the time
+ * of [off-CPU] counts for the native function that blocked.
+ */
 GArray *builtin_totals__all(const struct profile *profile);
 
 /* Splits that self time of one builtin among the functions that it is spent in. */
