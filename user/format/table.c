@@ -139,7 +139,7 @@ static void write_interpreter_work(struct writer *writer, const struct profile *
 
 		if (share_of(profile, row_at(totals, i)->total) < MIN_SHARE)
 			break;
-		if (!(function__marks_work(function) || g_str_has_prefix(function->name, "import ")) ||
+		if (!(function__marks_work(function) || function__is_import(function)) ||
 		    !g_hash_table_add(written, g_strndup(function->name, strcspn(function->name, "."))))
 			continue;
 		if (g_hash_table_size(written) == 1)
