@@ -65,6 +65,13 @@ TEST(cython_code_without_a_path_belongs_with_its_package)
 		    "main shop.ledger.audit shop.ledger.add");
 }
 
+TEST(a_cython_module_behind_a_link_belongs_with_its_python_files)
+{
+	assert_text(
+		own_among("main (/srv/a.py:1);read (" SITE "fast/io.py:1);fast.core.f (/cache/fast/core.pyx) 1", NULL),
+		"main");
+}
+
 #define INSTALLED                                                                                          \
 	"python3 gunicorn;<module> (/srv/venv/bin/gunicorn:8);run (" SITE "gunicorn/app.py:1);view (" SITE \
 	"shop/views.py:3);helper (" SITE "shop/api/util.py:1);slug (" SITE "shopping/slug.py:1);" QUERY " 100\n"

@@ -115,6 +115,33 @@ static void find_origins(struct finder *finder)
 	drop_launchers(finder);
 }
 
+/* Adds to `known` the origin of each package that has a function of this kind whose origin is known. */
+static void note_packages(const struct finder *finder, enum frame_kind kind, GHashTable *known)
+{
+	for (uint32_t i = 0; i < finder->profile->functions->len; i++) {
+		enum origin origin = finder->origins[i];
+
+		if (profile__function(finder->profile, i)->kind == kind && origin > ORIGIN_UNKNOWN &&
+		    origin > GPOINTER_TO_UINT(g_hash_table_lookup(known, finder->packages[i])))
+			g_hash_table_insert(known, finder->packages[i], GUINT_TO_POINTER(origin));
+	}
+}
+
+/*
+ * The kernel gives a module's path with its links resolved, which leads out of a site-packages that is made of links.
+ * So Cython code is like the Python files of its package, if `known` has any.
+ */
+static void settle_cython_origins(struct finder *finder, GHashTable *known)
+{
+	for (uint32_t i = 0; i < finder->profile->functions->len; i++) {
+		enum origin origin = GPOINTER_TO_UINT(g_hash_table_lookup(known, finder->packages[i]));
+
+		if (origin && finder->origins[i] == ORIGIN_OWN &&
+		    profile__function(finder->profile, i)->kind == KIND_CYTHON)
+			finder->origins[i] = origin;
+	}
+}
+
 /* A file without a whole path is like the other files of its package. Returns whether any had to be guessed. */
 static bool settle_unknown_origins(struct finder *finder)
 {
@@ -122,13 +149,9 @@ static bool settle_unknown_origins(struct finder *finder)
 	g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
 	bool has_guessed = false;
 
-	for (uint32_t i = 0; i < profile->functions->len; i++) {
-		enum origin origin = finder->origins[i];
-
-		if (origin > ORIGIN_UNKNOWN &&
-		    origin > GPOINTER_TO_UINT(g_hash_table_lookup(known, finder->packages[i])))
-			g_hash_table_insert(known, finder->packages[i], GUINT_TO_POINTER(origin));
-	}
+	note_packages(finder, KIND_PYTHON, known);
+	settle_cython_origins(finder, known);
+	note_packages(finder, KIND_CYTHON, known);
 	for (uint32_t i = 0; i < profile->functions->len; i++) {
 		const struct function *function = profile__function(profile, i);
 		/*
