@@ -42,6 +42,8 @@ def save_profiles(directory):
     paths = [windows.write(directory / "store", start * windows.SECOND, [(["main"], 5, {})]) for start in starts]
     for name in "old.pb.gz", "new.pb.gz":
         shutil.copy(paths[0], directory / name)
+    faults = [(["main", "handle_mm_fault"], 5, {})]
+    windows.write(directory, now * windows.SECOND, faults).rename(directory / "app.pb.gz")
     (directory / "app.folded").write_text("main;work 5\n")
 
 

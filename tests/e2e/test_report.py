@@ -90,7 +90,8 @@ def test_different_measures_are_not_added_or_compared(report):
 def test_a_folded_file_needs_a_rate_to_be_added_to_time(report):
     report.save("cpu.pb", cpu({"a": 1}))
     report.save("p.folded", "a (app.py:1) 4\n")
-    assert report.text("p.folded").split()[:7] == ["p.folded:", "4", "samples", "SELF", "SAMPLES", "TOTAL", "SAMPLES"]
+    assert report.text("p.folded").startswith("p.folded: 4 samples\n")
+    assert re.search(r"SELF +SAMPLES +TOTAL +SAMPLES .*\n +100.0% +4 ", report.text("p.folded"))
     for paths in (["cpu.pb", "p.folded"], ["p.folded", "cpu.pb"]):
         assert "p.folded, which does not give its sampling rate" in report(*paths, status=1).stderr
         assert report.counts(*paths, "-F", 100) == {"a": 5}
