@@ -13,7 +13,7 @@ RUN make -j"$(nproc)" && strip build/krait
 FROM debian:12-slim
 RUN apt-get update \
 	&& apt-get install -y --no-install-recommends ca-certificates \
-		libbpf1 libcurl4 libdw1 libelf1 libglib2.0-0 libjansson4 libmicrohttpd12 libncursesw6 \
+		libbpf1 libcurl4 libdw1 libelf1 libglib2.0-0 libjansson4 liblzma5 libmicrohttpd12 libncursesw6 \
 		libtinfo6 zlib1g \
 	&& rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/build/krait /usr/local/bin/krait

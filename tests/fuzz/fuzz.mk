@@ -56,7 +56,7 @@ $(FUZZ)/ring_records: FUZZ_WRAPPED := capture__open capture__close ring__next ca
 	uprobes__time_trap ticks__probe
 $(FUZZ)/short_texts: FUZZ_WRAPPED := fopen procfs__read
 
-$(FUZZ)/elf_file: | $(patsubst %,$(FUZZ)/libraries/%.so,dwarf extension interpreter stripped)
+$(FUZZ)/elf_file: | $(patsubst %,$(FUZZ)/libraries/%.so,dwarf extension interpreter mini stripped)
 $(FUZZ)/libraries/dwarf.so: SEED_FLAGS := -g1
 $(FUZZ)/libraries/interpreter.so: SEED_FLAGS := -DAS_INTERPRETER -fno-omit-frame-pointer
 $(FUZZ)/libraries/stripped.so: SEED_FLAGS := -DAS_GREENLET -s
@@ -65,6 +65,11 @@ $(FUZZ)/libraries/%.so: $(wildcard tests/fuzz/seeds/*.c)
 	@mkdir -p $(@D)
 	$(CC) -O2 -shared -fPIC -nostdlib -Wl,--build-id,-soname,m.so,-z,noseparate-code,-z,norelro $(SEED_FLAGS) -o $@ \
 		tests/fuzz/seeds/$(or $(SEED),library).c
+
+$(FUZZ)/libraries/mini.so: $(FUZZ)/libraries/dwarf.so
+	objcopy --only-keep-debug $< $(FUZZ)/mini.debug
+	xz --force $(FUZZ)/mini.debug
+	objcopy --strip-all --add-section .gnu_debugdata=$(FUZZ)/mini.debug.xz $< $@
 
 fuzzers: $(FUZZ_TARGETS:%=$(FUZZ)/%)
 

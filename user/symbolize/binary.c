@@ -10,6 +10,7 @@
 #include "native/demangle.h"
 #include "native/eh_frame.h"
 #include "native/machine_code.h"
+#include "native/mini_debug_info.h"
 #include "native/symbols.h"
 #include "native/unwinding.h"
 #include "symbolize/pyx_lines.h"
@@ -46,6 +47,7 @@ struct binary {
 
 	struct elf_file *file;       /* NULL if it cannot be read; then the rest is empty */
 	struct elf_file *debug_file; /* may be NULL */
+	struct elf_file *mini_file;  /* its MiniDebugInfo, if it has that and no debug file */
 	GArray *ranges;
 	GArray *symbols;
 	struct roles roles;
@@ -109,9 +111,10 @@ static void read_symbols(struct binary *binary)
 	binary->ranges = eh_frame__ranges(binary->file);
 	binary->roles = roles__of(binary->file, binary->ranges, &binary->module);
 	binary->debug_file = elf_file__open(binary->source.debug_fd);
+	binary->mini_file = binary->debug_file ? NULL : mini_debug_info__open(binary->file, &binary->damage);
 	symbols__add(binary->symbols, binary->file, &binary->damage);
-	if (binary->debug_file)
-		symbols__add(binary->symbols, binary->debug_file, &binary->damage);
+	if (binary->debug_file || binary->mini_file)
+		symbols__add(binary->symbols, binary->debug_file ?: binary->mini_file, &binary->damage);
 	symbols__sort(binary->symbols);
 }
 
@@ -220,6 +223,7 @@ void binary__close(struct binary *binary)
 	debug_info__close(binary->debug_info);
 	g_clear_pointer(&binary->ranges, g_array_unref);
 	g_array_unref(binary->symbols);
+	elf_file__close(binary->mini_file);
 	elf_file__close(binary->debug_file);
 	elf_file__close(binary->file);
 	g_hash_table_unref(binary->names);

@@ -2,6 +2,7 @@
 #include "symbolize/owner_budgets.h"
 
 #include "native/debug_info.h"
+#include "native/mini_debug_info.h"
 #include "util/hash.h"
 
 /* An owner gets this much memory on top of the largest DWARF that one file may have. */
@@ -27,8 +28,10 @@ static void measure(int fd, int root, uint64_t *names, uint64_t *dwarf)
 		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM || header.sh_type == SHT_STRTAB))
 			*names += header.sh_size;
 	}
-	if (file)
+	if (file) {
+		*names += mini_debug_info__size(file);
 		*dwarf = debug_info__size(file, root);
+	}
 }
 
 static struct account *account_of(struct owner_budgets *budgets, uid_t owner)
