@@ -108,6 +108,7 @@ KRAIT_CACHE ?= $(if $(filter 0,$(shell id -u)),/var/cache/krait,$(HOME)/.cache/k
 export KRAIT_CACHE
 export KRAIT := $(abspath $(BUILD)/krait)
 export PYTHONDONTWRITEBYTECODE := 1
+unexport DEBUGINFOD_URLS
 TOOLS := $(KRAIT_CACHE)/venv/bin
 define build_with_packages
 	@packaging/install-packages build $(1)

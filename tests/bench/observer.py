@@ -79,8 +79,9 @@ class Observer:
 def observe(command: Sequence[str], directory: Path, namespace_of: int = 0) -> Iterator[Observer]:
     """With `namespace_of`, the command sees only that process's pid namespace."""
     enter = ["nsenter", f"--target={namespace_of}", "--pid", "--mount", f"--wd={directory}"] if namespace_of else []
-    # Under sudo, krait would give its files away and so need a directory that others can enter.
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("SUDO_")}
+    # Under sudo, krait would give its files away and so need a directory that others can enter. No profiler
+    # may download debug files.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(("SUDO_", "DEBUGINFOD_"))}
     with (directory / "log").open("w") as log:
         process = subprocess.Popen(
             [*enter, *command],

@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+# No program that a test starts may ask the tester's debuginfod servers. This comes before harness.py copies the rest.
+for name in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
+    del os.environ[name]
+
 pytest.register_assert_rewrite(
     "agent_pages", "profiles", "harness", "support", "pushers", "receivers", "saved", "traces"
 )

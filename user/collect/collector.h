@@ -31,7 +31,8 @@ struct recording_options {
 	bool no_lines;
 	bool no_native;
 	bool all_frames;
-	uint64_t max_dwarf_bytes; /* of one file; 0 for as much as krait can read */
+	uint64_t max_dwarf_bytes;    /* of one file; 0 for as much as krait can read */
+	const char *debuginfod_urls; /* the servers to ask for debug files, with spaces between */
 	bool gil_only;
 	bool cython_events; /* Samples take Cython frames from the monitoring events too. */
 	bool arm;           /* Turn those events on in processes that are running already. */
@@ -40,6 +41,7 @@ struct recording_options {
 	bool embeds_source;
 	bool allow_unsafe_kernel;
 	bool show_progress;
+	bool has_summary;  /* It may name packages, for which the root directories of containers are kept open. */
 	bool writes_files; /* Files are created once recording has begun, which may take privileges. */
 };
 

@@ -421,6 +421,10 @@ static const struct option_spec table[] = {
 	 SIZE(session.max_dwarf_bytes)},
 	{FOR_AGENT, "max-dwarf", 0, "SIZE", "no inlined frames or C lines from a file with more DWARF",
 	 SIZE(session.max_dwarf_bytes), .default_value = "4M"},
+	{FOR_RECORD | FOR_TOP | FOR_DUMP, "debuginfod", 0, "URLS",
+	 "get debug files from these servers (default: $DEBUGINFOD_URLS)", TEXT(session.debuginfod_urls), .is_url = true},
+	{FOR_AGENT, "debuginfod", 0, "URLS", "get debug files from these servers; DEBUGINFOD_URLS is ignored",
+	 TEXT(session.debuginfod_urls), .is_url = true},
 	{FOR_TARGETS, "allow-unsafe-kernel", 0, NULL, "run on a kernel version that is known to freeze",
 	 SWITCH(session.allow_unsafe_kernel)},
 

@@ -75,7 +75,7 @@ int record__run(const struct request *request, GError **error)
 	if (stats && !destinations__check_distinct(destinations, stats, error))
 		return EXIT_USAGE;
 	target = target__open(&request->target, destinations->use_stdout || (stats && stats->is_stdout), error);
-	options.show_progress = true;
+	options.show_progress = options.has_summary = true;
 	options.writes_files = destinations->have_files || (stats && stats->is_file);
 	options.keep_timeline = destinations->need_timeline;
 	/* A trace sums the calls of all threads in the kernel. */

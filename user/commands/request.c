@@ -8,6 +8,7 @@
 #include "commands/commands.h"
 #include "commands/config.h"
 #include "commands/hints.h"
+#include "proc/debuginfod.h"
 #include "push/address.h"
 #include "util/error.h"
 
@@ -225,6 +226,9 @@ bool request__parse(struct request *request, int argc, char **argv, GError **err
 		return error__set(error, "give only one of them", "--no-native and --all-frames exclude each other");
 	if (!hints__check_outputs(request->format, request->outputs, error))
 		return false;
+	/* A login shell may set this variable, and an agent that runs for weeks must not download unasked. */
+	if (request->command->id != FOR_AGENT && !request->session.debuginfod_urls)
+		request->session.debuginfod_urls = g_getenv(DEBUGINFOD_VARIABLE);
 	if (!!target->pids->len + !!target->cgroup + !!target->command > 1)
 		return error__set(error, "give only one kind of target",
 				  "-p, --cgroup and a command exclude each other");

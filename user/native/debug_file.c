@@ -10,6 +10,7 @@
 #include "util/descriptor.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
+#define SHARED_LINK ".gnu_debugaltlink"
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_CHECKSUMMED_BYTES (256u << 20)
 
@@ -113,12 +114,19 @@ int debug_file__find(const struct elf_file *file, int root, const char *path)
 }
 
 /* The section holds a path and a build id. */
-int debug_file__find_shared(const struct elf_file *file, int root)
+char *debug_file__shared_build_id(const struct elf_file *file)
 {
 	size_t size;
-	const char *path = elf_file__section_bytes(file, ".gnu_debugaltlink", &size);
+	const char *path = elf_file__section_bytes(file, SHARED_LINK, &size);
 	const char *end = path ? memchr(path, '\0', size) : NULL;
-	g_autofree char *build_id = end ? hex_of((const uint8_t *)end + 1, path + size - end - 1) : NULL;
+
+	return end ? hex_of((const uint8_t *)end + 1, path + size - end - 1) : NULL;
+}
+
+int debug_file__find_shared(const struct elf_file *file, int root)
+{
+	const char *path = elf_file__section_bytes(file, SHARED_LINK, &(size_t){0});
+	g_autofree char *build_id = debug_file__shared_build_id(file);
 	int fd;
 
 	if (!build_id)

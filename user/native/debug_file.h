@@ -15,3 +15,6 @@ int debug_file__find(const struct elf_file *file, int root, const char *path);
 
 /* Finds the supplementary file that .gnu_debugaltlink names, in which dwz puts the DWARF that several files share. */
 int debug_file__find_shared(const struct elf_file *file, int root);
+
+/* Returns the build id of that file as debug_file__build_id() would. */
+char *debug_file__shared_build_id(const struct elf_file *file);

@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "native/debug_file.h"
@@ -159,8 +160,13 @@ static Dwarf *begin(struct debug_info *info, const struct elf_file *file)
 	return dwarf;
 }
 
+static int open_shared_part(const struct elf_file *file, struct shared_dwarf where)
+{
+	return where.fd >= 0 ? fcntl(where.fd, F_DUPFD_CLOEXEC, 0) : debug_file__find_shared(file, where.root);
+}
+
 /* Unless it is given the supplementary file, libdw opens whatever path the link names, in krait's own root. */
-static bool attach_shared_part(struct debug_info *info, const struct elf_file *file, int root)
+static bool attach_shared_part(struct debug_info *info, const struct elf_file *file, struct shared_dwarf where)
 {
 	auto_close int fd = -1;
 	const void *build_id;
@@ -169,7 +175,7 @@ static bool attach_shared_part(struct debug_info *info, const struct elf_file *f
 	/* libdw accepts several names for the link's section, so only it can tell whether there is one. */
 	if (!dwelf_dwarf_gnu_debugaltlink(info->dwarf, &path, &build_id))
 		return true;
-	fd = debug_file__find_shared(file, root);
+	fd = open_shared_part(file, where);
 	info->shared_file = elf_file__open(fd);
 	if (info->shared_file) {
 		info->shared = begin(info, info->shared_file);
@@ -225,19 +231,20 @@ static bool has_dwarf(const struct elf_file *file)
 	return elf_file__section_named(file, ".debug_info", &header) && header.sh_type != SHT_NOBITS;
 }
 
-uint64_t debug_info__size(const struct elf_file *file, int root)
+uint64_t debug_info__size(const struct elf_file *file, struct shared_dwarf where)
 {
-	auto_close int fd = has_dwarf(file) ? debug_file__find_shared(file, root) : -1;
+	auto_close int fd = has_dwarf(file) ? open_shared_part(file, where) : -1;
 	auto_free(elf_file) *shared = elf_file__open(fd);
 
 	return has_dwarf(file) ? size_of_sections(file) + (shared ? size_of_sections(shared) : 0) : 0;
 }
 
-struct debug_info *debug_info__open(const struct elf_file *file, int root, uint64_t max_bytes, GError **damage)
+struct debug_info *debug_info__open(const struct elf_file *file, struct shared_dwarf where, uint64_t max_bytes,
+				    GError **damage)
 {
 	struct debug_info *info;
 
-	if (!has_dwarf(file) || (max_bytes && debug_info__size(file, root) > max_bytes))
+	if (!has_dwarf(file) || (max_bytes && debug_info__size(file, where) > max_bytes))
 		return NULL;
 	info = g_new0(struct debug_info, 1);
 	info->damage = damage;
@@ -246,7 +253,7 @@ struct debug_info *debug_info__open(const struct elf_file *file, int root, uint6
 	info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	budget__start(&info->budget);
 	info->dwarf = begin(info, file);
-	if (info->dwarf && attach_shared_part(info, file, root))
+	if (info->dwarf && attach_shared_part(info, file, where))
 		index_units(info);
 	stop_budget(info);
 	return info;

@@ -17,14 +17,21 @@ struct source_frame {
 
 struct debug_info;
 
-/* Returns how much memory the DWARF would take, with that of a supplementary file inside `root`. */
-uint64_t debug_info__size(const struct elf_file *file, int root);
+/* Where a supplementary file is: it is `fd`, or if that is -1 it is looked for inside `root`. Both are borrowed. */
+struct shared_dwarf {
+	int fd;
+	int root;
+};
+
+/* Returns how much memory the DWARF would take, with that of its supplementary file. */
+uint64_t debug_info__size(const struct elf_file *file, struct shared_dwarf where);
 
 /*
  * Borrows the file, and `damage`, in which later calls also record faults. Returns NULL if the file has no DWARF, or
  * more than `max_bytes` of it. If that is 0, DWARF of more than MAX_DWARF_BYTES counts as damage instead.
  */
-struct debug_info *debug_info__open(const struct elf_file *file, int root, uint64_t max_bytes, GError **damage);
+struct debug_info *debug_info__open(const struct elf_file *file, struct shared_dwarf where, uint64_t max_bytes,
+				    GError **damage);
 void debug_info__close(struct debug_info *info);
 
 /* Fills in the function at the address and those inlined into it, outermost first. Returns how many. */

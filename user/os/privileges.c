@@ -152,10 +152,10 @@ static uint64_t to_keep(unsigned needs, uint64_t held)
 	return wanted & held;
 }
 
-void privileges__keep_for(unsigned needs)
+static bool keep_only(uint64_t kept)
 {
 	struct sets sets = get_sets();
-	uint64_t held = sets.effective, kept = to_keep(needs, held);
+	uint64_t held = sets.effective;
 
 	/* Without CAP_SETPCAP the bounding set cannot shrink, but no_new_privs keeps it from being used. */
 	for (unsigned long capability = 0; held & BIT(CAP_SETPCAP) && capability < MAX_CAPABILITIES; capability++) {
@@ -163,8 +163,18 @@ void privileges__keep_for(unsigned needs)
 			prctl(PR_CAPBSET_DROP, capability, 0ul, 0ul, 0ul);
 	}
 	/* Clearing the inheritable set also clears the ambient set. */
-	if ((sets.permitted && !set_sets((struct sets){.effective = kept, .permitted = kept})) ||
-	    prctl(PR_SET_NO_NEW_PRIVS, 1ul, 0ul, 0ul, 0ul))
+	return (!sets.permitted || set_sets((struct sets){.effective = kept, .permitted = kept})) &&
+	       prctl(PR_SET_NO_NEW_PRIVS, 1ul, 0ul, 0ul, 0ul) == 0;
+}
+
+bool privileges__drop_all(void)
+{
+	return keep_only(0);
+}
+
+void privileges__keep_for(unsigned needs)
+{
+	if (!keep_only(to_keep(needs, get_sets().effective)))
 		message__with_remedy("allow capset and prctl in the seccomp or SELinux policy",
 				     "cannot give up privileges, and goes on with them: %s", strerror(errno));
 }

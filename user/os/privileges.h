@@ -44,3 +44,6 @@ int privileges__run_as(const struct file_user *user, int (*job)(void *context), 
  * so call this before starting any. A command that is already forked keeps its own.
  */
 void privileges__keep_for(unsigned needs);
+
+/* Drops every capability, for this thread and the programs that it runs. Sets errno on failure. */
+bool privileges__drop_all(void);

@@ -147,6 +147,16 @@ static int cached_status(int fd, unsigned fields, struct statx *status)
 	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, fields, status);
 }
 
+bool files__is_own_root(int root)
+{
+	auto_close int own = open("/", O_PATH | O_CLOEXEC);
+	struct statx ours, theirs;
+
+	return !cached_status(own, STATX_MNT_ID | STATX_INO, &ours) &&
+	       !cached_status(root, STATX_MNT_ID | STATX_INO, &theirs) && ours.stx_mnt_id == theirs.stx_mnt_id &&
+	       ours.stx_ino == theirs.stx_ino;
+}
+
 int files__stat(int fd, struct stat *status)
 {
 	struct statx cached;

@@ -32,6 +32,9 @@ int files__reopen(int located);
 
 bool files__is_remote(int fd);
 
+/* Whether a located directory is krait's own root, in krait's own mount namespace. */
+bool files__is_own_root(int root);
+
 /* Whether new files in the directory go to a local disk or to memory. If not, errno is EREMOTE or another cause. */
 bool files__is_local_directory(int fd);
 

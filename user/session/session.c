@@ -11,6 +11,7 @@
 #include "proc/command.h"
 #include "proc/helpers.h"
 #include "profile/file_names.h"
+#include "targets/downloads.h"
 #include "targets/source_reader.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
@@ -114,6 +115,8 @@ enum session_event session__wait(struct session *session, uint64_t deadline_ns, 
 			wait_ns = 0;
 		else if (now_ns - session->maintained_ns >= MAINTENANCE_INTERVAL_NS)
 			maintain(session, now_ns);
+		if (session->downloads)
+			downloads__update(session->downloads, session->processes->libraries);
 		session->source->type->wait(session->source, events, G_N_ELEMENTS(events), wait_ns);
 		if (was_signalled(session) || target__has_ended(session->target))
 			return SESSION_ENDED;
@@ -172,6 +175,9 @@ static bool open_source(struct session *session, GError **error)
 
 	session->processes = processes__new(detail, options->max_dwarf_bytes);
 	session->processes->source_reader = options->embeds_source ? source_reader__new() : NULL;
+	session->processes->libraries->keeps_roots = options->has_summary;
+	session->processes->libraries->lists_stripped = session->downloads;
+	session->processes->libraries->keeps_symbols = wanted.features & SOURCE_OPEN_CALLS;
 	session->source = source__open(&wanted, session->processes, error);
 	if (!session->source)
 		return false;
@@ -180,6 +186,16 @@ static bool open_source(struct session *session, GError **error)
 			     (has_command ? NEED_SIGNALS : 0) |
 			     (wanted.features & SOURCE_OPEN_CALLS && (has_command || options->arm) ? NEED_ARMING : 0));
 	return true;
+}
+
+static bool start_downloads(struct session *session, GError **error)
+{
+	const char *urls = session->options.debuginfod_urls;
+
+	if (!urls || !urls[strspn(urls, " ")] || session->options.no_native)
+		return true;
+	session->downloads = downloads__new(urls, error);
+	return session->downloads;
 }
 
 static bool start(struct session *session, GError **error)
@@ -192,7 +208,7 @@ static bool start(struct session *session, GError **error)
 		return error__set(error, "check `ulimit -n`", "cannot wait for signals: %s", strerror(errno));
 	descriptors__raise_limit();
 	helpers__keep_for(session->options.embeds_source ? NEED_USER_IDS : 0);
-	if (!helpers__init(error) || !open_source(session, error))
+	if (!helpers__init(error) || !start_downloads(session, error) || !open_source(session, error))
 		return false;
 	source = session->source;
 	session->collection = collection__new(&session->options, source, session->processes);
@@ -216,12 +232,29 @@ struct session *session__open(struct target *target, const struct recording_opti
 	return session;
 }
 
+/* The last records may bring further libraries, so they are taken before the wait. */
+static void take_downloads(struct session *session)
+{
+	struct libraries *libraries = session->processes->libraries;
+
+	if (session->waits_for_downloads) {
+		while (!collection__drain(session->collection))
+			continue;
+		downloads__finish(session->downloads, libraries, session->signals, session->options.show_progress);
+	} else {
+		downloads__update(session->downloads, libraries);
+	}
+	downloads__report(session->downloads);
+}
+
 /* The CPU time that it takes to name the stacks is counted apart from that of sampling. */
 static void end_profile(struct session *session, uint64_t now_ns, bool is_last)
 {
 	uint64_t naming_ns = session->counters.of[COUNT_naming_ns], cpu_ns;
 
 	session->source->type->cut(session->source, now_ns);
+	if (session->downloads)
+		take_downloads(session);
 	if (is_last && session->options.show_progress)
 		progress("symbolizing the stacks");
 	cpu_ns = own_cpu_ns();
@@ -264,6 +297,7 @@ bool session__run(struct session *session, uint64_t duration_ns, GError **error)
 	if (!target__release(session->target, error))
 		return false;
 	session__wait(session, duration_ns ? session->began_ns + duration_ns : NO_DEADLINE, -1);
+	session->waits_for_downloads = true;
 	session__stop(session);
 	/* A process that krait attached to and saw end may be a job, of which it has seen nearly the whole run. */
 	if (!session->signal && target__has_ended(session->target))
@@ -291,6 +325,7 @@ bool session__dump(struct session *session, uint64_t delay_ns, GError **error)
 		collection__drain(collection);
 	while (!session->options.mode->is_complete(collection) && clock_ns(CLOCK_MONOTONIC) < deadline_ns &&
 	       session__wait(session, clock_ns(CLOCK_MONOTONIC) + DUMP_POLL_NS, -1) != SESSION_ENDED);
+	session->waits_for_downloads = true;
 	session__stop(session);
 	return true;
 }
@@ -320,6 +355,7 @@ void session__free(struct session *session)
 	if (session->source)
 		session->source->type->close(session->source);
 	g_clear_pointer(&session->processes, processes__free);
+	g_clear_pointer(&session->downloads, downloads__free);
 	profile__free(session->profile);
 	close_if_open(&session->signals);
 	g_free(session);

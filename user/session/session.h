@@ -27,6 +27,8 @@ struct session {
 	struct processes *processes;
 	struct source *source;
 	struct collection *collection;
+	struct downloads *downloads; /* NULL without debuginfod */
+	bool waits_for_downloads;    /* when it stops */
 	uint64_t maintained_ns;
 	unsigned maintenances;
 	uint64_t cpu_before_ns;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "format/format.h"
+#include "session/missing_names.h"
 #include "stack/stack.h"
 #include "util/clock.h"
 #include "util/counter_names.h"
@@ -144,6 +145,7 @@ void summary__print(const struct session *session, bool with_functions)
 			summary__line("marked", "%llu %s: %s", count[marks[i].counter], marks[i].marker,
 				      counter__meaning(marks[i].counter));
 	}
+	missing_names__print(session);
 	if (!counters__lost(&session->counters) && !count[COUNT_ticks_skipped] && !count[COUNT_cpu_switching_ns] &&
 	    count[COUNT_wait_ns_lost] < NS_PER_MS)
 		summary__line("lost", "%s", "none");

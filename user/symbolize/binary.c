@@ -191,8 +191,10 @@ bool binary__is_cython(const struct binary *binary)
 static void open_details(struct binary *binary)
 {
 	if (binary->file && !binary->has_details) {
-		binary->debug_info = debug_info__open(binary->debug_file ?: binary->file, binary->source.root,
-						      binary->max_dwarf_bytes, &binary->damage);
+		binary->debug_info =
+			debug_info__open(binary->debug_file ?: binary->file,
+					 (struct shared_dwarf){binary->source.shared_fd, binary->source.root},
+					 binary->max_dwarf_bytes, &binary->damage);
 		binary->cython = cython_module__open(binary->file, binary->ranges, binary->debug_info);
 		binary->generated_c = binary->cython ? pyx_lines__new_cache() : NULL;
 	}

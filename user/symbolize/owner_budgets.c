@@ -18,7 +18,7 @@ struct account {
 };
 
 /* Adds the size of the file's symbol tables to `names`, and replaces `dwarf`, since only one file's DWARF is read. */
-static void measure(int fd, int root, uint64_t *names, uint64_t *dwarf)
+static void measure(int fd, const struct binary_source *source, uint64_t *names, uint64_t *dwarf)
 {
 	auto_free(elf_file) *file = elf_file__open(fd);
 	GElf_Shdr header;
@@ -30,7 +30,7 @@ static void measure(int fd, int root, uint64_t *names, uint64_t *dwarf)
 	}
 	if (file) {
 		*names += mini_debug_info__size(file);
-		*dwarf = debug_info__size(file, root);
+		*dwarf = debug_info__size(file, (struct shared_dwarf){source->shared_fd, source->root});
 	}
 }
 
@@ -52,8 +52,8 @@ struct binary *owner_budgets__open(struct owner_budgets *budgets, struct binary_
 	uint64_t names = source.unwind_bytes <= MAX_SECTION_BYTES ? source.unwind_bytes : 0, dwarf = 0;
 	struct binary *binary;
 
-	measure(source.fd, source.root, &names, &dwarf);
-	measure(source.debug_fd, source.root, &names, &dwarf);
+	measure(source.fd, &source, &names, &dwarf);
+	measure(source.debug_fd, &source, &names, &dwarf);
 	/* DWARF that is over the limit for one file is never read. */
 	dwarf = dwarf <= max_dwarf ? dwarf : 0;
 	*share = (struct budget_share){.owner = source.owner, .fell_short = names + dwarf > room};

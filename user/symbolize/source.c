@@ -18,7 +18,7 @@ static uint64_t modified_ns(const struct stat *status)
 /* Takes over all three. */
 static struct binary_source source_of(char *path, int fd, int root)
 {
-	struct binary_source source = {.path = path, .fd = fd, .debug_fd = -1, .root = root};
+	struct binary_source source = {.path = path, .fd = fd, .debug_fd = -1, .shared_fd = -1, .root = root};
 	auto_free(elf_file) *file = elf_file__open(fd);
 	struct stat status;
 	GElf_Shdr header;
@@ -35,6 +35,8 @@ static struct binary_source source_of(char *path, int fd, int root)
 		source.debug_fd = debug_file__find(file, root, path);
 	if (!has_dwarf && source.debug_fd < 0)
 		close_if_open(&source.root);
+	source.is_stripped =
+		file && !has_dwarf && source.debug_fd < 0 && !elf_file__section_of_type(file, SHT_SYMTAB, &header);
 	return source;
 }
 
@@ -76,6 +78,7 @@ void binary_source__close(struct binary_source *source)
 {
 	close_if_open(&source->fd);
 	close_if_open(&source->debug_fd);
+	close_if_open(&source->shared_fd);
 	close_if_open(&source->root);
 	g_clear_pointer(&source->path, g_free);
 }

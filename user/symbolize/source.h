@@ -7,10 +7,12 @@
 #include <sys/types.h>
 
 struct binary_source {
-	char *path;   /* as the process sees it; at least the file's name */
-	int fd;       /* -1 if it could not be opened */
-	int debug_fd; /* -1 if there is no separate debug file */
-	int root;     /* the process's root directory; -1 unless there is DWARF, which may name further files */
+	char *path;       /* as the process sees it; at least the file's name */
+	int fd;           /* -1 if it could not be opened */
+	int debug_fd;     /* -1 if there is no separate debug file */
+	int shared_fd;    /* the supplementary file of a debug file that was downloaded, or -1 */
+	int root;         /* the process's root directory; -1 unless there is DWARF, which may name further files */
+	bool is_stripped; /* neither it nor a debug file has a full table of symbols */
 	uid_t owner;
 	uint64_t size;
 	uint64_t modified_ns;

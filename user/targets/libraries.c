@@ -4,8 +4,12 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include "native/debug_file.h"
+#include "os/descriptors.h"
+#include "proc/files.h"
 #include "records.h"
 #include "util/clock.h"
+#include "util/descriptor.h"
 #include "util/hash.h"
 
 /* Any open binary takes some 25 KiB. One with no more than this to read is quickly opened again. */
@@ -20,6 +24,8 @@ static void free_library(void *value)
 
 	binary__close(library->binary);
 	binary_source__close(&library->source);
+	close_if_open(&library->foreign_root);
+	g_free(library->wanted_build_id);
 	g_free(library);
 }
 
@@ -42,6 +48,7 @@ void libraries__free(struct libraries *libraries)
 {
 	g_hash_table_unref(libraries->budgets.by_owner);
 	g_hash_table_unref(libraries->by_id);
+	g_queue_clear(&libraries->newly_stripped);
 	g_free(libraries);
 }
 
@@ -49,11 +56,40 @@ struct library *libraries__add(struct libraries *libraries, uint32_t id, struct 
 {
 	struct library *library = g_new(struct library, 1);
 
-	*library = (struct library){.source = source, .is_used = true};
+	*library = (struct library){.source = source, .is_used = true, .foreign_root = -1};
 	g_hash_table_insert(libraries->by_id, GUINT_TO_POINTER(id), library);
 	libraries->counters->of[COUNT_native_files] += source.fd >= 0;
 	libraries->free_slots -= source.fd >= 0;
 	return library;
+}
+
+struct library *libraries__find(const struct libraries *libraries, uint32_t id)
+{
+	return g_hash_table_lookup(libraries->by_id, GUINT_TO_POINTER(id));
+}
+
+/* Returns the thread's root directory, or -1 if that is krait's own. */
+static int locate_foreign_root(pid_t thread)
+{
+	auto_close int root = files__locate_in_proc(thread, "root");
+
+	return root >= 0 && !files__is_own_root(root) && descriptors__may_hold(root) ? g_steal_fd(&root) : -1;
+}
+
+void libraries__note_in_stack(struct libraries *libraries, uint32_t id, pid_t thread)
+{
+	struct library *library = libraries__find(libraries, id);
+	bool is_wanted = !library->was_in_stack && library->source.is_stripped &&
+			 (libraries->keeps_roots || libraries->lists_stripped);
+	auto_free(elf_file) *file = is_wanted ? elf_file__open(library->source.fd) : NULL;
+
+	library->was_in_stack = true;
+	if (!file || !(library->wanted_build_id = debug_file__build_id(file)))
+		return;
+	if (libraries->keeps_roots)
+		library->foreign_root = locate_foreign_root(thread);
+	if (libraries->lists_stripped)
+		g_queue_push_tail(&libraries->newly_stripped, GUINT_TO_POINTER(id));
 }
 
 bool library__is_damaged(const struct library *library)
@@ -67,9 +103,26 @@ static void unload(struct libraries *libraries, struct library *library)
 	owner_budgets__close(&libraries->budgets, g_steal_pointer(&library->binary), &library->share);
 }
 
+void libraries__add_debug_file(struct libraries *libraries, uint32_t id, int debug_fd, int shared_fd)
+{
+	struct library *library = libraries__find(libraries, id);
+
+	if (!library) {
+		close_if_open(&debug_fd);
+		close_if_open(&shared_fd);
+		return;
+	}
+	library->source.debug_fd = debug_fd;
+	library->source.shared_fd = shared_fd;
+	g_clear_pointer(&library->wanted_build_id, g_free);
+	close_if_open(&library->foreign_root);
+	if (!libraries->keeps_symbols)
+		unload(libraries, library);
+}
+
 void libraries__remove(struct libraries *libraries, uint32_t id)
 {
-	struct library *library = g_hash_table_lookup(libraries->by_id, GUINT_TO_POINTER(id));
+	struct library *library = libraries__find(libraries, id);
 
 	unload(libraries, library);
 	libraries->counters->of[COUNT_native_files_damaged] += library->is_damaged;
@@ -79,7 +132,7 @@ void libraries__remove(struct libraries *libraries, uint32_t id)
 
 struct binary *libraries__binary(struct libraries *libraries, uint32_t id)
 {
-	struct library *library = g_hash_table_lookup(libraries->by_id, GUINT_TO_POINTER(id));
+	struct library *library = libraries__find(libraries, id);
 
 	if (!library)
 		return NULL;
@@ -110,7 +163,7 @@ void libraries__unload_small(struct libraries *libraries, uint64_t idle_ns)
 
 void libraries__sweep(struct libraries *libraries)
 {
-	const struct library *vdso = g_hash_table_lookup(libraries->by_id, GUINT_TO_POINTER(FILE_VDSO));
+	const struct library *vdso = libraries__find(libraries, FILE_VDSO);
 	struct library *library;
 
 	for (EACH_VALUE(library, libraries->by_id)) {

@@ -228,7 +228,8 @@ static struct binary_source open_requested(struct native_files *files, const str
 			return source;
 		binary_source__close(&source);
 	}
-	return (struct binary_source){.path = g_steal_pointer(&name), .fd = -1, .debug_fd = -1, .root = -1};
+	return (struct binary_source){
+		.path = g_steal_pointer(&name), .fd = -1, .debug_fd = -1, .shared_fd = -1, .root = -1};
 }
 
 /* The programs will ask for the file again, under a new id, when they next find it. */
@@ -254,6 +255,8 @@ void native_files__answer(struct native_files *files, const struct native_file_r
 	file->library->is_used = true;
 	file->pid = (pid_t)record->mapped.header.pid ?: file->pid;
 	request_table(files, file, record->file.is_needed);
+	if (record->file.is_needed)
+		libraries__note_in_stack(files->libraries, file->id, (pid_t)record->mapped.header.tid);
 	if (file->library->source.fd >= 0)
 		return;
 	/* Only the file's name is known, and that is worth keeping only if some frame is in it. */
