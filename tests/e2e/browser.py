@@ -51,8 +51,7 @@ def pytest_generate_tests(metafunc):
     if "browser_name" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("chromium_only")
         assert not mark or mark.args, "chromium_only needs a reason"
-        names = os.environ.get("KRAIT_BROWSERS", "chromium").split()
-        metafunc.parametrize("browser_name", ["chromium"] if mark else names)
+        metafunc.parametrize("browser_name", ["chromium"] if mark else list(EXECUTABLES))
 
 
 def executable(name):

@@ -93,7 +93,8 @@ def test_a_graph_that_was_loading_when_the_agent_died_is_loaded_again(harness, a
         page.locator("#service").select_option("shop")
         expect(page.locator("#detail")).to_have_text("0 of 10 windows read")
         agent.child.kill()
-        agent.wait(-signal.SIGKILL)
+        # Its command outlives it and keeps its stderr open, so that is not read to the end.
+        agent.child.wait()
     check_choice_is_not_shown(page, "The agent does not answer.")
     start_again(harness, agent)
     check_choice_is_shown(page, "shop", 550)
@@ -141,7 +142,9 @@ def test_a_long_load_says_how_far_it_is(harness, visit):
 def test_the_token_is_given_once_and_is_in_no_cookie(agent, visit):
     page = visit(agent, VIEW + "&service=shop", with_token=False, may_fail=True)
     check_choice_is_not_shown(page, "Paste the agent's token")
-    page.locator("#token").fill(agent.token)
+    # In Firefox, fill() sets the value by a script, which alone leads to no change event.
+    page.locator("#token").fill(agent.token[:-1])
+    page.keyboard.type(agent.token[-1])
     page.locator("#token").press("Enter")
     check_choice_is_shown(page, "shop", 550)
     expect(page.locator("#token")).to_be_hidden()

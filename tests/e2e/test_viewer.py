@@ -272,19 +272,27 @@ def test_a_table_row_leads_to_its_box_however_deep_or_narrow(view):
     assert "slim" in drawn_labels(page)
 
 
-def test_theme_follows_the_system_and_the_button(view):
-    def brightness():
-        background = page.evaluate("getComputedStyle(document.body).backgroundColor")
-        colours = [map(int, re.findall(r"\d+", background)), pixel(page, 3, 0.25)[:3]]
-        return ["light" if sum(colour) > 384 else "dark" for colour in colours]
+def brightness(page):
+    background = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    colours = [map(int, re.findall(r"\d+", background)), pixel(page, 3, 0.25)[:3]]
+    return ["light" if sum(colour) > 384 else "dark" for colour in colours]
 
+
+def test_theme_follows_the_system_and_the_button(view):
     page = view(color_scheme="dark")
-    assert brightness() == ["dark", "dark"]
+    assert brightness(page) == ["dark", "dark"]
+    page.locator("#theme").click()
+    assert brightness(page) == ["light", "light"]
+
+
+@pytest.mark.chromium_only("it changes the system's colour scheme under an open page")
+def test_theme_changes_with_the_system(view):
+    page = view(color_scheme="dark")
     page.emulate_media(color_scheme="light")
     settle(page)
-    assert brightness() == ["light", "light"]
+    assert brightness(page) == ["light", "light"]
     page.get_by_role("button", name="Dark theme").click()
-    assert brightness() == ["dark", "dark"]
+    assert brightness(page) == ["dark", "dark"]
 
 
 def test_narrow_window_holds_everything(view):
@@ -360,7 +368,7 @@ def test_stack_too_deep_for_recursion_scrolls_to_its_end(view):
     assert hover(page, last_row, 0.5)[0] == "deflate"
 
 
-def test_hundred_thousand_nodes_cost_only_what_is_shown(view):
+def test_hundred_thousand_nodes_cost_only_what_is_shown(view, browser_name):
     # Each leaf hangs from 1,700 frames, so the whole inverted tree would have 168 million boxes.
     tree = Tree()
     trunk = tree.add([PROCESS, *[python(f"layer{i}") for i in range(1699)]], 0)
@@ -394,6 +402,8 @@ def test_hundred_thousand_nodes_cost_only_what_is_shown(view):
     page.get_by_role("button", name="Next page").click()
     expect(page.locator("#page")).to_have_text("101–200 of 99,998 functions")
     assert page.locator("*").count() < 2000
-    devtools = page.context.new_cdp_session(page)
-    devtools.send("HeapProfiler.collectGarbage")
-    assert devtools.send("Runtime.getHeapUsage")["usedSize"] < 150e6
+    # Only Chromium tells the size of a page's heap.
+    if browser_name == "chromium":
+        devtools = page.context.new_cdp_session(page)
+        devtools.send("HeapProfiler.collectGarbage")
+        assert devtools.send("Runtime.getHeapUsage")["usedSize"] < 150e6
