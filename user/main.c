@@ -74,12 +74,12 @@ static bool asks_for_help(const char *argument)
 	return g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, argument);
 }
 
-/* `topic` is NULL or the name of a command. */
+/* `topic` is the argument after the request for help, or NULL. */
 static int print_help(const char *topic, GError **error)
 {
 	const struct command *command;
 
-	if (!topic || asks_for_help(topic))
+	if (!topic || *topic == '-' || asks_for_help(topic))
 		print_usage(stdout);
 	else if ((command = find_command(topic, error)))
 		help__print(command);
