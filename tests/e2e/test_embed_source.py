@@ -154,6 +154,13 @@ def test_the_rights_of_a_program_that_was_executed_later_do_not_count(harness, c
     assert outcomes(harness.directory / "p.html") == {"late.py": "its code was gone before krait could read the file"}
 
 
+def test_a_process_that_gained_privileges_at_its_start_gets_no_file(harness, claim):
+    """To the kernel, a start with two different user ids is that of a setuid program."""
+    here = harness.directory
+    record(harness, claim(save(here / "closed.py", "SECRET", 0o600), wrapper=["setpriv", f"--ruid={NOBODY}"]))
+    assert outcomes(here / "p.html") == {"closed.py": "its process gained privileges as it started"}
+
+
 def naming(*paths):
     return pprof([([[("work", str(path), 2)]], [1, 10**7]) for path in paths])
 
@@ -168,7 +175,15 @@ def test_a_saved_profile_reaches_only_python_files_below_the_directory(harness):
     save(project / "relative.py", "relative")
     save(here / "above.py", "SECRET")
     closed = save(project / "closed.py", "closed", 0o600)
-    refused = [outside, project / "link.py", project / "alias.py", "../above.py", "/nowhere/missing.py"]
+    os.truncate(save(here / "huge.py", "huge"), 1 << 32)
+    refused = [
+        project / "../huge.py",
+        outside,
+        project / "link.py",
+        project / "alias.py",
+        "../above.py",
+        "/nowhere/missing.py",
+    ]
     (here / "p.pb").write_bytes(naming(inside, edited, closed, "relative.py", *refused))
 
     expected = {os.path.basename(path): OUTSIDE for path in refused}
@@ -177,6 +192,18 @@ def test_a_saved_profile_reaches_only_python_files_below_the_directory(harness):
         result = harness.krait("report", "../p.pb", "--embed-source", "-o", "../p.html", cwd=project, env=environment)
         assert outcomes(here / "p.html") == expected | {"closed.py": of_closed}, result.stderr
         assert "SECRET" not in (here / "p.html").read_text() and "inside.py" in result.stderr.split("embedded from")[1]
+
+
+def test_report_names_every_embedded_file_by_its_real_path(harness):
+    """Otherwise a profile's author could hide one behind another name, or behind many others."""
+    here = harness.directory.resolve()
+    files = [save(here / f"file{number:02}.py", "shown") for number in range(12)]
+    (here / "harmless.py").symlink_to(save(here / "settings.py", "shown"))
+    library = save(here / "site-packages/library.py", "shown")
+    (here / "p.pb").write_bytes(naming(*files, here / "harmless.py", library))
+    listed = harness.krait("report", "p.pb", "--embed-source", "-o", "p.html").stderr.split("embedded from ")[1]
+    assert listed.split(",\n        ")[:-1] == [str(path) for path in [*files, here / "settings.py"]]
+    assert "and 1 file of installed packages or the standard library\n" in listed
 
 
 @pytest.mark.parametrize(

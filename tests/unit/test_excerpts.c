@@ -44,7 +44,7 @@ static char *embedded(const char *content, const char *name, int line)
 	const struct excerpt *excerpt;
 	const struct excerpt_line *lines;
 
-	source_files__add(files, PATH, bytes, NULL);
+	source_files__add(files, PATH, (struct source_file){.content = bytes});
 	excerpts = excerpts__new(profile, files);
 	excerpt = excerpts__find(excerpts, function);
 	if (excerpt->problem)
@@ -61,6 +61,18 @@ TEST(excerpts_hold_a_whole_function_but_only_the_timed_lines_of_other_code)
 	assert_text(embedded(program, "Book", 7), "7-7");
 	assert_text(embedded(program, "<module>", 18), "18-18");
 	assert_text(embedded(program, "<lambda>", 18), "18-18");
+}
+
+TEST(excerpts_know_the_functions_of_type_aliases_and_parameters)
+{
+	static const char aliases[] = "type Row=(\n\tint)\ntype Pair[T] = (T, T)\ntype = 1";
+
+	assert_text(embedded(aliases, "Row", 2), "1-2");
+	assert_text(embedded(aliases, "Pair", 3), "3-3");
+	assert_text(embedded("def f[S, T: int](): pass", "T", 1), "1-1");
+	assert_text(embedded("class C[\n  *Ts = X,\n]: pass", "C.Ts", 2), "2-2");
+	assert_text(embedded("T = 1", "T", 1), "does not match the code that ran");
+	assert_text(embedded(aliases, "Pair", 4), "does not match the code that ran");
 }
 
 TEST(excerpts_of_a_long_function_keep_to_the_timed_lines)
@@ -94,7 +106,7 @@ TEST(excerpts_leave_out_the_rest_of_a_file_with_one_misfit)
 	auto_free(excerpts) *excerpts = NULL;
 
 	add_line(profile, "other", 18);
-	source_files__add(files, PATH, bytes, NULL);
+	source_files__add(files, PATH, (struct source_file){.content = bytes});
 	excerpts = excerpts__new(profile, files);
 	assert_int_equal(excerpts__find(excerpts, fitting)->lines->len, 0);
 }
@@ -108,7 +120,7 @@ TEST(source_files_are_bounded_in_number)
 		g_autofree char *path = g_strdup_printf("/%d.py", i);
 
 		assert_true(source_files__wants(files, path));
-		source_files__add(files, path, bytes, NULL);
+		source_files__add(files, path, (struct source_file){.content = bytes});
 	}
 	assert_false(source_files__wants(files, PATH));
 	assert_string_equal(source_files__find(files, &(struct function){.name = "f", .path = PATH}).problem,

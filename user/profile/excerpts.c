@@ -31,6 +31,12 @@ struct outcome {
 struct excerpts {
 	GHashTable *by_function;
 	GArray *outcomes; /* the first is that of the embedded files */
+	/*
+	 * A saved profile's author chooses both the files and their names in it. So its embedded files are listed by
+	 * where they were read, and only those of libraries may be left to a count.
+	 */
+	GPtrArray *read_from;
+	unsigned library_files;
 	size_t bytes;
 };
 
@@ -79,13 +85,24 @@ static const char *defined_as(const struct function *function, bool is_python)
 	return is_python && !g_str_has_suffix(name, ">") && strcmp(name, "__annotate__") != 0 ? name : NULL;
 }
 
+/* The bound or default of a type parameter, as in `def f[T: int]`, is computed by a function of the parameter's name.
+ */
+static bool has_type_parameter(const struct source_text *text, int line, const char *name)
+{
+	g_autofree char *code = source_text__line(text, line);
+	g_autofree char *escaped = g_regex_escape_string(name, -1);
+	g_autofree char *pattern = g_strdup_printf("(?:\\[|\\[.*,|^(?=.*,$)) *\\**%s *[:=]", escaped);
+
+	return strstr(code, name) && g_regex_match_simple(pattern, code, 0, 0);
+}
+
 static bool fits(const struct source_text *text, const struct timed_line *timed, bool is_python)
 {
 	const char *name = defined_as(timed->function, is_python);
 
 	if (timed->line > source_text__line_count(text))
 		return false;
-	if (name && !source_text__block(text, timed->line, name))
+	if (name && !source_text__block(text, timed->line, name) && !has_type_parameter(text, timed->line, name))
 		return false;
 	/* A module that has not begun to run is on line 1, whatever that holds. */
 	return !is_python || timed->line == 1 || source_text__has_code(text, timed->line);
@@ -161,13 +178,21 @@ static bool is_python_file(const char *path, GBytes *content)
 	return source_name__is_python(path) || (size >= strlen("#!") && memcmp(bytes, "#!", strlen("#!")) == 0);
 }
 
+static void note_reading(struct excerpts *excerpts, const char *path)
+{
+	if (source_name__in_packages(path) || source_name__in_standard_library(path))
+		excerpts->library_files++;
+	else
+		g_ptr_array_add(excerpts->read_from, g_strdup(path));
+}
+
 /* The lines are all those of one file. */
 static void add_file(struct excerpts *excerpts, const struct source_files *files, const struct timed_line *lines,
 		     unsigned count)
 {
 	g_autofree struct source_file *found = g_new(struct source_file, count);
 	auto_free(source_text) *text = NULL;
-	const char *problem = NULL;
+	const char *problem = NULL, *read_from = NULL;
 	struct excerpt *excerpt = NULL;
 	bool is_python = false;
 
@@ -191,9 +216,13 @@ static void add_file(struct excerpts *excerpts, const struct source_files *files
 		if (!excerpt || strcmp(lines[i].function->name, lines[i - 1].function->name) != 0)
 			excerpt = begin_excerpt(excerpts, lines[i].function, found[i].problem ?: problem,
 						found[i].caveat);
-		if (!excerpt->problem && !problem)
-			extend(excerpts, excerpt->lines, text, &lines[i], is_python);
+		if (excerpt->problem || problem)
+			continue;
+		extend(excerpts, excerpt->lines, text, &lines[i], is_python);
+		read_from = found[i].read_from;
 	}
+	if (read_from)
+		note_reading(excerpts, read_from);
 }
 
 static void clear_outcome(void *outcome)
@@ -210,6 +239,7 @@ struct excerpts *excerpts__new(const struct profile *profile, const struct sourc
 	excerpts->by_function = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_excerpt);
 	excerpts->outcomes = g_array_new(FALSE, FALSE, sizeof(struct outcome));
 	g_array_set_clear_func(excerpts->outcomes, clear_outcome);
+	excerpts->read_from = g_ptr_array_new_with_free_func(g_free);
 	files_with(excerpts, NULL);
 	for (unsigned first = 0, end = 0; first < timed->len; first = end) {
 		const char *path = function__path(lines[first].function);
@@ -227,6 +257,7 @@ void excerpts__free(struct excerpts *excerpts)
 		return;
 	g_hash_table_unref(excerpts->by_function);
 	g_array_unref(excerpts->outcomes);
+	g_ptr_array_unref(excerpts->read_from);
 	g_free(excerpts);
 }
 
@@ -245,12 +276,27 @@ static void append_files(GString *text, const GPtrArray *files, unsigned most)
 		g_string_append_printf(text, " and %u more", files->len - most);
 }
 
+static void append_readings(GString *text, const struct excerpts *excerpts)
+{
+	unsigned count = excerpts->read_from->len, others = excerpts->library_files;
+
+	for (unsigned i = 0; i < count; i++)
+		g_string_append_printf(text, "%s%s", i ? ",\n        " : "",
+				       (const char *)excerpts->read_from->pdata[i]);
+	if (others)
+		g_string_append_printf(text, "%s%u %s of installed packages or the standard library",
+				       count ? ",\n        and " : "", others, others == 1 ? "file" : "files");
+}
+
 char *excerpts__describe(const struct excerpts *excerpts)
 {
 	const struct outcome *outcomes = (const struct outcome *)excerpts->outcomes->data;
 	GString *text = g_string_new(outcomes[0].files->len ? "source  embedded from " : "source  none embedded");
 
-	append_files(text, outcomes[0].files, NAMED_EMBEDDED_FILES);
+	if (excerpts->read_from->len || excerpts->library_files)
+		append_readings(text, excerpts);
+	else
+		append_files(text, outcomes[0].files, NAMED_EMBEDDED_FILES);
 	for (unsigned i = 1; i < excerpts->outcomes->len; i++) {
 		g_string_append(text, "\n        left out ");
 		append_files(text, outcomes[i].files, NAMED_OTHER_FILES);

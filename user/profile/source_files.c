@@ -12,6 +12,7 @@ struct source_files {
 static void free_file(void *file)
 {
 	g_bytes_unref(((struct source_file *)file)->content);
+	g_free(((struct source_file *)file)->read_from);
 	g_free(file);
 }
 
@@ -49,15 +50,16 @@ static void put(struct source_files *files, const char *path, struct source_file
 	g_hash_table_insert(files->by_path, g_strdup(path), g_memdup2(&file, sizeof(file)));
 }
 
-void source_files__add(struct source_files *files, const char *path, GBytes *content, const char *caveat)
+void source_files__add(struct source_files *files, const char *path, struct source_file file)
 {
 	const struct source_file *known = g_hash_table_lookup(files->by_path, path);
 
-	if (known && known->content && !g_bytes_equal(known->content, content)) {
+	if (known && known->content && !g_bytes_equal(known->content, file.content)) {
 		source_files__refuse(files, path, "not the same file in all processes");
 	} else if (!known && !is_full(files)) {
-		put(files, path, (struct source_file){.content = g_bytes_ref(content), .caveat = caveat});
-		files->bytes += g_bytes_get_size(content);
+		files->bytes += g_bytes_get_size(g_bytes_ref(file.content));
+		file.read_from = g_strdup(file.read_from);
+		put(files, path, file);
 	}
 }
 

@@ -19,6 +19,7 @@ struct source_file {
 	GBytes *content;     /* NULL if there is a problem */
 	const char *problem; /* NULL if there is none */
 	const char *caveat;  /* a static sentence for the reader of the content, or NULL */
+	char *read_from;     /* the file's real path as text, if the profile's names need not tell it; or NULL */
 };
 
 struct source_files;
@@ -27,8 +28,8 @@ struct source_files *source_files__new(void);
 void source_files__free(struct source_files *files);
 DEFINE_AUTO_FREE(source_files, source_files__free)
 
-/* Takes a reference to the content. A path that is given two different contents has a problem. */
-void source_files__add(struct source_files *files, const char *path, GBytes *content, const char *caveat);
+/* Takes a reference to the content, and copies `read_from`. A path that is given two contents has a problem. */
+void source_files__add(struct source_files *files, const char *path, struct source_file file);
 void source_files__refuse(struct source_files *files, const char *path, const char *problem);
 
 /* Leaves out only one function of a file. */

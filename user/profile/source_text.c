@@ -126,6 +126,14 @@ static const char *defined_name(const char *code)
 	return after_keyword(code, "class") ?: after_keyword(after_keyword(code, "async") ?: code, "def");
 }
 
+/* The value of `type NAME = ...` is computed by a function of that name. */
+static const char *alias_name(const char *code)
+{
+	const char *name = after_keyword(code, "type");
+
+	return name && (g_ascii_isalpha(*name) || *name == '_' || *name & 0x80) ? name : NULL;
+}
+
 static void end_blocks(struct scanner *scanner, size_t indent)
 {
 	for (; scanner->block && scanner->block->indent >= indent; scanner->depth--) {
@@ -142,7 +150,7 @@ static void free_block(void *block)
 
 static void begin_statement(struct source_text *text, struct scanner *scanner, int line, size_t indent)
 {
-	const char *code = line_at(text, line)->text + indent, *name = defined_name(code);
+	const char *code = line_at(text, line)->text + indent, *name = defined_name(code) ?: alias_name(code);
 	int first = scanner->first_decorator ?: line;
 
 	end_blocks(scanner, indent);
@@ -150,7 +158,7 @@ static void begin_statement(struct source_text *text, struct scanner *scanner, i
 	scanner->first_decorator = *code == '@' ? first : 0;
 	if (!name || scanner->depth == MAX_DEPTH)
 		return;
-	scanner->block = g_memdup2(&(struct source_block){.name = g_strndup(name, strcspn(name, SPACE "([:\\")),
+	scanner->block = g_memdup2(&(struct source_block){.name = g_strndup(name, strcspn(name, SPACE "([:=\\")),
 							  .is_class = *code == 'c',
 							  .first = first,
 							  .indent = indent,

@@ -10,7 +10,7 @@
 /* A longer line is cut. */
 #define MAX_SOURCE_LINE_CHARS 300
 
-/* A `def` or a `class`, from its first decorator to its last statement. Lines count from 1. */
+/* A `def`, a `class` or a `type` alias, from its first decorator to its last statement. Lines count from 1. */
 struct source_block {
 	char *name;
 	bool is_class;

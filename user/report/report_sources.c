@@ -8,6 +8,7 @@
 #include "proc/user_file.h"
 #include "util/descriptor.h"
 #include "util/error.h"
+#include "util/text.h"
 
 /* This is all that the page tells of a path elsewhere, since even a file's existence is the user's own business. */
 #define NOT_ALLOWED "not a Python file below the working directory, or below --source-dir if that is given"
@@ -79,22 +80,28 @@ static bool try_path(const struct report_sources *sources, struct source_files *
 		     const struct function *function, const char *path)
 {
 	bool is_original = g_str_equal(path, function__path(function)), is_found;
+	g_autofree char *read_from = NULL;
 	struct user_file file;
 
 	if (!user_file__read(&file, sources->root, path, &sources->user, MAX_SOURCE_FILE_BYTES)) {
 		int cause = errno;
+		g_autofree char *without_dots = g_canonicalize_filename(path, "/");
 
-		is_found = is_allowed(sources, path) && cause != ENOENT && cause != ENOTDIR;
+		is_found = is_allowed(sources, without_dots) && cause != ENOENT && cause != ENOTDIR;
 		if (is_found)
 			source_files__refuse(files, function__path(function), source_files__problem_of(cause));
 		return is_found;
 	}
 	is_found = is_allowed(sources, file.real_path);
+	read_from = text__from_string(file.real_path);
 	/* The times of another checkout's files say only when it was made. */
 	if (is_found && is_original && profile->start_ns && file.modified_ns > profile->start_ns)
 		source_files__refuse(files, path, "modified after the recording began");
 	else if (is_found)
-		source_files__add(files, function__path(function), file.content, is_original ? NULL : FOUND_ELSEWHERE);
+		source_files__add(files, function__path(function),
+				  (struct source_file){.content = file.content,
+						       .caveat = is_original ? NULL : FOUND_ELSEWHERE,
+						       .read_from = read_from});
 	user_file__clear(&file);
 	return is_found;
 }

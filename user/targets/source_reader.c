@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "targets/source_reader.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,8 @@
 #define STAT_START 19
 #define PF_FORKNOEXEC 0x40
 #define MAX_FORKS 16
+
+#define PROBLEM_OF_TIME "its code was gone before krait could read the file"
 
 /* How one process sees files. */
 struct view {
@@ -156,7 +159,7 @@ static void read_file(struct source_reader *reader, const struct view *view, int
 	}
 	reading.modified_ns = file.modified_ns;
 	g_hash_table_insert(reader->readings, g_strconcat(view->key, path, NULL), g_memdup2(&reading, sizeof(reading)));
-	source_files__add(reader->files, path, file.content, NULL);
+	source_files__add(reader->files, path, (struct source_file){.content = file.content});
 	check_reading(reader, view, path);
 	user_file__clear(&file);
 }
@@ -167,30 +170,57 @@ static bool is_in_memory(struct code_record record, pid_t thread, const struct p
 	return code__is_still_there(&record, layout);
 }
 
-/* Returns false if the process's view could not be taken. */
-static bool read_as_process(struct source_reader *reader, const char *path, const struct code_record *record,
-			    const struct python_layout *layout)
+/* What the kernel told the thread's program as it started. It is empty if the thread has ended. */
+static GBytes *auxiliary_vector_of(pid_t thread)
+{
+	size_t size = 0;
+	char *vector = procfs__read(thread, "auxv", &size);
+
+	return g_bytes_new_take(vector, size);
+}
+
+/* Returns NULL if the program has only the rights of whoever started it. */
+static const char *check_start(GBytes *vector)
+{
+	size_t size;
+	const Elf64_auxv_t *entries = g_bytes_get_data(vector, &size);
+
+	for (size_t i = 0; i < size / sizeof(*entries); i++) {
+		if (entries[i].a_type == AT_SECURE)
+			return entries[i].a_un.a_val ? "its process gained privileges as it started" : NULL;
+	}
+	return PROBLEM_OF_TIME;
+}
+
+/* Returns the problem if the process's view could not be taken. */
+static const char *read_as_process(struct source_reader *reader, const char *path, const struct code_record *record,
+				   const struct python_layout *layout)
 {
 	const struct code_record *witness = g_hash_table_lookup(reader->witnesses, (void *)record->header.image);
 	pid_t thread = procfs__live_thread((pid_t)record->header.pid);
+	g_autoptr(GBytes) before = auxiliary_vector_of(thread), after = NULL;
+	const char *problem = check_start(before);
 	auto_close int root = files__locate_in_proc(thread, "root");
 	struct view view = {.started_ns = start_of((pid_t)record->header.pid)};
 	struct file_user user;
 
-	if (root < 0 || !view.started_ns || !file_user__of_thread(thread, &user))
-		return false;
+	if (problem || root < 0 || !view.started_ns || !file_user__of_thread(thread, &user))
+		return problem ?: PROBLEM_OF_TIME;
 	/*
 	 * Since the record was made, the process may have executed a setuid program, or its pid may have been reused.
 	 * Both replace its memory, so the rights are its own if one of its code objects is still there after they are
-	 * read.
+	 * read. A process can choose much of the memory of a program that it executes, but not the auxiliary vector.
 	 */
 	if (!is_in_memory(*record, thread, layout) && !(witness && is_in_memory(*witness, thread, layout)))
-		return false;
+		return PROBLEM_OF_TIME;
+	after = auxiliary_vector_of(thread);
+	if (!g_bytes_equal(before, after))
+		return PROBLEM_OF_TIME;
 	view.key = key_of(root, &user);
 	g_hash_table_insert(reader->views, (void *)record->header.image, g_memdup2(&view, sizeof(view)));
 	if (!check_reading(reader, &view, path))
 		read_file(reader, &view, root, &user, path);
-	return true;
+	return NULL;
 }
 
 /* Returns NULL once the file has been read, or refused, for the record's process. Otherwise it returns the problem. */
@@ -199,15 +229,15 @@ static const char *check_file(struct source_reader *reader, const char *path, co
 {
 	const struct view *view = g_hash_table_lookup(reader->views, (void *)record->header.image);
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
-	bool has_view;
+	const char *problem;
 
 	if (view && check_reading(reader, view, path))
 		return NULL;
 	if (reader->reading_ns > MAX_READING_NS)
 		return PROBLEM_OF_LIMITS;
-	has_view = read_as_process(reader, path, record, layout);
+	problem = read_as_process(reader, path, record, layout);
 	reader->reading_ns += clock_ns(CLOCK_MONOTONIC) - began_ns;
-	return has_view ? NULL : "its code was gone before krait could read the file";
+	return problem;
 }
 
 static void *hash_of(const struct source_reader *reader, const struct code *code)
