@@ -186,6 +186,7 @@ def test_each_kind_of_table_and_of_sharing(python, flag, tmp_path):
             f"c_{name}": f"shop.tables.{name}"
             for name in ["plain", "jumps", "calls", "left", "right", "jumps_to_public", "clinic"]
         },
+        **{f"c_{name}": f"shop.tables.{name}" for name in ["calls_from_afar", "calls_export", "wraps"]},
         "c_alias": "shop.tables.remove or unlink",
         "c_loose": "loose",
         "c_static_method": "tables.Static.go",
@@ -202,3 +203,21 @@ def test_each_kind_of_table_and_of_sharing(python, flag, tmp_path):
         "shared_helper": "shop.tables.left or right",
         "c_clinic_impl": "shop.tables.clinic",
     }
+
+
+def test_a_file_in_which_all_jumps_meet_in_one_function_is_read_in_linear_time(tmp_path):
+    """Following each of the hub's exits back along each jump into it would take 2.5 billion steps."""
+    count = 50_000
+    function = ".cfi_startproc\n{}\n.cfi_endproc\n".format
+    source = tmp_path / "hub.s"
+    source.write_text(
+        ".text\n"
+        + function("call .Lhub")
+        + function(".Lhub: nop\n" + "".join(f"jz .Lexit{i}\n" for i in range(count)))
+        + "".join(function(f".Lexit{i}: ret") + function("jmp .Lhub + 1") for i in range(count))
+        + '.section .note.GNU-stack,"",@progbits\n'
+    )
+    module = libraries.build_tables(find("3.13"), tmp_path, source)
+    report = run(PROBES / "builtin_names", "--cost", module)
+    assert int(re.search(r"(\d+) KiB kept", report)[1]) > 0
+    assert float(re.search(r"([\d.]+) ms of CPU", report)[1]) < 1000

@@ -50,6 +50,8 @@ def test_a_builtin_that_has_left_the_stack_by_a_tail_call_is_put_back_if_that_is
         ("tables.remove or unlink",),
         ("tables.jumps", "own_helper"),
         ("tables.calls", "own_helper"),
+        ("tables.calls_from_afar", "own_helper"),
+        ("tables.calls_export", "wrapped_helper"),
         ("tables.left or right", "shared_helper"),
         ("public_helper",),
         ("tables.clinic", *["c_clinic_impl"] * stripped),

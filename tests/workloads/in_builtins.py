@@ -46,6 +46,8 @@ def extension():
         tables.unlink,
         tables.jumps,
         tables.calls,
+        tables.calls_from_afar,
+        tables.calls_export,
         tables.left,
         tables.jumps_to_public,
         tables.clinic,

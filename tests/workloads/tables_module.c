@@ -49,7 +49,9 @@ CALLER(c_slots_method)
 HELPER(own_helper)
 HELPER(shared_helper)
 HELPER(public_helper)
+HELPER(wrapped_helper)
 HELPER(c_clinic_impl)
+JUMPER(c_wraps, wrapped_helper)
 JUMPER(c_jumps, own_helper)
 JUMPER(c_left, shared_helper)
 JUMPER(c_right, shared_helper)
@@ -63,6 +65,31 @@ void *unknown_table[] = {c_in_unknown_table, public_helper};
 SEPARATE LINKAGE PyObject *c_calls(PyObject *self, PyObject *callback)
 {
 	PyObject *result = own_helper(callback, "calls");
+
+	(void)self;
+	__asm__ volatile("");
+	return result;
+}
+
+/* So does this, from a section of its own, as cold code does in a file that BOLT has rearranged. */
+__attribute__((section("cold_code"))) SEPARATE LINKAGE PyObject *c_calls_from_afar(PyObject *self, PyObject *callback)
+{
+	PyObject *result = own_helper(callback, "calls_from_afar");
+
+	(void)self;
+	__asm__ volatile("");
+	return result;
+}
+
+/* It is exported, so the module's own call of it goes through the PLT. */
+SEPARATE PyObject *exported_wrapper(PyObject *callback)
+{
+	return wrapped_helper(callback, "exported_wrapper");
+}
+
+SEPARATE LINKAGE PyObject *c_calls_export(PyObject *self, PyObject *callback)
+{
+	PyObject *result = exported_wrapper(callback);
 
 	(void)self;
 	__asm__ volatile("");
@@ -92,6 +119,9 @@ static PyMethodDef functions[] = {
 	{"doubtful", c_in_unknown_table, METH_O, NULL},
 	{"jumps", c_jumps, METH_O, NULL},
 	{"calls", c_calls, METH_O, NULL},
+	{"calls_from_afar", c_calls_from_afar, METH_O, NULL},
+	{"calls_export", c_calls_export, METH_O, NULL},
+	{"wraps", c_wraps, METH_O, NULL},
 	{"left", c_left, METH_O, NULL},
 	{"right", c_right, METH_O, NULL},
 	{"jumps_to_public", c_jumps_to_public, METH_O, NULL},

@@ -11,7 +11,7 @@
 /* Where a compiler merges two identical functions, it leaves a jump to the other in place of one. */
 #define MAX_THUNK_BYTES 16
 
-/* No more functions than this are followed backwards from one. */
+/* No more functions than this are followed backwards from one, and no more jumps to each. */
 #define MAX_JUMPERS 16
 
 /* These bound the memory that a file keeps. CPython itself needs about a tenth of each. */
@@ -140,13 +140,16 @@ static bool add_jumpers_to(const struct call_graph *graph, unsigned function, st
 {
 	const struct graph_node *node = &graph->nodes[function];
 	bool is_entry = node->is_called || node->is_exported;
+	unsigned count = 0;
 
-	/* Code at a fixed address takes an address as a plain number, so then nothing seems to refer to the function.
+	/* Code at a fixed address takes addresses as plain numbers, so there nothing may seem to refer to a function.
 	 */
 	if (node->is_pointed_to || (!is_entry && !node->last_jump))
 		return false;
 	for (const struct graph_jump *jump = call_graph__jump(graph, node->last_jump); jump;
 	     jump = call_graph__jump(graph, jump->previous)) {
+		if (++count > MAX_JUMPERS)
+			return false;
 		/* A jump into the middle of a function comes from its own cold part. */
 		if ((jump->is_to_start || !is_entry) && (node->is_exported || !add_jumper(jumpers, jump->from)))
 			return false;
@@ -198,7 +201,7 @@ static void find_parts(struct builder *builder)
 }
 
 /* Returns false if there are too many. */
-static bool find_calls(struct builder *builder, uint64_t code_start)
+static bool find_calls(struct builder *builder)
 {
 	GArray *calls = builder->builtins->calls;
 
@@ -207,10 +210,8 @@ static bool find_calls(struct builder *builder, uint64_t code_start)
 		const struct function_facts *callee = &builder->functions[call->callee];
 
 		if (callee->names || callee->is_jumped_to)
-			g_array_append_vals(
-				calls,
-				&(struct call){code_start + call->end, callee->names ? callee->builtin : NO_BUILTIN},
-				1);
+			g_array_append_vals(calls,
+					    &(struct call){call->end, callee->names ? callee->builtin : NO_BUILTIN}, 1);
 	}
 	return calls->len < MAX_CALLS;
 }
@@ -234,7 +235,7 @@ static struct builtins *build(const struct elf_file *file, const struct constant
 			functions[index].names = &named->names;
 	}
 	find_parts(&builder);
-	if (!find_calls(&builder, constants->code.start))
+	if (!find_calls(&builder))
 		g_clear_pointer(&builtins, builtins__close);
 	call_graph__clear(&builder.graph);
 	return builtins;

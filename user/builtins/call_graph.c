@@ -7,6 +7,9 @@
 /* The code is read this much at a time, or a function at a time if that is more. */
 #define WINDOW_BYTES (256u << 10)
 
+/* A wider gap between two functions may be one between segments, so no window spans it. */
+#define MAX_GAP_BYTES 4096
+
 bool call_graph__find(const GArray *ranges, uint64_t address, unsigned *index)
 {
 	*index = ranges__count_below(ranges, address);
@@ -28,52 +31,82 @@ static void add_jump(struct call_graph *graph, const GArray *ranges, unsigned fr
 	}
 }
 
-static void add_function(struct call_graph *graph, const struct address_range *all_code, const GArray *ranges,
-			 unsigned from, struct machine_code code)
+static void add_function(struct call_graph *graph, const GArray *ranges, unsigned from, struct machine_code code)
 {
 	unsigned to;
 
 	for (struct instruction next; arch__decode(&code, &next);) {
-		if (next.kind == INSTRUCTION_OTHER || !ranges__contains(all_code, next.target))
-			continue;
 		if (instruction__is_direct_jump(&next) && next.target - code.address >= code.size) {
 			add_jump(graph, ranges, from, next.target);
 		} else if (next.kind == INSTRUCTION_LOAD_ADDRESS && call_graph__find(ranges, next.target, &to)) {
 			graph->nodes[to].is_pointed_to = true;
 		} else if (next.kind == INSTRUCTION_CALL && call_graph__find(ranges, next.target, &to)) {
 			graph->nodes[to].is_called = true;
-			g_array_append_vals(graph->calls,
-					    &(struct graph_call){code.address + code.next - all_code->start, to}, 1);
+			g_array_append_vals(graph->calls, &(struct graph_call){code.address + code.next, to}, 1);
 		}
 	}
 }
 
-/* Returns false if some of the code cannot be read. */
-static bool add_code(struct call_graph *graph, const struct elf_file *file, const struct address_range *code,
-		     const GArray *ranges)
+/* Returns the stretch of code that begins with a function, and has as many of the next as fit. */
+static struct address_range window_from(const GArray *ranges, unsigned first)
+{
+	const struct address_range *all = (const struct address_range *)ranges->data;
+	struct address_range window = all[first];
+
+	for (unsigned i = first + 1;
+	     i < ranges->len && all[i].start - window.end < MAX_GAP_BYTES && all[i].end - window.start <= WINDOW_BYTES;
+	     i++)
+		window.end = MAX(window.end, all[i].end);
+	return window;
+}
+
+/*
+ * Decodes the functions of all sections, since a call that is overlooked would be taken for that of a builtin. BOLT,
+ * for one, leaves only the hot code in .text. Returns false if some of the code cannot be read, or if there is too
+ * much.
+ */
+static bool add_code(struct call_graph *graph, const struct elf_file *file, const GArray *ranges)
 {
 	struct address_range window = {0};
 	g_autofree uint8_t *bytes = NULL;
-	uint64_t done = code->start;
+	uint64_t done = 1, unspent = MAX_GRAPH_CODE_BYTES; /* A function that the linker discarded starts at 0. */
 
 	for (unsigned i = 0; i < ranges->len; i++) {
 		struct address_range range = g_array_index(ranges, struct address_range, i);
 
-		if (range.start < done || range.end > code->end)
+		if (range.start < done || range.end <= range.start)
 			continue;
 		if (range.end > window.end) {
-			window = (struct address_range){
-				range.start, MAX(range.end, range.start + MIN(WINDOW_BYTES, code->end - range.start))};
+			window = window_from(ranges, i);
+			if (__builtin_sub_overflow(unspent, MAX(window.end - window.start, MAX_GAP_BYTES), &unspent))
+				return false;
 			bytes = g_realloc(bytes, window.end - window.start);
 			if (!elf_file__read(file, window.start, bytes, window.end - window.start))
 				return false;
 		}
-		add_function(graph, code, ranges, i,
+		add_function(graph, ranges, i,
 			     (struct machine_code){bytes + (range.start - window.start), range.end - range.start,
 						   .address = range.start});
 		done = range.end;
 	}
 	return true;
+}
+
+/* A library may call its own exported functions through the global offset table, which hides who calls them. */
+static void add_slots(struct call_graph *graph, const struct elf_file *file, const GArray *ranges, const char *section)
+{
+	Elf_Data *table = elf_file__section_data(file, section), *symbols = elf_file__section_data(file, ".dynsym");
+	GElf_Rela entry;
+	GElf_Sym symbol;
+	unsigned index;
+
+	for (int i = 0; table && symbols && gelf_getrela(table, i, &entry); i++) {
+		if ((GELF_R_TYPE(entry.r_info) == arch.plt_relocation ||
+		     GELF_R_TYPE(entry.r_info) == arch.got_relocation) &&
+		    gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol) && symbol.st_shndx != SHN_UNDEF &&
+		    call_graph__find(ranges, symbol.st_value, &index))
+			graph->nodes[index].is_pointed_to = true;
+	}
 }
 
 struct call_graph call_graph__read(const struct elf_file *file, const struct constants *constants, const GArray *ranges,
@@ -86,11 +119,17 @@ struct call_graph call_graph__read(const struct elf_file *file, const struct con
 
 	if (constants->code.end - constants->code.start > MAX_GRAPH_CODE_BYTES)
 		return graph;
-	if (!add_code(&graph, file, &constants->code, ranges)) {
+	if (!add_code(&graph, file, ranges)) {
 		for (unsigned i = 0; i < ranges->len; i++)
 			graph.nodes[i].last_jump = 0;
 		g_array_set_size(graph.calls, 0);
 	}
+	/* Another section's range may be that of the PLT, which is entered at each of its stubs. */
+	for (unsigned i = 0; i < ranges->len; i++)
+		graph.nodes[i].is_pointed_to |=
+			!ranges__contains(&constants->code, g_array_index(ranges, struct address_range, i).start);
+	add_slots(&graph, file, ranges, ".rela.plt");
+	add_slots(&graph, file, ranges, ".rela.dyn");
 	for (unsigned i = 0; i < constants->pointers->len; i++) {
 		uint64_t target = g_array_index(constants->pointers, struct pointer, i).target;
 

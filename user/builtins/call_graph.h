@@ -9,7 +9,7 @@
 
 struct graph_node {
 	bool is_called;
-	bool is_pointed_to; /* by data, or by an instruction that loads its address */
+	bool is_pointed_to; /* by data or an instruction, so it can be entered from anywhere */
 	bool is_exported;
 	unsigned last_jump; /* the index of a jump to it plus one, or 0 */
 };
@@ -22,7 +22,7 @@ struct graph_jump {
 };
 
 struct graph_call {
-	uint32_t end; /* where the instruction ends, from the start of the file's code */
+	uint64_t end; /* where the instruction ends */
 	unsigned callee;
 };
 
