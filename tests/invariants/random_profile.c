@@ -29,8 +29,8 @@ static uint32_t random_frame(GRand *random, struct profile *profile)
 	} else if (function.kind == KIND_NATIVE) {
 		function.module = &PICK(random, modules);
 		function.file = function.module->name;
-		function.source = g_rand_boolean(random) ? "deflate.c" : NULL;
 		function.is_builtin = function.name == names[1];
+		function.source = g_rand_boolean(random) || function.is_builtin ? "deflate.c" : NULL;
 	} else if (function.kind == KIND_MARKER) {
 		function.name = PICK(random, markers);
 	}

@@ -44,3 +44,20 @@ TEST(a_wait_outside_any_builtin_counts_for_the_native_function_that_blocked)
 
 	assert_text(text_of(profile, builtin_totals__all(profile)), "recv 9/9, [off-CPU] 2/11");
 }
+
+TEST(a_builtin_is_one_function_whether_or_not_a_stack_tells_its_source)
+{
+	static const char *const sources[] = {NULL, "bltinmodule.c", "bltinmodule.c.h"};
+	static const int lines[] = {0, 7, 0};
+	auto_free(profile) *profile = profile__new();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+		struct function sorted = {KIND_NATIVE, .is_builtin = true, .name = "sorted", .file = "python3",
+					  .source = sources[i]};
+		uint32_t frame = profile__intern(profile, &sorted, sources[i] ? 7 : 0);
+
+		assert_int_equal(profile__frame(profile, frame)->line, lines[i]);
+	}
+	assert_int_equal(profile->functions->len, 1);
+	assert_string_equal(profile__function(profile, 0)->source, "bltinmodule.c");
+}

@@ -55,12 +55,14 @@ static guint hash_function(const void *key)
 	       XXH3_64bits(function__path(function), strlen(function__path(function)));
 }
 
+/* A builtin's source file is known only from the stacks in which it has a frame of its own. */
 static gboolean equal_functions(const void *left, const void *right)
 {
 	const struct function *a = left, *b = right;
 
 	return a->kind == b->kind && strcmp(a->name, b->name) == 0 &&
-	       strcmp(function__path(a), function__path(b)) == 0 && g_strcmp0(a->source, b->source) == 0 &&
+	       strcmp(function__path(a), function__path(b)) == 0 &&
+	       ((a->is_builtin && b->is_builtin) || g_strcmp0(a->source, b->source) == 0) &&
 	       equal_modules(a->module, b->module);
 }
 
@@ -158,7 +160,10 @@ static uint32_t intern_function(struct profile *profile, const struct function *
 
 	/* A folded file shows only some functions to be builtins, so that does not set two functions apart. */
 	if (found) {
-		((struct function *)profile->functions->pdata[found - 1])->is_builtin |= wanted->is_builtin;
+		struct function *known = profile->functions->pdata[found - 1];
+
+		known->is_builtin |= wanted->is_builtin;
+		known->source = known->source ?: intern_string(profile, wanted->source);
 		return found - 1;
 	}
 	added = g_new(struct function, 1);
@@ -179,7 +184,13 @@ static uint32_t intern_function(struct profile *profile, const struct function *
 
 uint32_t profile__intern(struct profile *profile, const struct function *function, int32_t line)
 {
-	return pair_index__intern(&profile->indexes->frames, &(struct frame){intern_function(profile, function), line});
+	struct frame frame = {intern_function(profile, function), line};
+
+	/* A builtin can have parts in several files, and its lines refer to only one. */
+	if (function->is_builtin && function->source &&
+	    strcmp(function->source, profile__function(profile, frame.function)->source) != 0)
+		frame.line = 0;
+	return pair_index__intern(&profile->indexes->frames, &frame);
 }
 
 uint32_t profile__intern_by_hash(struct profile *profile, const struct function *function, int32_t line, uint64_t hash)
