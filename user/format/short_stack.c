@@ -15,6 +15,7 @@
 struct native_call {
 	const struct function *builtin;
 	const struct function *outermost; /* beyond the interpreter and the C and C++ runtimes */
+	const struct function *deepest;   /* the innermost beyond those that has a name */
 	const struct function *innermost; /* with a name */
 	const struct function *in_kernel; /* the innermost, beyond the scheduler */
 	const char *system_call;
@@ -47,8 +48,11 @@ static void add_to_call(struct native_call *call, const struct function *functio
 		call->builtin = function;
 	if (!call->innermost && !function__is_unnamed(function))
 		call->innermost = function;
-	if (!has_any_prefix(function->file, runtimes) &&
-	    (!function__is_unnamed(function) || !call->outermost || function__is_unnamed(call->outermost)))
+	if (has_any_prefix(function->file, runtimes))
+		return;
+	if (!call->deepest && !function__is_unnamed(function))
+		call->deepest = function;
+	if (!function__is_unnamed(function) || !call->outermost || function__is_unnamed(call->outermost))
 		call->outermost = function;
 }
 
@@ -113,6 +117,9 @@ void short_stack__append(const struct profile *profile, uint32_t leaf, const cha
 		if (!is_past_call &&
 		    !(is_marker && g_strv_contains((const char *[]){MARKER_GIL_WAIT, MARKER_CPU_WAIT, MARKER_GC, NULL},
 						   function->name))) {
+			/* All of a pool's threads have one outermost function, whether they are idle or stuck. */
+			if (is_marker && g_str_equal(function->name, MARKER_NO_PYTHON))
+				call.outermost = call.deepest ?: call.outermost;
 			append_call(text, &call, indent);
 			is_past_call = true;
 		}

@@ -6,6 +6,7 @@
 #include "format/json.h"
 #include "format/short_stack.h"
 #include "profile/labels.h"
+#include "profile/markers.h"
 
 #define INDENT "    "
 #define HEADING_COLUMNS 100
@@ -77,6 +78,25 @@ static char *describe(const struct profile *profile, const struct thread *thread
 	return g_string_free(text, FALSE);
 }
 
+/* Returns what a group's threads have in common, to free. Without Python frames, native functions tell them apart. */
+static char *group_key(const struct profile *profile, const struct thread *thread, const char *description)
+{
+	GString *key = g_string_new(description);
+	size_t shown = key->len;
+	const char *outermost = "";
+
+	for (uint32_t node = thread->leaf; is_listed(profile, node); node = profile__node(profile, node)->parent) {
+		const struct function *function = profile__function_at(profile, node);
+
+		outermost = function->name;
+		if (function->kind == KIND_NATIVE)
+			g_string_append_printf(key, "%s\n", function->name);
+	}
+	if (!g_str_equal(outermost, MARKER_NO_PYTHON))
+		g_string_truncate(key, shown);
+	return g_string_free(key, FALSE);
+}
+
 static void write_group(const GPtrArray *group, const char *description, FILE *stream)
 {
 	int column = group->len > 1 ? fprintf(stream, "\n%u threads", group->len) : fprintf(stream, "\nThread");
@@ -100,30 +120,30 @@ static void write_group(const GPtrArray *group, const char *description, FILE *s
 static void write_process(const struct profile *profile, const struct thread *threads, unsigned count, bool all_frames,
 			  FILE *stream)
 {
-	g_autoptr(GHashTable) groups =
-		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-	g_autoptr(GPtrArray) descriptions = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 
 	fprintf(stream, "Process %ld: %s (Python %s)\n", threads->pid, threads->process,
 		label_of(threads, LABEL_PYTHON_VERSION));
 	for (const struct thread *thread = threads; thread < threads + count; thread++) {
 		g_autofree char *description = describe(profile, thread, all_frames);
-		GPtrArray *group = g_hash_table_lookup(groups, description);
+		g_autofree char *key =
+			all_frames ? g_strdup_printf("%ld", thread->tid) : group_key(profile, thread, description);
+		GPtrArray *group = g_hash_table_lookup(by_key, key);
 
-		if (all_frames) {
-			fprintf(stream, "\nThread %ld \"%s\": %s", thread->tid, label_of(thread, LABEL_THREAD),
-				description);
-			continue;
-		}
 		if (!group) {
 			group = g_ptr_array_new();
-			g_hash_table_insert(groups, description, group);
-			g_ptr_array_add(descriptions, g_steal_pointer(&description));
+			g_hash_table_insert(by_key, g_steal_pointer(&key), group);
+			g_ptr_array_add(groups, group);
 		}
 		g_ptr_array_add(group, (void *)thread);
 	}
-	for (unsigned i = 0; i < descriptions->len; i++)
-		write_group(g_hash_table_lookup(groups, descriptions->pdata[i]), descriptions->pdata[i], stream);
+	for (unsigned i = 0; i < groups->len; i++) {
+		const GPtrArray *group = groups->pdata[i];
+		g_autofree char *description = describe(profile, group->pdata[0], all_frames);
+
+		write_group(group, description, stream);
+	}
 }
 
 static void write_processes(const struct profile *profile, bool all_frames, FILE *stream)
