@@ -176,7 +176,10 @@ struct sample_record {
 	__u64 pthread; /* pthread_self(), by which Python identifies the thread */
 	__u8 activity;
 	__u8 holds_gil;
-	__u8 wait_site; /* unless it is running; see struct wait_record */
+	union {
+		__u8 wait_site;  /* unless it is running; see struct wait_record */
+		__u8 is_polling; /* in a RECORD_CALLER: it waits for descriptors, or for a futex with a timeout */
+	};
 	__u8 has_state; /* the interpreter has a state for the thread, even if it has no frames */
 	union {
 		__u32 interval_ns; /* since the CPU's previous tick; valid only if there is a timeline */

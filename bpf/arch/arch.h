@@ -11,6 +11,8 @@
  */
 #pragma once
 
+#include <linux/futex.h>
+
 #include "bpf/common.h"
 
 /* Any page is a multiple of this, so an aligned block of this size can be read either whole or not at all. */
@@ -46,8 +48,16 @@ static __always_inline __u64 arch__pthread_self(struct task_struct *task);
 static __always_inline __u64 arch__pthread_of_other(__u64 task);
 static __always_inline void arch__registers_at(__u64 address, __u64 registers[REGISTERS]);
 
+/* Whether the registers at that address are of a wait for descriptors, or of one for a futex with a timeout. */
+static __always_inline bool arch__is_polling_at(__u64 address);
+
 /* Where the task's process maps the vDSO. */
 static __always_inline __u64 arch__vdso(struct task_struct *task);
+
+static __always_inline bool futex_operation_waits(__u32 operation)
+{
+	return (operation & FUTEX_CMD_MASK) == FUTEX_WAIT || (operation & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+}
 
 /* If the task is in the system call futex(), returns the futex's address and sets the operation. Otherwise 0. */
 static __always_inline __u64 arch__futex_call(struct task_struct *task, __u32 *operation);

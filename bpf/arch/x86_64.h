@@ -85,7 +85,14 @@ static __always_inline bool arch__trampoline_rule(const struct target_memory *me
 #ifdef __bpf__
 #include "vmlinux/x86_64.h"
 
+#define SYSCALL_POLL 7
+#define SYSCALL_SELECT 23
 #define SYSCALL_FUTEX 202
+#define SYSCALL_EPOLL_WAIT 232
+#define SYSCALL_PSELECT6 270
+#define SYSCALL_PPOLL 271
+#define SYSCALL_EPOLL_PWAIT 281
+#define SYSCALL_EPOLL_PWAIT2 441
 
 /* A tick's context begins with a struct pt_regs. This is the index of cs, whose low bits are the privilege level. */
 #define TICK_CODE_SEGMENT 17
@@ -129,6 +136,17 @@ static __always_inline void arch__registers_at(__u64 address, __u64 registers[RE
 
 #define READ_REGISTER(name) bpf_core_read(registers++, sizeof(*registers), &from->name);
 	IN_DWARF_ORDER(READ_REGISTER)
+}
+
+static __always_inline bool arch__is_polling_at(__u64 address)
+{
+	struct pt_regs *user = (void *)address;
+	__u64 call = BPF_CORE_READ(user, orig_ax);
+
+	if (call == SYSCALL_FUTEX)
+		return futex_operation_waits(BPF_CORE_READ(user, si)) && BPF_CORE_READ(user, r10);
+	return call == SYSCALL_POLL || call == SYSCALL_PPOLL || call == SYSCALL_SELECT || call == SYSCALL_PSELECT6 ||
+	       call == SYSCALL_EPOLL_WAIT || call == SYSCALL_EPOLL_PWAIT || call == SYSCALL_EPOLL_PWAIT2;
 }
 
 static __always_inline __u64 arch__vdso(struct task_struct *task)

@@ -161,13 +161,16 @@ static long step(UNUSED __u64 index, struct loop *loop)
 }
 
 /* The kernel saves every task's registers at the same distance from the start of its kernel stack. */
-__noinline int callers__copy_registers(struct caller_search *search, struct native_unwinder *unwinder)
+__noinline int callers__copy_registers(struct caller_search *search, struct sample_buffer *stack,
+				       struct native_unwinder *unwinder)
 {
-	REQUIRE(search && unwinder);
+	REQUIRE(search && stack && unwinder);
 	struct task_struct *task = (struct task_struct *)search->task, *current = (void *)bpf_get_current_task();
 	__u64 distance = search->own_registers - (__u64)BPF_CORE_READ(current, stack);
+	__u64 registers = (__u64)BPF_CORE_READ(task, stack) + distance;
 
-	arch__registers_at((__u64)BPF_CORE_READ(task, stack) + distance, unwinder->registers);
+	arch__registers_at(registers, unwinder->registers);
+	stack->record.is_polling = arch__is_polling_at(registers);
 	return 0;
 }
 
@@ -193,7 +196,7 @@ __noinline int callers__next(struct caller_search *search, struct python_walk *w
 	walk->lacks_callers = walk->kept_frames = walk->hashed_line_bytes = 0;
 	python_thread__check_gil(walk, stack, 0);
 	if (search->version != CALLER_IS_RUNNING)
-		callers__copy_registers(search, unwinder);
+		callers__copy_registers(search, stack, unwinder);
 	return true;
 }
 

@@ -8,8 +8,6 @@
  */
 #pragma once
 
-#include <linux/futex.h>
-
 #include "bpf/arch/arch.h"
 #include "bpf/task/scope.h"
 
@@ -66,8 +64,7 @@ static __always_inline __u64 awaited_futex(struct task_struct *task, enum activi
 	__u32 command;
 	__u64 address = arch__futex_call(task, &command);
 
-	command &= FUTEX_CMD_MASK;
-	return activity != ACTIVITY_STOPPED && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) ? address : 0;
+	return activity != ACTIVITY_STOPPED && futex_operation_waits(command) ? address : 0;
 }
 
 /* Returns a record of the time from `since_ns` to `now`, with that time as its weight. */

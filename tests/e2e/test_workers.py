@@ -84,6 +84,24 @@ def test_background_work_and_idle_spinning_are_under_no_call_that_they_do_not_se
 
 
 @on("3.13")
+@pytest.mark.parametrize("scenario", ["receiver_polls", "receiver_has_timeout"])
+def test_a_thread_that_waits_in_the_library_for_events_is_not_the_caller(harness, python, scenario):
+    child = start(harness, python, scenario)
+    wait_until_asleep(child.pid)
+    profile = harness.record_when_ready(child)
+    assert {stack.names for stack in profile.containing("use_cpu")} == {("[thread cleaner of libpool]",)}
+
+
+@on("3.13")
+def test_dump_shows_a_stuck_worker_apart_from_the_idle_ones(harness, python):
+    child = start(harness, python, "stuck")
+    wait_until_asleep(child.pid)
+    text = harness.krait("dump", "-p", child.pid).stdout
+    parked = r"(?m)^(2 threads|Thread).*: sleeping\n    park \(libpool\.so\), in the system call pause$"
+    assert sorted(re.findall(parked, text)) == ["2 threads", "Thread"], text
+
+
+@on("3.13")
 def test_top_and_the_agent_have_workers_under_their_caller(harness, python):
     child = start(harness, python, "for_ever")
     child.go()
@@ -126,3 +144,17 @@ def test_top_says_what_it_leaves_out(harness, python):
     top = harness.krait("top", "-p", child.pid, "-d", "300ms", "--mode", "wall").stdout
     assert re.search(r"Left out so far: \S+ of idle native threads", top) and "libpool" not in top, top
     assert "bystander" in top
+
+
+@on("3.13")
+def test_the_agent_counts_what_it_leaves_out_in_every_window(harness, python):
+    child = start(harness, python, "idle")
+    wait_until_asleep(child.pid)
+    agent = Agent(harness, "-p", child.pid, "--mode", "wall")
+    before = agent.wait_for("windows", 2)
+    after = agent.wait_for_more("windows", 3)
+    assert after["wait_idle_seconds"] > before["wait_idle_seconds"]
+    assert after["wait_idle_seconds"] == approx(after["wait_seconds"] / 3)
+    assert after["wait_seconds"] == approx(after["wait_written_seconds"] + after["wait_idle_seconds"])
+    folded = agent.get("/profile?format=folded").body.decode()
+    assert "bystander" in folded and "libpool" not in folded

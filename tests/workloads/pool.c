@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* A library with one worker thread, and with a thread for background work, for pool.py. */
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <time.h>
+#include <unistd.h>
 
 #define NOT_INLINED __attribute__((noipa))
 
@@ -98,6 +100,46 @@ void call(int number, double seconds, int is_busy)
 		continue;
 	sem_wait(&finished);
 	pthread_mutex_unlock(&one_call);
+}
+
+/* Waits for an event that never comes, as a client of a message queue does. */
+void receive(int uses_futex)
+{
+	sem_t event;
+
+	sem_init(&event, 0, 0);
+	while (uses_futex)
+		sem_timedwait(&event, &(struct timespec){.tv_sec = time(NULL) + 1000});
+	for (;;)
+		poll(NULL, 0, -1);
+}
+
+NOT_INLINED static void park(void)
+{
+	while (!is_done)
+		pause();
+}
+
+NOT_INLINED static void write_result(void)
+{
+	park();
+	is_done = 1;
+}
+
+static void *idle_or_stuck(void *is_stuck)
+{
+	is_stuck ? write_result() : park();
+	is_done = 1;
+	return NULL;
+}
+
+/* The last of three threads is stuck. All wait in one function, as they do in a lock that is linked in. */
+void start_stuck_pool(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < 3; i++)
+		pthread_create(&thread, NULL, idle_or_stuck, i == 2 ? &thread : NULL);
 }
 
 double cpu_of_job(int number)

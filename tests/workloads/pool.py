@@ -70,6 +70,22 @@ def background_and_spinning():
         elsewhere(time.monotonic() - began)
 
 
+def receiver_polls(uses_futex=False):
+    start(lambda: library.receive(uses_futex))
+    wait_for_go()
+    library.start_background()
+    time.sleep(0.5)
+
+
+def receiver_has_timeout():
+    receiver_polls(uses_futex=True)
+
+
+def stuck():
+    library.start_stuck_pool()
+    wait_for_go()
+
+
 def for_ever():
     library.start_pool(0)
     wait_for_go()

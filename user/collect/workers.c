@@ -198,7 +198,7 @@ static const struct sample_record *find_caller(struct workers *workers, const st
 
 		if (position == POSITION_OUTSIDE)
 			continue;
-		if (position == POSITION_UNKNOWN || caller || !has_sound_frames(stacks[i]))
+		if (position == POSITION_UNKNOWN || caller || stacks[i]->is_polling || !has_sound_frames(stacks[i]))
 			return NULL;
 		caller = stacks[i];
 	}

@@ -5,6 +5,8 @@
  *
  *   - At the sample's moment that thread is inside the library, and every other Python thread is off its CPU and
  *     outside the library.
+ *   - That thread is not polling. A pool's caller waits on a futex until the work is done. One that waits for
+ *     descriptors or with a timeout waits for events, as in ZeroMQ, while the library does what others have queued.
  *   - If that thread is on a CPU, only its Python frames can be read. It then counts as inside the library if another
  *     sample has found exactly those frames inside it.
  *   - The worker's code is not also seen to run while no call is in the library, as background work does, or a loop
