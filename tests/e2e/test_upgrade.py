@@ -56,6 +56,7 @@ def test_report_gives_what_the_release_gave(report):
 def test_the_agent_serves_the_windows_and_keeps_them(harness, directory):
     agent = Agent(harness, "--dir", directory, "--all-frames", *WITHOUT_NEW_WINDOWS)
     assert sorted(agent.get("/profile?format=folded").body.decode().splitlines()) == FOLDED
+    assert re.search(r"  0x[0-9a-f]+ \(", agent.get("/profile?format=text").body.decode())
     assert json.loads(agent.get("/timeline").body)["damaged"] == 0
     agent.stop()
     assert {path.name for path in windows.paths_in(directory)} > WINDOWS

@@ -91,9 +91,12 @@ static struct server_response in_format(const struct agent_site *site, struct pr
 {
 	bool is_page = format->write == html__write;
 	auto_free(profile) *view = format__view(format, profile, site->all_frames);
-	GBytes *body = format__encode(view ?: profile, format->write, (size_t)MAX_PROFILE_MIB << 20);
-	struct server_response response = ok(is_page ? HTTP_HTML : format->is_binary ? BINARY : HTTP_TEXT, body);
+	struct server_response response;
+	GBytes *body;
 
+	profile->tables.lists_unnamed = site->all_frames;
+	body = format__encode(view ?: profile, format->write, (size_t)MAX_PROFILE_MIB << 20);
+	response = ok(is_page ? HTTP_HTML : format->is_binary ? BINARY : HTTP_TEXT, body);
 	profile__free(profile);
 	if (!body)
 		return server__text(HTTP_UNAVAILABLE, "this would be over %d MiB: choose less, or use `krait report`",

@@ -106,6 +106,7 @@ static void save(struct screen *screen)
 {
 	auto_free(profile) *profile = services__select(screen->view->profile, screen->view->query.group);
 
+	profile->tables.lists_unnamed = screen->view->query.lists_unnamed;
 	if (profile->total)
 		screen->options->save(profile);
 	else
