@@ -103,6 +103,37 @@ TEST(own_code_among_short_paths_is_a_guess_that_says_so)
 		    "view Some files have no whole path, so your code is a guess");
 }
 
+TEST(a_well_known_library_in_a_plain_directory_is_not_own_code)
+{
+	static const struct {
+		const char *import_path;
+		bool is_own;
+	} files[] = {
+		{"handler.py", true},
+		{"celery.py", true},
+		{"shop/redis/keys.py", true},
+		{"shop/vendor/views.py", true},
+		{"six.py", false},
+		{"django/db/models/query.py", false},
+		{"email/send.py", true},
+		{"shop/_vendor/urllib3/util/url.py", false},
+	};
+	auto_free(profile) *profile = profile__new();
+	auto_free(own_code) *own = NULL;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+		g_autofree char *path = g_strconcat("/var/task/", files[i].import_path, NULL);
+		struct function function = {
+			.kind = KIND_PYTHON, .name = "f", .file = files[i].import_path, .path = path};
+
+		profile__intern(profile, &function, 1);
+	}
+	own = own_code__find(profile);
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+		assert_int_equal(own->functions[i], files[i].is_own);
+	assert_non_null(strstr(own->caveat, "such as django are not taken for your code"));
+}
+
 TEST(a_frame_without_a_file_is_not_own_code)
 {
 	auto_free(profile) *profile = profile_from("main (/srv/app.py:1) 1");

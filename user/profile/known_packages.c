@@ -27,13 +27,25 @@ static const char popular[] =
 	" greenlet grpc gunicorn h11 httpcore httptools httpx hypercorn ipykernel jinja2 joblib kombu lxml"
 	" markupsafe matplotlib newrelic numba numpy opentelemetry packaging pandas pip pkg_resources pluggy polars"
 	" prometheus_client psycopg psycopg2 pyarrow pydantic pydantic_core pymongo pymysql pytest pytz redis"
-	" requests rest_framework rich rq scipy sentry_sdk setuptools six sklearn sqlalchemy sqlparse starlette"
-	" tensorflow threadpoolctl torch tornado tqdm traitlets twisted typer typing_extensions urllib3 uvicorn"
+	" requests rest_framework rich rq scipy sentry_sdk setuptools sklearn sqlalchemy sqlparse starlette"
+	" tensorflow torch tornado tqdm traitlets twisted typer urllib3 uvicorn"
 	" uvloop waitress werkzeug whitenoise yaml zmq ";
 
-bool known_packages__has(const char *name)
+static const char popular_modules[] = " six threadpoolctl typing_extensions ";
+
+static bool is_listed(const char *list, const char *name)
 {
 	g_autofree char *word = g_strconcat(" ", name, " ", NULL);
 
-	return !strchr(name, ' ') && (strstr(standard, word) || strstr(popular, word));
+	return !strchr(name, ' ') && strstr(list, word);
+}
+
+bool known_packages__has(const char *name)
+{
+	return is_listed(standard, name) || is_listed(popular, name) || is_listed(popular_modules, name);
+}
+
+bool known_packages__is_library(const char *name, bool is_directory)
+{
+	return is_listed(is_directory ? popular : popular_modules, name);
 }

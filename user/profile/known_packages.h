@@ -6,3 +6,6 @@
 
 /* Whether a top-level module or package is in the standard library, or is a widely used server or library. */
 bool known_packages__has(const char *name);
+
+/* Whether it is such a server or library, and has its form: django/ is one, but a project's own celery.py is not. */
+bool known_packages__is_library(const char *name, bool is_directory);

@@ -27,6 +27,7 @@ struct finder {
 	const struct profile *profile;
 	enum origin *origins; /* by function */
 	char **packages;      /* by function: its top-level package or module */
+	const char *stray;    /* the first, by name, of the well-known libraries that are outside site-packages */
 };
 
 /* Returns a name such as "shop.ledger.py" or "shop.ledger.Book.balance", which begins with the function's module. */
@@ -113,6 +114,38 @@ static void find_origins(struct finder *finder)
 		finder->packages[i] = g_strndup(name, strcspn(name, "."));
 	}
 	drop_launchers(finder);
+}
+
+/* Returns the well-known library that a file outside site-packages belongs to, or NULL. */
+static char *library_of(const struct function *function, const char *package)
+{
+	const char *path = function__path(function);
+	const char *file = text__after_last(path, "/vendor/") ?: text__after_last(path, "/_vendor/");
+	g_autofree char *name = NULL;
+
+	if (function->kind == KIND_CYTHON)
+		return known_packages__is_library(package, true) ? g_strdup(package) : NULL;
+	file = file ?: function->import_path ?: "";
+	name = g_strndup(file, strcspn(file, "./"));
+	return known_packages__is_library(name, file[strlen(name)] == '/') ? g_steal_pointer(&name) : NULL;
+}
+
+/* `pip install --target` puts libraries into a plain directory, which on AWS Lambda is that of the user's code. */
+static void find_stray_libraries(struct finder *finder)
+{
+	for (uint32_t i = 0; i < finder->profile->functions->len; i++) {
+		g_autofree char *library = NULL;
+
+		if (finder->origins[i] == ORIGIN_OWN)
+			library = library_of(profile__function(finder->profile, i), finder->packages[i]);
+		if (!library)
+			continue;
+		finder->origins[i] = ORIGIN_INSTALLED;
+		g_free(finder->packages[i]);
+		finder->packages[i] = g_strdup(library);
+		if (!finder->stray || strcmp(library, finder->stray) < 0)
+			finder->stray = finder->packages[i];
+	}
 }
 
 /* Adds to `known` the origin of each package that has a function of this kind whose origin is known. */
@@ -214,15 +247,19 @@ static void guess(const struct profile *profile, struct own_code *own)
 {
 	g_autofree enum origin *origins = g_new0(enum origin, profile->functions->len);
 	g_auto(GStrv) packages = g_new0(char *, profile->functions->len + 1);
-	struct finder finder = {profile, origins, packages};
+	struct finder finder = {.profile = profile, .origins = origins, .packages = packages};
 	const char *application;
 
 	find_origins(&finder);
+	find_stray_libraries(&finder);
 	if (settle_unknown_origins(&finder))
 		own->caveat = g_strdup("Some files have no whole path, so your code is a guess. " REMEDY);
 	application = own->caveat ? NULL : find_application(&finder);
 	if (application)
 		own->caveat = g_strdup_printf("The installed package %s is taken for your code. " REMEDY, application);
+	if (finder.stray && !own->caveat)
+		own->caveat = g_strdup_printf("Well-known packages such as %s are not taken for your code. " REMEDY,
+					      finder.stray);
 	for (uint32_t i = 0; i < profile->functions->len; i++)
 		own->functions[i] = origins[i] == ORIGIN_OWN ||
 				    (origins[i] == ORIGIN_INSTALLED && g_strcmp0(packages[i], application) == 0);

@@ -13,9 +13,10 @@ struct own_code {
 };
 
 /*
- * If the profile's table options name packages, just those are the user's. Otherwise two cases need a guess. A file
- * without a whole path counts unless its package is well known. And if next to no time is outside libraries, the
- * application is taken to be installed too: it is the outermost package that is not well known.
+ * If the profile's table options name packages, just those are the user's. Otherwise three cases need a guess. A
+ * file without a whole path counts unless its package is well known. A well-known library is one wherever it is. And if
+ * next to no time is outside libraries, the application is taken to be installed too: it is the outermost package that
+ * is not well known.
  */
 struct own_code *own_code__find(const struct profile *profile);
 void own_code__free(struct own_code *own);
