@@ -20,9 +20,10 @@ def advice_in(profile):
     return re.findall(r"^unnamed +\d+% is in functions of (\S+); for their names, (.*)", profile.stderr, re.MULTILINE)
 
 
-def test_debians_zlib(harness, python):
+@pytest.mark.parametrize("wrapper", [[], ["unshare", "--mount"]], ids=["plain", "own mounts"])
+def test_debians_zlib(harness, python, wrapper):
     source = "import os, zlib\nzlib.compress(os.urandom(1 << 14).hex().encode() * 200, 9)"
-    assert ("libz.so.1", "install zlib1g-dbgsym") in advice_in(harness.record(python, "-c", source))
+    assert ("libz.so.1", "install zlib1g-dbgsym") in advice_in(harness.record(*wrapper, python, "-c", source))
 
 
 def test_debians_python(harness, python):

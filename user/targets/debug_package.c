@@ -98,5 +98,6 @@ char *debug_package__advice(const struct library *library)
 		return NULL;
 	package = dpkg__owner(root, path);
 	advice = package ? advice_for_deb(package) : advice_for_rpm(root, path, file, build_id);
-	return advice ? g_strconcat(advice, root == own_root ? "" : " in its container", NULL) : NULL;
+	/* A service of systemd has its own mounts, but the host's files. Debug files on the host serve any target. */
+	return advice ? g_strconcat(advice, is_at(own_root, path, build_id) ? "" : " in its container", NULL) : NULL;
 }
