@@ -5,6 +5,7 @@
 #include "jit/numba.h"
 #include "jit/perf_map.h"
 #include "native/demangle.h"
+#include "proc/helpers.h"
 #include "util/text.h"
 
 #define READING_BURST_NS (300 * NS_PER_MS)
@@ -67,9 +68,20 @@ void generated_code__free(struct generated_code *code)
 	g_free(code);
 }
 
+/* Helpers do much of the reading while all samples wait, so their CPU time since `helpers_ns` counts too. */
+static void stop_budget(struct process_budget *budget, uint64_t helpers_ns)
+{
+	uint64_t used_ns = helpers__cpu_ns() - helpers_ns;
+
+	budget__charge(budget->process, used_ns);
+	budget__charge(budget->user, used_ns);
+	process_budget__stop(budget);
+}
+
 static void read_lists(struct generated_code *code, uint64_t sample_ns)
 {
 	struct process_budget *budget = &code->shared->budget;
+	uint64_t helpers_ns = helpers__cpu_ns();
 	struct origin process;
 
 	code->read_ns = clock_ns(CLOCK_MONOTONIC);
@@ -81,20 +93,20 @@ static void read_lists(struct generated_code *code, uint64_t sample_ns)
 	jit_table__purge(code->table);
 	perf_map__update(code->perf_map, code->thread ? &process : NULL);
 	code->is_current = !code->thread || gdb_jit__update(code->gdb_jit, code->thread, budget->process);
-	process_budget__stop(budget);
+	stop_budget(budget, helpers_ns);
 }
 
 static void search_for_lists(struct generated_code *code)
 {
 	struct process_budget *budget = &code->shared->budget;
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), helpers_ns = helpers__cpu_ns();
 
 	if (!code->thread || !process_budget__start(budget, code->pid))
 		return;
 	code->next_search_ns = now_ns + MIN((now_ns - code->created_ns) / SEARCH_PAUSE_DIVISOR, MAX_SEARCH_PAUSE_NS);
 	if (gdb_jit__search(code->gdb_jit, code->thread, code->shared->searched_files, budget->process))
 		code->is_current = gdb_jit__update(code->gdb_jit, code->thread, budget->process);
-	process_budget__stop(budget);
+	stop_budget(budget, helpers_ns);
 }
 
 /* Other names are free text, from which demangle() would cut what looks like a compiler's suffix. */
