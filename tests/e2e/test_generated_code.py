@@ -137,6 +137,21 @@ third(START); pause()"""
     check_named(profile, "third", "new")
 
 
+@pytest.mark.parametrize("size", [0, 1 << 40], ids=["emptied", "too large"])
+def test_a_map_that_is_out_of_date_gives_no_more_names(harness, python, size):
+    script = f"""
+generate(); in_map("old"); first(START); pause()
+os.truncate(MAP, {size}); generate(rounds=999_999); second(START); pause()"""
+    child = start(harness, python, script)
+    recording = harness.attach("-p", child.pid)
+    advance(child)
+    wait_until_idle(recording.child)
+    advance(child)
+    profile = recording.stop()
+    assert "old" in names(profile, "first")
+    check_named(profile, "second", UNNAMED)
+
+
 @pytest.mark.parametrize(
     ("parent_goes_on", "inherited"), [("pass", "kernel"), ("time.sleep(0.05); list_in_map(START + SIZE, 'x')", UNNAMED)]
 )

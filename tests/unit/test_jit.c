@@ -53,6 +53,21 @@ TEST(a_function_that_replaces_another_names_only_later_samples)
 	assert_int_equal(bytes, 0);
 }
 
+TEST(several_functions_that_replace_one_all_name_only_later_samples)
+{
+	size_t bytes = 0;
+	struct jit_table *table = jit_table__new(&bytes);
+
+	jit_table__add(table, (struct address_range){100, 200}, "old", 0, 10);
+	jit_table__add(table, (struct address_range){100, 120}, "first", 0, 20);
+	jit_table__add(table, (struct address_range){120, 200}, "second", 0, 20);
+	jit_table__add(table, (struct address_range){200, 300}, "beside", 0, 20);
+	assert_string_equal(symbol_at(table, 150, 19), "");
+	assert_string_equal(symbol_at(table, 150, 20), "second");
+	assert_string_equal(symbol_at(table, 200, 19), "beside");
+	jit_table__free(table);
+}
+
 TEST(a_function_that_is_unregistered_names_only_earlier_samples)
 {
 	g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "jit/gdb_jit.h"
 
+#include <errno.h>
 #include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -216,9 +217,9 @@ static bool update_list(struct gdb_jit *jit, const struct list *list, pid_t thre
 	g_autofree struct entry *entries = call.reply;
 	size_t count = call.reply_size / sizeof(*entries);
 
-	/* The process has ended, or was changing the list. What is known of it stays. */
+	/* The process has ended, or was changing the list. What is known of it stays, unless it only did not answer. */
 	if (!is_read)
-		return true;
+		return errno != ETIMEDOUT;
 	unregister_missing(jit, list, thread, entries, count);
 	/* The oldest object comes first, so that a newer one at the same place replaces it. */
 	while (count--) {

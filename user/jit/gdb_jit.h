@@ -22,7 +22,7 @@ void gdb_jit__free(struct gdb_jit *jit);
  */
 bool gdb_jit__search(struct gdb_jit *jit, pid_t thread, GHashTable *searched, struct budget *budget);
 
-/* Brings the table up to date with the lists. Returns false if `budget` ran out first. */
+/* Brings the table up to date with the lists. Returns false if `budget` ran out first, or the process hangs. */
 bool gdb_jit__update(struct gdb_jit *jit, pid_t thread, struct budget *budget);
 
 /* Adds the functions of one object to a table. Takes ownership of `bytes`, which are from g_malloc(). */

@@ -18,6 +18,9 @@ struct jit_table {
 	size_t bytes;
 	size_t *total_bytes;
 	bool has_unregistered;
+	/* This spans the functions that were replaced since the last purge, of which the last went at that time. */
+	struct address_range replaced;
+	uint64_t replaced_ns;
 };
 
 static int compare_ranges(const void *left, const void *right, G_GNUC_UNUSED void *context)
@@ -63,6 +66,13 @@ static void remove_function(struct jit_table *table, const struct jit_function *
 	g_tree_remove(table->functions, function);
 }
 
+static void note_replaced(struct jit_table *table, struct address_range range, uint64_t since_ns)
+{
+	table->replaced.start = table->replaced.end ? MIN(table->replaced.start, range.start) : range.start;
+	table->replaced.end = MAX(table->replaced.end, range.end);
+	table->replaced_ns = MAX(table->replaced_ns, since_ns);
+}
+
 void jit_table__add(struct jit_table *table, struct address_range range, const char *symbol, uint64_t group,
 		    uint64_t since_ns)
 {
@@ -75,9 +85,15 @@ void jit_table__add(struct jit_table *table, struct address_range range, const c
 	while ((function = g_tree_lookup(table->functions, &range))) {
 		bool is_same = strncmp(function->symbol, symbol, MAX_NAME_BYTES) == 0;
 
-		certain_from_ns = MAX(certain_from_ns, is_same ? function->certain_from_ns : since_ns);
+		if (is_same)
+			certain_from_ns = MAX(certain_from_ns, function->certain_from_ns);
+		else
+			note_replaced(table, function->range, since_ns);
 		remove_function(table, function);
 	}
+	/* Several functions can take the place of one, which only the first of them finds in the table. */
+	if (compare_ranges(&range, &table->replaced, NULL) == 0)
+		certain_from_ns = MAX(certain_from_ns, table->replaced_ns);
 	if (!length || g_str_has_prefix(symbol, CPYTHON_PREFIX) || table->bytes + bytes > MAX_TABLE_BYTES ||
 	    *table->total_bytes + bytes > MAX_TOTAL_BYTES)
 		return;
@@ -114,6 +130,7 @@ void jit_table__purge(struct jit_table *table)
 		node = g_tree_upper_bound(table->functions, &range);
 	}
 	table->has_unregistered = false;
+	table->replaced = (struct address_range){0};
 }
 
 struct jit_function *jit_table__find(const struct jit_table *table, uint64_t address, uint64_t time_ns)

@@ -12,7 +12,7 @@
 
 struct jit_function {
 	struct address_range range;
-	uint64_t certain_from_ns; /* 0 unless it has replaced another */
+	uint64_t certain_from_ns; /* 0 unless it may have replaced another */
 	uint64_t gone_ns;         /* when it was found to be unregistered, or 0 */
 	uint64_t group;           /* the functions of one group are unregistered together */
 	char *name;               /* NULL until the caller sets it; the table frees it */

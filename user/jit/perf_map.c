@@ -16,6 +16,9 @@
 #define TAIL_BYTES 256
 #define MAX_ANCESTORS 4
 
+/* The table's group for all lines. Those of GDB's objects begin at 1. */
+#define GROUP 0
+
 /* A file's time and a process's start are each rounded down, by up to 10 ms. */
 #define CLOCK_SLACK_NS (10 * NS_PER_MS)
 
@@ -74,7 +77,7 @@ static size_t add_lines(struct jit_table *table, char *text, size_t size, uint64
 
 		*end = '\0';
 		if (take_number(&line, &start) && take_number(&line, &length))
-			jit_table__add(table, (struct address_range){start, start + length}, g_strchomp(line), 0,
+			jit_table__add(table, (struct address_range){start, start + length}, g_strchomp(line), GROUP,
 				       since_ns);
 	}
 	return line - text;
@@ -189,12 +192,22 @@ static void reopen(struct perf_map *map, const struct origin *process)
 	}
 }
 
+/* Nothing tells since when the lines have been out of date, so they name no further sample. */
+static void forget_lines(struct perf_map *map)
+{
+	g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
+
+	g_hash_table_add(groups, GSIZE_TO_POINTER(GROUP));
+	jit_table__unregister(map->table, groups, 1);
+	rewind_map(map);
+}
+
 void perf_map__update(struct perf_map *map, const struct origin *process)
 {
 	if (process)
 		reopen(map, process);
 	if (map->fd >= 0 && !perf_map__read(map, map->fd)) {
-		rewind_map(map);
+		forget_lines(map);
 		perf_map__read(map, map->fd);
 	}
 }
