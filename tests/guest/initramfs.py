@@ -101,7 +101,7 @@ def build(archive: Path, images: Iterable[Path]) -> None:
         tree.add("/bin/busybox", program("busybox", "busybox-static"))
         for guest, source in FILES.items():
             tree.add(guest, source)
-        pool = [INSIDE.parents[1] / "workloads/pool.c", "-o", tree.place("/libpool.so")]
+        pool: list[Path | str] = [INSIDE.parents[1] / "workloads/pool.c", "-o", tree.place("/libpool.so")]
         subprocess.run([program("cc", "gcc"), "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", *pool], check=True)
         for name, python in PYTHONS.items():
             if python.exists():
