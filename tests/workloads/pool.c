@@ -108,10 +108,12 @@ void receive(int uses_futex)
 	sem_t event;
 
 	sem_init(&event, 0, 0);
-	while (uses_futex)
-		sem_timedwait(&event, &(struct timespec){.tv_sec = time(NULL) + 1000});
-	for (;;)
-		poll(NULL, 0, -1);
+	for (;;) {
+		if (uses_futex)
+			sem_timedwait(&event, &(struct timespec){.tv_sec = time(NULL) + 1000});
+		else
+			poll(NULL, 0, -1);
+	}
 }
 
 NOT_INLINED static void park(void)
