@@ -85,6 +85,10 @@ class Stack(NamedTuple):
     def all_names(self):
         return tuple(frame.name for frame in self.frames)
 
+    def starts_with(self, *names):
+        """Ignores `list.sort` inside `sorted`, which has no frame in a build whose compiler inlined it."""
+        return tuple(name for name in self.all_names if name != "list.sort")[: len(names)] == names
+
     @property
     def library_of_thread(self):
         """The library that the stack's first marker names, if it is that of a native thread without a caller."""

@@ -8,7 +8,7 @@ from pythons import SYSTEM, on
 from support import PROBES, WORKLOADS, every, run
 
 AUDIT, BALANCE = "shop.ledger.Book.audit", "shop.ledger.Book.balance"
-CHAIN = ("<module>", "main", "sorted", "list.sort", "key", AUDIT, "callback")
+CHAIN = ("<module>", "main", "sorted", "key", AUDIT, "callback")
 
 
 def record(harness, python, *options):
@@ -21,7 +21,7 @@ def build(harness, python, **options):
 
 
 def check_chain(profile):
-    stacks = [s for s in profile.containing("deflate") if s.all_names[: len(CHAIN)] == CHAIN and GAP not in s.all_names]
+    stacks = [s for s in profile.containing("deflate") if s.starts_with(*CHAIN) and GAP not in s.all_names]
     assert profile.seconds(stacks) == profile.about(profile.truth["callback"]), profile.folded[:2000]
     return stacks
 
@@ -32,7 +32,7 @@ def test_python_cython_and_c_come_out_in_order(harness, python):
     build(harness, python, cflags=["-O1"])
     profile = record(harness, python)
     check_chain(profile)
-    assert {stack.all_names[: len(CHAIN)] for stack in profile.containing("deflate")} == {CHAIN}
+    assert {stack.starts_with(*CHAIN) for stack in profile.containing("deflate")} == {True}
     assert "__Pyx" not in profile.folded
 
 
@@ -71,7 +71,7 @@ def check_inlined_functions(profile, has_lines):
     def line(comment):
         return line_of("ledger.pyx", comment) if has_lines else 0
 
-    (audit,) = {stack.frames[CHAIN.index(AUDIT)] for stack in check_chain(profile)}
+    (audit,) = {stack.frames[stack.all_names.index(AUDIT)] for stack in check_chain(profile)}
     assert audit.line == line("the calling line")
     assert audit.file == "ledger.pyx" or (not has_lines and audit.file == "ledger.so")
     stacks = [stack for stack in profile.stacks if stack.all_names[2:] == (BALANCE, "shop.ledger.compound")]

@@ -19,7 +19,7 @@ def key(_):
 def work(): sorted([0], key=key)
 print('["ready", 0]', flush=True); sys.stdin.readline(); work()
 """
-CHAIN = ("<module>", "work", "sorted", "list.sort", "key")
+CHAIN = ("<module>", "work", "sorted", "key")
 
 
 def without_symbols(harness, python):
@@ -46,7 +46,7 @@ def start(harness, python, program):
 
 def check_is_sampled(harness, child):
     profile = harness.record_when_ready(child)
-    whole = [stack for stack in profile.stacks if stack.all_names[: len(CHAIN)] == CHAIN]
+    whole = [stack for stack in profile.stacks if stack.starts_with(*CHAIN)]
     assert profile.seconds([s for s in whole if GAP not in s.all_names]) == profile.about(profile.truth["key"])
 
 

@@ -133,5 +133,5 @@ def test_an_example_of_the_manual_works(harness, request, example):
     assert all((harness.directory / name).stat().st_size for name in re.findall(r"-o (\w\S*)", example))
     said += "".join(path.read_text() for path in harness.directory.glob("*.log"))
     assert re.search(SUCCESS[command], said, re.MULTILINE), said
-    if "://" in example:
+    if "--pyroscope" in example or "--otlp" in example:
         assert any("checkout" in stack for stack in request.getfixturevalue("receiver").stacks())

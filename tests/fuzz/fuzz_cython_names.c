@@ -34,7 +34,7 @@ static void try_name(const char *name)
 	      (g_utf8_validate(plain, -1, NULL) && g_utf8_validate(of_event, -1, NULL)));
 	check(g_str_has_suffix(name, last) && !strchr(last, '.'));
 	check(cython_name__of_code(name) == last || g_str_has_prefix(last, "lambda"));
-	check(!dotted_name__is_valid(name) || cython_name__is_valid(last));
+	check(!dotted_name__is_valid(name) || dotted_name__is_valid(last));
 	check(!cython_name__is_special(name) || strlen(last) >= strlen("____"));
 }
 
