@@ -219,9 +219,12 @@ while time.thread_time() < end: sorted([data], key=key); noise(); noise()
     profile = Recording("-F", "99", "--", python.resolve(), "-Sc", source).finish()
     names = {tuple(frame.split(" (")[0] for frame in stack[1:]): count for stack, count in profile.stacks.items()}
     shares = []
-    for function, leaf in [("key", "deflate"), ("noise", "do_syscall_64_[k]")]:
-        under = {stack: count for stack, count in names.items() if function in stack}
-        right = [s for s in under if s[:2] == ("<module>", function) and leaf in s and GAP not in s]
+    for chain, leaf in [
+        (("<module>", "sorted", "list.sort", "key"), "deflate"),
+        (("<module>", "noise"), "do_syscall_64_[k]"),
+    ]:
+        under = {stack: count for stack, count in names.items() if chain[-1] in stack}
+        right = [s for s in under if s[: len(chain)] == chain and leaf in s and GAP not in s]
         shares.append(sum(under[stack] for stack in right) / sum(under.values()))
     assert min(shares) > 0.6, shares
     assert profile.stats["native_failed"] + profile.stats["native_unmatched"] <= 0.02 * profile.stats["samples"]
