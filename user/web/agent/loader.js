@@ -75,15 +75,15 @@ export class Loader {
     this.#schedule();
     try {
       const { body, headers } = await request(`${address}&id=${id}`, signal);
-      const listener = new TransformStream({
-        transform: (chunk, stream) => {
-          this.#heardAt = performance.now();
-          stream.enqueue(chunk);
-        },
-      });
-      const answer = await new Response(body?.pipeThrough(listener), { headers }).blob();
+      // A Response around the stream would make Firefox log an error whenever a query is given up.
+      const reader = body?.getReader();
+      const chunks = [];
+      for (let chunk; (chunk = (await reader?.read())?.value); ) {
+        this.#heardAt = performance.now();
+        chunks.push(chunk);
+      }
       signal.throwIfAborted();
-      return answer;
+      return new Blob(chunks, { type: headers.get("Content-Type") ?? "" });
     } finally {
       this.#queries.delete(id);
     }
