@@ -21,7 +21,8 @@ def joins():
 joins()
 truth.wait_for_go()
 used = 0
-while used < 0.6:
+# No caller is found until the unwind table of polars is built, which can take a second.
+while used < 3:
     began = time.process_time()
     joins()
     used += time.process_time() - began
