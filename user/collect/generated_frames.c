@@ -1,12 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/generated_frames.h"
 
-static struct native_frame *native_frames(const struct sample_record *sample)
-{
-	const struct python_frame *python = (const struct python_frame *)(sample + 1);
-
-	return (struct native_frame *)((const uint64_t *)(python + sample->python_depth) + sample->kernel_depth);
-}
+#include "collect/native_threads.h"
 
 static void name_frame(const struct collection *collection, const struct sample_record *sample,
 		       struct native_frame *frame)
@@ -26,13 +21,13 @@ static void name_frame(const struct collection *collection, const struct sample_
 struct sample_record *generated_frames__name(const struct collection *collection, const struct sample_record *sample,
 					     size_t size)
 {
-	const struct native_frame *frames = native_frames(sample);
+	const struct native_frame *frames = native_frames_of(sample);
 	struct sample_record *copy = NULL;
 
 	for (unsigned i = 0; i < sample->native_depth; i++) {
 		if (native_frame__is_anonymous(&frames[i])) {
 			copy = copy ?: g_memdup2(sample, size);
-			name_frame(collection, sample, &native_frames(copy)[i]);
+			name_frame(collection, sample, (struct native_frame *)&native_frames_of(copy)[i]);
 		}
 	}
 	return copy;

@@ -32,7 +32,7 @@ void native_threads__free(struct native_threads *threads)
 
 static const struct library *library_of(const struct native_threads *threads, uint32_t file)
 {
-	return file == FILE_VDSO ? NULL : g_hash_table_lookup(threads->libraries->by_id, GUINT_TO_POINTER(file));
+	return file == FILE_VDSO ? NULL : libraries__find(threads->libraries, file);
 }
 
 static enum file_kind examine(const struct library *library)

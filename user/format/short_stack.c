@@ -5,6 +5,7 @@
 
 #include "profile/markers.h"
 #include "profile/unnamed.h"
+#include "util/text.h"
 
 /* A name from C++ or Rust can have a thousand characters. */
 #define MAX_NAME_CHARACTERS 80
@@ -21,13 +22,6 @@ struct native_call {
 	const char *system_call;
 	bool has_gap;
 };
-
-static bool has_any_prefix(const char *text, const char *const *prefixes)
-{
-	while (*prefixes && !g_str_has_prefix(text, *prefixes))
-		prefixes++;
-	return *prefixes;
-}
 
 /* Frames come innermost first. */
 static void add_to_call(struct native_call *call, const struct function *function)
@@ -48,7 +42,7 @@ static void add_to_call(struct native_call *call, const struct function *functio
 		call->builtin = function;
 	if (!call->innermost && !function__is_unnamed(function))
 		call->innermost = function;
-	if (has_any_prefix(function->file, runtimes))
+	if (text__has_any_prefix(function->file, runtimes))
 		return;
 	if (!call->deepest && !function__is_unnamed(function))
 		call->deepest = function;

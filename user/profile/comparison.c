@@ -20,15 +20,7 @@ static struct profile *new_side(const struct profile *profile, const struct prof
 
 	views__add(side, base, (struct view_options){.drop_lines = true, .drop_values = !is_base, .moved = moved});
 	file_names__assign(side);
-	side->title = g_strdup(original->title);
-	side->host = g_strdup(original->host);
-	side->start_ns = original->start_ns;
-	side->duration_ns = original->duration_ns;
-	side->period = original->period;
-	side->coverage = original->coverage;
-	side->recordings = original->recordings;
-	side->filter = g_strdup(original->filter);
-	side->filtered_out = original->filtered_out;
+	profile__copy_details(side, original);
 	side->tables = profile->tables;
 	return side;
 }

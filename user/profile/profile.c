@@ -350,3 +350,16 @@ char *profile__frame_text(const struct profile *profile, uint32_t frame)
 
 	return function__text(profile__function(profile, known->function), known->line);
 }
+
+void profile__copy_details(struct profile *copy, const struct profile *original)
+{
+	copy->title = g_strdup(original->title);
+	copy->host = g_strdup(original->host);
+	copy->start_ns = original->start_ns;
+	copy->duration_ns = original->duration_ns;
+	copy->period = original->period;
+	copy->coverage = original->coverage;
+	copy->recordings = original->recordings;
+	copy->filter = g_strdup(original->filter);
+	copy->filtered_out = original->filtered_out;
+}

@@ -122,6 +122,9 @@ struct profile *profile__new(void);
 void profile__free(struct profile *profile);
 DEFINE_AUTO_FREE(profile, profile__free)
 
+/* Gives a new profile the title, host, times, period, coverage, number of recordings and filter of another. */
+void profile__copy_details(struct profile *copy, const struct profile *original);
+
 /* These return the index of a frame, a node or a label set, and add it if it is new. They copy what they keep. */
 uint32_t profile__intern(struct profile *profile, const struct function *function, int32_t line);
 uint32_t profile__intern_node(struct profile *profile, uint32_t parent, uint32_t frame);

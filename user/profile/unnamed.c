@@ -107,16 +107,8 @@ static struct profile *fold_side(const struct profile *profile)
 
 	copy_values(folded, profile, nodes);
 	folded->timeline = profile->timeline ? copy_timeline(profile->timeline, nodes) : NULL;
-	folded->title = g_strdup(profile->title);
-	folded->host = g_strdup(profile->host);
-	folded->start_ns = profile->start_ns;
-	folded->duration_ns = profile->duration_ns;
+	profile__copy_details(folded, profile);
 	folded->sample_type = profile->sample_type;
-	folded->period = profile->period;
-	folded->coverage = profile->coverage;
-	folded->recordings = profile->recordings;
-	folded->filter = g_strdup(profile->filter);
-	folded->filtered_out = profile->filtered_out;
 	folded->basis = profile->basis;
 	folded->tables = profile->tables;
 	return folded;

@@ -9,6 +9,7 @@
 #include "stack/imports.h"
 #include "stack/open_calls.h"
 #include "util/hash.h"
+#include "util/text.h"
 
 /* From 3.14, a build with clang has a function for each instruction of the eval loop. */
 #define INSTRUCTION_PREFIX "_TAIL_CALL_"
@@ -47,13 +48,6 @@ static void add_function(struct builder *builder, enum frame_kind kind, const ch
 					   &(struct function){.kind = kind, .name = name, .file = file}, 0));
 }
 
-static bool has_any_prefix(const char *name, const char *const *prefixes)
-{
-	while (*prefixes && !g_str_has_prefix(name, *prefixes))
-		prefixes++;
-	return *prefixes;
-}
-
 /* A wait's stack is taken in a tracepoint, in the context switch, or in an interrupt after it. Those are left out. */
 static void add_kernel_frames(struct builder *builder)
 {
@@ -64,8 +58,9 @@ static void add_kernel_frames(struct builder *builder)
 	for (unsigned i = 0; i < builder->raw->sample->kernel_depth; i++) {
 		const char *name = builder->raw->kernel[i];
 
-		is_tracing = is_tracing && (has_any_prefix(name, tracing) || has_any_prefix(name, arch.irq_prefixes) ||
-					    g_str_equal(name, "unknown"));
+		is_tracing =
+			is_tracing && (text__has_any_prefix(name, tracing) ||
+				       text__has_any_prefix(name, arch.irq_prefixes) || g_str_equal(name, "unknown"));
 		if (!is_tracing)
 			add_function(builder, KIND_KERNEL, name, "");
 	}

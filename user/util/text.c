@@ -91,3 +91,10 @@ const char *text__after_last(const char *text, const char *part)
 
 	return found ? found + strlen(part) : NULL;
 }
+
+bool text__has_any_prefix(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !g_str_has_prefix(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* The most that one character can become, as in \U0010ffff. */
 #define MAX_ESCAPE_BYTES 10
@@ -27,3 +28,6 @@ const char *text__base_name(const char *path);
 
 /* Returns the part of the text after the last occurrence of `part`, or NULL if there is none. */
 const char *text__after_last(const char *text, const char *part);
+
+/* The list ends in NULL. */
+bool text__has_any_prefix(const char *text, const char *const *prefixes);
